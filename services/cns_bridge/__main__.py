@@ -1,0 +1,4 @@
+from cns_bridge.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,21 @@
+"""Re-exports that load on first use, so that a short-lived program imports only what it touches."""
+
+import sys
+from collections.abc import Callable
+from importlib import import_module
+
+
+def lazy_exports(
+    package: str, modules: dict[str, str]
+) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
+    """The `__getattr__` and `__dir__` of `package`. `modules` maps a module to the names it provides."""
+    homes = {name: module for module, names in modules.items() for name in names.split()}
+    namespace = vars(sys.modules[package])
+
+    def load(name: str) -> object:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        namespace[name] = getattr(import_module(homes[name]), name)
+        return namespace[name]
+
+    return load, lambda: sorted({*namespace, *homes})

@@ -1,0 +1,58 @@
+"""Every error that CNS Bridge raises on purpose. Each message names the cause."""
+
+from json import JSONDecodeError
+from typing import Any
+
+
+class CnsError(Exception):
+    """The base of them all."""
+
+
+class PacketError(CnsError, ValueError):
+    """The data is not a valid packet."""
+
+
+class PacketTypeError(PacketError, TypeError):
+    """The data holds something that JSON cannot."""
+
+
+class MalformedError(PacketError, JSONDecodeError):
+    """The text is not JSON, or not yet: `lineno` and `colno` say where it stops making sense."""
+
+    def __str__(self) -> str:
+        return f"not valid JSON at line {self.lineno}, column {self.colno}: {self.msg}"
+
+
+class SignatureError(PacketError):
+    """The packet is unsigned, or was not signed with the expected key."""
+
+
+class LimitError(PacketError):
+    """A limit was passed. `limit` is its name under [limits] in cns.toml."""
+
+    def __init__(self, limit: str, value: int, problem: str) -> None:
+        super().__init__(limit, value, problem)
+        self.limit, self.value, self.problem = limit, value, problem
+
+    def __str__(self) -> str:
+        return f"{self.problem} (limit {self.limit} = {self.value})"
+
+
+class BounceError(CnsError):
+    """A request became a dead letter. `packet` is the notice that says so."""
+
+    def __init__(self, reason: str, packet: Any = None) -> None:
+        super().__init__(reason)
+        self.packet = packet
+
+
+class HomeError(CnsError):
+    """The home is missing, damaged, or cannot do what was asked."""
+
+
+class AgentNameError(CnsError, ValueError):
+    """The name is not legal, or no agent has it."""
+
+
+class SettingsError(CnsError, ValueError):
+    """cns.toml cannot be used as it is."""

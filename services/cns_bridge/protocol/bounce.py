@@ -1,0 +1,41 @@
+"""The notice that tells a sender that its packet became a dead letter."""
+
+import json
+
+from cns_bridge.protocol.enums import Intent, Priority
+from cns_bridge.protocol.names import BOUNCE_SCHEMA
+from cns_bridge.protocol.packet import Body, Header, Packet
+
+MAX_REASON = 4000
+
+
+def bounce(origin: str, sender: str, about: Header | None, reason: str, dead_letter: str | None) -> Packet:
+    """`about` is the header of the failed packet, if it had one that could be read."""
+    reason = reason[:MAX_REASON]
+    data = {
+        "reason": reason,
+        "dead_letter": dead_letter,
+        "destination_id": about.destination_id[:100] if about else None,
+    }
+    return Packet(
+        Header(
+            origin,
+            intent=Intent.RESPONSE,
+            priority=about.priority if about else Priority.NORMAL,
+            destination_id=sender,
+            correlation_id=about.packet_id[:1000] if about else None,
+        ),
+        Body(data, reason, schema=BOUNCE_SCHEMA),
+    )
+
+
+def salvage_header(data: bytes) -> Header | None:
+    """The ids in a file that is JSON but no valid packet, so that whoever waits on it can be told."""
+    try:
+        header = json.loads(data)["header"]
+        origin, packet_id = header["origin_id"], header["packet_id"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return None
+    if not (isinstance(origin, str) and isinstance(packet_id, str)):
+        return None
+    return Header(origin, packet_id, destination_id=str(header.get("destination_id", "")))
