@@ -1,0 +1,3 @@
+from cns_bridge.client.agent import Agent
+
+__all__ = ["Agent"]

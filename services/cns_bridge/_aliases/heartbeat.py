@@ -1,0 +1,3 @@
+from cns_bridge.client.heartbeat import HeartbeatPoller
+
+__all__ = ["HeartbeatPoller"]

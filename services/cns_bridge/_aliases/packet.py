@@ -1,0 +1,3 @@
+from cns_bridge.protocol import Body, Header, Intent, Packet, PacketBuilder, Priority, Signature
+
+__all__ = ["Body", "Header", "Intent", "Packet", "PacketBuilder", "Priority", "Signature"]

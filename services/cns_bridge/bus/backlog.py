@@ -1,0 +1,146 @@
+"""What waits in one directory, in serving order.
+
+Events add names one at a time, so a packet costs the same however many wait. A timed scan finds whatever
+the events missed. An entry that `pop` gives out must come back through `forget`, `restore`, `retry`,
+`pass_over` or `has_settled`.
+"""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from math import inf
+
+from cns_bridge.bus import filenames
+from cns_bridge.bus.fairqueue import Entry, FairQueue
+from cns_bridge.bus.folder import Fingerprint, Folder, fingerprint
+from cns_bridge.protocol.ids import to_datetime
+from cns_bridge.protocol.limits import Limits
+from cns_bridge.protocol.packet import Packet
+
+SETTLE_SECONDS = 2.0
+_FASTEST_POLL, _SLOWEST_POLL = 0.004, 0.2
+_ONE_CALL_LISTING = 200  # names that the kernel lists in one call, during which the directory cannot change
+
+
+class Backlog:
+    def __init__(self, is_mail: Callable[[str], bool], extension: str, limits: Limits) -> None:
+        self._is_mail, self._extension, self._limits = is_mail, extension, limits
+        self.queue = FairQueue()
+        self.known: dict[str, Entry] = {}
+        self._parked: dict[str, Fingerprint | None] = {}
+        self._retries: dict[str, float] = {}
+        self._unsettled: dict[str, tuple[Fingerprint, float]] = {}
+        self.diverted: dict[str, list[Entry]] = {}  # reply tag -> the list of whoever waits for that reply
+        self.next_retry = inf
+        self.scan_cost = 0.0
+        self.last_active = time.monotonic()
+
+    def notice(self, folder: Callable[[], Folder], name: str, seen: float | None) -> None:
+        """Takes note of a name that appeared or changed. `folder` is opened only to look into the file."""
+        if name in self._parked:
+            seen = self.known[name].seen
+            self._unpark(name)
+        elif name in self.known or not self._is_mail(name):
+            return
+        stem = filenames.stem_of(name, self._extension)
+        entry = Entry(stem or self._stem_from_content(folder, name), name, stem is not None, seen)
+        self.known[name] = entry
+        self.restore(entry)
+
+    def scan(self, folder: Folder, seen: float | None) -> list[str]:
+        """Brings the backlog up to date with the directory, and returns the names of its dot files."""
+        started = time.monotonic()
+        names = folder.names()
+        new = [name for name in names if name not in self.known and self._is_mail(name)]
+        if new and len(names) > _ONE_CALL_LISTING:
+            new += self._skipped_by_listing(folder, new)
+        for name in self.known.keys() - names:
+            self.forget(name)
+        if self.queue.size > 2 * len(self.known) + 1000:
+            self._drop_stale_entries()
+        for name, before in list(self._parked.items()):
+            if before and (status := folder.status(name)) and fingerprint(status) != before:
+                new.append(name)
+        self.scan_cost = time.monotonic() - started
+        for name in new:
+            self.notice(lambda: folder, name, seen)
+        if new:
+            self.last_active = started
+        return [name for name in names if name[0] == "."]
+
+    def poll_interval(self, now: float) -> float:
+        """Where no events arrive: often while mail flows, seldom when idle, never over a tenth of the time."""
+        return max(10 * self.scan_cost, min(_SLOWEST_POLL, max(_FASTEST_POLL, (now - self.last_active) / 20)))
+
+    def retry_due(self, folder: Callable[[], Folder], now: float) -> None:
+        for name in [name for name, due in self._retries.items() if due <= now]:
+            self.notice(folder, name, now)
+        self.next_retry = min(self._retries.values(), default=inf)
+
+    def pop(self) -> Entry | None:
+        while self.queue.size:
+            entry = self.queue.pop()
+            if self.known.get(entry.name) is entry:
+                return entry
+        return None
+
+    def restore(self, entry: Entry) -> None:
+        waiter = self.diverted.get(filenames.reply_tag_of(entry.stem)) if self.diverted else None
+        if waiter is None:
+            self.queue.push(entry)
+        else:
+            waiter.append(entry)
+
+    def forget(self, name: str) -> None:
+        self.known.pop(name, None)
+        if self._parked or self._unsettled:
+            self._unpark(name)
+            self._unsettled.pop(name, None)
+
+    def pass_over(self, entry: Entry, status: os.stat_result | None) -> None:
+        """Leaves the file alone until it changes. With no `status`, until an event names it."""
+        self.known[entry.name] = entry
+        self._parked[entry.name] = fingerprint(status) if status else None
+
+    def retry(self, entry: Entry, delay: float, status: os.stat_result | None = None) -> None:
+        self.pass_over(entry, status)
+        due = self._retries[entry.name] = time.monotonic() + delay
+        self.next_retry = min(self.next_retry, due)
+
+    def has_settled(self, entry: Entry, status: os.stat_result) -> bool:
+        """Whether a file that may be half-written has stopped changing. If not, it is retried when due."""
+        now, current = time.monotonic(), fingerprint(status)
+        before, since = self._unsettled.get(entry.name, (None, now))
+        if before != current:
+            self._unsettled[entry.name] = current, (since := now)
+        if now - since >= SETTLE_SECONDS:
+            return True
+        self.retry(entry, since + SETTLE_SECONDS - now, status)
+        return False
+
+    def _unpark(self, name: str) -> None:
+        self._parked.pop(name, None)
+        self._retries.pop(name, None)
+
+    def _drop_stale_entries(self) -> None:
+        live = list(iter(self.pop, None))
+        for entry in live:
+            self.queue.push(entry)
+
+    def _skipped_by_listing(self, folder: Folder, new: list[str]) -> list[str]:
+        """A long listing can show a packet yet miss an earlier one written meanwhile. A second has both."""
+        newest = max((name[2:18] for name in new if filenames.stem_of(name, self._extension)), default="")
+        unseen = set(folder.names()).difference(new, self.known)
+        return [name for name in unseen if name[2:18] <= newest and filenames.stem_of(name, self._extension)]
+
+    def _stem_from_content(self, folder: Callable[[], Folder], name: str) -> str:
+        """Orders another program's file by its priority, then by when it was written."""
+        header, stamp, tiebreak = None, 0, 0
+        with suppress(OSError, ValueError, OverflowError):  # whoever reads the file in earnest reports why
+            data, status = folder().read(name, self._limits)
+            stamp = min(max(status.st_mtime_ns, 0), 2**63)
+            header = Packet.from_bytes(data, limits=self._limits).header
+            # File times advance in ticks of some milliseconds; the packet's own time orders within one.
+            tiebreak = int(to_datetime(header.timestamp).timestamp() * 1e6) & 0xFFFFFFFF
+        return filenames.make_stem(header, stamp, unique=f"{tiebreak:08x}")

@@ -1,0 +1,80 @@
+"""Claimed packets: their names, and their return when the reader has died.
+
+    .<host><view>-<reader>-<stem>.claim
+
+A reader shows a sign (see locks.py) under its token for as long as it lives. Only a process that would
+see that sign may judge the claim: one on the same host, or one with the same view, which is the same
+running kernel and the same mount. The view covers containers, whose host names come and go.
+"""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from cns_bridge.bus import filenames
+from cns_bridge.bus.folder import Folder
+from cns_bridge.bus.locks import Signs, reader_sign
+
+MAX_DEATHS = 5
+DEATHS_REASON = f"{MAX_DEATHS} readers died while handling this packet"
+
+_CLAIM = re.compile(r"\.([0-9a-f]{8})([0-9a-f]{8})-([0-9a-f]{12})-(.+)\.claim")
+
+
+class ClaimName(NamedTuple):
+    name: str
+    host: str
+    view: str
+    reader: str
+    stem: str
+
+
+@cache
+def _boot_id() -> str:
+    try:
+        return Path("/proc/sys/kernel/random/boot_id").read_text()
+    except OSError:
+        return os.uname().nodename
+
+
+def host_name() -> str:
+    return os.environ.get("CNS_HOST") or os.uname().nodename
+
+
+def whereabouts(folder: Folder) -> tuple[str, str]:
+    """This process's host and view, as tags."""
+    view = f"{_boot_id()} {os.fstat(folder.fd).st_dev} {os.environ.get('CNS_HOST', '')}"
+    return filenames.tag(host_name()), filenames.tag(view)
+
+
+def claims_among(names: Iterable[str]) -> list[ClaimName]:
+    found = (_CLAIM.fullmatch(name) for name in names if name.endswith(".claim"))
+    return [ClaimName(match[0], *match.groups()) for match in found if match and filenames.is_stem(match[4])]
+
+
+def return_dead_claims(
+    folder: Folder,
+    signs: Signs,
+    claims: Iterable[ClaimName],
+    extension: str,
+    give_up: Callable[[str], bool],
+) -> int:
+    """Returns each dead reader's claim to the inbox, and says how many there were.
+
+    On a packet's last allowed death `give_up` is called with the claim's name, and says whether it dealt
+    with the file. Any number of processes may do this at once: one rename wins.
+    """
+    host, view = whereabouts(folder)
+    count = 0
+    for claim in claims:
+        if (claim.host == host or claim.view == view) and not signs.is_shown(reader_sign(claim.reader)):
+            deaths = min(filenames.deaths_of(claim.stem) + 1, MAX_DEATHS)
+            with suppress(FileNotFoundError):
+                if deaths < MAX_DEATHS or not give_up(claim.name):
+                    folder.rename(claim.name, filenames.with_deaths(claim.stem, deaths) + extension)
+                count += 1
+    return count

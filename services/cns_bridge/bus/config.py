@@ -1,0 +1,42 @@
+"""The part of cns.toml that every sender and reader needs. The services check the rest."""
+
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from cns_bridge.bus.tables import load_table
+from cns_bridge.errors import MalformedError, SettingsError
+from cns_bridge.protocol.limits import Limits
+from cns_bridge.protocol.signed import decode_text
+
+Durability = Literal["disk", "process"]
+
+
+@dataclass(frozen=True)
+class BusSettings:
+    version: Literal[1] = 1
+    durability: Durability = "disk"
+    hermes: str = "escalator"
+    limits: Limits = field(default_factory=Limits)
+
+    @property
+    def flushes(self) -> bool:
+        return self.durability == "disk"
+
+
+Loaded = TypeVar("Loaded", bound=BusSettings)
+
+
+def load_settings(shape: type[Loaded], path: Path) -> Loaded:
+    """Reads cns.toml. With `BusSettings` as the shape, the tables of the services are left unread."""
+    import tomllib
+
+    try:
+        document = tomllib.loads(decode_text(path.read_bytes()))
+        if shape is BusSettings:
+            document = {known.name: document[known.name] for known in fields(shape) if known.name in document}
+        return load_table(shape, document)
+    except MalformedError as error:
+        raise SettingsError(f"{path}: line {error.lineno}: {error.msg}") from None
+    except (tomllib.TOMLDecodeError, SettingsError) as error:
+        raise SettingsError(f"{path}: {error}") from None

@@ -1,0 +1,115 @@
+"""The names of packet files. Sorted as text, they put the most urgent first and then the oldest.
+
+    1-18841c0a5e3f7b20-5d41402a-9f86d081[-r<tag>][-w<ms>][-d<count>].uscp.json
+    | |                |        |         |        |       readers that died holding it
+    | |                |        |         |        how long it waited in the outbox
+    | |                |        |         tag of the packet that it answers
+    | |                |        random
+    | |                tag of the sender
+    | when it was written, in nanoseconds
+    0 for critical to 3 for low
+
+The part before the extension is the stem. It holds no text of the sender's, and it is only a hint for
+ordering: whatever must be trusted is read from the signed packet.
+"""
+
+import os
+import re
+import time
+from zlib import crc32
+
+from cns_bridge.protocol.enums import Priority
+from cns_bridge.protocol.packet import Header
+
+EXTENSION = ".uscp.json"
+DEAD_LETTERS = "cns_dead_letter"
+UNKNOWN_WAIT = 0xFFFFFFFF
+
+_URGENCY = {priority: 3 - priority.rank for priority in Priority}
+_STEM = re.compile(
+    r"[0-3]-[0-9a-f]{16}-[0-9a-f]{8}-[0-9a-f]{8}(?:-r[0-9a-f]{8})?(?:-w([0-9a-f]{1,8}))?(?:-d([0-9]{1,2}))?"
+)
+_TEMPORARY = re.compile(r"\.[0-9a-f]{16}\.tmp")
+_last_stamp = 0
+
+
+def tag(text: str) -> str:
+    return f"{crc32(text.encode('utf-8', 'surrogatepass')):08x}"
+
+
+def next_stamp() -> int:
+    """The time in nanoseconds, but later than every earlier stamp of this process even if the clock steps back."""
+    global _last_stamp
+    stamp = _last_stamp = max(time.time_ns(), _last_stamp + 1)
+    return stamp
+
+
+def make_stem(header: Header | None, stamp: int, *, unique: str = "", waited_ms: int = 0) -> str:
+    unique = unique or os.urandom(4).hex()
+    if header is None:
+        return f"{_URGENCY[Priority.NORMAL]}-{stamp:016x}-00000000-{unique}"
+    urgency = _URGENCY.get(header.priority)
+    if urgency is None:
+        urgency = _URGENCY[Priority(header.priority)]
+    stem = f"{urgency}-{stamp:016x}-{tag(header.origin_id)}-{unique}"
+    if header.correlation_id:
+        stem += "-r" + tag(header.correlation_id)
+    return f"{stem}-w{min(waited_ms, UNKNOWN_WAIT):x}" if waited_ms else stem
+
+
+def stem_of(name: str, extension: str = EXTENSION) -> str | None:
+    """The stem of a name that we made, else None."""
+    stem = name[: -len(extension)]
+    return stem if name.endswith(extension) and _STEM.fullmatch(stem) else None
+
+
+def is_stem(text: str) -> bool:
+    return bool(_STEM.fullmatch(text))
+
+
+def is_mail(name: str) -> bool:
+    """Whether a file in an outbox is the transport's to deal with."""
+    return name[0] != "." and not name.lower().endswith(".tmp")
+
+
+def is_our_temporary(name: str) -> bool:
+    return bool(_TEMPORARY.fullmatch(name))
+
+
+def renamed_stray(name: str) -> str:
+    """A new name for an outbox file that keeps the one thing its old name said: whether it is JSON."""
+    return make_stem(None, next_stamp()) + (EXTENSION if name.lower().endswith(".json") else ".txt")
+
+
+def made_unique(stem: str) -> str:
+    return f"{stem[:28]}{os.urandom(4).hex()}{stem[36:]}"
+
+
+def stamp_of(stem: str) -> int:
+    return int(stem[2:18], 16)
+
+
+def lane_of(stem: str) -> str:
+    """Urgency and sender. Packets in one lane keep their order."""
+    return stem[0] + stem[19:27]
+
+
+def reply_tag_of(stem: str) -> str:
+    return stem[38:46] if stem[37:38] == "r" else ""
+
+
+def first_seen(stem: str) -> float | None:
+    """When the transport first saw the packet, in epoch seconds. None if it waited through an outage."""
+    found = _STEM.fullmatch(stem)
+    waited = int(found[1], 16) if found and found[1] else 0
+    return None if waited == UNKNOWN_WAIT else stamp_of(stem) / 1e9 - waited / 1e3
+
+
+def deaths_of(stem: str) -> int:
+    found = _STEM.fullmatch(stem)
+    return int(found[2]) if found and found[2] else 0
+
+
+def with_deaths(stem: str, deaths: int) -> str:
+    bare = stem.rpartition("-d")[0] if deaths_of(stem) else stem
+    return f"{bare}-d{deaths}"

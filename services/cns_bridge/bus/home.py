@@ -1,0 +1,73 @@
+"""A home: where its parts lie, and how a new one is made."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+
+from cns_bridge.bus.config import BusSettings, Durability, load_settings
+from cns_bridge.bus.folder import write_file
+from cns_bridge.bus.keys import KeyFile, new_secret
+from cns_bridge.bus.registry import Registry
+from cns_bridge.errors import HomeError
+from cns_bridge.protocol.names import HERMES, HUMAN, SERVICES
+
+
+class Home:
+    """`path` defaults to $CNS_HOME, then ~/.cns."""
+
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        self.path = Path(path or os.environ.get("CNS_HOME") or "~/.cns").expanduser().resolve()
+        self.settings_file = self.path / "cns.toml"
+        self.state = self.path / "state"
+        self.run = self.state / "run"
+        self.logs = self.state / "logs"
+        self.presence = self.state / "presence"
+        self.journal = self.path / "bus" / "journal"
+        self.deferred = self.path / "bus" / "deferred"
+        self.registry = Registry(self.path)
+        self.journal_key = KeyFile(self.registry.keys / "journal.secret")
+
+    @property
+    def exists(self) -> bool:
+        # The last agent that `init` adds: a cns.toml alone may be one that the user wrote beforehand.
+        return self.settings_file.is_file() and self.registry.has(HUMAN)
+
+    def require(self) -> "Home":
+        if not self.exists:
+            raise HomeError(f"there is no home at {self.path}; make one with 'cns init' or 'cns up'")
+        return self
+
+    @cached_property
+    def settings(self) -> BusSettings:
+        return load_settings(BusSettings, self.settings_file)
+
+    def resolve(self, name: str) -> str:
+        """The agent that mail for `name` reaches."""
+        name = name.lower()
+        return self.settings.hermes.lower() if name == HERMES and not self.registry.has(HERMES) else name
+
+    def state_of(self, owner: str) -> Path:
+        """A folder under state/ for one service's or one feature's files."""
+        folder = self.state / owner
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def init(self, durability: Durability = "disk") -> None:
+        """Makes whatever is missing and changes nothing that is there. Safe to run from several processes."""
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not self.exists:
+            self.path.chmod(0o700)
+        self.registry.keys.mkdir(mode=0o700, exist_ok=True)
+        for folder in (self.run, self.logs, self.presence, self.journal, self.deferred, self.registry.folder):
+            folder.mkdir(parents=True, exist_ok=True)
+        with self.registry.locked():
+            if not self.settings_file.exists():
+                template = Path(__file__).with_name("cns.toml").read_text(encoding="utf-8")
+                chosen = template.replace('durability = "disk"', f'durability = "{durability}"')
+                write_file(self.settings_file, chosen.encode())
+            if not self.journal_key.path.exists():
+                if any(self.journal.iterdir()):
+                    raise HomeError(f"{self.journal_key.path} is missing; restore it from a back-up")
+                self.journal_key.write(new_secret())
+        for name in (*(record.name for record in self.registry.all()), *SERVICES, HUMAN):
+            self.registry.ensure(name)

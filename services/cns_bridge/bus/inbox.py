@@ -1,0 +1,179 @@
+"""An inbox as one reader sees it: which files wait there, and when to look again."""
+
+import logging
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable
+
+from cns_bridge.bus import claims
+from cns_bridge.bus.backlog import Backlog
+from cns_bridge.bus.folder import Folder, Place
+from cns_bridge.bus.locks import Signs, reader_sign, signs_on
+from cns_bridge.bus.watcher import Watcher
+from cns_bridge.protocol.limits import Limits
+
+log = logging.getLogger(__name__)
+
+_CHEAP_SCAN = (
+    0.0002  # seconds; below this, listing again beats spending one of the user's 128 inotify instances
+)
+_SCAN_EVERY, _SCAN_AT_LEAST_EVERY = 1.0, 3.0
+
+
+class Visit:
+    """The open inbox, with this reader's signs on it. They last until it and all its claims are dropped."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.signs: Signs = signs_on(folder)
+        self.folder = folder
+        self.token = os.urandom(6).hex()
+        self.claim_prefix = f".{''.join(claims.whereabouts(folder))}-{self.token}-"
+        self.held: set[str] = set()
+        self.signs.show(reader_sign(self.token))
+
+
+class Inbox:
+    """Hold `turn` around every call but `wake`.
+
+    The method `on_claims` is given the claims that each scan finds, and says whether it returned any.
+    """
+
+    def __init__(
+        self,
+        place: Place,
+        extension: str,
+        limits: Limits,
+        on_claims: Callable[[Visit, list[claims.ClaimName]], bool],
+    ) -> None:
+        self._place = place
+        self._on_claims = weakref.WeakMethod(on_claims)  # no cycle, so a dropped reader lets go at once
+        self.backlog = Backlog(lambda name: name.endswith(extension) and name[0] != ".", extension, limits)
+        self.turn = threading.Condition(threading.RLock())
+        self.visit: Visit | None = None
+        self._signs: dict[int, int] = {}
+        self._watcher: Watcher[None] | None = None
+        self._evented = self._sleeping = self._complained = False
+        self._next_scan = 0.0
+
+    def show(self, sign: int) -> None:
+        self._signs[sign] = self._signs.get(sign, 0) + 1
+        if self.visit:
+            self.visit.signs.show(sign)
+        else:
+            self._scan()
+
+    def shows(self, sign: int) -> bool:
+        return sign in self._signs
+
+    def hide(self, sign: int) -> None:
+        count = self._signs.pop(sign, 0)
+        if count > 1:
+            self._signs[sign] = count - 1
+        elif self.visit:
+            self.visit.signs.hide(sign)
+
+    def look(self) -> None:
+        """Brings the backlog up to date without waiting, at a cost that does not grow with it."""
+        if self.backlog.scan_cost > _CHEAP_SCAN:
+            self._watch()
+        if not self._evented and (self.backlog.scan_cost <= _CHEAP_SCAN or not self.backlog.queue.size):
+            self._next_scan = 0.0
+        if self._catch_up() and self._sleeping:
+            self.wake()  # the sleeper may be waiting for what was just taken from under it
+
+    def expect_mail(self) -> None:
+        """Where the inbox is polled, polls quickly again."""
+        now = self.backlog.last_active = time.monotonic()
+        if not self._evented:
+            self._next_scan = min(self._next_scan, now + self.backlog.poll_interval(now))
+            if self._sleeping:
+                self.wake()
+
+    def wait(self, timeout: float) -> None:
+        """Sleeps until something may have changed. One thread watches, and the others wait for it."""
+        if self._sleeping:
+            self.turn.wait(min(timeout, _SCAN_EVERY))
+            return
+        watcher = self._watch()
+        timeout = min(timeout, min(self._next_scan, self.backlog.next_retry) - time.monotonic())
+        self._sleeping = True
+        self.turn.release()
+        try:
+            watcher.sleep(timeout)
+        finally:
+            self.turn.acquire()
+            self._sleeping = False
+            self.turn.notify_all()
+        if watcher is self._watcher:
+            self._catch_up()
+
+    def wake(self) -> None:
+        """Ends the present or the next `wait`. Safe from any thread and from a signal handler."""
+        if watcher := self._watcher:
+            watcher.wake()
+
+    def close(self) -> None:
+        """Lets go of the inbox and hides every sign. The next `look` or `wait` starts afresh."""
+        self.wake()
+        self._signs.clear()
+        self._watcher = self.visit = None
+        self._evented, self._next_scan = False, 0.0
+
+    def _watch(self) -> Watcher[None]:
+        if self._watcher is None:
+            self._watcher = Watcher()
+            self._evented = self._watcher.add(self._place.path, None)
+            self._next_scan = 0.0
+        return self._watcher
+
+    def _catch_up(self) -> bool:
+        """Says whether there were events."""
+        now = time.monotonic()
+        if now >= self._next_scan:
+            self._scan()
+        events = self._watcher.drain() if self._watcher else []
+        if visit := self.visit:
+            for _, name in events:
+                if name:
+                    self.backlog.notice(lambda: visit.folder, name, now)
+                else:
+                    self._scan()
+            if now >= self.backlog.next_retry:
+                self.backlog.retry_due(lambda: visit.folder, now)
+        return bool(events)
+
+    def _scan(self) -> None:
+        now = time.monotonic()
+        try:
+            visit = self._visit()
+            hidden = self.backlog.scan(visit.folder, now)
+            if (
+                (found := claims.claims_among(hidden))
+                and (on_claims := self._on_claims())
+                and on_claims(visit, found)
+            ):
+                self.backlog.scan(visit.folder, now)
+            self._complained = False
+        except OSError as error:
+            if not self._complained:
+                log.warning("cannot read the inbox %s, and will keep trying: %s", self._place.path, error)
+            self._complained = True
+            self.backlog.next_retry = max(self.backlog.next_retry, now + _SCAN_EVERY)
+        if self._evented:
+            self._next_scan = now + min(max(_SCAN_EVERY, 100 * self.backlog.scan_cost), _SCAN_AT_LEAST_EVERY)
+        else:
+            self._next_scan = now + self.backlog.poll_interval(now)
+
+    def _visit(self) -> Visit:
+        """The directory that the path names now, which after a remount is not the one that was open."""
+        before = self._place.identity
+        folder = self._place.open()
+        if self.visit is None or before != self._place.identity:
+            self.visit = Visit(folder)
+            for sign in self._signs:
+                self.visit.signs.show(sign)
+            if self._watcher:
+                self._evented = self._watcher.add(self._place.path, None)
+        return self.visit

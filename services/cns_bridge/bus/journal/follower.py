@@ -1,0 +1,57 @@
+"""Reads the journal from a cursor onwards.
+
+A follower asks on a timer instead of waking at each batch: three followers woken for every packet would
+take the processor from the packet itself.
+"""
+
+import logging
+from collections.abc import Iterator
+
+from cns_bridge._native.signing import Key
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.journal.frames import Batch, Cursor, Damage, read_segment, segments
+
+log = logging.getLogger(__name__)
+
+
+class Follower:
+    def __init__(self, home: Home, cursor: Cursor | None = None) -> None:
+        self._folder = home.journal
+        self._key = Key(home.journal_key.secret())
+        self.cursor = cursor or Cursor()
+
+    def read(self) -> Iterator[Batch]:
+        """The batches written so far, advancing `cursor` over each. Damage is logged and passed over."""
+        for item in self.read_with_damage():
+            if isinstance(item, Batch):
+                yield item
+            else:
+                log.error(
+                    "journal segment %d is damaged from byte %d to %d", item.segment, item.start, item.stop
+                )
+
+    def read_with_damage(self) -> Iterator[Batch | Damage]:
+        # Listed first: a segment that already has a successor is complete when it is read.
+        present = [segment for segment in segments(self._folder) if segment >= self.cursor.segment]
+        for segment in present:
+            offset = self.cursor.offset if segment == self.cursor.segment else 0
+            for item in read_segment(self._folder, segment, offset, self._key):
+                if isinstance(item, Batch):
+                    self.cursor = item.end
+                elif item.at_end and segment == present[-1]:
+                    return
+                else:
+                    self.cursor = self.cursor._replace(segment=segment, offset=item.stop)
+                yield item
+
+    def seek_recent(self, count: int) -> None:
+        """Moves to the start of the last `count` segments."""
+        self.cursor = Cursor(segment=(segments(self._folder)[-count:] or [0])[0])
+
+    def find(self, number: int) -> Batch | None:
+        """One batch, by reading its segment. Leaves the cursor alone."""
+        for segment in [segment for segment in segments(self._folder) if segment <= number][-1:]:
+            for item in read_segment(self._folder, segment, 0, self._key):
+                if isinstance(item, Batch) and item.number == number:
+                    return item
+        return None

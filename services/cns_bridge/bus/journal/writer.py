@@ -1,0 +1,93 @@
+"""Appends to the journal. An append that returns is the commit of its batch."""
+
+import logging
+import os
+from typing import Any
+
+from cns_bridge._native.signing import Key
+from cns_bridge.bus.folder import Place, write_all, write_file
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.journal.frames import Batch, Cursor, Record, encode, read_segment, segment_path, segments
+from cns_bridge.errors import HomeError
+
+log = logging.getLogger(__name__)
+
+SEGMENT_BYTES = 16 << 20
+
+
+class Writer:
+    """Opening is recovery: a torn last frame is moved to a `.torn` file. After any error, open a new one.
+
+    `known` is a place that the journal is known to have reached. If it now ends earlier, numbering goes
+    on from there in a new segment, so the loss stays visible as a gap.
+    """
+
+    def __init__(self, home: Home, *, flush: bool, known: Cursor | None = None) -> None:
+        self._folder, self._flush = home.journal, flush
+        self._key = Key(home.journal_key.secret())
+        self._fd = -1
+        known = known or Cursor()
+        self.cursor = self._recover(known, home)
+        if self.cursor.number < known.number:
+            log.error("the journal ends at batch %d but had reached %d", self.cursor.number, known.number)
+            self.cursor = known._replace(segment=0)
+        elif self.cursor.segment:
+            self._fd = os.open(segment_path(self._folder, self.cursor.segment), os.O_WRONLY | os.O_APPEND)
+            self.flush()
+
+    @property
+    def next_number(self) -> int:
+        return self.cursor.number + 1
+
+    def append(self, records: list[Record], deferred: list[str], now: float) -> None:
+        if self._fd < 0 or self.cursor.offset >= SEGMENT_BYTES:
+            self._roll()
+        content: dict[str, Any] = (
+            {"records": records, "deferred": deferred} if deferred else {"records": records}
+        )
+        segment, offset, number, previous = self.cursor
+        frame = encode(self._key, number + 1, now, previous, content)
+        write_all(self._fd, frame)
+        if self._flush:
+            self.flush()
+        self.cursor = Cursor(segment, offset + len(frame), number + 1, frame[-len(previous) :])
+
+    def flush(self) -> None:
+        if self._fd >= 0:
+            getattr(os, "fdatasync", os.fsync)(self._fd)
+
+    def close(self) -> None:
+        fd, self._fd = self._fd, -1
+        if fd >= 0:
+            os.close(fd)
+
+    def _roll(self) -> None:
+        self.close()
+        path = segment_path(self._folder, self.next_number)
+        self._fd = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_EXCL, 0o600)
+        self.cursor = self.cursor._replace(segment=self.next_number, offset=0)
+        if self._flush:
+            with Place.resolved(self._folder).open() as folder:
+                folder.flush()
+
+    def _recover(self, known: Cursor, home: Home) -> Cursor:
+        present = segments(self._folder)
+        for segment in reversed(present):
+            path = segment_path(self._folder, segment)
+            size = path.stat().st_size
+            end = known if segment == known.segment and known.offset <= size else Cursor(segment)
+            for item in read_segment(self._folder, segment, end.offset, self._key):
+                if isinstance(item, Batch):
+                    end = item.end
+            if end.offset == 0 and size and segment != present[-1]:
+                raise HomeError(f"no batch in {path} verifies; is {home.journal_key.path} the right key?")
+            if end.offset < size:
+                log.warning(
+                    "setting aside %d bytes after batch %d of the journal", size - end.offset, end.number
+                )
+                write_file(f"{path}.{end.offset}.torn", path.read_bytes()[end.offset :])
+                os.truncate(path, end.offset)
+            if end.offset:
+                return end
+            path.unlink()
+        return Cursor()

@@ -1,0 +1,76 @@
+"""Publishes packets: write under a temporary name, then rename. The rename is what sends."""
+
+import os
+import time
+from collections.abc import Sequence
+
+from cns_bridge.bus import filenames, filesystems
+from cns_bridge.bus.config import BusSettings
+from cns_bridge.bus.folder import Folder, Place
+from cns_bridge.protocol.packet import Packet
+
+_ONE_FLUSH_FROM = 8  # files; below this, flushing each beats flushing the filesystem
+
+
+class Outbox:
+    def __init__(self, place: Place, settings: BusSettings, extension: str = filenames.EXTENSION) -> None:
+        self._place, self._extension = place, extension
+        self._limits, self._flushes = settings.limits, settings.flushes
+
+    def put(self, packet: Packet) -> str:
+        """Returns the file's name. Once it has, the packet is safe as far as `durability` says."""
+        data = packet.to_bytes(self._limits)
+        temporary = _temporary()
+        with self._place.open() as folder:
+            folder.create(temporary, data, flush=self._flushes)
+            name = self._publish(folder, temporary, packet)
+            if self._flushes:
+                folder.flush()
+        return name
+
+    def put_many(self, packets: Sequence[Packet]) -> list[str]:
+        """Like `put`, in order, with one flush for all. If any packet is invalid, none is sent."""
+        files = [(_temporary(), packet.to_bytes(self._limits)) for packet in packets]
+        with self._place.open() as folder:
+            try:
+                self._write(folder, files)
+                names = [
+                    self._publish(folder, file[0], packet)
+                    for file, packet in zip(files, packets, strict=True)
+                ]
+            except BaseException:
+                for temporary, _ in files:
+                    folder.discard(temporary)
+                raise
+            if self._flushes:
+                folder.flush()
+        return names
+
+    def _write(self, folder: Folder, files: list[tuple[str, bytes]]) -> None:
+        if self._flushes and (len(files) < _ONE_FLUSH_FROM or not filesystems.is_local(folder.path)):
+            folder.create_flushed(files)
+            return
+        for temporary, data in files:
+            folder.create(temporary, data)
+        if self._flushes:
+            filesystems.flush_filesystem(folder.fd)
+
+    def _publish(self, folder: Folder, temporary: str, packet: Packet) -> str:
+        name = filenames.make_stem(packet.header, filenames.next_stamp()) + self._extension
+        attempts = 20
+        while True:
+            try:
+                folder.rename(temporary, name)
+            except OSError as error:
+                attempts -= 1
+                # A Windows program that has the file open, such as a virus scanner, blocks it for a moment.
+                if not (attempts and isinstance(error, PermissionError)):
+                    folder.discard(temporary)
+                    raise
+                time.sleep(0.025)
+            else:
+                return name
+
+
+def _temporary() -> str:
+    return f".{os.urandom(8).hex()}.tmp"

@@ -1,0 +1,74 @@
+"""Who is online, and how much waits for them."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from cns_bridge.bus import filenames
+from cns_bridge.bus.claims import claims_among
+from cns_bridge.bus.folder import Place
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.locks import agent_sign, signs_on
+from cns_bridge.bus.registry import AgentRecord
+
+
+@dataclass(frozen=True)
+class MailboxState:
+    """`waiting` includes mail that is deferred because the inbox is out of reach."""
+
+    name: str
+    online: bool
+    last_seen: float | None
+    reachable: bool
+    waiting: int
+    claimed: int
+    unsent: int
+    oldest_seconds: float | None
+
+
+def touch(home: Home, name: str) -> None:
+    """Records a heartbeat, on this host's clock."""
+    (home.presence / name).touch()
+
+
+def last_seen(home: Home, name: str) -> float | None:
+    try:
+        return os.stat(f"{home.presence}/{name}").st_mtime
+    except OSError:
+        return None
+
+
+def is_online(home: Home, name: str, inbox: Place, now: float, window: float) -> bool:
+    """It has a live reader on this host, or sent a heartbeat in the last `window` seconds."""
+    with suppress(OSError), inbox.open() as folder:
+        if signs_on(folder).is_shown(agent_sign(name)):
+            return True
+    seen = last_seen(home, name)
+    return seen is not None and abs(now - seen) <= window
+
+
+def mailbox_state(home: Home, record: AgentRecord, now: float, window: float) -> MailboxState:
+    inbox, outbox = listing(record.inbox), listing(record.outbox)
+    names = (inbox or []) + (listing(home.deferred / record.name) or [])
+    waiting = [name for name in names if name.endswith(filenames.EXTENSION) and name[0] != "."]
+    oldest = min((name[2:18] for name in waiting if filenames.stem_of(name)), default=None)
+    return MailboxState(
+        name=record.name,
+        online=is_online(home, record.name, Place(record.inbox), now, window),
+        last_seen=last_seen(home, record.name),
+        reachable=inbox is not None and outbox is not None,
+        waiting=len(waiting),
+        claimed=len(claims_among(names)),
+        unsent=sum(map(filenames.is_mail, outbox or [])),
+        oldest_seconds=max(0.0, now - int(oldest, 16) / 1e9) if oldest else None,
+    )
+
+
+def listing(path: Path) -> list[str] | None:
+    """None if the directory is out of reach."""
+    try:
+        with Place(path).open() as folder:
+            return folder.names()
+    except OSError:
+        return None

@@ -1,0 +1,210 @@
+"""Which agents exist: one file each in registry/, outside every mailbox, so no agent can edit its own."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from cns_bridge.bus.filenames import DEAD_LETTERS
+from cns_bridge.bus.folder import Place, write_file
+from cns_bridge.bus.keys import KeyFile, new_secret
+from cns_bridge.bus.locks import lock_file
+from cns_bridge.bus.resign import resign_folders
+from cns_bridge.errors import AgentNameError, HomeError
+from cns_bridge.protocol.names import HUMAN, SERVICES, did_you_mean, is_legal, legal_name
+
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class AgentRecord:
+    name: str
+    inbox: Path
+    outbox: Path
+    loose: bool = False
+    adopted: bool = False
+
+    @property
+    def dead_letters(self) -> Path:
+        return self.outbox.parent / DEAD_LETTERS
+
+    @property
+    def is_service(self) -> bool:
+        return self.name in SERVICES
+
+
+class Registry:
+    def __init__(self, home: Path) -> None:
+        self.folder = home / "registry"
+        self.keys = home / "keys"
+        self._home = home
+        self._mailboxes = home / "bus" / "agents"
+
+    def key(self, name: str) -> KeyFile:
+        return KeyFile(self.keys / f"{name}.key")
+
+    def names(self) -> list[str]:
+        stems = (name.removesuffix(".json") for name in os.listdir(self.folder) if name.endswith(".json"))
+        return sorted(filter(is_legal, stems))
+
+    def has(self, name: str) -> bool:
+        return is_legal(name) and self.file_of(name).exists()
+
+    def file_of(self, name: str) -> Path:
+        return self.folder / f"{name}.json"
+
+    def get(self, name: str) -> AgentRecord:
+        """Raises AgentNameError, offering the nearest name, if there is no such agent."""
+        name = name.lower()
+        if not self.has(name):
+            raise AgentNameError(
+                f"there is no agent named {name!r:.80}{did_you_mean(name, self.names())}; "
+                "see 'cns agent list', or add it with 'cns agent add'"
+            )
+        try:
+            stored = json.loads(self.file_of(name).read_bytes())
+            if stored["version"] != _VERSION:
+                raise ValueError(f"its version is {stored['version']}, and this release reads {_VERSION}")
+            return self._record(name, stored["inbox"], stored["outbox"], stored["loose"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise HomeError(f"{self.file_of(name)} cannot be read: {error}") from None
+
+    def all(self) -> list[AgentRecord]:
+        """Every agent whose record can be read. `cns doctor` names the others."""
+        records = []
+        for name in self.names():
+            with suppress(AgentNameError, HomeError, FileNotFoundError):
+                records.append(self.get(name))
+        return records
+
+    @contextmanager
+    def locked(self, patience: float = 30.0) -> Iterator[None]:
+        with lock_file(self._home / "state" / "registry.lock", patience):
+            yield
+
+    def ensure(self, name: str) -> AgentRecord:
+        """The agent's record, adding it if it is new and remaking any missing folder inside the home."""
+        name = legal_name(name)
+        if not self.has(name):
+            with self.locked():
+                if not self.has(name):
+                    return self._add(self._record(name, None, None, False), None)
+        record = self.get(name)
+        if not record.adopted:
+            self._make_folders(record)
+        return record
+
+    def add(
+        self,
+        name: str,
+        *,
+        inbox: Path | None = None,
+        outbox: Path | None = None,
+        secret: str | None = None,
+        loose: bool = False,
+    ) -> AgentRecord:
+        """Adds an agent. Repeating the same call changes nothing; a different one is refused."""
+        name = legal_name(name)
+        folders = [str(folder.expanduser().resolve()) if folder else None for folder in (inbox, outbox)]
+        record = self._record(name, folders[0], folders[1], loose)
+        with self.locked():
+            if not self.has(name):
+                self._check_folders(record)
+                return self._add(record, secret)
+            if self.get(name) != record or secret not in (None, self.key(name).secret()):
+                raise HomeError(f"{name!r} exists with other settings; run 'cns agent remove {name}' first")
+        return self.ensure(name)
+
+    def remove(self, name: str) -> AgentRecord:
+        """Ends the agent. No mail is deleted: what waits is readable again if the name is added back."""
+        with self.locked():
+            record = self.get(name)
+            if record.is_service or record.name == HUMAN:
+                raise HomeError(f"{record.name!r} is part of the bus and cannot be removed")
+            key = self.key(record.name)
+            self.file_of(record.name).unlink()
+            with suppress(FileNotFoundError):
+                key.path.replace(key.removed.path)
+            key.old.path.unlink(missing_ok=True)
+            if not any(_holds_files(folder) for folder in self.mail_folders(record)):
+                key.removed.path.unlink(missing_ok=True)
+            if not record.adopted:
+                for folder in (record.inbox, record.outbox, record.dead_letters, record.inbox.parent):
+                    with suppress(OSError):  # not empty
+                        folder.rmdir()
+        return record
+
+    def begin_rotation(self, name: str, secret: str | None = None) -> None:
+        """Puts a new key in place. The transport finishes the rotation by removing the old one."""
+        with self.locked():
+            key = self.key(self.get(name).name)
+            if key.old.path.exists() and key.old.secret() != key.secret():
+                raise HomeError(f"the last rotation of {name!r} has not finished; see 'cns doctor'")
+            with suppress(HomeError):  # a lost or damaged key is simply replaced
+                key.old.write(key.secret())
+            key.write(secret or new_secret())
+
+    def mail_folders(self, record: AgentRecord) -> tuple[Path, ...]:
+        """Where packets signed with the agent's key wait for it."""
+        return self._home / "bus" / "deferred" / record.name, record.inbox, record.dead_letters
+
+    def _record(self, name: str, inbox: str | None, outbox: str | None, loose: bool) -> AgentRecord:
+        own = self._mailboxes / name
+        return AgentRecord(
+            name, Path(inbox or own / "inbox"), Path(outbox or own / "outbox"), loose, bool(inbox or outbox)
+        )
+
+    def _check_folders(self, new: AgentRecord) -> None:
+        """The transport empties an outbox, so one must never be, or hold, anything else."""
+        for folder in (new.inbox, new.outbox) if new.adopted else ():
+            if folder.is_relative_to(self._home) and not folder.is_relative_to(self._mailboxes / new.name):
+                raise HomeError(f"{folder} is inside the home; adopt folders that lie outside it")
+        if self._home.is_relative_to(new.outbox):
+            raise HomeError(f"{new.outbox} holds the home, so it cannot be an outbox")
+        for other in (new, *self.all()) if new.adopted else ():
+            for owner, guest in ((new, other), (other, new)):
+                inside = [guest.inbox, guest.dead_letters, *([guest.outbox] * (guest.outbox != owner.outbox))]
+                if any(folder.is_relative_to(owner.outbox) for folder in inside):
+                    raise HomeError(
+                        f"{owner.outbox} cannot be the outbox of {owner.name!r}: "
+                        f"it is, or holds, another folder of {guest.name!r}"
+                    )
+
+    def _add(self, record: AgentRecord, secret: str | None) -> AgentRecord:
+        self._make_folders(record)
+        key = self.key(record.name)
+        if secret or not key.path.exists():
+            key.write(secret or new_secret())
+        if key.removed.path.exists():
+            for _ in resign_folders(
+                self.mail_folders(record), record.name, key.removed.secret(), key.secret()
+            ):
+                pass
+            key.removed.path.unlink()
+        stored = {
+            "version": _VERSION,
+            "inbox": str(record.inbox) if record.adopted else None,
+            "outbox": str(record.outbox) if record.adopted else None,
+            "loose": record.loose,
+            "added": time.time(),
+        }
+        write_file(self.file_of(record.name), json.dumps(stored, indent=2).encode() + b"\n")
+        return record
+
+    def _make_folders(self, record: AgentRecord) -> None:
+        for folder in (record.inbox, record.outbox, *([] if record.adopted else [record.dead_letters])):
+            for step in (*reversed(folder.parents), folder):
+                if not os.path.lexists(step):
+                    Place(step).open_or_make().close()
+            if record.adopted and not folder.is_dir():
+                raise HomeError(f"{folder} is not a directory")
+
+
+def _holds_files(folder: Path) -> bool:
+    try:
+        return bool(os.listdir(folder))
+    except OSError:
+        return False

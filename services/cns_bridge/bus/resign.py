@@ -1,0 +1,68 @@
+"""Re-signs an agent's waiting mail under its new key, while its readers go on reading."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from cns_bridge.bus.filenames import DEAD_LETTERS
+from cns_bridge.bus.folder import Folder, Place
+from cns_bridge.errors import PacketError
+from cns_bridge.protocol.limits import CEILINGS
+from cns_bridge.protocol.packet import Packet
+
+
+def resign_folders(folders: Iterable[Path], agent: str, old: str, new: str) -> Iterator[None]:
+    """Yields after each file, so that the caller can do other work in between."""
+    for path in folders:
+        with suppress(FileNotFoundError), Place(path).open() as folder:
+            done: set[str] = set()
+            # Readers rename files as they claim and return them, so list until a listing shows nothing new.
+            for _ in range(20):
+                names = set(folder.names()) - done
+                changed = False
+                for name in names:
+                    try:
+                        changed |= _resign(folder, name, agent, old, new)
+                    except FileNotFoundError:
+                        changed = True
+                    yield
+                done |= names
+                if not changed:
+                    break
+
+
+def _resign(folder: Folder, name: str, agent: str, old: str, new: str) -> bool:
+    try:
+        data, _ = folder.read(name, CEILINGS)
+        packet = Packet.from_bytes(data, old, limits=CEILINGS)
+    except PacketError:
+        return False
+    # Agents that share an inbox may share a secret too. A refused packet is signed by its sender.
+    refused = folder.path.endswith(DEAD_LETTERS) and packet.header.origin_id.lower() == agent
+    if old == new or not (refused or packet.header.destination_id.lower() == agent):
+        return False
+    before = packet.signature.value.encode()
+    packet.sign(new, packet.signature.key_id)
+    after = packet.signature.value.encode()
+    offset = data.rfind(before)
+    if offset < 0 or not _verifies(data[:offset] + after + data[offset + len(before) :], new):
+        folder.replace(name, packet.to_bytes(CEILINGS))
+        return True
+    # In place: replacing the file would bring it back if a reader had claimed it in the meantime.
+    fd, _ = folder.open(name, os.O_RDWR)
+    try:
+        if os.pread(fd, len(before), offset) == before:
+            os.pwrite(fd, after, offset)
+            os.fsync(fd)
+    finally:
+        os.close(fd)
+    return True
+
+
+def _verifies(data: bytes, secret: str) -> bool:
+    try:
+        Packet.from_bytes(data, secret, limits=CEILINGS)
+    except PacketError:
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""What a program uses to be an agent."""

@@ -1,0 +1,276 @@
+"""An agent: a name, a mailbox and a secret."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from cns_bridge.client.filesystem import FileSystemTransport
+from cns_bridge.errors import BounceError
+from cns_bridge.protocol.builder import PacketBuilder
+from cns_bridge.protocol.context import ProtocolContext
+from cns_bridge.protocol.enums import Intent, Priority, to_intent, to_priority
+from cns_bridge.protocol.ids import new_id
+from cns_bridge.protocol.names import EVERYONE, HERMES, SERVICES
+from cns_bridge.protocol.packet import Body, Header, Packet
+
+if TYPE_CHECKING:
+    from cns_bridge.bus.reader import Policy, Reader
+    from cns_bridge.client.heartbeat import HeartbeatPoller
+
+Handler = TypeVar("Handler", bound=Callable[[Packet], object])
+
+
+class Agent:
+    """Signs what it sends, and given a secret hands over only what verifies. Safe to share between threads.
+
+    `cns_bridge.connect` gives one on the bus. Built directly, it needs no home and no services. Every
+    `timeout` is in seconds: 0 does not wait, and None waits for as long as it takes.
+    """
+
+    def __init__(
+        self,
+        agent_id: str,
+        transport: FileSystemTransport,
+        context: ProtocolContext | None = None,
+        secret: str | None = None,
+    ) -> None:
+        self.agent_id = agent_id
+        self.transport = transport
+        self.context = context or ProtocolContext()
+        self.secret = secret
+        self._handlers: list[Callable[[Packet], object]] = []
+        self._poller: HeartbeatPoller | None = None
+
+    def compose(
+        self,
+        intent: Intent | str | None = None,
+        data: dict[str, Any] | None = None,
+        message: str = "",
+        priority: Priority | str | None = None,
+        destination_id: str = HERMES,
+        correlation_id: str | None = None,
+        schema: str | None = None,
+        *,
+        packet_id: str | None = None,
+    ) -> Packet:
+        """The signed packet that `send` would write."""
+        header = Header(
+            self.agent_id,
+            packet_id or new_id(),
+            to_intent(intent or self.context.default_intent),
+            to_priority(priority or self.context.default_priority),
+            destination_id,
+            correlation_id=correlation_id,
+        )
+        return self.signed(Packet(header, Body({} if data is None else data, message, schema=schema)))
+
+    def signed(self, packet: Packet) -> Packet:
+        """Signs the packet in place, if this agent has a secret, and returns it."""
+        secret = self._signing_secret()
+        return packet.sign(secret, self.agent_id) if secret else packet
+
+    def send(
+        self,
+        intent: Intent | str | None = None,
+        data: dict[str, Any] | None = None,
+        message: str = "",
+        priority: Priority | str | None = None,
+        destination_id: str = HERMES,
+        correlation_id: str | None = None,
+        schema: str | None = None,
+        *,
+        packet_id: str | None = None,
+    ) -> Packet:
+        """Writes one packet and returns it. To retry safely, repeat the call with the same `packet_id`."""
+        packet = self.compose(
+            intent, data, message, priority, destination_id, correlation_id, schema, packet_id=packet_id
+        )
+        self.transport.send(packet)
+        return packet
+
+    def send_many(self, items: Iterable[Mapping[str, Any] | Packet | str], **shared: Any) -> list[Packet]:
+        """Sends packets in order, with one flush. If any is invalid, none is sent.
+
+        An item is a mapping of `send`'s keywords, a message, or a packet. `shared` keywords apply to all
+        but the packets.
+        """
+        packets = [
+            self.signed(item)
+            if isinstance(item, Packet)
+            else self.compose(**{**shared, **({"message": item} if isinstance(item, str) else item)})
+            for item in items
+        ]
+        self.transport.send_many(packets)
+        return packets
+
+    def reply(self, packet: Packet, message: str = "", **keywords: Any) -> Packet | None:
+        """Answers `packet`, at its priority. A bounce, receipt or heartbeat gets no answer, and gives None."""
+        if packet.is_notice:
+            return None
+        header = packet.header
+        keywords = {"intent": Intent.RESPONSE, "priority": header.priority, **keywords}
+        return self.send(
+            message=message, destination_id=header.origin_id, correlation_id=header.packet_id, **keywords
+        )
+
+    def ask(
+        self, destination_id: str, message: str = "", *, timeout: float | None = 30.0, **keywords: Any
+    ) -> Packet:
+        """Sends a query and returns its reply. Takes `send`'s keywords.
+
+        Raises BounceError as soon as the query becomes a dead letter, and TimeoutError when the time is up.
+        A reply that comes after that is ordinary mail.
+        """
+        keywords.setdefault("intent", Intent.QUERY)
+        query = self.compose(message=message, destination_id=destination_id, **keywords)
+        with self.reader.expect(query.header.packet_id) as replies:
+            self.transport.send(query)
+            claim = replies.claim(lambda reply: self.answers(reply, destination_id), timeout)
+        if claim is None:
+            raise TimeoutError(
+                f"{destination_id} did not reply within {timeout} s{self._why_silent(destination_id)}"
+            )
+        claim.finish()
+        if claim.packet.is_bounce:
+            raise BounceError(claim.packet.body.message, claim.packet)
+        return claim.packet
+
+    def broadcast(
+        self, message: str = "", *, timeout: float = 2.0, expect: int | None = None, **keywords: Any
+    ) -> list[Packet]:
+        """Sends to every agent but the services, and gathers replies until the time is up.
+
+        It returns sooner once `expect` agents have answered, which on the bus defaults to all of them.
+        """
+        call = self.compose(message=message, destination_id=EVERYONE, **keywords)
+        expect = self._audience() if expect is None else expect
+        deadline = time.monotonic() + timeout
+        gathered: list[Packet] = []
+        answered: set[str] = set()
+        with self.reader.expect(call.header.packet_id) as replies:
+            self.transport.send(call)
+            while expect is None or len(answered) < expect:
+                claim = replies.claim(
+                    lambda reply: self.answers(reply, EVERYONE), deadline - time.monotonic()
+                )
+                if claim is None:
+                    break
+                claim.finish()
+                gathered.append(claim.packet)
+                answered.add(claim.packet.header.origin_id)
+        return gathered
+
+    def answers(self, reply: Packet, asked: str) -> bool:
+        """Whether a packet correlated to a request for `asked` is its answer, and not a remark about it."""
+        if reply.header.intent in (Intent.ESCALATION, Intent.HEARTBEAT):
+            return False
+        if asked == EVERYONE:
+            return not reply.is_bounce
+        origin = reply.header.origin_id.lower()
+        return origin == asked.lower() or origin in SERVICES or origin == self._resolve(asked)
+
+    def receive(self, timeout: float | None = 0) -> Packet | None:
+        """Removes and returns the next packet, or None when the time is up. `claim` is the safer way."""
+        with self.claim(timeout) as packet:
+            return packet
+
+    def claim(self, timeout: float | None = 0) -> AbstractContextManager[Packet | None]:
+        """For `with`: the next packet or None, removed only when the block ends well.
+
+        If the block raises, the packet becomes a dead letter. If the process dies, another reader gets it.
+        """
+        return self.reader.claim(timeout) or nullcontext()
+
+    def poll(self) -> Iterator[Packet]:
+        """Yields each waiting packet. One is removed when the loop moves past it, so a kill loses none."""
+        return self.reader.drain()
+
+    def builder(self) -> PacketBuilder:
+        builder = PacketBuilder(self.agent_id)
+        builder.with_intent(self.context.default_intent).with_priority(self.context.default_priority)
+        secret = self._signing_secret()
+        return builder.signed_with(secret, self.agent_id) if secret else builder
+
+    def handle(self, packet: Packet) -> None:
+        """Override this to receive packets from `start_heartbeat`."""
+        raise NotImplementedError("override Agent.handle, or register a function with on_response")
+
+    def on_response(self, fn: Handler) -> Handler:
+        """A decorator. `fn` gets each response, and every other packet too unless `handle` is overridden."""
+        self._handlers.append(fn)
+        return fn
+
+    def start_heartbeat(self, interval: float = 1.0) -> "HeartbeatPoller":
+        """Handles arriving packets on a background thread."""
+        from cns_bridge.client.heartbeat import HeartbeatPoller
+
+        if self._poller is None:
+            reader = self.transport.reader(self._policy())
+            self._poller = HeartbeatPoller(
+                self.transport, self.agent_id, self._dispatch, interval, reader=reader
+            )
+        return self._poller.start()
+
+    def stop_heartbeat(self, timeout: float | None = None) -> None:
+        poller, self._poller = self._poller, None
+        if poller:
+            poller.stop(timeout)
+
+    def escalate_if_needed(self, packet: Packet, has_response: bool = False) -> Priority:
+        """The priority that the context's rules give the packet now."""
+        return self.context.check_escalation(packet.header.timestamp, packet.header.priority, has_response)
+
+    @cached_property
+    def reader(self) -> "Reader":
+        """The inbox itself, for what the verbs above do not cover."""
+        return self.transport.reader(self._policy())
+
+    def close(self) -> None:
+        """Stops the heartbeat, ends waiting calls, and goes offline."""
+        self.stop_heartbeat()
+        if "reader" in vars(self):
+            self.reader.close()
+
+    def __enter__(self) -> Self:
+        self.reader.announce()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _dispatch(self, packet: Packet) -> None:
+        overridden = getattr(self.handle, "__func__", None) is not Agent.handle
+        if self._handlers and (packet.header.intent == Intent.RESPONSE or not overridden):
+            for handler in self._handlers:
+                handler(packet)
+        else:
+            self.handle(packet)
+
+    def _signing_secret(self) -> str | None:
+        return self.secret
+
+    def _policy(self) -> "Policy":
+        from cns_bridge.bus.reader import Policy
+        from cns_bridge.client.policies import addressed_to, dead_letters, default_dead_letter_path
+
+        own, context = self.secret, self.context
+        return Policy(
+            addressed_to(self.agent_id),
+            lambda header: (
+                [secret for secret in (own, context.get_secret(header.origin_id)) if secret] or None
+            ),
+            self.agent_id.lower(),
+            dead_letters(self.transport, default_dead_letter_path(self.transport)),
+        )
+
+    def _resolve(self, name: str) -> str:
+        return name.lower()
+
+    def _audience(self) -> int | None:
+        """How many agents can be expected to answer a broadcast, if that is known."""
+        return None
+
+    def _why_silent(self, name: str) -> str:
+        return ""

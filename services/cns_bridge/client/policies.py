@@ -1,0 +1,30 @@
+"""What the readers of this package have in common: whose mail they take, and where the bad goes."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from cns_bridge.bus.dead import DeadLetters
+from cns_bridge.bus.filenames import DEAD_LETTERS
+from cns_bridge.bus.folder import Place
+from cns_bridge.client.filesystem import FileSystemTransport
+from cns_bridge.protocol.names import EVERYONE
+from cns_bridge.protocol.packet import Header
+
+
+def addressed_to(agent_id: str) -> Callable[[Header], bool]:
+    name = agent_id.lower()
+
+    def wants(header: Header) -> bool:
+        destination = header.destination_id.lower()
+        return destination == name or (destination == EVERYONE and header.origin_id.lower() != name)
+
+    return wants
+
+
+def default_dead_letter_path(transport: FileSystemTransport) -> Path:
+    return transport.outbox_path.parent / DEAD_LETTERS
+
+
+def dead_letters(transport: FileSystemTransport, path: Path) -> DeadLetters:
+    place: Place = transport.place(path)
+    return DeadLetters(place, flush=transport.settings.flushes)
