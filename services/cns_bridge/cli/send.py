@@ -1,0 +1,123 @@
+"""cns send, cns ask."""
+
+import json
+import time
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from cns_bridge._native import parser
+from cns_bridge.cli.session import SECONDS, Session, command
+from cns_bridge.errors import BounceError, CnsError, PacketError
+from cns_bridge.protocol.enums import Intent, Priority
+from cns_bridge.protocol.limits import NESTING_CEILING
+from cns_bridge.protocol.names import EVERYONE
+
+# `cns serve NAME &` adds its agent a moment after the shell has moved on to `cns ask NAME`.
+_NEW_AGENT_GRACE = 1.5
+
+
+def parsed_with(convert: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, str | None], Any]:
+    """An option's callback that turns a PacketError into wrong usage."""
+
+    def callback(ctx: click.Context, param: click.Parameter, value: str | None) -> Any:
+        try:
+            return None if value is None else convert(value)
+        except PacketError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return callback
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    data = parser.loads(text.encode(errors="surrogatepass"), NESTING_CEILING)
+    if not isinstance(data, dict):
+        raise PacketError("it must be a JSON object, such as '{\"depth\": 12}'")
+    return data
+
+
+intent_option = click.option(
+    "--intent", metavar="I", callback=parsed_with(Intent), help=f"{', '.join(Intent)}. [default: query]"
+)
+priority_option = click.option(
+    "--priority", metavar="P", callback=parsed_with(Priority), help=f"{', '.join(Priority)}."
+)
+data_option = click.option(
+    "--data", metavar="JSON", callback=parsed_with(_json_object), help="A JSON object to carry."
+)
+schema_option = click.option("--schema", metavar="NAME", help="The kind of payload.")
+
+
+def check_recipient(session: Session, name: str, patience: float = 0) -> None:
+    """Raises AgentNameError, offering the nearest name, unless mail for `name` has somewhere to go."""
+    if name != EVERYONE:
+        registry, resolved = session.home.registry, session.home.resolve(name)
+        deadline = time.monotonic() + patience
+        while not registry.has(resolved) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        registry.get(resolved)
+
+
+def warn_if_stopped(session: Session) -> None:
+    if not session.is_running():
+        session.note("The bus is not running, so this waits in the outbox. Start it with 'cns up --detach'.")
+
+
+@command()
+@click.argument("to")
+@click.argument("text", required=False)
+@intent_option
+@priority_option
+@data_option
+@schema_option
+def send(session: Session, to: str, text: str | None, **fields: Any) -> None:
+    """Send a packet and print its id.
+
+    TO is an agent, or '*' for all but the services. TEXT left out is read from standard input.
+
+    \b
+    Example:
+      cns send pilot "turn north" --intent command --priority high
+    """
+    check_recipient(session, to)
+    packet_id = session.agent.send(message=session.text(text), destination_id=to, **fields).header.packet_id
+    session.report({"id": packet_id, "packet_id": packet_id, "to": to.lower()}, packet_id)
+    warn_if_stopped(session)
+
+
+@command()
+@click.argument("to")
+@click.argument("text", required=False)
+@click.option("--timeout", type=SECONDS, default=30.0, show_default=True, help="How long to wait.")
+@intent_option
+@priority_option
+@data_option
+@schema_option
+def ask(session: Session, to: str, text: str | None, timeout: float, **fields: Any) -> None:
+    """Send a query and print the reply.
+
+    With '*' as TO, print every reply that comes in time.
+
+    \b
+    Example:
+      cns ask upper hello
+    """
+    check_recipient(session, to, min(timeout, _NEW_AGENT_GRACE))
+    fields["intent"] = fields["intent"] or Intent.QUERY
+    message = session.text(text)
+    warn_if_stopped(session)
+    if to == EVERYONE:
+        replies = session.agent.broadcast(message, timeout=timeout, **fields)
+        if not replies:
+            raise TimeoutError(f"nobody replied within {timeout:g} s; see 'cns status'")
+        for reply in replies:
+            session.report(reply.to_dict(), f"{reply.header.origin_id}: {reply.body.message}")
+        return
+    try:
+        reply = session.agent.ask(to, message, timeout=timeout, **fields)
+    except BounceError as error:
+        raise CnsError(f"{error}\nIt is kept as a dead letter; see 'cns dead list'.") from None
+    session.report(
+        reply.to_dict(), reply.body.message or (json.dumps(reply.body.data) if reply.body.data else "")
+    )

@@ -1,0 +1,144 @@
+"""What every command shares: the home, the identity, and how results are printed."""
+
+import json
+import math
+import os
+import sys
+from collections.abc import Callable, Iterable
+from functools import cached_property, wraps
+from typing import Any, TypeVar
+
+import click
+
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.locks import is_locked
+from cns_bridge.client.connection import BusAgent
+from cns_bridge.errors import CnsError, LimitError, MalformedError
+from cns_bridge.protocol.names import HUMAN
+from cns_bridge.protocol.signed import decode_text
+from cns_bridge.protocol.text import printable
+
+Item = TypeVar("Item")
+
+
+class TimedOut(click.ClickException):
+    exit_code = 3
+
+
+class _Seconds(click.ParamType[float]):
+    name = "seconds"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        seconds: float = click.FLOAT.convert(value, param, ctx)
+        if math.isnan(seconds) or seconds < 0:
+            self.fail(f"{value} is not a number of seconds from 0 up", param, ctx)
+        return seconds
+
+
+SECONDS = _Seconds()
+
+
+class Session:
+    def __init__(self, given: dict[str, Any]) -> None:
+        self.location = Home(given.get("home"))
+        self.identity: str = (given.get("identity") or os.environ.get("CNS_AGENT") or HUMAN).lower()
+        self.json = bool(given.get("json"))
+
+    @cached_property
+    def home(self) -> Home:
+        """The home, which must exist. `location` need not."""
+        return self.location.require()
+
+    @cached_property
+    def agent(self) -> BusAgent:
+        return BusAgent(self.home, self.home.registry.get(self.identity))
+
+    def is_running(self, service: str = "transport") -> bool:
+        return is_locked(self.home.run / f"{service}.lock")
+
+    def say(self, text: str) -> None:
+        """Prints for a person. Control characters are spelt out."""
+        print(printable(text), flush=True)
+
+    def note(self, text: str) -> None:
+        print(printable(text), file=sys.stderr, flush=True)
+
+    def report(self, value: Any, text: str | None) -> None:
+        """Prints one line of JSON under --json, else the text, if there is one."""
+        if self.json:
+            print(json.dumps(value), flush=True)
+        elif text is not None:
+            self.say(text)
+
+    def text(self, given: str | None) -> str:
+        """The argument, or standard input less its last line end."""
+        if given is not None:
+            return given
+        if sys.stdin is None:
+            return ""
+        if sys.stdin.isatty():
+            self.note("Type the text, then press Ctrl-D.")
+        limit = self.home.settings.limits.max_packet_bytes
+        data = sys.stdin.buffer.read(limit + 1)
+        if len(data) > limit:
+            raise LimitError("max_packet_bytes", limit, "standard input is too long")
+        try:
+            return decode_text(data).removesuffix("\n").removesuffix("\r")
+        except MalformedError as error:
+            raise CnsError(f"standard input, line {error.lineno}: {error.msg}") from None
+
+
+def shared_options() -> list[click.Parameter]:
+    """Accepted before and after a command's name; the later one wins."""
+
+    def keep(ctx: click.Context, param: click.Parameter, value: Any) -> None:
+        if value:
+            ctx.meta[f"cns.{param.name}"] = value
+
+    shared: dict[str, Any] = {"callback": keep, "expose_value": False}
+    return [
+        click.Option(["--home"], metavar="DIR", help="The home. [default: $CNS_HOME, or ~/.cns]", **shared),
+        click.Option(
+            ["--as", "identity"],
+            metavar="NAME",
+            help="Who you are. [default: $CNS_AGENT, or human]",
+            **shared,
+        ),
+        click.Option(["--json"], is_flag=True, help="Print JSON: one object, or one a line.", **shared),
+    ]
+
+
+def command(
+    name: str | None = None, group: click.Group | None = None, **options: Any
+) -> Callable[[Callable[..., None]], click.Command]:
+    """Makes a command of a function whose first argument is the Session."""
+
+    def decorate(function: Callable[..., None]) -> click.Command:
+        @wraps(function)
+        def run(**arguments: Any) -> None:
+            meta = click.get_current_context().meta
+            function(
+                Session({key[4:]: value for key, value in meta.items() if key.startswith("cns.")}),
+                **arguments,
+            )
+
+        made: click.Command = (group.command if group else click.command)(name, **options)(run)
+        made.params += shared_options()
+        return made
+
+    return decorate
+
+
+def with_id(prefix: str, items: Iterable[Item], id_of: Callable[[Item], str], missing: str) -> list[Item]:
+    """The items whose id is `prefix`, or is the only one that starts with it. `missing` ends the error."""
+    matches = [item for item in items if prefix and id_of(item).startswith(prefix)]
+    ids = sorted({id_of(item) for item in matches})
+    if prefix in ids:
+        return [item for item in matches if id_of(item) == prefix]
+    if not ids:
+        raise CnsError(f"no id starts with {prefix!r} {missing}")
+    if len(ids) > 1:
+        raise CnsError(
+            f"{prefix!r} is ambiguous: {len(ids)} ids start with it, such as {ids[0]} and {ids[1]}; give more of it"
+        )
+    return matches

@@ -1,0 +1,77 @@
+"""cns status."""
+
+import time
+from dataclasses import asdict
+from typing import Any
+
+from cns_bridge.bus.presence import MailboxState, mailbox_state
+from cns_bridge.bus.replay import count_dead_letters
+from cns_bridge.cli import render
+from cns_bridge.cli.session import Session, command
+from cns_bridge.errors import SettingsError
+from cns_bridge.protocol.names import SERVICES
+from cns_bridge.runtime import roster
+from cns_bridge.runtime.settings import Settings, settings_of
+
+
+def services_report(states: list[roster.ServiceState]) -> list[dict[str, Any]]:
+    return [asdict(state) for state in states]
+
+
+def usable_settings(session: Session) -> Settings:
+    """The defaults if cns.toml is broken, which is just when a report is most wanted."""
+    try:
+        return settings_of(session.home)
+    except SettingsError as error:
+        session.note(f"Warning: {error}")
+        return Settings()
+
+
+def mailboxes(session: Session, settings: Settings) -> list[MailboxState]:
+    now, window = time.time(), settings.poller.presence_seconds
+    return [mailbox_state(session.home, record, now, window) for record in session.home.registry.all()]
+
+
+def agents_table(states: list[MailboxState]) -> str:
+    rows = [
+        (
+            state.name,
+            "online" if state.online else "offline" if state.reachable else "out of reach",
+            state.waiting,
+            None if state.oldest_seconds is None else render.span(state.oldest_seconds),
+            state.claimed,
+            state.unsent,
+        )
+        for state in states
+    ]
+    return render.table(("AGENT", "STATE", "WAITING", "OLDEST", "IN HAND", "UNSENT"), rows)
+
+
+@command()
+def status(session: Session) -> None:
+    """Show the services, the agents and what waits for them.
+
+    \b
+    Example:
+      cns status --json
+    """
+    home, settings = session.home, usable_settings(session)
+    services, agents = roster.states(home), mailboxes(session, settings)
+    dead = count_dead_letters(home.registry.all())
+    rows = [(state.name, state.state, state.pid, state.error or state.metrics_url) for state in services]
+    shown = [state for state in agents if state.name not in SERVICES or state.waiting or state.unsent]
+    sections = [
+        f"Home: {home.path} (durability: {settings.durability})",
+        render.table(("SERVICE", "STATE", "PID", "METRICS"), rows),
+        agents_table(shown),
+        render.counted(dead, "dead letter") + ("; see 'cns dead list'." if dead else "."),
+    ]
+    report = {
+        "home": str(home.path),
+        "durability": settings.durability,
+        "supervisor_pid": roster.state_of(home, roster.SUPERVISOR).pid,
+        "services": services_report(services),
+        "agents": [asdict(state) for state in agents],
+        "dead_letters": dead,
+    }
+    session.report(report, "\n\n".join(sections))

@@ -1,0 +1,75 @@
+"""cns tail."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+
+import click
+
+from cns_bridge.bus.journal import Follower, Record, packet_of
+from cns_bridge.cli import render
+from cns_bridge.cli.session import Session, command
+from cns_bridge.protocol.text import one_line
+
+_LOOK_EVERY = 0.05
+
+
+def _names_in(record: Record) -> list[str]:
+    return [record.get("agent") or record["origin"], *(name for name, _ in record.get("copies", ()))]
+
+
+def _show(session: Session, moment: float, record: Record) -> None:
+    sender, *recipients = _names_in(record)
+    when = time.strftime("%H:%M:%S", time.localtime(moment))
+    if record["event"] == "refused":
+        facts = {"id": record["dead_letter"], "agent": sender, "reason": record["reason"]}
+        text = f"{render.short_id(facts['id'])}  {sender} refused: {one_line(facts['reason'], 120)}"
+    else:
+        packet = packet_of(record)
+        facts = {
+            "id": record["id"],
+            "to": recipients,
+            "header": packet.header.to_dict(),
+            "body": packet.body.to_dict(),
+        }
+        route = f"{render.sender(packet)} -> {packet.header.destination_id}"
+        text = f"{render.short_id(record['id'])}  {route}  {render.kind(packet)}  {render.gist(packet)}"
+    session.report({"event": record["event"], "time": moment, **facts}, f"{when}  {text}")
+
+
+@command()
+@click.option(
+    "--lines",
+    "-n",
+    type=click.IntRange(0),
+    default=10,
+    show_default=True,
+    help="Recent packets to start with.",
+)
+@click.option("--agent", metavar="NAME", help="Only what this agent sends or receives.")
+@click.option("--once", is_flag=True, help="Print the recent packets and stop.")
+def tail(session: Session, lines: int, agent: str | None, once: bool) -> None:
+    """Print traffic as it is routed or refused.
+
+    \b
+    Example:
+      cns tail --agent pilot
+    """
+    name = agent and session.home.registry.get(session.home.resolve(agent)).name
+    follower = Follower(session.home)
+    follower.seek_recent(2 if lines else 1)
+
+    def read() -> Iterator[tuple[float, Record]]:
+        for batch in follower.read():
+            for record in batch.records:
+                if record["event"] in ("routed", "refused") and (not name or name in _names_in(record)):
+                    yield batch.time, record
+
+    for moment, record in deque(read(), maxlen=lines):
+        _show(session, moment, record)
+    with suppress(KeyboardInterrupt):
+        while not once:
+            time.sleep(_LOOK_EVERY)
+            for moment, record in read():
+                _show(session, moment, record)

@@ -1,0 +1,81 @@
+"""Keeps inboxes moving."""
+
+import time
+from dataclasses import asdict
+
+from cns_bridge.bus.presence import MailboxState, mailbox_state
+from cns_bridge.bus.reader import Claim
+from cns_bridge.bus.replay import count_dead_letters
+from cns_bridge.client.connection import connect
+from cns_bridge.poller.sweeper import Sweeper
+from cns_bridge.protocol.enums import Intent
+from cns_bridge.runtime.command_agent import CommandAgent
+from cns_bridge.runtime.service import Context, MailService
+from cns_bridge.runtime.workers import OUTCOMES, Workers
+
+_SWEEP_EVERY = 1.5
+_GAUGES = {
+    "agents": "Agents in the home, services included.",
+    "agents_online": "Agents with a live reader or a recent heartbeat.",
+    "mailboxes_unreachable": "Mailboxes whose folders cannot be opened.",
+    "inbox_packets": "Packets waiting in all inboxes.",
+    "inbox_oldest_age_seconds": "Age of the oldest packet waiting in any inbox.",
+    "dead_letters": "Dead letters in all mailboxes.",
+}
+
+
+class Poller(MailService):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        metrics = self.metrics
+        self._returned = metrics.counter("claims_returned_total", "Claims taken back from dead readers.")
+        self._runs = metrics.counters(
+            "command_runs_total", "Packets given to command agents.", "outcome", OUTCOMES
+        )
+        self._seconds = metrics.histogram("command_duration_seconds", "How long command agents took.")
+        metrics.sampled(_GAUGES, self._sample)
+        self._sweeper = Sweeper(self.home, self.agent)
+        self._workers: list[Workers] = [
+            CommandAgent(connect(name, self.home), settings, self._observe)
+            for name, settings in self.settings.agents.items()
+        ]
+        for workers in self._workers:
+            workers.start()
+
+    def handle(self, claim: Claim) -> None:
+        """Answers a query with the roll. A `register` needs nothing: the transport has noted its sender."""
+        if claim.packet.header.intent == Intent.QUERY:
+            states = self._states()
+            online = ", ".join(state.name for state in states if state.online)
+            data = {"agents": [asdict(state) for state in states]}
+            self.agent.reply(claim.packet, f"online: {online}", data=data, schema="cns/presence/v1")
+
+    def tick(self, now: float) -> float:
+        self._returned.inc(self._sweeper.sweep())
+        return _SWEEP_EVERY
+
+    def close(self) -> None:
+        for workers in self._workers:
+            workers.ask_to_stop()
+        for workers in self._workers:
+            workers.stop()
+        super().close()
+
+    def _observe(self, outcome: str, seconds: float) -> None:
+        self._runs[outcome].inc()
+        self._seconds.observe(seconds)
+
+    def _states(self) -> list[MailboxState]:
+        now, window = time.time(), self.settings.poller.presence_seconds
+        return [mailbox_state(self.home, record, now, window) for record in self.home.registry.all()]
+
+    def _sample(self) -> dict[str, float]:
+        states = self._states()
+        return {
+            "agents": len(states),
+            "agents_online": sum(state.online for state in states),
+            "mailboxes_unreachable": sum(not state.reachable for state in states),
+            "inbox_packets": sum(state.waiting for state in states),
+            "inbox_oldest_age_seconds": max((state.oldest_seconds or 0 for state in states), default=0),
+            "dead_letters": count_dead_letters(self.home.registry.all()),
+        }

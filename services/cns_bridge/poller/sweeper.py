@@ -1,0 +1,73 @@
+"""Returns the claims of dead readers in every inbox, also where no other reader is left to do it."""
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+from cns_bridge.bus import claims
+from cns_bridge.bus.dead import DeadLetter, DeadLetters
+from cns_bridge.bus.directory import ChangeSensor, Directory
+from cns_bridge.bus.filenames import EXTENSION
+from cns_bridge.bus.folder import Folder, Place
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.locks import signs_on
+from cns_bridge.client.agent import Agent
+from cns_bridge.errors import CnsError
+from cns_bridge.protocol.bounce import bounce
+from cns_bridge.protocol.packet import PacketFile
+
+log = logging.getLogger(__name__)
+
+
+class Sweeper:
+    def __init__(self, home: Home, agent: Agent) -> None:
+        self._settings, self._agent = home.settings, agent
+        self._directory = Directory(home.registry)
+        self._sensors: dict[Path, ChangeSensor] = {}
+        self._claimed: set[Path] = set()
+
+    def sweep(self) -> int:
+        """Says how many claims it took back. An inbox is listed only if it changed or held a claim."""
+        if self._directory.refresh():
+            self._sensors = {
+                record.inbox: ChangeSensor(record.inbox) for record in self._directory.agents.values()
+            }
+        count = 0
+        for inbox, sensor in self._sensors.items():
+            with suppress(OSError):  # out of reach, which the transport reports
+                if sensor.changed() or (self._claimed and inbox in self._claimed):
+                    count += self._sweep(inbox)
+        return count
+
+    def _sweep(self, inbox: Path) -> int:
+        self._claimed.add(inbox)
+        with Place(inbox).open() as folder:
+            found = claims.claims_among(folder.names())
+            if not found:
+                self._claimed.remove(inbox)
+            count = claims.return_dead_claims(
+                folder, signs_on(folder), found, EXTENSION, lambda name: self._give_up(inbox, folder, name)
+            )
+        if count:
+            log.info("took back %d claims of dead readers in %s", count, inbox)
+        return count
+
+    def _give_up(self, inbox: Path, folder: Folder, name: str) -> bool:
+        limits = self._settings.limits
+        try:
+            file = PacketFile(folder.read(name, limits)[0], limits)
+            packet = file.packet
+            record = self._directory.agents.get(packet.header.destination_id.lower())
+            if record is None or record.inbox != inbox:
+                return False
+            file.verify(self._directory.keys[record.name].accepted())
+        except CnsError:
+            return False  # the next reader will refuse it, with the reason
+        letter = DeadLetter.new(packet.header, record.name, claims.DEATHS_REASON, "inbox", name)
+        DeadLetters(Place(record.dead_letters), flush=self._settings.flushes).bury(letter, folder, name)
+        if not packet.is_notice:
+            reason = f"{record.name} could not handle the packet: {letter.reason}"
+            self._agent.send_many(
+                [bounce("poller", packet.header.origin_id, packet.header, reason, letter.id)]
+            )
+        return True

@@ -1,0 +1,1 @@
+"""What every service runs on: settings, the service loop, the supervisor, logs and metrics."""

@@ -1,0 +1,138 @@
+"""Runs a declared command: no shell, bounded in time and output, and never left behind."""
+
+import os
+import selectors
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+_STDERR_KEPT = 3000
+_CHECK_EVERY = 0.1
+# Leads the command's process group, and kills the group if its pipe closes unannounced: we were killed.
+_WARDEN = ("/bin/sh", "-c", "read -r _ || kill -s KILL 0")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`problem` is None on success. `cancelled` means that the caller stopped the command."""
+
+    stdout: bytes = b""
+    stderr: str = ""
+    problem: str | None = None
+    cancelled: bool = False
+
+    @property
+    def reason(self) -> str:
+        return f"{self.problem}: {self.stderr}" if self.stderr else self.problem or ""
+
+
+def run_command(
+    command: Sequence[str],
+    stdin: bytes,
+    *,
+    timeout: float,
+    max_output: int,
+    environment: Mapping[str, str] | None = None,
+    directory: str | None = None,
+    cancel: Callable[[], bool] = lambda: False,
+) -> Outcome:
+    """`environment` is added to this process's. `stderr` is the end of what the command wrote there."""
+    with _process_group() as group:
+        try:
+            process = subprocess.Popen(
+                command,
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env={**os.environ, **environment} if environment else None,
+                cwd=directory and os.path.expanduser(directory),
+                process_group=group,
+            )
+        except OSError as error:
+            return Outcome(problem=f"{error.filename or command[0]} could not be run ({error.strerror})")
+        with process:
+            stdout, stderr = bytearray(), bytearray()
+            deadline = time.monotonic() + timeout
+            problem, cancelled = "was interrupted", False
+            try:
+                for _ in _exchange(process, stdin, stdout, stderr, deadline):
+                    if len(stdout) > max_output:
+                        problem = f"wrote too much (limit max_packet_bytes = {max_output})"
+                    elif time.monotonic() >= deadline:
+                        problem = f"timed out after {timeout:g} s"
+                    elif not (cancelled := cancel()):
+                        continue
+                    break
+                else:
+                    problem = _describe(process.returncode)
+            finally:
+                if process.poll() is None:
+                    os.killpg(group, signal.SIGKILL)
+                    process.kill()  # it may have left the group
+    errors = stderr.decode(errors="replace").strip()
+    return Outcome(bytes(stdout), errors, f"{command[0]} {problem}" if problem else None, cancelled)
+
+
+def _describe(code: int) -> str:
+    if code < 0:
+        return f"was killed by signal {-code}"
+    return f"exited with status {code}" if code else ""
+
+
+@contextmanager
+def _process_group() -> Iterator[int]:
+    with subprocess.Popen(
+        _WARDEN,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        bufsize=0,
+        process_group=0,
+    ) as warden:
+        yield warden.pid
+        assert warden.stdin
+        with suppress(BrokenPipeError):
+            warden.stdin.write(b"\n")
+
+
+def _exchange(
+    process: subprocess.Popen[bytes], stdin: bytes, stdout: bytearray, stderr: bytearray, deadline: float
+) -> Iterator[None]:
+    """Feeds and drains the process until it ends, yielding whenever the caller should check on it."""
+    assert process.stdin and process.stdout and process.stderr
+    unsent = memoryview(stdin)
+    os.set_blocking(process.stdin.fileno(), False)
+    with selectors.DefaultSelector() as selector:
+        selector.register(process.stdin, selectors.EVENT_WRITE)
+        selector.register(process.stdout, selectors.EVENT_READ, stdout)
+        selector.register(process.stderr, selectors.EVENT_READ, stderr)
+        while selector.get_map():
+            # Once it has ended, take only what is there: something that it started may hold the pipes.
+            ended = process.poll() is not None
+            ready = selector.select(0 if ended else min(_CHECK_EVERY, deadline - time.monotonic()))
+            if ended and not ready:
+                return
+            for key, _ in ready:
+                if key.data is None:
+                    try:
+                        unsent = unsent[os.write(key.fd, unsent[: 1 << 16]) :]
+                    except BrokenPipeError:
+                        unsent = unsent[:0]
+                    if not unsent:
+                        selector.unregister(process.stdin)
+                        process.stdin.close()
+                elif chunk := os.read(key.fd, 1 << 16):
+                    key.data.extend(chunk)
+                    del stderr[:-_STDERR_KEPT]
+                else:
+                    selector.unregister(key.fileobj)
+            yield
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_CHECK_EVERY)
+            return
+        yield

@@ -1,0 +1,123 @@
+"""What a service is. `runner.py` runs one."""
+
+import logging
+import sqlite3
+import threading
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.reader import Claim
+from cns_bridge.client.connection import connect
+from cns_bridge.runtime.metrics import Metrics
+from cns_bridge.runtime.settings import Settings
+
+log = logging.getLogger(__name__)
+
+# Faults of the machine, not of a packet. The runner answers them by rebuilding the service.
+DISK_ERRORS = (OSError, sqlite3.OperationalError)
+LONGEST_STEP = 2.0
+
+
+@dataclass(frozen=True)
+class Context:
+    name: str
+    home: Home
+    settings: Settings
+    metrics: Metrics = field(default_factory=Metrics)
+    stopping: threading.Event = field(default_factory=threading.Event)
+
+
+class Service(ABC):
+    """Building one is its recovery, and it is ready when built."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.home, self.settings, self.metrics = context.home, context.settings, context.metrics
+
+    @abstractmethod
+    def step(self) -> None:
+        """Does a little work, or waits for some for at most LONGEST_STEP seconds."""
+
+    @abstractmethod
+    def wake(self) -> None:
+        """Ends a wait in `step`. Called from signal handlers and other threads."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class MailService(Service):
+    """A service that is driven by its inbox and by a timer."""
+
+    takes_loose = False
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.agent = connect(context.name, context.home)
+        self.agent.reader.announce()
+        self._next_tick = 0.0
+        self._woken = False
+        outcomes = self.metrics.counters(
+            "packets_handled_total", "Packets taken from this service's inbox.", "outcome", ("done", "failed")
+        )
+        self._done, self._failed = outcomes["done"], outcomes["failed"]
+
+    @abstractmethod
+    def handle(self, claim: Claim) -> None:
+        """Deals with `claim.packet`, which is removed when this returns, unless `claim.keep()` was called.
+
+        If this raises, the packet becomes a dead letter and its sender is told; after a fault of the disk
+        it is offered again instead. A packet may come twice.
+        """
+
+    def tick(self, now: float) -> float:
+        """Does whatever is due at `now` (epoch seconds), and returns the seconds until the next call."""
+        return LONGEST_STEP
+
+    def tick_within(self, seconds: float) -> None:
+        """Brings the next tick forward. From another thread, call `wake` instead."""
+        self._next_tick = min(self._next_tick, time.monotonic() + seconds)
+
+    def step(self) -> None:
+        if self._woken or time.monotonic() >= self._next_tick:
+            self._woken = False
+            self._next_tick = time.monotonic() + LONGEST_STEP
+            self.tick_within(self.tick(time.time()))
+        claim = self.agent.reader.claim(self._next_tick - time.monotonic(), lambda: self._woken)
+        if claim:
+            self._take(claim)
+
+    def wake(self) -> None:
+        """Also makes `tick` run next."""
+        self._woken = True
+        self.agent.reader.wake()
+
+    def close(self) -> None:
+        self.agent.close()
+
+    def _take(self, claim: Claim) -> None:
+        try:
+            if claim.packet.is_loose and not self.takes_loose:
+                claim.fail("it came from an unsigned file, and those never cause an action")
+                self._failed.inc()
+                return
+            self.handle(claim)
+        except DISK_ERRORS:
+            claim.release()
+            raise
+        except Exception as error:
+            # A ValueError is the sender's fault, and its message says it all.
+            log.warning(
+                "refused packet %r: %s",
+                claim.packet.header.packet_id,
+                error,
+                exc_info=not isinstance(error, ValueError),
+            )
+            claim.fail(str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}")
+            self._failed.inc()
+        else:
+            if not claim.kept:
+                claim.finish()
+            self._done.inc()

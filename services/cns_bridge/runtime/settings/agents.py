@@ -1,0 +1,28 @@
+"""[agents.NAME] and [poller]."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+def check_command(run: list[str]) -> None:
+    if not run or not run[0] or any("\0" in word for word in run):
+        raise ValueError('run must name a program and its arguments, such as ["tr", "a-z", "A-Z"]')
+
+
+@dataclass(frozen=True)
+class AgentSettings:
+    """An agent that is a command. `input` is what it reads: the message, or the whole packet as JSON."""
+
+    run: list[str]
+    timeout: float = field(default=60.0, metadata={"min": 0.01})
+    workers: int = field(default=1, metadata={"min": 1, "max": 256})
+    input: Literal["message", "packet"] = "message"
+    directory: str | None = None
+
+    def __post_init__(self) -> None:
+        check_command(self.run)
+
+
+@dataclass(frozen=True)
+class PollerSettings:
+    presence_seconds: float = field(default=30.0, metadata={"min": 0.1})

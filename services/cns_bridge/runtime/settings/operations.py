@@ -1,0 +1,25 @@
+"""[logs] and [metrics]."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from cns_bridge.protocol.names import SERVICES, did_you_mean
+
+
+@dataclass(frozen=True)
+class LogSettings:
+    level: Literal["debug", "info", "warning", "error"] = "info"
+    max_bytes: int = field(default=5 << 20, metadata={"min": 1024})
+    backups: int = field(default=3, metadata={"min": 1, "max": 100})
+
+
+@dataclass(frozen=True)
+class MetricsSettings:
+    ports: dict[str, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, port in self.ports.items():
+            if name not in SERVICES:
+                raise ValueError(f"ports.{name} is not a service{did_you_mean(name, SERVICES)}")
+            if not 0 <= port <= 65535:
+                raise ValueError(f"ports.{name} must be a port from 0 to 65535, not {port}")

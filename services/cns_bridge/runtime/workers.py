@@ -1,0 +1,110 @@
+"""Threads that answer one agent's mail, each packet once."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from cns_bridge.bus.handled import HandledIds
+from cns_bridge.bus.reader import Claim
+from cns_bridge.client.connection import BusAgent
+from cns_bridge.errors import CnsError, PacketError
+from cns_bridge.runtime.service import DISK_ERRORS
+
+log = logging.getLogger(__name__)
+
+OUTCOMES = ("done", "failed", "skipped")
+_STOP_GRACE = 2.0
+
+
+class WorkFailed(CnsError):
+    """The packet becomes a dead letter with this reason, and its sender is told."""
+
+
+class WorkCancelled(CnsError):
+    """The worker is stopping, and the packet goes back to the inbox."""
+
+
+class Workers:
+    """Subclasses give `work`. Notices and repeats never reach it, and loose packets become dead letters."""
+
+    def __init__(
+        self, agent: BusAgent, count: int, observe: Callable[[str, float], None] | None = None
+    ) -> None:
+        self.agent = agent
+        self._observe = observe
+        path = agent.home.state_of("handled") / f"{agent.agent_id}.sqlite"
+        self._handled = HandledIds(path, flush=agent.home.settings.flushes, shared=True)
+        self._stopping = threading.Event()
+        self._cancel_at = float("inf")
+        self._threads = [
+            threading.Thread(target=self._run, name=agent.agent_id, daemon=True) for _ in range(count)
+        ]
+
+    def work(self, claim: Claim) -> None:
+        """Handles `claim.packet` and sends any reply. May raise WorkFailed or WorkCancelled."""
+        raise NotImplementedError
+
+    def should_cancel(self) -> bool:
+        return time.monotonic() >= self._cancel_at
+
+    def start(self) -> None:
+        self.agent.reader.announce()
+        for thread in self._threads:
+            thread.start()
+
+    def ask_to_stop(self) -> None:
+        """Takes no more mail, and gives work in progress a moment to end."""
+        self._cancel_at = min(self._cancel_at, time.monotonic() + _STOP_GRACE)
+        self._stopping.set()
+        self.agent.reader.wake()
+
+    def stop(self) -> None:
+        self.ask_to_stop()
+        for thread in self._threads:
+            if thread.is_alive():
+                thread.join(2 * _STOP_GRACE)
+        self.agent.close()
+        self._handled.close()
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            claim = None
+            try:
+                if claim := self.agent.reader.claim(None, self._stopping.is_set):
+                    began = time.monotonic()
+                    outcome = self._take(claim)
+                    if self._observe:
+                        self._observe(outcome, time.monotonic() - began)
+            except (*DISK_ERRORS, CnsError) as error:
+                log.error("%s: %s", self.agent.agent_id, error)
+                if claim:
+                    claim.release()
+                self._stopping.wait(2.0)
+
+    def _take(self, claim: Claim) -> str:
+        packet, name = claim.packet, self.agent.agent_id
+        if packet.is_notice or packet.header in self._handled:
+            if packet.is_bounce:
+                log.warning("%s was told: %s", name, packet.body.message)
+            claim.finish()
+            return "skipped"
+        try:
+            if packet.is_loose:
+                raise WorkFailed("it came from an unsigned file, and those never reach a command")
+            self.work(claim)
+        except WorkCancelled:
+            claim.release()
+            return "skipped"
+        except DISK_ERRORS:
+            raise
+        except Exception as error:
+            expected = isinstance(error, WorkFailed | PacketError)
+            log.warning(
+                "%s failed on packet %r: %s", name, packet.header.packet_id, error, exc_info=not expected
+            )
+            claim.fail(str(error) if expected else f"{type(error).__name__}: {error}")
+            return "failed"
+        self._handled.add(packet.header)
+        claim.finish()
+        return "done"

@@ -1,0 +1,97 @@
+"""Decides what a file in an outbox is, and whether its outbox may send it. No I/O but reading keys."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from cns_bridge.bus.keys import KeyFile
+from cns_bridge.bus.registry import AgentRecord
+from cns_bridge.errors import LimitError, MalformedError, PacketError, SignatureError
+from cns_bridge.protocol import loose
+from cns_bridge.protocol.bounce import salvage_header
+from cns_bridge.protocol.ids import derived_id
+from cns_bridge.protocol.limits import Limits
+from cns_bridge.protocol.names import HERMES
+from cns_bridge.protocol.packet import Header, Packet, PacketFile
+
+MAX_ID_LENGTH = 1000
+CAUSES = ("malformed", "invalid", "signature", "limit", "recipient", "duplicate_id")
+
+
+class Refusal(Exception):
+    """The file becomes a dead letter. `cause` is one of CAUSES."""
+
+    def __init__(self, cause: str, reason: str, header: Header | None = None) -> None:
+        super().__init__(reason)
+        self.cause, self.reason, self.header = cause, reason, header
+
+    @classmethod
+    def of(cls, error: PacketError, header: Header | None = None) -> "Refusal":
+        causes = {MalformedError: "malformed", SignatureError: "signature", LimitError: "limit"}
+        return cls(causes.get(type(error), "invalid"), str(error), header)
+
+
+class Unsettled(Exception):
+    """The file may still be being written."""
+
+
+def admit(
+    data: bytes,
+    name: str,
+    written: str,
+    settled: bool,
+    owners: Mapping[str, AgentRecord],
+    keys: Mapping[str, KeyFile],
+    limits: Limits,
+) -> Packet:
+    """The packet to route, with its names in lower case. Raises Refusal, or Unsettled unless `settled`.
+
+    `written` identifies this writing of the file, whatever it is renamed to.
+    """
+    try:
+        return _signed(data, owners, keys, limits)
+    except PacketError as error:
+        if isinstance(error, MalformedError) and not settled:
+            raise Unsettled from None
+        header = salvage_header(data)
+        claimed = owners.get(header.origin_id.lower()) if header else None
+        candidates = {owner.name: owner for owner in owners.values() if owner.loose}
+        if not candidates or (claimed and not claimed.loose):
+            raise Refusal.of(error, header) from None
+    try:
+        return _loose(data, name, written, candidates, limits)
+    except PacketError as error:
+        raise Refusal.of(error) from None
+
+
+def _signed(
+    data: bytes, owners: Mapping[str, AgentRecord], keys: Mapping[str, KeyFile], limits: Limits
+) -> Packet:
+    file = PacketFile(data, limits)
+    header = file.packet.header
+    origin = header.origin_id.lower()
+    if origin not in owners:
+        raise SignatureError(
+            f"the packet claims to be from {origin!r:.80}, but this is the outbox of {', '.join(owners)}"
+        )
+    file.verify(keys[origin].accepted())
+    if len(header.packet_id) > MAX_ID_LENGTH or len(header.correlation_id or "") > MAX_ID_LENGTH:
+        raise PacketError(f"an id may have at most {MAX_ID_LENGTH} characters")
+    header.origin_id, header.destination_id = origin, header.destination_id.lower()
+    return file.packet
+
+
+def _loose(data: bytes, name: str, written: str, owners: Mapping[str, AgentRecord], limits: Limits) -> Packet:
+    found = loose.read_file(data, name, limits)
+    sender = (found.sender or "").lower()
+    origin = sender if sender in owners else next(iter(owners))
+    # The same words written again are a new message, unless they carry their own time.
+    packet_id = derived_id("loose", origin, data, "" if found.time else written)
+    return found.to_packet(origin, (found.recipient or HERMES).lower(), packet_id, name)
+
+
+def sender_of(refusal: Refusal, owners: Mapping[str, AgentRecord]) -> AgentRecord:
+    """Who is told of a refusal: never an agent that does not own the outbox, whatever the file claims."""
+    with suppress(KeyError):
+        if refusal.header:
+            return owners[refusal.header.origin_id.lower()]
+    return next(iter(owners.values()))

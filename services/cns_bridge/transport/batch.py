@@ -1,0 +1,56 @@
+"""One batch: what will be staged, journalled and then tidied away together."""
+
+import logging
+import os
+from dataclasses import dataclass, field
+
+from cns_bridge.bus import filenames
+from cns_bridge.bus.dead import DeadLetter, DeadLetters
+from cns_bridge.bus.fairqueue import Entry
+from cns_bridge.bus.folder import fingerprint
+from cns_bridge.bus.journal import Record
+from cns_bridge.transport.inboxes import Copy, Inbox
+from cns_bridge.transport.outboxes import Outbox
+
+log = logging.getLogger(__name__)
+
+RETRY_FILE = 1.0
+
+
+@dataclass(slots=True)
+class Original:
+    """A file in an outbox that the batch has dealt with. With `burial`, it becomes a dead letter."""
+
+    outbox: Outbox
+    entry: Entry
+    status: os.stat_result | None
+    burial: tuple[DeadLetters, DeadLetter] | None = None
+
+    def clear(self) -> None:
+        """After the commit. If this fails or never happens, the file is met again and found to be routed."""
+        name, backlog = self.entry.name, self.outbox.backlog
+        try:
+            folder = self.outbox.folder()
+            if self.burial:
+                self.burial[0].bury(self.burial[1], folder, name)
+            elif self.entry.ours:
+                folder.remove(name)
+            else:
+                # Another program may reuse its file name. Under a new name, the file can be checked safely.
+                private = filenames.renamed_stray(name)
+                folder.rename(name, private)
+                status = folder.status(private)
+                if status and self.status and fingerprint(status) == fingerprint(self.status):
+                    folder.remove(private)
+            backlog.forget(name)
+        except OSError as error:
+            log.warning("cannot clear %r from %s yet: %s", name, self.outbox.place.path, error)
+            backlog.retry(self.entry, RETRY_FILE)
+
+
+@dataclass(slots=True)
+class Batch:
+    records: list[Record] = field(default_factory=list)
+    copies: dict[Inbox, list[Copy]] = field(default_factory=dict)
+    originals: list[Original] = field(default_factory=list)
+    weight: int = 0  # bytes to write, with each file counted as at least a block

@@ -1,0 +1,174 @@
+"""Puts copies into inboxes in two steps, with the journal's commit between them.
+
+A copy is first *staged* under a hidden name that is never reused, and after the commit *published* by a
+rename. Whenever a folder comes into reach, each staged name that its batch lists is published and the
+rest are deleted. Copies for an inbox that is out of reach go the same way to bus/deferred/NAME, and are
+forwarded from there, so that inbox holds up no other.
+"""
+
+import heapq
+import logging
+import re
+import time
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+
+from cns_bridge.bus import filenames
+from cns_bridge.bus.folder import Folder, Place
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.journal import Follower
+from cns_bridge.bus.registry import AgentRecord
+
+log = logging.getLogger(__name__)
+
+_RETRY_REACH = 0.5
+_STAGED = re.compile(r"\.([0-9a-f]{8})-([0-9]+)-(.+)\.stage")
+
+Copy = tuple[str, Callable[[], bytes]]  # the stem, and what makes the file's content
+
+
+class Stage:
+    """The names of staged files on one home, and which of them the journal lists."""
+
+    def __init__(self, home: Home) -> None:
+        self._tag = filenames.tag(home.journal_key.secret()[:8])  # two homes may deliver to one inbox
+        self._follower = Follower(home)
+        self.flushes = home.settings.flushes
+        self.committed = 0
+        self._listed = lru_cache(maxsize=4)(self._read_listed)
+
+    def name(self, number: int, stem: str) -> str:
+        return f".{self._tag}-{number}-{stem}.stage"
+
+    def write(self, folder: Folder, number: int, copies: list[Copy]) -> None:
+        try:
+            files = ((self.name(number, stem), content()) for stem, content in copies)
+            if self.flushes:
+                folder.create_flushed(files)
+                folder.flush()
+            else:
+                for name, data in files:
+                    folder.create(name, data)
+        except OSError:
+            for stem, _ in copies:
+                folder.discard(self.name(number, stem))
+            raise
+
+    def publish(self, folder: Folder, number: int, stem: str) -> None:
+        folder.rename(self.name(number, stem), stem + filenames.EXTENSION)
+
+    def recover(self, folder: Folder, *, deferred: bool) -> list[str]:
+        """Settles what earlier batches left staged, and returns the names of the packets now there."""
+        names = folder.names()
+        found = (_STAGED.fullmatch(name) for name in names if name[0] == ".")
+        for stem, number in sorted(
+            (match[3], int(match[2])) for match in found if match and match[1] == self._tag
+        ):
+            if number <= self.committed and (stem, deferred) in self._listed(number):
+                self.publish(folder, number, stem)
+                names.append(stem + filenames.EXTENSION)
+            else:
+                folder.discard(self.name(number, stem))
+        return [name for name in names if name[0] != "."]
+
+    def _read_listed(self, number: int) -> frozenset[tuple[str, bool]]:
+        batch = self._follower.find(number)
+        if batch is None:
+            return frozenset()
+        copies = (copy for record in batch.records for copy in record.get("copies", ()))
+        return frozenset((stem, agent in batch.deferred) for agent, stem in copies)
+
+
+class Inbox:
+    """One agent's inbox, as the transport writes to it."""
+
+    def __init__(self, home: Home, record: AgentRecord, stage: Stage) -> None:
+        self.record = record
+        self.place, self.spool = Place(record.inbox), Place(home.deferred / record.name)
+        self.reachable = False
+        self.retry_at = 0.0
+        self.deferred: list[str] = []  # a heap of stems
+        self._stage = stage
+        self._at_most = 0  # packets in the inbox: the last count plus everything published since
+        self._reserved = 0  # in the batch being built
+        self._recount_at = 0.0
+        self._recovered = (0, 0)
+        self._complained = False
+        try:
+            with self.spool.open() as folder:
+                self.deferred = sorted(
+                    filter(None, map(filenames.stem_of, stage.recover(folder, deferred=True)))
+                )
+        except FileNotFoundError:
+            pass
+
+    def reach(self) -> None:
+        """Call it only between batches: it deletes whatever is staged and not committed."""
+        try:
+            with self.place.open() as folder:
+                self._at_most = len(self._stage.recover(folder, deferred=False))
+        except OSError as error:
+            self.lose(error)
+        else:
+            self.reachable, self._recovered = True, self.place.identity
+
+    def lose(self, error: OSError) -> None:
+        if not self._complained:
+            log.warning(
+                "the inbox of %s is out of reach, so its mail is deferred: %s", self.record.name, error
+            )
+        self.reachable, self._complained = False, True
+        self.retry_at = time.monotonic() + _RETRY_REACH
+
+    def reserve(self, limit: int) -> bool:
+        """Makes room for one more packet, unless `limit` wait already."""
+        if self._at_most + len(self.deferred) >= limit and (now := time.monotonic()) >= self._recount_at:
+            try:
+                with self.place.open() as folder:
+                    self._at_most = sum(name[0] != "." for name in folder.names()) + self._reserved
+            except OSError:
+                self._at_most = self._reserved
+            self._recount_at = now + 10 * (time.monotonic() - now)
+        if self._at_most + len(self.deferred) >= limit:
+            return False
+        self._at_most += 1
+        self._reserved += 1
+        return True
+
+    def stage_direct(self, number: int, copies: list[Copy]) -> Folder | None:
+        """Stages in the inbox itself, and returns its open folder, or None if it is out of reach."""
+        if not self.reachable:
+            return None
+        try:
+            folder = self.place.open()
+            if self.place.identity != self._recovered:
+                raise OSError("it was replaced or remounted")
+            self._stage.write(folder, number, copies)
+        except OSError as error:
+            self.lose(error)
+            return None
+        if self._complained:
+            log.info("the inbox of %s is back", self.record.name)
+            self._complained = False
+        return folder
+
+    def stage_deferred(self, number: int, copies: list[Copy]) -> Folder:
+        folder = self.spool.open_or_make()
+        self._stage.write(folder, number, copies)
+        self._at_most -= self._reserved
+        return folder
+
+    def publish(self, folder: Folder, number: int, stems: Iterable[str], *, deferred: bool) -> None:
+        self._reserved = 0
+        try:
+            for stem in stems:
+                self._stage.publish(folder, number, stem)
+                if deferred:
+                    heapq.heappush(self.deferred, stem)
+        except OSError as error:
+            if deferred:
+                raise
+            self.lose(error)  # the rest stays staged, in order, until the inbox is in reach again
+
+    def count_forwarded(self, count: int) -> None:
+        self._at_most += count

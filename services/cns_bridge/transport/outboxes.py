@@ -1,0 +1,190 @@
+"""Every outbox: what waits in each, when to look again, and whose turn it is."""
+
+import heapq
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from itertools import count
+from pathlib import Path
+
+from cns_bridge.bus import filenames
+from cns_bridge.bus.backlog import Backlog
+from cns_bridge.bus.fairqueue import Entry
+from cns_bridge.bus.folder import Folder, Place
+from cns_bridge.bus.registry import AgentRecord
+from cns_bridge.bus.watcher import Watcher
+from cns_bridge.protocol.limits import Limits
+
+log = logging.getLogger(__name__)
+
+_SCAN_EVERY = 2.0
+_SCAN_SECONDS_PER_OUTBOX = 0.01  # spreads the scans of a large fleet, which events make only a safety net
+_RETRY_REACH = 0.5
+_ABANDONED_AFTER = 3600.0
+
+
+class Outbox:
+    """One directory. Adopted agents may share it, so it can have several owners."""
+
+    def __init__(self, path: Path, limits: Limits, *, watched_so_far: bool) -> None:
+        self.place = Place(path)
+        self.owners: dict[str, AgentRecord] = {}
+        self.backlog = Backlog(filenames.is_mail, filenames.EXTENSION, limits)
+        self.reachable = True
+        self.unbroken = watched_so_far  # False until a scan after an outage, whose finds are of unknown age
+        self.evented = False
+        self.watched = (0, 0)
+        self.next_scan = self.last_served = 0.0
+        self.litter: dict[str, float] = {}
+        self._folder: Folder | None = None
+
+    def folder(self) -> Folder:
+        if self._folder is None:
+            self._folder = self.place.open()
+        return self._folder
+
+    def let_go(self) -> None:
+        self._folder = None
+
+
+class Outboxes:
+    def __init__(self, limits: Limits, wake_on: Iterable[Path]) -> None:
+        self._limits = limits
+        self._watcher: Watcher[Outbox | None] = Watcher()
+        for path in wake_on:
+            self._watcher.add(str(path), None, removals=True)
+        self.by_path: dict[Path, Outbox] = {}
+        self._busy: dict[Outbox, None] = {}
+        self._opened: set[Outbox] = set()
+        self._timers: list[tuple[float, int, Outbox]] = []
+        self._due: dict[Outbox, float] = {}
+        self._serial = count()
+
+    @property
+    def waiting(self) -> int:
+        return sum(len(outbox.backlog.known) for outbox in list(self.by_path.values()))
+
+    def update(self, records: Iterable[AgentRecord]) -> None:
+        first = not self.by_path
+        owners: dict[Path, dict[str, AgentRecord]] = {}
+        for record in sorted(records, key=lambda record: record.name):
+            owners.setdefault(record.outbox, {})[record.name] = record
+        for path in self.by_path.keys() - owners.keys():
+            gone = self.by_path.pop(path)
+            self._watcher.remove(gone)
+            self._busy.pop(gone, None)
+            self._due.pop(gone, None)
+            self._opened.discard(gone)
+        for path, named in owners.items():
+            if path not in self.by_path:
+                self.by_path[path] = Outbox(path, self._limits, watched_so_far=not first)
+                self.scan(self.by_path[path])
+            self.by_path[path].owners = named
+        self._drain()
+
+    def wait(self, timeout: float) -> None:
+        """Sleeps unless there is work, then takes in events and runs the scans and retries that are due."""
+        if not self._busy:
+            self._watcher.sleep(
+                min(timeout, self._timers[0][0] - time.monotonic()) if self._timers else timeout
+            )
+        now = time.monotonic()
+        while self._timers and self._timers[0][0] <= now:
+            due, _, outbox = heapq.heappop(self._timers)
+            if self._due.get(outbox) == due:
+                del self._due[outbox]
+                if now >= outbox.backlog.next_retry:
+                    outbox.backlog.retry_due(outbox.folder, now)
+                if now >= outbox.next_scan:
+                    self.scan(outbox)
+                self._settle(outbox)
+        self._drain()
+
+    def take(self, size: int) -> Iterator[tuple[Outbox, Entry]]:
+        """Up to about `size` entries. Urgent outboxes go first, but each gets a share, so none starves."""
+        busy = [outbox for outbox in self._busy if outbox.backlog.queue.size]
+        if len(busy) > 1:
+            busy.sort(key=lambda outbox: (outbox.backlog.queue.urgency(), outbox.last_served))
+        share = max(1, size // max(1, len(busy)))
+        for outbox in busy[:size]:
+            self._opened.add(outbox)
+            outbox.last_served = time.monotonic()
+            for _ in range(share):
+                if not (entry := outbox.backlog.pop()):
+                    break
+                yield outbox, entry
+
+    def end_batch(self) -> None:
+        while self._opened:
+            self._settle(self._opened.pop())
+
+    def expect_mail(self, path: Path) -> None:
+        """An agent that was just written to may answer, so poll its outbox quickly if it is polled."""
+        outbox = self.by_path.get(path)
+        if outbox and not outbox.evented and outbox.reachable:
+            now = outbox.backlog.last_active = time.monotonic()
+            outbox.next_scan = min(outbox.next_scan, now + outbox.backlog.poll_interval(now))
+            self._settle(outbox)
+
+    def scan(self, outbox: Outbox) -> None:
+        now, backlog = time.monotonic(), outbox.backlog
+        try:
+            folder = outbox.folder()
+            if outbox.watched != outbox.place.identity or not outbox.reachable:
+                outbox.watched = outbox.place.identity
+                outbox.evented = self._watcher.add(outbox.place.path, outbox)
+            self._clear_litter(outbox, backlog.scan(folder, now if outbox.unbroken else None), now)
+        except OSError as error:
+            if outbox.reachable:
+                log.warning("the outbox %s is out of reach: %s", outbox.place.path, error.strerror)
+            outbox.reachable = outbox.unbroken = False
+            outbox.next_scan = now + _RETRY_REACH
+        else:
+            if not outbox.reachable:
+                log.info("the outbox %s is back", outbox.place.path)
+            outbox.reachable = outbox.unbroken = True
+            if outbox.evented:
+                spread = _SCAN_SECONDS_PER_OUTBOX * len(self.by_path)
+                # On a grid, so that idle outboxes share a wake-up.
+                outbox.next_scan = (now + max(_SCAN_EVERY, spread, 100 * backlog.scan_cost)) // 0.5 * 0.5
+            else:
+                outbox.next_scan = now + backlog.poll_interval(now)
+        self._settle(outbox)
+
+    def wake(self) -> None:
+        self._watcher.wake()
+
+    def close(self) -> None:
+        self._watcher.close()
+
+    def _drain(self) -> None:
+        now = time.monotonic()
+        for outbox, name in self._watcher.drain():
+            if outbox is None:
+                continue
+            if not name:
+                self.scan(outbox)
+            elif name[0] != ".":
+                outbox.backlog.notice(outbox.folder, name, now)
+                self._busy[outbox] = None
+                self._opened.add(outbox)
+
+    def _settle(self, outbox: Outbox) -> None:
+        """Closes the directory, and files the outbox under what it needs next."""
+        outbox.let_go()
+        if outbox.backlog.queue.size:
+            self._busy[outbox] = None
+        else:
+            self._busy.pop(outbox, None)
+        due = min(outbox.next_scan, outbox.backlog.next_retry)
+        if self._due.get(outbox) != due:
+            self._due[outbox] = due
+            heapq.heappush(self._timers, (due, next(self._serial), outbox))
+
+    def _clear_litter(self, outbox: Outbox, hidden: list[str], now: float) -> None:
+        """Removes the temporary files of senders that were killed before `send` returned."""
+        ours = filter(filenames.is_our_temporary, hidden)
+        outbox.litter = {name: outbox.litter.get(name, now) for name in ours}
+        for name, since in outbox.litter.items():
+            if now - since > _ABANDONED_AFTER:
+                outbox.folder().discard(name)

@@ -1,0 +1,124 @@
+"""Which packets have been routed, for all time and in bounded memory.
+
+The journal is the truth. This is its index in SQLite, plus the keys of the last few batches in memory;
+those are read back from the journal after a crash, and everything is if the file is lost.
+"""
+
+import logging
+import sqlite3
+from hashlib import blake2b
+from typing import NamedTuple
+
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.journal import Cursor, Follower, Record
+
+log = logging.getLogger(__name__)
+
+SAVE_EVERY = 512
+
+
+class Mark(NamedTuple):
+    """`digest` tells a retry from another packet under the same id. `depth` counts the replies before it."""
+
+    digest: int
+    depth: int
+
+
+def digest_of(*parts: bytes) -> int:
+    return int.from_bytes(blake2b(b"\0".join(parts), digest_size=7).digest())
+
+
+def _id_key(packet_id: str) -> bytes:
+    return blake2b(packet_id.encode("utf-8", "surrogatepass"), digest_size=16).digest()
+
+
+class Routed:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._path = home.state_of("transport") / "routed.sqlite"
+        self._recent: dict[str, dict[str, Mark]] = {}
+        try:
+            self._open()
+        except sqlite3.OperationalError:
+            raise
+        except sqlite3.DatabaseError as error:
+            log.error("rebuilding %s from the journal: %s", self._path, error)
+            self.destroy()
+            self._open()
+
+    def _open(self) -> None:
+        self._db = sqlite3.connect(self._path, isolation_level=None)
+        # Small pages: keys are random, so nearly every insert rewrites a page of its own.
+        self._db.executescript("""
+            PRAGMA page_size = 1024;
+            PRAGMA locking_mode = EXCLUSIVE;
+            PRAGMA journal_mode = WAL;
+            PRAGMA synchronous = NORMAL;
+            PRAGMA wal_autocheckpoint = 4000;
+            PRAGMA cache_size = -4000;
+            CREATE TABLE IF NOT EXISTS routed_v1 (
+                id BLOB, origin TEXT, digest INTEGER, depth INTEGER, PRIMARY KEY (id, origin)
+            ) WITHOUT ROWID;
+            CREATE TABLE IF NOT EXISTS cursor_v1 (one INTEGER PRIMARY KEY, segment, offset, number, mac);
+        """)
+        rows = self._db.execute("SELECT segment, offset, number, mac FROM cursor_v1").fetchall()
+        self.cursor = Cursor(*rows[0]) if rows else Cursor()
+
+    @property
+    def unsaved(self) -> int:
+        return len(self._recent)
+
+    def catch_up(self) -> None:
+        """Reads the batches that were committed after the last `save`."""
+        for batch in Follower(self._home, self.cursor).read():
+            for record in batch.records:
+                self.add_record(record)
+            if self.unsaved >= 20 * SAVE_EVERY:
+                self.save(batch.end)
+
+    def add_record(self, record: Record) -> None:
+        if "mark" in record:
+            self.add(record["origin"], record["id"], Mark(*record["mark"]))
+
+    def add(self, origin: str, packet_id: str, mark: Mark) -> None:
+        self._recent.setdefault(packet_id, {})[origin] = mark
+
+    def get(self, origin: str, packet_id: str) -> Mark | None:
+        if (marks := self._recent.get(packet_id)) and origin in marks:
+            return marks[origin]
+        query = "SELECT digest, depth FROM routed_v1 WHERE id = ? AND origin = ?"
+        rows = self._db.execute(query, (_id_key(packet_id), origin)).fetchall()
+        return Mark(*rows[0]) if rows else None
+
+    def depth_after(self, packet_id: str | None) -> int:
+        """The depth of a packet that answers `packet_id`."""
+        if not packet_id:
+            return 0
+        if marks := self._recent.get(packet_id):
+            return max(mark.depth for mark in marks.values()) + 1
+        query = "SELECT coalesce(max(depth), 0) + 1 FROM routed_v1 WHERE id = ?"
+        depth: int = self._db.execute(query, (_id_key(packet_id),)).fetchall()[0][0]
+        return depth
+
+    def save(self, cursor: Cursor) -> None:
+        """Every key in memory must belong to a batch committed at or before `cursor`."""
+        rows = [
+            (_id_key(packet_id), origin, *mark)
+            for packet_id, marks in self._recent.items()
+            for origin, mark in marks.items()
+        ]
+        with self._db:
+            self._db.execute("BEGIN")
+            self._db.executemany("INSERT OR REPLACE INTO routed_v1 VALUES (?, ?, ?, ?)", rows)
+            self._db.execute("INSERT OR REPLACE INTO cursor_v1 VALUES (1, ?, ?, ?, ?)", cursor)
+        self._recent.clear()
+        self.cursor = cursor
+
+    def close(self) -> None:
+        self._db.close()
+
+    def destroy(self) -> None:
+        """Removes a damaged index, so that the next start rebuilds it."""
+        self.close()
+        for suffix in ("-wal", "-shm", ""):
+            self._path.with_name(self._path.name + suffix).unlink(missing_ok=True)

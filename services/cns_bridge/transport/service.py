@@ -1,0 +1,186 @@
+"""Routes in short batches: stage the copies, commit to the journal, publish, remove the originals."""
+
+import heapq
+import logging
+import sqlite3
+import time
+from contextlib import ExitStack, closing
+from functools import partial
+
+from cns_bridge.bus import filenames
+from cns_bridge.bus.directory import Directory
+from cns_bridge.bus.folder import Folder
+from cns_bridge.bus.journal import Record, Writer
+from cns_bridge.bus.locks import agent_sign, signs_on
+from cns_bridge.errors import HomeError, PacketError
+from cns_bridge.protocol.limits import CEILINGS
+from cns_bridge.protocol.packet import PacketFile
+from cns_bridge.runtime.service import LONGEST_STEP, Context, Service
+from cns_bridge.transport.batch import Batch
+from cns_bridge.transport.inboxes import Copy, Inbox, Stage
+from cns_bridge.transport.outboxes import Outboxes
+from cns_bridge.transport.rotation import Rotations
+from cns_bridge.transport.routed import SAVE_EVERY, Mark, Routed
+from cns_bridge.transport.sorter import NAME, Sorter
+
+log = logging.getLogger(__name__)
+
+# Short, so that a critical packet never waits more than a few milliseconds behind a batch.
+BATCH_PACKETS = 32
+BATCH_WEIGHT = 1 << 20
+
+
+class Transport(Service):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        home, metrics = self.home, self.metrics
+        self._directory = Directory(home.registry)
+        self._inboxes: dict[str, Inbox] = {}
+        self._troubled: set[Inbox] = set()  # out of reach, or with deferred mail
+        self._pause = 0.0
+        with ExitStack() as stack:
+            self._routed = stack.enter_context(closing(Routed(home)))
+            self._journal = stack.enter_context(
+                closing(Writer(home, flush=self.settings.flushes, known=self._routed.cursor))
+            )
+            self._routed.catch_up()
+            self._stage = Stage(home)
+            self._stage.committed = self._journal.cursor.number
+            self._outboxes = stack.enter_context(
+                closing(Outboxes(self.settings.limits, wake_on=(home.registry.folder, home.registry.keys)))
+            )
+            self._follow_registry()
+            self._signs = signs_on(stack.enter_context(self._inboxes[NAME].place.open()))
+            self._signs.show(agent_sign(NAME))
+            self._resources = stack.pop_all()
+        self._sorter = Sorter(home, self._directory, self._inboxes, self._routed, metrics)
+        self._rotations = Rotations(home.registry, self._outboxes, self._inboxes)
+        self._count = metrics.counter("packets_routed_total", "Packets verified, journalled and delivered.")
+        self._seconds = metrics.histogram(
+            "batch_duration_seconds", "From reading a batch to removing its originals."
+        )
+        metrics.gauge("outbox_packets", "Files waiting in all outboxes.").set_function(
+            lambda: self._outboxes.waiting
+        )
+        metrics.gauge("deferred_packets", "Packets held for inboxes that are out of reach.").set_function(
+            lambda: sum(len(inbox.deferred) for inbox in list(self._troubled))
+        )
+
+    def step(self) -> None:
+        try:
+            self._outboxes.wait(self._pause)
+            self._follow_registry()
+            self._route()
+            self._pause = LONGEST_STEP
+            if self._troubled:
+                self._tend_inboxes()
+            if (pause := self._rotations.advance()) is not None:
+                self._pause = min(self._pause, pause)
+            if self._routed.unsaved >= SAVE_EVERY:
+                self._routed.save(self._journal.cursor)
+        except sqlite3.OperationalError:
+            raise
+        except sqlite3.DatabaseError as error:
+            self._routed.destroy()
+            raise OSError(f"the index of routed packets is damaged, and will be rebuilt: {error}") from error
+
+    def wake(self) -> None:
+        self._outboxes.wake()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _follow_registry(self) -> None:
+        if not self._directory.refresh():
+            return
+        agents = self._directory.agents
+        for name in [name for name, inbox in self._inboxes.items() if agents.get(name) != inbox.record]:
+            self._troubled.discard(self._inboxes.pop(name))
+        for name in agents.keys() - self._inboxes.keys():
+            inbox = self._inboxes[name] = Inbox(self.home, agents[name], self._stage)
+            inbox.reach()
+            if inbox.deferred or not inbox.reachable:
+                self._troubled.add(inbox)
+        self._outboxes.update(agents.values())
+
+    def _route(self) -> None:
+        began = time.monotonic()
+        batch = Batch()
+        for outbox, entry in self._outboxes.take(BATCH_PACKETS):
+            self._sorter.sort(batch, outbox, entry)
+            if batch.weight >= BATCH_WEIGHT:
+                break
+        if batch.originals:
+            number = self._journal.next_number
+            staged: list[tuple[Inbox, Folder, bool]] = []
+            for inbox, copies in batch.copies.items():
+                # Behind any deferred mail, so that each sender's order holds.
+                folder = None if inbox.deferred else inbox.stage_direct(number, copies)
+                staged.append((inbox, folder or inbox.stage_deferred(number, copies), folder is None))
+            self._commit(batch.records, [inbox.record.name for inbox, _, deferred in staged if deferred])
+            for inbox, folder, deferred in staged:
+                inbox.publish(folder, number, [stem for stem, _ in batch.copies[inbox]], deferred=deferred)
+                if deferred or not inbox.reachable:
+                    self._troubled.add(inbox)
+            for original in batch.originals:
+                original.clear()
+            self._count.inc(sum(record["event"] == "routed" for record in batch.records))
+            self._seconds.observe(time.monotonic() - began)
+        self._outboxes.end_batch()
+        for inbox in batch.copies:
+            self._outboxes.expect_mail(inbox.record.outbox)
+
+    def _commit(self, records: list[Record], deferred: list[str]) -> None:
+        if records:
+            self._journal.append(records, deferred, time.time())
+            self._stage.committed = self._journal.cursor.number
+
+    def _tend_inboxes(self) -> None:
+        for inbox in list(self._troubled):
+            if not inbox.reachable and time.monotonic() >= inbox.retry_at:
+                inbox.reach()
+            if inbox.reachable and inbox.deferred:
+                self._forward(inbox)
+            if inbox.reachable and not inbox.deferred:
+                self._troubled.remove(inbox)
+            else:
+                self._pause = min(self._pause, 0 if inbox.reachable else inbox.retry_at - time.monotonic())
+
+    def _forward(self, inbox: Inbox) -> None:
+        """Moves deferred copies to their inbox as a batch of its own, faster than new mail can join them."""
+        name, number = inbox.record.name, self._journal.next_number
+        stems = [heapq.heappop(inbox.deferred) for _ in range(min(2 * BATCH_PACKETS, len(inbox.deferred)))]
+        with inbox.spool.open() as spool:
+            due = [
+                stem
+                for stem in stems
+                if not self._routed.get("", stem) and spool.status(stem + filenames.EXTENSION)
+            ]
+            copies: list[Copy] = [(stem, partial(self._read_deferred, spool, name, stem)) for stem in due]
+            folder = inbox.stage_direct(number, copies)
+            if folder is None:
+                for stem in stems:
+                    heapq.heappush(inbox.deferred, stem)
+                return
+            records: list[Record] = [
+                {"event": "forwarded", "origin": "", "id": stem, "mark": Mark(0, 0), "copies": [(name, stem)]}
+                for stem in due
+            ]
+            self._commit(records, [])
+            for record in records:
+                self._routed.add_record(record)
+            inbox.publish(folder, number, due, deferred=False)
+            inbox.count_forwarded(len(due))
+            for stem in stems:
+                spool.remove(stem + filenames.EXTENSION)
+
+    def _read_deferred(self, spool: Folder, name: str, stem: str) -> bytes:
+        """Signed afresh, in case the key is being rotated. What cannot be is left for its reader to refuse."""
+        data, _ = spool.read(stem + filenames.EXTENSION, CEILINGS)
+        key = self._directory.keys[name]
+        try:
+            file = PacketFile(data, CEILINGS)
+            file.verify(key.accepted())
+            return file.packet.sign(key.secret(), name).to_bytes(CEILINGS)
+        except (PacketError, HomeError):
+            return data
