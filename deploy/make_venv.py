@@ -29,6 +29,8 @@ def main(folder: Path, stamp: str, packages: "list[str]") -> None:
             done = subprocess.run(step, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
             if done.returncode:
                 sys.exit(f"{done.stdout}\nSet-up failed. This step needs {need}.")
+        # Where PYTHONDONTWRITEBYTECODE is set, the checkout would otherwise be compiled at every start.
+        subprocess.run([str(python), "-m", "compileall", "-q", str(folder.parent / "services")], check=False)
         ready.write_text(stamp)
 
 

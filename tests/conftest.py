@@ -1,0 +1,27 @@
+import pytest
+from hypothesis import settings
+
+from tests.support import Bus
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def away_from_the_real_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("CNS_HOME", str(tmp_path / "home"))
+    for name in ("CNS_AGENT", "CNS_INBOX", "CNS_OUTBOX", "CNS_HOST"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def bus(tmp_path, away_from_the_real_home):
+    """A home with nothing running."""
+    with Bus(tmp_path / "home") as bus:
+        yield bus
+
+
+@pytest.fixture
+def routing(bus):
+    """A home whose transport runs."""
+    return bus.start("transport")
