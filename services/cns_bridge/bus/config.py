@@ -32,11 +32,25 @@ def load_settings(shape: type[Loaded], path: Path) -> Loaded:
     import tomllib
 
     try:
-        document = tomllib.loads(decode_text(path.read_bytes()))
+        text = decode_text(path.read_bytes())
+        document = tomllib.loads(text)
         if shape is BusSettings:
             document = {known.name: document[known.name] for known in fields(shape) if known.name in document}
         return load_table(shape, document)
     except MalformedError as error:
         raise SettingsError(f"{path}: line {error.lineno}: {error.msg}") from None
-    except (tomllib.TOMLDecodeError, SettingsError) as error:
+    except RecursionError:
+        raise SettingsError(f"{path}: a list or a table is nested too deeply") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{path}: {error}{_line_at_fault(str(error), text)}") from None
+    except SettingsError as error:
         raise SettingsError(f"{path}: {error}") from None
+
+
+def _line_at_fault(error: str, text: str) -> str:
+    """Quoted with escapes, since the cause may be invisible: a no-break space, or a bare carriage return."""
+    _, found, place = error.rpartition("(at line ")
+    if not found:
+        return ""
+    line = text.replace("\r\n", "\n").split("\n")[int(place.partition(",")[0]) - 1]
+    return f": {line!r:.120}"

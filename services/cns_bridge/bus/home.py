@@ -16,7 +16,7 @@ class Home:
     """`path` defaults to $CNS_HOME, then ~/.cns."""
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        self.path = Path(path or os.environ.get("CNS_HOME") or "~/.cns").expanduser().resolve()
+        self.path = Path(os.path.realpath(os.path.expanduser(path or os.environ.get("CNS_HOME") or "~/.cns")))
         self.settings_file = self.path / "cns.toml"
         self.state = self.path / "state"
         self.run = self.state / "run"

@@ -5,7 +5,8 @@ raise ValueError for anything finer.
 """
 
 import math
-from collections.abc import Mapping
+import sys
+from collections.abc import Container, Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from enum import Enum
 from types import NoneType, UnionType
@@ -26,16 +27,20 @@ _KINDS = {
 }
 
 
-def load_table(shape: type[Table], table: Any, where: str = "") -> Table:
+def load_table(shape: type[Table], table: Any, where: str = "", top: Container[str] = ()) -> Table:
+    """`where` is the table's name, and `top` has the keys that belong outside every table."""
     _expect(table, dict, where)
     known = {field.name: field for field in fields(shape)}  # type: ignore[arg-type]
     prefix = f"{where}." if where else ""
+    top = top or [name for name, field in known.items() if isinstance(field.default, str | int)]
     values = {}
     for key, value in table.items():
+        if key not in known and key in top:
+            raise SettingsError(f"unknown key {prefix + key!r} (it belongs above the first [table])")
         if key not in known:
             hint = did_you_mean(key, known) or _elsewhere(key, shape) or f" (known here: {', '.join(known)})"
             raise SettingsError(f"unknown key {prefix + key!r}{hint}")
-        values[key] = _convert(known[key].type, value, prefix + key)
+        values[key] = _convert(known[key].type, value, prefix + key, top)
         _check_range(values[key], known[key].metadata, prefix + key)
     for name, field in known.items():
         if name not in values and field.default is MISSING and field.default_factory is MISSING:
@@ -55,31 +60,32 @@ def _elsewhere(key: str, shape: Any) -> str:
     return ""
 
 
-def _convert(kind: Any, value: Any, where: str) -> Any:
+def _convert(kind: Any, value: Any, where: str, top: Container[str]) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType):
-        return _convert(next(choice for choice in arguments if choice is not NoneType), value, where)
+        return _convert(next(choice for choice in arguments if choice is not NoneType), value, where, top)
     if origin is Literal:
-        if value not in arguments:
+        if value not in arguments or type(value) not in map(type, arguments):
             choices = " or ".join(map(repr, arguments))
-            raise SettingsError(
-                f"{where} must be {choices}, not {value!r}{did_you_mean(str(value), map(str, arguments))}"
-            )
+            hint = did_you_mean(str(value), (choice for choice in arguments if isinstance(choice, str)))
+            raise SettingsError(f"{where} must be {choices}, not {value!r}{hint}")
         return value
     if origin is list:
         _expect(value, list, where)
-        return [_convert(arguments[0], item, f"{where}[{number}]") for number, item in enumerate(value, 1)]
+        return [
+            _convert(arguments[0], item, f"{where}[{number}]", top) for number, item in enumerate(value, 1)
+        ]
     if origin is dict:
         _expect(value, dict, where)
-        return {key: _convert(arguments[1], item, f"{where}.{key}") for key, item in value.items()}
+        return {key: _convert(arguments[1], item, f"{where}.{key}", top) for key, item in value.items()}
     if isinstance(kind, type) and is_dataclass(kind):
-        return load_table(kind, value, where)
+        return load_table(kind, value, where, top)
     if isinstance(kind, type) and issubclass(kind, Enum):
         try:
             return kind(value)
         except ValueError as error:
             raise SettingsError(f"{where}: {error}") from None
-    if kind is float and type(value) is int:
+    if kind is float and type(value) is int and abs(value) <= sys.float_info.max:
         return float(value)
     _expect(value, kind, where)
     return value

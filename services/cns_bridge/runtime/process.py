@@ -70,7 +70,7 @@ def run_command(
                 else:
                     problem = _describe(process.returncode)
             finally:
-                if process.poll() is None:
+                if problem:  # even if it has ended, something that it started may not have
                     os.killpg(group, signal.SIGKILL)
                     process.kill()  # it may have left the group
     errors = stderr.decode(errors="replace").strip()

@@ -19,6 +19,7 @@ from cns_bridge.errors import CnsError
 from cns_bridge.runtime import roster
 from cns_bridge.runtime.logs import start_logging
 from cns_bridge.runtime.settings import settings_of
+from cns_bridge.runtime.settings.operations import LogSettings
 
 log = logging.getLogger(__name__)
 
@@ -110,6 +111,13 @@ def _run_child(home: str, name: str, echo: bool) -> None:
 
     parent = multiprocessing.parent_process()
     try:
-        Runner(Home(home), name).run(echo=echo, parent_gone=parent.join if parent else None)
+        try:
+            runner = Runner(Home(home), name)
+        except CnsError as error:
+            # cns.toml was spoilt after the start, so it cannot say how to log.
+            start_logging(Home(home), name, LogSettings(), echo=False)
+            log.error("cannot start: %s", error)
+            raise
+        runner.run(echo=echo, parent_gone=parent.join if parent else None)
     except CnsError as error:
         sys.exit(f"{name}: {error}")

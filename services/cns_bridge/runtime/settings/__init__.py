@@ -18,9 +18,13 @@ class Settings(BusSettings):
 
     def __post_init__(self) -> None:
         legal_name(self.hermes)
+        declared = set()
         for name in self.agents:
             if legal_name(name) in (*SERVICES, HUMAN):
                 raise ValueError(f"agents.{name}: that name belongs to the bus; choose another")
+            if name.lower() in declared:
+                raise ValueError(f"agents.{name}: that agent is declared twice; names ignore letter case")
+            declared.add(name.lower())
 
 
 def settings_of(home: Home) -> Settings:

@@ -1,0 +1,106 @@
+"""The supervisor starts, restarts and stops real processes, and leaves none behind."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+
+import psutil
+import pytest
+
+from cns_bridge.runtime import roster
+from tests.support import CNS, PATIENCE, is_alive, until
+
+
+def all_running(bus):
+    return all(state.state == "running" for state in roster.states(bus.home))
+
+
+def supervisor_in_foreground(bus, **options):
+    supervisor = bus.spawn(CNS, "up", "--quiet", **options)
+    until(lambda: all_running(bus))
+    return supervisor, [child.pid for child in psutil.Process(supervisor.pid).children(recursive=True)]
+
+
+def test_up_makes_a_home_refuses_second_copies_and_down_ends_everything(bus, tmp_path):
+    home = ("--home", tmp_path / "new")
+    try:
+        started = bus.json("up", "--detach", *home, timeout=3 * PATIENCE)["services"]
+        assert [(one["name"], one["state"]) for one in started] == [
+            (name, "running") for name in roster.SERVICE_CLASSES
+        ]
+        supervisor = bus.json("status", *home)["supervisor_pid"]
+        for second in (["up", "--detach"], ["up"]):
+            assert f"(pid {supervisor})" in bus.cns(*second, *home, code=1).stderr
+        assert "already running" in bus.cns("run", "transport", *home, code=1).stderr
+        assert bus.json("status", *home)["services"] == started
+    finally:
+        stopped = bus.json("down", *home)["stopped"]
+    assert stopped == [roster.SUPERVISOR, *roster.SERVICE_CLASSES]
+    assert not any(map(is_alive, [supervisor, *(one["pid"] for one in started)]))
+    assert bus.json("down", *home) == {"stopped": []}
+
+
+def test_a_killed_service_is_restarted_and_one_that_cannot_start_is_retried_ever_more_slowly(bus):
+    supervisor_in_foreground(bus)
+    before = {state.name: state.pid for state in roster.states(bus.home)}
+    settings = bus.home.settings_file.read_text()
+    bus.configure("[polller]")
+    os.kill(before["transport"], signal.SIGKILL)
+
+    def delays():
+        log = (bus.home.logs / "supervisor.log").read_text()
+        return [float(delay) for delay in re.findall(r"transport ended .* restarting in (\S+) s", log)]
+
+    until(lambda: len(delays()) >= 3)
+    assert "did you mean 'poller'" in bus.cns("logs", "transport").stdout
+    bus.home.settings_file.write_text(settings)
+    until(lambda: all_running(bus))
+    assert max(delays()) > min(delays())
+    assert [state.name for state in roster.states(bus.home) if state.pid != before[state.name]] == [
+        "transport"
+    ]
+    assert bus.connect("scout").ask("transport", timeout=PATIENCE).header.origin_id == "transport"
+
+
+@pytest.mark.parametrize("stop", ["SIGTERM", "Ctrl-C"])
+def test_a_signal_stops_every_service_cleanly(bus, stop):
+    supervisor, children = supervisor_in_foreground(bus, stderr=subprocess.PIPE, start_new_session=True)
+    if stop == "SIGTERM":
+        supervisor.terminate()
+    else:
+        os.killpg(supervisor.pid, signal.SIGINT)
+    assert supervisor.communicate(timeout=PATIENCE)[1] == b""
+    assert supervisor.returncode == 0
+    until(lambda: not any(map(is_alive, children)))
+    for name in (roster.SUPERVISOR, *roster.SERVICE_CLASSES):
+        assert (bus.home.logs / f"{name}.log").read_text().endswith(f"{name}: stopped\n")
+
+
+def test_a_killed_supervisor_leaves_no_orphan_and_the_bus_starts_again(bus):
+    bus.configure('[agents.slow]\nrun = ["sleep", "600"]')
+    supervisor, _ = supervisor_in_foreground(bus)
+    bus.connect("scout").send(destination_id="slow")
+    poller = psutil.Process(roster.state_of(bus.home, "poller").pid)
+    until(lambda: any(child.name() == "sleep" for child in poller.children()))
+    family = [child.pid for child in psutil.Process(supervisor.pid).children(recursive=True)]
+    supervisor.kill()
+    until(lambda: not any(map(is_alive, family)))
+    assert {state.state for state in roster.states(bus.home)} == {"stopped"}
+    assert all_running(bus.up())
+
+
+def test_up_names_a_metrics_port_in_use_and_leaves_nothing_running(bus):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        bus.configure(f"[metrics.ports]\npoller = {port}")
+        error = bus.cns("up", "--detach", code=1, timeout=3 * PATIENCE).stderr
+    assert f"port {port}" in error and "[metrics.ports]" in error
+    assert bus.json("down") == {"stopped": []}
+
+
+def test_up_leaves_a_service_that_runs_alone_in_peace_and_down_stops_it(routing):
+    assert "transport is already running" in routing.cns("up", "--detach", code=1).stderr
+    assert routing.json("down") == {"stopped": ["transport"]}
+    assert routing.running["transport"].wait(PATIENCE) == 0
