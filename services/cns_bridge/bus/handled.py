@@ -9,6 +9,7 @@ import threading
 from hashlib import sha256
 from pathlib import Path
 
+from cns_bridge.errors import HomeError
 from cns_bridge.protocol.packet import Header
 
 
@@ -17,12 +18,19 @@ class HandledIds:
 
     def __init__(self, path: Path, *, flush: bool, shared: bool) -> None:
         self._lock = threading.Lock()
-        self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
-        self._db.executescript(f"""
-            PRAGMA journal_mode = {"TRUNCATE" if shared else "WAL"};
-            PRAGMA synchronous = {"FULL" if flush else "NORMAL"};
-            CREATE TABLE IF NOT EXISTS handled_v1 (key BLOB PRIMARY KEY) WITHOUT ROWID;
-        """)
+        try:
+            self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+            self._db.executescript(f"""
+                PRAGMA journal_mode = {"TRUNCATE" if shared else "WAL"};
+                PRAGMA synchronous = {"FULL" if flush else "NORMAL"};
+                CREATE TABLE IF NOT EXISTS handled_v1 (key BLOB PRIMARY KEY) WITHOUT ROWID;
+            """)
+        except sqlite3.OperationalError as error:
+            raise OSError(f"{path} cannot be opened: {error}") from None
+        except sqlite3.DatabaseError as error:
+            raise HomeError(
+                f"{path} is damaged ({error}); delete it, which forgets what has been handled"
+            ) from None
 
     def __contains__(self, header: Header) -> bool:
         with self._lock:

@@ -3,12 +3,14 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from cns_bridge.bus.handled import HandledIds
 from cns_bridge.bus.reader import Claim
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.errors import CnsError, PacketError
+from cns_bridge.protocol.packet import Header
 from cns_bridge.runtime.service import DISK_ERRORS
 
 log = logging.getLogger(__name__)
@@ -37,6 +39,8 @@ class Workers:
         self._handled = HandledIds(path, flush=agent.home.settings.flushes, shared=True)
         self._stopping = threading.Event()
         self._cancel_at = float("inf")
+        self._in_hand: set[tuple[str, str]] = set()
+        self._hands_changed = threading.Condition()
         self._threads = [
             threading.Thread(target=self._run, name=agent.agent_id, daemon=True) for _ in range(count)
         ]
@@ -73,7 +77,8 @@ class Workers:
             try:
                 if claim := self.agent.reader.claim(None, self._stopping.is_set):
                     began = time.monotonic()
-                    outcome = self._take(claim)
+                    with self._alone_with(claim.packet.header):
+                        outcome = self._take(claim)
                     if self._observe:
                         self._observe(outcome, time.monotonic() - began)
             except (*DISK_ERRORS, CnsError) as error:
@@ -81,6 +86,20 @@ class Workers:
                 if claim:
                     claim.release()
                 self._stopping.wait(2.0)
+
+    @contextmanager
+    def _alone_with(self, header: Header) -> Iterator[None]:
+        """A second copy of a packet waits for the first, and is then found to be a repeat."""
+        key = header.origin_id, header.packet_id
+        with self._hands_changed:
+            self._hands_changed.wait_for(lambda: key not in self._in_hand)
+            self._in_hand.add(key)
+        try:
+            yield
+        finally:
+            with self._hands_changed:
+                self._in_hand.remove(key)
+                self._hands_changed.notify_all()
 
     def _take(self, claim: Claim) -> str:
         packet, name = claim.packet, self.agent.agent_id
