@@ -44,6 +44,17 @@ def _describe(session: Session, record: AgentRecord) -> dict[str, Any]:
     }
 
 
+def _given_secret(session: Session, path: str | None) -> str | None:
+    """An adopted agent's secret may really end in a space, so one is pointed out and not dropped."""
+    secret = read_secret(path) if path else None
+    if secret and secret != secret.strip():
+        session.note(
+            f"Warning: the secret in {path} starts or ends with white space, which counts as part of it. "
+            "If that is a slip, mend the file and give it to 'cns agent rotate NAME --secret-file'."
+        )
+    return secret
+
+
 @command(group=agent)
 @click.argument("name")
 @click.option("--inbox", type=_FOLDER, help="Adopt this folder as its inbox.")
@@ -62,7 +73,7 @@ def add(
     """
     if bool(inbox) != bool(outbox):
         raise click.UsageError("give both --inbox and --outbox, or neither")
-    secret = read_secret(secret_file) if secret_file else None
+    secret = _given_secret(session, secret_file)
     existed = session.home.registry.has(name.lower())
     record = session.home.registry.add(name, inbox=inbox, outbox=outbox, secret=secret, loose=loose)
     facts = _describe(session, record)
@@ -145,7 +156,7 @@ def rotate(session: Session, name: str, secret_file: str | None, timeout: float)
         step: Callable[[], None] = (
             (lambda: time.sleep(0.02)) if session.is_running() else _borrow_transport(session, stack)
         )
-        registry.begin_rotation(record.name, read_secret(secret_file) if secret_file else None)
+        registry.begin_rotation(record.name, _given_secret(session, secret_file))
         while key.old.path.exists():
             if time.monotonic() >= deadline:
                 raise TimeoutError(

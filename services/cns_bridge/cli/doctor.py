@@ -13,6 +13,7 @@ from cns_bridge.bus.replay import count_dead_letters
 from cns_bridge.cli import render
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import CnsError
+from cns_bridge.protocol.names import HERMES
 from cns_bridge.runtime import roster
 from cns_bridge.runtime.settings import Settings, settings_of
 
@@ -150,7 +151,7 @@ def _commands(session: Session, settings: Settings) -> Iterator[Finding]:
             yield Finding(
                 "settings", "fault", f"agents.{name} runs {agent.run[0]!r}, which is not on the PATH"
             )
-    if not session.home.registry.has(session.home.resolve("hermes")):
+    if not any(map(session.home.registry.has, (HERMES, settings.hermes.lower()))):
         yield Finding("settings", "fault", f"hermes = {settings.hermes!r}, but there is no such agent")
 
 

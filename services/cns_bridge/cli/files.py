@@ -19,6 +19,8 @@ def files_under(paths: Iterable[Path]) -> Iterator[Path]:
         unlisted: list[OSError] = []
         for folder, folders, names in os.walk(path, onerror=unlisted.append):
             folders[:] = sorted(filter(is_mail, folders))
+            # A link to a folder is not followed, and must not be passed over in silence.
+            names += [name for name in folders if os.path.islink(os.path.join(folder, name))]
             yield from (Path(folder, name) for name in sorted(filter(is_mail, names)))
         yield from (Path(error.filename) for error in unlisted)
 
@@ -26,11 +28,10 @@ def files_under(paths: Iterable[Path]) -> Iterator[Path]:
 def read_bytes(path: Path, limits: Limits) -> bytes:
     """Raises PacketError, with the cause, for whatever cannot be read."""
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as stream:
-            status = os.fstat(stream.fileno())
-            if not stat.S_ISREG(status.st_mode):
-                raise PacketError("it is not a regular file")
-            limits.check_size(status.st_size)
-            return stream.read()
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise PacketError("it is not a regular file")
+        limits.check_size(status.st_size)
+        return path.read_bytes()
     except OSError as error:
         raise PacketError(error.strerror) from None

@@ -1,5 +1,6 @@
 """cns inbox, cns recv, cns reply."""
 
+import sys
 from typing import Any
 
 import click
@@ -47,6 +48,8 @@ def recv(session: Session, wait: float, everything: bool) -> None:
     Example:
       cns recv --wait 10 --json
     """
+    if sys.stdout is None:  # print would then drop the packet without an error
+        raise CnsError("standard output is closed, so nothing was taken")
     reader, taken = session.agent.reader, Taken(session.home, session.identity)
     claim = reader.claim(wait)
     if claim is None and (wait or not everything):

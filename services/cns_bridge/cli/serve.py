@@ -6,7 +6,7 @@ import signal
 
 import click
 
-from cns_bridge.cli.session import Session, command
+from cns_bridge.cli.session import SECONDS, Session, command
 from cns_bridge.client.connection import connect
 from cns_bridge.errors import CnsError
 from cns_bridge.protocol.names import SERVICES
@@ -18,9 +18,7 @@ from cns_bridge.protocol.names import SERVICES
 @click.option(
     "--workers", type=click.IntRange(1, 256), default=1, show_default=True, help="Commands at a time."
 )
-@click.option(
-    "--timeout", type=click.FloatRange(0.01, 1e9), default=60.0, show_default=True, help="Seconds for each."
-)
+@click.option("--timeout", type=SECONDS, default=60.0, show_default=True, help="Seconds for each.")
 @click.option(
     "--packet", is_flag=True, help="Give the command the whole packet as JSON, not only its message."
 )
@@ -36,6 +34,8 @@ def serve(
     Example:
       cns serve upper -- tr a-z A-Z
     """
+    if not timeout:
+        raise click.BadParameter("give the command more than 0 seconds", param_hint="--timeout")
     if name.lower() in SERVICES:
         raise CnsError(f"{name!r} is one of the bus's own services; choose another name")
     if not shutil.which(run[0]):

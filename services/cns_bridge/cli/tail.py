@@ -42,7 +42,7 @@ def _show(session: Session, moment: float, record: Record) -> None:
 @click.option(
     "--lines",
     "-n",
-    type=click.IntRange(0),
+    type=click.IntRange(0, 1_000_000),
     default=10,
     show_default=True,
     help="Recent packets to start with.",
