@@ -69,6 +69,19 @@ class Backlog:
             self.last_active = started
         return [name for name in names if name[0] == "."]
 
+    def divert_known(self, folder: Folder, reply_tag: str) -> None:
+        """Diverts the replies that were queued before anyone waited for them. It reads the whole backlog."""
+        for entry in [one for one in self.known.values() if filenames.reply_tag_of(one.stem) == reply_tag]:
+            self.forget(entry.name)
+            self.notice(lambda: folder, entry.name, entry.seen)
+
+    def refresh(self, folder: Callable[[], Folder], name: str, seen: float | None) -> None:
+        """Like `notice`, but another program's file is ordered anew: it may have been half-written before."""
+        if (entry := self.known.get(name)) and not entry.ours and name not in self._parked:
+            del self.known[name]
+            seen = entry.seen
+        self.notice(folder, name, seen)
+
     def poll_interval(self, now: float) -> float:
         """Where no events arrive: often while mail flows, seldom when idle, never over a tenth of the time."""
         return max(10 * self.scan_cost, min(_SLOWEST_POLL, max(_FASTEST_POLL, (now - self.last_active) / 20)))

@@ -13,12 +13,12 @@ from cns_bridge.bus.folder import Folder, Place
 from cns_bridge.bus.locks import Signs, reader_sign, signs_on
 from cns_bridge.bus.watcher import Watcher
 from cns_bridge.protocol.limits import Limits
+from cns_bridge.protocol.packet import Packet
 
 log = logging.getLogger(__name__)
 
-_CHEAP_SCAN = (
-    0.0002  # seconds; below this, listing again beats spending one of the user's 128 inotify instances
-)
+# Seconds. Below this, listing again beats spending one of the user's 128 inotify instances.
+_CHEAP_SCAN = 0.0002
 _SCAN_EVERY, _SCAN_AT_LEAST_EVERY = 1.0, 3.0
 
 
@@ -31,7 +31,23 @@ class Visit:
         self.token = os.urandom(6).hex()
         self.claim_prefix = f".{''.join(claims.whereabouts(folder))}-{self.token}-"
         self.held: set[str] = set()
+        self.unburied: dict[str, tuple[Packet, str]] = {}  # failed claims, with the reason, still to be moved
         self.signs.show(reader_sign(self.token))
+        _visits.add(self)
+
+
+_visits: weakref.WeakSet[Visit] = weakref.WeakSet()
+
+
+def _let_go_after_fork() -> None:
+    """A forked child shares its parent's locks, and would keep a dead parent's claims alive."""
+    for visit in _visits:
+        visit.held.clear()
+        visit.folder.close()
+        visit.signs.disown()
+
+
+os.register_at_fork(after_in_child=_let_go_after_fork)
 
 
 class Inbox:
@@ -47,7 +63,7 @@ class Inbox:
         limits: Limits,
         on_claims: Callable[[Visit, list[claims.ClaimName]], bool],
     ) -> None:
-        self._place = place
+        self._place, self.extension = place, extension
         self._on_claims = weakref.WeakMethod(on_claims)  # no cycle, so a dropped reader lets go at once
         self.backlog = Backlog(lambda name: name.endswith(extension) and name[0] != ".", extension, limits)
         self.turn = threading.Condition(threading.RLock())
@@ -117,6 +133,9 @@ class Inbox:
     def close(self) -> None:
         """Lets go of the inbox and hides every sign. The next `look` or `wait` starts afresh."""
         self.wake()
+        if self.visit:  # which an unfinished claim keeps open
+            for sign in self._signs:
+                self.visit.signs.hide(sign)
         self._signs.clear()
         self._watcher = self.visit = None
         self._evented, self._next_scan = False, 0.0
@@ -137,7 +156,7 @@ class Inbox:
         if visit := self.visit:
             for _, name in events:
                 if name:
-                    self.backlog.notice(lambda: visit.folder, name, now)
+                    self.backlog.refresh(lambda: visit.folder, name, now)
                 else:
                     self._scan()
             if now >= self.backlog.next_retry:

@@ -48,6 +48,9 @@ class RangeSigns:
         kind: int = self._FLOCK.unpack(self._call(fcntl.F_OFD_GETLK, fcntl.F_WRLCK, sign))[0]
         return kind != fcntl.F_UNLCK
 
+    def disown(self) -> None:
+        """In a forked child, leaves the signs to the parent. Closing the folder is all that takes."""
+
     def _call(self, command: int, kind: int, sign: int) -> bytes:
         return fcntl.fcntl(self._folder.fd, command, self._FLOCK.pack(kind, os.SEEK_SET, sign, 1, 0))
 
@@ -87,6 +90,11 @@ class FileSigns:
         finally:
             os.close(fd)
         return False
+
+    def disown(self) -> None:
+        """In a forked child, leaves the signs to the parent."""
+        while self._held:
+            os.close(self._held.popitem()[1])
 
     def __del__(self) -> None:
         for sign in list(self._held):

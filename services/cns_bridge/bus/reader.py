@@ -8,94 +8,30 @@ import logging
 import os
 import time
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from math import inf
-from typing import Self
 
 from cns_bridge.bus import claims, filenames, filesystems
 from cns_bridge.bus.backlog import SETTLE_SECONDS
-from cns_bridge.bus.dead import DeadLetter, DeadLetters
+from cns_bridge.bus.dead import DeadLetter
+from cns_bridge.bus.expectation import Expectation
 from cns_bridge.bus.fairqueue import Entry
 from cns_bridge.bus.folder import Place, fingerprint
+from cns_bridge.bus.held import Claim
 from cns_bridge.bus.inbox import Inbox, Visit
 from cns_bridge.bus.locks import agent_sign, reply_sign
+from cns_bridge.bus.policy import Policy
 from cns_bridge.errors import HomeError, MalformedError, PacketError
 from cns_bridge.protocol.bounce import salvage_header
 from cns_bridge.protocol.limits import Limits
-from cns_bridge.protocol.packet import Header, Packet, PacketFile
+from cns_bridge.protocol.packet import Packet, PacketFile
+
+__all__ = ["Claim", "Policy", "Reader"]
 
 log = logging.getLogger(__name__)
 
 _RETRY_READ, _RETRY_AWAITED = 0.5, 0.1
-
-
-@dataclass(frozen=True)
-class Policy:
-    """Whose mail a reader takes, and what it does with the bad.
-
-    `secrets` gives the keys that may have signed a packet, or None if it need not be signed. Without
-    `dead`, a bad file is passed over and a failed packet is dropped. `on_dead` hears of each verified
-    packet that becomes a dead letter.
-    """
-
-    wants: Callable[[Header], bool]
-    secrets: Callable[[Header], Iterable[str] | None] = lambda header: None
-    agent: str | None = None
-    dead: DeadLetters | None = None
-    on_dead: Callable[[Packet, DeadLetter], None] | None = None
-
-
-class Claim:
-    """A packet that only its holder has. End it with `finish`, `release` or `fail`; later calls do nothing."""
-
-    __slots__ = ("_name", "_reader", "_visit", "kept", "packet", "stem")
-
-    def __init__(self, reader: "Reader", visit: Visit, name: str, stem: str, packet: Packet) -> None:
-        self._reader, self._visit, self._name, self.stem, self.packet = reader, visit, name, stem, packet
-        self.kept = False
-
-    @property
-    def first_seen(self) -> float | None:
-        """When the transport first saw it, in epoch seconds. None if it waited through an outage."""
-        return filenames.first_seen(self.stem)
-
-    def keep(self) -> None:
-        """Tells the service loop that the holder will end this claim later, by itself."""
-        self.kept = True
-
-    def finish(self) -> None:
-        self._end(lambda: self._visit.folder.remove(self._name))
-
-    def release(self) -> None:
-        """Puts it back for any reader."""
-        self._end(lambda: self._visit.folder.rename(self._name, self.stem + self._reader.extension))
-
-    def fail(self, reason: str) -> None:
-        """Makes it a dead letter."""
-        self._end(lambda: self._reader.bury(self._visit, self._name, self.packet, reason))
-
-    def __enter__(self) -> Packet:
-        return self.packet
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        """Finishes; or fails with the error; or, if the program is being stopped, releases."""
-        if error is None:
-            self.finish()
-        elif isinstance(error, Exception):
-            self.fail(f"the handler raised {type(error).__name__}: {error}")
-        else:
-            self.release()
-
-    def _end(self, action: Callable[[], object]) -> None:
-        if self._name in self._visit.held:
-            try:
-                action()
-            except OSError as error:
-                log.warning("packet %s will be offered again: %s", self.packet.header.packet_id, error)
-            finally:
-                self._visit.held.discard(self._name)
 
 
 class Reader:
@@ -110,6 +46,7 @@ class Reader:
         self._inbox = Inbox(self._place, self.extension, self._limits, self._tidy_claims)
         self._announced = False
         self._interruptions = 0
+        self._peeked: Entry | None = None
 
     def announce(self) -> None:
         """Shows the agent as online until `close`."""
@@ -122,7 +59,7 @@ class Reader:
         """The next packet, or None after `timeout` seconds (None: no limit), or on `wake` once `stop()` holds."""
         if not self._announced:
             self.announce()
-        return self._wait_for(self._take_next, timeout, stop)
+        return self.wait_for(self._take_next, timeout, stop)
 
     def drain(self) -> Iterator[Packet]:
         """Yields what waits, finishing each packet when the caller moves past it or leaves the loop."""
@@ -137,9 +74,12 @@ class Reader:
         inbox = self._inbox
         with inbox.turn:
             inbox.look()
-            while (visit := inbox.visit) and (entry := inbox.backlog.pop()):
+            peeked = self._peeked
+            while (visit := inbox.visit) and (entry := self._next_entry(visit)):
                 if found := self._examine(visit, entry):
-                    inbox.backlog.restore(entry)
+                    if entry is not peeked:
+                        inbox.backlog.restore(entry)
+                    self._peeked = entry
                     return found[0]
         return None
 
@@ -161,11 +101,14 @@ class Reader:
         """Claims one of the files that `waiting` named, if it is still there."""
         with self._inbox.turn:
             entry, visit = self._inbox.backlog.known.get(name), self._inbox.visit
-            return self._take(visit, entry) if entry and visit else None
+            return self.take(visit, entry) if entry and visit else None
 
-    def expect(self, packet_id: str) -> "Expectation":
-        """Keeps replies to `packet_id` from every other reader. Call it before sending that packet."""
-        return Expectation(self, packet_id)
+    def expect(self, packet_id: str, *, resent: bool = False) -> Expectation:
+        """Keeps replies to `packet_id` from every other reader. Enter it before sending that packet.
+
+        `resent` says that the id may have been sent before, so that its reply may be waiting already.
+        """
+        return Expectation(self, self._inbox, packet_id, resent)
 
     def wake(self) -> None:
         """Makes waiting calls check their `stop`. Safe from any thread and from a signal handler."""
@@ -178,9 +121,10 @@ class Reader:
             self._announced = False
             self._inbox.close()
 
-    def _wait_for(
+    def wait_for(
         self, take: Callable[[], Claim | None], timeout: float | None, stop: Callable[[], bool] | None
     ) -> Claim | None:
+        """Calls `take`, holding the inbox's turn, whenever something may have arrived."""
         inbox = self._inbox
         deadline = inf if timeout is None else time.monotonic() + timeout
         with inbox.turn:
@@ -197,24 +141,46 @@ class Reader:
         return None
 
     def _take_next(self) -> Claim | None:
-        backlog = self._inbox.backlog
-        while (visit := self._inbox.visit) and (entry := backlog.pop()):
-            reply_tag = filenames.reply_tag_of(entry.stem)
-            if reply_tag and (reply_tag in backlog.diverted or visit.signs.is_shown(reply_sign(reply_tag))):
-                backlog.retry(entry, _RETRY_AWAITED)
-            elif claim := self._take(visit, entry):
+        while (visit := self._inbox.visit) and (entry := self._next_entry(visit)):
+            if claim := self.take(visit, entry):
                 return claim
         return None
 
-    def _take(
+    def _next_entry(self, visit: Visit) -> Entry | None:
+        backlog = self._inbox.backlog
+        while entry := (self._peeked and self._still_first()) or backlog.pop():
+            reply_tag = filenames.reply_tag_of(entry.stem)
+            if not (reply_tag and self._is_awaited(visit, reply_tag)):
+                return entry
+            backlog.retry(entry, _RETRY_AWAITED)
+        return None
+
+    def _still_first(self) -> Entry | None:
+        """What `peek` showed. It went back into the queue, where it may have lost its turn to another sender."""
+        entry, self._peeked = self._peeked, None
+        backlog = self._inbox.backlog
+        if entry is None or backlog.known.get(entry.name) is not entry:
+            return None
+        return None if backlog.queue.size and backlog.queue.urgency() < entry.stem[0] else entry
+
+    def _is_awaited(self, visit: Visit, reply_tag: str) -> bool:
+        return reply_tag in self._inbox.backlog.diverted or visit.signs.is_shown(reply_sign(reply_tag))
+
+    def take(
         self, visit: Visit, entry: Entry, accept: Callable[[Packet], bool] | None = None
     ) -> Claim | None:
+        """Claims the entry if it is sound, ours and accepted. For the `take` of `wait_for`."""
         backlog = self._inbox.backlog
         found = self._examine(visit, entry)
         if found is None:
             return None
         packet, status = found
-        if accept and not accept(packet):
+        if accept:
+            leave = not accept(packet)
+        else:  # another program's file may not have shown what it answers when it was queued
+            answers = None if entry.ours else packet.header.correlation_id
+            leave = bool(answers and self._is_awaited(visit, filenames.tag(answers)))
+        if leave:
             backlog.retry(entry, _RETRY_AWAITED)
             return None
         stem = entry.stem if entry.ours else filenames.made_unique(entry.stem)
@@ -238,23 +204,24 @@ class Reader:
             return None
         backlog.forget(entry.name)
         visit.held.add(name)
-        return Claim(self, visit, name, stem, packet)
+        claim = Claim(self._inbox, visit, self._policy, name, stem, packet)
+        # Whoever found the last death may have been another agent's reader, which could only put it back.
+        if "-d" in stem[36:] and self._policy.dead and filenames.deaths_of(stem) >= claims.MAX_DEATHS:
+            claim.fail(claims.DEATHS_REASON)
+            return None
+        return claim
 
     def _examine(self, visit: Visit, entry: Entry) -> tuple[Packet, os.stat_result] | None:
         """The packet, if it is sound and ours. Otherwise the entry is dealt with here."""
-        backlog, policy = self._inbox.backlog, self._policy
+        backlog = self._inbox.backlog
         data, status = b"", None
         try:
             try:
                 data, status = visit.folder.read(entry.name, self._limits)
                 file = PacketFile(data, self._limits)
-                header = file.packet.header
-                if not policy.wants(header):
-                    backlog.pass_over(entry, None if entry.ours else status)
-                    return None
-                if (secrets := policy.secrets(header)) is not None:
-                    file.verify(secrets)
-                return file.packet, status
+                if self._policy.admits(file):
+                    return file.packet, status
+                backlog.pass_over(entry, None if entry.ours else status)
             except PacketError as error:
                 self._refuse(visit, entry, data, status, error)
         except FileNotFoundError:
@@ -288,23 +255,19 @@ class Reader:
             return True
         return self._inbox.backlog.has_settled(entry, status)
 
-    def bury(self, visit: Visit, name: str, packet: Packet, reason: str) -> None:
-        policy = self._policy
-        if policy.dead is None:
-            visit.folder.remove(name)
-            return
-        letter = DeadLetter.new(packet.header, policy.agent or "", reason, "inbox", name)
-        policy.dead.bury(letter, visit.folder, name)
-        if policy.on_dead:
-            policy.on_dead(packet, letter)
-
     def _tidy_claims(self, visit: Visit, found: list[claims.ClaimName]) -> bool:
         others = [claim for claim in found if claim.reader != visit.token]
         count = claims.return_dead_claims(
             visit.folder, visit.signs, others, self.extension, lambda name: self._give_up(visit, name)
         )
         for claim in found:
-            if claim.reader == visit.token and claim.name not in visit.held:  # an error left it behind
+            if claim.reader != visit.token or claim.name in visit.held:
+                continue
+            if claim.name in visit.unburied:
+                with suppress(OSError):  # logged the first time
+                    self._policy.bury(visit.folder, claim.name, *visit.unburied[claim.name])
+                    del visit.unburied[claim.name]
+            else:  # an error left it behind
                 with suppress(FileNotFoundError):
                     visit.folder.rename(claim.name, claim.stem + self.extension)
                     count += 1
@@ -313,67 +276,21 @@ class Reader:
     def _give_up(self, visit: Visit, name: str) -> bool:
         try:
             file = PacketFile(visit.folder.read(name, self._limits)[0], self._limits)
-            if not self._policy.wants(file.packet.header) or self._policy.dead is None:
+            if self._policy.dead is None or not self._policy.admits(file):
                 return False
-            if (secrets := self._policy.secrets(file.packet.header)) is not None:
-                file.verify(secrets)
         except PacketError:
             return False
-        self.bury(visit, name, file.packet, claims.DEATHS_REASON)
+        self._policy.bury(visit.folder, name, file.packet, claims.DEATHS_REASON)
         return True
-
-
-class Expectation:
-    """The replies to one packet, kept for the one who sent it until the block ends."""
-
-    def __init__(self, reader: Reader, packet_id: str) -> None:
-        self._reader, self._inbox, self._id = reader, reader._inbox, packet_id
-        self._tag = filenames.tag(packet_id)
-        self._arrived: list[Entry] = []
-
-    def __enter__(self) -> Self:
-        with self._inbox.turn:
-            self._arrived = self._inbox.backlog.diverted.setdefault(self._tag, self._arrived)
-            self._inbox.show(reply_sign(self._tag))
-            self._inbox.expect_mail()
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        with self._inbox.turn:
-            self._inbox.hide(reply_sign(self._tag))
-            if not self._inbox.shows(reply_sign(self._tag)):
-                self._inbox.backlog.diverted.pop(self._tag, None)
-                for entry in self._arrived:
-                    self._inbox.backlog.restore(entry)
-                    self._inbox.wake()
-
-    def claim(self, accept: Callable[[Packet], bool], timeout: float | None) -> Claim | None:
-        """The next reply that `accept` takes. Any other becomes ordinary mail when the block ends."""
-
-        def take() -> Claim | None:
-            while self._arrived and (visit := self._inbox.visit):
-                self._arrived.sort()
-                entry = self._arrived.pop(0)
-                if claim := self._reader._take(visit, entry, is_reply):
-                    return claim
-            return None
-
-        def is_reply(packet: Packet) -> bool:
-            return packet.header.correlation_id == self._id and accept(packet)
-
-        return self._reader._wait_for(take, timeout, None)
 
 
 _readers: weakref.WeakSet[Reader] = weakref.WeakSet()
 
 
-def _let_go_after_fork() -> None:
-    """A forked child shares its parent's locks, and would keep a dead parent's claims alive."""
+def _start_afresh_after_fork() -> None:
+    """The parent keeps its watcher and its claims, and one of its threads may have held the turn."""
     for reader in _readers:
-        if visit := reader._inbox.visit:
-            visit.held.clear()
-            visit.folder.close()
         reader._start()
 
 
-os.register_at_fork(after_in_child=_let_go_after_fork)
+os.register_at_fork(after_in_child=_start_afresh_after_fork)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
+from math import inf
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from cns_bridge.client.filesystem import FileSystemTransport
@@ -121,11 +122,11 @@ class Agent:
         """Sends a query and returns its reply. Takes `send`'s keywords.
 
         Raises BounceError as soon as the query becomes a dead letter, and TimeoutError when the time is up.
-        A reply that comes after that is ordinary mail.
+        A reply that comes after that is ordinary mail, unless the call is repeated with the same `packet_id`.
         """
         keywords.setdefault("intent", Intent.QUERY)
         query = self.compose(message=message, destination_id=destination_id, **keywords)
-        with self.reader.expect(query.header.packet_id) as replies:
+        with self.reader.expect(query.header.packet_id, resent=bool(keywords.get("packet_id"))) as replies:
             self.transport.send(query)
             claim = replies.claim(lambda reply: self.answers(reply, destination_id), timeout)
         if claim is None:
@@ -138,7 +139,7 @@ class Agent:
         return claim.packet
 
     def broadcast(
-        self, message: str = "", *, timeout: float = 2.0, expect: int | None = None, **keywords: Any
+        self, message: str = "", *, timeout: float | None = 2.0, expect: int | None = None, **keywords: Any
     ) -> list[Packet]:
         """Sends to every agent but the services, and gathers replies until the time is up.
 
@@ -146,10 +147,10 @@ class Agent:
         """
         call = self.compose(message=message, destination_id=EVERYONE, **keywords)
         expect = self._audience() if expect is None else expect
-        deadline = time.monotonic() + timeout
+        deadline = inf if timeout is None else time.monotonic() + timeout
         gathered: list[Packet] = []
         answered: set[str] = set()
-        with self.reader.expect(call.header.packet_id) as replies:
+        with self.reader.expect(call.header.packet_id, resent=bool(keywords.get("packet_id"))) as replies:
             self.transport.send(call)
             while expect is None or len(answered) < expect:
                 claim = replies.claim(

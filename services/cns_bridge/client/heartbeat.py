@@ -42,7 +42,8 @@ class HeartbeatPoller:
         if dead_letter_path is None or dead_letter_path is True:
             self.dead_letter_path = default_dead_letter_path(transport)
         elif dead_letter_path is not False:
-            self.dead_letter_path = Path(dead_letter_path)
+            self.dead_letter_path = Path(dead_letter_path).expanduser()
+            self.dead_letter_path.parent.mkdir(parents=True, exist_ok=True)
         self._reader = reader or transport.reader(self._policy())
         self._seen: OrderedDict[tuple[str, str], None] = OrderedDict()
         self._stopping = threading.Event()

@@ -3,7 +3,7 @@
 import json
 
 from cns_bridge.protocol.enums import Intent, Priority
-from cns_bridge.protocol.names import BOUNCE_SCHEMA
+from cns_bridge.protocol.names import BOUNCE_SCHEMA, HERMES
 from cns_bridge.protocol.packet import Body, Header, Packet
 
 MAX_REASON = 4000
@@ -38,4 +38,5 @@ def salvage_header(data: bytes) -> Header | None:
         return None
     if not (isinstance(origin, str) and isinstance(packet_id, str)):
         return None
-    return Header(origin, packet_id, destination_id=str(header.get("destination_id", "")))
+    destination = header.get("destination_id")
+    return Header(origin, packet_id, destination_id=destination if isinstance(destination, str) else HERMES)

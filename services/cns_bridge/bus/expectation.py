@@ -1,0 +1,60 @@
+"""The replies to one packet, kept from every other reader while its sender waits.
+
+The waiting reader sets them aside as they arrive. Other readers on the host see its sign, and pass them by.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Self
+
+from cns_bridge.bus import filenames
+from cns_bridge.bus.fairqueue import Entry
+from cns_bridge.bus.held import Claim
+from cns_bridge.bus.inbox import Inbox
+from cns_bridge.bus.locks import reply_sign
+from cns_bridge.protocol.packet import Packet
+
+if TYPE_CHECKING:
+    from cns_bridge.bus.reader import Reader
+
+
+class Expectation:
+    """For `with`. Whatever was not claimed becomes ordinary mail when the block ends."""
+
+    def __init__(self, reader: "Reader", inbox: Inbox, packet_id: str, resent: bool) -> None:
+        self._reader, self._inbox, self._id, self._resent = reader, inbox, packet_id, resent
+        self._tag = filenames.tag(packet_id)
+        self._arrived: list[Entry] = []
+
+    def __enter__(self) -> Self:
+        with self._inbox.turn:
+            self._arrived = self._inbox.backlog.diverted.setdefault(self._tag, self._arrived)
+            self._inbox.show(reply_sign(self._tag))
+            if self._resent and (visit := self._inbox.visit):
+                self._inbox.backlog.divert_known(visit.folder, self._tag)
+            self._inbox.expect_mail()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with self._inbox.turn:
+            self._inbox.hide(reply_sign(self._tag))
+            if not self._inbox.shows(reply_sign(self._tag)):
+                self._inbox.backlog.diverted.pop(self._tag, None)
+                for entry in self._arrived:
+                    self._inbox.backlog.restore(entry)
+                    self._inbox.wake()
+
+    def claim(self, accept: Callable[[Packet], bool], timeout: float | None) -> Claim | None:
+        """The next reply that `accept` takes."""
+
+        def take() -> Claim | None:
+            while self._arrived and (visit := self._inbox.visit):
+                self._arrived.sort()
+                entry = self._arrived.pop(0)
+                if claim := self._reader.take(visit, entry, is_reply):
+                    return claim
+            return None
+
+        def is_reply(packet: Packet) -> bool:
+            return packet.header.correlation_id == self._id and accept(packet)
+
+        return self._reader.wait_for(take, timeout, None)

@@ -1,0 +1,74 @@
+"""A packet in a reader's hands, and the three ways to let go of it."""
+
+import logging
+from collections.abc import Callable
+
+from cns_bridge.bus import filenames
+from cns_bridge.bus.inbox import Inbox, Visit
+from cns_bridge.bus.policy import Policy
+from cns_bridge.protocol.packet import Packet
+
+log = logging.getLogger(__name__)
+
+
+class Claim:
+    """A packet that only its holder has. End it with `finish`, `release` or `fail`; later calls do nothing."""
+
+    __slots__ = ("_ended", "_inbox", "_name", "_policy", "_visit", "kept", "packet", "stem")
+
+    def __init__(
+        self, inbox: Inbox, visit: Visit, policy: Policy, name: str, stem: str, packet: Packet
+    ) -> None:
+        self._inbox, self._visit, self._policy, self._name = inbox, visit, policy, name
+        self.stem, self.packet = stem, packet
+        self.kept = self._ended = False
+
+    @property
+    def first_seen(self) -> float | None:
+        """When the transport first saw it, in epoch seconds. None if it waited through an outage."""
+        return filenames.first_seen(self.stem)
+
+    def keep(self) -> None:
+        """Tells the service loop that the holder will end this claim later, by itself."""
+        self.kept = True
+
+    def finish(self) -> None:
+        self._end(lambda: self._visit.folder.remove(self._name))
+
+    def release(self) -> None:
+        """Puts it back for any reader."""
+        with self._inbox.turn:  # or another thread could claim it, under the same name, before this ends
+            self._end(lambda: self._visit.folder.rename(self._name, self.stem + self._inbox.extension))
+
+    def fail(self, reason: str) -> None:
+        """Makes it a dead letter. While that cannot be done it stays claimed, so it is not handled again."""
+        self._end(lambda: self._bury(reason))
+
+    def __enter__(self) -> Packet:
+        return self.packet
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        """Finishes; or fails with the error; or, if the program is being stopped, releases."""
+        if error is None:
+            self.finish()
+        elif isinstance(error, Exception):
+            self.fail(f"the handler raised {type(error).__name__}: {error}")
+        else:
+            self.release()
+
+    def _bury(self, reason: str) -> None:
+        try:
+            self._policy.bury(self._visit.folder, self._name, self.packet, reason)
+        except OSError as error:
+            log.warning("cannot make packet %r a dead letter yet: %s", self.packet.header.packet_id, error)
+            self._visit.unburied[self._name] = self.packet, reason
+
+    def _end(self, action: Callable[[], object]) -> None:
+        if not self._ended and self._name in self._visit.held:
+            self._ended = True
+            try:
+                action()
+            except OSError as error:
+                log.warning("packet %r will be offered again: %s", self.packet.header.packet_id, error)
+            finally:
+                self._visit.held.discard(self._name)

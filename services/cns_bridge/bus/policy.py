@@ -1,0 +1,50 @@
+"""Whose mail a reader takes, which keys it trusts, and where the bad goes."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from cns_bridge.bus.dead import DeadLetter, DeadLetters
+from cns_bridge.bus.folder import Folder
+from cns_bridge.errors import HomeError
+from cns_bridge.protocol.packet import Header, Packet, PacketFile
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Policy:
+    """`wants` picks the reader's own mail, by its header.
+
+    `secrets` gives the keys that may have signed a packet, or None if it need not be signed. Without
+    `dead`, a bad file is passed over and a failed packet is dropped. `on_dead` hears of each verified
+    packet that becomes a dead letter.
+    """
+
+    wants: Callable[[Header], bool]
+    secrets: Callable[[Header], Iterable[str] | None] = lambda header: None
+    agent: str | None = None
+    dead: DeadLetters | None = None
+    on_dead: Callable[[Packet, DeadLetter], None] | None = None
+
+    def admits(self, file: PacketFile) -> bool:
+        """Whether the packet is this reader's. Raises SignatureError if it is, but does not verify."""
+        header = file.packet.header
+        if not self.wants(header):
+            return False
+        if (secrets := self.secrets(header)) is not None:
+            file.verify(secrets)
+        return True
+
+    def bury(self, folder: Folder, name: str, packet: Packet, reason: str) -> None:
+        """Disposes of an admitted packet that could not be handled."""
+        if self.dead is None:
+            folder.remove(name)
+            return
+        letter = DeadLetter.new(packet.header, self.agent or "", reason, "inbox", name)
+        self.dead.bury(letter, folder, name)
+        if self.on_dead:
+            try:
+                self.on_dead(packet, letter)
+            except (OSError, HomeError) as error:
+                log.warning("nobody could be told of the dead letter %r: %s", letter.id, error)
