@@ -125,11 +125,16 @@ class Registry:
             if record.is_service or record.name == HUMAN:
                 raise HomeError(f"{record.name!r} is part of the bus and cannot be removed")
             key = self.key(record.name)
+            with suppress(
+                HomeError, OSError
+            ):  # only one key is kept, so a rotation must not be left half done
+                self._resign(record, key.old.secret(), key.secret())
             self.file_of(record.name).unlink()
             with suppress(FileNotFoundError):
                 key.path.replace(key.removed.path)
             key.old.path.unlink(missing_ok=True)
-            if not any(_holds_files(folder) for folder in self.mail_folders(record)):
+            out_of_reach = record.adopted and not os.path.isdir(record.inbox)
+            if not (out_of_reach or any(map(_holds_files, self.mail_folders(record)))):
                 key.removed.path.unlink(missing_ok=True)
             if not record.adopted:
                 for folder in (record.inbox, record.outbox, record.dead_letters, record.inbox.parent):
@@ -179,10 +184,7 @@ class Registry:
         if secret or not key.path.exists():
             key.write(secret or new_secret())
         if key.removed.path.exists():
-            for _ in resign_folders(
-                self.mail_folders(record), record.name, key.removed.secret(), key.secret()
-            ):
-                pass
+            self._resign(record, key.removed.secret(), key.secret())
             key.removed.path.unlink()
         stored = {
             "version": _VERSION,
@@ -193,6 +195,10 @@ class Registry:
         }
         write_file(self.file_of(record.name), json.dumps(stored, indent=2).encode() + b"\n")
         return record
+
+    def _resign(self, record: AgentRecord, old: str, new: str) -> None:
+        for _ in resign_folders(self.mail_folders(record), record.name, old, new):
+            pass
 
     def _make_folders(self, record: AgentRecord) -> None:
         for folder in (record.inbox, record.outbox, *([] if record.adopted else [record.dead_letters])):

@@ -24,7 +24,7 @@ def resign_folders(folders: Iterable[Path], agent: str, old: str, new: str) -> I
                 for name in names:
                     try:
                         changed |= _resign(folder, name, agent, old, new)
-                    except FileNotFoundError:
+                    except (FileNotFoundError, PacketError):  # gone, or no longer a regular file
                         changed = True
                     yield
                 done |= names

@@ -135,6 +135,10 @@ class Inbox:
         self._reserved += 1
         return True
 
+    def unreserve(self) -> None:
+        self._at_most -= 1
+        self._reserved -= 1
+
     def stage_direct(self, number: int, copies: list[Copy]) -> Folder | None:
         """Stages in the inbox itself, and returns its open folder, or None if it is out of reach."""
         if not self.reachable:

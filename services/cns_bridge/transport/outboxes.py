@@ -59,6 +59,7 @@ class Outboxes:
         self._timers: list[tuple[float, int, Outbox]] = []
         self._due: dict[Outbox, float] = {}
         self._serial = count()
+        self._owed = False  # the last batch went by urgency, and was full before every outbox had its share
 
     @property
     def waiting(self) -> int:
@@ -104,7 +105,11 @@ class Outboxes:
         """Up to about `size` entries. Urgent outboxes go first, but each gets a share, so none starves."""
         busy = [outbox for outbox in self._busy if outbox.backlog.queue.size]
         if len(busy) > 1:
-            busy.sort(key=lambda outbox: (outbox.backlog.queue.urgency(), outbox.last_served))
+            if self._owed:
+                busy.sort(key=lambda outbox: outbox.last_served)
+            else:
+                busy.sort(key=lambda outbox: (outbox.backlog.queue.urgency(), outbox.last_served))
+            self._owed = not self._owed
         share = max(1, size // max(1, len(busy)))
         for outbox in busy[:size]:
             self._opened.add(outbox)
@@ -113,6 +118,8 @@ class Outboxes:
                 if not (entry := outbox.backlog.pop()):
                     break
                 yield outbox, entry
+        if self._owed and len(busy) <= size:
+            self._owed = False
 
     def end_batch(self) -> None:
         while self._opened:
@@ -163,6 +170,7 @@ class Outboxes:
             if outbox is None:
                 continue
             if not name:
+                outbox.watched = (0, 0)  # a remade directory may have the old one's inode, but not its watch
                 self.scan(outbox)
             elif name[0] != ".":
                 outbox.backlog.notice(outbox.folder, name, now)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
+from cns_bridge.bus.backlog import SETTLE_SECONDS
 from cns_bridge.bus.directory import ChangeSensor
 from cns_bridge.bus.registry import Registry
 from cns_bridge.bus.resign import resign_folders
@@ -19,6 +20,8 @@ log = logging.getLogger(__name__)
 _GRACE = 0.5
 _SLICE = 0.005
 _PAUSE = 0.05
+# A file that never settles, or cannot be read, must not keep the old key working.
+_STUCK_AFTER = 2 * SETTLE_SECONDS
 _SUFFIX = ".key.old"
 
 
@@ -69,7 +72,10 @@ class Rotations:
         outbox = self._outboxes.by_path[self._inboxes[name].record.outbox]
         self._outboxes.scan(outbox)
         waiting = set(outbox.backlog.known)
+        give_up_at = time.monotonic() + _STUCK_AFTER
         while outbox.reachable and (waiting := waiting & outbox.backlog.known.keys()):
+            if time.monotonic() >= give_up_at and not outbox.backlog.queue.size:
+                break
             yield from _pause(_PAUSE)
         if not outbox.reachable:
             raise HomeError("its outbox is out of reach")

@@ -18,10 +18,11 @@ from cns_bridge.protocol.packet import PacketFile
 from cns_bridge.runtime.service import LONGEST_STEP, Context, Service
 from cns_bridge.transport.batch import Batch
 from cns_bridge.transport.inboxes import Copy, Inbox, Stage
+from cns_bridge.transport.notices import NAME
 from cns_bridge.transport.outboxes import Outboxes
 from cns_bridge.transport.rotation import Rotations
 from cns_bridge.transport.routed import SAVE_EVERY, Mark, Routed
-from cns_bridge.transport.sorter import NAME, Sorter
+from cns_bridge.transport.sorter import Sorter
 
 log = logging.getLogger(__name__)
 
@@ -91,8 +92,11 @@ class Transport(Service):
         self._resources.close()
 
     def _follow_registry(self) -> None:
-        if not self._directory.refresh():
-            return
+        # Taking in a change also takes in mail, which may be for an agent that was added meanwhile.
+        while self._directory.refresh():
+            self._take_in_agents()
+
+    def _take_in_agents(self) -> None:
         agents = self._directory.agents
         for name in [name for name, inbox in self._inboxes.items() if agents.get(name) != inbox.record]:
             self._troubled.discard(self._inboxes.pop(name))

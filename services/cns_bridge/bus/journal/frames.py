@@ -96,6 +96,16 @@ def read_segment(folder: Path, segment: int, offset: int, key: Key) -> Iterator[
                 offset = resume
 
 
+def is_under_another_key(folder: Path, key: Key) -> bool:
+    """Whether there are several frames and none verifies, which no torn write can explain."""
+    frames = 0
+    for segment in reversed(segments(folder)):
+        if any(isinstance(item, Batch) for item in read_segment(folder, segment, 0, key)):
+            return False
+        frames += segment_path(folder, segment).read_bytes().count(_MARK)
+    return frames > 1
+
+
 def _read_frame(stream: BinaryIO, segment: int, offset: int, size: int, key: Key) -> Batch | None:
     stream.seek(offset)
     head = stream.read(_HEAD.size)

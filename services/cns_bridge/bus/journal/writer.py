@@ -7,7 +7,16 @@ from typing import Any
 from cns_bridge._native.signing import Key
 from cns_bridge.bus.folder import Place, write_all, write_file
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.journal.frames import Batch, Cursor, Record, encode, read_segment, segment_path, segments
+from cns_bridge.bus.journal.frames import (
+    Batch,
+    Cursor,
+    Record,
+    encode,
+    is_under_another_key,
+    read_segment,
+    segment_path,
+    segments,
+)
 from cns_bridge.errors import HomeError
 
 log = logging.getLogger(__name__)
@@ -27,7 +36,9 @@ class Writer:
         self._key = Key(home.journal_key.secret())
         self._fd = -1
         known = known or Cursor()
-        self.cursor = self._recover(known, home)
+        if is_under_another_key(self._folder, self._key):
+            raise HomeError(f"no batch in {self._folder} verifies; is {home.journal_key.path} the right key?")
+        self.cursor = self._recover(known)
         if self.cursor.number < known.number:
             log.error("the journal ends at batch %d but had reached %d", self.cursor.number, known.number)
             self.cursor = known._replace(segment=0)
@@ -70,17 +81,14 @@ class Writer:
             with Place.resolved(self._folder).open() as folder:
                 folder.flush()
 
-    def _recover(self, known: Cursor, home: Home) -> Cursor:
-        present = segments(self._folder)
-        for segment in reversed(present):
+    def _recover(self, known: Cursor) -> Cursor:
+        for segment in reversed(segments(self._folder)):
             path = segment_path(self._folder, segment)
             size = path.stat().st_size
             end = known if segment == known.segment and known.offset <= size else Cursor(segment)
             for item in read_segment(self._folder, segment, end.offset, self._key):
                 if isinstance(item, Batch):
                     end = item.end
-            if end.offset == 0 and size and segment != present[-1]:
-                raise HomeError(f"no batch in {path} verifies; is {home.journal_key.path} the right key?")
             if end.offset < size:
                 log.warning(
                     "setting aside %d bytes after batch %d of the journal", size - end.offset, end.number

@@ -1,0 +1,100 @@
+"""Makes room for a packet in its recipients' inboxes, and adds their copies and its record to a batch."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from cns_bridge._native import canonical
+from cns_bridge.bus import filenames
+from cns_bridge.bus.directory import Directory
+from cns_bridge.errors import HomeError, LimitError, PacketError
+from cns_bridge.protocol import signed
+from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.limits import Limits
+from cns_bridge.protocol.names import did_you_mean
+from cns_bridge.protocol.packet import Header, Packet
+from cns_bridge.transport.admission import Refusal
+from cns_bridge.transport.batch import Batch
+from cns_bridge.transport.inboxes import Inbox
+from cns_bridge.transport.routed import Mark, Routed
+
+BLOCK = 4096
+_SIGNATURE_ROOM = 256  # the signature object, with the longest name as its key id and as the destination
+
+
+def seal(payload: bytes, addressed: str, recipient: str, secret: str) -> bytes:
+    """The recipient's copy of a canonical payload: addressed to it, and signed with its key."""
+    if addressed != recipient:  # the header comes last, and a quote inside a string is escaped
+        before, _, after = payload.rpartition(b'"destination_id":"%b"' % addressed.encode())
+        payload = b'%b"destination_id":"%b"%b' % (before, recipient.encode(), after)
+    return signed.join(payload, signed.key_for(secret).sign(payload), recipient)
+
+
+class Addresser:
+    def __init__(
+        self, directory: Directory, inboxes: Mapping[str, Inbox], routed: Routed, limits: Limits
+    ) -> None:
+        self._directory, self._inboxes, self._routed, self._limits = directory, inboxes, routed, limits
+
+    def payload(self, packet: Packet) -> bytes:
+        limits = self._limits
+        try:
+            payload = canonical.payload(
+                packet.header, packet.body, limits.max_nesting, limits.max_packet_bytes
+            )
+            limits.check_size(len(payload) + _SIGNATURE_ROOM)
+        except PacketError as error:
+            raise Refusal.of(error, packet.header) from None
+        return payload
+
+    def reserve(self, name: str, header: Header, limit: int) -> tuple[Inbox, str]:
+        """The recipient's inbox, with room set aside in it, and its secret."""
+        inbox = self._inboxes.get(name)
+        if inbox is None:
+            raise Refusal(
+                "recipient",
+                f"there is no agent named {name!r:.80}{did_you_mean(name, self._inboxes)}",
+                header,
+            )
+        try:
+            secret = self._directory.keys[name].secret()
+        except HomeError:
+            raise Refusal(
+                "recipient", f"the key of {name} is missing or damaged; see 'cns doctor'", header
+            ) from None
+        if not inbox.reserve(limit):
+            error = LimitError(
+                "max_inbox_packets", self._limits.max_inbox_packets, f"the inbox of {name} is full"
+            )
+            raise Refusal.of(error, header)
+        return inbox, secret
+
+    def record(
+        self,
+        batch: Batch,
+        header: Header,
+        payload: bytes,
+        mark: Mark,
+        recipients: list[tuple[Inbox, str]],
+        waited_ms: int = 0,
+    ) -> None:
+        copies = []
+        for inbox, secret in recipients:
+            name = inbox.record.name
+            stem = filenames.make_stem(header, filenames.next_stamp(), waited_ms=waited_ms)
+            batch.copies.setdefault(inbox, []).append(
+                (stem, partial(seal, payload, header.destination_id, name, secret))
+            )
+            batch.weight += max(len(payload), BLOCK)
+            copies.append((name, stem))
+        self._routed.add(header.origin_id, header.packet_id, mark)
+        if header.intent != Intent.HEARTBEAT:
+            batch.records.append(
+                {
+                    "event": "routed",
+                    "origin": header.origin_id,
+                    "id": header.packet_id,
+                    "mark": mark,
+                    "copies": copies,
+                    "packet": payload,
+                }
+            )

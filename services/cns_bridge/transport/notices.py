@@ -1,0 +1,121 @@
+"""What the transport says itself: dead letters for what it refuses, bounces, and receipts."""
+
+import logging
+from dataclasses import replace
+
+from cns_bridge.bus import filenames
+from cns_bridge.bus.dead import DeadLetter, DeadLetters
+from cns_bridge.bus.directory import Directory
+from cns_bridge.bus.folder import Place, fingerprint
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.journal import Record
+from cns_bridge.bus.registry import AgentRecord
+from cns_bridge.protocol.bounce import bounce
+from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.ids import derived_id
+from cns_bridge.protocol.limits import CEILINGS
+from cns_bridge.protocol.names import RECEIPT_SCHEMA
+from cns_bridge.protocol.packet import Body, Header, Packet
+from cns_bridge.runtime.metrics import Metrics
+from cns_bridge.transport import admission
+from cns_bridge.transport.addresser import Addresser
+from cns_bridge.transport.admission import Refusal
+from cns_bridge.transport.batch import Batch, Original
+from cns_bridge.transport.routed import Mark, Routed
+
+log = logging.getLogger(__name__)
+
+NAME = "transport"
+
+
+class Notices:
+    def __init__(
+        self, home: Home, directory: Directory, addresser: Addresser, routed: Routed, metrics: Metrics
+    ) -> None:
+        self._home, self._directory, self._addresser, self._routed = home, directory, addresser, routed
+        self._limits = home.settings.limits
+        self._refused = metrics.counters(
+            "packets_refused_total", "Files that became dead letters in an outbox.", "cause", admission.CAUSES
+        )
+
+    def receipt(self, batch: Batch, query: Header) -> None:
+        header = Header(
+            NAME, "", Intent.RESPONSE, query.priority, query.origin_id, correlation_id=query.packet_id
+        )
+        self._notify(
+            batch,
+            Packet(header, Body(message="routing", schema=RECEIPT_SCHEMA)),
+            query.origin_id,
+            query.packet_id,
+        )
+
+    def refuse(self, batch: Batch, original: Original, refusal: Refusal, packet: Packet | None) -> None:
+        """`packet` is what the file holds, if it was admitted."""
+        sender = admission.sender_of(refusal, original.outbox.owners)
+        name, status = original.entry.name, original.status
+        identity = name, repr(status and fingerprint(status))
+        letter = DeadLetter.new(refusal.header, sender.name, refusal.reason, "outbox", name)
+        if refusal.header is None:  # the bounce names this id, so it must hold if the file is met again
+            letter = replace(letter, id=derived_id("dead", sender.name, *identity))
+        original.burial = self._dead_letters(sender), letter
+        self._bounce(batch, letter, refusal, packet, *identity)
+        batch.originals.append(original)
+
+    def refuse_copy(self, batch: Batch, packet: Packet, recipient: str, refusal: Refusal) -> None:
+        """The part of a broadcast that one agent missed, as a packet that a replay can send to it alone."""
+        origin = packet.header.origin_id
+        packet_id = derived_id("missed", origin, packet.header.packet_id, recipient)
+        copy = Packet(replace(packet.header, packet_id=packet_id, destination_id=recipient), packet.body)
+        letter = DeadLetter.new(copy.header, origin, refusal.reason, "outbox", "")
+        # The same file if the batch is repeated.
+        letter = replace(letter, file=packet_id + filenames.EXTENSION)
+        data = copy.sign(self._directory.keys[origin].secret(), origin).to_bytes(CEILINGS)
+        self._dead_letters(self._directory.agents[origin]).add(letter, data)
+        self._bounce(batch, letter, refusal, packet, letter.id)
+
+    def _bounce(
+        self, batch: Batch, letter: DeadLetter, refusal: Refusal, packet: Packet | None, *identity: str
+    ) -> None:
+        """Puts a refusal on record and tells the sender, once however often the file is met."""
+        refusal_id = derived_id("refused", letter.agent, *identity)
+        if self._routed.get("", refusal_id):
+            return
+        log.warning("refused %r from %s: %s", letter.original_name or letter.id, letter.agent, letter.reason)
+        self._refused[refusal.cause].inc()
+        record: Record = {
+            "event": "refused",
+            "origin": "",
+            "id": refusal_id,
+            "mark": Mark(0, 0),
+            "agent": letter.agent,
+            "dead_letter": letter.id,
+            "cause": refusal.cause,
+            "reason": letter.reason,
+        }
+        self._routed.add_record(record)
+        batch.records.append(record)
+        if packet and (packet.is_bounce or packet.body.schema == RECEIPT_SCHEMA):
+            return  # these never cause replies
+        what = "the packet" if refusal.header else f"the file {letter.original_name!r}"
+        self._notify(
+            batch,
+            bounce(
+                NAME, letter.agent, refusal.header, f"{what} was not delivered: {letter.reason}", letter.id
+            ),
+            refusal_id,
+        )
+
+    def _notify(self, batch: Batch, notice: Packet, *identity: str) -> None:
+        """Delivers a notice of the transport's own. A full inbox still takes as many notices again."""
+        header = notice.header
+        header.packet_id = derived_id("notice", *identity)
+        try:
+            recipient = self._addresser.reserve(
+                header.destination_id, header, 2 * self._limits.max_inbox_packets + 100
+            )
+            self._addresser.record(batch, header, self._addresser.payload(notice), Mark(0, 0), [recipient])
+        except Refusal as refusal:
+            log.error("%s cannot be told: %s", header.destination_id, refusal.reason)
+
+    def _dead_letters(self, record: AgentRecord) -> DeadLetters:
+        return DeadLetters(Place(record.dead_letters), flush=self._home.settings.flushes)
