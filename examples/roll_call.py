@@ -1,0 +1,40 @@
+"""A roll call: one broadcast, answered by three processes.
+
+cns up --detach
+python examples/roll_call.py
+"""
+
+import multiprocessing
+import os
+
+import cns_bridge
+
+CREW = {"lookout": "on the mast", "navigator": "at the chart table", "engineer": "below deck"}
+ROLL_CALL = "example/roll-call/v1"
+
+
+def stand_by(name: str, station: str) -> None:
+    with cns_bridge.connect(name) as agent:
+        while True:
+            with agent.claim(timeout=None) as packet:
+                if packet and packet.body.schema == ROLL_CALL:
+                    agent.reply(packet, station, data={"pid": os.getpid()})
+
+
+def main() -> None:
+    # A broadcast goes to the agents that exist when it is routed. They need not be reading yet.
+    for name in CREW:
+        cns_bridge.connect(name).close()
+    for member in CREW.items():
+        multiprocessing.Process(target=stand_by, args=member, daemon=True).start()
+
+    with cns_bridge.connect("captain") as captain:
+        replies = captain.broadcast("all hands, report", schema=ROLL_CALL, expect=len(CREW), timeout=30)
+    if not replies:
+        raise SystemExit("Nobody answered. Is the bus running? Start it with 'cns up --detach'.")
+    for reply in sorted(replies, key=lambda reply: reply.header.origin_id):
+        print(f"{reply.header.origin_id}: {reply.body.message} (pid {reply.body.data.get('pid')})")
+
+
+if __name__ == "__main__":
+    main()

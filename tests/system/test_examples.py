@@ -1,0 +1,86 @@
+"""Every example, and the README's, runs as its first lines say."""
+
+import re
+import subprocess
+import sys
+
+from tests.support import PATIENCE, ROOT, until
+
+EXAMPLES = ROOT / "examples"
+
+
+def python(bus, *arguments):
+    done = subprocess.run(
+        [sys.executable, *arguments], env=bus.env, capture_output=True, text=True, timeout=2 * PATIENCE
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.splitlines()
+
+
+def waiting(bus, name):
+    return list(bus.record(name).inbox.glob("*.uscp.json"))
+
+
+def start_parrot(bus):
+    bus.cns("agent", "add", "parrot")
+    bus.spawn("sh", EXAMPLES / "shell_agent.sh", "parrot")
+
+
+def test_each_example_has_a_test_and_says_how_to_run_it():
+    for path in filter(lambda path: path.is_file(), EXAMPLES.iterdir()):
+        assert f"test_{path.stem}" in globals()
+        assert f"examples/{path.name}" in path.read_text()[:400]
+
+
+def test_roll_call(routing):
+    lines = python(routing, EXAMPLES / "roll_call.py")
+    assert [line.partition(":")[0] for line in lines] == ["engineer", "lookout", "navigator"]
+    assert len({re.search(r"pid (\d+)", line)[1] for line in lines}) == 3
+
+
+def test_request_response(routing):
+    assert python(routing, EXAMPLES / "request_response.py") == [
+        "harbour: 12 m",
+        "atlantis: sounder could not handle the packet: the handler raised KeyError: 'atlantis'",
+        "channel: 31 m",
+    ]
+
+
+def test_fire_and_forget(routing):
+    python(routing, EXAMPLES / "fire_and_forget.py")
+    until(lambda: len(waiting(routing, "logbook")) == 4)
+    packets = routing.lines("recv", "--as", "logbook", "--all", "--wait", 5)
+    assert [packet["body"]["message"] for packet in packets] == [
+        "engine overheating",
+        "engine at 71 C",
+        "engine at 84 C",
+        "engine at 103 C",
+    ]
+
+
+def test_shell_agent(routing):
+    start_parrot(routing)
+    human = routing.connect("human")
+    decoys = {"a": 1, "message": "no", "mime_type": "no", "origin_id": "no", "signature": {"value": "no"}}
+    for message in ("pieces of eight", "", 'é 🦜 "a"\n\\n %s $(false) * ,"signature":{"value":"\\'):
+        reply = human.ask("parrot", message, data=decoys, timeout=PATIENCE)
+        assert reply.body.message == f"parrot heard: {message}"
+    until(lambda: not waiting(routing, "parrot"))
+
+
+def test_shell_agent_refuses_an_altered_packet(routing):
+    parrot = routing.record("parrot")
+    routing.connect("human").send(message="genuine", destination_id="parrot")
+    (file,) = until(lambda: waiting(routing, "parrot"))
+    file.write_text(file.read_text().replace("genuine", "altered"))
+    start_parrot(routing)
+    until((parrot.dead_letters / file.name).exists)
+    assert routing.cns("ask", "parrot", "hi", "--timeout", PATIENCE).stdout == "parrot heard: hi\n"
+    assert not waiting(routing, "human")
+
+
+def test_the_readme_example(routing):
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
+    routing.record("upper")
+    routing.spawn(sys.executable, "-m", "cns_bridge", "serve", "upper", "--", "tr", "a-z", "A-Z")
+    assert python(routing, "-c", code) == ["LAND AHEAD", "scout says: turn north"]
