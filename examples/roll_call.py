@@ -18,7 +18,7 @@ def stand_by(name: str, station: str) -> None:
         while True:
             with agent.claim(timeout=None) as packet:
                 if packet and packet.body.schema == ROLL_CALL:
-                    agent.reply(packet, station, data={"pid": os.getpid()})
+                    agent.reply(packet, f"{station} (pid {os.getpid()})")
 
 
 def main() -> None:
@@ -29,11 +29,12 @@ def main() -> None:
         multiprocessing.Process(target=stand_by, args=member, daemon=True).start()
 
     with cns_bridge.connect("captain") as captain:
-        replies = captain.broadcast("all hands, report", schema=ROLL_CALL, expect=len(CREW), timeout=30)
+        # Returns once every agent of the home has answered, or else when the time is up.
+        replies = captain.broadcast("all hands, report", schema=ROLL_CALL, timeout=15)
     if not replies:
         raise SystemExit("Nobody answered. Is the bus running? Start it with 'cns up --detach'.")
     for reply in sorted(replies, key=lambda reply: reply.header.origin_id):
-        print(f"{reply.header.origin_id}: {reply.body.message} (pid {reply.body.data.get('pid')})")
+        print(f"{reply.header.origin_id}: {reply.body.message}")
 
 
 if __name__ == "__main__":
