@@ -6,7 +6,8 @@ and a size, which is also what ends circular data.
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
-from libc.math cimport isfinite
+from cpython.pyport cimport PY_SSIZE_T_MAX
+from libc.math cimport fabs, isfinite, rint
 from libc.string cimport memcpy, strlen
 
 cimport cython
@@ -20,6 +21,9 @@ cdef extern from "Python.h":
     Py_UCS4 PyUnicode_READ(int kind, void *data, Py_ssize_t index)
     Py_ssize_t PyUnicode_GetLength(object text) except -1
     double PyFloat_AS_DOUBLE(object number)
+    long long PyLong_AsLongLongAndOverflow(object number, int *overflow) except? -1
+    char *PyOS_double_to_string(double number, char style, int precision, int flags, int *kind) except NULL
+    int Py_DTSF_ADD_DOT_0
 
 # The writer recurses on the C stack, so no caller may ask for more than this.
 cdef int DEPTH_CEILING = 256
@@ -82,6 +86,11 @@ cdef class Writer:
             out = self.start + self.used
             while index < stop:
                 if kind == 1:
+                    while index + 8 <= stop and is_plain(<char *> data + index):
+                        memcpy(out, <char *> data + index, 8)
+                        out, index = out + 8, index + 8
+                    if index == stop:
+                        break
                     code = (<unsigned char *> data)[index]
                 else:
                     code = PyUnicode_READ(kind, data, index)
@@ -106,6 +115,8 @@ cdef class Writer:
         return 0
 
     cdef int value(self, object item, int depth) except -1:
+        cdef int overflow
+        cdef long long number
         if isinstance(item, str):
             return self.string(item)
         if item is None:
@@ -119,17 +130,59 @@ cdef class Writer:
         if isinstance(item, (list, tuple)):
             return self.sequence(item, depth + 1)
         if isinstance(item, int):
+            number = PyLong_AsLongLongAndOverflow(item, &overflow)
+            if not overflow:
+                return self.integer(number)
             try:
-                spelled = int.__repr__(item)
+                return self.put(<bytes> int.__repr__(item).encode())
             except ValueError as error:
                 raise PacketError(f"an integer is too long: {error}") from None
-        elif isinstance(item, float):
+        if isinstance(item, float):
             if not isfinite(PyFloat_AS_DOUBLE(item)):
                 raise PacketError(f"JSON cannot hold the non-finite number {item}")
-            spelled = float.__repr__(item)
-        else:
-            raise PacketTypeError(f"an object of type {type(item).__name__} is not JSON serializable")
-        return self.put(<bytes> (<str> spelled).encode("ascii"))
+            return self.real(PyFloat_AS_DOUBLE(item))
+        raise PacketTypeError(f"an object of type {type(item).__name__} is not JSON serializable")
+
+    cdef int integer(self, long long number) except -1:
+        cdef char digits[22]
+        cdef char *first = digits + 21
+        cdef unsigned long long rest = -(<unsigned long long> number) if number < 0 else <unsigned long long> number
+        first[0] = 0
+        while rest or first == digits + 21:
+            first -= 1
+            first[0] = HEX[rest % 10]
+            rest //= 10
+        if number < 0:
+            first -= 1
+            first[0] = c"-"
+        return self.put(first)
+
+    cdef int real(self, double number) except -1:
+        cdef char *spelled
+        cdef double scale = 1, scaled
+        cdef int places = 0, index
+        cdef long long fraction
+        # repr() is the shortest text that reads back the same, and finding it is slow. A number with a few
+        # decimals has at most 15 digits, so it is the only such text if it does read back.
+        while 1e-3 <= fabs(number) < 1e9 and places < 6:
+            scale, places = scale * 10, places + 1
+            scaled = rint(fabs(number) * scale)
+            if scaled / scale == fabs(number):
+                self.put(b"-" if number < 0 else b"")
+                self.integer(<long long> scaled // <long long> scale)
+                self.reserve(places + 1)
+                fraction = <long long> scaled
+                self.start[self.used] = c"."
+                for index in range(places, 0, -1):
+                    self.start[self.used + index] = HEX[fraction % 10]
+                    fraction //= 10
+                self.used += places + 1
+                return 0
+        spelled = PyOS_double_to_string(number, c"r", 0, Py_DTSF_ADD_DOT_0, NULL)
+        try:
+            return self.put(spelled)
+        finally:
+            PyMem_Free(spelled)
 
     cdef int sequence(self, object items, int depth) except -1:
         cdef bint first = True
@@ -169,6 +222,15 @@ cdef class Writer:
         return PyBytes_FromStringAndSize(self.start, self.used)
 
 
+cdef inline bint is_plain(const char *text) noexcept:
+    """Whether eight Latin-1 characters can be copied as they are."""
+    cdef const unsigned char *raw = <const unsigned char *> text
+    return not (
+        ESCAPES[raw[0]] | ESCAPES[raw[1]] | ESCAPES[raw[2]] | ESCAPES[raw[3]]
+        | ESCAPES[raw[4]] | ESCAPES[raw[5]] | ESCAPES[raw[6]] | ESCAPES[raw[7]]
+    )
+
+
 cdef inline char *escape(char *out, unsigned int code) noexcept:
     out[0], out[1] = c"\\", c"u"
     out[2], out[3], out[4], out[5] = HEX[code >> 12], HEX[code >> 8 & 15], HEX[code >> 4 & 15], HEX[code & 15]
@@ -206,4 +268,17 @@ def payload(header, body, int max_depth, Py_ssize_t max_bytes):
     writer.field(b',"timestamp":', header.timestamp)
     writer.field(b',"version":', header.version)
     writer.put(b"}}")
+    return writer.finish()
+
+
+def join(bytes payload not None, value, key_id, algorithm):
+    """A packet's file: a canonical payload, with the signature added as its last member."""
+    cdef Writer writer = new_writer(0, PY_SSIZE_T_MAX)
+    writer.reserve(len(payload) + 256)
+    writer.used = max(len(payload) - 1, 0)
+    memcpy(writer.start, <const char *> payload, writer.used)
+    writer.field(b',"signature":{"value":', value)
+    writer.field(b',"algorithm":', algorithm)
+    writer.field(b',"key_id":', key_id)
+    writer.put(b',"verified":null}}')
     return writer.finish()

@@ -4,7 +4,7 @@ import logging
 import os
 import time
 
-from cns_bridge.bus.folder import Fingerprint, fingerprint
+from cns_bridge.bus.folder import Fingerprint, fingerprint_of
 from cns_bridge.bus.keys import KeyFile
 from cns_bridge.bus.registry import AgentRecord, Registry
 from cns_bridge.errors import CnsError
@@ -22,12 +22,12 @@ class ChangeSensor:
         self._seen: Fingerprint | None = None
 
     def changed(self) -> bool:
-        status = os.stat(self._path)
-        if fingerprint(status) == self._seen:
+        current = _, _, modified_ns = fingerprint_of(self._path)
+        if current == self._seen:
             return False
         # A second change within the same tick of the file clock would look like none.
-        settled = abs(time.time_ns() - status.st_mtime_ns) > _CLOCK_TICK_NS
-        self._seen = fingerprint(status) if settled else None
+        settled = abs(time.time_ns() - modified_ns) > _CLOCK_TICK_NS
+        self._seen = current if settled else None
         return True
 
 
@@ -46,7 +46,7 @@ class Directory:
         files = {}
         for name in self._registry.names():
             try:
-                files[name] = fingerprint(os.stat(f"{self._registry.folder}/{name}.json"))
+                files[name] = fingerprint_of(f"{self._registry.folder}/{name}.json")
                 if files[name] != self._files.get(name):
                     self.agents[name], self.keys[name] = self._registry.get(name), self._registry.key(name)
             except (CnsError, FileNotFoundError) as error:

@@ -15,10 +15,9 @@ ordering: whatever must be trusted is read from the signed packet.
 
 import os
 import re
-import time
-from zlib import crc32
 
-from cns_bridge.protocol.enums import Priority
+from cns_bridge._native import stamps
+from cns_bridge.protocol.enums import Priority, to_priority
 from cns_bridge.protocol.packet import Header
 
 EXTENSION = ".uscp.json"
@@ -30,30 +29,18 @@ _STEM = re.compile(
     r"[0-3]-[0-9a-f]{16}-[0-9a-f]{8}-[0-9a-f]{8}(?:-r[0-9a-f]{8})?(?:-w([0-9a-f]{1,8}))?(?:-d([0-9]{1,2}))?"
 )
 _TEMPORARY = re.compile(r"\.[0-9a-f]{16}\.tmp")
-_last_stamp = 0
 
-
-def tag(text: str) -> str:
-    return f"{crc32(text.encode('utf-8', 'surrogatepass')):08x}"
-
-
-def next_stamp() -> int:
-    """The time in nanoseconds, but later than every earlier stamp of this process even if the clock steps back."""
-    global _last_stamp
-    stamp = _last_stamp = max(time.time_ns(), _last_stamp + 1)
-    return stamp
+tag = stamps.tag
+next_stamp = stamps.next_stamp
 
 
 def make_stem(header: Header | None, stamp: int, *, unique: str = "", waited_ms: int = 0) -> str:
-    unique = unique or os.urandom(4).hex()
     if header is None:
-        return f"{_URGENCY[Priority.NORMAL]}-{stamp:016x}-00000000-{unique}"
-    urgency = _URGENCY.get(header.priority)
-    if urgency is None:
-        urgency = _URGENCY[Priority(header.priority)]
-    stem = f"{urgency}-{stamp:016x}-{tag(header.origin_id)}-{unique}"
-    if header.correlation_id:
-        stem += "-r" + tag(header.correlation_id)
+        stem = stamps.stem(_URGENCY[Priority.NORMAL], stamp, "", None)
+    else:
+        stem = stamps.stem(_URGENCY[to_priority(header.priority)], stamp, header.origin_id, header.correlation_id)
+    if unique:
+        stem = f"{stem[:28]}{unique}{stem[36:]}"
     return f"{stem}-w{min(waited_ms, UNKNOWN_WAIT):x}" if waited_ms else stem
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from cns_bridge.bus.folder import Fingerprint, fingerprint, write_file
+from cns_bridge.bus.folder import Fingerprint, fingerprint_of, write_file
 from cns_bridge.errors import HomeError, MalformedError
 from cns_bridge.protocol.signed import decode_text
 
@@ -47,7 +47,7 @@ class KeyFile:
 
     def secret(self) -> str:
         try:
-            current = fingerprint(os.stat(self._name))
+            current = fingerprint_of(self._name)
             if current != self._cached[0]:
                 self._cached = current, read_secret(self._name)
         except FileNotFoundError:

@@ -1,9 +1,9 @@
 """Publishes packets: write under a temporary name, then rename. The rename is what sends."""
 
-import os
 import time
 from collections.abc import Sequence
 
+from cns_bridge._native.stamps import temporary_name
 from cns_bridge.bus import filenames, filesystems
 from cns_bridge.bus.config import BusSettings
 from cns_bridge.bus.folder import Folder, Place
@@ -20,7 +20,7 @@ class Outbox:
     def put(self, packet: Packet) -> str:
         """Returns the file's name. Once it has, the packet is safe as far as `durability` says."""
         data = packet.to_bytes(self._limits)
-        temporary = _temporary()
+        temporary = temporary_name()
         with self._place.open() as folder:
             folder.create(temporary, data, flush=self._flushes)
             name = self._publish(folder, temporary, packet)
@@ -30,7 +30,7 @@ class Outbox:
 
     def put_many(self, packets: Sequence[Packet]) -> list[str]:
         """Like `put`, in order, with one flush for all. If any packet is invalid, none is sent."""
-        files = [(_temporary(), packet.to_bytes(self._limits)) for packet in packets]
+        files = [(temporary_name(), packet.to_bytes(self._limits)) for packet in packets]
         with self._place.open() as folder:
             try:
                 self._write(folder, files)
@@ -70,7 +70,3 @@ class Outbox:
                 time.sleep(0.025)
             else:
                 return name
-
-
-def _temporary() -> str:
-    return f".{os.urandom(8).hex()}.tmp"

@@ -6,14 +6,14 @@ import select
 import sys
 from collections.abc import Hashable
 from contextlib import suppress
-from io import FileIO
 from typing import Generic, TypeVar
 
+from cns_bridge._native.files import read_events
 from cns_bridge.bus.filesystems import is_local
 
 Key = TypeVar("Key", bound=Hashable)
 
-_MOVED_TO, _CLOSE_WRITE, _DELETE, _OVERFLOW = 0x80, 0x08, 0x200, 0x4000
+_MOVED_TO, _CLOSE_WRITE, _DELETE = 0x80, 0x08, 0x200
 _LONGEST_WAIT = 3600.0
 
 
@@ -33,7 +33,6 @@ class Watcher(Generic[Key]):
 
             with suppress(OSError):
                 self._inotify = inotify_simple.INotify(nonblocking=True)
-                self._parse = inotify_simple.parse_events
                 self._poll.register(self._inotify, select.POLLIN)
 
     def add(self, path: str, key: Key, *, removals: bool = False) -> bool:
@@ -60,17 +59,8 @@ class Watcher(Generic[Key]):
                 os.read(fd, 4096)
 
     def drain(self) -> list[tuple[Key, str]]:
-        """The events so far, as (key, name). An empty name means that events were lost: scan."""
-        found: list[tuple[Key, str]] = []
-        while self._inotify and (data := FileIO.read(self._inotify, 32768)):
-            for descriptor, mask, _, name in self._parse(data):
-                if mask & _OVERFLOW:
-                    found += [(key, "") for key in self._keys.values()]
-                elif descriptor in self._keys:
-                    found.append((self._keys[descriptor], name))
-            if len(data) < 32000:
-                break
-        return found
+        """The events so far, as (key, name), less dot files. An empty name means that events were lost: scan."""
+        return read_events(self._inotify.fileno(), self._keys) if self._inotify else []
 
     def wake(self) -> None:
         """Ends the present or the next `sleep`. Safe from any thread and from a signal handler."""

@@ -1,13 +1,11 @@
 """Packet ids and timestamps. The uuid module is avoided: it is slow to import and to call."""
 
-import os
 from datetime import UTC, datetime
 from hashlib import sha256
 
+from cns_bridge._native.stamps import new_id, now_iso
 
-def new_id() -> str:
-    """A random UUID (version 4)."""
-    return _uuid(os.urandom(16).hex(), "4")
+__all__ = ["derived_id", "new_id", "now_iso", "to_datetime"]
 
 
 def derived_id(*parts: str | bytes) -> str:
@@ -17,16 +15,9 @@ def derived_id(*parts: str | bytes) -> str:
         raw = part.encode("utf-8", "surrogatepass") if isinstance(part, str) else part
         digest.update(b"%d:" % len(raw))
         digest.update(raw)
-    return _uuid(digest.hexdigest(), "8")
-
-
-def _uuid(digits: str, version: str) -> str:
+    digits = digest.hexdigest()
     variant = "89ab"[int(digits[16], 16) & 3]
-    return f"{digits[:8]}-{digits[8:12]}-{version}{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:32]}"
-
-
-def now_iso() -> str:
-    return datetime.now(UTC).isoformat()
+    return f"{digits[:8]}-{digits[8:12]}-8{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:32]}"
 
 
 def to_datetime(moment: datetime | str | float) -> datetime:

@@ -153,7 +153,7 @@ class Packet:
         _HEADER.check(self.header)
         _BODY.check(self.body)
         payload = canonical.payload(self.header, self.body, limits.max_nesting, limits.max_packet_bytes)
-        data = signed.join(payload, self.signature.value, self.signature.key_id, self.signature.algorithm)
+        data = canonical.join(payload, self.signature.value, self.signature.key_id, self.signature.algorithm)
         limits.check_size(len(data))
         return data
 

@@ -71,10 +71,4 @@ def check(document: dict[str, Any], as_written: bytes | None, value: str, algori
 
 def join(payload: bytes, value: str, key_id: str, algorithm: str = ALGORITHM) -> bytes:
     """The file for a canonical payload and its signature."""
-    dumps = canonical.dumps
-    return b'%b,"signature":{"value":%b,"algorithm":%b,"key_id":%b,"verified":null}}' % (
-        payload[:-1],
-        dumps(value, 0, BYTES_CEILING),
-        dumps(algorithm, 0, BYTES_CEILING),
-        dumps(key_id, 0, BYTES_CEILING),
-    )
+    return canonical.join(payload, value, key_id, algorithm)
