@@ -52,6 +52,12 @@ cdef class Parser:
         read = self.data[: self.at - self.start].decode("utf-8", "replace")
         raise MalformedError(reason, read, len(read))
 
+    cdef int refuse_non_finite(self) except -1:
+        """Not a MalformedError: more writing would not mend it."""
+        read = self.data[: self.at - self.start].decode("utf-8", "replace")
+        place = MalformedError("", read, len(read))
+        raise PacketError(f"JSON cannot hold the non-finite number that ends at line {place.lineno}, column {place.colno}")
+
     cdef inline unsigned char peek(self) noexcept:
         while self.at[0] == c" " or self.at[0] == c"\n" or self.at[0] == c"\r" or self.at[0] == c"\t":
             self.at += 1
@@ -85,7 +91,7 @@ cdef class Parser:
         if self.word(b"false", 5):
             return False
         if self.word(b"NaN", 3) or self.word(b"Infinity", 8) or self.word(b"-Infinity", 9):
-            raise PacketError("JSON cannot hold a non-finite number (NaN or Infinity)")
+            self.refuse_non_finite()
         return self.number()
 
     cdef object mapping(self, int depth):
@@ -187,7 +193,7 @@ cdef class Parser:
         if not whole:
             real = PyOS_string_to_double(<const char *> first, &end, NULL)
             if not isfinite(real):
-                raise PacketError("JSON cannot hold a non-finite number (one is too large for a float)")
+                self.refuse_non_finite()
             return real
         if self.at - digit > 18:
             try:

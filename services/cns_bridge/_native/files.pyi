@@ -1,8 +1,6 @@
-from typing import Self, TypeVar, final
+from typing import Protocol, Self, TypeVar, final
 
 from typing_extensions import disjoint_base
-
-from typing import Protocol
 
 _Key = TypeVar("_Key")
 

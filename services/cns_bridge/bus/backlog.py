@@ -5,7 +5,6 @@ the events missed. An entry that `pop` gives out must come back through `forget`
 `pass_over` or `has_settled`.
 """
 
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,7 +12,7 @@ from math import inf
 
 from cns_bridge.bus import filenames
 from cns_bridge.bus.fairqueue import Entry, FairQueue
-from cns_bridge.bus.folder import Fingerprint, Folder, fingerprint
+from cns_bridge.bus.folder import Fingerprint, Folder, Status, fingerprint
 from cns_bridge.protocol.ids import to_datetime
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.packet import Packet
@@ -111,17 +110,17 @@ class Backlog:
             self._unpark(name)
             self._unsettled.pop(name, None)
 
-    def pass_over(self, entry: Entry, status: os.stat_result | None) -> None:
+    def pass_over(self, entry: Entry, status: Status | None) -> None:
         """Leaves the file alone until it changes. With no `status`, until an event names it."""
         self.known[entry.name] = entry
         self._parked[entry.name] = fingerprint(status) if status else None
 
-    def retry(self, entry: Entry, delay: float, status: os.stat_result | None = None) -> None:
+    def retry(self, entry: Entry, delay: float, status: Status | None = None) -> None:
         self.pass_over(entry, status)
         due = self._retries[entry.name] = time.monotonic() + delay
         self.next_retry = min(self.next_retry, due)
 
-    def has_settled(self, entry: Entry, status: os.stat_result) -> bool:
+    def has_settled(self, entry: Entry, status: Status) -> bool:
         """Whether a file that may be half-written has stopped changing. If not, it is retried when due."""
         now, current = time.monotonic(), fingerprint(status)
         before, since = self._unsettled.get(entry.name, (None, now))

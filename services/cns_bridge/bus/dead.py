@@ -60,7 +60,7 @@ class DeadLetters:
                 folder.flush()
 
     def add(self, letter: DeadLetter, data: bytes) -> None:
-        """For a copy that never had a file of its own."""
+        """Writes the dead letter as a new file, and moves none."""
         with self.place.open_or_make() as folder:
             self._write_note(folder, letter)
             folder.replace(letter.file, data, flush=self._flush)
@@ -143,7 +143,7 @@ def _unexplained(folder: Folder, file: str, default_agent: str) -> DeadLetter:
     header, written = None, 0.0
     with suppress(OSError, PacketError):
         data, status = folder.read(file, CEILINGS)
-        header, written = salvage_header(data), status.st_mtime
+        header, written = salvage_header(data), status.st_mtime_ns / 1e9
     agent = header.destination_id.lower() if header else default_agent
     letter_id = header.packet_id if header else derived_id(file)
     return DeadLetter(letter_id, agent, "no reason was recorded", "inbox", file, file, written)

@@ -38,7 +38,9 @@ def make_stem(header: Header | None, stamp: int, *, unique: str = "", waited_ms:
     if header is None:
         stem = stamps.stem(_URGENCY[Priority.NORMAL], stamp, "", None)
     else:
-        stem = stamps.stem(_URGENCY[to_priority(header.priority)], stamp, header.origin_id, header.correlation_id)
+        stem = stamps.stem(
+            _URGENCY[to_priority(header.priority)], stamp, header.origin_id, header.correlation_id
+        )
     if unique:
         stem = f"{stem[:28]}{unique}{stem[36:]}"
     return f"{stem}-w{min(waited_ms, UNKNOWN_WAIT):x}" if waited_ms else stem

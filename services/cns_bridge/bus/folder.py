@@ -14,7 +14,16 @@ from typing import Self
 from cns_bridge._native.files import Directory, Status, fingerprint, fingerprint_of, write_all
 from cns_bridge._native.stamps import temporary_name
 
-__all__ = ["Fingerprint", "Folder", "Place", "Status", "fingerprint", "fingerprint_of", "write_all", "write_file"]
+__all__ = [
+    "Fingerprint",
+    "Folder",
+    "Place",
+    "Status",
+    "fingerprint",
+    "fingerprint_of",
+    "write_all",
+    "write_file",
+]
 
 _ANCESTOR = getattr(os, "O_PATH", os.O_RDONLY)
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL

@@ -1,6 +1,7 @@
 """Key files. Each use checks the file, so a running program follows a rotation by itself."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,12 +21,12 @@ def read_secret(path: str | os.PathLike[str]) -> str:
     with open(path, "rb") as stream:
         data = stream.read(_MAX_BYTES + 1)
     try:
-        secret = decode_text(data).strip("\r\n")
+        lines = [line for line in re.split("[\r\n]", decode_text(data)) if line.strip()]
     except MalformedError:
-        secret = ""
-    if not secret.strip() or "\n" in secret or len(data) > _MAX_BYTES:
+        lines = []
+    if len(lines) != 1 or len(data) > _MAX_BYTES:
         raise HomeError(f"{path} must hold the secret as one line of text")
-    return secret
+    return lines[0]
 
 
 class KeyFile:

@@ -2,11 +2,14 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cns_bridge.bus.dead import DeadLetter, DeadLetters
+from cns_bridge.bus.filenames import EXTENSION
 from cns_bridge.bus.folder import Folder
 from cns_bridge.errors import HomeError
+from cns_bridge.protocol.ids import derived_id
+from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import Header, Packet, PacketFile
 
 log = logging.getLogger(__name__)
@@ -42,9 +45,14 @@ class Policy:
             folder.remove(name)
             return
         letter = DeadLetter.new(packet.header, self.agent or "", reason, "inbox", name)
-        self.dead.bury(letter, folder, name)
-        if self.on_dead:
-            try:
-                self.on_dead(packet, letter)
-            except (OSError, HomeError) as error:
-                log.warning("nobody could be told of the dead letter %r: %s", letter.id, error)
+        if self.on_dead is None:
+            self.dead.bury(letter, folder, name)
+            return
+        # The claim goes last: if this process dies before the sender is told, the packet is offered again.
+        letter = replace(letter, file=derived_id("dead", name) + EXTENSION)  # the same file on a retry
+        self.dead.add(letter, packet.to_bytes(CEILINGS))
+        try:
+            self.on_dead(packet, letter)
+        except HomeError as error:
+            log.warning("nobody could be told of the dead letter %r: %s", letter.id, error)
+        folder.remove(name)

@@ -17,7 +17,7 @@ from cns_bridge.bus.backlog import SETTLE_SECONDS
 from cns_bridge.bus.dead import DeadLetter
 from cns_bridge.bus.expectation import Expectation
 from cns_bridge.bus.fairqueue import Entry
-from cns_bridge.bus.folder import Place, fingerprint
+from cns_bridge.bus.folder import Place, Status, fingerprint
 from cns_bridge.bus.held import Claim
 from cns_bridge.bus.inbox import Inbox, Visit
 from cns_bridge.bus.locks import agent_sign, reply_sign
@@ -211,7 +211,7 @@ class Reader:
             return None
         return claim
 
-    def _examine(self, visit: Visit, entry: Entry) -> tuple[Packet, os.stat_result] | None:
+    def _examine(self, visit: Visit, entry: Entry) -> tuple[Packet, Status] | None:
         """The packet, if it is sound and ours. Otherwise the entry is dealt with here."""
         backlog = self._inbox.backlog
         data, status = b"", None
@@ -235,7 +235,7 @@ class Reader:
         return None
 
     def _refuse(
-        self, visit: Visit, entry: Entry, data: bytes, status: os.stat_result | None, error: PacketError
+        self, visit: Visit, entry: Entry, data: bytes, status: Status | None, error: PacketError
     ) -> None:
         backlog, policy = self._inbox.backlog, self._policy
         header = salvage_header(data)
@@ -249,7 +249,7 @@ class Reader:
             policy.dead.bury(letter, visit.folder, entry.name)
             backlog.forget(entry.name)
 
-    def _has_settled(self, entry: Entry, status: os.stat_result) -> bool:
+    def _has_settled(self, entry: Entry, status: Status) -> bool:
         # A short-lived reader cannot watch for two seconds, but a local file's change time is on our clock.
         if time.time() - status.st_ctime >= SETTLE_SECONDS and filesystems.is_local(self._place.path):
             return True

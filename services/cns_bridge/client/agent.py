@@ -88,7 +88,7 @@ class Agent:
         packet = self.compose(
             intent, data, message, priority, destination_id, correlation_id, schema, packet_id=packet_id
         )
-        self.transport.send(packet)
+        self._put(packet)
         return packet
 
     def send_many(self, items: Iterable[Mapping[str, Any] | Packet | str], **shared: Any) -> list[Packet]:
@@ -127,7 +127,7 @@ class Agent:
         keywords.setdefault("intent", Intent.QUERY)
         query = self.compose(message=message, destination_id=destination_id, **keywords)
         with self.reader.expect(query.header.packet_id, resent=bool(keywords.get("packet_id"))) as replies:
-            self.transport.send(query)
+            self._put(query)
             claim = replies.claim(lambda reply: self.answers(reply, destination_id), timeout)
         if claim is None:
             raise TimeoutError(
@@ -248,6 +248,9 @@ class Agent:
                 handler(packet)
         else:
             self.handle(packet)
+
+    def _put(self, packet: Packet) -> None:
+        self.transport.send(packet)
 
     def _signing_secret(self) -> str | None:
         return self.secret

@@ -12,7 +12,6 @@ from cns_bridge.bus.locks import is_locked
 from cns_bridge.bus.registry import AgentRecord
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.filesystem import FileSystemTransport, StrPath
-from cns_bridge.protocol.bounce import bounce
 from cns_bridge.protocol.context import ProtocolContext
 from cns_bridge.protocol.names import HUMAN, SERVICES, legal_name
 from cns_bridge.protocol.packet import Packet
@@ -37,19 +36,22 @@ class BusAgent(Agent):
         mailbox = _Mailbox(record.inbox, record.outbox, create_dirs=False, settings=home.settings)
         super().__init__(record.name, mailbox, context, self._key.secret())
 
+    def _put(self, packet: Packet) -> None:
+        self.transport.outbox.put(packet)  # spares making a Path, a tenth of the work
+
     def _signing_secret(self) -> str:
         secret = self.secret = self._key.secret()
         return secret
 
     def _policy(self) -> "Policy":
+        from cns_bridge.client.policies import failure_notice
+
         # Not bound to self: with no cycle, an agent that is dropped goes offline at once.
         name, key, mailbox = self.agent_id, self._key, self.transport
 
         def tell_sender(packet: Packet, letter: "DeadLetter") -> None:
             if not packet.is_notice and packet.header.origin_id != name:
-                reason = f"{name} could not handle the packet: {letter.reason}"
-                notice = bounce(name, packet.header.origin_id, packet.header, reason, letter.id)
-                mailbox.send(notice.sign(key.secret(), name))
+                mailbox.send(failure_notice(name, packet, letter).sign(key.secret(), name))
 
         return replace(super()._policy(), secrets=lambda header: key.accepted(), on_dead=tell_sender)
 

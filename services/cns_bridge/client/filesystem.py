@@ -47,16 +47,16 @@ class FileSystemTransport:
         if create_dirs:
             self.inbox_path.mkdir(parents=True, exist_ok=True)
             self.outbox_path.mkdir(parents=True, exist_ok=True)
-        self._outbox = Outbox(self.place(self.outbox_path), self.settings, extension)
+        self.outbox = Outbox(self.place(self.outbox_path), self.settings, extension)
         self._readers: dict[str, Reader] = {}
 
     def send(self, packet: Packet) -> Path:
         """Writes the packet atomically, and returns its path."""
-        return self.outbox_path / self._outbox.put(packet)
+        return self.outbox_path / self.outbox.put(packet)
 
     def send_many(self, packets: Iterable[Packet]) -> list[Path]:
         """Like `send` for each, with one flush. If any packet is invalid, none is sent."""
-        return [self.outbox_path / name for name in self._outbox.put_many(list(packets))]
+        return [self.outbox_path / name for name in self.outbox.put_many(list(packets))]
 
     def receive(self, origin_id: str | None = None) -> Packet | None:
         """Removes and returns the next packet, from `origin_id` if given."""

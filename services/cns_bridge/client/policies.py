@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from cns_bridge.bus.dead import DeadLetters
+from cns_bridge.bus.dead import DeadLetter, DeadLetters
 from cns_bridge.bus.filenames import DEAD_LETTERS
 from cns_bridge.bus.folder import Place
 from cns_bridge.client.filesystem import FileSystemTransport
+from cns_bridge.protocol.bounce import bounce
 from cns_bridge.protocol.names import EVERYONE
-from cns_bridge.protocol.packet import Header
+from cns_bridge.protocol.packet import Header, Packet
 
 
 def addressed_to(agent_id: str) -> Callable[[Header], bool]:
@@ -28,3 +29,9 @@ def default_dead_letter_path(transport: FileSystemTransport) -> Path:
 def dead_letters(transport: FileSystemTransport, path: Path) -> DeadLetters:
     place: Place = transport.place(path)
     return DeadLetters(place, flush=transport.settings.flushes)
+
+
+def failure_notice(origin: str, packet: Packet, letter: DeadLetter) -> Packet:
+    """The bounce for a packet that was delivered but could not be handled."""
+    reason = f"{letter.agent} could not handle the packet: {letter.reason}"
+    return bounce(origin, packet.header.origin_id, packet.header, reason, letter.id)

@@ -11,10 +11,11 @@ from cns_bridge.bus.filenames import EXTENSION
 from cns_bridge.bus.folder import Folder, Place
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.locks import signs_on
+from cns_bridge.bus.policy import Policy
 from cns_bridge.client.agent import Agent
+from cns_bridge.client.policies import addressed_to, failure_notice
 from cns_bridge.errors import CnsError
-from cns_bridge.protocol.bounce import bounce
-from cns_bridge.protocol.packet import PacketFile
+from cns_bridge.protocol.packet import Packet, PacketFile
 
 log = logging.getLogger(__name__)
 
@@ -63,11 +64,11 @@ class Sweeper:
             file.verify(self._directory.keys[record.name].accepted())
         except CnsError:
             return False  # the next reader will refuse it, with the reason
-        letter = DeadLetter.new(packet.header, record.name, claims.DEATHS_REASON, "inbox", name)
-        DeadLetters(Place(record.dead_letters), flush=self._settings.flushes).bury(letter, folder, name)
-        if not packet.is_notice:
-            reason = f"{record.name} could not handle the packet: {letter.reason}"
-            self._agent.send_many(
-                [bounce("poller", packet.header.origin_id, packet.header, reason, letter.id)]
-            )
+        dead = DeadLetters(Place(record.dead_letters), flush=self._settings.flushes)
+        policy = Policy(addressed_to(record.name), agent=record.name, dead=dead, on_dead=self._tell_sender)
+        policy.bury(folder, name, packet, claims.DEATHS_REASON)
         return True
+
+    def _tell_sender(self, packet: Packet, letter: DeadLetter) -> None:
+        if not packet.is_notice:
+            self._agent.send_many([failure_notice("poller", packet, letter)])

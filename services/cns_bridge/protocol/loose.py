@@ -5,6 +5,7 @@ verified, so a sender is only ever a claim.
 """
 
 import re
+import unicodedata
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ _ENVELOPE = frozenset((*_SENDER, *_RECIPIENT, *_TIME, *_INTENT, "id", "priority"
 _KEPT_INTENTS = (Intent.QUERY, Intent.COMMAND, Intent.RESPONSE, Intent.ALERT)
 
 _LOOKS_LIKE_JSON = re.compile(r"""\s*(\{\s*(["'}]|$|\w+\s*:|/[/*])|\[\s*([{"\[]|$))""")
+_FENCE = re.compile(r"\s*```(json)?[ \t\r]*\n", re.IGNORECASE)
 _HEADER_LINE = re.compile(r"[-*_ ]{0,4}([A-Za-z_]{2,16})[*_ ]{0,3}:[*_]{0,2}(.*)")
 _ZONE_WORD = re.compile(r" ?(UTC|GMT|Z)$", re.IGNORECASE)
 
@@ -47,6 +49,12 @@ class Loose:
     time: str | None = None
     intent: str | None = None
     priority: Priority = Priority.NORMAL
+
+    @property
+    def addressee(self) -> str | None:
+        """The recipient as an agent's name: "@Pilot." and "Pilot (on deck)" both mean pilot."""
+        words = unicodedata.normalize("NFKC", self.recipient or "").partition("(")[0]
+        return words.strip("@.`<> ").lower() or None
 
     def to_packet(self, origin: str, destination: str, packet_id: str, file_name: str) -> Packet:
         claimed = (self.intent or "").lower()
@@ -76,14 +84,23 @@ def read_file(data: bytes, name: str, limits: Limits = DEFAULT_LIMITS) -> Loose:
     if not text.strip():
         raise PacketError("the file is empty")
     suffix = name.lower().rpartition(".")[2]
-    if suffix == "json" or _LOOKS_LIKE_JSON.match(text):
+    bare = _unfenced(text)
+    if suffix == "json" or _LOOKS_LIKE_JSON.match(bare):
         try:
-            return read_value(parser.loads(text.encode(), limits.max_nesting))
+            return read_value(parser.loads(bare.encode(), limits.max_nesting))
         except MalformedError:
             # A note may open with a bracket; anything else that looks like JSON was meant to be.
             if suffix not in ("md", "markdown", "txt", "log", "jsonl", "ndjson"):
                 raise
     return read_text(text)
+
+
+def _unfenced(text: str) -> str:
+    """Models often wrap JSON in a Markdown code fence. Line numbers stay as they were."""
+    opening = _FENCE.match(text)
+    if opening and (rest := text[opening.end() :].rstrip()).endswith("```"):
+        return "\n" * opening[0].count("\n") + rest.removesuffix("```")
+    return text
 
 
 def read_text(text: str) -> Loose:
@@ -136,7 +153,7 @@ def _describe(prose: str, original: Any, layers: list[dict[str, Any]]) -> Loose:
 
 def _moment(text: str) -> str:
     try:
-        if re.fullmatch(r"\d{9,19}(\.\d+)?", text):
+        if re.fullmatch(r"(\d{9,10}|\d{13}|\d{16}|\d{19})(\.\d+)?", text):
             seconds = float(text)
             while seconds > 1e11:  # milliseconds, microseconds or nanoseconds
                 seconds /= 1000

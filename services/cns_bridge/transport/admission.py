@@ -86,7 +86,7 @@ def _loose(data: bytes, name: str, written: str, owners: Mapping[str, AgentRecor
     origin = sender if sender in owners else next(iter(owners))
     # The same words written again are a new message, unless they carry their own time.
     packet_id = derived_id("loose", origin, data, "" if found.time else written)
-    return found.to_packet(origin, (found.recipient or HERMES).lower(), packet_id, name)
+    return found.to_packet(origin, found.addressee or HERMES, packet_id, name)
 
 
 def sender_of(refusal: Refusal, owners: Mapping[str, AgentRecord]) -> AgentRecord:

@@ -1,13 +1,12 @@
 """One batch: what will be staged, journalled and then tidied away together."""
 
 import logging
-import os
 from dataclasses import dataclass, field
 
 from cns_bridge.bus import filenames
 from cns_bridge.bus.dead import DeadLetter, DeadLetters
 from cns_bridge.bus.fairqueue import Entry
-from cns_bridge.bus.folder import fingerprint
+from cns_bridge.bus.folder import Status, fingerprint
 from cns_bridge.bus.journal import Record
 from cns_bridge.transport.inboxes import Copy, Inbox
 from cns_bridge.transport.outboxes import Outbox
@@ -23,7 +22,7 @@ class Original:
 
     outbox: Outbox
     entry: Entry
-    status: os.stat_result | None
+    status: Status | None
     burial: tuple[DeadLetters, DeadLetter] | None = None
 
     def clear(self) -> None:
