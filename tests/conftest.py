@@ -10,6 +10,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def away_from_the_real_home(tmp_path, monkeypatch):
     monkeypatch.setenv("CNS_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("CNS_EMBEDDER", "hashed")
     for name in ("CNS_AGENT", "CNS_INBOX", "CNS_OUTBOX", "CNS_HOST"):
         monkeypatch.delenv(name, raising=False)
 

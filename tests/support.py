@@ -42,7 +42,7 @@ class Bus:
         self.home = Home(path)
         self.home.init(durability)
         self.path = self.home.path
-        self.env = {**os.environ, "CNS_HOME": str(self.path), "CNS_AGENT": "human"}
+        self.env = {**os.environ, "CNS_HOME": str(self.path), "CNS_AGENT": "human", "CNS_EMBEDDER": "hashed"}
         self.running = {}
         self._processes, self._agents = [], []
 

@@ -36,7 +36,12 @@ COMMANDS = {
         "reply": "mail:reply",
         "import": "importing:import_files",
     },
+    "Reflexes": {"reflex": "reflex:reflex", "sense": "sense:sense", "pulse": "pulse:pulse"},
+    "Memory": {"remember": "memory:remember", "recall": "memory:recall", "forget": "memory:forget"},
     "See what happened": {
+        "trace": "trace:trace",
+        "ledger": "ledger:ledger",
+        "mood": "mood:mood",
         "tail": "tail:tail",
         "dead": "dead:dead",
     },

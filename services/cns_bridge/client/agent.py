@@ -8,6 +8,9 @@ from math import inf
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from cns_bridge.client.filesystem import FileSystemTransport
+from cns_bridge.client.ledger_verbs import LedgerVerbs
+from cns_bridge.client.memory_verbs import MemoryVerbs
+from cns_bridge.client.reflex_verbs import ReflexVerbs
 from cns_bridge.errors import BounceError
 from cns_bridge.protocol.builder import PacketBuilder
 from cns_bridge.protocol.context import ProtocolContext
@@ -23,7 +26,7 @@ if TYPE_CHECKING:
 Handler = TypeVar("Handler", bound=Callable[[Packet], object])
 
 
-class Agent:
+class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
     """Signs what it sends, and given a secret hands over only what verifies. Safe to share between threads.
 
     `cns_bridge.connect` gives one on the bus. Built directly, it needs no home and no services. Every

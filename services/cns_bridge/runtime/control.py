@@ -22,7 +22,7 @@ def prepare(home: Home, durability: Durability = "disk") -> Settings:
     """Makes the home if needed, checks its settings, and adds the agents that they declare."""
     home.init(durability)
     settings = settings_of(home)
-    for name in settings.agents:
+    for name in (*settings.agents, *settings.models):
         home.registry.ensure(name)
     return settings
 

@@ -21,6 +21,11 @@ from cns_bridge.errors import HomeError
 SERVICE_CLASSES = {
     "transport": "cns_bridge.transport.service:Transport",
     "poller": "cns_bridge.poller.service:Poller",
+    "escalator": "cns_bridge.escalator.service:Escalator",
+    "ledger": "cns_bridge.ledger.service:Ledger",
+    "guardian": "cns_bridge.guardian.service:Guardian",
+    "nmi": "cns_bridge.nmi.service:Nmi",
+    "pincher": "cns_bridge.pincher.service:Pincher",
 }
 SUPERVISOR = "supervisor"
 STALLED_AFTER = 20.0

@@ -5,12 +5,12 @@ import sys
 import tempfile
 
 from cns_bridge.bus.home import Home
-from cns_bridge.cli.demo import mail
+from cns_bridge.cli.demo import history, mail, memory, motion, questions, reflexes, temperature
 from cns_bridge.cli.demo.stage import Stage
 from cns_bridge.cli.session import Session, command
 from cns_bridge.runtime import control
 
-CHAPTERS = (mail,)
+CHAPTERS = (mail, reflexes, motion, questions, history, memory, temperature)
 
 
 def furnish(home: Home) -> None:

@@ -4,20 +4,43 @@ from dataclasses import dataclass, field
 
 from cns_bridge.bus.config import BusSettings, load_settings
 from cns_bridge.bus.home import Home
-from cns_bridge.protocol.names import HUMAN, SERVICES, legal_name
+from cns_bridge.protocol.context import EscalationRule
+from cns_bridge.protocol.names import HUMAN, SERVICES, did_you_mean, legal_name
+from cns_bridge.runtime.settings.actions import ActionSettings, NmiSettings
 from cns_bridge.runtime.settings.agents import AgentSettings, PollerSettings
+from cns_bridge.runtime.settings.escalator import EscalatorSettings, RuleSettings, TierSettings
+from cns_bridge.runtime.settings.guardian import GuardianSettings
+from cns_bridge.runtime.settings.ledger import LedgerSettings
+from cns_bridge.runtime.settings.models import ModelSettings
+from cns_bridge.runtime.settings.mood import MoodSettings
 from cns_bridge.runtime.settings.operations import LogSettings, MetricsSettings
+from cns_bridge.runtime.settings.pincher import PincherSettings
 
 
 @dataclass(frozen=True)
 class Settings(BusSettings):
     agents: dict[str, AgentSettings] = field(default_factory=dict)
     poller: PollerSettings = field(default_factory=PollerSettings)
+    models: dict[str, ModelSettings] = field(default_factory=dict)
+    actions: dict[str, ActionSettings] = field(default_factory=dict)
+    nmi: NmiSettings = field(default_factory=NmiSettings)
+    pincher: PincherSettings = field(default_factory=PincherSettings)
+    tiers: dict[str, TierSettings] = field(default_factory=dict)
+    rules: list[RuleSettings] = field(default_factory=list)
+    escalation: list[EscalationRule] = field(default_factory=lambda: [EscalationRule()])
+    escalator: EscalatorSettings = field(default_factory=EscalatorSettings)
+    ledger: LedgerSettings = field(default_factory=LedgerSettings)
+    guardian: GuardianSettings = field(default_factory=GuardianSettings)
+    mood: MoodSettings = field(default_factory=MoodSettings)
     logs: LogSettings = field(default_factory=LogSettings)
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
 
     def __post_init__(self) -> None:
         legal_name(self.hermes)
+        for tier in self.tiers.keys() - {"small", "big"}:
+            raise ValueError(
+                f"tiers.{tier}: the tiers are small and big{did_you_mean(tier, ['small', 'big'])}"
+            )
         declared = set()
         for name in self.agents:
             if legal_name(name) in (*SERVICES, HUMAN):

@@ -1,0 +1,7 @@
+"""Verbs."""
+
+from cns_bridge.client.verbs import Verbs
+
+
+class ReflexVerbs(Verbs):
+    pass
