@@ -42,12 +42,15 @@ class Settings(BusSettings):
                 f"tiers.{tier}: the tiers are small and big{did_you_mean(tier, ['small', 'big'])}"
             )
         declared = set()
-        for name in self.agents:
+        for name in (*self.agents, *self.models):
             if legal_name(name) in (*SERVICES, HUMAN):
                 raise ValueError(f"agents.{name}: that name belongs to the bus; choose another")
             if name.lower() in declared:
                 raise ValueError(f"agents.{name}: that agent is declared twice; names ignore letter case")
             declared.add(name.lower())
+        for table in vars(self).values():  # a table may have to agree with another
+            if hasattr(table, "check_against"):
+                table.check_against(self)
 
 
 def settings_of(home: Home) -> Settings:
