@@ -1,13 +1,69 @@
-"""Settings."""
+"""[actions.NAME] and [nmi]."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
+
+from cns_bridge.protocol.chain import EquipmentSlot
+from cns_bridge.protocol.names import EVERYONE, HUMAN, did_you_mean, legal_name
+from cns_bridge.protocol.pulse import IntentType
+from cns_bridge.runtime.settings.agents import check_command
+
+REFLEX_SOURCES = ("pincher", "escalator")
+
+
+def _agents(names: list[str]) -> list[str]:
+    return [name if name == EVERYONE else legal_name(name) for name in names]
 
 
 @dataclass(frozen=True)
 class ActionSettings:
-    pass
+    """Something that a reflex or a pulse may do: `run` a command, or `send` to an agent.
+
+    `needs` has the slots that it cannot do without; left out, those are the slots of its intent.
+    """
+
+    run: list[str] | None = None
+    send: str | None = None
+    allow: list[str] = field(default_factory=list)
+    timeout: float = field(default=10.0, metadata={"min": 0.01, "max": 86400})
+    idempotent: bool = False
+    needs: list[EquipmentSlot] | None = None
+    workers: int = field(default=8, metadata={"min": 1, "max": 256})
+    directory: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.run is None) == (self.send is None):
+            raise ValueError('give either run, such as ["motorctl", "stop"], or send, such as "motor"')
+        if self.run is not None:
+            check_command(self.run)
+        if self.send is not None and legal_name(self.send) == "nmi":
+            raise ValueError("send must name another agent than nmi, which runs the action")
+        vars(self).update(allow=_agents(self.allow), send=self.send and self.send.lower())
+
+    def allows(self, sender: str) -> bool:
+        """Whether a stimulus or a pulse from `sender` may cause it."""
+        return EVERYONE in self.allow or sender.lower() in (HUMAN, *self.allow)
 
 
 @dataclass(frozen=True)
 class NmiSettings:
-    pass
+    """`allow` adds to human, pincher and escalator. `bindings` maps an intent to an action's name."""
+
+    allow: list[str] = field(default_factory=list)
+    bindings: dict[str, str] = field(default_factory=dict)
+    energy: float = field(default=10.0, metadata={"min": 0.1, "max": 1e9})
+    recovery_per_second: float = field(default=0.05, metadata={"min": 0, "max": 1e9})
+    max_waiting: int = field(default=256, metadata={"min": 0, "max": 10_000})
+
+    def __post_init__(self) -> None:
+        bindings = {IntentType(intent): action for intent, action in self.bindings.items()}
+        vars(self).update(allow=_agents(self.allow), bindings=bindings)
+
+    def allows(self, sender: str) -> bool:
+        return EVERYONE in self.allow or sender.lower() in (HUMAN, *REFLEX_SOURCES, *self.allow)
+
+    def check_against(self, settings: Any) -> None:
+        for intent, action in self.bindings.items():
+            if action not in settings.actions:
+                hint = did_you_mean(action, settings.actions)
+                raise ValueError(f"nmi.bindings.{intent}: there is no [actions.{action}]{hint}")
