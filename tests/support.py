@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -44,7 +45,7 @@ class Bus:
         self.path = self.home.path
         self.env = {**os.environ, "CNS_HOME": str(self.path), "CNS_AGENT": "human", "CNS_EMBEDDER": "hashed"}
         self.running = {}
-        self._processes, self._agents = [], []
+        self._processes, self._agents, self._groups = [], [], []
 
     def configure(self, toml):
         """Appends to cns.toml. Call it before starting or connecting."""
@@ -74,10 +75,12 @@ class Bus:
         (value,) = self.lines(*arguments, **options)
         return value
 
-    def spawn(self, *command, env=None, **options):
-        options = {"stdin": subprocess.DEVNULL, **options}
+    def spawn(self, *command, env=None, group=False, **options):
+        """With `group`, `close` also ends whatever the command starts."""
+        options = {"stdin": subprocess.DEVNULL, "process_group": 0 if group else None, **options}
         process = subprocess.Popen(list(map(str, command)), env={**self.env, **(env or {})}, **options)
         self._processes.append(process)
+        self._groups += [process.pid] * group
         return process
 
     def python(self, code, *arguments, **options):
@@ -132,6 +135,9 @@ class Bus:
     def close(self):
         for agent in self._agents:
             agent.close()
+        for group in self._groups:
+            with suppress(ProcessLookupError):
+                os.killpg(group, signal.SIGKILL)
         for process in self._processes:
             with suppress(ProcessLookupError):
                 process.kill()

@@ -12,6 +12,7 @@ __path__.append(os.path.join(os.path.dirname(__file__), "_aliases"))
 TYPE_CHECKING = False  # importing typing for this would slow every start
 if TYPE_CHECKING:
     from cns_bridge.client.agent import Agent
+    from cns_bridge.client.async_agent import AsyncAgent
     from cns_bridge.client.connection import connect
     from cns_bridge.client.filesystem import FileSystemTransport
     from cns_bridge.client.heartbeat import HeartbeatPoller
@@ -35,6 +36,7 @@ else:
         __name__,
         {
             "cns_bridge.client.agent": "Agent",
+            "cns_bridge.client.async_agent": "AsyncAgent",
             "cns_bridge.client.connection": "connect",
             "cns_bridge.client.filesystem": "FileSystemTransport",
             "cns_bridge.client.heartbeat": "HeartbeatPoller",
@@ -50,6 +52,7 @@ else:
 __all__ = [
     "Agent",
     "AgentNameError",
+    "AsyncAgent",
     "Body",
     "BounceError",
     "CnsError",

@@ -43,6 +43,9 @@ class Expectation:
                     self._inbox.backlog.restore(entry)
                     self._inbox.wake()
 
+    def may_have_mail(self) -> bool:
+        return bool(self._arrived and self._inbox.visit)
+
     def claim(self, accept: Callable[[Packet], bool], timeout: float | None) -> Claim | None:
         """The next reply that `accept` takes."""
 

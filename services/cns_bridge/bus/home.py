@@ -7,8 +7,8 @@ from pathlib import Path
 from cns_bridge.bus.config import BusSettings, Durability, load_settings
 from cns_bridge.bus.folder import write_file
 from cns_bridge.bus.keys import KeyFile, new_secret
-from cns_bridge.bus.registry import Registry
-from cns_bridge.errors import HomeError
+from cns_bridge.bus.registry import AgentRecord, Registry
+from cns_bridge.errors import AgentNameError, HomeError
 from cns_bridge.protocol.names import HERMES, HUMAN, SERVICES
 
 
@@ -18,6 +18,7 @@ class Home:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.path = Path(os.path.realpath(os.path.expanduser(path or os.environ.get("CNS_HOME") or "~/.cns")))
         self.settings_file = self.path / "cns.toml"
+        self.joined_file = self.path / "joined"
         self.state = self.path / "state"
         self.run = self.state / "run"
         self.logs = self.state / "logs"
@@ -30,7 +31,31 @@ class Home:
     @property
     def exists(self) -> bool:
         # The last agent that `init` adds: a cns.toml alone may be one that the user wrote beforehand.
-        return self.settings_file.is_file() and self.registry.has(HUMAN)
+        return self.settings_file.is_file() and (self.registry.has(HUMAN) or self.is_joined)
+
+    @property
+    def is_joined(self) -> bool:
+        """Made by `cns join`: it holds invited agents alone, and the services run on another host."""
+        return self.joined_file.exists()
+
+    @property
+    def default_agent(self) -> str:
+        name = os.environ.get("CNS_AGENT")
+        return name or (self.joined_file.read_text(encoding="utf-8").strip() if self.is_joined else HUMAN)
+
+    def own_agent(self, name: str) -> AgentRecord:
+        """An agent that a program on this host may act as."""
+        if self.is_joined and not self.registry.has(name.lower()):
+            raise AgentNameError(
+                f"this host has joined the bus as {', '.join(self.registry.names())}, so it cannot act as "
+                f"{name!r:.80}; that needs an invitation of its own"
+            )
+        return self.registry.get(name)
+
+    def require_services(self) -> "Home":
+        if self.is_joined:
+            raise HomeError(f"{self.path} has joined a bus on another host; run this command there")
+        return self
 
     def require(self) -> "Home":
         if not self.exists:
@@ -52,13 +77,18 @@ class Home:
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
-    def init(self, durability: Durability = "disk") -> None:
-        """Makes whatever is missing and changes nothing that is there. Safe to run from several processes."""
+    def make_folders(self) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not self.exists:
             self.path.chmod(0o700)
         self.registry.keys.mkdir(mode=0o700, exist_ok=True)
-        for folder in (self.run, self.logs, self.presence, self.journal, self.deferred, self.registry.folder):
+        for folder in (self.run, self.logs, self.registry.folder):
+            folder.mkdir(parents=True, exist_ok=True)
+
+    def init(self, durability: Durability = "disk") -> None:
+        """Makes whatever is missing and changes nothing that is there. Safe to run from several processes."""
+        self.require_services().make_folders()
+        for folder in (self.presence, self.journal, self.deferred):
             folder.mkdir(parents=True, exist_ok=True)
         with self.registry.locked():
             if not self.settings_file.exists():

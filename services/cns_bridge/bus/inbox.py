@@ -125,6 +125,12 @@ class Inbox:
         if watcher is self._watcher:
             self._catch_up()
 
+    def attend(self) -> tuple[int | None, float]:
+        """`wait` for an event loop: catches up, and gives a descriptor to watch and a time to call again by."""
+        watcher = self._watch()
+        self._catch_up()
+        return watcher.fileno(), min(self._next_scan, self.backlog.next_retry)
+
     def wake(self) -> None:
         """Ends the present or the next `wait`. Safe from any thread and from a signal handler."""
         if watcher := self._watcher:
@@ -188,7 +194,11 @@ class Inbox:
     def _visit(self) -> Visit:
         """The directory that the path names now, which after a remount is not the one that was open."""
         before = self._place.identity
-        folder = self._place.open()
+        try:
+            folder = self._place.open()
+        except OSError:
+            self.visit = None  # an open directory would keep a mount that has gone away from ending
+            raise
         if self.visit is None or before != self._place.identity:
             self.visit = Visit(folder)
             for sign in self._signs:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from cns_bridge.bus.dead import DeadLetter, DeadLetters
 from cns_bridge.bus.filenames import EXTENSION
@@ -21,7 +22,7 @@ class Policy:
 
     `secrets` gives the keys that may have signed a packet, or None if it need not be signed. Without
     `dead`, a bad file is passed over and a failed packet is dropped. `on_dead` hears of each verified
-    packet that becomes a dead letter.
+    packet that becomes a dead letter, and `on_online` is given the reader when it begins to read.
     """
 
     wants: Callable[[Header], bool]
@@ -29,6 +30,7 @@ class Policy:
     agent: str | None = None
     dead: DeadLetters | None = None
     on_dead: Callable[[Packet, DeadLetter], None] | None = None
+    on_online: Callable[[Any], None] | None = None
 
     def admits(self, file: PacketFile) -> bool:
         """Whether the packet is this reader's. Raises SignatureError if it is, but does not verify."""

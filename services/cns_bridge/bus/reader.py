@@ -45,7 +45,7 @@ class Reader:
     def _start(self) -> None:
         self._inbox = Inbox(self._place, self.extension, self._limits, self._tidy_claims)
         self._announced = False
-        self._interruptions = 0
+        self.spell = 0  # counts the calls of `close`
         self._peeked: Entry | None = None
 
     def announce(self) -> None:
@@ -54,6 +54,8 @@ class Reader:
             if self._policy.agent and not self._announced:
                 self._announced = True
                 self._inbox.show(agent_sign(self._policy.agent))
+                if self._policy.on_online:
+                    self._policy.on_online(self)
 
     def claim(self, timeout: float | None = 0, stop: Callable[[], bool] | None = None) -> Claim | None:
         """The next packet, or None after `timeout` seconds (None: no limit), or on `wake` once `stop()` holds."""
@@ -110,6 +112,14 @@ class Reader:
         """
         return Expectation(self, self._inbox, packet_id, resent)
 
+    def attend(self) -> tuple[int | None, float]:
+        """For an event loop: see `Inbox.attend`."""
+        with self._inbox.turn:
+            return self._inbox.attend()
+
+    def may_have_mail(self) -> bool:
+        return bool(self._inbox.backlog.queue.size and self._inbox.visit)
+
     def wake(self) -> None:
         """Makes waiting calls check their `stop`. Safe from any thread and from a signal handler."""
         self._inbox.wake()
@@ -117,7 +127,7 @@ class Reader:
     def close(self) -> None:
         """Ends waiting calls and lets go of the inbox. The reader can be used again."""
         with self._inbox.turn:
-            self._interruptions += 1
+            self.spell += 1
             self._announced = False
             self._inbox.close()
 
@@ -128,10 +138,10 @@ class Reader:
         inbox = self._inbox
         deadline = inf if timeout is None else time.monotonic() + timeout
         with inbox.turn:
-            interruptions = self._interruptions
+            spell = self.spell
             if inbox.backlog.queue.size or (timeout is not None and timeout <= 0):
                 inbox.look()  # something more urgent may have come
-            while interruptions == self._interruptions and not (stop and stop()):
+            while spell == self.spell and not (stop and stop()):
                 if claim := take():
                     return claim
                 remaining = deadline - time.monotonic()

@@ -26,6 +26,7 @@ class AgentRecord:
     outbox: Path
     loose: bool = False
     adopted: bool = False
+    remote: bool = False  # its readers run on another host
 
     @property
     def dead_letters(self) -> Path:
@@ -68,7 +69,9 @@ class Registry:
             stored = json.loads(self.file_of(name).read_bytes())
             if stored["version"] != _VERSION:
                 raise ValueError(f"its version is {stored['version']}, and this release reads {_VERSION}")
-            return self._record(name, stored["inbox"], stored["outbox"], stored["loose"])
+            return self._record(
+                name, stored["inbox"], stored["outbox"], stored["loose"], stored.get("remote", False)
+            )
         except (ValueError, KeyError, TypeError) as error:
             raise HomeError(f"{self.file_of(name)} cannot be read: {error}") from None
 
@@ -105,11 +108,12 @@ class Registry:
         outbox: Path | None = None,
         secret: str | None = None,
         loose: bool = False,
+        remote: bool = False,
     ) -> AgentRecord:
         """Adds an agent. Repeating the same call changes nothing; a different one is refused."""
         name = legal_name(name)
         folders = [str(folder.expanduser().resolve()) if folder else None for folder in (inbox, outbox)]
-        record = self._record(name, folders[0], folders[1], loose)
+        record = self._record(name, folders[0], folders[1], loose, remote)
         with self.locked():
             if not self.has(name):
                 self._check_folders(record)
@@ -117,6 +121,11 @@ class Registry:
             if self.get(name) != record or secret not in (None, self.key(name).secret()):
                 raise HomeError(f"{name!r} exists with other settings; run 'cns agent remove {name}' first")
         return self.ensure(name)
+
+    def replace_remote(self, name: str, mailbox: Path, secret: str) -> AgentRecord:
+        """On a host that joins: takes the place and the key from an invitation, whatever was there."""
+        with self.locked():
+            return self._add(self._record(name, f"{mailbox}/inbox", f"{mailbox}/outbox", False, True), secret)
 
     def remove(self, name: str) -> AgentRecord:
         """Ends the agent. No mail is deleted: what waits is readable again if the name is added back."""
@@ -156,10 +165,17 @@ class Registry:
         """Where packets signed with the agent's key wait for it."""
         return self._home / "bus" / "deferred" / record.name, record.inbox, record.dead_letters
 
-    def _record(self, name: str, inbox: str | None, outbox: str | None, loose: bool) -> AgentRecord:
+    def _record(
+        self, name: str, inbox: str | None, outbox: str | None, loose: bool, remote: bool = False
+    ) -> AgentRecord:
         own = self._mailboxes / name
         return AgentRecord(
-            name, Path(inbox or own / "inbox"), Path(outbox or own / "outbox"), loose, bool(inbox or outbox)
+            name,
+            Path(inbox or own / "inbox"),
+            Path(outbox or own / "outbox"),
+            loose,
+            bool(inbox or outbox),
+            remote,
         )
 
     def _check_folders(self, new: AgentRecord) -> None:
@@ -191,6 +207,7 @@ class Registry:
             "inbox": str(record.inbox) if record.adopted else None,
             "outbox": str(record.outbox) if record.adopted else None,
             "loose": record.loose,
+            "remote": record.remote,
             "added": time.time(),
         }
         write_file(self.file_of(record.name), json.dumps(stored, indent=2).encode() + b"\n")

@@ -52,6 +52,10 @@ class Watcher(Generic[Key]):
                 if self._inotify:
                     self._inotify.rm_watch(descriptor)
 
+    def fileno(self) -> int | None:
+        """Readable when there are events, for a caller that has an event loop to sleep in."""
+        return self._inotify.fileno() if self._inotify else None
+
     def sleep(self, timeout: float) -> None:
         """Returns when there are events to `drain`, on `wake`, or when the time is up."""
         for fd, _ in self._poll.poll(math.ceil(min(max(timeout, 0), _LONGEST_WAIT) * 1000)):

@@ -13,6 +13,7 @@ from cns_bridge.bus.keys import read_secret
 from cns_bridge.bus.presence import mailbox_state
 from cns_bridge.bus.registry import AgentRecord
 from cns_bridge.cli import render
+from cns_bridge.cli.hosts import invite
 from cns_bridge.cli.session import SECONDS, Session, command, shared_options
 from cns_bridge.cli.status import agents_table, mailboxes, usable_settings
 from cns_bridge.errors import CnsError
@@ -33,6 +34,9 @@ def agent() -> None:
     """
 
 
+agent.add_command(invite)
+
+
 def _describe(session: Session, record: AgentRecord) -> dict[str, Any]:
     return {
         "name": record.name,
@@ -40,6 +44,7 @@ def _describe(session: Session, record: AgentRecord) -> dict[str, Any]:
         "outbox": str(record.outbox),
         "key_file": str(session.home.registry.key(record.name).path),
         "loose": record.loose,
+        "remote": record.remote,
         "service": record.is_service,
     }
 
@@ -74,7 +79,7 @@ def add(
     if bool(inbox) != bool(outbox):
         raise click.UsageError("give both --inbox and --outbox, or neither")
     secret = _given_secret(session, secret_file)
-    existed = session.home.registry.has(name.lower())
+    existed = session.home.require_services().registry.has(name.lower())
     record = session.home.registry.add(name, inbox=inbox, outbox=outbox, secret=secret, loose=loose)
     facts = _describe(session, record)
     lines = [f"{record.name} exists already." if existed else f"Added {record.name}."]
@@ -148,7 +153,7 @@ def rotate(session: Session, name: str, secret_file: str | None, timeout: float)
     Example:
       cns agent rotate scout
     """
-    registry = session.home.registry
+    registry = session.home.require_services().registry
     record = registry.get(name)
     key = registry.key(record.name)
     deadline = time.monotonic() + timeout
@@ -164,9 +169,10 @@ def rotate(session: Session, name: str, secret_file: str | None, timeout: float)
                     "the transport will finish it when it can; see 'cns logs transport'"
                 )
             step()
-    session.report(
-        _describe(session, record), f"Rotated the key of {record.name}. The new one is in {key.path}."
-    )
+    text = f"Rotated the key of {record.name}. The new one is in {key.path}."
+    if record.remote:
+        text += " Its host needs it: run 'cns agent invite' again here, and 'cns join' there."
+    session.report(_describe(session, record), text)
 
 
 def _borrow_transport(session: Session, stack: ExitStack) -> Callable[[], None]:

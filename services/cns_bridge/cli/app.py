@@ -28,6 +28,7 @@ COMMANDS = {
     },
     "Agents and mail": {
         "agent": "agents:agent",
+        "join": "hosts:join",
         "serve": "serve:serve",
         "send": "send:send",
         "ask": "send:ask",

@@ -51,7 +51,7 @@ schema_option = click.option("--schema", metavar="NAME", help="The kind of paylo
 
 def check_recipient(session: Session, name: str, patience: float = 0) -> None:
     """Raises AgentNameError, offering the nearest name, unless mail for `name` has somewhere to go."""
-    if name != EVERYONE:
+    if name != EVERYONE and not session.home.is_joined:  # which knows no other agent, and gets a bounce
         registry, resolved = session.home.registry, session.home.resolve(name)
         deadline = time.monotonic() + patience
         while not registry.has(resolved) and time.monotonic() < deadline:

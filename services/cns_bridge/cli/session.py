@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import sys
 from collections.abc import Callable, Iterable
 from functools import cached_property, wraps
@@ -14,7 +13,6 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.locks import is_locked
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.errors import CnsError, LimitError, MalformedError
-from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.signed import decode_text
 from cns_bridge.protocol.text import printable
 
@@ -41,7 +39,7 @@ SECONDS = _Seconds()
 class Session:
     def __init__(self, given: dict[str, Any]) -> None:
         self.location = Home(given.get("home"))
-        self.identity: str = (given.get("identity") or os.environ.get("CNS_AGENT") or HUMAN).lower()
+        self.identity: str = (given.get("identity") or self.location.default_agent).lower()
         self.json = bool(given.get("json"))
 
     @cached_property
@@ -51,10 +49,11 @@ class Session:
 
     @cached_property
     def agent(self) -> BusAgent:
-        return BusAgent(self.home, self.home.registry.get(self.identity))
+        return BusAgent(self.home, self.home.own_agent(self.identity))
 
     def is_running(self, service: str = "transport") -> bool:
-        return is_locked(self.home.run / f"{service}.lock")
+        """A host that joined cannot tell, and assumes so."""
+        return is_locked(self.home.run / f"{service}.lock") or self.home.is_joined
 
     def say(self, text: str) -> None:
         """Prints for a person. Control characters are spelt out."""

@@ -57,7 +57,7 @@ def tail(session: Session, lines: int, agent: str | None, once: bool) -> None:
       cns tail --agent pilot
     """
     name = agent and session.home.registry.get(session.home.resolve(agent)).name
-    follower = Follower(session.home)
+    follower = Follower(session.home.require_services())
     follower.seek_recent(2 if lines else 1)
 
     def read() -> Iterator[tuple[float, Record]]:

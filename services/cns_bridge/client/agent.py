@@ -20,7 +20,7 @@ from cns_bridge.protocol.names import EVERYONE, HERMES, SERVICES
 from cns_bridge.protocol.packet import Body, Header, Packet
 
 if TYPE_CHECKING:
-    from cns_bridge.bus.reader import Policy, Reader
+    from cns_bridge.bus.reader import Claim, Policy, Reader
     from cns_bridge.client.heartbeat import HeartbeatPoller
 
 Handler = TypeVar("Handler", bound=Callable[[Packet], object])
@@ -70,6 +70,15 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
         )
         return self.signed(Packet(header, Body({} if data is None else data, message, schema=schema)))
 
+    def compose_many(self, items: Iterable[Mapping[str, Any] | Packet | str], **shared: Any) -> list[Packet]:
+        """The signed packets that `send_many` would write."""
+        return [
+            self.signed(item)
+            if isinstance(item, Packet)
+            else self.compose(**{**shared, **({"message": item} if isinstance(item, str) else item)})
+            for item in items
+        ]
+
     def signed(self, packet: Packet) -> Packet:
         """Signs the packet in place, if this agent has a secret, and returns it."""
         secret = self._signing_secret()
@@ -100,24 +109,24 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
         An item is a mapping of `send`'s keywords, a message, or a packet. `shared` keywords apply to all
         but the packets.
         """
-        packets = [
-            self.signed(item)
-            if isinstance(item, Packet)
-            else self.compose(**{**shared, **({"message": item} if isinstance(item, str) else item)})
-            for item in items
-        ]
+        packets = self.compose_many(items, **shared)
         self.transport.send_many(packets)
         return packets
 
     def reply(self, packet: Packet, message: str = "", **keywords: Any) -> Packet | None:
         """Answers `packet`, at its priority. A bounce, receipt or heartbeat gets no answer, and gives None."""
+        answer = self.reply_keywords(packet, message, keywords)
+        return self.send(**answer) if answer else None
+
+    def reply_keywords(
+        self, packet: Packet, message: str, keywords: Mapping[str, Any]
+    ) -> dict[str, Any] | None:
+        """What `reply` passes to `send`."""
         if packet.is_notice:
             return None
         header = packet.header
-        keywords = {"intent": Intent.RESPONSE, "priority": header.priority, **keywords}
-        return self.send(
-            message=message, destination_id=header.origin_id, correlation_id=header.packet_id, **keywords
-        )
+        fixed = {"message": message, "destination_id": header.origin_id, "correlation_id": header.packet_id}
+        return {"intent": Intent.RESPONSE, "priority": header.priority, **keywords, **fixed}
 
     def ask(
         self, destination_id: str, message: str = "", *, timeout: float | None = 30.0, **keywords: Any
@@ -132,10 +141,12 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
         with self.reader.expect(query.header.packet_id, resent=bool(keywords.get("packet_id"))) as replies:
             self._put(query)
             claim = replies.claim(lambda reply: self.answers(reply, destination_id), timeout)
+        return self.conclude(claim, destination_id, timeout)
+
+    def conclude(self, claim: "Claim | None", asked: str, timeout: float | None) -> Packet:
+        """The end of an `ask`: the claimed reply, or the error that it stands for."""
         if claim is None:
-            raise TimeoutError(
-                f"{destination_id} did not reply within {timeout} s{self._why_silent(destination_id)}"
-            )
+            raise TimeoutError(f"{asked} did not reply within {timeout} s{self._why_silent(asked)}")
         claim.finish()
         if claim.packet.is_bounce:
             raise BounceError(claim.packet.body.message, claim.packet)
@@ -149,7 +160,7 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
         It returns sooner once `expect` agents have answered, which on the bus defaults to all of them.
         """
         call = self.compose(message=message, destination_id=EVERYONE, **keywords)
-        expect = self._audience() if expect is None else expect
+        expect = self.audience() if expect is None else expect
         deadline = inf if timeout is None else time.monotonic() + timeout
         gathered: list[Packet] = []
         answered: set[str] = set()
@@ -275,7 +286,7 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
     def _resolve(self, name: str) -> str:
         return name.lower()
 
-    def _audience(self) -> int | None:
+    def audience(self) -> int | None:
         """How many agents can be expected to answer a broadcast, if that is known."""
         return None
 

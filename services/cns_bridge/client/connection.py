@@ -1,6 +1,5 @@
 """An agent on the bus: its mailbox and key come from the home."""
 
-import os
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -13,8 +12,9 @@ from cns_bridge.bus.registry import AgentRecord
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.filesystem import FileSystemTransport, StrPath
 from cns_bridge.protocol.context import ProtocolContext
+from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import HUMAN, SERVICES, legal_name
-from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.packet import Body, Header, Packet
 
 if TYPE_CHECKING:
     from cns_bridge.bus.dead import DeadLetter
@@ -31,7 +31,7 @@ class BusAgent(Agent):
     """Follows its key file through rotations, and tells the sender of a packet that it fails on."""
 
     def __init__(self, home: Home, record: AgentRecord, context: ProtocolContext | None = None) -> None:
-        self.home = home
+        self.home, self._remote = home, record.remote
         self._key = home.registry.key(record.name)
         mailbox = _Mailbox(record.inbox, record.outbox, create_dirs=False, settings=home.settings)
         super().__init__(record.name, mailbox, context, self._key.secret())
@@ -44,6 +44,9 @@ class BusAgent(Agent):
         return secret
 
     def _policy(self) -> "Policy":
+        from cns_bridge.bus import claims
+        from cns_bridge.bus.sightings import SIGHTING_SCHEMA
+        from cns_bridge.client.beacon import start_beacon
         from cns_bridge.client.policies import failure_notice
 
         # Not bound to self: with no cycle, an agent that is dropped goes offline at once.
@@ -53,18 +56,33 @@ class BusAgent(Agent):
             if not packet.is_notice and packet.header.origin_id != name:
                 mailbox.send(failure_notice(name, packet, letter).sign(key.secret(), name))
 
-        return replace(super()._policy(), secrets=lambda header: key.accepted(), on_dead=tell_sender)
+        def beat() -> None:
+            with mailbox.place(mailbox.inbox_path).open() as folder:
+                data = {"host": claims.host_name(), "place": "".join(claims.whereabouts(folder))}
+            header = Header(name, intent=Intent.HEARTBEAT, destination_id="poller")
+            mailbox.send(Packet(header, Body(data, schema=SIGHTING_SCHEMA)).sign(key.secret(), name))
+
+        return replace(
+            super()._policy(),
+            secrets=lambda header: key.accepted(),
+            on_dead=tell_sender,
+            on_online=(lambda reader: start_beacon(reader, beat)) if self._remote else None,
+        )
 
     def _resolve(self, name: str) -> str:
         return self.home.resolve(name)
 
-    def _audience(self) -> int | None:
+    def audience(self) -> int | None:
+        if self.home.is_joined:
+            return None
         others = set(self.home.registry.names()).difference(SERVICES, [self.agent_id])
         if HUMAN in others and not self._is_reading(HUMAN):
             others.remove(HUMAN)
         return len(others) or None
 
     def _why_silent(self, name: str) -> str:
+        if self.home.is_joined:
+            return "; 'cns doctor' checks the way to the bus"
         name = self._resolve(name)
         if not is_locked(self.home.run / "transport.lock"):
             return ": the bus is not running, so the query is still in the outbox; start it with 'cns up --detach'"
@@ -83,11 +101,14 @@ def connect(
 ) -> BusAgent:
     """The agent `name` on the bus, added if it is new.
 
-    `name` defaults to $CNS_AGENT, then "human". `home` defaults to $CNS_HOME, then ~/.cns, and is made if
+    `name` defaults to $CNS_AGENT, then the agent that this host joined as, or "human". `home`
+    defaults to $CNS_HOME, then ~/.cns, and is made if
     it is missing. Mail moves while the services run (`cns up`), and waits safely until they do.
     """
-    name = legal_name(name or os.environ.get("CNS_AGENT") or HUMAN)
     home = home if isinstance(home, Home) else Home(home)
+    name = legal_name(name or home.default_agent)
+    if home.is_joined:
+        return BusAgent(home, home.own_agent(name), context)
     if not home.exists:
         home.init()
     return BusAgent(home, home.registry.ensure(name), context)

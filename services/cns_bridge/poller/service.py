@@ -7,6 +7,7 @@ from cns_bridge.bus.presence import MailboxState, mailbox_state
 from cns_bridge.bus.reader import Claim
 from cns_bridge.bus.replay import count_dead_letters
 from cns_bridge.client.connection import connect
+from cns_bridge.poller.rivals import Rivals
 from cns_bridge.poller.sweeper import Sweeper
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.runtime.command_agent import CommandAgent
@@ -35,6 +36,7 @@ class Poller(MailService):
         self._seconds = metrics.histogram("command_duration_seconds", "How long command agents took.")
         metrics.sampled(_GAUGES, self._sample)
         self._sweeper = Sweeper(self.home, self.agent)
+        self._rivals = Rivals(self.home, self.agent, self.settings.poller.presence_seconds)
         self._workers: list[Workers] = [
             CommandAgent(connect(name, self.home), settings, self._observe)
             for name, settings in self.settings.agents.items()
@@ -52,6 +54,7 @@ class Poller(MailService):
 
     def tick(self, now: float) -> float:
         self._returned.inc(self._sweeper.sweep())
+        self._rivals.check(self._sweeper.remote_agents, now)
         return _SWEEP_EVERY
 
     def close(self) -> None:

@@ -25,13 +25,17 @@ class Sweeper:
         self._settings, self._agent = home.settings, agent
         self._directory = Directory(home.registry)
         self._sensors: dict[Path, ChangeSensor] = {}
+        self.remote_agents: list[str] = []
         self._claimed: set[Path] = set()
 
     def sweep(self) -> int:
         """Says how many claims it took back. An inbox is listed only if it changed or held a claim."""
         if self._directory.refresh():
+            records = self._directory.agents.values()
+            # The locks of an invited agent's readers cannot be seen from here; its next reader does this.
+            self.remote_agents = [record.name for record in records if record.remote]
             self._sensors = {
-                record.inbox: ChangeSensor(record.inbox) for record in self._directory.agents.values()
+                record.inbox: ChangeSensor(record.inbox) for record in records if not record.remote
             }
         count = 0
         for inbox, sensor in self._sensors.items():

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Mapping
 
-from cns_bridge.bus import filenames, presence
+from cns_bridge.bus import filenames, presence, sightings
 from cns_bridge.bus.dead import ID_REUSED
 from cns_bridge.bus.directory import Directory
 from cns_bridge.bus.fairqueue import Entry
@@ -87,6 +87,8 @@ class Sorter:
             presence.touch(self._home, origin)
         if header.intent == Intent.HEARTBEAT:
             self._heartbeats.inc()
+            if packet.body.schema == sightings.SIGHTING_SCHEMA:
+                sightings.note(self._home, origin, packet.body.data, time.time())
             if addressed in _PRESENCE_ONLY:
                 batch.originals.append(original)
                 return

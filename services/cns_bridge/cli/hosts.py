@@ -1,0 +1,88 @@
+"""cns agent invite, and cns join."""
+
+from pathlib import Path
+
+import click
+
+from cns_bridge.bus import filesystems, invitation
+from cns_bridge.bus.folder import write_file
+from cns_bridge.cli.session import Session, command
+from cns_bridge.client.connection import BusAgent
+from cns_bridge.errors import BounceError, CnsError
+
+_GREETING_WITHIN = 3.0
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@command()
+@click.argument("name")
+@click.option("--dir", "shared", type=_FOLDER, required=True, help="A folder that both hosts have mounted.")
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Where to write the invitation. [default: in the home]",
+)
+@click.option("--owner", metavar="USER", help="Give the mailbox to this Unix user.")
+def invite(session: Session, name: str, shared: Path, output: Path | None, owner: str | None) -> None:
+    """Give an agent on another host a mailbox on a shared filesystem.
+
+    The invitation holds the agent's key. Carry it to that host privately, not through the shared
+    folder, and run 'cns join' there.
+
+    \b
+    Example:
+      cns agent invite rover --dir /mnt/fleet
+    """
+    session.home.require_services()
+    record, content = invitation.invite(session.home, name, shared, owner)
+    path = (output or session.home.state_of("invitations") / f"{record.name}.json").absolute()
+    write_file(path, content)
+    mailbox = record.inbox.parent
+    session.report(
+        {
+            "name": record.name,
+            "file": str(path),
+            "mailbox": str(mailbox),
+            "inbox": str(record.inbox),
+            "outbox": str(record.outbox),
+        },
+        f"Invited {record.name}, with its mailbox in {mailbox}\nThe invitation holds its key: {path}\n"
+        f"Copy that file to the other host, and there run: cns join {path.name}",
+    )
+
+
+@command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--dir", "shared", type=_FOLDER, help="The shared folder, if this host has it at another path.")
+def join(session: Session, file: Path, shared: Path | None) -> None:
+    """Set this host up as an invited agent.
+
+    From then on, commands and connect() here act as that agent. No service runs on this host.
+
+    \b
+    Example:
+      cns join rover.json --dir /media/fleet
+    """
+    home = session.location
+    record = invitation.join(home, invitation.read_invitation(file), shared)
+    try:
+        BusAgent(home, record).ask("transport", "joined", timeout=_GREETING_WITHIN)
+        answered = True
+    except TimeoutError:
+        answered = False
+    except BounceError as error:
+        raise CnsError(f"the bus refused the greeting: {error}") from None
+    kind = filesystems.kind_of(str(record.inbox))
+    verdict = (
+        "The bus answered." if answered else "The bus has not answered yet; try 'cns doctor' once it runs."
+    )
+    session.report(
+        {
+            "name": record.name,
+            "home": str(home.path),
+            "mailbox": str(record.inbox.parent),
+            "answered": answered,
+        },
+        f"Joined as {record.name}, through {record.inbox.parent} ({kind}). {verdict}\nYou can delete {file} now.",
+    )

@@ -1,0 +1,157 @@
+"""An agent for asyncio."""
+
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager
+from math import inf
+from typing import Any, Self
+
+from cns_bridge.bus.expectation import Expectation
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.reader import Claim
+from cns_bridge.client.agent import Agent
+from cns_bridge.client.connection import connect
+from cns_bridge.client.courier import Courier
+from cns_bridge.client.doorbell import Doorbell
+from cns_bridge.client.filesystem import FileSystemTransport, StrPath
+from cns_bridge.client.stream import InHand, Stream
+from cns_bridge.protocol.context import ProtocolContext
+from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.names import EVERYONE
+from cns_bridge.protocol.packet import Packet
+
+
+class AsyncAgent:
+    """`Agent`'s verbs as coroutines, for one event loop. Cancelling any of them loses no packet.
+
+    `AsyncAgent("scout")` joins the bus as `connect` does. It also takes an `Agent` to wrap, or the
+    arguments of one.
+    """
+
+    def __init__(
+        self,
+        agent_id: str | Agent | None = None,
+        transport: FileSystemTransport | None = None,
+        context: ProtocolContext | None = None,
+        secret: str | None = None,
+        *,
+        home: StrPath | Home | None = None,
+    ) -> None:
+        if isinstance(agent_id, Agent):
+            self.agent = agent_id
+        elif agent_id and transport:
+            self.agent = Agent(agent_id, transport, context, secret)
+        else:
+            self.agent = connect(agent_id, home, context=context)
+        self.agent_id = self.agent.agent_id
+        self._courier = Courier(self.agent.transport)
+        self._doorbell = Doorbell(self.agent.reader)
+        self._in_hand = InHand()
+
+    async def send(self, *arguments: Any, **keywords: Any) -> Packet:
+        packet = self.agent.compose(*arguments, **keywords)
+        await self._courier.send([packet])
+        return packet
+
+    async def send_many(
+        self, items: Iterable[Mapping[str, Any] | Packet | str], **shared: Any
+    ) -> list[Packet]:
+        packets = self.agent.compose_many(items, **shared)
+        await self._courier.send(packets)
+        return packets
+
+    async def reply(self, packet: Packet, message: str = "", **keywords: Any) -> Packet | None:
+        answer = self.agent.reply_keywords(packet, message, keywords)
+        return await self.send(**answer) if answer else None
+
+    async def ask(
+        self, destination_id: str, message: str = "", *, timeout: float | None = 30.0, **keywords: Any
+    ) -> Packet:
+        """If this is cancelled, the reply comes as ordinary mail."""
+        agent = self.agent
+        keywords.setdefault("intent", Intent.QUERY)
+        query = agent.compose(message=message, destination_id=destination_id, **keywords)
+        with agent.reader.expect(query.header.packet_id, resent=bool(keywords.get("packet_id"))) as replies:
+            await self._courier.send([query])
+            claim = await self._reply(replies, lambda reply: agent.answers(reply, destination_id), timeout)
+        return agent.conclude(claim, destination_id, timeout)
+
+    async def broadcast(
+        self, message: str = "", *, timeout: float | None = 2.0, expect: int | None = None, **keywords: Any
+    ) -> list[Packet]:
+        """If this is cancelled, the replies gathered so far go back to the inbox."""
+        agent = self.agent
+        call = agent.compose(message=message, destination_id=EVERYONE, **keywords)
+        expect = agent.audience() if expect is None else expect
+        deadline = inf if timeout is None else time.monotonic() + timeout
+        claims: list[Claim] = []
+        try:
+            with agent.reader.expect(
+                call.header.packet_id, resent=bool(keywords.get("packet_id"))
+            ) as replies:
+                await self._courier.send([call])
+                while len({claim.packet.header.origin_id for claim in claims}) != expect and (
+                    claim := await self._reply(
+                        replies, lambda reply: agent.answers(reply, EVERYONE), deadline - time.monotonic()
+                    )
+                ):
+                    claims.append(claim)
+            for claim in claims:
+                claim.finish()
+        finally:
+            for claim in claims:
+                claim.release()
+        return [claim.packet for claim in claims]
+
+    async def receive(self, timeout: float | None = 0) -> Packet | None:
+        async with self.claim(timeout) as packet:
+            return packet
+
+    @asynccontextmanager
+    async def claim(self, timeout: float | None = 0) -> AsyncIterator[Packet | None]:
+        """For `async with`. A block that raises makes a dead letter; one that is cancelled puts the packet back."""
+        claim = await self.take(timeout)
+        if claim is None:
+            yield None
+        else:
+            with claim as packet:
+                yield packet
+
+    async def take(self, timeout: float | None = 0) -> Claim | None:
+        """The next packet as a claim, which the caller must end."""
+        reader = self.agent.reader
+        self._in_hand.move_on()
+        return await self._doorbell.wait_for(reader.claim, reader.may_have_mail, timeout)
+
+    async def poll(self) -> list[Packet]:
+        """Removes and returns everything that waits."""
+        return list(self.agent.poll())
+
+    def __aiter__(self) -> AsyncIterator[Packet]:
+        """Gives packets as they come, until `close`. Each is removed once its task has moved on from it.
+
+        If the task is cancelled first the packet goes back to the inbox, and if an error ends the task or
+        the agent's `async with`, it becomes a dead letter.
+        """
+        return Stream(self.take, self._in_hand)
+
+    async def close(self) -> None:
+        """Ends waiting calls, lets sends finish, and goes offline."""
+        await self.__aexit__(None, None, None)
+
+    aclose = close
+
+    async def __aenter__(self) -> Self:
+        self.agent.reader.announce()
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._doorbell.close()
+        self._in_hand.close(error)
+        self.agent.close()
+        await self._courier.settle()
+
+    async def _reply(
+        self, replies: Expectation, accept: Callable[[Packet], bool], timeout: float | None
+    ) -> Claim | None:
+        return await self._doorbell.wait_for(lambda: replies.claim(accept, 0), replies.may_have_mail, timeout)

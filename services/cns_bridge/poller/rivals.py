@@ -1,0 +1,31 @@
+"""Warns when an invited agent's inbox is read from two hosts."""
+
+import logging
+from collections.abc import Iterable
+
+from cns_bridge.bus import sightings
+from cns_bridge.bus.home import Home
+from cns_bridge.client.agent import Agent
+from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.names import HUMAN
+
+log = logging.getLogger(__name__)
+
+
+class Rivals:
+    def __init__(self, home: Home, agent: Agent, window: float) -> None:
+        self._home, self._agent, self._window = home, agent, window
+        self._warned: set[str] = set()
+
+    def check(self, names: Iterable[str], now: float) -> None:
+        """Tells `human` once for each spell of rivalry."""
+        for name in names:
+            hosts = sightings.rival_hosts(sightings.sightings(self._home, name), now, self._window)
+            if not hosts:
+                self._warned.discard(name)
+            elif name not in self._warned:
+                self._warned.add(name)
+                warning = sightings.rivalry_warning(name, hosts)
+                log.warning("%s", warning)
+                data = {"agent": name, "hosts": hosts}
+                self._agent.send(Intent.ALERT, data, warning, destination_id=HUMAN, schema="cns/rivals/v1")
