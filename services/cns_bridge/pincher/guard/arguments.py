@@ -1,0 +1,148 @@
+"""Numbers and arguments: whether a stimulus has the taught words with other values, or in other places."""
+
+from collections.abc import Sequence
+
+from cns_bridge.pincher.guard.numbers import Number
+from cns_bridge.pincher.guard.polarity import ALIKE, NEAR_COPY, likeness
+from cns_bridge.pincher.guard.reading import Reading
+
+# This many examples that differ in an amount teach that the amount is free.
+VARIED_FROM = 3
+_LONGEST_ORDER = 24
+
+
+def _same(one: Number, other: Number) -> bool:
+    units = {one.unit, other.unit}
+    return one.value == other.value and (
+        len(units) == 1 or "" in units or units in ({"degree", "celsius"}, {"degree", "fahrenheit"})
+    )
+
+
+def _is_free(number: Number, examples: Sequence[Reading]) -> bool:
+    """Whether the examples vary in amounts like this one. A name such as "pump 2" is never free."""
+    if number.owner:
+        return False
+    amounts = [[n for n in example.numbers if not n.owner] for example in examples]
+    if len({frozenset(n.value for n in each) for each in amounts if each}) < VARIED_FROM:
+        return False
+    taught = [n for each in amounts for n in each]
+    if _is_negative(number) and not any(map(_is_negative, taught)):
+        return False
+    units = {n.unit for n in taught} - {""}
+    return not number.unit or number.unit in units or len(units) != 1
+
+
+def _is_negative(number: Number) -> bool:
+    return not isinstance(number.value, str) and number.value < 0
+
+
+def _likeness(stimulus: Reading, example: Reading) -> float:
+    return likeness(stimulus, example, *(word for word in stimulus.words | example.words if word[0] == "="))
+
+
+def _changed(stimulus: Reading, example: Reading) -> tuple[Number, Number | None] | None:
+    """A number that the example lacks, and the one that it has instead."""
+    spare = list(example.numbers)
+    new = []
+    for number in stimulus.numbers:
+        if match := next((other for other in spare if _same(number, other)), None):
+            spare.remove(match)
+        else:
+            new.append(number)
+    return (new[0], spare[0] if spare else None) if new else None
+
+
+def number(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
+    if not stimulus.numbers:
+        return None
+    changes = [(example, _changed(stimulus, example)) for example in examples]
+    agreeing = max((_likeness(stimulus, e) for e, change in changes if change is None), default=-1.0)
+    if agreeing < 0 and all(_is_free(each, examples) for each in stimulus.numbers):
+        return None
+    for example, change in changes:
+        if change is None or _is_free(change[0], examples):
+            continue
+        new, old = change
+        alike = _likeness(stimulus, example)
+        if agreeing >= 0 and (alike < NEAR_COPY or agreeing >= ALIKE):
+            continue
+        if old and (alike > 0 or all(e.numbers for e in examples) or (new.unit and new.unit == old.unit)):
+            return f'"{new.text}" is not the "{old.text}" of the taught "{example.text}"'
+        if not old and alike >= ALIKE and new.text not in ("first", "once"):
+            return f'"{new.text}" is not in the taught "{example.text}"'
+    return None
+
+
+def _exchanged_roles(stimulus: Reading, example: Reading, shared: set[str]) -> tuple[str, str] | None:
+    moves: dict[tuple[str, str], str] = {}
+    for word in stimulus.roles:
+        if word in shared and (now := stimulus.roles[word]) != (was := example.roles[word]):
+            if (now, was) in moves and "*" not in (now, was):
+                if {now, was} == {"from", "to"} or likeness(stimulus, example) >= NEAR_COPY:
+                    return moves[now, was], word
+            moves[was, now] = word
+    return None
+
+
+def _exchanged_places(stimulus: Reading, example: Reading) -> tuple[str, str] | None:
+    """Two runs of words that changed places around a third: "a follows b" and "b follows a"."""
+    common = set(stimulus.order) & set(example.order)
+    mine, theirs = ([word for word in r.order if word in common] for r in (stimulus, example))
+    if mine == theirs or len(mine) > _LONGEST_ORDER or sorted(mine) != sorted(theirs):
+        return None
+    if _parts(mine) == _parts(theirs):
+        return None
+    for first in range(len(mine)):
+        for last in range(len(mine), first + 2, -1):
+            if mine[:first] == theirs[:first] and mine[last:] == theirs[last:]:
+                if found := _turned(mine[first:last], theirs[first:last]):
+                    return found
+    return None
+
+
+def _parts(order: list[str]) -> list[str]:
+    """The parts that "and" joins, whose order means nothing."""
+    return sorted(map(str.strip, " ".join([*order, ""]).split("& ")))
+
+
+def _turned(mine: list[str], theirs: list[str]) -> tuple[str, str] | None:
+    for start in range(1, len(mine) - 1):
+        if mine[:start] != theirs[-start:]:
+            continue
+        for end in range(start + 1, len(mine)):
+            one, middle, other = mine[:start], mine[start:end], mine[end:]
+            are_words = all(word[0] not in ">&" for word in (one[0], one[-1], other[0], other[-1]))
+            if are_words and middle != ["&"] and other + middle + one == theirs:
+                return next(
+                    ((a, b) for a, b in zip(one, other, strict=False) if a != b), (one[-1], other[-1])
+                )
+    return None
+
+
+def _swap(stimulus: Reading, example: Reading) -> str | None:
+    shared = stimulus.words & example.words
+    if not shared:
+        return None
+    found = None
+    if len(shared) > 1 and not (stimulus.symmetric and example.symmetric):
+        found = _exchanged_roles(stimulus, example, shared)
+        if not found and 2 * len(shared) > max(len(stimulus.words), len(example.words)):
+            found = _exchanged_places(stimulus, example)
+    if found:
+        return '"{}" and "{}" have changed places'.format(*(stimulus.spelling[word] for word in found))
+    if ">from" in stimulus.order or ">from" in example.order:
+        for word, now in stimulus.roles.items():
+            was = example.roles.get(word)
+            if {now, was} == {"from", "to"} and likeness(stimulus, example) >= ALIKE:
+                return f'"{now} {stimulus.spelling[word]}" reverses "{was} {example.spelling[word]}"'
+    return None
+
+
+def swap(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
+    for example in examples:
+        if reason := _swap(stimulus, example):
+            moved = stimulus.words & example.words
+            needed = {word for word in moved if stimulus.roles[word] != example.roles[word]} or moved
+            if not any(needed <= other.words and not _swap(stimulus, other) for other in examples):
+                return f'{reason} in the taught "{example.text}"'
+    return None

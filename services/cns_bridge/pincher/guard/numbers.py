@@ -1,0 +1,138 @@
+"""Reads the amounts and the numbered or lettered names in a phrase."""
+
+import re
+from typing import NamedTuple
+
+from cns_bridge.pincher.guard import lexicon
+from cns_bridge.pincher.guard.tokens import stem
+from cns_bridge.pincher.guard.words.quantities import CONVERSIONS, SCALES
+
+_GROUPED = re.compile(r"[-+]?\d{1,3}(,\d{3})+(\.\d+)?")
+_CURRENCIES = frozenset("$£€¥")
+_ROMAN = {"ii": 2.0, "iii": 3.0, "iv": 4.0, "vi": 6.0, "vii": 7.0, "viii": 8.0, "ix": 9.0}
+_FUNCTION_WORDS = lexicon.FILLERS | lexicon.CLAUSE_WORDS | lexicon.ROLES.keys()
+_EXACT_DIGITS = 15
+STARTERS = frozenset({*lexicon.NUMBERS, *_ROMAN, "an"})
+
+
+class Number(NamedTuple):
+    """`value` is text for a letter, a time of day or a version. `owner` is the noun that it names, if any."""
+
+    value: float | str
+    unit: str
+    owner: str
+    text: str
+
+
+def _digits(token: str) -> float | str:
+    token = token.rstrip("stndrh").removesuffix(":00").lstrip("+")
+    token = token.replace(",", "" if _GROUPED.fullmatch(token) else ".")
+    above, slash, below = token.partition("/")
+    try:
+        if len(token) <= _EXACT_DIGITS:
+            return float(above) / float(below) if slash else float(token)
+    except (ValueError, ZeroDivisionError):
+        pass
+    return token
+
+
+def _spelled(words: list[str], at: int, part: float | None) -> tuple[float, int]:
+    """Read on through number words, as in "two hundred and five" or "one point five"."""
+    total = 0.0
+    while at < len(words):
+        word, rest = words[at], words[at + 1 : at + 3]
+        value = lexicon.NUMBERS.get(word)
+        if part is None:
+            part = value
+        elif word in SCALES:
+            total, part = (
+                (total + part * SCALES[word], 0) if SCALES[word] > 100 else (total, part * SCALES[word])
+            )
+        elif word == "and" and rest == ["a", "half"]:
+            return total + part + 0.5, at + 3
+        elif word == "point" and rest and rest[0] in lexicon.NUMBERS:
+            end = at + 1
+            while end < len(words) and words[end] in lexicon.NUMBERS:
+                end += 1
+            return total + part + float(
+                "0." + "".join(f"{lexicon.NUMBERS[w]:.0f}" for w in words[at + 1 : end])
+            ), end
+        elif (
+            word == "and" and total + part >= 100 and part % 100 == 0 and rest and rest[0] in lexicon.NUMBERS
+        ):
+            pass
+        elif value and total + part >= 20 and part % (10 if value < 10 else 100) == 0 and word != "second":
+            part += value
+        else:
+            break
+        at += 1
+    return total + (part or 0), at
+
+
+def _value(words: list[str], at: int, before: str, after: str) -> tuple[float | str, int] | None:
+    word = words[at]
+    if word[0].isdigit() or word[0] in "-+." and len(word) > 1:
+        value = _digits(word)
+        return (
+            _spelled(words, at + 1, value)
+            if after in SCALES and isinstance(value, float)
+            else (value, at + 1)
+        )
+    counts = after in lexicon.UNITS and len(after) > 2
+    if word in ("a", "an") and counts and after != "second":
+        return 1.0, at + 1
+    if (
+        word == "one"
+        and not counts
+        and (before in lexicon.DETERMINERS or before in lexicon.SENSES or after == "of")
+    ):
+        return None if after in _FUNCTION_WORDS or not after else _spelled(words, at, None)
+    if word in lexicon.NUMBERS:
+        return _spelled(words, at, None)
+    if word in _ROMAN:
+        return _ROMAN[word], at + 1
+    if len(word) != 1 or not "a" <= word <= "z":
+        return None
+    if word == "a":
+        is_name = (
+            not after
+            or after in _FUNCTION_WORDS
+            or before in lexicon.NUMBERED
+            or after[0].isdigit()
+            and before == ""
+        )
+        is_name = is_name or after in ("off", "up", "down", "out")
+    else:
+        is_name = word not in "iu" or (not after and before in lexicon.NUMBERED)
+    return (word, at + 1) if is_name else None
+
+
+def read_number(words: list[str], at: int) -> tuple[Number, int] | None:
+    """The number that starts at `words[at]`, and the place after it and its unit."""
+    before = words[at - 1] if at else ""
+    found = _value(words, at, before, words[at + 1] if at + 1 < len(words) else "")
+    if found is None:
+        return None
+    value, end = found
+    start = at
+    if isinstance(value, float | int) and (
+        before in ("minus", "negative") or words[end : end + 2] == ["below", "zero"]
+    ):
+        value, start = -value, at - (before in ("minus", "negative"))
+    if words[at] in ("half", "quarter") and words[end : end + 1] in (["a"], ["an"]):
+        end += 1
+    unit = lexicon.UNITS[before] if before in _CURRENCIES else ""
+    is_letter = isinstance(value, str) and value.isalpha()
+    while not is_letter and unit in ("", "degree") and end < len(words) and words[end] in lexicon.UNITS:
+        unit = lexicon.UNITS[words[end]]
+        end += 1
+    owner = ""
+    if not unit and (is_letter or before in lexicon.NUMBERED or before == "#"):
+        owner = stem(before) if before.isalpha() and before not in _FUNCTION_WORDS else "#"
+    elif not unit and (words[at] in lexicon.ORDINALS or words[at][-2:] in ("st", "nd", "rd", "th")):
+        owner = stem(words[end]) if end < len(words) and words[end] in lexicon.NUMBERED else ""
+    if unit in CONVERSIONS and not isinstance(value, str):
+        unit, factor = CONVERSIONS[unit]
+        value = round(value * factor, 9)
+    text = before * (before in _CURRENCIES) + " ".join(words[start:end])
+    return Number(value, unit, owner, text), end

@@ -1,0 +1,1 @@
+"""The guard's word lists: data, with no logic. `guard.lexicon` indexes them."""

@@ -1,0 +1,159 @@
+"""English opposites. Each axis is groups of synonyms divided by `|`; a group opposes every other on its axis.
+
+Words are in their base form, and `_` joins a verb to its particle, which may stand apart in a sentence.
+A word may lie on several axes. `FIRM` axes count between any two phrases. `FAINT` ones hold words with many
+other uses, so they count only between phrases that are otherwise much alike.
+"""
+
+FIRM = {
+    "run": """start begin launch commence initiate activate enable engage resume restart continue proceed run boot
+        ignite energize energise play unpause reactivate on start_up power_up boot_up fire_up spin_up bring_up
+        kick_off carry_on go_ahead keep_going startup online spawn
+        | stop halt cease end terminate abort cancel quit kill deactivate disable disengage suspend pause
+        discontinue extinguish douse brake off shut_down shut_off power_down spin_down cut cut_off put_out
+        call_off take_down bring_down shutdown offline standstill""",
+    "open": """open unlock unseal unbolt unlatch open_up ajar
+        | close shut seal lock bolt latch close_up lock_up lock_down""",
+    "amount": """increase raise boost amplify maximize maximise enlarge expand grow extend lengthen widen increment
+        strengthen intensify heighten double triple turn_up crank_up bump_up ramp_up scale_up step_up upward
+        louder brighten brighter higher bigger larger longer stronger wider up more maximum max
+        | decrease lower reduce lessen diminish minimize minimise shrink shorten narrow decrement weaken halve
+        turn_down ramp_down scale_down step_down cut_back downward quieter softer dim dimmer darken darker
+        smaller shorter weaker narrower down less fewer minimum""",
+    "height": """ascend climb rise lift raise hoist elevate upward up go_up take_off takeoff surface upstairs
+        | descend sink fall drop lower dive submerge downward down go_down land touch_down downstairs""",
+    "speed": """accelerate speed_up hurry hasten quicken faster fast quick quickly rapid rapidly expedite
+        | decelerate slow_down slow slower slowly brake""",
+    "heat": """heat warm hot hotter warmer preheat heat_up warm_up thaw melt defrost boil heater overheat
+        | cool chill cold colder cooler cool_down cool_off freeze refrigerate""",
+    "side": "left leftward leftmost portside | right rightward rightmost starboard",
+    "travel": """forward ahead advance onward fast_forward | backward reverse retreat rewind astern go_back
+        move_back step_back drive_back""",
+    "spin": "clockwise cw | counterclockwise anticlockwise ccw",
+    "admit": """allow permit grant approve accept authorize authorise admit whitelist allowlist unblock let_in ratify
+        | deny forbid prohibit refuse reject decline revoke ban block veto blacklist denylist disallow bar""",
+    "exist": """add insert append create include attach install restore recover
+        | remove delete erase drop destroy discard exclude omit purge wipe uninstall take_off get_rid trash""",
+    "keep": "keep save retain preserve store | delete erase discard destroy purge wipe throw_away throw_out trash dump",
+    "join": """connect attach link join couple pair mount dock plug fasten bind tie hook_up merge combine
+        | disconnect detach unlink separate decouple uncouple unpair unmount undock unplug unfasten untie
+        sever split eject""",
+    "grip": "grab grip grasp seize clamp clutch pick_up acquire | release drop let_go put_down set_down unclamp",
+    "tight": "tighten tight tighter fasten | loosen loose looser slacken",
+    "force": "push shove | pull tug drag",
+    "reach": "extend deploy unfold unfurl stretch | retract stow fold furl withdraw",
+    "fill": "fill refill fill_up top_up flood inflate pressurize load | empty drain deflate vent unload evacuate",
+    "trade": "buy purchase | sell",
+    "bank": "deposit pay_in | withdraw withdrawal take_out",
+    "lend": "lend | borrow",
+    "show": "show reveal display expose unhide unveil visible | hide conceal mask invisible",
+    "zoom": "zoom_in magnify | zoom_out",
+    "fold": "expand | collapse contract compress",
+    "sound": "unmute loud loudly aloud | mute silence silent silently quiet quietly hush",
+    "presence": """enter arrive arrival log_in sign_in log_on sign_on check_in clock_in login signin embark entrance
+        | exit depart departure log_out sign_out log_off sign_off check_out clock_out logout signout disembark""",
+    "member": "subscribe enroll enrol sign_up opt_in | unsubscribe opt_out resign",
+    "wake": "wake awaken wake_up awake | sleep hibernate asleep",
+    "outcome": "succeed success successful win victory | fail failure lose defeat",
+    "rank": "promote upgrade | demote downgrade relegate",
+    "staff": "hire employ recruit | fire dismiss sack lay_off",
+    "release": "deploy roll_out commit apply redo | roll_back rollback revert undo",
+    "wet": "wet moisten dampen soak humidify damp humid | dry dehumidify",
+    "approach": "approach toward closer nearer | away farther further flee",
+    "fight": "attack charge assault | defend retreat surrender protect",
+    "posture": "stand stand_up | sit sit_down | lie_down | kneel crouch",
+    "light": "bright lighten | dark darken",
+    "order": "ascending | descending",
+    "when": "postpone delay defer push_back | bring_forward expedite",
+}
+
+FAINT = {
+    "on": "on onto | off",
+    "in": "in into inside inward indoor inner internal interior within | out outside outward outdoor outer external exterior",
+    "over": "above over atop overhead exceed | below under beneath underneath",
+    "top": "top upper ceiling head | bottom lower floor tail",
+    "face": "front forward bow | back rear behind stern aft",
+    "time": "before earlier early prior ago | after later late",
+    "turn": "next following upcoming | previous last preceding prior",
+    "end": "first beginning initial earliest | last final latest",
+    "begin": "start begin | finish complete",
+    "age": "new newer newest young younger recent | old older oldest",
+    "size": """big large huge long tall wide thick heavy high deep biggest largest longest highest most greater major
+        many strong full | small little tiny short narrow thin light low shallow smallest shortest lowest least
+        lesser minor few weak empty""",
+    "worth": "good better best great love like enjoy praise reward | bad worse worst terrible awful hate dislike punish",
+    "truth": "true correct right valid yes | false wrong incorrect invalid",
+    "sign": "positive plus add | negative minus subtract",
+    "scale": "multiply times | divide",
+    "send": "send transmit give put upload push export outgoing outbound | receive take get fetch download pull import incoming inbound",
+    "io": "read | write",
+    "come": "come arrive stay remain join enter | leave",
+    "move": "go move walk drive | stop stay wait halt freeze remain come",
+    "near": "near nearest nearby close closest local | far farthest furthest distant remote",
+    "cost": "cheap cheaper cheapest free | expensive costly pricey paid",
+    "safe": "safe secure healthy normal | dangerous risky hazardous sick faulty critical",
+    "clean": "clean tidy | dirty soil",
+    "hard": "hard harder difficult firm firmly rough | soft easy easier gentle gently smooth",
+    "public": "public shared | private secret confidential",
+    "auto": "automatic automatically auto | manual manually",
+    "busy": "busy occupied engaged | free idle vacant available",
+    "present": "present | absent missing",
+    "same": "same equal identical | different",
+    "primary": "primary main master leader active | secondary backup replica standby follower spare passive",
+    "credit": "credit | debit",
+    "bill": "charge bill pay | refund reimburse",
+    "gain": "profit gain income earn | loss expense spend",
+    "need": "required mandatory compulsory | optional",
+    "last": "permanent permanently forever | temporary temporarily briefly",
+    "parity": "odd | even",
+    "mend": "fix repair mend build assemble | break damage demolish dismantle",
+    "find": "find found remember | lose lost forget",
+    "set": "set raise trigger arm sound | clear reset dismiss silence",
+    "call": "answer pick_up accept | hang_up ignore",
+    "pass": "pass | fail",
+    "bend": "bend flex | straighten extend",
+    "sharp": "sharpen sharp | blur dull blunt",
+    "catch": "catch capture arrest | throw release free",
+    "alive": "alive live | dead die",
+    "mood": "happy glad | sad angry",
+    "greet": "hello hi welcome | goodbye bye farewell",
+    "friend": "friend ally friendly | enemy foe hostile",
+    "source": "source origin sender | destination target recipient receiver",
+    "every": "all every everything everyone both entire whole | some half only",
+    "axis": "horizontal horizontally landscape row width | vertical vertically portrait column height",
+    "case": "uppercase | lowercase",
+    "day": "today tonight | tomorrow | yesterday",
+    "hour": "morning dawn sunrise day | afternoon noon | evening night dusk sunset midnight",
+    "period": "hourly | daily | weekly | monthly | quarterly | yearly annually annual",
+    "weekday": "monday | tuesday | wednesday | thursday | friday | saturday | sunday",
+    "month": "january | february | march | april | may | june | july | august | september | october | november | december",
+    "season": "spring | summer | autumn fall | winter",
+    "sex": "male man men boy | female woman women girl",
+    "level": "low | medium | high",
+    "log": "debug | info | warning | error",
+    "motion": "pitch | roll | yaw",
+}
+
+# Closed sets that name one thing among its like, and so count as firmly as opposites do.
+FIRM |= {
+    "compass": """north northern northward northbound | south southern southward southbound
+        | east eastern eastward eastbound | west western westward westbound
+        | northeast north_east | northwest north_west | southeast south_east | southwest south_west""",
+    "colour": """red | green | blue | yellow | orange amber | purple violet | pink | black | white | grey gray
+        | brown | cyan | magenta""",
+    "stage": "production prod | staging | development dev | sandbox",
+    "letter": "alpha | beta bravo | gamma | epsilon | omega",
+}
+
+# Prefixes that reverse the bare word (lock, unlock), and sets of affixes that oppose one another on one root.
+REVERSING = "un dis de non in im il ir anti counter mis mal a"
+RIVAL_PREFIXES = """in im en|ex de out; up|down; over|under; pre|post; on|off; max|min; sub|super; hyper|hypo;
+    inter|intra; micro|macro; en|dis; pro|anti; at|de; ac|de; as|de; con|dis; in|e"""
+# These only look as if they reversed another word.
+NOT_REVERSED = """display discover dismiss disclose dispatch dispose disease discount dissolve dispute displace
+    detail delight depart design describe define deliver debit default delay demand denote depress derive deserve
+    detest devote decrease defend define delete deposit degrade decay defer detour despite declaim delimit debug
+    inform input inside income invoice intake inbox indoor insure invest install instance inquire inland inline
+    incorporate inflame inflammable invaluable increase index insight instate intend inward inbound inflow inlet
+    import impress improve implant impact impart impose impulse immigrate until unless under unit union unravel
+    unloosen mistake mission counterpart"""
