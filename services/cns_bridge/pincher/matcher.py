@@ -1,0 +1,134 @@
+"""Decides which reflex a stimulus means, and how surely. It keeps nothing on disk and needs no bus."""
+
+import unicodedata
+from collections.abc import Container
+from dataclasses import dataclass
+
+from cns_bridge.pincher import calibration
+from cns_bridge.pincher.embedders import Embedder, TooLongError
+from cns_bridge.pincher.guard import contradiction
+from cns_bridge.pincher.index import Index, quantise
+from cns_bridge.protocol.reflex import EXACT_FROM, SIMILAR_FROM, MatchType
+from cns_bridge.protocol.text import one_line
+
+MAX_CHARACTERS = 1000
+_GUARD_EXAMPLES = 16
+# A confidence of 1 is kept for a phrase that was taught.
+_MOST_UNTAUGHT = 0.999
+
+
+@dataclass(frozen=True)
+class Match:
+    """`reflex` is the one to fire, so it is None for a novel stimulus. `nearest` is the best one regardless."""
+
+    reflex: str | None
+    confidence: float
+    match: MatchType
+    reason: str
+    nearest: str | None = None
+
+
+def phrase_key(text: str) -> str:
+    """What two texts share if they differ only in case, spacing or closing punctuation."""
+    folded = " ".join(unicodedata.normalize("NFC", text).casefold().replace("\u2019", "'").split())
+    return folded.rstrip(".!?\u3002 ") or folded
+
+
+def _novel(reason: str, nearest: str | None = None, confidence: float = 0.0) -> Match:
+    return Match(None, confidence, MatchType.NOVEL, reason, nearest)
+
+
+def _check_length(text: str) -> None:
+    if len(text) > MAX_CHARACTERS:
+        raise TooLongError(
+            f"the text is too long: {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}"
+        )
+
+
+class Matcher:
+    """Not for use from two threads at once, except for `vector`."""
+
+    def __init__(self, embedder: Embedder) -> None:
+        self.embedder = embedder
+        self._index = Index(embedder.width)
+        # For each phrase key, the (reflex, text) pairs that have it, oldest first.
+        self._taught: dict[str, list[tuple[str, str]]] = {}
+        self._rejected: dict[str, set[str]] = {}
+
+    def __len__(self) -> int:
+        """The number of examples."""
+        return len(self._index)
+
+    def vector(self, text: str) -> bytes:
+        """The text's vector, which may be kept under `embedder.name`. Raises TooLongError, a ValueError."""
+        _check_length(text)
+        return quantise(self.embedder.embed(text))
+
+    def add(self, reflex: str, text: str, vector: bytes | None = None) -> None:
+        """Teaches an example, and lifts an earlier rejection of it."""
+        if not (key := phrase_key(text)):
+            raise ValueError("an example cannot be blank")
+        self._index.add(reflex, text, self.vector(text) if vector is None else vector)
+        self._taught[key] = [
+            *(pair for pair in self._taught.get(key, ()) if pair != (reflex, text)),
+            (reflex, text),
+        ]
+        if reflex in self._rejected:
+            self._rejected[reflex].discard(key)
+
+    def discard(self, reflex: str, text: str) -> None:
+        """Forgets one example, if it was taught."""
+        self._index.discard(reflex, text)
+        key = phrase_key(text)
+        if others := [pair for pair in self._taught.pop(key, ()) if pair != (reflex, text)]:
+            self._taught[key] = others
+
+    def remove(self, reflex: str) -> None:
+        """Forgets a reflex's examples and rejections."""
+        for text in self._index.texts(reflex):
+            self.discard(reflex, text)
+        self._rejected.pop(reflex, None)
+
+    def reject(self, reflex: str, text: str) -> None:
+        """The text no longer fires this reflex, unless it is taught to it afterwards."""
+        self._rejected.setdefault(reflex, set()).add(phrase_key(text))
+
+    def match(self, text: str, among: Container[str] | None = None) -> Match:
+        """The verdict on a stimulus. `among` limits the reflexes that may be chosen."""
+        try:
+            _check_length(text)
+            if not (key := phrase_key(text)):
+                return _novel("the stimulus is blank")
+            if (taught := self._taught_to(key, text, among)) is not None:
+                return Match(taught, 1.0, MatchType.EXACT, "a taught phrase", taught)
+            return self._search(key, text, self.vector(text), among)
+        except TooLongError as error:
+            return _novel(str(error))
+
+    def _taught_to(self, key: str, text: str, among: Container[str] | None) -> str | None:
+        """The reflex that was taught this very text, or else one with its key. The latest lesson wins."""
+        pairs = [
+            (reflex, phrase)
+            for reflex, phrase in self._taught.get(key, ())
+            if (among is None or reflex in among) and key not in self._rejected.get(reflex, ())
+        ]
+        return max(reversed(pairs), key=lambda pair: pair[1] == text)[0] if pairs else None
+
+    def _search(self, key: str, text: str, vector: bytes, among: Container[str] | None) -> Match:
+        if (seen := self._index.best(vector)) is None:
+            return _novel("no reflex has been taught")
+        reflex = seen.reflex
+        # The others still compete: a stimulus that means one of them must not fall to the next best.
+        if among is not None and reflex not in among:
+            return _novel(f"the nearest reflex, {reflex}, is not among those asked for", reflex)
+        if key in self._rejected.get(reflex, ()):
+            return _novel(f"it was rejected for {reflex} in a review", reflex)
+        confidence = min(round(calibration.confidence(self.embedder.kind, seen), 3), _MOST_UNTAUGHT)
+        examples = self._index.nearest_texts(reflex, vector, _GUARD_EXAMPLES)
+        # The guard is also asked about a near miss, since its reason says more than a low confidence.
+        if confidence >= SIMILAR_FROM / 2 and (reason := contradiction(text, examples)) is not None:
+            return _novel(reason, reflex)
+        if confidence < SIMILAR_FROM:
+            return _novel(f"no reflex fits well enough; the nearest is {reflex}", reflex, confidence)
+        band = MatchType.EXACT if confidence >= EXACT_FROM else MatchType.SIMILAR
+        return Match(reflex, confidence, band, f'close to "{one_line(examples[0])}"', reflex)
