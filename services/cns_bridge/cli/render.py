@@ -8,6 +8,8 @@ from cns_bridge.protocol.enums import Priority
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
 
+_QUESTION, _PASSED = "cns/question/v1", "cns/passed/v1"
+
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     lines = [list(headings), *([("-" if cell is None else str(cell)) for cell in row] for row in rows)]
@@ -34,8 +36,23 @@ def short_id(packet_id: str) -> str:
     return packet_id[:8] if len(packet_id) == 36 and packet_id[:8].isalnum() else one_line(packet_id, 40)
 
 
+def is_question(packet: Packet) -> bool:
+    """Put by the escalator. From anyone else, the names in its data would be mere claims."""
+    return packet.body.schema == _QUESTION and packet.header.origin_id == "escalator"
+
+
+def best_answer(packet: Packet, width: int) -> str | None:
+    """Of a question: what a model offered without being sure enough."""
+    data = packet.body.data
+    if not (is_question(packet) and data.get("best_answer")):
+        return None
+    return f"{one_line(data['best_answer'], width)} ({data.get('best_tier')}, {data.get('best_confidence')})"
+
+
 def sender(packet: Packet) -> str:
-    origin = one_line(packet.header.origin_id, 64)
+    origin, data = one_line(packet.header.origin_id, 64), packet.body.data
+    if origin == "escalator" and packet.body.schema in (_QUESTION, _PASSED):
+        return f"{one_line(str(data.get('asker') or data.get('sender')), 64)} (via escalator)"
     if not packet.is_loose:
         return origin
     claimed = packet.body.data.get("sender")
@@ -44,12 +61,13 @@ def sender(packet: Packet) -> str:
 
 def kind(packet: Packet) -> str:
     header = packet.header
-    name = "bounce" if packet.is_bounce else str(header.intent)
+    name = "bounce" if packet.is_bounce else "question" if is_question(packet) else str(header.intent)
     return name if header.priority == Priority.NORMAL else f"{name}, {header.priority}"
 
 
 def gist(packet: Packet, width: int = 80) -> str:
-    return one_line(packet.body.message or (json.dumps(packet.body.data) if packet.body.data else ""), width)
+    data = _senders_data(packet)
+    return one_line(packet.body.message or (json.dumps(data) if data else ""), width)
 
 
 def in_full(packet: Packet) -> str:
@@ -59,6 +77,25 @@ def in_full(packet: Packet) -> str:
     if header.correlation_id:
         heading += f"  re {short_id(header.correlation_id)}"
     lines = body.message.splitlines()
-    if body.data and not (packet.is_loose or packet.is_bounce):
-        lines.append(f"data: {json.dumps(body.data, ensure_ascii=False)}")
+    if (data := _senders_data(packet)) and not (packet.is_loose or packet.is_bounce):
+        lines.append(f"data: {json.dumps(data, ensure_ascii=False)}")
+    if is_question(packet):
+        lines += _climb_so_far(packet)
     return "\n".join([heading, *(f"  {line}".rstrip() for line in lines)])
+
+
+def _senders_data(packet: Packet) -> object:
+    """Without the escalator's wrapping."""
+    data, schema = packet.body.data, packet.body.schema
+    if packet.header.origin_id == "escalator" and schema in (_QUESTION, _PASSED):
+        return data.get("context" if schema == _QUESTION else "data")
+    return data
+
+
+def _climb_so_far(question: Packet) -> list[str]:
+    data = question.body.data
+    lines = [f"best answer so far: {best_answer(question, 4000) or 'none'}"]
+    lines += [f"{tried['tier']}: {one_line(tried['reason'], 300)}" for tried in data.get("attempts", ())]
+    if data.get("actions"):
+        lines.append(f"actions: {', '.join(data['actions'])}")
+    return [*lines, f"answer with: cns reply {short_id(question.header.packet_id)} TEXT"]

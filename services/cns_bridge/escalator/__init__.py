@@ -1,1 +1,4 @@
-"""escalator"""
+"""Gets questions answered: rules, a small model, a big model, a person.
+
+`ladder` and `budget` decide, for the library (`engine`) and the process (`service`) alike.
+"""

@@ -1,0 +1,83 @@
+"""Runs the notify command for mail that reaches a person: at once, and then at most once an interval."""
+
+import logging
+import threading
+from pathlib import Path
+
+from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.text import one_line
+from cns_bridge.runtime.metrics import Metrics
+from cns_bridge.runtime.process import run_command
+from cns_bridge.runtime.settings.escalator import EscalatorSettings
+
+log = logging.getLogger(__name__)
+
+_LISTED = 10
+_TIMEOUT = 30.0
+
+Backlog = tuple[int, list[str], float]
+
+
+class Notifier:
+    """`backlog` is what to hand to the next one after a restart: the count, the lines, and the last run."""
+
+    def __init__(
+        self, settings: EscalatorSettings, home: Path, metrics: Metrics, backlog: Backlog | None
+    ) -> None:
+        self.command, self._every, self._home = settings.notify, settings.notify_every, home
+        self._count, self._lines, self._ran = backlog or (0, [], 0.0)
+        self._thread: threading.Thread | None = None
+        self._closed = threading.Event()
+        self._runs = metrics.counters(
+            "notify_runs_total", "Runs of the notify command.", "outcome", ("done", "failed")
+        )
+
+    @property
+    def backlog(self) -> Backlog:
+        return self._count, list(self._lines), self._ran
+
+    def add(self, packet: Packet) -> None:
+        header, data = packet.header, packet.body.data
+        sender = header.origin_id
+        if packet.is_loose:
+            sender += " (unverified)"
+        elif sender == "escalator":
+            sender = str(data.get("asker") or data.get("sender") or sender)
+        self._count += 1
+        if len(self._lines) < _LISTED:
+            line = f"{header.packet_id[:8]} {header.intent} from {sender}: {packet.body.message[:800]}"
+            self._lines.append(one_line(line, 200))
+
+    def tick(self, now: float) -> None:
+        if not (self.command and self._count) or abs(now - self._ran) < self._every:
+            return
+        if self._thread and self._thread.is_alive():
+            return
+        more = self._count - len(self._lines)
+        text = "".join(f"{line}\n" for line in self._lines) + (f"and {more:,} more\n" if more else "")
+        self._thread = threading.Thread(target=self._run, args=(self.command, text, self._count), daemon=True)
+        self._count, self._lines, self._ran = 0, [], now
+        self._thread.start()
+
+    def close(self) -> None:
+        if self._thread:
+            self._thread.join(1.0)
+            self._closed.set()
+            self._thread.join(1.0)
+
+    def _run(self, command: list[str], text: str, count: int) -> None:
+        try:
+            outcome = run_command(
+                command,
+                text.encode(errors="replace"),
+                timeout=_TIMEOUT,
+                max_output=1 << 20,
+                environment={"CNS_HOME": str(self._home), "CNS_AGENT": "human", "CNS_COUNT": str(count)},
+                cancel=self._closed.is_set,
+            )
+            problem = outcome.reason if outcome.problem else ""
+        except OSError as error:
+            problem = str(error)
+        if problem:
+            log.warning("the notify command failed: %s", problem)
+        self._runs["failed" if problem else "done"].inc()

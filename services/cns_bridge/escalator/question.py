@@ -1,0 +1,146 @@
+"""A question as the process keeps it, and what the packets about it say. No I/O."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from cns_bridge.escalator.ladder import Attempt, Climb, TierResult, confidence_in
+from cns_bridge.protocol.ids import derived_id
+from cns_bridge.protocol.packet import Packet
+
+QUESTION_SCHEMA = "cns/question/v1"
+ANSWER_SCHEMA = "cns/answer/v1"
+PULSE_SCHEMA = "cns/pulse/v1"
+
+_SHOWN_CHARS = 4000
+
+
+@dataclass
+class Question:
+    """The answer goes to `asker`, correlated to `about`. For a stimulus, `cause` is the pulse that brought it.
+
+    `fresh_at` is when a stimulus arrived, if it is still one to act on. `since` is when the question reached
+    its present tier, and `held` says that it waits there for room in the budget.
+    """
+
+    asker: str
+    about: str
+    cause: str
+    text: str
+    priority: str
+    context: dict[str, Any]
+    is_stimulus: bool = False
+    fresh_at: float | None = None
+    climb: Climb = field(default_factory=Climb)
+    rules_said: str = ""
+    since: float = 0.0
+    held: bool = False
+
+    @classmethod
+    def asked_in(cls, packet: Packet, first_seen: float | None) -> Self:
+        header, body = packet.header, packet.body
+        question = cls(
+            header.origin_id, header.packet_id, header.packet_id, body.message, header.priority, body.data
+        )
+        # Only these two may speak for a sensor: anyone else could direct an answer, or an action, at will.
+        if body.schema == PULSE_SCHEMA and header.origin_id in ("pincher", "nmi"):
+            sender, stimulus_id = body.data.get("sender"), body.data.get("stimulus_id")
+            if isinstance(sender, str) and isinstance(stimulus_id, str):
+                question.asker, question.about, question.is_stimulus = sender, stimulus_id, True
+                question.context = {"reason": body.data.get("reason")}
+                # nmi sends only those that it was too late to act on.
+                if header.origin_id == "pincher" and not body.data.get("stale"):
+                    question.fresh_at = first_seen
+        return question
+
+    @property
+    def key(self) -> str:
+        return self.id_of("question")
+
+    def id_of(self, part: str) -> str:
+        """The id of one of the packets that this question gives rise to: the same after any crash."""
+        return derived_id("escalator", part, self.asker, self.about)
+
+    def put_to_tier(self, actions: list[str], max_tokens: int | None, expires: float) -> dict[str, Any]:
+        """The data of a `cns/question/v1` packet."""
+        climb = self.climb
+        return {
+            "asker": self.asker,
+            "tier": climb.tier.label,
+            "best_answer": climb.best_answer,
+            "best_confidence": climb.best_confidence if climb.best_tier else None,
+            "best_tier": climb.best_tier,
+            "attempts": [attempt.to_dict() for attempt in climb.attempts],
+            "actions": actions,
+            "max_tokens": max_tokens,
+            "expires": expires,
+            "context": self.context,
+            "caused_by": [self.cause],
+        }
+
+    def resolution(self, reply_id: str | None) -> dict[str, Any]:
+        """The data of a `cns/answer/v1` packet."""
+        climb, causes = self.climb, [reply_id] if reply_id else []
+        return {
+            "resolved_by": climb.attempts[-1].tier,
+            "confidence": climb.attempts[-1].confidence,
+            "tokens_used": climb.tokens_used,
+            "attempts": [attempt.to_dict() for attempt in climb.attempts],
+            "caused_by": [*causes, self.cause] if self.is_stimulus else causes,
+        }
+
+    def shorten_best_answer(self) -> None:
+        """It travels with the question, and must not make that too large to send."""
+        best = self.climb.best_answer
+        if best and len(best) > _SHOWN_CHARS:
+            self.climb.best_answer = best[: _SHOWN_CHARS - 1] + "…"
+
+    def to_json(self) -> str:
+        return json.dumps(self, default=vars)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        fields = json.loads(text)
+        climb = fields.pop("climb")
+        climb["attempts"] = [Attempt(**attempt) for attempt in climb["attempts"]]
+        return cls(**fields, climb=Climb(**climb))
+
+
+def model_result(reply: Packet) -> TierResult:
+    """From `data`, or from the JSON object that a command printed. The ladder judges the numbers."""
+    fields = {"message": reply.body.message, **reply.body.data}
+    if "confidence" not in fields and reply.body.message.lstrip().startswith("{"):
+        with suppress(ValueError, RecursionError):
+            printed = json.loads(reply.body.message)
+            if printed.keys() & {"message", "confidence", "tokens_used"}:
+                fields = {**fields, "message": None, **printed}
+    elif reply.body.message:
+        fields["message"] = reply.body.message
+    text, action = fields["message"], _action_in(fields)
+    if type(text) in (int, float):
+        text = str(text)
+    if not (isinstance(text, str) and text.strip()):
+        text = "" if action else None
+    untrusted: Any = fields.get("confidence"), fields.get("tokens_used")
+    return TierResult(text, untrusted[0], untrusted[1], {"action": action})
+
+
+def human_result(reply: Packet) -> TierResult:
+    """A person's words are taken as they are, and are certain unless the reply says otherwise."""
+    data = reply.body.data
+    confidence = confidence_in(data.get("confidence"))
+    metadata = {"action": _action_in(data), "data": data}
+    return TierResult(reply.body.message, 1.0 if confidence is None else confidence, 0, metadata)
+
+
+def reflex_result(reply: Packet, rules_said: str) -> TierResult:
+    data = reply.body.data
+    if isinstance(data.get("reply"), str):
+        return TierResult(data["reply"], data.get("confidence", 1.0), 0, {"reflex": data.get("reflex")})
+    return TierResult(metadata={"reason": f"{rules_said}, and no reflex does"})
+
+
+def _action_in(fields: dict[str, Any]) -> str | None:
+    action = fields.get("action")
+    return action[:200] if isinstance(action, str) and action else None

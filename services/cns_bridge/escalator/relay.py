@@ -1,0 +1,60 @@
+"""Passes to a person what no model should act on, and passes the person's reply back."""
+
+import json
+
+from cns_bridge.client.connection import BusAgent
+from cns_bridge.escalator.store import Store
+from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.ids import derived_id
+from cns_bridge.protocol.names import HUMAN, LOOSE_SCHEMA
+from cns_bridge.protocol.packet import Packet
+
+PASSED_SCHEMA = "cns/passed/v1"
+
+
+class Relay:
+    def __init__(self, agent: BusAgent, store: Store, keep_seconds: float) -> None:
+        self._agent, self._store, self._keep_seconds = agent, store, keep_seconds
+
+    def pass_on(self, packet: Packet, now: float) -> None:
+        """A loose packet stays loose, so that whoever reads it knows that nobody signed it."""
+        header, body = packet.header, packet.body
+        original = header.origin_id, header.packet_id
+        if packet.is_loose:
+            schema, data = LOOSE_SCHEMA, {**body.data, "via": header.origin_id}
+        else:
+            schema, data = (
+                PASSED_SCHEMA,
+                {"sender": header.origin_id, "data": body.data, "schema": body.schema},
+            )
+        data["caused_by"] = [header.packet_id]
+        copy_id = derived_id("escalator", "passed", *original)
+        copy = self._agent.compose(
+            header.intent, data, body.message, header.priority, HUMAN, None, schema, packet_id=copy_id
+        )
+        with self._store.change():
+            self._store.post(copy)
+            row = copy_id, json.dumps(original), now + self._keep_seconds
+            self._store.run("REPLACE INTO passed VALUES (?, ?, ?)", row)
+
+    def pass_back(self, reply: Packet) -> bool:
+        """False if the packet is not about one that was passed on. A bounce goes back as a bounce."""
+        header, body = reply.header, reply.body
+        original = self._store.one("SELECT original FROM passed WHERE id = ?", header.correlation_id)
+        if original is None or header.origin_id not in (HUMAN, "transport"):
+            return False
+        sender, about = json.loads(original)
+        data = {**body.data, "caused_by": [header.packet_id]}
+        if not reply.is_bounce:
+            data["resolved_by"] = HUMAN
+        self._agent.send(
+            Intent.RESPONSE,
+            data,
+            body.message,
+            header.priority,
+            sender,
+            about,
+            body.schema,
+            packet_id=derived_id("escalator", "passed back", header.origin_id, header.packet_id),
+        )
+        return True

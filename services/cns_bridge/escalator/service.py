@@ -1,0 +1,94 @@
+"""Gets questions answered, passes alerts and commands to a person, and reports what goes unanswered."""
+
+import time
+
+from cns_bridge.bus.reader import Claim
+from cns_bridge.escalator.book import DAY
+from cns_bridge.escalator.desk import Desk
+from cns_bridge.escalator.ladder import EscalationTier
+from cns_bridge.escalator.meters import budget_figures
+from cns_bridge.escalator.question import Question
+from cns_bridge.escalator.relay import Relay
+from cns_bridge.escalator.store import Store
+from cns_bridge.escalator.watch import Watch
+from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.ids import derived_id
+from cns_bridge.protocol.packet import Packet
+from cns_bridge.runtime.service import Context, MailService
+
+_STATE_SCHEMA = "cns/state/v1"
+_TICK_EVERY = 0.2
+_BUSY_PAUSE = 0.01  # lets mail in between two pieces of timed work
+_TIDY_EVERY = 60.0
+_CATCH_UP = 3.0
+
+
+class Escalator(MailService):
+    takes_loose = True
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        agent, settings, now = self.agent, self.settings, time.time()
+        self._store = Store(agent)
+        self._desk = Desk(agent, settings, self._store, self.metrics)
+        self._relay = Relay(agent, self._store, settings.escalator.keep_days * DAY)
+        self._watch = Watch(agent, settings, self._store, self.metrics, now)
+        self._catch_up_until, self._tidied = now + _CATCH_UP, 0.0
+
+    def handle(self, claim: Claim) -> None:
+        """Whatever falls through is on record in the journal."""
+        packet, now = claim.packet, time.time()
+        intent = packet.header.intent
+        if packet.header.correlation_id and self._is_taken_as_a_reply(packet, now):
+            return
+        if packet.is_notice:
+            return
+        if intent in (Intent.ALERT, Intent.COMMAND) or (intent == Intent.QUERY and packet.is_loose):
+            self._relay.pass_on(packet, now)
+        elif intent == Intent.QUERY and packet.body.schema == _STATE_SCHEMA:
+            self._tell_state(packet, now)
+        elif intent == Intent.QUERY:
+            self._desk.open(Question.asked_in(packet, claim.first_seen), now)
+
+    def tick(self, now: float) -> float:
+        busy = self._watch.tick(now)
+        # An answer that came while the escalator was down is read before its deadline is held against it.
+        if now >= self._catch_up_until or self.agent.reader.peek() is None:
+            self._catch_up_until = 0.0
+            busy |= self._desk.expire(now)
+        if abs(now - self._tidied) >= _TIDY_EVERY:
+            self._tidied = now
+            self._store.tidy(now)
+        return _BUSY_PAUSE if busy else _TICK_EVERY
+
+    def close(self) -> None:
+        self._watch.close()
+        self._store.close()
+        super().close()
+
+    def _is_taken_as_a_reply(self, packet: Packet, now: float) -> bool:
+        """Whatever its intent, since a program for 0.2 sends a query unless it says otherwise."""
+        header = packet.header
+        if (
+            packet.is_loose
+            or header.intent == Intent.ESCALATION
+            or (packet.is_notice and not packet.is_bounce)
+        ):
+            return False
+        ours = (header.correlation_id or "").isascii()
+        return ours and (self._desk.hear(packet, now) or self._relay.pass_back(packet))
+
+    def _tell_state(self, query: Packet, now: float) -> None:
+        meters, header = self._desk.meters, query.header
+        total, human = meters.open.total(), meters.open[EscalationTier.HUMAN]
+        data = {
+            "open_questions": total,
+            "waiting_for_human": human,
+            "oldest_human_seconds": meters.human_wait(now),
+            "open_by_tier": {tier.label: meters.open[tier] for tier in EscalationTier},
+            "budgets": {tier.label: budget_figures(budget) for tier, budget in self._desk.budgets.items()},
+            "watched": self._watch.count,
+        }
+        reply_id = derived_id("escalator", "state", header.origin_id, header.packet_id)
+        message = f"{total:,} open, of which {human:,} for a person"
+        self.agent.reply(query, message, data=data, schema=_STATE_SCHEMA, packet_id=reply_id)
