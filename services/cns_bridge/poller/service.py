@@ -2,11 +2,13 @@
 
 import time
 from dataclasses import asdict
+from pkgutil import resolve_name
 
 from cns_bridge.bus.presence import MailboxState, mailbox_state
 from cns_bridge.bus.reader import Claim
 from cns_bridge.bus.replay import count_dead_letters
 from cns_bridge.client.connection import connect
+from cns_bridge.errors import SettingsError
 from cns_bridge.poller.sweeper import Sweeper
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.runtime.command_agent import CommandAgent
@@ -14,6 +16,9 @@ from cns_bridge.runtime.service import Context, MailService
 from cns_bridge.runtime.workers import OUTCOMES, Workers
 
 _SWEEP_EVERY = 1.5
+# Loaded by name, and only when a model is declared: its client would double this process's memory.
+_MODEL_AGENT = "cns_bridge.integrations.model:ModelAgent"
+_MODEL_BUCKETS = (0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0)
 _GAUGES = {
     "agents": "Agents in the home, services included.",
     "agents_online": "Agents with a live reader or a recent heartbeat.",
@@ -39,6 +44,7 @@ class Poller(MailService):
             CommandAgent(connect(name, self.home), settings, self._observe)
             for name, settings in self.settings.agents.items()
         ]
+        self._workers += self._model_agents()
         for workers in self._workers:
             workers.start()
 
@@ -60,6 +66,28 @@ class Poller(MailService):
         for workers in self._workers:
             workers.stop()
         super().close()
+
+    def _model_agents(self) -> list[Workers]:
+        models = self.settings.models
+        calls = self.metrics.counters(
+            "model_calls_total", "Packets given to model agents.", "outcome", OUTCOMES
+        )
+        durations = self.metrics.histogram("model_duration_seconds", "How long models took.", _MODEL_BUCKETS)
+        if not models:
+            return []
+        try:
+            build = resolve_name(_MODEL_AGENT)
+        except ImportError as error:
+            raise SettingsError(
+                f"[models.{next(iter(models))}] needs the 'model' extra ({error}): "
+                "run pip install 'cns-bridge[model]'"
+            ) from None
+
+        def observe(outcome: str, seconds: float) -> None:
+            calls[outcome].inc()
+            durations.observe(seconds)
+
+        return [build(connect(name, self.home), settings, observe) for name, settings in models.items()]
 
     def _observe(self, outcome: str, seconds: float) -> None:
         self._runs[outcome].inc()

@@ -28,7 +28,8 @@ _TIME = ("timestamp", "time", "ts", "date", "sent_at", "created_at")
 _INTENT = ("intent", "type", "kind")
 _SUBJECT = ("subject", "title")
 _PROSE = ("message", "text", "content", "body", "summary", "task", "question", "payload")
-_ENVELOPE = frozenset((*_SENDER, *_RECIPIENT, *_TIME, *_INTENT, "id", "priority", "header", "signature"))
+_FRAMING = ("id", "priority", "header", "signature", "mime_type", "encoding", "schema")
+_ENVELOPE = frozenset((*_SENDER, *_RECIPIENT, *_TIME, *_INTENT, *_FRAMING))
 # The bus acts on the other intents itself, which an unsigned file must not bring about.
 _KEPT_INTENTS = (Intent.QUERY, Intent.COMMAND, Intent.RESPONSE, Intent.ALERT)
 

@@ -1,0 +1,1 @@
+"""The temperature of the bus: word and rate heuristics over recent traffic."""
