@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from cns_bridge.pincher.guard.numbers import Number
-from cns_bridge.pincher.guard.polarity import ALIKE, NEAR_COPY, likeness
+from cns_bridge.pincher.guard.polarity import ALIKE, NEAR_COPY, likeness, needed_likeness
 from cns_bridge.pincher.guard.reading import Reading
 
 # This many examples that differ in an amount teach that the amount is free.
 VARIED_FROM = 3
-_LONGEST_ORDER = 24
+_LONGEST_ORDER = 32
+_EVERY = ("all", "every", "each", "both")
 
 
 def _same(one: Number, other: Number) -> bool:
@@ -40,35 +41,49 @@ def _likeness(stimulus: Reading, example: Reading) -> float:
     return likeness(stimulus, example, *(word for word in stimulus.words | example.words if word[0] == "="))
 
 
-def _changed(stimulus: Reading, example: Reading) -> tuple[Number, Number | None] | None:
-    """A number that the example lacks, and the one that it has instead."""
+def _changed(numbers: list[Number], example: Reading) -> tuple[Number, Number | None] | None:
+    """A number that the example lacks, and the one of its kind that it has instead."""
     spare = list(example.numbers)
     new = []
-    for number in stimulus.numbers:
+    for number in numbers:
         if match := next((other for other in spare if _same(number, other)), None):
             spare.remove(match)
         else:
             new.append(number)
-    return (new[0], spare[0] if spare else None) if new else None
+    if not new:
+        return None
+    return new[0], min(spare, key=lambda old: old.unit != new[0].unit, default=None)
+
+
+def _widened(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
+    """A word such as "all" where every example names one thing."""
+    every = next((word for word in _EVERY if word in stimulus.words), None)
+    if every and all(any(n.owner for n in example.numbers) for example in examples):
+        return f'"{every}" is not the "{examples[0].numbers[0].text}" of the taught "{examples[0].text}"'
+    return None
 
 
 def number(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
     if not stimulus.numbers:
+        return _widened(stimulus, examples)
+    fixed = [each for each in stimulus.numbers if not _is_free(each, examples)]
+    if not fixed:
         return None
-    changes = [(example, _changed(stimulus, example)) for example in examples]
-    agreeing = max((_likeness(stimulus, e) for e, change in changes if change is None), default=-1.0)
-    if agreeing < 0 and all(_is_free(each, examples) for each in stimulus.numbers):
+    changes = [(example, _changed(fixed, example)) for example in examples]
+    agreeing = [_likeness(stimulus, example) for example, change in changes if change is None]
+    if agreeing and max(agreeing) >= ALIKE:
         return None
+    needed = NEAR_COPY if agreeing else needed_likeness(examples)
+    # Where most examples state a number it is part of the meaning, however the stimulus is worded.
+    essential = not agreeing and 2 * sum(bool(example.numbers) for example in examples) >= len(examples)
     for example, change in changes:
-        if change is None or _is_free(change[0], examples):
+        if change is None:
             continue
         new, old = change
         alike = _likeness(stimulus, example)
-        if agreeing >= 0 and (alike < NEAR_COPY or agreeing >= ALIKE):
-            continue
-        if old and (alike > 0 or all(e.numbers for e in examples) or (new.unit and new.unit == old.unit)):
+        if old and (essential or alike >= (needed if agreeing else ALIKE)):
             return f'"{new.text}" is not the "{old.text}" of the taught "{example.text}"'
-        if not old and alike >= ALIKE and new.text not in ("first", "once"):
+        if not old and alike >= needed and new.text not in ("first", "once"):
             return f'"{new.text}" is not in the taught "{example.text}"'
     return None
 

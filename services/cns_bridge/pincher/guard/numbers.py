@@ -11,8 +11,9 @@ _GROUPED = re.compile(r"[-+]?\d{1,3}(,\d{3})+(\.\d+)?")
 _CURRENCIES = frozenset("$£€¥")
 _ROMAN = {"ii": 2.0, "iii": 3.0, "iv": 4.0, "vi": 6.0, "vii": 7.0, "viii": 8.0, "ix": 9.0}
 _FUNCTION_WORDS = lexicon.FILLERS | lexicon.CLAUSE_WORDS | lexicon.ROLES.keys()
+_VAGUE = {"couple": 2.0, "few": 3.0, "several": 4.0}
 _EXACT_DIGITS = 15
-STARTERS = frozenset({*lexicon.NUMBERS, *_ROMAN, "an"})
+STARTERS = frozenset({*lexicon.NUMBERS, *_ROMAN, *_VAGUE, "an"})
 
 
 class Number(NamedTuple):

@@ -9,6 +9,7 @@ from cns_bridge.pincher.guard.tokens import stem
 # Shares of their words that two phrases have in common.
 ALIKE = 0.5
 NEAR_COPY = 0.75
+_WELL_TAUGHT = 6
 # Axes whose second side ends or removes something, as "cancel" does.
 _ENDING_AXES = ("run", "exist", "admit", "sound", "join", "member", "open", "release")
 
@@ -19,57 +20,75 @@ def likeness(one: Reading, other: Reading, *apart: str) -> float:
     return len((one.words & other.words).difference(apart)) / len(either) if either else 1.0
 
 
-def _flipped(denier: Reading, affirmer: Reading) -> bool:
-    """Whether the first denies what the second affirms."""
-    if not denier.negator:
+def needed_likeness(examples: Sequence[Reading]) -> float:
+    """How alike two phrases must be for weak evidence to count. Many examples show more of what is meant."""
+    return ALIKE if len(examples) < _WELL_TAUGHT else NEAR_COPY
+
+
+def _restates(denier: Reading, affirmer: Reading) -> bool:
+    """Whether the two agree: "do not open it" with "keep it shut", "don't water" with "stop watering"."""
+    if not denier.wholly_denied or affirmer.negator:
         return False
-    if denier.wholly_denied and not affirmer.negator:
-        return True
-    flipped = (denier.denied - denier.affirmed) & (affirmer.affirmed - affirmer.denied)
-    if not flipped:
-        return False
-    # "Stop the engine, it is not safe to run the engine" still affirms all that was taught.
+    if affirmer.keeps:
+        return any(
+            pole.firm and all(other.side != pole.side for other in affirmer.poles[axis])
+            for axis in denier.poles.keys() & affirmer.poles.keys()
+            for pole in denier.poles[axis]
+        )
     return (
-        denier.wholly_denied
-        or not affirmer.negator
-        or bool(affirmer.denied & denier.affirmed)
-        or not affirmer.denied & denier.denied
+        not denier.halter
+        and denier.head in affirmer.halted
+        and affirmer.spelling[denier.head].endswith("ing")
     )
+
+
+def _flipped(denier: Reading, affirmer: Reading) -> set[str]:
+    """What the first denies and the second affirms."""
+    if not denier.negator or _restates(denier, affirmer):
+        return set()
+    flipped = (denier.denied - denier.affirmed) & (affirmer.affirmed - affirmer.denied)
+    if not affirmer.negator:
+        # With no words in common to go by, the negated part is taken to be the one that matched.
+        return flipped or ({denier.negator} if denier.affirmed.isdisjoint(affirmer.affirmed) else set())
+    if denier.wholly_denied or affirmer.denied & denier.affirmed or affirmer.denied.isdisjoint(denier.denied):
+        return flipped
+    return set()
 
 
 def negation(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
     for example in examples:
-        if _flipped(stimulus, example):
+        if not (stimulus.negator or example.negator):
+            continue
+        if flipped := _flipped(stimulus, example):
             reason = f'"{stimulus.negator}" negates the taught "{example.text}"'
-        elif _flipped(example, stimulus):
+        elif flipped := _flipped(example, stimulus):
             reason = f'it lacks the "{example.negator}" of the taught "{example.text}"'
         else:
             continue
         alike = likeness(stimulus, example)
-        if not any(_same_polarity(stimulus, other, alike) for other in examples):
+        for other in examples:
+            agrees = not (_flipped(stimulus, other) or _flipped(other, stimulus))
+            as_near = (
+                alike < ALIKE or likeness(stimulus, other) >= alike or flipped & stimulus.words <= other.words
+            )
+            if agrees and as_near:
+                break
+        else:
             return reason
     return None
 
 
-def _same_polarity(stimulus: Reading, other: Reading, rival: float) -> bool:
-    if _flipped(stimulus, other) or _flipped(other, stimulus):
-        return False
-    return rival < ALIKE or likeness(stimulus, other) >= rival
-
-
-def _ends(reading: Reading) -> bool:
-    poles = reading.poles
-    return bool(reading.halter or reading.negator) or any(
-        p.side for axis in _ENDING_AXES for p in poles.get(axis, ())
-    )
+def _endings(reading: Reading) -> set[str]:
+    """The words that end, remove or negate something."""
+    found = {pole.key for axis in _ENDING_AXES for pole in reading.poles.get(axis, ()) if pole.side}
+    return found | {stem(word) for word in (reading.halter, reading.negator) if word}
 
 
 def _calls_off(halter: Reading, other: Reading) -> bool:
-    if not halter.halter:
+    if halter.halted.isdisjoint(other.words):
         return False
-    if other.head in halter.halted and other.head != halter.head and not other.negator:
-        return True
-    return not _ends(other) and not halter.halted.isdisjoint(other.words)
+    endings = _endings(other)
+    return not endings or (endings == {other.head} and other.head in halter.halted)
 
 
 def halting(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
@@ -77,10 +96,10 @@ def halting(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
     if stimulus.halter:
         for example in examples:
             if _calls_off(stimulus, example) and not any(
-                _ends(other) and not _calls_off(stimulus, other) for other in examples
+                _endings(other) and not _calls_off(stimulus, other) for other in examples
             ):
                 return f'"{stimulus.halter}" calls off the taught "{example.text}"'
-    elif all(map(_ends, examples)):
+    elif any(example.halter for example in examples) and all(map(_endings, examples)):
         for example in examples:
             if _calls_off(example, stimulus) and not any(
                 not other.halter and other.head == stimulus.head for other in examples
@@ -136,10 +155,11 @@ def _synonyms(pole: Pole, rival: Pole, stimulus: Reading, example: Reading) -> b
 
 
 def opposite(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
+    faint_from = needed_likeness(examples)
     for axis, own in stimulus.poles.items():
         for example in examples:
             taught = example.poles.get(axis)
-            if not taught:
+            if not taught or _restates(stimulus, example) or _restates(example, stimulus):
                 continue
             for pole in own:
                 rival = _rival(pole, own, taught)

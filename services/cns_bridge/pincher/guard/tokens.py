@@ -12,7 +12,7 @@ _TOKEN = re.compile(
             r"[a-z]+(?![^\W\d_])",
             r"(?:(?<![\w-])[-+])?(?:\d+(?:[.,:/]\d+)*|(?<![\w.])\.\d+)(?:(?:st|nd|rd|th)\b)?",
             rf"[^\W\d_{_CJK}]+",
-            r"[,;.!?:()\n%$£€¥°#<>\u3001\u3002]",
+            r"[,;.!?:()\n%$£€¥°#\u3001\u3002]",
             *lexicon.UNSPACED,
             f"[{_CJK}]",
         ]
@@ -21,16 +21,26 @@ _TOKEN = re.compile(
 _REWRITES = {
     "a.m.": "am", "p.m.": "pm", "per cent": "percent", "km/h": "kmh", "w/o": "without", "->": " to ",
     "\u2192": " to ", "\u2044": "/", " - ": ",", "out of": "from", "counter-": "counter", "counter clock": "counterclock",
-    "anti clock": "anticlock", "o'clock": "", "&": " and ",
+    "anti clock": "anticlock", "o'clock": "", " & ": " and ", "&": "", "'n'": "and", "<": " below ", ">": " above ",
 }  # fmt: skip
 # A hyphen after a prefix is closed up, so that "un-mute" reads as "unmute".
 _IRREGULAR = re.compile(
-    "|".join(map(re.escape, _REWRITES)) + r"|\b(un|de|dis|non|anti|re|pre|post)-|'s\b|\bn'|'"
+    "|".join(map(re.escape, _REWRITES))
+    + r"|\b(?:(?P<prefix>un|de|dis|non|anti|re|pre|post)-|(?P<free>[a-z]+)-free\b|(?P<ne>n')|(?P<no>no\.(?= ?\d)))|'s\b|'"
 )
 
 
 def _rewrite(found: re.Match[str]) -> str:
-    return found[1] or ("ne " if found[0] == "n'" else _REWRITES.get(found[0], ""))
+    match found.lastgroup:
+        case "prefix":
+            return found["prefix"]
+        case "free":
+            return f"without {found['free']},"
+        case "ne":
+            return "ne "
+        case "no":
+            return "#"
+    return _REWRITES.get(found[0], "")
 
 
 def split(text: str) -> list[str]:

@@ -1,6 +1,6 @@
 """English function words: what negates, what only seems to, what divides clauses and what marks an argument."""
 
-NEGATORS = """not no never cannot neither nor none nothing nobody nowhere hardly scarcely barely dont doesnt didnt
+NEGATORS = """not no nope nah never cannot neither nor none nothing nobody nowhere hardly scarcely barely dont doesnt didnt
     wont wouldnt cant couldnt shouldnt mustnt neednt shant isnt arent wasnt werent hasnt havent hadnt aint
     avoid avoiding refrain abstain desist unable unnecessary needless"""
 # Verbs and adjectives that negate only when one of these words follows: "refuse to", "forbidden to".
@@ -16,7 +16,7 @@ RETRACTING = "never mind, nevermind, scratch that, cancel that, forget it, forge
 IDIOMS = """why dont you, why dont we, why not, if you dont mind, if you wouldnt mind, hope you dont mind, cant you,
     wont you, couldnt you, wouldnt you, shouldnt you, shouldnt we, dont hesitate, do not hesitate, or not, or no,
     not only, no matter, no problem, no worries, no doubt, without delay, without fail, without hesitation,
-    with no delay, without waiting, if not, cant wait, dont know, do not know, not sure, cant remember,
+    with no delay, without waiting, dont wait, do not wait, dont delay, dont worry,  if not, cant wait, dont know, do not know, not sure, cant remember,
     dont remember, cannot remember, do not remember, cant recall, no later than, right now, right away,
     right here, right there, all right, thank you, a bit, a little, at once, for me, go ahead and, hurry up and,
     as soon as possible, would like, id like, you mind, one more time"""
@@ -29,7 +29,11 @@ DETERMINERS = "the a an my your our his her their its this that these those any"
 FILLERS = """i im id ive ill me you youre we us it he she they them him is are am was were be been being do does did
     have has had will would shall should can could must might please kindly now just really immediately asap
     thanks hey ok okay oh well actually also too very again there here what whats which who how why where want
-    need let lets ever wait of or as about some s"""
+    need let lets ever of or as about some s"""
+# After one of these, the "right" of "right now" is a direction.
+STEERING = (
+    "turn go move steer veer bear look lean rotate pan swipe scroll shift step head bank a the to your my"
+)
 # Verbs that say little without their particle.
 LIGHT_VERBS = "turn switch power put flip flick toggle set make get go keep leave bring come shut"
 # A preposition, and the role that it gives to the words after it.

@@ -28,7 +28,7 @@ LANGUAGES: dict[str, dict[str, str]] = {
         "side": "gauche | droite", "travel": "avance avancez | recule reculez",
     },
     "German": {
-        "not": "nicht nie niemals kein keine keinen keinem keiner nichts vermeide",
+        "not": "nein nicht nie niemals kein keine keinen keinem keiner nichts vermeide",
         "numbers": "- eins zwei drei vier fünf sechs sieben acht neun zehn - zwölf",
         "tens": "zwanzig dreißig vierzig fünfzig sechzig siebzig achtzig neunzig hundert",
         "articles": "der das dem eine einen bitte", "from": "von vom", "to": "nach zum zur",

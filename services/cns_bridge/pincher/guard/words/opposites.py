@@ -9,11 +9,11 @@ FIRM = {
     "run": """start begin launch commence initiate activate enable engage resume restart continue proceed run boot
         ignite energize energise play unpause reactivate on start_up power_up boot_up fire_up spin_up bring_up
         kick_off carry_on go_ahead keep_going startup online spawn
-        | stop halt cease end terminate abort cancel quit kill deactivate disable disengage suspend pause
-        discontinue extinguish douse brake off shut_down shut_off power_down spin_down cut cut_off put_out
+        | stop halt cease end terminate abort cancel scrap quit kill deactivate disable disengage suspend pause
+        discontinue extinguish douse brake off shut shut_down shut_off power_down spin_down cut cut_off put_out lights_out light_out blow_out
         call_off take_down bring_down shutdown offline standstill""",
     "open": """open unlock unseal unbolt unlatch open_up ajar
-        | close shut seal lock bolt latch close_up lock_up lock_down""",
+        | close shut seal lock bolt latch close_up shut_off lock_up lock_down""",
     "amount": """increase raise boost amplify maximize maximise enlarge expand grow extend lengthen widen increment
         strengthen intensify heighten double triple turn_up crank_up bump_up ramp_up scale_up step_up upward
         louder brighten brighter higher bigger larger longer stronger wider up more maximum max
@@ -63,12 +63,15 @@ FIRM = {
     "fight": "attack charge assault | defend retreat surrender protect",
     "posture": "stand stand_up | sit sit_down | lie_down | kneel crouch",
     "light": "bright lighten | dark darken",
+    "copy": "backup back_up archive snapshot | restore recover",
+    "confirm": "confirm book reserve schedule renew | cancel scrap call_off",
     "order": "ascending | descending",
     "when": "postpone delay defer push_back | bring_forward expedite",
 }
 
 FAINT = {
     "on": "on onto | off",
+    "use": "open launch start enable activate | close exit quit stop shut kill off disable",
     "in": "in into inside inward indoor inner internal interior within | out outside outward outdoor outer external exterior",
     "over": "above over atop overhead exceed | below under beneath underneath",
     "top": "top upper ceiling head | bottom lower floor tail",
@@ -143,6 +146,16 @@ FIRM |= {
         | brown | cyan | magenta""",
     "stage": "production prod | staging | development dev | sandbox",
     "letter": "alpha | beta bravo | gamma | epsilon | omega",
+}
+
+# With a word of the "amount" axis, one of these nouns takes that word's side on another axis.
+MEASURES = {
+    "speed": "speed pace velocity throttle",
+    "heat": "temperature temp heat heating thermostat",
+    "sound": "volume sound",
+    "height": "altitude height",
+    "light": "brightness",
+    "wet": "humidity",
 }
 
 # Prefixes that reverse the bare word (lock, unlock), and sets of affixes that oppose one another on one root.
