@@ -1,11 +1,62 @@
-"""Turns what the search saw into a confidence."""
+"""Turns what the search saw into a confidence that means the same however much has been taught.
+
+A raw cosine does not: it rises with the number of examples, and with many reflexes some reflex is always
+near. A logistic model gives the odds that the best reflex is the right one, from the score, its lead over
+the runner-up, and the numbers of examples and reflexes. tests/bench/fit_calibration.py makes WEIGHTS.
+"""
 
 import math
 
 from cns_bridge.pincher.embedders import Kind
 from cns_bridge.pincher.index import Evidence
+from cns_bridge.protocol.reflex import EXACT_FROM, SIMILAR_FROM
+
+WEIGHTS: dict[Kind, tuple[float, ...]] = {
+    "minilm": (-16.07, 6.7, 13.44, -2.16, 5.15, 6.06, -4.07, 3.76, -3.57, -1.35, -2.54, -1.9, 14.89),
+    "hashed": (-8.22, 5.39, 0.88, 5.34, 4.55, 4.78, -1.82, 2.13, -3.23, -0.87, -2.97, -2.04, 0.8),
+}
+# The modelled chances of being right at which the similar and the exact band begin. They were chosen on
+# held-out data, so that nine in ten of all that fires is right, and nineteen in twenty of the exact band.
+BAND_CHANCES: dict[Kind, tuple[float, float]] = {
+    "minilm": (-16.07, 6.7, 13.44, -2.16, 5.15, 6.06, -4.07, 3.76, -3.57, -1.35, -2.54, -1.9, 14.89),
+    "hashed": (-8.22, 5.39, 0.88, 5.34, 4.55, 4.78, -1.82, 2.13, -3.23, -0.87, -2.97, -2.04, 0.8),
+}
+# A lead counts for less and less beyond this, so that having no rival is no proof of a match.
+_TELLING_LEAD = 0.1
+# From this cosine on, a stimulus is little more than an example said again.
+_NEAR_COPY = 0.8
+# The largest numbers that the fit saw.
+_MOST_EXAMPLES, _MOST_REFLEXES = 100, 150
+
+
+def features(seen: Evidence) -> tuple[float, ...]:
+    lead = 1 - math.exp((seen.rival - seen.score) / _TELLING_LEAD) if seen.score > seen.rival else 0.0
+    sparse = min(seen.examples, _MOST_EXAMPLES) ** -0.5
+    crowded = math.log(min(seen.reflexes, _MOST_REFLEXES), _MOST_REFLEXES)
+    return (
+        1.0,
+        seen.score,
+        math.sqrt(max(seen.score, 0.0)),
+        seen.nearest,
+        lead,
+        sparse,
+        sparse * seen.score,
+        crowded,
+        crowded * seen.score,
+        crowded * lead,
+        crowded * sparse,
+        sparse * lead,
+        max(seen.nearest - _NEAR_COPY, 0.0),
+    )
+
+
+def _logit(chance: float) -> float:
+    return math.log(chance / (1 - chance))
 
 
 def confidence(kind: Kind, seen: Evidence) -> float:
-    odds = 10 * (seen.score - (0.6 if kind == "minilm" else 0.5)) + 10 * min(seen.score - seen.rival, 0.15)
-    return 1 / (1 + math.exp(-odds))
+    """From 0 to 1."""
+    log_odds = sum(weight * value for weight, value in zip(WEIGHTS[kind], features(seen), strict=True))
+    similar, exact = map(_logit, BAND_CHANCES[kind])
+    across = (log_odds - similar) / (exact - similar)
+    return 1 / (1 + math.exp(-(1 - across) * _logit(SIMILAR_FROM) - across * _logit(EXACT_FROM)))

@@ -4,6 +4,7 @@ A reflex scores a blend of two cosines: with the centroid of its examples, and w
 A cosine is at most 1, so the centroids alone rule out most reflexes, whose examples are then never read.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -18,15 +19,15 @@ _FIRST_LOOK = 4
 
 
 class Evidence(NamedTuple):
-    """What the search saw. `rival` is the second-best reflex's score, or 0 if that is more."""
+    """What the search saw. `rival` is the score of `runner_up`, and at least 0."""
 
     reflex: str
     score: float
-    centroid: float
     nearest: float
     rival: float
     examples: int
     reflexes: int
+    runner_up: str | None = None
 
 
 def quantise(vector: NDArray[np.float32]) -> bytes:
@@ -126,37 +127,40 @@ class Index:
         if not reflex.rows:
             self._forget(reflex)
 
-    def best(self, vector: bytes) -> Evidence | None:
-        """The reflex with the highest score, or None if there is none."""
+    def best(self, vector: bytes, without: Collection[str] = ()) -> Evidence | None:
+        """The reflex with the highest score, or None if there is none. Those in `without` do not compete."""
         self._refresh()
-        if not (count := len(self._numbered)):
+        count = len(self._numbered)
+        if not (competing := count - len(without)):
             return None
-        unread = np.ones(count, np.bool_)
         query, scale = np.frombuffer(vector, np.int8), search.inverse_norm(vector)
         centroid = self._centroids.scores(query, slice(count)) * scale
+        # The most that each unread reflex could score.
         ceiling = CENTROID_SHARE * centroid + (1 - CENTROID_SHARE)
+        for name in without:
+            ceiling[self._named[name].number] = -np.inf
         nearest = np.zeros(count, np.float32)
         score = np.full(count, -np.inf, np.float32)
         table, used = self._examples, slice(len(self))
-        bar = np.sort(ceiling)[-min(_FIRST_LOOK, count)]
-        rival = 0.0
-        while (wanted := unread & (ceiling >= bar)).any():
-            search.best_of_groups(
-                table.rows[used], table.scales[used], query, table.groups[used], wanted, nearest
-            )
+        rows, scales, groups = table.rows[used], table.scales[used], table.groups[used]
+        bar = np.sort(ceiling)[-min(_FIRST_LOOK, competing)]
+        while (wanted := ceiling >= bar).any():
+            search.best_of_groups(rows, scales, query, groups, wanted, nearest)
             np.copyto(score, CENTROID_SHARE * centroid + (1 - CENTROID_SHARE) * scale * nearest, where=wanted)
-            unread ^= wanted
-            bar = rival = float(np.sort(score)[-2]) if count > 1 else 0.0
+            ceiling[wanted] = -np.inf
+            bar = np.sort(score)[-min(2, competing)]
         top = int(score.argmax())
-        reflex = self._numbered[top]
+        reflex, highest = self._numbered[top], float(score[top])
+        score[top] = -np.inf
+        second = int(score.argmax())
         return Evidence(
-            reflex.name,
-            float(score[top]),
-            float(centroid[top]),
-            float(nearest[top]) * scale,
-            max(rival, 0.0),
-            len(reflex.rows),
-            count,
+            reflex=reflex.name,
+            score=highest,
+            nearest=float(nearest[top]) * scale,
+            rival=max(float(score[second]), 0.0),
+            examples=len(reflex.rows),
+            reflexes=competing,
+            runner_up=self._numbered[second].name if competing > 1 else None,
         )
 
     def nearest_texts(self, name: str, vector: bytes, count: int) -> list[str]:

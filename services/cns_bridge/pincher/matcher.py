@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from cns_bridge.pincher import calibration
 from cns_bridge.pincher.embedders import Embedder, TooLongError
 from cns_bridge.pincher.guard import contradiction
-from cns_bridge.pincher.index import Index, quantise
+from cns_bridge.pincher.index import Evidence, Index, quantise
 from cns_bridge.protocol.reflex import EXACT_FROM, SIMILAR_FROM, MatchType
 from cns_bridge.protocol.text import one_line
 
 MAX_CHARACTERS = 1000
 _GUARD_EXAMPLES = 16
+# Twins are reflexes that embed alike and differ in what the guard sees, such as "lights on" and "lights off".
+_MOST_TWINS = 4
+_TWIN_GAP = 0.15
+_TIE_GAP = 0.05
 # A confidence of 1 is kept for a phrase that was taught.
 _MOST_UNTAUGHT = 0.999
 
@@ -36,6 +40,10 @@ def phrase_key(text: str) -> str:
 
 def _novel(reason: str, nearest: str | None = None, confidence: float = 0.0) -> Match:
     return Match(None, confidence, MatchType.NOVEL, reason, nearest)
+
+
+def _unfitting(nearest: str) -> str:
+    return f"no reflex fits well enough; the nearest is {nearest}"
 
 
 def _check_length(text: str) -> None:
@@ -117,18 +125,55 @@ class Matcher:
     def _search(self, key: str, text: str, vector: bytes, among: Container[str] | None) -> Match:
         if (seen := self._index.best(vector)) is None:
             return _novel("no reflex has been taught")
+        examples = self._examples(seen.reflex, vector)
+        objection = contradiction(text, examples)
+        ruled_out: list[str] = []
+        if objection is not None:
+            if (twin := self._agreeing_twin(text, vector, seen, ruled_out)) is None:
+                # The guard's reason would mislead if the stimulus is about something else altogether.
+                unrelated = self._confidence(seen._replace(rival=0.0)) < SIMILAR_FROM / 2
+                return _novel(_unfitting(seen.reflex) if unrelated else objection, seen.reflex)
+            seen, examples = twin, self._examples(twin.reflex, vector)
         reflex = seen.reflex
         # The others still compete: a stimulus that means one of them must not fall to the next best.
         if among is not None and reflex not in among:
             return _novel(f"the nearest reflex, {reflex}, is not among those asked for", reflex)
         if key in self._rejected.get(reflex, ()):
             return _novel(f"it was rejected for {reflex} in a review", reflex)
-        confidence = min(round(calibration.confidence(self.embedder.kind, seen), 3), _MOST_UNTAUGHT)
-        examples = self._index.nearest_texts(reflex, vector, _GUARD_EXAMPLES)
-        # The guard is also asked about a near miss, since its reason says more than a low confidence.
-        if confidence >= SIMILAR_FROM / 2 and (reason := contradiction(text, examples)) is not None:
-            return _novel(reason, reflex)
+        confidence = self._confidence_among_twins(text, vector, seen, examples[0], ruled_out)
         if confidence < SIMILAR_FROM:
-            return _novel(f"no reflex fits well enough; the nearest is {reflex}", reflex, confidence)
-        band = MatchType.EXACT if confidence >= EXACT_FROM else MatchType.SIMILAR
-        return Match(reflex, confidence, band, f'close to "{one_line(examples[0])}"', reflex)
+            return _novel(_unfitting(reflex), reflex, confidence)
+        reason = f'close to "{one_line(examples[0])}"'
+        return Match(reflex, confidence, MatchType.from_confidence(confidence), reason, reflex)
+
+    def _agreeing_twin(
+        self, text: str, vector: bytes, best: Evidence, ruled_out: list[str]
+    ) -> Evidence | None:
+        """A reflex that ties with the contradicted `best`, has a nearer example, and passes the guard."""
+        seen = best
+        while len(ruled_out) < _MOST_TWINS and seen.runner_up and best.score - seen.rival <= _TIE_GAP:
+            ruled_out.append(seen.reflex)
+            seen = self._index.best(vector, ruled_out) or seen
+            if contradiction(text, self._examples(seen.reflex, vector)) is None:
+                return seen if seen.nearest >= best.nearest else None
+        return None
+
+    def _confidence_among_twins(
+        self, text: str, vector: bytes, seen: Evidence, example: str, ruled_out: list[str]
+    ) -> float:
+        """A close runner-up casts no doubt if it contradicts both the stimulus and the best `example`."""
+        while self._confidence(seen) < EXACT_FROM and len(ruled_out) < _MOST_TWINS:
+            if seen.runner_up is None or seen.score - seen.rival > _TWIN_GAP:
+                break
+            theirs = self._examples(seen.runner_up, vector)
+            if contradiction(text, theirs) is None or contradiction(example, theirs) is None:
+                break
+            ruled_out.append(seen.runner_up)
+            seen = self._index.best(vector, ruled_out) or seen
+        return self._confidence(seen)
+
+    def _confidence(self, seen: Evidence) -> float:
+        return min(round(calibration.confidence(self.embedder.kind, seen), 3), _MOST_UNTAUGHT)
+
+    def _examples(self, reflex: str, vector: bytes) -> list[str]:
+        return self._index.nearest_texts(reflex, vector, _GUARD_EXAMPLES)
