@@ -17,10 +17,7 @@ WEIGHTS: dict[Kind, tuple[float, ...]] = {
 }
 # The modelled chances of being right at which the similar and the exact band begin. They were chosen on
 # held-out data, so that nine in ten of all that fires is right, and nineteen in twenty of the exact band.
-BAND_CHANCES: dict[Kind, tuple[float, float]] = {
-    "minilm": (-16.07, 6.7, 13.44, -2.16, 5.15, 6.06, -4.07, 3.76, -3.57, -1.35, -2.54, -1.9, 14.89),
-    "hashed": (-8.22, 5.39, 0.88, 5.34, 4.55, 4.78, -1.82, 2.13, -3.23, -0.87, -2.97, -2.04, 0.8),
-}
+BAND_CHANCES: dict[Kind, tuple[float, float]] = {"minilm": (0.53, 0.885), "hashed": (0.63, 0.89)}
 # A lead counts for less and less beyond this, so that having no rival is no proof of a match.
 _TELLING_LEAD = 0.1
 # From this cosine on, a stimulus is little more than an example said again.
