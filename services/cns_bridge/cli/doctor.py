@@ -13,6 +13,8 @@ from cns_bridge.bus.replay import count_dead_letters
 from cns_bridge.cli import render
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import CnsError
+from cns_bridge.pincher.choice import recorded
+from cns_bridge.pincher.embedders import model_files
 from cns_bridge.protocol.names import HERMES
 from cns_bridge.runtime import roster
 from cns_bridge.runtime.settings import Settings, settings_of
@@ -155,12 +157,21 @@ def _commands(session: Session, settings: Settings) -> Iterator[Finding]:
         yield Finding("settings", "fault", f"hermes = {settings.hermes!r}, but there is no such agent")
 
 
+def _embedder(session: Session, settings: Settings) -> Iterator[Finding]:
+    if choice := recorded(session.home):
+        if choice.kind == "minilm":
+            model_files.require_runtime()
+            model_files.locate(choice.folder or "")
+        yield Finding("embedder", "ok", f"{choice.kind} ({choice.why})")
+
+
 CHECKS = {
     "services": _services,
     "round trip": _round_trip,
     "filesystem": _filesystem,
     "keys": _keys,
     "backlogs": _backlogs,
+    "embedder": _embedder,
     "settings": _commands,
 }
 

@@ -9,6 +9,7 @@ from cns_bridge.bus.replay import count_dead_letters
 from cns_bridge.cli import render
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import SettingsError
+from cns_bridge.pincher.choice import Choice, recorded
 from cns_bridge.protocol.names import SERVICES
 from cns_bridge.runtime import roster
 from cns_bridge.runtime.settings import Settings, settings_of
@@ -16,6 +17,12 @@ from cns_bridge.runtime.settings import Settings, settings_of
 
 def services_report(states: list[roster.ServiceState]) -> list[dict[str, Any]]:
     return [asdict(state) for state in states]
+
+
+def embedder_line(choice: Choice | None) -> str:
+    if choice is None:
+        return "Embedder: not chosen yet; 'cns init' or 'cns up' chooses one."
+    return f"Embedder: {choice.kind} ({choice.why})"
 
 
 def usable_settings(session: Session) -> Settings:
@@ -57,11 +64,11 @@ def status(session: Session) -> None:
     """
     home, settings = session.home, usable_settings(session)
     services, agents = roster.states(home), mailboxes(session, settings)
-    dead = count_dead_letters(home.registry.all())
+    dead, choice = count_dead_letters(home.registry.all()), recorded(home)
     rows = [(state.name, state.state, state.pid, state.error or state.metrics_url) for state in services]
     shown = [state for state in agents if state.name not in SERVICES or state.waiting or state.unsent]
     sections = [
-        f"Home: {home.path} (durability: {settings.durability})",
+        f"Home: {home.path} (durability: {settings.durability})\n{embedder_line(choice)}",
         render.table(("SERVICE", "STATE", "PID", "METRICS"), rows),
         agents_table(shown),
         render.counted(dead, "dead letter") + ("; see 'cns dead list'." if dead else "."),
@@ -69,6 +76,7 @@ def status(session: Session) -> None:
     report = {
         "home": str(home.path),
         "durability": settings.durability,
+        "embedder": asdict(choice) if choice else None,
         "supervisor_pid": roster.state_of(home, roster.SUPERVISOR).pid,
         "services": services_report(services),
         "agents": [asdict(state) for state in agents],

@@ -1,7 +1,35 @@
-"""Verbs."""
+"""What an agent says to pincher."""
+
+from typing import Any
 
 from cns_bridge.client.verbs import Verbs
+from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.packet import Packet
 
 
 class ReflexVerbs(Verbs):
-    pass
+    def sense(self, stimulus: str, *, timeout: float | None = 30.0, **keywords: Any) -> Packet:
+        """Sends a stimulus and returns the telemetry, the reflex's text, or word that it is novel or refused.
+
+        The answer to a novel stimulus comes later, as ordinary mail with the same correlation id. Takes
+        `send`'s keywords, and raises as `ask` does.
+        """
+        return self.ask("pincher", stimulus, intent=Intent.SENSE, timeout=timeout, **keywords)
+
+    def teach(
+        self,
+        reflex: str,
+        *examples: str,
+        action: str | None = None,
+        reply: str | None = None,
+        timeout: float | None = 60.0,
+    ) -> Packet:
+        """Teaches a reflex, and returns once it has taken effect. Raises BounceError if pincher refuses."""
+        lessons = [{"reflex": reflex, "text": text, "action": action, "reply": reply} for text in examples]
+        return self.ask(
+            "pincher",
+            intent=Intent.COMMAND,
+            schema="cns/reflex-teach/v1",
+            data={"lessons": lessons},
+            timeout=timeout,
+        )

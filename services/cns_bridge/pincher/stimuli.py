@@ -1,0 +1,193 @@
+"""The path from a stimulus to its packets, and the way back for what others say about them.
+
+Nothing is written before a reflex fires. The packets' ids are derived from the stimulus, so the transport
+routes them once even if a crash makes pincher handle it twice. Firing and escalating share one id: a
+stimulus leads to one or the other, never both.
+"""
+
+import logging
+import time
+from collections import OrderedDict, deque
+from contextlib import suppress
+from typing import Any
+
+from cns_bridge.bus.folder import Place
+from cns_bridge.bus.presence import is_online
+from cns_bridge.bus.reader import Claim
+from cns_bridge.client.agent import Agent
+from cns_bridge.errors import LimitError
+from cns_bridge.pincher.arc import OUTCOMES, decide, staleness
+from cns_bridge.pincher.records import MATCH_SCHEMA, PINCHER, ReflexError, match_fields
+from cns_bridge.pincher.reflexes import Reflexes
+from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.ids import derived_id
+from cns_bridge.protocol.names import HERMES
+from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.pulse import PULSE_SCHEMA
+from cns_bridge.protocol.reflex import REFLEX_SCHEMA, MatchType, PincherHook
+from cns_bridge.runtime.service import Context
+
+log = logging.getLogger(__name__)
+
+_FIRINGS_REMEMBERED = 4096
+_LATENCIES_KEPT = 1024
+
+
+def id_for(purpose: str, packet: Packet) -> str:
+    return derived_id(PINCHER, purpose, packet.header.origin_id, packet.header.packet_id)
+
+
+class Stimuli:
+    def __init__(self, context: Context, agent: Agent, reflexes: Reflexes) -> None:
+        self._home, self._settings = context.home, context.settings
+        self._agent, self._reflexes = agent, reflexes
+        self._nmi_inbox = Place(context.home.registry.get("nmi").inbox)
+        self._firings: OrderedDict[str, tuple[str, str]] = OrderedDict()
+        self._latencies: deque[float] = deque(maxlen=_LATENCIES_KEPT)
+        self._counts = dict.fromkeys(OUTCOMES, 0)
+        metrics = context.metrics
+        self._outcomes = metrics.counters(
+            "stimuli_total", "Stimuli, by what came of them.", "outcome", OUTCOMES
+        )
+        self._bands = metrics.counters(
+            "reflex_matches_total",
+            "Stimuli, by how they matched.",
+            "match",
+            (band.value for band in MatchType),
+        )
+        self._matching = metrics.histogram("reflex_match_seconds", "Embedding and matching one stimulus.")
+        self._deciding = metrics.histogram(
+            "reflex_latency_seconds", "From when the transport first saw a stimulus to the decision."
+        )
+        self._ready_since = time.time()
+
+    def handle(self, claim: Claim) -> None:
+        packet, first_seen, settings = claim.packet, claim.first_seen, self._settings
+        text, sender = packet.body.message, packet.header.origin_id
+        if not text.strip():
+            raise ReflexError("the stimulus is empty; put its text in the packet's message")
+        began = time.perf_counter()
+        found = self._reflexes.match(text)
+        took, now = time.perf_counter() - began, time.time()
+        reflex = self._reflexes[found.reflex] if found.reflex else None
+        stale = staleness(first_seen, self._ready_since, now, settings.pincher.max_age)
+        nmi_online = is_online(self._home, "nmi", self._nmi_inbox, now, 0)
+        decision = decide(reflex, sender, stale, settings.actions, nmi_online)
+        fields = {**match_fields(found), "outcome": decision.outcome}
+        fields["reason"] = decision.reason or found.reason
+
+        if reflex is None or decision.outcome == "novel":
+            self._escalate(packet, {**fields, "match": MatchType.NOVEL.value})
+        elif decision.outcome == "fired":
+            self._fire(packet, fields, reflex.action, (first_seen or now) + settings.pincher.max_age)
+        else:
+            said = reflex.reply if decision.outcome == "replied" else f"refused: {decision.reason}"
+            self._agent.transport.send(self._answer(packet, said or "", fields))
+
+        if found.match == MatchType.SIMILAR and decision.outcome in ("fired", "replied"):
+            with suppress(ReflexError):  # it has fired, though its text could not be an example
+                self._reflexes.flag(text, found, sender)
+        self._counts[decision.outcome] += 1
+        self._outcomes[decision.outcome].inc()
+        self._bands[found.match.value].inc()
+        self._matching.observe(took)
+        if first_seen is not None:
+            self._latencies.append(max(0.0, now - first_seen))
+            self._deciding.observe(self._latencies[-1])
+
+    def pass_on(self, packet: Packet) -> None:
+        """Gives the sensor an answer from hermes, or word that its reflex did not reach nmi."""
+        header, body = packet.header, packet.body
+        about = header.correlation_id or ""
+        if packet.is_bounce:
+            log.warning("packet %r bounced: %r", about, body.message)
+            sensor = self._firings.pop(about, None)
+            reason = f"the reflex did not run: {body.message}"
+            data = {
+                "reflex": None,
+                "confidence": 0.0,
+                "match": "novel",
+                "reason": reason,
+                "outcome": "refused",
+            }
+            content: dict[str, Any] = {"message": reason, "data": data, "schema": MATCH_SCHEMA}
+        else:
+            from_hermes = header.origin_id == self._home.resolve(HERMES) and not packet.is_notice
+            sensor = self._reflexes.store.escalation(about) if from_hermes else None
+            content = {"message": body.message, "data": dict(body.data), "schema": body.schema}
+        if sensor:
+            content["data"]["caused_by"] = [header.packet_id]
+            self._agent.send(
+                Intent.RESPONSE,
+                priority=header.priority,
+                destination_id=sensor[0],
+                correlation_id=sensor[1],
+                packet_id=id_for("passed on", packet),
+                **content,
+            )
+
+    def state(self) -> dict[str, Any]:
+        """Counts since the start, and the latency of the latest stimuli."""
+        taken = sorted(self._latencies)
+        return {
+            "stimuli": sum(self._counts.values()),
+            **self._counts,
+            "latency_p50_seconds": taken[len(taken) // 2] if taken else None,
+            "latency_p99_seconds": taken[len(taken) * 99 // 100] if taken else None,
+        }
+
+    def _fire(self, stimulus: Packet, fields: dict[str, Any], action: str | None, expires: float) -> None:
+        data = {**fields, **_origin(stimulus), "action": action, "expires": expires}
+        del data["outcome"], data["reason"]
+        header, fire_id = stimulus.header, id_for("outcome", stimulus)
+        self._agent.send(
+            Intent.COMMAND,
+            data,
+            fields["reflex"],
+            header.priority,
+            "nmi",
+            None,
+            REFLEX_SCHEMA,
+            packet_id=fire_id,
+        )
+        self._firings[fire_id] = header.origin_id, header.packet_id
+        if len(self._firings) > _FIRINGS_REMEMBERED:
+            self._firings.popitem(last=False)
+
+    def _escalate(self, stimulus: Packet, fields: dict[str, Any]) -> None:
+        header, text, query_id = stimulus.header, stimulus.body.message, id_for("outcome", stimulus)
+        pulse = PincherHook.escalate(text, fields["confidence"]).to_dict() | {"pulse_id": query_id}
+        data = {**pulse, **_origin(stimulus), "reason": fields["reason"]}
+        query = self._agent.compose(
+            Intent.QUERY, data, text, header.priority, HERMES, None, PULSE_SCHEMA, packet_id=query_id
+        )
+        # Before the query leaves, or a crash could lose the way back for its answer.
+        self._reflexes.store.note_escalation(query_id, header.origin_id, header.packet_id)
+        try:
+            word = self._answer(stimulus, f"novel, and passed to hermes: {fields['reason']}", fields)
+            self._agent.transport.send_many([word, query])
+        except LimitError as error:
+            raise ReflexError(f"the stimulus is novel, and too long to pass to hermes: {error}") from None
+
+    def _answer(self, stimulus: Packet, message: str, fields: dict[str, Any]) -> Packet:
+        header = stimulus.header
+        return self._agent.compose(
+            Intent.RESPONSE,
+            fields,
+            message,
+            header.priority,
+            header.origin_id,
+            header.packet_id,
+            MATCH_SCHEMA,
+            packet_id=id_for("answer", stimulus),
+        )
+
+
+def _origin(stimulus: Packet) -> dict[str, Any]:
+    header = stimulus.header
+    return {
+        "stimulus": stimulus.body.message,
+        "sender": header.origin_id,
+        "stimulus_id": header.packet_id,
+        "caused_by": [header.packet_id],
+    }

@@ -1,0 +1,72 @@
+"""The requests that change reflexes. Each is a series of short steps that ends with its reply's content."""
+
+from dataclasses import asdict
+from typing import Any
+
+from cns_bridge.pincher.records import (
+    FORGET_SCHEMA,
+    MOST_LESSONS,
+    TEACH_SCHEMA,
+    VERDICT_SCHEMA,
+    Lesson,
+    ReflexError,
+    checked,
+)
+from cns_bridge.pincher.reflexes import Reflexes, Steps
+from cns_bridge.protocol.packet import Packet
+from cns_bridge.runtime.settings import Settings
+
+SCHEMAS = (TEACH_SCHEMA, FORGET_SCHEMA, VERDICT_SCHEMA)
+
+Reply = tuple[str, dict[str, Any]]
+
+
+def change(packet: Packet, reflexes: Reflexes, settings: Settings) -> Steps[Reply]:
+    """Raises ReflexError, having changed nothing, if the request is refused."""
+    sender, data = packet.header.origin_id, packet.body.data
+    if not settings.pincher.may_teach(sender):
+        raise ReflexError(f"{sender} is not allowed to teach; add it to teachers under [pincher] in cns.toml")
+    if packet.body.schema == FORGET_SCHEMA:
+        return _forget(data, reflexes)
+    if packet.body.schema == VERDICT_SCHEMA:
+        return _verdict(data, reflexes, settings)
+    lessons = [Lesson.from_dict(fields) for fields in _listed(data, "lessons")]
+    for lesson in lessons:
+        lesson.check_action(settings.actions)
+    taught = yield from reflexes.learning(lessons)
+    return f"taught: {taught.added + taught.moved} new, {taught.known} known", asdict(taught)
+
+
+def _forget(data: dict[str, Any], reflexes: Reflexes) -> Reply:
+    name = checked("reflex", data.get("reflex"))
+    gone = reflexes.forget(name, *_listed(data, "examples"))
+    left = reflexes[name].examples if name in reflexes else 0
+    said = f"Forgot {gone:,} of the examples of {name}, which keeps {left:,}." if left else f"Forgot {name}."
+    return said, {"reflex": name, "forgotten": gone, "examples": left}
+
+
+def _verdict(data: dict[str, Any], reflexes: Reflexes, settings: Settings) -> Reply:
+    review, verdict = reflexes.store.review(checked("text", data.get("id"))), data.get("verdict")
+    name = review.reflex
+    if verdict == "confirm":
+        if review.kind == "proposal":
+            Lesson(name, review.text, review.action).check_action(settings.actions)
+        chosen = data.get("reflex")
+        name = reflexes.confirm(review.id, None if chosen is None else checked("reflex", chosen)).reflex
+        said = f"{review.text!r} is now an example of {name}."
+    elif verdict == "reject":
+        reflexes.reject(review.id)
+        fate = (
+            "will not be proposed with that answer" if review.kind == "proposal" else f"will not fire {name}"
+        )
+        said = f"{review.text!r} {fate} again."
+    else:
+        raise ReflexError(f"the verdict must be 'confirm' or 'reject', not {verdict!r:.40}")
+    return said, {"id": review.id, "verdict": verdict, "text": review.text, "reflex": name}
+
+
+def _listed(data: dict[str, Any], key: str) -> list[Any]:
+    items = data.get(key, [])
+    if not isinstance(items, list) or len(items) > MOST_LESSONS:
+        raise ReflexError(f"data.{key} must be a list of at most {MOST_LESSONS:,}")
+    return items
