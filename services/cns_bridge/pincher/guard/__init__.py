@@ -11,7 +11,7 @@ from cns_bridge.pincher.guard.reading import read
 
 __all__ = ["MAX_CHARACTERS", "contradiction"]
 
-MAX_CHARACTERS = 4096
+MAX_CHARACTERS = 2000
 _CHECKS = (
     polarity.negation,
     polarity.opposite,
@@ -31,6 +31,8 @@ def contradiction(stimulus: str, examples: Sequence[str]) -> str | None:
         return f"it has {len(stimulus)} characters, and at most {MAX_CHARACTERS} can be checked"
     reading = read(stimulus)
     taught = [_read_taught(example) for example in examples]
+    if any(example.tokens == reading.tokens for example in taught):
+        return None
     for check in _CHECKS:
         if reason := check(reading, taught):
             return reason

@@ -14,6 +14,8 @@ _EVERY = ("all", "every", "each", "both")
 
 def _same(one: Number, other: Number) -> bool:
     units = {one.unit, other.unit}
+    if units == {"pm", ""} and not isinstance(one.value, str) and not isinstance(other.value, str):
+        return one.value % 12 == other.value % 12
     return one.value == other.value and (
         len(units) == 1 or "" in units or units in ({"degree", "celsius"}, {"degree", "fahrenheit"})
     )
@@ -83,7 +85,12 @@ def number(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
         alike = _likeness(stimulus, example)
         if old and (essential or alike >= (needed if agreeing else ALIKE)):
             return f'"{new.text}" is not the "{old.text}" of the taught "{example.text}"'
-        if not old and alike >= needed and new.text not in ("first", "once"):
+        is_article = new.value == 1 and not new.unit and not new.owner
+        if (
+            not old
+            and not is_article
+            and (alike >= needed or (essential and example.numbers and needed == ALIKE))
+        ):
             return f'"{new.text}" is not in the taught "{example.text}"'
     return None
 

@@ -51,6 +51,9 @@ def _forms(word: str) -> set[str]:
     return (forms - _NOT_INFLECTED) | {word}
 
 
+_NOT_REPEATED = {form for word in opposites.NOT_REPEATED.split() for form in _forms(word)}
+
+
 def _entries() -> Iterator[tuple[str, Sense]]:
     axes = [(name, text, True) for name, text in opposites.FIRM.items()]
     axes += [(f"faint {name}", text, False) for name, text in opposites.FAINT.items()]
@@ -60,6 +63,8 @@ def _entries() -> Iterator[tuple[str, Sense]]:
         for side, group in enumerate(text.split("|")):
             for word in group.split():
                 yield word, Sense(name, side, firm)
+                if name in opposites.MAKING_AND_ENDING:
+                    yield word, Sense("making", side, False)
 
 
 SENSES: dict[str, tuple[Sense, ...]] = {}
@@ -69,6 +74,16 @@ for _entry, _sense in dict.fromkeys(_entries()):
     for _form in _forms(_verb):
         _table, _key = (PHRASAL.setdefault(_form, {}), _particle) if _particle else (SENSES, _form)
         _table[_key] = (*_table.get(_key, ()), _sense)
+
+# "Unscrew" takes the side opposite to "screw", and "reopen" the side of "open", without being listed.
+for _form, _senses in list(SENSES.items()):
+    if _two_sided := [
+        s for s in _senses if opposites.FIRM.get(s.axis, "").count("|") == 1 and len(_form) > 3
+    ]:
+        if _form != "less":
+            SENSES.setdefault("un" + _form, tuple(s._replace(side=1 - s.side) for s in _two_sided))
+        if "re" + _form not in _NOT_REPEATED:
+            SENSES.setdefault("re" + _form, tuple(_two_sided))
 
 NEGATORS = _words(grammar.NEGATORS, "not")
 DETERMINERS = _words(grammar.DETERMINERS, "articles")

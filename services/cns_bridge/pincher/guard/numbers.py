@@ -74,6 +74,8 @@ def _value(words: list[str], at: int, before: str, after: str) -> tuple[float | 
     word = words[at]
     if word[0].isdigit() or word[0] in "-+." and len(word) > 1:
         value = _digits(word)
+        if after == "k" and isinstance(value, float):
+            return value * 1000, at + 2
         return (
             _spelled(words, at + 1, value)
             if after in SCALES and isinstance(value, float)
@@ -82,6 +84,8 @@ def _value(words: list[str], at: int, before: str, after: str) -> tuple[float | 
     counts = after in lexicon.UNITS and len(after) > 2
     if word in ("a", "an") and counts and after != "second":
         return 1.0, at + 1
+    if word in _VAGUE:
+        return (_VAGUE[word], at + 1) if counts else None
     if (
         word == "one"
         and not counts
@@ -93,6 +97,8 @@ def _value(words: list[str], at: int, before: str, after: str) -> tuple[float | 
     if word in _ROMAN:
         return _ROMAN[word], at + 1
     if len(word) != 1 or not "a" <= word <= "z":
+        return None
+    if word == "v" and after[:1].isdigit():
         return None
     if word == "a":
         is_name = (

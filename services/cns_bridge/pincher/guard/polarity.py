@@ -88,7 +88,10 @@ def _calls_off(halter: Reading, other: Reading) -> bool:
     if halter.halted.isdisjoint(other.words):
         return False
     endings = _endings(other)
-    return not endings or (endings == {other.head} and other.head in halter.halted)
+    if not endings:
+        word = stem(halter.halter)
+        return not any(_synonyms(word, theirs, halter, other, firm=False) for theirs in other.words)
+    return endings == {other.head} and other.head in halter.halted
 
 
 def halting(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
@@ -144,13 +147,13 @@ def _taught_too(
     )
 
 
-def _synonyms(pole: Pole, rival: Pole, stimulus: Reading, example: Reading) -> bool:
-    """Whether two words that one axis opposes lie together on another."""
+def _synonyms(word: str, their_word: str, one: Reading, other: Reading, *, firm: bool = True) -> bool:
+    """Whether two words lie on the same side of some axis."""
     return any(
-        mine.key == pole.key and theirs.key == rival.key and mine.side == theirs.side and mine.firm
-        for axis, poles in stimulus.poles.items()
+        mine.key == word and theirs.key == their_word and mine.side == theirs.side and mine.firm >= firm
+        for axis, poles in one.poles.items()
         for mine in poles
-        for theirs in example.poles.get(axis, ())
+        for theirs in other.poles.get(axis, ())
     )
 
 
@@ -165,14 +168,12 @@ def opposite(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
                 rival = _rival(pole, own, taught)
                 if rival is None:
                     continue
-                if (
-                    not (pole.firm and rival.firm)
-                    and likeness(stimulus, example, pole.key, rival.key) < ALIKE
-                ):
+                firm = pole.firm and rival.firm
+                if not firm and likeness(stimulus, example, pole.key, rival.key) < faint_from:
                     continue
                 if any(_taught_too(stimulus, example, other, axis, pole, rival) for other in examples):
                     continue
-                if not _synonyms(pole, rival, stimulus, example):
+                if not _synonyms(pole.key, rival.key, stimulus, example):
                     return f'"{pole.text}" is opposed to "{rival.text}" in the taught "{example.text}"'
     return None
 

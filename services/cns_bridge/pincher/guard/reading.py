@@ -16,6 +16,7 @@ _ADVERBS = frozenset(
     {"now", "please", "again", "immediately", "asap", "thanks", "too", "quickly", "completely"}
 )
 _TRADING = frozenset({"swap", "trad", "exchang"})
+_SEPARABLE = frozenset({"off", "out", "away"})
 _KEEPING = frozenset({"keep", "leave", "stay", "remain"})
 
 
@@ -38,6 +39,7 @@ class Reading:
     """
 
     text: str
+    tokens: list[str]
     words: set[str] = field(default_factory=set)
     spelling: dict[str, str] = field(default_factory=dict)
     affirmed: set[str] = field(default_factory=set)
@@ -70,7 +72,9 @@ def _senses(words: list[str], at: int, used: set[int]) -> tuple[str, tuple[lexic
     word = words[at]
     if particles := lexicon.PHRASAL.get(word):
         for place in range(at + 1, min(len(words), at + _PARTICLE_REACH)):
-            if words[place] in particles and (place == at + 1 or _ends_phrase(words, place)):
+            if words[place] in particles and (
+                place == at + 1 or words[place] in _SEPARABLE or _ends_phrase(words, place)
+            ):
                 used.add(place)
                 literal = (sense._replace(firm=False) for sense in lexicon.SENSES.get(words[place], ()))
                 senses = particles[words[place]]
@@ -148,13 +152,14 @@ def _read_clause(reading: Reading, words: list[str], *, negated: bool) -> None:
         content.add(key)
         reading.order.append(key)
         reading.spelling.setdefault(key, text)
-        reading.roles[key] = role if reading.roles.get(key, role) == role else "*"
+        own_role = "of" if words[at + 1 : at + 2] == ["'s"] else role
+        reading.roles[key] = own_role if reading.roles.get(key, own_role) == own_role else "*"
         reading.head = reading.head or key
         for root, affix in affixes(word):
             reading.affixed[root] = (affix, word)
         if halting:
             reading.halted.add(key)
-        elif word in lexicon.HALTING and not described:
+        elif word in lexicon.HALTING and not described and words[at + 1 : at + 2] not in (["to"], ["of"]):
             halting, reading.halter = True, word
     if "amount" in poles:
         _measure(poles, words)
@@ -167,8 +172,8 @@ def _read_clause(reading: Reading, words: list[str], *, negated: bool) -> None:
 
 
 def read(text: str) -> Reading:
-    reading = Reading(text)
-    for clause in clauses(split(text)):
+    reading = Reading(text, split(text))
+    for clause in clauses(reading.tokens):
         if reading.order:
             reading.order.append("&" if clause.opener in ("and", ",", ";", ".") else "&" + clause.opener)
         _read_clause(reading, _active(clause.words), negated=bool(clause.negator))

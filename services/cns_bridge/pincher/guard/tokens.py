@@ -13,6 +13,7 @@ _TOKEN = re.compile(
             r"(?:(?<![\w-])[-+])?(?:\d+(?:[.,:/]\d+)*|(?<![\w.])\.\d+)(?:(?:st|nd|rd|th)\b)?",
             rf"[^\W\d_{_CJK}]+",
             r"[,;.!?:()\n%$£€¥°#\u3001\u3002]",
+            r"'s\b",
             *lexicon.UNSPACED,
             f"[{_CJK}]",
         ]
@@ -26,7 +27,7 @@ _REWRITES = {
 # A hyphen after a prefix is closed up, so that "un-mute" reads as "unmute".
 _IRREGULAR = re.compile(
     "|".join(map(re.escape, _REWRITES))
-    + r"|\b(?:(?P<prefix>un|de|dis|non|anti|re|pre|post)-|(?P<free>[a-z]+)-free\b|(?P<ne>n')|(?P<no>no\.(?= ?\d)))|'s\b|'"
+    + r"|\b(?:(?P<prefix>un|de|dis|non|anti|re|pre|post)-|(?P<free>[a-z]+)-free\b|(?P<ne>n')|(?P<no>no\.(?= ?\d)))|'(?!s\b)"
 )
 
 

@@ -2,12 +2,14 @@
 
 NEGATORS = """not no nope nah never cannot neither nor none nothing nobody nowhere hardly scarcely barely dont doesnt didnt
     wont wouldnt cant couldnt shouldnt mustnt neednt shant isnt arent wasnt werent hasnt havent hadnt aint
-    avoid avoiding refrain abstain desist unable unnecessary needless"""
+    avoid avoiding refrain resist abstain desist unable unnecessary needless"""
 # Verbs and adjectives that negate only when one of these words follows: "refuse to", "forbidden to".
 NEGATING_PHRASES = """refuse to, refuses to, refused to, decline to, fail to, fails to, failed to, forget to, forgot to,
     forget about, neglect to, forbidden to, prohibited to, hold off on, hold off, hold back from, stay away from,
     steer clear of, too early to, too late to, bad idea to, unsafe to, under no circumstances, on no account,
-    by no means, in no case, no longer, no need, no way, no more"""
+    by no means, in no case, no longer, keep from, changed my mind about, change my mind about, leave out, is prohibited, is forbidden, is banned,
+    are prohibited, are forbidden, is cancelled, is canceled, is called off, is a mistake, is a bad idea,
+    the last thing i want, no need, no way, no more"""
 # These open a clause of their own, and negate that alone.
 EXCLUDING = "without, except for, except, excluding, instead of, rather than, other than, apart from, anything but, everything but, all but, unless"
 # These take back what was just said.
@@ -17,19 +19,19 @@ IDIOMS = """why dont you, why dont we, why not, if you dont mind, if you wouldnt
     wont you, couldnt you, wouldnt you, shouldnt you, shouldnt we, dont hesitate, do not hesitate, or not, or no,
     not only, no matter, no problem, no worries, no doubt, without delay, without fail, without hesitation,
     with no delay, without waiting, dont wait, do not wait, dont delay, dont worry,  if not, cant wait, dont know, do not know, not sure, cant remember,
-    dont remember, cannot remember, do not remember, cant recall, no later than, right now, right away,
+    dont remember, cannot remember, do not remember, cant recall, cant figure out, dont understand, no later than, right now, right away,
     right here, right there, all right, thank you, a bit, a little, at once, for me, go ahead and, hurry up and,
     as soon as possible, would like, id like, you mind, one more time"""
 # Verbs that call off whatever they govern: "stop watering", "cancel the backup".
 HALTING = """stop cease quit halt cancel abort discontinue suspend pause terminate end skip prevent forbid prohibit undo
-    postpone revoke disable ignore block ban"""
+    postpone defer delay withhold omit revoke disable ignore block ban"""
 
 CLAUSE_WORDS = "and but so because then if when while since although though until whenever"
 DETERMINERS = "the a an my your our his her their its this that these those any"
 FILLERS = """i im id ive ill me you youre we us it he she they them him is are am was were be been being do does did
     have has had will would shall should can could must might please kindly now just really immediately asap
     thanks hey ok okay oh well actually also too very again there here what whats which who how why where want
-    need let lets ever of or as about some s"""
+    need let lets ever of or as about some 's"""
 # After one of these, the "right" of "right now" is a direction.
 STEERING = (
     "turn go move steer veer bear look lean rotate pan swipe scroll shift step head bank a the to your my"

@@ -9,7 +9,7 @@ FIRM = {
     "run": """start begin launch commence initiate activate enable engage resume restart continue proceed run boot
         ignite energize energise play unpause reactivate on start_up power_up boot_up fire_up spin_up bring_up
         kick_off carry_on go_ahead keep_going startup online spawn
-        | stop halt cease end terminate abort cancel scrap quit kill deactivate disable disengage suspend pause
+        | stop halt cease end terminate abort cancel scrap nix enough wrap_up wind_down quit kill deactivate disable disengage suspend pause
         discontinue extinguish douse brake off shut shut_down shut_off power_down spin_down cut cut_off put_out lights_out light_out blow_out
         call_off take_down bring_down shutdown offline standstill""",
     "open": """open unlock unseal unbolt unlatch open_up ajar
@@ -27,19 +27,19 @@ FIRM = {
     "heat": """heat warm hot hotter warmer preheat heat_up warm_up thaw melt defrost boil heater overheat
         | cool chill cold colder cooler cool_down cool_off freeze refrigerate""",
     "side": "left leftward leftmost portside | right rightward rightmost starboard",
-    "travel": """forward ahead advance onward fast_forward | backward reverse retreat rewind astern go_back
+    "travel": """forward ahead advance onward fast_forward | backward reverse retreat rewind astern back_up back_away back_off go_back
         move_back step_back drive_back""",
     "spin": "clockwise cw | counterclockwise anticlockwise ccw",
-    "admit": """allow permit grant approve accept authorize authorise admit whitelist allowlist unblock let_in ratify
-        | deny forbid prohibit refuse reject decline revoke ban block veto blacklist denylist disallow bar""",
+    "admit": """allow permit grant approve accept authorize authorise admit whitelist allowlist unblock unfreeze let_in ratify
+        | deny forbid prohibit refuse reject decline revoke ban block veto blacklist denylist disallow freeze withhold turn_down turn_away kick_out""",
     "exist": """add insert append create include attach install restore recover
-        | remove delete erase drop destroy discard exclude omit purge wipe uninstall take_off get_rid trash""",
+        | remove delete erase drop destroy discard exclude omit purge wipe uninstall take_off take_away take_out cross_off strike_off get_rid trash""",
     "keep": "keep save retain preserve store | delete erase discard destroy purge wipe throw_away throw_out trash dump",
     "join": """connect attach link join couple pair mount dock plug fasten bind tie hook_up merge combine
         | disconnect detach unlink separate decouple uncouple unpair unmount undock unplug unfasten untie
         sever split eject""",
     "grip": "grab grip grasp seize clamp clutch pick_up acquire | release drop let_go put_down set_down unclamp",
-    "tight": "tighten tight tighter fasten | loosen loose looser slacken",
+    "tight": "tighten tight tighter fasten screw | loosen loose looser slacken",
     "force": "push shove | pull tug drag",
     "reach": "extend deploy unfold unfurl stretch | retract stow fold furl withdraw",
     "fill": "fill refill fill_up top_up flood inflate pressurize load | empty drain deflate vent unload evacuate",
@@ -65,6 +65,12 @@ FIRM = {
     "light": "bright lighten | dark darken",
     "copy": "backup back_up archive snapshot | restore recover",
     "confirm": "confirm book reserve schedule renew | cancel scrap call_off",
+    "arm": "arm | disarm stand_down",
+    "charge": "charge recharge charge_up | discharge drain deplete",
+    "breath": "inhale breathe_in | exhale breathe_out",
+    "code": "encrypt encode scramble pack zip compress | decrypt decode decipher unpack unzip decompress extract",
+    "dress": "wear put_on don equip | take_off doff unequip",
+    "layer": "foreground | background",
     "order": "ascending | descending",
     "when": "postpone delay defer push_back | bring_forward expedite",
 }
@@ -73,11 +79,14 @@ FAINT = {
     "on": "on onto | off",
     "use": "open launch start enable activate | close exit quit stop shut kill off disable",
     "in": "in into inside inward indoor inner internal interior within | out outside outward outdoor outer external exterior",
-    "over": "above over atop overhead exceed | below under beneath underneath",
+    "vessel": "port | starboard",
+    "state": "up online alive healthy reachable working | down offline dead broken crashed",
+    "care": "admit | discharge release",
+    "over": "on above over atop overhead exceed | below under beneath underneath",
     "top": "top upper ceiling head | bottom lower floor tail",
     "face": "front forward bow | back rear behind stern aft",
     "time": "before earlier early prior ago | after later late",
-    "turn": "next following upcoming | previous last preceding prior",
+    "turn": "skip next following upcoming | previous last preceding prior",
     "end": "first beginning initial earliest | last final latest",
     "begin": "start begin | finish complete",
     "age": "new newer newest young younger recent | old older oldest",
@@ -88,7 +97,7 @@ FAINT = {
     "truth": "true correct right valid yes | false wrong incorrect invalid",
     "sign": "positive plus add | negative minus subtract",
     "scale": "multiply times | divide",
-    "send": "send transmit give put upload push export outgoing outbound | receive take get fetch download pull import incoming inbound",
+    "send": "send transmit give upload push export outgoing outbound | receive take fetch download pull import incoming inbound",
     "io": "read | write",
     "come": "come arrive stay remain join enter | leave",
     "move": "go move walk drive | stop stay wait halt freeze remain come",
@@ -148,6 +157,9 @@ FIRM |= {
     "letter": "alpha | beta bravo | gamma | epsilon | omega",
 }
 
+# The first sides of these all make or permit, and the second all end or refuse, so faintly they form one axis.
+MAKING_AND_ENDING = ("run", "open", "exist", "admit", "join", "member", "presence", "confirm", "arm")
+
 # With a word of the "amount" axis, one of these nouns takes that word's side on another axis.
 MEASURES = {
     "speed": "speed pace velocity throttle",
@@ -162,6 +174,7 @@ MEASURES = {
 REVERSING = "un dis de non in im il ir anti counter mis mal a"
 RIVAL_PREFIXES = """in im en|ex de out; up|down; over|under; pre|post; on|off; max|min; sub|super; hyper|hypo;
     inter|intra; micro|macro; en|dis; pro|anti; at|de; ac|de; as|de; con|dis; in|e"""
+NOT_REPEATED = "return resolve restore reserve recover release repair report resign rebar recharge"
 # These only look as if they reversed another word.
 NOT_REVERSED = """display discover dismiss disclose dispatch dispose disease discount dissolve dispute displace
     detail delight depart design describe define deliver debit default delay demand denote depress derive deserve
