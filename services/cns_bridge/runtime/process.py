@@ -17,12 +17,16 @@ _WARDEN = ("/bin/sh", "-c", "read -r _ || kill -s KILL 0")
 
 @dataclass(frozen=True)
 class Outcome:
-    """`problem` is None on success. `cancelled` means that the caller stopped the command."""
+    """`problem` is None on success. `cancelled` means that the caller stopped the command.
+
+    `cut_short` means that it started but did not reach its own end, for that or any other reason.
+    """
 
     stdout: bytes = b""
     stderr: str = ""
     problem: str | None = None
     cancelled: bool = False
+    cut_short: bool = False
 
     @property
     def reason(self) -> str:
@@ -57,7 +61,7 @@ def run_command(
         with process:
             stdout, stderr = bytearray(), bytearray()
             deadline = time.monotonic() + timeout
-            problem, cancelled = "was interrupted", False
+            problem, cancelled, cut_short = "was interrupted", False, True
             try:
                 for _ in _exchange(process, stdin, stdout, stderr, deadline):
                     if len(stdout) > max_output:
@@ -68,13 +72,15 @@ def run_command(
                         continue
                     break
                 else:
-                    problem = _describe(process.returncode)
+                    problem, cut_short = _describe(process.returncode), process.returncode < 0
             finally:
                 if problem:  # even if it has ended, something that it started may not have
                     os.killpg(group, signal.SIGKILL)
                     process.kill()  # it may have left the group
     errors = stderr.decode(errors="replace").strip()
-    return Outcome(bytes(stdout), errors, f"{command[0]} {problem}" if problem else None, cancelled)
+    return Outcome(
+        bytes(stdout), errors, f"{command[0]} {problem}" if problem else None, cancelled, cut_short
+    )
 
 
 def _describe(code: int) -> str:

@@ -1,0 +1,125 @@
+"""Carries out actions off the service's loop, and hands their results back to it.
+
+A command gets a thread, and an agent gets a packet and a deadline. Only the loop's thread calls these methods.
+"""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf
+
+from cns_bridge.client.connection import BusAgent
+from cns_bridge.errors import PacketError
+from cns_bridge.nmi.adapter import Execution
+from cns_bridge.nmi.orders import Order
+from cns_bridge.nmi.results import ActionResult, run_action
+from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.telemetry import Status
+from cns_bridge.runtime.settings.actions import ActionSettings
+
+log = logging.getLogger(__name__)
+
+_STOP_GRACE = 2.0
+
+
+@dataclass(eq=False)
+class Job:
+    """`limit` is in seconds, and `began` is on the monotonic clock."""
+
+    order: Order
+    run: Execution
+    action: ActionSettings
+    limit: float
+    began: float
+
+
+class Actuator:
+    """`wake` is called, from any thread, when `finished` has something new."""
+
+    def __init__(self, agent: BusAgent, wake: Callable[[], None]) -> None:
+        self._agent, self._wake = agent, wake
+        self._limits = agent.home.settings.limits
+        self._threads: dict[Job, threading.Thread] = {}
+        self._asked: dict[str, Job] = {}
+        self._finished: deque[tuple[Job, ActionResult]] = deque()
+        self._cancelled = threading.Event()
+
+    def start(self, job: Job) -> None:
+        try:
+            if job.action.send:
+                letter = job.order.to_agent(job.action.send, time.time() + job.limit)
+                self._asked[self._agent.send(**letter).header.packet_id] = job
+            else:
+                thread = threading.Thread(target=self._run, args=(job,), name="action", daemon=True)
+                thread.start()
+                self._threads[job] = thread
+        except (PacketError, RuntimeError) as error:
+            self._end(job, ActionResult(Status.FAILURE, f"it could not be started: {error}"))
+
+    def answered(self, packet: Packet) -> tuple[Job, ActionResult] | None:
+        """The job that this reply or bounce decides, if there is one."""
+        asked = packet.header.correlation_id or ""
+        job = self._asked.get(asked)
+        if not (job and self._agent.answers(packet, str(job.action.send))):
+            return None
+        if packet.is_notice and not packet.is_bounce:
+            return None
+        del self._asked[asked]
+        body = packet.body
+        if packet.is_bounce:
+            return job, ActionResult(Status.FAILURE, f"{job.action.send} did not take it: {body.message}")
+        said = ActionResult.printed(body.message.encode(errors="replace"), self._limits)
+        return job, ActionResult.reported({**said.data, **body.data})
+
+    def finished(self) -> tuple[Job, ActionResult] | None:
+        """One job that has ended, or whose agent has run out of time."""
+        if self._finished:
+            job, result = self._finished.popleft()
+            self._threads.pop(job, None)
+            return job, result
+        now = time.monotonic()
+        for asked, job in self._asked.items():
+            if now >= job.began + job.limit:
+                del self._asked[asked]
+                reason = f"{job.action.send} did not reply, and timed out after {job.limit:g} s"
+                return job, ActionResult(Status.FAILURE, reason, may_have_run=True)
+        return None
+
+    def seconds_to_wait(self) -> float:
+        return min((job.began + job.limit for job in self._asked.values()), default=inf) - time.monotonic()
+
+    def stop(self) -> list[tuple[Job, ActionResult]]:
+        """Gives commands a moment to end, and kills the rest. Returns those that ended by themselves."""
+        self._join()
+        ended = list(self._finished)
+        self._cancelled.set()
+        self._join()
+        return ended
+
+    def _join(self) -> None:
+        deadline = time.monotonic() + _STOP_GRACE
+        for thread in self._threads.values():
+            thread.join(max(0.0, deadline - time.monotonic()))
+
+    def _run(self, job: Job) -> None:
+        try:
+            result = run_action(
+                job.action,
+                job.order.request(),
+                job.limit,
+                self._limits,
+                environment={"CNS_HOME": str(self._agent.home.path)},
+                cancel=self._cancelled.is_set,
+            )
+        except Exception as error:  # whatever it was, the sender is owed telemetry
+            log.exception("action %s could not be run", job.order.action)
+            result = ActionResult(Status.FAILURE, f"{type(error).__name__}: {error}", may_have_run=True)
+        if not self._cancelled.is_set():
+            self._end(job, result)
+
+    def _end(self, job: Job, result: ActionResult) -> None:
+        self._finished.append((job, result))
+        self._wake()

@@ -1,0 +1,190 @@
+"""A command to nmi, checked, and the packets that follow from it. No I/O."""
+
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from math import inf
+from typing import Any, Self
+
+from cns_bridge.errors import PacketError
+from cns_bridge.protocol.chain import CommandChain, reflex_commands
+from cns_bridge.protocol.enums import Intent, Priority
+from cns_bridge.protocol.ids import derived_id
+from cns_bridge.protocol.names import BOUNCE_SCHEMA, HERMES, did_you_mean
+from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.pulse import (
+    PULSE_SCHEMA,
+    RESET_SCHEMA,
+    ConstraintKind,
+    IntentType,
+    ReasoningPulse,
+    number,
+)
+from cns_bridge.protocol.reflex import REFLEX_SCHEMA, PincherHook
+from cns_bridge.protocol.telemetry import TELEMETRY_SCHEMA, TENSION_SCHEMA, TelemetryFrame
+from cns_bridge.runtime.settings.actions import REFLEX_SOURCES, NmiSettings
+
+ACTION_SCHEMA = "cns/action/v1"
+_MATCH_KEYS = ("reflex", "confidence", "match")
+# What a novel pulse carries beside its own fields, so that hermes can send one on as it came.
+_PASSENGERS = {*_MATCH_KEYS, "stimulus_id", "sender", "reason", "caused_by"}
+_PULSE_KEYS = ReasoningPulse.__dataclass_fields__.keys()
+
+Letter = dict[str, Any]  # the keywords of Agent.send
+
+
+@dataclass
+class Order:
+    """`origin` and `packet_id` name the command. Telemetry goes to `sender`, as the answer to `answers`.
+
+    `seen` is when the stimulus or the pulse reached the bus, or None if it waited through an outage.
+    `attempts` counts the times that its action was started.
+    """
+
+    origin: str
+    packet_id: str
+    timestamp: str
+    priority: str
+    sender: str
+    answers: str
+    pulse: ReasoningPulse
+    seen: float | None
+    action: str | None = None
+    expires: float | None = None
+    match: dict[str, Any] = field(default_factory=dict)
+    reset: bool = False
+    attempts: int = 0
+
+    @classmethod
+    def read(cls, packet: Packet, seen: float | None, settings: NmiSettings) -> Self:
+        """Raises PacketError for a sender that is not allowed, or a command that makes no sense."""
+        header, schema, data = packet.header, packet.body.schema, packet.body.data
+        origin, packet_id = header.origin_id, header.packet_id
+        if not settings.allows(origin):
+            raise PacketError(
+                f'{origin} may not send to nmi; add "{origin}" to allow under [nmi] in cns.toml'
+            )
+        envelope = origin, packet_id, header.timestamp, header.priority
+        if schema == REFLEX_SCHEMA:
+            if origin not in REFLEX_SOURCES:
+                raise PacketError(
+                    f"only pincher and escalator may send {REFLEX_SCHEMA}; try 'cns pulse reflex'"
+                )
+            return cls(
+                *envelope,
+                _text(data, "sender") or origin,
+                _text(data, "stimulus_id") or packet_id,
+                ReasoningPulse(IntentType.REFLEX, stimulus=_text(data, "stimulus"), pulse_id=packet_id),
+                seen if data.get("first_seen") is None else number(data["first_seen"], "first_seen"),
+                _text(data, "action"),
+                number(data.get("expires"), "expires"),
+                {key: data.get(key) for key in _MATCH_KEYS},
+            )
+        if schema == RESET_SCHEMA:
+            pulse = ReasoningPulse(IntentType.REST, pulse_id=packet_id)
+            return cls(*envelope, origin, packet_id, pulse, seen, reset=True)
+        if schema != PULSE_SCHEMA and not (schema is None and "intent_type" in data):
+            raise PacketError(f"nmi takes a pulse (schema {PULSE_SCHEMA}); see 'cns pulse --help'")
+        # A misspelt "constraints" must not let the pulse run without them.
+        for key in data.keys() - _PULSE_KEYS - _PASSENGERS:
+            raise PacketError(f"a pulse has no field {key!r:.60}{did_you_mean(key, _PULSE_KEYS)}")
+        pulse = ReasoningPulse.from_dict({**data, "pulse_id": data.get("pulse_id") or packet_id})
+        return cls(*envelope, origin, packet_id, pulse, seen, settings.bindings.get(pulse.intent_type))
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        return cls(**{**data, "pulse": ReasoningPulse.from_dict(data["pulse"])})
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key.name: getattr(self, key.name) for key in fields(self)} | {"pulse": self.pulse.to_dict()}
+
+    @cached_property
+    def key(self) -> str:
+        """Names the command, and is the id of its telemetry, which is therefore routed once."""
+        return derived_id("nmi", self.origin, self.packet_id)
+
+    @property
+    def is_reflex(self) -> bool:
+        return self.pulse.intent_type == IntentType.REFLEX
+
+    @property
+    def start_by(self) -> float:
+        """The time after which it is too late to begin."""
+        budgets = self.pulse.limits(ConstraintKind.TIME_BUDGET)
+        if budgets:
+            return (self.seen or 0.0) + float(min(budgets))
+        return inf if self.expires is None else self.expires
+
+    def chain(self) -> CommandChain | None:
+        """The chain of a matched reflex. None for a pulse, which is translated."""
+        if not self.match:
+            return None
+        return CommandChain(self.packet_id, reflex_commands(self.match["reflex"], self.action), reflex=True)
+
+    def request(self) -> dict[str, Any]:
+        """What its action is given."""
+        return {**self.pulse.to_dict(), **self.match, "action": self.action, "sender": self.sender}
+
+    def to_agent(self, agent: str, expires: float) -> Letter:
+        data = {**self.request(), "expires": expires, "caused_by": [self.packet_id]}
+        return self._letter(
+            f"action {self.attempts}", agent, Intent.COMMAND, ACTION_SCHEMA, self.action, data
+        )
+
+    def telemetry(self, frame: TelemetryFrame) -> Letter:
+        data = frame.to_dict()
+        if self.match:
+            data.update(self.match, action=self.action, caused_by=[self.packet_id])
+        return {
+            "packet_id": self.key,
+            "destination_id": self.sender,
+            "correlation_id": self.answers,
+            "intent": Intent.RESPONSE,
+            "priority": self.priority,
+            "schema": TELEMETRY_SCHEMA,
+            "message": frame.summary(),
+            "data": data,
+        }
+
+    def bounce(self, reason: str) -> Letter:
+        """For the sender behind a reflex, whom a bounce of the command itself would not reach."""
+        data = {"reason": reason, "dead_letter": None, "destination_id": "nmi", "caused_by": [self.packet_id]}
+        letter = self._letter("bounce", self.sender, Intent.RESPONSE, BOUNCE_SCHEMA, reason, data)
+        return {**letter, "correlation_id": self.answers}
+
+    def novel(self, reason: str) -> Letter:
+        stimulus = self.pulse.stimulus or ""
+        data = {
+            **PincherHook.escalate(stimulus).to_dict(),
+            "pulse_id": self.packet_id,
+            "stimulus_id": self.answers,
+            "sender": self.sender,
+            "reason": reason,
+            "caused_by": [self.packet_id],
+        }
+        return self._letter("novel", HERMES, Intent.QUERY, PULSE_SCHEMA, stimulus, data)
+
+    def alert(self, tension: float, energy: float) -> Letter:
+        message = f"Tension is {tension:.2f}, with {energy:.2f} energy left: rest, or send lighter pulses."
+        data = {"tension": tension, "energy": energy, "caused_by": [self.packet_id]}
+        letter = self._letter("alert", HERMES, Intent.ALERT, TENSION_SCHEMA, message, data)
+        return {**letter, "priority": Priority.HIGH}
+
+    def _letter(
+        self, purpose: str, to: str, intent: Intent, schema: str, message: str | None, data: dict[str, Any]
+    ) -> Letter:
+        return {
+            "packet_id": derived_id("nmi", self.origin, self.packet_id, purpose),
+            "destination_id": to,
+            "intent": intent,
+            "priority": self.priority,
+            "schema": schema,
+            "message": message or "",
+            "data": data,
+        }
+
+
+def _text(data: dict[str, Any], key: str) -> str | None:
+    value = data.get(key)
+    if not isinstance(value, str | None):
+        raise PacketError(f"{key} must be text, not {value!r:.60}")
+    return value

@@ -1,0 +1,235 @@
+"""Turns pulses and reflexes into chains, runs them, and answers with telemetry.
+
+A chain with no action runs on the loop and is recorded after its telemetry has gone: a crash in between
+repeats nothing that the world can see. An action is recorded first, and runs off the loop.
+"""
+
+import logging
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from math import inf
+
+from cns_bridge.bus.reader import Claim
+from cns_bridge.errors import PacketError
+from cns_bridge.nmi.actuator import Actuator, Job
+from cns_bridge.nmi.adapter import ClawNmiAdapter, Execution, time_limit
+from cns_bridge.nmi.energy import ConservationBudget
+from cns_bridge.nmi.lanes import Lanes
+from cns_bridge.nmi.meters import Meters
+from cns_bridge.nmi.orders import Letter, Order
+from cns_bridge.nmi.results import ActionResult
+from cns_bridge.nmi.store import Store
+from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.ids import derived_id
+from cns_bridge.protocol.names import HERMES
+from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.telemetry import SensorPayload, Status
+from cns_bridge.runtime.service import DISK_ERRORS, Context, MailService
+
+log = logging.getLogger(__name__)
+
+STATE_SCHEMA = "cns/state/v1"
+MAX_ATTEMPTS = 3
+_ESCALATIONS_KEPT = 1000
+
+
+class Nmi(MailService):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        nmi, self._actions = self.settings.nmi, self.settings.actions
+        budget = ConservationBudget(nmi.energy, recovery_per_second=nmi.recovery_per_second)
+        self._adapter = ClawNmiAdapter(self._actions, bindings=nmi.bindings, budget=budget)
+        self._lanes = lanes = Lanes(self._actions, nmi.max_waiting)
+        self._actuator = Actuator(self.agent, self.wake)
+        self._meters = Meters(self.metrics, self._adapter, lambda: len(lanes.waiting))
+        self._escalated: dict[str, tuple[str, str]] = {}
+        with ExitStack() as on_failure:
+            on_failure.callback(super().close)
+            path = self.home.state_of("nmi") / "claw.sqlite"
+            self._store = Store(path, self._adapter, flush=self.settings.flushes)
+            on_failure.callback(self._store.close)
+            on_failure.callback(self._actuator.stop)
+            self._recover()
+            on_failure.pop_all()
+
+    def handle(self, claim: Claim) -> None:
+        packet = claim.packet
+        if packet.header.correlation_id and (decided := self._actuator.answered(packet)):
+            self._end(*decided)
+        elif packet.is_notice or packet.header.intent in (Intent.RESPONSE, Intent.ESCALATION):
+            self._overhear(packet)
+        elif packet.body.schema == STATE_SCHEMA:
+            state = self._meters.state()
+            message = "{state}; energy {energy:.2f} of {energy_capacity:g}; tension {tension:.2f}".format(
+                **state
+            )
+            reply_id = derived_id("nmi", packet.header.origin_id, packet.header.packet_id, "state")
+            self.agent.reply(packet, message, data=state, schema=STATE_SCHEMA, packet_id=reply_id)
+        else:
+            self._accept(Order.read(packet, claim.first_seen, self.settings.nmi), claim)
+
+    def tick(self, now: float) -> float:
+        """Does one thing a call, so that mail is looked at in between."""
+        if finished := self._actuator.finished():
+            self._end(*finished)
+            return 0.0
+        if due := self._lanes.next_due(now):
+            order, claim = due
+            self._begin(order)
+            if claim:
+                claim.finish()
+            return 0.0
+        return min(self._actuator.seconds_to_wait(), self._lanes.next_deadline() - now)
+
+    def close(self) -> None:
+        """What is still under way is reported at the next start, as after a crash."""
+        with suppress(*DISK_ERRORS):
+            for finished in self._actuator.stop():
+                self._end(*finished)
+        for claim in filter(None, self._lanes.waiting.values()):
+            claim.release()
+        self._store.close()
+        super().close()
+
+    def _accept(self, order: Order, claim: Claim) -> None:
+        if self._lanes.waiting and (first := self._lanes.waiting.get(order.key)):
+            if first.stem == claim.stem:  # claiming the copy replaced the first one's file
+                claim.keep()
+        elif self._store.has_handled(order):
+            log.info("passed over a repeat of packet %r", order.packet_id)
+        elif self._store.may_have_forgotten(order):
+            raise PacketError("it is older than nmi's record of what has run, so it may be a repeat")
+        elif refusal := self._forbidden(order):
+            if not order.match:
+                raise PacketError(refusal)
+            self.agent.send(**order.bounce(refusal))
+            self._store.finish(order)
+        else:
+            self._admit(order, claim)
+
+    def _forbidden(self, order: Order) -> str | None:
+        action = self._actions.get(order.action or "")
+        if action is None or action.allows(order.sender):
+            return None
+        return (
+            f'{order.sender} may not fire {order.action}; add "{order.sender}" to allow under '
+            f"[actions.{order.action}] in cns.toml"
+        )
+
+    def _admit(self, order: Order, claim: Claim | None) -> None:
+        if not (order.action and self._lanes.must_wait(order)):
+            self._begin(order)
+        elif self._lanes.join(order, claim):
+            self.tick_within(order.start_by - time.time())
+            if claim:
+                claim.keep()
+        else:
+            limit = self.settings.nmi.max_waiting
+            self._refuse(order, f"action {order.action} is busy (limit max_waiting = {limit} under [nmi])")
+
+    def _begin(self, order: Order) -> None:
+        adapter, now = self._adapter, time.time()
+        if order.expires is not None and now > order.expires:
+            reason = f"the reflex expired {now - order.expires:.2f} s before it could start"
+            self._escalate(order, reason)
+            self._refuse(order, f"{reason}, and was passed to hermes")
+            return
+        if order.reset:
+            adapter.reset()
+            run = adapter.conclude(order.pulse, now, Status.SUCCESS, "reset")
+        else:
+            waited = inf if order.seen is None else max(0.0, now - order.seen)
+            run = adapter.begin(order.pulse, now, order.chain(), waited)
+        if run.alert:
+            self.agent.send(**order.alert(run.tension.level, adapter.budget.remaining))
+            self._meters.alerts.inc()
+        if run.action is None:
+            self._answer_at_once(order, run)
+            return
+        action = self._actions[run.action]
+        job = Job(order, run, action, time_limit(action, run, now), time.monotonic())
+        order.attempts += 1
+        self._store.start(order)
+        self._lanes.enter(order)
+        self._actuator.start(job)
+        if action.send:
+            self.tick_within(job.limit)
+
+    def _end(self, job: Job, result: ActionResult) -> None:
+        if result.may_have_run and job.limit < job.action.timeout and time.time() >= job.run.deadline - 0.001:
+            result = replace(result, reason=f"{result.reason}, the end of the pulse's time budget")
+        self._lanes.leave(job.order)
+        self._adapter.resume(job.run, result)
+        self._meters.action_seconds.observe(time.monotonic() - job.began)
+        self._answer_action(job.order, job.run)
+        if self._lanes.waiting:
+            self.tick_within(0)
+
+    def _refuse(self, order: Order, reason: str) -> None:
+        self._answer_at_once(order, self._adapter.conclude(order.pulse, time.time(), Status.FAILURE, reason))
+
+    def _answer_at_once(self, order: Order, run: Execution) -> None:
+        run.may_have_run = order.attempts > 0
+        self._answer(order, order.telemetry(self._adapter.frame(run, time.time())), run.status)
+
+    def _answer_action(self, order: Order, run: Execution) -> None:
+        if run.status == Status.FAILURE:
+            log.warning("packet %r failed: %r", order.packet_id, run.reason)
+        reply = order.telemetry(self._adapter.frame(run, time.time()))
+        self._store.ended(order, reply)
+        self._answer(order, reply, run.status)
+
+    def _answer(self, order: Order, reply: Letter, status: Status) -> None:
+        try:
+            self.agent.send(**reply)
+        except PacketError as error:  # the status matters more than the readings
+            reply["data"]["sensor_data"] = SensorPayload(extras={"dropped": str(error)}).to_dict()
+            self._send_or_log(reply)
+        if order.match and order.seen is not None:
+            self._meters.latency.observe(max(0.0, time.time() - order.seen))
+        self._meters.pulses[status].inc()
+        self._store.finish(order)
+
+    def _send_or_log(self, letter: Letter) -> None:
+        try:
+            self.agent.send(**letter)
+        except PacketError as error:
+            log.error("could not write to %r: %s", letter["destination_id"], error)
+
+    def _escalate(self, order: Order, reason: str) -> None:
+        letter = order.novel(reason)
+        self._send_or_log(letter)
+        self._escalated[letter["packet_id"]] = order.sender, order.answers
+        if len(self._escalated) > _ESCALATIONS_KEPT:
+            del self._escalated[next(iter(self._escalated))]
+
+    def _overhear(self, packet: Packet) -> None:
+        """Passes hermes's answer about an expired reflex on to the sensor. Nothing else here needs a reply."""
+        header, body = packet.header, packet.body
+        if packet.is_bounce:
+            log.warning("nmi was told: %r", body.message)
+        if packet.is_notice or not self.agent.answers(packet, HERMES):
+            return
+        if asker := self._escalated.pop(header.correlation_id or "", None):
+            data = {**body.data, "caused_by": [header.packet_id]}
+            self.agent.send(Intent.RESPONSE, data, body.message, header.priority, *asker, body.schema)
+
+    def _recover(self) -> None:
+        doubtful = []
+        for order, reply in self._store.unfinished():
+            action = self._actions.get(order.action or "")
+            if reply:
+                self._answer(order, reply, Status(reply["data"]["fulfillment_status"]))
+            elif (
+                action and action.idempotent and order.attempts < MAX_ATTEMPTS and not self._forbidden(order)
+            ):
+                self._admit(order, None)
+            else:
+                doubtful.append(order)
+        for order in doubtful:  # last, since the Error that they bring would refuse the others
+            reason = f"action {order.action} may have run: nmi stopped while it was under way, and did not repeat it"
+            self._adapter.claw.fault = reason
+            run = self._adapter.conclude(order.pulse, time.time(), Status.FAILURE, reason)
+            run.may_have_run = True
+            self._answer_action(order, run)

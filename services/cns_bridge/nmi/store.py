@@ -1,0 +1,151 @@
+"""What nmi must remember, in state/nmi/claw.sqlite. Each change is one transaction, with the Claw's state.
+
+    no row                the command is new
+    open, with no reply   its action may have run: `start` commits this, flushed, before the action begins
+    open, with a reply    the action has ended, and its telemetry may not have been sent
+    handled, not open     it is over
+
+Only the newest ids are kept. For the rest there is one time for each origin, and a command that is dated
+no later counts as handled, so forgetting an id cannot let its command act again.
+"""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgpack
+
+from cns_bridge.errors import HomeError
+from cns_bridge.nmi.adapter import ClawNmiAdapter
+from cns_bridge.nmi.orders import Letter, Order
+from cns_bridge.protocol.chain import EquipmentSlot
+from cns_bridge.protocol.ids import to_datetime
+
+VERSION = 1
+IDS_KEPT = 200_000
+_PRUNE_EVERY = 100
+_CLOCK_SKEW = 86_400.0  # one command dated far ahead must not shut its origin out for ever
+_SCHEMA = f"""
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    CREATE TABLE IF NOT EXISTS claw (id INTEGER PRIMARY KEY, state BLOB);
+    CREATE TABLE IF NOT EXISTS handled (id INTEGER PRIMARY KEY, key TEXT UNIQUE, origin TEXT, dated REAL);
+    CREATE TABLE IF NOT EXISTS forgotten (origin TEXT PRIMARY KEY, dated REAL);
+    CREATE TABLE IF NOT EXISTS open (key TEXT PRIMARY KEY, command TEXT, reply TEXT);
+    PRAGMA user_version = {VERSION};
+"""
+
+
+class Store:
+    def __init__(self, path: Path, adapter: ClawNmiAdapter, *, flush: bool, kept: int = IDS_KEPT) -> None:
+        """Restores `adapter` to what was last saved."""
+        self._adapter, self._flush, self._kept = adapter, flush, kept
+        self._db = sqlite3.connect(path, timeout=30, isolation_level=None)
+        try:
+            (version,) = self._db.execute("PRAGMA user_version").fetchone()
+            if version > VERSION:
+                raise HomeError(f"{path} has format {version}, and this release reads {VERSION}; upgrade")
+            self._db.executescript(_SCHEMA)
+            self._forgotten: dict[str, float] = dict(self._db.execute("SELECT * FROM forgotten"))
+            for (state,) in self._db.execute("SELECT state FROM claw").fetchall():
+                self._restore(state)
+        except sqlite3.OperationalError:
+            raise
+        except sqlite3.DatabaseError as error:
+            raise HomeError(
+                f"{path} is damaged ({error}); delete it, which forgets the Claw's state and what has run"
+            ) from None
+
+    def has_handled(self, order: Order) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM handled WHERE key = ?", (order.key,)).fetchall())
+
+    def may_have_forgotten(self, order: Order) -> bool:
+        return order.origin in self._forgotten and _dated(order) <= self._forgotten[order.origin]
+
+    def unfinished(self) -> list[tuple[Order, Letter | None]]:
+        rows = self._db.execute("SELECT command, reply FROM open ORDER BY rowid").fetchall()
+        return [(Order.from_dict(json.loads(command)), json.loads(reply)) for command, reply in rows]
+
+    def start(self, order: Order) -> None:
+        with self._saving(order, flush=self._flush):
+            self._open(order, None)
+
+    def ended(self, order: Order, reply: Letter) -> None:
+        """Not flushed: if this is lost, the action is reported as one that may have run."""
+        with self._saving(order):
+            self._open(order, reply)
+
+    def finish(self, order: Order) -> None:
+        with self._saving(order):
+            if order.attempts:
+                self._db.execute("DELETE FROM open WHERE key = ?", (order.key,))
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _open(self, order: Order, reply: Letter | None) -> None:
+        row = order.key, json.dumps(order.to_dict()), json.dumps(reply)
+        self._db.execute("INSERT OR REPLACE INTO open VALUES (?, ?, ?)", row)
+
+    @contextmanager
+    def _saving(self, order: Order, *, flush: bool = False) -> Iterator[None]:
+        db = self._db
+        if flush:
+            db.execute("PRAGMA synchronous = FULL")
+        with db:
+            db.execute("BEGIN")
+            added = db.execute(
+                "INSERT OR IGNORE INTO handled VALUES (NULL, ?, ?, ?)",
+                (order.key, order.origin, _dated(order)),
+            )
+            if added.rowcount and added.lastrowid and added.lastrowid % _PRUNE_EVERY == 0:
+                self._forget(added.lastrowid - self._kept)
+            db.execute("INSERT OR REPLACE INTO claw VALUES (1, ?)", (self._snapshot(),))
+            yield
+        if flush:
+            db.execute("PRAGMA synchronous = NORMAL")
+
+    def _forget(self, up_to: int) -> None:
+        newest = "SELECT origin, max(dated) FROM handled WHERE id <= ? GROUP BY origin"
+        for origin, dated in self._db.execute(newest, (up_to,)).fetchall():
+            self._forgotten[origin] = max(dated, self._forgotten.get(origin, dated))
+            self._db.execute(
+                "INSERT OR REPLACE INTO forgotten VALUES (?, ?)", (origin, self._forgotten[origin])
+            )
+        self._db.execute("DELETE FROM handled WHERE id <= ?", (up_to,))
+
+    def _snapshot(self) -> bytes:
+        adapter, claw = self._adapter, self._adapter.claw
+        state = {
+            "slots": claw.equipped,
+            "position": claw.position,
+            "fault": claw.fault,
+            "spent": adapter.budget.spent,
+            "updated": adapter.updated,
+            "gravity": adapter.gravity,
+            "alerted": adapter.alerted,
+        }
+        packed: bytes = msgpack.packb(state, unicode_errors="replace")
+        return packed
+
+    def _restore(self, packed: bytes) -> None:
+        adapter, claw, state = self._adapter, self._adapter.claw, msgpack.unpackb(packed, use_list=False)
+        claw.slots = set(map(EquipmentSlot, state["slots"]))
+        claw.position, claw.fault = state["position"], state["fault"]
+        adapter.budget.spent = min(state["spent"], adapter.budget.total)
+        adapter.updated, adapter.gravity, adapter.alerted = (
+            state["updated"],
+            state["gravity"],
+            state["alerted"],
+        )
+
+
+def _dated(order: Order) -> float:
+    now = time.time()
+    try:
+        return min(to_datetime(order.timestamp).timestamp(), now + _CLOCK_SKEW)
+    except (ValueError, OverflowError):
+        return now
