@@ -1,0 +1,8 @@
+from cns_bridge.guardian.context.compaction import (
+    CaptureRecord,
+    CompactionGuardian,
+    CompactionState,
+    extract_recent_insights,
+)
+
+__all__ = ["CaptureRecord", "CompactionGuardian", "CompactionState", "extract_recent_insights"]

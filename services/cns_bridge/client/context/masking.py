@@ -1,0 +1,95 @@
+"""Masks what looks like a credential. Every pattern is bounded or possessive, so the cost is linear."""
+
+import re
+
+MASK = "[masked]"
+
+_NAME = (
+    r"(?:pass(?:word|wd|phrase|code)|(?<=_)pass|pwd|secret|token|credentials?"
+    r"|(?:api|access|secret|private|signing|account|licen[sc]e|encryption|master|auth)[ _-]?key|(?<=_)key)"
+)
+_VALUE = r"""(?P<value>"[^"\n]{1,500}"|'[^'\n]{1,500}'|`[^`\n]{1,500}`|\S++)"""
+_PRIVATE_KEY = re.compile(
+    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----.*?(?:-----END [A-Z ]{0,50}-----|\Z)", re.DOTALL
+)
+_ISSUED = re.compile(
+    r"(?<![\w-])(?:(?:sk|pk|rk)[-_](?=[\w-]{0,60}[\dA-Z]|live|test|proj|ant)[\w-]{12,}+|sk-[a-z]{20,}+"
+    r"|(?:gh[pousr]|github_pat|hf|npm|whsec|gsk|dop_v1|shpat)_[A-Za-z0-9]\w{15,}+"
+    r"|(?:xox[a-z]|xapp|glpat|pypi)-[\w-]{10,}+|(?:AKIA|ASIA)[A-Z0-9]{12,}+|AIza[\w-]{20,}+"
+    r"|(?:eyJ[\w-]{8,}+|SG|ya29)(?:\.[\w-]{8,}+){1,3}(?:\.[\w-]++)?)"
+)
+_CERTAIN = tuple(
+    re.compile(pattern)
+    for pattern in (
+        r"://[^\s/:@]{0,100}+:(?P<value>[^\s/]{1,200})@",
+        r"hooks\.slack\.com/services/(?P<value>[\w/]++)",
+        r"(?i:authorization[\"']?: ?[\"']?(?:bearer|basic|token) )(?P<value>[\w.~+/=-]++)",
+        r"\bcurl [^\n]{0,200}?(?:-u|--user) [^\s:]{1,100}+:(?P<value>\S++)",
+        r"\bmysql\w{0,8} [^\n]{0,200}?(?<= )-p(?P<value>\S++)",
+        rf"(?i:--[a-z-]{{0,20}}{_NAME} |sshpass -p ?)(?!-){_VALUE}",
+        rf"(?i:{_NAME}(?:_[a-z]{{1,10}}(?<!file)(?<!path)(?<!limit)(?<!count))?[\"'*]{{0,2}} ?[:=]>?\s{{0,9}})"
+        + _VALUE,
+    )
+)
+# In prose the next word may be an ordinary one ("the token is expired"), so its looks decide.
+_SPOKEN = re.compile(
+    rf"(?i:\b(?P<name>{_NAME}|bearer|key|pin)"
+    r"(?P<verb>(?: (?:for|of|to|on)(?: \S{1,40}+){1,4}?)? (?:is|was|to|as)(?: now| still)?:?)? )"
+    rf"(?={_VALUE})"
+)
+_STATES = frozenset(
+    """a an the not no now in on at stored kept saved set wrong correct incorrect invalid valid expired missing
+    required empty too still being only never always also optional hashed encrypted rotated changed reset same
+    weak strong unknown sent read be something what that it my your our their""".split()
+)
+_RANDOM = re.compile(r"(?<![\w+/=.-])[A-Za-z0-9+/_-]{32,}+={0,2}")
+_CHANGE = re.compile(r"[a-z][A-Z0-9]|[0-9][A-Za-z]")
+_SECRETIVE = re.compile(r"\d|[!@#$%^&*+]|[a-z][A-Z]")
+_PLACE = re.compile(r"[/~$<]|\./|\[masked|https?:|\S*\.(?:pem|key|json|env|txt|toml|ya?ml)$")
+
+
+def mask(text: str) -> str:
+    """The text with MASK for each credential. Paths, commit hashes and UUIDs stay. Safe to repeat."""
+    text = _ISSUED.sub(MASK, mask_private_keys(text))
+    for pattern in _CERTAIN:
+        text = pattern.sub(_mask_value, text)
+    parts, done = [], 0
+    for found in _SPOKEN.finditer(text):
+        value = found["value"].rstrip(".,;)")
+        if found.end() >= done and _looks_secret(found["name"].lower(), bool(found["verb"]), value):
+            parts += [text[done : found.end()], MASK]
+            done = found.end() + len(value)
+    return _RANDOM.sub(_mask_if_random, "".join(parts) + text[done:])
+
+
+def mask_private_keys(text: str) -> str:
+    """These span lines, so they must go before a text is cut into sentences."""
+    return _PRIVATE_KEY.sub(MASK, text) if "PRIVATE KEY" in text else text
+
+
+def _mask_value(found: re.Match[str]) -> str:
+    value = found["value"]
+    if value.startswith(("$", MASK)) and not value[1:2].isdigit():
+        return found[0]
+    start = found.start("value") - found.start()
+    return found[0][:start] + MASK + found[0][start + len(value.rstrip(".,;")) :]
+
+
+def _looks_secret(name: str, introduced: bool, value: str) -> bool:
+    bare = value.strip("\"'`")
+    if not bare or _PLACE.match(bare):
+        return False
+    if name.startswith("pass") and introduced:
+        return bare.lower() not in _STATES
+    if name == "pin":
+        return introduced and bare.isdigit()
+    if name == "key":
+        return len(bare) >= 16 and len(_CHANGE.findall(bare)) >= 3
+    return len(bare) >= 16 or (len(bare) >= 6 and bool(_SECRETIVE.search(bare)))
+
+
+def _mask_if_random(found: re.Match[str]) -> str:
+    """Random text changes between letter cases and digits far more often than a name or a path does."""
+    word = found[0]
+    mixed = word not in (word.lower(), word.upper()) and any(map(str.isdigit, word))
+    return MASK if mixed and len(_CHANGE.findall(word)) * 5 >= len(word) else word

@@ -1,0 +1,159 @@
+"""The requests that nobody has answered, kept from the journal.
+
+`observe` runs for every packet on the bus, so it reads only the start of the canonical header, and a request
+is parsed when it is first shown or saved. The saved file holds the requests and the cursor that they are
+true for, so a restart goes on from there.
+"""
+
+import json
+import logging
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cns_bridge.bus.folder import write_file
+from cns_bridge.bus.journal import Batch, Cursor, packet_of
+from cns_bridge.client.context.masking import mask
+from cns_bridge.protocol.names import LOOSE_SCHEMA, RECEIPT_SCHEMA, SERVICES
+from cns_bridge.protocol.text import one_line
+
+log = logging.getLogger(__name__)
+
+# Quotes inside strings are escaped, so the last match of this is the real header.
+_HEADER = b'},"header":{"correlation_id":'
+_FIELDS = re.compile(rb'(null|"(?:[^"\\]++|\\.)*+"),"destination_id":"[^"]*+","intent":"(\w++)"')
+_IGNORED = tuple(f'"schema":"{schema}"'.encode() for schema in (LOOSE_SCHEMA, RECEIPT_SCHEMA))
+_ASKING = (b"query", b"command")
+_SERVICES = frozenset(SERVICES)
+# The other services answer by themselves and at once, or are sent things that need no answer.
+_NEVER_OWING = _SERVICES - {"escalator"}
+_PARSED_FROM = 4096
+_LONGEST_ID = 200
+_SUMMARY = 240
+
+
+@dataclass(slots=True)
+class _Request:
+    """`waiting` has the recipients who have not answered. A broadcast can be answered and still wait."""
+
+    time: float
+    waiting: list[str]
+    content: bytes | str
+    answered: bool = False
+
+    def summary(self) -> str:
+        if isinstance(self.content, bytes):
+            body = packet_of({"packet": self.content}).body
+            text = body.message or json.dumps(body.data, ensure_ascii=False)
+            self.content = one_line(mask(text[: 8 * _SUMMARY]), _SUMMARY)
+        return self.content
+
+
+class OpenRequests:
+    """Holds the newest `most` of each asker, so that one agent's flood pushes out nobody else's."""
+
+    def __init__(self, path: Path, most: int, lifetime: float) -> None:
+        self._path, self._most, self._lifetime = path, most, lifetime
+        self._asked: dict[str, dict[str, _Request]] = {}
+        self.cursor = Cursor()
+        try:
+            self._load(json.loads(path.read_bytes()))
+        except FileNotFoundError:
+            pass
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            log.warning("%s cannot be read (%s); rebuilding it from the journal", path, error)
+            self._asked, self.cursor = {}, Cursor()
+
+    def __len__(self) -> int:
+        return sum(map(len, self._asked.values()))
+
+    def observe(self, batch: Batch) -> None:
+        if batch.number <= self.cursor.number:
+            return
+        self.cursor = batch.end
+        for record in batch.records:
+            if record["event"] != "routed":
+                continue
+            packet = record["packet"]
+            at = packet.rfind(_HEADER)
+            fields = _FIELDS.match(packet, at + len(_HEADER))
+            if not fields or packet.endswith(_IGNORED, 0, at):
+                continue
+            correlation, intent = fields.groups()
+            if correlation != b"null":
+                if intent != b"escalation":
+                    self._answer(record, correlation)
+            elif intent in _ASKING:
+                self._ask(record, batch.time)
+
+    def of(self, agent: str, now: float) -> list[dict[str, Any]]:
+        """What the agent is waiting for and what it owes, newest first."""
+        found = []
+        for asker, requests in self._asked.items():
+            for packet_id, request in requests.items():
+                owed = agent in request.waiting
+                if (owed or (asker == agent and not request.answered)) and not self._expired(request, now):
+                    others = one_line(", ".join(request.waiting), 60)
+                    who = f"{asker} asked you" if owed else f"You asked {others}"
+                    text = f"{who}: {request.summary()}"
+                    found.append(
+                        {"id": packet_id, "kind": "request", "text": text, "time": request.time, "owed": owed}
+                    )
+        return sorted(reversed(found), key=lambda item: -item["time"])
+
+    def dismiss(self, agent: str, packet_id: str) -> None:
+        """Takes a request off this agent's list, and leaves it on the other party's."""
+        for asker, requests in self._asked.items():
+            if request := requests.get(packet_id):
+                request.answered |= asker == agent
+                if agent in request.waiting:
+                    request.waiting.remove(agent)
+                    request.answered |= not request.waiting
+
+    def save(self, now: float) -> None:
+        rows = [
+            [asker, packet_id, request.time, request.waiting, request.summary(), request.answered]
+            for asker, requests in self._asked.items()
+            for packet_id, request in requests.items()
+            if request.waiting and not self._expired(request, now)
+        ]
+        saved = {"version": 1, "cursor": [*self.cursor[:3], self.cursor.mac.hex()], "requests": rows}
+        write_file(self._path, json.dumps(saved).encode())
+        self._load(saved)
+
+    def _load(self, saved: dict[str, Any]) -> None:
+        if saved["version"] != 1:
+            raise ValueError(f"its version is {saved['version']}")
+        segment, offset, number, mac = saved["cursor"]
+        self._asked, self.cursor = {}, Cursor(segment, offset, number, bytes.fromhex(mac))
+        for asker, packet_id, *request in saved["requests"]:
+            self._asked.setdefault(asker, {})[packet_id] = _Request(*request)
+
+    def _expired(self, request: _Request, now: float) -> bool:
+        return now - request.time > self._lifetime
+
+    def _ask(self, record: dict[str, Any], time: float) -> None:
+        asker = record["origin"]
+        exempt = _SERVICES if asker in _SERVICES else _NEVER_OWING
+        waiting = [name for name, _ in record["copies"] if name not in exempt]
+        if waiting and asker != "guardian" and len(record["id"]) <= _LONGEST_ID:
+            requests = self._asked.setdefault(asker, {})
+            request = requests[record["id"]] = _Request(time, waiting, record["packet"])
+            if len(request.content) > _PARSED_FROM:
+                request.summary()
+            if len(requests) > self._most:
+                del requests[next(iter(requests))]
+
+    def _answer(self, record: dict[str, Any], quoted: bytes) -> None:
+        packet_id = json.loads(quoted) if b"\\" in quoted else quoted[1:-1].decode()
+        origin = record["origin"]
+        for asker, _ in record["copies"]:
+            request = self._asked.get(asker, {}).get(packet_id)
+            if request and origin in request.waiting:
+                request.answered = True
+                request.waiting.remove(origin)
+            elif request and origin in _SERVICES and len(request.waiting) == 1:
+                request.waiting.clear()
+            if request and not request.waiting:
+                del self._asked[asker][packet_id]

@@ -1,0 +1,137 @@
+"""Every agent's memory, in state/guardian/memory.sqlite. The guardian is its only writer.
+
+All that one packet changes is one transaction, which also records the outcome: a packet that comes again
+changes nothing and gets the same answer. A note is `reported` until a capture makes it `captured`;
+`remembered` ones never give way; a `forgotten` one keeps only its id, so that no capture brings it back.
+"""
+
+import json
+import sqlite3
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from cns_bridge.client.context.notes import Note, identity
+from cns_bridge.errors import HomeError
+from cns_bridge.protocol.ids import derived_id
+
+_MOST_OUTCOMES = 10_000
+_SCHEMA = """
+    CREATE TABLE IF NOT EXISTS notes_v1 (
+        serial INTEGER PRIMARY KEY, agent TEXT, id TEXT, state TEXT, kind TEXT, text TEXT, weight INTEGER,
+        pinned INTEGER, time REAL, UNIQUE (agent, id));
+    CREATE TABLE IF NOT EXISTS pressed_v1 (agent TEXT PRIMARY KEY);
+    CREATE TABLE IF NOT EXISTS logs_v1 (serial INTEGER PRIMARY KEY, agent TEXT, path TEXT);
+    CREATE TABLE IF NOT EXISTS outcomes_v1 (serial INTEGER PRIMARY KEY, packet TEXT UNIQUE, outcome TEXT);
+"""
+_PUT = "INSERT OR REPLACE INTO notes_v1 VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
+_VISIBLE = "state IN ('captured', 'remembered')"
+
+
+def id_of(agent: str, text: str) -> str:
+    return derived_id(agent, identity(text)).replace("-", "")[:12]
+
+
+class Store:
+    """`most` bounds each agent's notes in each state."""
+
+    def __init__(self, path: Path, most: int, *, flush: bool) -> None:
+        self._most = most
+        self._db = sqlite3.connect(path)
+        self._db.row_factory = sqlite3.Row
+        try:
+            self._db.executescript(f"""
+                PRAGMA journal_mode = WAL; PRAGMA synchronous = {"FULL" if flush else "NORMAL"};
+                PRAGMA secure_delete = ON; {_SCHEMA}
+            """)
+        except sqlite3.DatabaseError as error:
+            self._db.close()
+            if isinstance(error, sqlite3.OperationalError):
+                raise
+            raise HomeError(
+                f"{path} is damaged ({error}); restore it, or move it aside to begin with an empty memory"
+            ) from None
+
+    def once(self, packet: str, change: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        """Commits `change` with its outcome, or gives the earlier outcome. If it raises, nothing changes."""
+        row = self._db.execute("SELECT outcome FROM outcomes_v1 WHERE packet = ?", (packet,)).fetchone()
+        if row:
+            return dict(json.loads(row[0]))
+        with self._db as db:
+            outcome = change()
+            added = db.execute("INSERT INTO outcomes_v1 VALUES (NULL, ?, ?)", (packet, json.dumps(outcome)))
+            db.execute("DELETE FROM outcomes_v1 WHERE serial <= ? - ?", (added.lastrowid, _MOST_OUTCOMES))
+        return outcome
+
+    def notes(self, agent: str) -> list[dict[str, Any]]:
+        """Oldest first."""
+        rows = self._db.execute(
+            f"SELECT id, kind, text, weight, pinned, time FROM notes_v1 WHERE agent = ? AND {_VISIBLE} "
+            "ORDER BY serial",
+            (agent,),
+        )
+        return [{**row, "pinned": bool(row["pinned"])} for row in rows]
+
+    def total(self) -> int:
+        return int(self._db.execute(f"SELECT count(*) FROM notes_v1 WHERE {_VISIBLE}").fetchone()[0])
+
+    def remember(self, agent: str, note: Note, pin: bool, now: float) -> dict[str, Any]:
+        """Saying a note again renews it, and never unpins it."""
+        note_id = id_of(agent, note.text)
+        query = "SELECT id, pinned FROM notes_v1 WHERE agent = ? AND state = 'remembered'"
+        pins = dict(map(tuple, self._db.execute(query, (agent,))))
+        if note_id not in pins and len(pins) >= self._most:
+            raise ValueError(
+                f"{agent} has all the notes it may (guardian.max_notes = {self._most}); forget some"
+            )
+        pin = pin or bool(pins.get(note_id))
+        self._db.execute(_PUT, (agent, note_id, "remembered", note.kind, note.text, note.weight, pin, now))
+        return {"id": note_id, "kind": note.kind, "pinned": pin}
+
+    def forget(self, agent: str, note_id: str) -> None:
+        self._db.execute(_PUT, (agent, note_id, "forgotten", "", "", 0, False, 0))
+        self._trim(agent, "forgotten")
+
+    def report(self, agent: str, notes: Iterable[Note], now: float) -> None:
+        """Adds to what the next capture will keep. A note that is known already is renewed at most."""
+        states = dict(
+            map(tuple, self._db.execute("SELECT id, state FROM notes_v1 WHERE agent = ?", (agent,)))
+        )
+        for note in notes:
+            note_id = id_of(agent, note.text)
+            if (state := states.get(note_id, "reported")) in ("reported", "captured"):
+                self._db.execute(_PUT, (agent, note_id, state, note.kind, note.text, note.weight, False, now))
+        self._trim(agent, "reported")
+
+    def capture(self, agent: str) -> None:
+        self._db.execute(
+            "UPDATE notes_v1 SET state = 'captured' WHERE agent = ? AND state = 'reported'", (agent,)
+        )
+        self._trim(agent, "captured")
+
+    def press(self, agent: str, over: bool) -> bool:
+        """Records which side of the threshold the agent is on, and says whether it has just crossed upwards."""
+        change = (
+            "INSERT OR IGNORE INTO pressed_v1 VALUES (?)"
+            if over
+            else "DELETE FROM pressed_v1 WHERE agent = ?"
+        )
+        return self._db.execute(change, (agent,)).rowcount > 0 and over
+
+    def add_log(self, agent: str, path: Path, most: int) -> list[Path]:
+        """Returns the agent's logs that are now beyond the newest `most`, and drops them from the list."""
+        self._db.execute("INSERT INTO logs_v1 VALUES (NULL, ?, ?)", (agent, str(path)))
+        query = "SELECT serial, path FROM logs_v1 WHERE agent = ? ORDER BY serial DESC LIMIT -1 OFFSET ?"
+        rows = self._db.execute(query, (agent, most)).fetchall()
+        self._db.executemany("DELETE FROM logs_v1 WHERE serial = ?", [(row["serial"],) for row in rows])
+        return [Path(row["path"]) for row in rows]
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _trim(self, agent: str, state: str) -> None:
+        self._db.execute(
+            "DELETE FROM notes_v1 WHERE serial IN (SELECT serial FROM notes_v1 WHERE agent = ? AND state = ? "
+            "ORDER BY weight DESC, serial DESC LIMIT -1 OFFSET ?)",
+            (agent, state, self._most),
+        )
