@@ -1,7 +1,76 @@
-"""Verbs."""
+"""Puts an agent's own decisions on record, and asks the ledger what led to what."""
+
+from collections.abc import Iterable
+from typing import Any
 
 from cns_bridge.client.verbs import Verbs
+from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.ids import new_id
+from cns_bridge.protocol.packet import Packet
+
+LEDGER = "ledger"
+DECISION_SCHEMA = "cns/decision/v1"
+EDGE_SCHEMA = "cns/edge/v1"
+RECORDED_SCHEMA = "cns/recorded/v1"
+TRACE_SCHEMA = "cns/trace/v1"
+
+Step = Packet | str
+
+
+def _id_of(step: Step) -> str:
+    return step.header.packet_id if isinstance(step, Packet) else step
 
 
 class LedgerVerbs(Verbs):
-    pass
+    def record(
+        self,
+        decision_type: str,
+        summary: str = "",
+        *,
+        caused_by: Step | Iterable[Step] = (),
+        parent_id: Step | None = None,
+        input: str = "",
+        output: str = "",
+        confidence: float = 1.0,
+        metadata: dict[str, Any] | None = None,
+        node_id: str | None = None,
+        wait: float = 0,
+    ) -> str:
+        """Records a decision, and returns its id. `parent_id` and `caused_by` name packets or decisions.
+
+        A refusal comes back as a bounce. With `wait`, this waits that many seconds for the ledger's
+        verdict, and a refusal raises BounceError.
+        """
+        causes = [caused_by] if isinstance(caused_by, Packet | str) else list(caused_by)
+        packet_id = new_id()
+        data = {
+            "node_id": node_id or packet_id,
+            "decision_type": decision_type,
+            "input": input,
+            "output": output,
+            "confidence": confidence,
+            "metadata": metadata or {},
+            "caused_by": [_id_of(cause) for cause in ([parent_id, *causes] if parent_id else causes)],
+        }
+        self._tell_ledger(DECISION_SCHEMA, summary or output, data, packet_id, wait)
+        return node_id or packet_id
+
+    def record_edge(
+        self, source: Step, target: Step, edge_type: str = "caused", weight: float = 1.0, *, wait: float = 0
+    ) -> None:
+        """Records that one packet or decision led to another. Refusals and `wait` are as for `record`."""
+        data = {"source": _id_of(source), "target": _id_of(target), "type": edge_type, "weight": weight}
+        self._tell_ledger(EDGE_SCHEMA, "", data, new_id(), wait)
+
+    def trace(self, step: Step, *, limit: int = 500, timeout: float | None = 30.0) -> dict[str, Any]:
+        """What `cns trace --json` prints. Raises BounceError if the id is not on record."""
+        data = {"id": _id_of(step), "limit": limit}
+        return self.ask(LEDGER, data=data, schema=TRACE_SCHEMA, timeout=timeout).body.data
+
+    def _tell_ledger(
+        self, schema: str, message: str, data: dict[str, Any], packet_id: str, wait: float
+    ) -> None:
+        if wait:
+            self.ask(LEDGER, message, data=data, schema=schema, packet_id=packet_id, timeout=wait)
+        else:
+            self.send(Intent.SENSE, data, message, destination_id=LEDGER, schema=schema, packet_id=packet_id)

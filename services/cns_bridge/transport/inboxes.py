@@ -94,6 +94,7 @@ class Inbox:
         self._recount_at = 0.0
         self._recovered = (0, 0)
         self._complained = False
+        self._staged_from = 0  # the first batch whose copies may be left staged while it is out of reach
         try:
             with self.spool.open() as folder:
                 self.deferred = sorted(
@@ -117,8 +118,13 @@ class Inbox:
             log.warning(
                 "the inbox of %s is out of reach, so its mail is deferred: %s", self.record.name, error
             )
+        if self.reachable:
+            self._staged_from = self._stage.committed
         self.reachable, self._complained = False, True
         self.retry_at = time.monotonic() + _RETRY_REACH
+
+    def may_hold_staged(self, number: int) -> bool:
+        return not self.reachable and number >= self._staged_from
 
     def reserve(self, limit: int) -> bool:
         """Makes room for one more packet, unless `limit` wait already."""

@@ -1,7 +1,8 @@
 """Which packets have been routed, for all time and in bounded memory.
 
 The journal is the truth. This is its index in SQLite, plus the keys of the last few batches in memory;
-those are read back from the journal after a crash, and everything is if the file is lost.
+those are read back from the journal after a crash, and everything is if the file is lost. The keys of
+pruned batches are kept beside the journal for that.
 """
 
 import logging
@@ -10,11 +11,15 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.journal import Cursor, Follower, Record
+from cns_bridge.bus.journal import Batch, Cursor, Follower, Record
+from cns_bridge.bus.journal.checkpoint import Pruned
 
 log = logging.getLogger(__name__)
 
 SAVE_EVERY = 512
+_INSERT = "INSERT OR REPLACE INTO routed_v1 VALUES (?, ?, ?, ?)"
+
+Row = tuple[bytes, str, int, int]
 
 
 class Mark(NamedTuple):
@@ -30,6 +35,12 @@ def digest_of(*parts: bytes) -> int:
 
 def _id_key(packet_id: str) -> bytes:
     return blake2b(packet_id.encode("utf-8", "surrogatepass"), digest_size=16).digest()
+
+
+def rows_of(records: list[Record]) -> list[Row]:
+    return [
+        (_id_key(record["id"]), record["origin"], *record["mark"]) for record in records if "mark" in record
+    ]
 
 
 class Routed:
@@ -70,11 +81,24 @@ class Routed:
 
     def catch_up(self) -> None:
         """Reads the batches that were committed after the last `save`."""
+        self._take_in_pruned()
         for batch in Follower(self._home, self.cursor).read():
             for record in batch.records:
                 self.add_record(record)
             if self.unsaved >= 20 * SAVE_EVERY:
                 self.save(batch.end)
+
+    def _take_in_pruned(self) -> None:
+        pruned = Pruned(self._home)
+        if self.cursor.number >= pruned.end().number > 0:
+            return
+        for item in pruned.keys():
+            if not isinstance(item, Batch):
+                log.error("%s is damaged from byte %d to %d", pruned.keys_path, item.start, item.stop)
+            elif item.number > self.cursor.number:
+                with self._db:
+                    self._db.execute("BEGIN")
+                    self._db.executemany(_INSERT, item.records[0]["keys"])
 
     def add_record(self, record: Record) -> None:
         if "mark" in record:
@@ -109,7 +133,7 @@ class Routed:
         ]
         with self._db:
             self._db.execute("BEGIN")
-            self._db.executemany("INSERT OR REPLACE INTO routed_v1 VALUES (?, ?, ?, ?)", rows)
+            self._db.executemany(_INSERT, rows)
             self._db.execute("INSERT OR REPLACE INTO cursor_v1 VALUES (1, ?, ?, ?, ?)", cursor)
         self._recent.clear()
         self.cursor = cursor

@@ -20,6 +20,7 @@ from cns_bridge.transport.batch import Batch
 from cns_bridge.transport.inboxes import Copy, Inbox, Stage
 from cns_bridge.transport.notices import NAME
 from cns_bridge.transport.outboxes import Outboxes
+from cns_bridge.transport.pruning import Pruning, requests_folder
 from cns_bridge.transport.rotation import Rotations
 from cns_bridge.transport.routed import SAVE_EVERY, Mark, Routed
 from cns_bridge.transport.sorter import Sorter
@@ -47,9 +48,10 @@ class Transport(Service):
             self._routed.catch_up()
             self._stage = Stage(home)
             self._stage.committed = self._journal.cursor.number
-            self._outboxes = stack.enter_context(
-                closing(Outboxes(self.settings.limits, wake_on=(home.registry.folder, home.registry.keys)))
-            )
+            self._pruning = Pruning(home, self._journal, self._inboxes, self.settings.ledger.retention_days)
+            stack.callback(self._pruning.note_head)
+            wake_on = home.registry.folder, home.registry.keys, requests_folder(home)
+            self._outboxes = stack.enter_context(closing(Outboxes(self.settings.limits, wake_on)))
             self._follow_registry()
             self._signs = signs_on(stack.enter_context(self._inboxes[NAME].place.open()))
             self._signs.show(agent_sign(NAME))
@@ -76,6 +78,8 @@ class Transport(Service):
             if self._troubled:
                 self._tend_inboxes()
             if (pause := self._rotations.advance()) is not None:
+                self._pause = min(self._pause, pause)
+            if (pause := self._pruning.advance()) is not None:
                 self._pause = min(self._pause, pause)
             if self._routed.unsaved >= SAVE_EVERY:
                 self._routed.save(self._journal.cursor)

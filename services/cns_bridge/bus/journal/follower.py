@@ -31,12 +31,26 @@ class Follower:
                 )
 
     def read_with_damage(self) -> Iterator[Batch | Damage]:
+        while True:
+            present = segments(self._folder)
+            try:
+                yield from self._read(present)
+                return
+            except FileNotFoundError:
+                if segments(self._folder) == present:  # else it was pruned after the listing
+                    raise
+
+    def _read(self, listed: list[int]) -> Iterator[Batch | Damage]:
         # Listed first: a segment that already has a successor is complete when it is read.
-        present = [segment for segment in segments(self._folder) if segment >= self.cursor.segment]
+        present = [segment for segment in listed if segment >= self.cursor.segment]
         for segment in present:
             offset = self.cursor.offset if segment == self.cursor.segment else 0
             for item in read_segment(self._folder, segment, offset, self._key):
                 if isinstance(item, Batch):
+                    # Pruning moves the rest of a segment to a new one, where its batches are met again.
+                    if item.number <= self.cursor.number:
+                        self.cursor = self.cursor._replace(segment=segment, offset=item.end.offset)
+                        continue
                     self.cursor = item.end
                 elif item.at_end and segment == present[-1]:
                     return

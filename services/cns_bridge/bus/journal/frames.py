@@ -5,6 +5,7 @@ Each frame verifies by itself, so reading can go on past a damaged one.
 """
 
 import os
+import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ _MARK = b"\x96\xadcns-journal-1\xcf"
 _HEAD = struct.Struct(f">{len(_MARK)}sQcd2s32scI")
 _MAC_PREFIX = b"\xc4\x20"
 _SUFFIX = ".journal"
+_TORN = re.compile(r"([0-9]{16})\.journal\.([0-9]+)\.torn")
 
 
 class Cursor(NamedTuple):
@@ -83,7 +85,11 @@ def encode(key: Key, number: int, time: float, previous: bytes, content: dict[st
 
 def read_segment(folder: Path, segment: int, offset: int, key: Key) -> Iterator[Batch | Damage]:
     """Everything from `offset` to where the segment ended when this began."""
-    with segment_path(folder, segment).open("rb") as stream:
+    return read_frames(segment_path(folder, segment), key, segment, offset)
+
+
+def read_frames(path: Path, key: Key, segment: int = 0, offset: int = 0) -> Iterator[Batch | Damage]:
+    with path.open("rb") as stream:
         size = os.fstat(stream.fileno()).st_size
         while offset < size:
             batch = _read_frame(stream, segment, offset, size, key)
@@ -94,6 +100,30 @@ def read_segment(folder: Path, segment: int, offset: int, key: Key) -> Iterator[
                 resume = _next_frame(stream, segment, offset + 1, size, key)
                 yield Damage(segment, offset, resume, resume == size)
                 offset = resume
+
+
+def torn_files(folder: Path) -> dict[Path, tuple[int, int]]:
+    """The ends that were set aside, each with the segment and offset at which it lay."""
+    found = (_TORN.fullmatch(name) for name in os.listdir(folder))
+    return {folder / match[0]: (int(match[1]), int(match[2])) for match in found if match}
+
+
+def is_torn_append(data: bytes) -> bool:
+    """Whether one interrupted append can explain these bytes: they hold less than one whole frame."""
+    ending = len(_MAC_PREFIX) + len(FIRST_MAC)
+    if data.find(_MARK, 1) >= 0:
+        return False
+    if len(data) < _HEAD.size + ending:
+        return True
+    mark, *_, length = _HEAD.unpack_from(data)
+    spare = len(data) - (_HEAD.size + length + ending)
+    # Either sign of a whole frame will do, since the other may be what was altered.
+    return not ((mark == _MARK and spare >= 0) or data[-ending:].startswith(_MAC_PREFIX))
+
+
+def number_in(data: bytes) -> int | None:
+    """The number that a frame which does not verify claims to have."""
+    return _HEAD.unpack_from(data)[1] if len(data) >= _HEAD.size and data.startswith(_MARK) else None
 
 
 def is_under_another_key(folder: Path, key: Key) -> bool:

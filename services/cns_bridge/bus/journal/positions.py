@@ -1,6 +1,11 @@
-"""How far back each follower of the journal still needs it. The transport prunes only behind them all."""
+"""Places in the journal that are noted outside it.
+
+Each follower notes how far back it still needs the journal, and the transport prunes only behind them
+all. The transport notes how far it has written. A journal that ends before any of these has lost its end.
+"""
 
 import json
+from pathlib import Path
 
 from cns_bridge.bus.folder import write_file
 from cns_bridge.bus.home import Home
@@ -9,5 +14,32 @@ from cns_bridge.bus.journal.frames import Cursor
 
 def publish(home: Home, name: str, cursor: Cursor) -> None:
     """`cursor` is the oldest place that the follower would read again after a restart."""
-    position = {"version": 1, "segment": cursor.segment, "number": cursor.number}
-    write_file(home.state_of("followers") / f"{name}.json", json.dumps(position).encode(), flush=False)
+    _write(home.state_of("followers") / f"{name}.json", cursor)
+
+
+def published(home: Home) -> dict[str, Cursor]:
+    """A position that cannot be read counts as the start of the journal."""
+    return {path.stem: _read(path) for path in sorted((home.state / "followers").glob("*.json"))}
+
+
+def publish_head(home: Home, cursor: Cursor) -> None:
+    _write(home.state_of("transport") / "head.json", cursor)
+
+
+def reached(home: Home) -> list[Cursor]:
+    """Batches that the transport is known to have written, or the ledger to have read."""
+    return [_read(home.state / "transport" / "head.json"), _read(home.state / "followers" / "ledger.json")]
+
+
+def _write(path: Path, cursor: Cursor) -> None:
+    position = {"version": 1, **cursor._asdict(), "mac": cursor.mac.hex()}
+    write_file(path, json.dumps(position).encode(), flush=False)
+
+
+def _read(path: Path) -> Cursor:
+    try:
+        noted = json.loads(path.read_bytes())
+        mac = bytes.fromhex(noted.get("mac", "")).ljust(32, b"\0")[:32]
+        return Cursor(int(noted["segment"]), int(noted.get("offset", 0)), int(noted["number"]), mac)
+    except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
+        return Cursor()

@@ -7,6 +7,8 @@ from typing import Any
 from cns_bridge._native.signing import Key
 from cns_bridge.bus.folder import Place, write_all, write_file
 from cns_bridge.bus.home import Home
+from cns_bridge.bus.journal import positions
+from cns_bridge.bus.journal.checkpoint import Pruned
 from cns_bridge.bus.journal.frames import (
     Batch,
     Cursor,
@@ -24,11 +26,15 @@ log = logging.getLogger(__name__)
 SEGMENT_BYTES = 16 << 20
 
 
+def _number(cursor: Cursor) -> int:
+    return cursor.number
+
+
 class Writer:
     """Opening is recovery: a torn last frame is moved to a `.torn` file. After any error, open a new one.
 
-    `known` is a place that the journal is known to have reached. If it now ends earlier, numbering goes
-    on from there in a new segment, so the loss stays visible as a gap.
+    `known` is a place that the journal is known to have reached; positions.py has others. If it now ends
+    earlier, numbering goes on from there in a new segment, so the loss stays visible as a gap.
     """
 
     def __init__(self, home: Home, *, flush: bool, known: Cursor | None = None) -> None:
@@ -38,7 +44,10 @@ class Writer:
         known = known or Cursor()
         if is_under_another_key(self._folder, self._key):
             raise HomeError(f"no batch in {self._folder} verifies; is {home.journal_key.path} the right key?")
-        self.cursor = self._recover(known)
+        pruned = Pruned(home)
+        pruned.finish()
+        self.cursor = max(self._recover(known), pruned.end()._replace(segment=0), key=_number)
+        known = max(known, *positions.reached(home), key=_number)
         if self.cursor.number < known.number:
             log.error("the journal ends at batch %d but had reached %d", self.cursor.number, known.number)
             self.cursor = known._replace(segment=0)
@@ -62,6 +71,11 @@ class Writer:
         if self._flush:
             self.flush()
         self.cursor = Cursor(segment, offset + len(frame), number + 1, frame[-len(previous) :])
+
+    def leave(self, segment: int) -> None:
+        """Makes sure that nothing more is appended to `segment`."""
+        if self.cursor.segment <= segment:
+            self.close()
 
     def flush(self) -> None:
         if self._fd >= 0:

@@ -1,0 +1,97 @@
+"""What pruning leaves: the keys of the pruned packets, and a checkpoint at which the chain now starts.
+
+A prune appends to `pruned.keys`, replaces `checkpoint`, which commits it, and then removes the batches.
+A crash before the commit leaves spare keys, which the next prune cuts off. After it, `finish` completes
+the work. Both files hold frames, so both are under the journal's MAC.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from cns_bridge._native.signing import Key
+from cns_bridge.bus.folder import Place, write_file
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.journal import frames
+from cns_bridge.bus.journal.frames import Batch, Cursor, Damage
+from cns_bridge.errors import HomeError
+
+_KEYS_IN_A_FRAME = 10_000
+
+
+class Checkpoint(NamedTuple):
+    """`end` is just after the last pruned batch. The default stands for a journal that was never pruned."""
+
+    end: Cursor = Cursor()
+    keys_bytes: int = 0
+
+
+class Pruned:
+    def __init__(self, home: Home) -> None:
+        self._folder = home.journal
+        self._key = Key(home.journal_key.secret())
+        self.path, self.keys_path = home.journal / "checkpoint", home.journal / "pruned.keys"
+
+    def checkpoint(self) -> Checkpoint:
+        """Raises HomeError if it does not verify."""
+        try:
+            items = list(frames.read_frames(self.path, self._key))
+        except FileNotFoundError:
+            return Checkpoint()
+        match items:
+            case [Batch(records=[{"event": "pruned"} as noted]) as batch]:
+                end = Cursor(noted["segment"], noted["offset"], batch.number, batch.previous)
+                return Checkpoint(end, noted["keys_bytes"])
+        raise HomeError(f"{self.path} is altered or damaged; restore it from a back-up")
+
+    def end(self) -> Cursor:
+        """For those who must carry on whatever has become of the checkpoint. `verify` reports on it."""
+        try:
+            return self.checkpoint().end
+        except HomeError:
+            return Cursor()
+
+    def keys(self) -> Iterator[Batch | Damage]:
+        """Each frame is numbered after the last batch of its prune, and has records with a list `keys`."""
+        with suppress(FileNotFoundError):
+            yield from frames.read_frames(self.keys_path, self._key)
+
+    def commit(self, end: Cursor, keys: list[Any], now: float) -> None:
+        """Prunes up to `end`. Nothing may be appended to its segment afterwards."""
+        kept = self.checkpoint().keys_bytes or max(
+            (item.end.offset for item in self.keys() if isinstance(item, Batch)), default=0
+        )
+        with open(os.open(self.keys_path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as stream:
+            stream.truncate(kept)
+            stream.seek(kept)
+            for start in range(0, len(keys), _KEYS_IN_A_FRAME):
+                stream.write(self._frame(end, now, {"keys": keys[start : start + _KEYS_IN_A_FRAME]}))
+            stream.flush()
+            os.fsync(stream.fileno())
+            noted = {"event": "pruned", "segment": end.segment, "offset": end.offset}
+            write_file(self.path, self._frame(end, now, {**noted, "keys_bytes": stream.tell()}))
+        self.finish()
+
+    def finish(self) -> None:
+        """Removes what lies before the checkpoint. The rest of its segment becomes a segment of its own."""
+        end = self.end()
+        old = [segment for segment in frames.segments(self._folder) if segment <= end.segment]
+        if not old:
+            return
+        successor = frames.segment_path(self._folder, end.number + 1)
+        if end.segment in old and not successor.exists():
+            with frames.segment_path(self._folder, end.segment).open("rb") as stream:
+                stream.seek(end.offset)
+                if rest := stream.read():
+                    write_file(successor, rest)
+        for path, place in frames.torn_files(self._folder).items():
+            if place <= (end.segment, end.offset):
+                path.unlink()
+        for segment in old:
+            frames.segment_path(self._folder, segment).unlink()
+        with Place.resolved(self._folder).open() as folder:
+            folder.flush()
+
+    def _frame(self, end: Cursor, now: float, record: frames.Record) -> bytes:
+        return frames.encode(self._key, end.number, now, end.mac, {"records": [record]})

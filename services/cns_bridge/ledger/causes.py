@@ -1,0 +1,29 @@
+"""Which edges lead to a packet, and what a packet is called in a trace."""
+
+from typing import Any
+
+from cns_bridge.protocol.names import BOUNCE_SCHEMA, REPLAY_SCHEMA
+
+MAX_CAUSES = 1000
+MAX_ID_LENGTH = 1000
+KINDS = {BOUNCE_SCHEMA: "bounce", REPLAY_SCHEMA: "replay"}
+
+_EDGE_INTO = {"cns/reflex/v1": "fired", "cns/question/v1": "escalated_to"}
+
+
+def is_id(value: object) -> bool:
+    return isinstance(value, str) and 0 < len(value) <= MAX_ID_LENGTH
+
+
+def causes_of(intent: str, correlation_id: str | None, schema: str | None, data: Any) -> dict[str, str]:
+    """The id of each cause, and the type of its edge. What is not an id in `caused_by` is passed over."""
+    causes = {}
+    if correlation_id:
+        causes[correlation_id] = "escalated_to" if intent == "escalation" else "answered"
+    if named := data.get("caused_by"):
+        novel = schema == "cns/pulse/v1" and intent == "query"
+        edge_type = "escalated_to" if novel else _EDGE_INTO.get(schema or "", "caused")
+        for cause in named[:MAX_CAUSES] if isinstance(named, list) else [named]:
+            if is_id(cause):
+                causes.setdefault(cause, edge_type)
+    return causes

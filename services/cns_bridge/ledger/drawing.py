@@ -1,0 +1,120 @@
+"""A trace as a tree, or as Mermaid or DOT source. A sender's text is never part of their syntax."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from cns_bridge.protocol.text import one_line
+
+Story = dict[str, Any]
+
+_MAX_INDENT = 60
+CUT = "This trace is cut short; raise --limit, or trace one of its outermost steps."
+
+
+def short_id(node_id: str) -> str:
+    return node_id[:8] if len(node_id) == 36 and node_id[:8].isalnum() else one_line(node_id, 110)
+
+
+def heading(node: dict[str, Any]) -> str:
+    """Who, to whom, and what kind of thing."""
+    who = node["agent"] + ("" if node["verified"] or node["record"] == "absent" else " (unverified)")
+    route = f"{who} -> {node['to']}" if node["to"] else who
+    return "  ".join(filter(None, (short_id(node["id"]), route, one_line(node["kind"], 40))))
+
+
+def tree(story: Story) -> Iterator[str]:
+    """A step with several causes is drawn under its latest, and names the others."""
+    nodes = {node["id"]: node for node in story["nodes"]}
+    order = {node_id: number for number, node_id in enumerate(nodes)}
+    causes: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for edge in sorted(story["edges"], key=lambda edge: -order[edge["source"]]):
+        causes[edge["target"]].append(edge)
+    below: dict[str | None, list[str]] = defaultdict(list)
+    for node_id in nodes:
+        below[causes[node_id][0]["source"] if causes[node_id] else None].append(node_id)
+    pending = [(root, "", "") for root in reversed(below[None])]
+    while pending:
+        node_id, branch, indent = pending.pop()
+        node, edges = nodes[node_id], causes[node_id]
+        parts = [
+            _step(edges[0]) if edges else _clock(node),
+            heading(node),
+            _state(node),
+            one_line(node["summary"], 70),
+        ]
+        if others := [f"{one_line(edge['type'], 40)} {short_id(edge['source'])}" for edge in edges[1:6]]:
+            parts.append(f"(also: {', '.join(others)}{', …' * (len(edges) > 6)})")
+        if node["note"]:
+            parts.append(f"({one_line(node['note'], 200)})")
+        yield branch + "  ".join(filter(None, parts)) + "  ◀" * (node_id == story["id"])
+        indent = indent[:_MAX_INDENT]
+        for number, child in enumerate(reversed(below[node_id])):
+            pending.append(
+                (child, indent + ("├─ " if number else "└─ "), indent + ("│  " if number else "   "))
+            )
+
+
+def mermaid(story: Story) -> Iterator[str]:
+    names = _names(story)
+    yield "flowchart TD"
+    for node in story["nodes"]:
+        yield f'    {names[node["id"]]}["{"<br/>".join(map(_for_mermaid, _label(node)))}"]'
+    for edge in story["edges"]:
+        yield f'    {names[edge["source"]]} -->|"{_for_mermaid(_step(edge))}"| {names[edge["target"]]}'
+    yield f"    style {names[story['id']]} stroke-width:3px"
+    if story["truncated"]:
+        yield f'    cut["{_for_mermaid(CUT)}"]'
+
+
+def dot(story: Story) -> Iterator[str]:
+    names = _names(story)
+    yield "digraph trace {"
+    yield "    node [shape=box];"
+    for node in story["nodes"]:
+        label = "\\n".join(map(_for_dot, _label(node)))
+        yield f'    {names[node["id"]]} [label="{label}"{", penwidth=3" * (node["id"] == story["id"])}];'
+    for edge in story["edges"]:
+        yield f'    {names[edge["source"]]} -> {names[edge["target"]]} [label="{_for_dot(_step(edge))}"];'
+    if story["truncated"]:
+        yield f'    label="{CUT}";'
+    yield "}"
+
+
+FORMATS = {"tree": tree, "mermaid": mermaid, "dot": dot}
+
+
+def _names(story: Story) -> dict[str, str]:
+    return {node["id"]: f"n{number}" for number, node in enumerate(story["nodes"])}
+
+
+def _label(node: dict[str, Any]) -> list[str]:
+    return list(filter(None, (heading(node), one_line(node["summary"], 70), _state(node))))
+
+
+def _clock(node: dict[str, Any]) -> str:
+    return f"{node['time'][:19].replace('T', ' ')} UTC" if node["time"] else ""
+
+
+def _state(node: dict[str, Any]) -> str:
+    if len(set(node["copies"].values())) > 1:
+        return f"[{one_line(', '.join(f'{agent}: {state}' for agent, state in node['copies'].items()))}]"
+    return f"[{node['state']}]" if node["state"] else ""
+
+
+def _step(edge: dict[str, Any]) -> str:
+    name, seconds = one_line(edge["type"], 40), edge["seconds"]
+    if seconds is None:
+        return name
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
+        if abs(seconds) >= size:
+            return f"{name} {seconds / size:+.1f} {unit}"
+    return f"{name} {seconds * 1000:+.1f} ms"
+
+
+def _for_mermaid(text: str) -> str:
+    return "".join(one if one.isalnum() or one in " .,+-_?!'/" else f"#{ord(one)};" for one in text)
+
+
+def _for_dot(text: str) -> str:
+    return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")

@@ -1,0 +1,150 @@
+"""Turns journal records into the index's nodes. No I/O. This runs for every packet, so it does little."""
+
+from typing import Any, NamedTuple
+
+from cns_bridge._native import parser
+from cns_bridge.bus.journal import Record
+from cns_bridge.client.ledger_verbs import (
+    DECISION_SCHEMA,
+    EDGE_SCHEMA,
+    LEDGER,
+    RECORDED_SCHEMA,
+    TRACE_SCHEMA,
+)
+from cns_bridge.ledger.causes import KINDS, MAX_CAUSES, MAX_ID_LENGTH, causes_of, is_id
+from cns_bridge.ledger.nodes import check_number
+from cns_bridge.protocol.limits import NESTING_CEILING
+
+_DATA_STARTS = len(b'{"body":{"data":')
+_MAX_TYPE_LENGTH = 100
+
+
+class Node(NamedTuple):
+    """A row of the table `nodes`. `record` is "packet", "decision" or "refusal".
+
+    `data` is JSON, and `spelt` has those of its texts that JSON's escapes would hide from a search.
+    `copies` is "AGENT/STEM" for each recipient, separated by spaces.
+    """
+
+    id: str
+    batch: int
+    time: float
+    record: str
+    agent: str
+    destination: str
+    intent: str
+    kind: str
+    schema: str
+    message: str
+    data: str
+    spelt: str
+    copies: str
+    note: str
+
+
+class Edge(NamedTuple):
+    source: str
+    target: str
+    type: str
+    weight: float = 1.0
+
+
+# A node's fields as a plain tuple, which is quicker to make; its causes; and its data if it is a request.
+Entry = tuple[tuple[Any, ...], dict[str, str], dict[str, Any] | None]
+
+
+def storable(text: str) -> str:
+    """SQLite takes no lone surrogate, and its functions stop at a NUL."""
+    return text.encode("utf-8", "backslashreplace").decode().replace("\0", "\\x00")
+
+
+def routed_entry(record: Record, batch: int, time: float) -> Entry:
+    payload = record["packet"]
+    document = parser.loads(payload, NESTING_CEILING)
+    header, body = document["header"], document["body"]
+    node_id, origin, destination, intent = (
+        record["id"],
+        record["origin"],
+        header["destination_id"],
+        header["intent"],
+    )
+    schema, message, data = body["schema"] or "", body["message"], body["data"]
+    causes = causes_of(intent, header["correlation_id"], schema, data)
+    # The payload is canonical: `data` comes first, and no later member can hold this text unescaped.
+    text = payload[_DATA_STARTS : payload.rfind(b',"encoding":')].decode() if data else "{}"
+    spelt, request = "", None
+    if b"\\" in payload:
+        node_id, schema, message = storable(node_id), storable(schema), storable(message)
+        causes = {storable(cause): edge_type for cause, edge_type in causes.items()}
+        if "\\" in text:
+            spelt = storable(_escaped_texts(data))
+    if schema:
+        if destination == LEDGER and schema in (DECISION_SCHEMA, EDGE_SCHEMA):
+            request = data
+        elif origin == LEDGER and schema in (RECORDED_SCHEMA, TRACE_SCHEMA):
+            # The ledger's own answers would otherwise turn up in the stories that they are about.
+            causes, text, spelt = causes if schema == TRACE_SCHEMA else {}, "{}", ""
+    copies = " ".join(map("/".join, record["copies"]))
+    kind = KINDS.get(schema, intent)
+    row = (
+        node_id,
+        batch,
+        time,
+        "packet",
+        origin,
+        destination,
+        intent,
+        kind,
+        schema,
+        message,
+        text,
+        spelt,
+        copies,
+        "",
+    )
+    return row, causes, request
+
+
+def refused_entry(record: Record, batch: int, time: float) -> Entry:
+    agent, reason = record["agent"], storable(record["reason"])
+    node = Node(record["id"], batch, time, "refusal", agent, "", "", "refused", "", reason, "{}", "", "", "")
+    return node, {storable(record["dead_letter"]): "refused"}, None
+
+
+def decision_in(packet: Node, data: dict[str, Any]) -> Node:
+    """The node that a `cns/decision/v1` packet asks for. Raises ValueError."""
+    check_number("confidence", data.get("confidence", 1.0), 0, 1)
+    causes = data.get("caused_by") or []
+    if not (
+        is_id(causes) or (isinstance(causes, list) and len(causes) <= MAX_CAUSES and all(map(is_id, causes)))
+    ):
+        raise ValueError(f"caused_by must be a list of at most {MAX_CAUSES} ids")
+    node_id = _text(data, "node_id", MAX_ID_LENGTH, packet.id)
+    return packet._replace(id=node_id, record="decision", kind=_text(data, "decision_type", _MAX_TYPE_LENGTH))
+
+
+def edge_in(data: dict[str, Any]) -> Edge:
+    """The edge that a `cns/edge/v1` packet asks for. Raises ValueError."""
+    check_number("weight", weight := data.get("weight", 1.0))
+    source, target = _text(data, "source", MAX_ID_LENGTH), _text(data, "target", MAX_ID_LENGTH)
+    return Edge(source, target, _text(data, "type", _MAX_TYPE_LENGTH, "caused"), float(weight))
+
+
+def _text(data: dict[str, Any], name: str, limit: int, default: str | None = None) -> str:
+    value = default if data.get(name) is None else data[name]
+    if not (isinstance(value, str) and 0 < len(value) <= limit):
+        raise ValueError(f"{name} must be text of 1 to {limit} characters, not {value!r:.80}")
+    return storable(value)
+
+
+def _escaped_texts(data: Any) -> str:
+    texts, pending = [], [data]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict):
+            pending += (*value, *value.values())
+        elif isinstance(value, list):
+            pending += value
+        elif isinstance(value, str) and not (value.isascii() and value.isprintable()):
+            texts.append(value)
+    return "\n".join(texts)

@@ -1,0 +1,209 @@
+"""The index of the journal, in SQLite. It holds nothing that the journal does not, so it can be thrown away.
+
+Whoever holds state/ledger/writer.lock is the one writer: the service, for a moment at a time, or a
+command. Nodes and the cursor are committed together, so any writer resumes with no gap and no repeat.
+"""
+
+import logging
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.journal import Cursor, Follower, positions
+from cns_bridge.bus.journal.checkpoint import Pruned
+from cns_bridge.bus.locks import lock_file
+from cns_bridge.client.ledger_verbs import LEDGER
+from cns_bridge.ledger.entries import Entry, refused_entry, routed_entry
+from cns_bridge.ledger.inserter import Inserter
+
+log = logging.getLogger(__name__)
+
+TOKENIZER = "unicode61 remove_diacritics 2"
+_VERSION = 1
+# Ids are random, so a commit rewrites much of the indexes on them: the larger it is, the less each node costs.
+_CHUNK_NODES, _CHUNK_BYTES = 10_000, 8 << 20
+_DROP_AT_ONCE = 20_000
+_SCHEMA = f"""
+    PRAGMA auto_vacuum = INCREMENTAL;
+    PRAGMA journal_mode = WAL;
+    BEGIN;
+    CREATE TABLE nodes (
+        seq INTEGER PRIMARY KEY, id TEXT UNIQUE, batch INTEGER, time REAL, record, agent, destination,
+        intent, kind, schema, message, data, spelt, copies, note
+    );
+    CREATE INDEX nodes_by_time ON nodes (time);
+    CREATE TABLE edges (source TEXT, target TEXT, type, weight, batch, PRIMARY KEY (source, target, type)) WITHOUT ROWID;
+    CREATE INDEX edges_by_target ON edges (target);
+    CREATE TABLE twins (id TEXT, origin TEXT, node, batch, PRIMARY KEY (id, origin)) WITHOUT ROWID;
+    CREATE TABLE verdicts (id TEXT, origin TEXT, reason, batch, PRIMARY KEY (id, origin)) WITHOUT ROWID;
+    CREATE VIRTUAL TABLE words USING fts5 (
+        message, data, spelt, content = '', detail = none, columnsize = 0, tokenize = '{TOKENIZER}'
+    );
+    CREATE TABLE progress (segment, offset, number, mac, pruned);
+    INSERT INTO progress VALUES (0, 0, 0, zeroblob(32), 0);
+    PRAGMA user_version = {_VERSION};
+    COMMIT;
+"""
+
+
+def is_damage(error: sqlite3.DatabaseError) -> bool:
+    """As against a fault of the machine, such as a full disk, which a rebuild would not mend."""
+    code = getattr(error, "sqlite_errorcode", None)
+    if code is None:  # raised by Python itself, as for text that is not UTF-8
+        return not isinstance(error, sqlite3.ProgrammingError)
+    return code & 0xFF in (
+        sqlite3.SQLITE_CORRUPT,
+        sqlite3.SQLITE_NOTADB,
+        sqlite3.SQLITE_ERROR,
+        sqlite3.SQLITE_CONSTRAINT,
+    )
+
+
+class Index:
+    """`advance` and `discard` may be called only inside `writing`."""
+
+    def __init__(self, home: Home) -> None:
+        self._home, self._pruned, self._follower = home, Pruned(home), Follower(home)
+        self.path = home.state_of(LEDGER) / "index.sqlite"
+        self._lock = self.path.with_name("writer.lock")
+        self._db: sqlite3.Connection | None = None
+        self._inode = 0
+        self._published: Cursor | None = None
+        self._is_new = False
+        self.added = 0
+
+    @property
+    def db(self) -> sqlite3.Connection:
+        """A writer may have replaced the file since the last use, so this looks."""
+        inode = self.path.stat().st_ino
+        if self._db is None or inode != self._inode:
+            self.close()
+            self._db, self._inode = sqlite3.connect(self.path, isolation_level=None, timeout=30), inode
+            self._db.executescript("""
+                PRAGMA synchronous = NORMAL;
+                PRAGMA cache_size = -16000;
+                PRAGMA wal_autocheckpoint = 8000;
+                PRAGMA journal_size_limit = 33554432;
+            """)
+        return self._db
+
+    @property
+    def cursor(self) -> Cursor:
+        return Cursor(*self.db.execute("SELECT segment, offset, number, mac FROM progress").fetchall()[0])
+
+    def writing(self, patience: float) -> AbstractContextManager[int]:
+        """Raises BlockingIOError if another is still the writer after `patience` seconds."""
+        return lock_file(self._lock, patience)
+
+    def advance(self) -> bool:
+        """Does one transaction's worth of catching up, and says whether there is more to do."""
+        try:
+            self._prepare()
+            return self._drop_pruned() or self._take_in()
+        except sqlite3.DatabaseError as error:
+            if self._is_new or not is_damage(error):  # in a new index, the error would only come again
+                raise
+            log.warning("the ledger's index is damaged, so it is being rebuilt from the journal: %s", error)
+            self.discard()
+            return True
+
+    def discard(self) -> None:
+        self.close()
+        for path in self._files():
+            path.unlink(missing_ok=True)
+
+    def lag(self) -> int:
+        """The number of batches in the journal that are not in the index. Safe on any thread."""
+        head, indexed = positions.reached(self._home)
+        if not self.path.exists():
+            indexed = Cursor()
+        return max(0, head.number - max(indexed.number, self._pruned.end().number))
+
+    def size(self) -> int:
+        return bytes_in(self._files())
+
+    def close(self) -> None:
+        db, self._db = self._db, None
+        if db:
+            db.close()
+
+    def _files(self) -> list[Path]:
+        return [self.path.with_name(self.path.name + suffix) for suffix in ("-wal", "-shm", "")]
+
+    def _prepare(self) -> None:
+        self._is_new = False
+        if self.path.exists() and self.db.execute("PRAGMA user_version").fetchall() == [(_VERSION,)]:
+            return
+        self.discard()
+        self._is_new = True
+        self.path.touch(0o600)
+        self.db.executescript(_SCHEMA)
+
+    def _take_in(self) -> bool:
+        start = self._follower.cursor = self.cursor
+        entries: list[Entry] = []
+        size, more = 0, False
+        for batch in self._follower.read():
+            number, time = batch.number, batch.time
+            for record in batch.records:
+                if record["event"] == "routed":
+                    entries.append(routed_entry(record, number, time))
+                    size += len(record["packet"])
+                elif record["event"] == "refused":
+                    entries.append(refused_entry(record, number, time))
+            if more := len(entries) >= _CHUNK_NODES or size >= _CHUNK_BYTES:
+                break
+        end = self._follower.cursor
+        if end != start:
+            with self._transaction() as db:
+                Inserter(db).add(entries)
+                db.execute("UPDATE progress SET segment = ?, offset = ?, number = ?, mac = ?", end)
+            self.added += len(entries)
+        if end != self._published:
+            positions.publish(self._home, LEDGER, end)
+            self._published = end
+        return more
+
+    def _drop_pruned(self) -> bool:
+        pruned = self._pruned.end().number
+        if pruned <= self.db.execute("SELECT pruned FROM progress").fetchall()[0][0]:
+            return False
+        with self._transaction() as db:
+            ((last,),) = db.execute(
+                "SELECT max(seq) FROM (SELECT seq, batch FROM nodes ORDER BY seq LIMIT ?) WHERE batch <= ?",
+                (_DROP_AT_ONCE, pruned),
+            )
+            if last is None:
+                for table in ("edges", "twins", "verdicts"):
+                    db.execute(f"DELETE FROM {table} WHERE batch <= ?", (pruned,))
+                db.execute("UPDATE progress SET pruned = ?", (pruned,))
+            else:
+                db.execute(
+                    "INSERT INTO words (words, rowid, message, data, spelt) "
+                    "SELECT 'delete', seq, message, data, spelt FROM nodes WHERE seq <= ?",
+                    (last,),
+                )
+                db.execute("DELETE FROM nodes WHERE seq <= ?", (last,))
+        if last is None:
+            db.executescript(
+                "INSERT INTO words (words) VALUES ('optimize');"
+                "PRAGMA incremental_vacuum; PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(TRUNCATE);"
+                "PRAGMA busy_timeout = 30000;"
+            )
+        return True
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self.db as db:
+            db.execute("BEGIN IMMEDIATE")
+            yield db
+
+
+def bytes_in(paths: list[Path]) -> int:
+    total = 0
+    for path in paths:
+        with suppress(FileNotFoundError):
+            total += path.stat().st_size
+    return total

@@ -1,0 +1,149 @@
+"""Adds entries to the index under the graph's rules, inside the caller's transaction.
+
+A packet whose id nothing has mentioned can break no rule, so nearly all are inserted in bulk. The rest
+are taken one at a time. The result depends on the journal's order alone, so a rebuild repeats it.
+"""
+
+import json
+import sqlite3
+from typing import Any
+
+from cns_bridge.client.ledger_verbs import EDGE_SCHEMA
+from cns_bridge.ledger.dag import CycleError, smaller_side
+from cns_bridge.ledger.entries import Edge, Entry, Node, decision_in, edge_in
+
+COLUMNS = ", ".join(Node._fields)
+
+_ADD_NODE = f"INSERT INTO nodes ({COLUMNS}) VALUES ({', '.join('?' * len(Node._fields))})"
+_ADD_EDGE = "INSERT OR IGNORE INTO edges VALUES (?, ?, ?, ?, ?)"
+_MENTIONED = """
+    SELECT value FROM json_each(?)
+    WHERE EXISTS (SELECT 1 FROM nodes WHERE id = value) OR EXISTS (SELECT 1 FROM edges WHERE source = value)
+"""
+_ADD_WORDS = "INSERT INTO words (rowid, message, data, spelt) SELECT seq, message, data, spelt FROM nodes WHERE seq > ?"
+
+
+def find(db: sqlite3.Connection, node_id: str) -> Node | None:
+    rows = db.execute(f"SELECT {COLUMNS} FROM nodes WHERE id = ?", (node_id,)).fetchall()
+    return Node(*rows[0]) if rows else None
+
+
+class Inserter:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._has_twins = bool(db.execute("SELECT 1 FROM twins LIMIT 1").fetchall())
+        self._mentioned: set[str] = set()
+        self._nodes: list[tuple[Any, ...]] = []
+        self._edges: list[tuple[str, str, str, float, int]] = []
+
+    def add(self, entries: list[Entry]) -> None:
+        db, nodes, edges, mentioned = self._db, self._nodes, self._edges, self._mentioned
+        ((last,),) = db.execute("SELECT coalesce(max(seq), 0) FROM nodes")
+        ids = json.dumps([row[0] for row, _, _ in entries])
+        mentioned.update(node_id for (node_id,) in db.execute(_MENTIONED, (ids,)))
+        for row, causes, request in entries:
+            node_id = row[0]
+            if causes:
+                if self._has_twins:
+                    causes = self._as_meant(Node(*row), causes)
+                mentioned.update(causes)
+            if request is None and node_id not in mentioned:
+                mentioned.add(node_id)
+                nodes.append(row)
+                for cause in causes:
+                    edges.append((cause, node_id, causes[cause], 1.0, row[1]))
+                continue
+            self._flush()
+            if request is None:
+                self._add_packet(Node(*row), causes)
+            else:
+                self._add_request(Node(*row), causes, request)
+        self._flush()
+        db.execute(_ADD_WORDS, (last,))
+
+    def _flush(self) -> None:
+        self._db.executemany(_ADD_NODE, self._nodes)
+        self._db.executemany(_ADD_EDGE, self._edges)
+        self._nodes.clear()
+        self._edges.clear()
+
+    def _as_meant(self, node: Node, causes: dict[str, str]) -> dict[str, str]:
+        """Where packets share an id, a cause means the one that this packet's recipient or sender sent."""
+        query = "SELECT node FROM twins WHERE id = ? AND origin IN (?, ?)"
+        meant = {}
+        for cause, edge_type in causes.items():
+            sender = "" if edge_type == "answered" else node.agent
+            twins = self._db.execute(query, (cause, node.destination, sender)).fetchall()
+            meant[twins[0][0] if twins else cause] = edge_type
+        return meant
+
+    def _add_packet(self, node: Node, causes: dict[str, str]) -> None:
+        """A packet was routed whatever the graph thinks of it, so it is kept, with a note of what was not."""
+        notes = []
+        if first := find(self._db, node.id):
+            twin = f"{node.id}@{node.agent}"
+            while find(self._db, twin):
+                twin += "+"
+            self._db.execute(
+                "INSERT OR REPLACE INTO twins VALUES (?, ?, ?, ?)", (node.id, node.agent, twin, node.batch)
+            )
+            notes.append(f"its id {node.id!r:.80} was already used by {first.agent}")
+            node, self._has_twins = node._replace(id=twin), True
+        for cause, edge_type in causes.items():
+            try:
+                self._link(Edge(cause, node.id, edge_type), node.batch)
+            except CycleError as error:
+                notes.append(f"refused: {error}")
+        self._insert(node._replace(note="; ".join(notes[:5])))
+
+    def _add_request(self, packet: Node, causes: dict[str, str], data: dict[str, Any]) -> None:
+        """All that the packet asks for is added, or none of it. The verdict waits for the service to send."""
+        reason = None
+        self._db.execute("SAVEPOINT request")
+        try:
+            if packet.schema == EDGE_SCHEMA:
+                self._link(edge_in(data), packet.batch)
+                self._add_packet(packet, {})
+            else:
+                self._add_decision(packet, decision_in(packet, data), causes)
+        except ValueError as error:
+            self._db.execute("ROLLBACK TO request")
+            reason = str(error)
+            self._add_packet(packet._replace(record="refusal", kind="refused", message=reason), {})
+        self._db.execute("RELEASE request")
+        self._db.execute(
+            "INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?, ?)",
+            (packet.id, packet.agent, reason, packet.batch),
+        )
+
+    def _add_decision(self, packet: Node, decision: Node, causes: dict[str, str]) -> None:
+        first = find(self._db, decision.id)
+        if first is None:
+            for cause, edge_type in causes.items():
+                self._link(Edge(cause, decision.id, edge_type), packet.batch)
+            self._insert(decision)
+        elif _content(first) != _content(decision):
+            raise ValueError(
+                f"the id {decision.id!r:.80} is already used by another node, from {first.agent}"
+            )
+        if decision.id != packet.id:
+            self._add_packet(packet._replace(message="recorded a decision", data="{}", spelt=""), {})
+
+    def _insert(self, node: Node) -> None:
+        self._db.execute(_ADD_NODE, node)
+        self._mentioned.add(node.id)
+
+    def _link(self, edge: Edge, batch: int) -> None:
+        db = self._db
+        smaller_side(
+            edge.source,
+            edge.target,
+            lambda node: [one for (one,) in db.execute("SELECT source FROM edges WHERE target = ?", (node,))],
+            lambda node: [one for (one,) in db.execute("SELECT target FROM edges WHERE source = ?", (node,))],
+        )
+        db.execute(_ADD_EDGE, (*edge, batch))
+        self._mentioned.add(edge.source)
+
+
+def _content(node: Node) -> tuple[str, ...]:
+    return node.record, node.agent, node.message, node.data

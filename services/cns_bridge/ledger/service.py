@@ -1,0 +1,134 @@
+"""Keeps the index up with the journal, tells senders of what it refused, and answers for traces."""
+
+import sqlite3
+import time
+from typing import Any
+
+from cns_bridge.bus.reader import Claim
+from cns_bridge.client.ledger_verbs import DECISION_SCHEMA, EDGE_SCHEMA, RECORDED_SCHEMA, TRACE_SCHEMA
+from cns_bridge.ledger import tracing
+from cns_bridge.ledger.entries import storable
+from cns_bridge.ledger.index import Index, bytes_in, is_damage
+from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.ids import derived_id
+from cns_bridge.protocol.packet import Packet
+from cns_bridge.runtime.service import Context, MailService
+
+STATE_SCHEMA = "cns/state/v1"
+MAX_TRACE = 2000
+
+_READ_EVERY = 0.3
+_GAUGES = {
+    "ledger_lag_batches": "Batches in the journal that are not yet in the index.",
+    "ledger_lag_seconds": "How long ago the index was last level with the journal.",
+    "ledger_index_bytes": "Size of the index on disk.",
+    "journal_bytes": "Size of the journal on disk.",
+}
+
+
+class Ledger(MailService):
+    takes_loose = True
+
+    def __init__(self, context: Context) -> None:
+        self._index = Index(context.home)
+        super().__init__(context)
+        self._is_level = False
+        self._level_at = time.monotonic()
+        self._indexed = self.metrics.counter(
+            "ledger_records_indexed_total", "Journal records that it indexed."
+        )
+        self._traces = self.metrics.counter("ledger_traces_total", "Traces sent in answer to packets.")
+        self.metrics.sampled(_GAUGES, self._sample)
+
+    def step(self) -> None:
+        """Mail waits while the index is behind, since no answer could be trusted."""
+        if self._is_level:
+            super().step()
+        else:
+            self._advance()
+
+    def tick(self, now: float) -> float:
+        self._advance()
+        return _READ_EVERY
+
+    def handle(self, claim: Claim) -> None:
+        """Every packet is indexed from the journal, so most need nothing here."""
+        packet = claim.packet
+        if packet.is_notice or packet.is_loose:
+            return
+        try:
+            if packet.body.schema in (DECISION_SCHEMA, EDGE_SCHEMA):
+                self._give_verdict(packet)
+            elif packet.header.intent != Intent.QUERY:
+                return
+            elif packet.body.schema == STATE_SCHEMA:
+                state = {name.removeprefix("ledger_"): value for name, value in self._sample().items()}
+                self._reply(packet, f"{state['lag_batches']} batches behind", state, STATE_SCHEMA)
+            else:
+                self._send_trace(packet)
+        except sqlite3.DatabaseError as error:
+            if is_damage(error):
+                with self._index.writing(1.0):
+                    self._index.discard()
+            raise OSError(f"the index cannot be read: {error}") from error
+
+    def close(self) -> None:
+        self._index.close()
+        super().close()
+
+    def _advance(self) -> None:
+        before = self._index.added
+        try:
+            with self._index.writing(_READ_EVERY):
+                self._is_level = not self._index.advance()
+        except BlockingIOError:  # a command is doing the same work
+            self._is_level = False
+        self._indexed.inc(self._index.added - before)
+        if self._is_level:
+            self._level_at = time.monotonic()
+
+    def _catch_up(self) -> None:
+        self._advance()
+        while not self._is_level:
+            if self.context.stopping.is_set():
+                raise InterruptedError("the service is stopping, so the packet will wait")
+            self._advance()
+
+    def _give_verdict(self, packet: Packet) -> None:
+        query = "SELECT reason FROM verdicts WHERE id = ? AND origin = ?"
+        key = storable(packet.header.packet_id), packet.header.origin_id
+        verdicts = self._index.db.execute(query, key).fetchall()
+        if not verdicts:
+            self._catch_up()
+            verdicts = self._index.db.execute(query, key).fetchall()
+        if verdicts and verdicts[0][0]:
+            raise ValueError(verdicts[0][0])
+        if packet.header.intent == Intent.QUERY:
+            if not verdicts:
+                raise ValueError("it is no longer in the journal; see 'cns ledger verify'")
+            self._reply(packet, "recorded", {}, RECORDED_SCHEMA)
+
+    def _send_trace(self, packet: Packet) -> None:
+        data = packet.body.data
+        wanted, limit = data.get("id", packet.body.message.strip()), data.get("limit", tracing.DEFAULT_LIMIT)
+        if not (isinstance(wanted, str) and wanted):
+            raise ValueError("give the id to trace as the message, or as data.id")
+        if type(limit) is not int or not 1 <= limit <= MAX_TRACE:
+            raise ValueError(f"limit must be a whole number from 1 to {MAX_TRACE}, not {limit!r:.40}")
+        self._catch_up()
+        story = tracing.trace(self._index.db, self.home, wanted, limit)
+        self._reply(packet, f"a trace of {len(story['nodes'])} steps", story, TRACE_SCHEMA)
+        self._traces.inc()
+
+    def _reply(self, packet: Packet, message: str, data: dict[str, Any], schema: str) -> None:
+        reply_id = derived_id("ledger", packet.header.origin_id, packet.header.packet_id)
+        self.agent.reply(packet, message, data=data, schema=schema, packet_id=reply_id)
+
+    def _sample(self) -> dict[str, float]:
+        lag = self._index.lag()
+        return {
+            "ledger_lag_batches": lag,
+            "ledger_lag_seconds": time.monotonic() - self._level_at if lag else 0.0,
+            "ledger_index_bytes": self._index.size(),
+            "journal_bytes": bytes_in(list(self.home.journal.iterdir())),
+        }

@@ -1,0 +1,168 @@
+"""The story around one node: its causes, its consequences, and whatever else its causes led to."""
+
+import json
+import sqlite3
+from collections import defaultdict
+from datetime import UTC, datetime
+from typing import Any
+
+from cns_bridge.bus.home import Home
+from cns_bridge.errors import CnsError
+from cns_bridge.ledger.entries import Edge, Node, storable
+from cns_bridge.ledger.inserter import find
+from cns_bridge.ledger.whereabouts import STATES, Whereabouts
+from cns_bridge.protocol.names import LOOSE_SCHEMA
+from cns_bridge.protocol.text import one_line
+
+DEFAULT_LIMIT = 500
+_EDGES_A_NODE = 4
+_EDGES_INTO = "SELECT source, target, type FROM edges WHERE target = ? LIMIT ?"
+_EDGES_FROM = "SELECT source, target, type FROM edges WHERE source = ? LIMIT ?"
+_STARTING_WITH = (
+    "SELECT id FROM nodes WHERE id >= ?1 AND id < ?2 ORDER BY id LIMIT 2",
+    "SELECT DISTINCT source FROM edges WHERE source >= ?1 AND source < ?2 ORDER BY source LIMIT 2",
+)
+
+
+class UnknownId(CnsError, ValueError):
+    pass
+
+
+def describe(node: Node) -> dict[str, Any]:
+    """The keys that traces, searches and exports have in common."""
+    return {
+        "id": node.id,
+        "agent": node.agent,
+        "kind": node.kind,
+        "summary": one_line(node.message or (node.data if node.data != "{}" else ""), 200),
+        "record": node.record,
+        "time": datetime.fromtimestamp(node.time, UTC).isoformat(timespec="microseconds"),
+        "to": node.destination if node.record == "packet" else None,
+        "intent": node.intent or None,
+        "schema": node.schema[:200] or None,
+        "verified": node.schema != LOOSE_SCHEMA,
+        "note": node.note or None,
+    }
+
+
+def in_full(node: Node) -> dict[str, Any]:
+    return {**describe(node), "batch": node.batch, "message": node.message, "data": json.loads(node.data)}
+
+
+def resolve(db: sqlite3.Connection, prefix: str) -> str:
+    """The id that is `prefix`, or is the only one to start with it. It may be known only as a cause."""
+    prefix = storable(prefix)
+    bounds = prefix, prefix + "\U0010ffff"
+    ids = sorted({one for query in _STARTING_WITH for (one,) in db.execute(query, bounds)}) if prefix else []
+    if not ids:
+        raise UnknownId(f"no id on record starts with {prefix!r:.80}; look for it with 'cns ledger search'")
+    if ids[0] != prefix and not all(one == ids[0] or one.startswith(f"{ids[0]}@") for one in ids):
+        raise UnknownId(
+            f"{prefix!r:.80} is ambiguous: {ids[0]:.80} and {ids[1]:.80} start with it; give more of it"
+        )
+    return str(ids[0])
+
+
+class _Walk:
+    def __init__(self, db: sqlite3.Connection, start: str, limit: int) -> None:
+        self._db, self._limit = db, limit
+        self.ids = {start: None}
+        self.edges: dict[Edge, None] = {}
+        self.is_cut = False
+
+    def spread(self, starts: list[str], query: str, limit: int) -> list[str]:
+        """Adds what can be reached from `starts`, nearest first, and returns them with what was added."""
+        queue = list(starts)
+        for node in queue:
+            rows = self._db.execute(query, (node, _EDGES_A_NODE * self._limit + 1)).fetchall()
+            for edge in (Edge(*row) for row in rows):
+                other = edge.target if edge.source == node else edge.source
+                if edge in self.edges:
+                    continue
+                if len(self.edges) >= _EDGES_A_NODE * self._limit or (
+                    other not in self.ids and len(self.ids) >= limit
+                ):
+                    self.is_cut = True
+                    continue
+                self.edges[edge] = None
+                if other not in self.ids:
+                    self.ids[other] = None
+                    queue.append(other)
+        return queue
+
+
+def trace(db: sqlite3.Connection, home: Home, prefix: str, limit: int = DEFAULT_LIMIT) -> dict[str, Any]:
+    """At most `limit` nodes, oldest first. Causes have the first call on them, and `truncated` tells of a cut."""
+    with db:
+        db.execute("BEGIN")
+        start = resolve(db, prefix)
+        walk = _Walk(db, start, limit)
+        _, *causes = walk.spread([start], _EDGES_INTO, limit)
+        walk.spread([start], _EDGES_FROM, limit)
+        walk.spread(causes, _EDGES_FROM, limit)
+        nodes = {node_id: node for node_id in walk.ids if (node := find(db, node_id))}
+        twins = [one for (one,) in db.execute("SELECT node FROM twins WHERE id = ? LIMIT 100", (start,))]
+    effects: dict[str, list[Node]] = defaultdict(list)
+    for edge in walk.edges:
+        if edge.target in nodes:
+            effects[edge.source].append(nodes[edge.target])
+    whereabouts = Whereabouts(home)
+    absent = [_absent(node_id, effects[node_id]) for node_id in walk.ids if node_id not in nodes]
+    in_order = sorted(nodes.values(), key=lambda node: (node.batch, node.copies.partition("/")[2][2:18]))
+    return {
+        "id": start,
+        "nodes": absent + [_located(node, effects[node.id], whereabouts) for node in in_order],
+        "edges": [
+            {
+                "source": source,
+                "target": target,
+                "type": edge_type,
+                "seconds": _between(nodes, source, target),
+            }
+            for source, target, edge_type, _ in walk.edges
+        ],
+        "truncated": walk.is_cut,
+        "same_id": twins,
+    }
+
+
+def _between(nodes: dict[str, Node], source: str, target: str) -> float | None:
+    return round(nodes[target].time - nodes[source].time, 6) if source in nodes and target in nodes else None
+
+
+def _located(node: Node, effects: list[Node], whereabouts: Whereabouts) -> dict[str, Any]:
+    if node.record != "packet":
+        return {**describe(node), "state": None, "copies": {}}
+    replayed = any(effect.kind == "replay" for effect in effects)
+    copies = whereabouts.of(node, replayed, {effect.agent for effect in effects if effect.kind == "bounce"})
+    state = min(copies.values(), key=STATES.index, default="handled")
+    return {**describe(node), "state": state, "copies": copies}
+
+
+def _absent(node_id: str, effects: list[Node]) -> dict[str, Any]:
+    """An id that others name, but under which nothing was routed or recorded."""
+    refusal = next((effect for effect in effects if effect.record == "refusal"), None)
+    summary = "never routed" if refusal else "not on record: pruned, or yet to arrive"
+    node = Node(
+        node_id,
+        0,
+        0,
+        "absent",
+        refusal.agent if refusal else "",
+        "",
+        "",
+        "unknown",
+        "",
+        summary,
+        "{}",
+        "",
+        "",
+        "",
+    )
+    return {
+        **describe(node),
+        "time": None,
+        "verified": False,
+        "state": "dead" if refusal else None,
+        "copies": {},
+    }

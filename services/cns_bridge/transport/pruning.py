@@ -1,0 +1,162 @@
+"""Looks after the journal between batches: notes how far it has come, and prunes it when asked.
+
+A request is a file in state/transport/prune/, answered by a file beside it. Pruning takes whole batches
+from the start, and stops at the first that is too new, or that a follower or a staged copy still needs.
+"""
+
+import json
+import logging
+import time
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from cns_bridge.bus.folder import write_file
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.journal import Batch, Cursor, Follower, Writer, positions
+from cns_bridge.bus.journal.checkpoint import Pruned
+from cns_bridge.errors import HomeError
+from cns_bridge.protocol.ids import new_id
+from cns_bridge.transport.inboxes import Inbox
+from cns_bridge.transport.routed import Row, rows_of
+
+log = logging.getLogger(__name__)
+
+_LOOK_EVERY = 0.25
+_SLICE = 0.005
+_RETENTION_EVERY = 3600.0
+
+
+@dataclass
+class Outcome:
+    """`held_by` says what stopped the prune short of the time that was asked for."""
+
+    batches: int = 0
+    packets: int = 0
+    held_by: str | None = None
+    error: str | None = None
+
+
+def requests_folder(home: Home) -> Path:
+    return home.state_of("transport/prune")
+
+
+class Request:
+    """The asker's side. `close` withdraws it, though a prune that has begun goes on."""
+
+    def __init__(self, home: Home, before: float) -> None:
+        self._path = requests_folder(home) / f"{new_id()}.request"
+        write_file(self._path, json.dumps({"version": 1, "before": before}).encode(), flush=False)
+
+    def outcome(self) -> Outcome | None:
+        try:
+            return Outcome(**json.loads(self._path.with_suffix(".outcome").read_bytes())["outcome"])
+        except FileNotFoundError:
+            return None
+
+    def close(self) -> None:
+        self._path.unlink(missing_ok=True)
+        self._path.with_suffix(".outcome").unlink(missing_ok=True)
+
+
+class Pruning:
+    def __init__(
+        self, home: Home, journal: Writer, inboxes: Mapping[str, Inbox], retention_days: float | None
+    ) -> None:
+        self._home, self._journal, self._inboxes = home, journal, inboxes
+        self._pruned, self._requests = Pruned(home), requests_folder(home)
+        self._retention = retention_days and retention_days * 86400
+        self._look_at = self._retain_at = 0.0
+        self._noted = 0
+        self._running: Iterator[None] | None = None
+
+    def advance(self) -> float | None:
+        """Does a slice of the work, and returns the seconds until the next, or None if there is none."""
+        now = time.monotonic()
+        if self._running is None:
+            if now < self._look_at:
+                return self._look_at - now
+            self._look_at = now + _LOOK_EVERY
+            self.note_head()
+            self._running = self._prune_what_is_due()
+        for _ in self._running:
+            if time.monotonic() >= now + _SLICE:
+                return 0.0
+        self._running = None
+        return None
+
+    def note_head(self) -> None:
+        if self._journal.cursor.number != self._noted:
+            with suppress(OSError):  # it is only evidence, so a full disk need not stop the mail
+                positions.publish_head(self._home, self._journal.cursor)
+                self._noted = self._journal.cursor.number
+
+    def _prune_what_is_due(self) -> Iterator[None]:
+        for path in sorted(self._requests.glob("*.request")):
+            try:
+                before = float(json.loads(path.read_bytes())["before"])
+            except (OSError, ValueError, LookupError, TypeError) as error:
+                log.warning("dropping the request to prune %s: %s", path.name, error)
+            else:
+                answer = {"version": 1, "outcome": asdict((yield from self._prune(before)))}
+                if path.exists():
+                    write_file(path.with_suffix(".outcome"), json.dumps(answer).encode(), flush=False)
+            path.unlink(missing_ok=True)
+        if self._retention and time.monotonic() >= self._retain_at:
+            self._retain_at = time.monotonic() + min(_RETENTION_EVERY, self._retention / 2)
+            yield from self._prune(time.time() - self._retention)
+
+    def _prune(self, before: float) -> Generator[None, None, Outcome]:
+        outcome, goal = Outcome(), self._journal.cursor.number
+        try:
+            while self._pruned.checkpoint().end.number < goal:
+                if not (yield from self._prune_one_segment(before, goal, outcome)):
+                    break
+        except (OSError, HomeError) as error:
+            outcome.error = str(error)
+            log.error("pruning failed: %s", error)
+        if outcome.batches or outcome.held_by:
+            held = f"; the rest is held back by {outcome.held_by}" if outcome.held_by else ""
+            log.info("pruned %d batches of the journal%s", outcome.batches, held)
+        return outcome
+
+    def _prune_one_segment(self, before: float, goal: int, outcome: Outcome) -> Generator[None, None, bool]:
+        """Says whether there may be more to prune in the next."""
+        needs = {
+            name: max(cursor.number + 1, cursor.segment)
+            for name, cursor in positions.published(self._home).items()
+        }
+        end: Cursor | None = None
+        keys: list[Row] = []
+        batches = packets = 0
+        more = False
+        for batch in Follower(self._home, self._pruned.end()).read():
+            if end and batch.end.segment != end.segment:
+                more = True
+                break
+            if batch.time >= before or batch.number > goal:
+                break
+            if holder := self._holder(batch, needs):
+                outcome.held_by = holder
+                break
+            end, batches = batch.end, batches + 1
+            keys += rows_of(batch.records)
+            packets += sum(record["event"] == "routed" for record in batch.records)
+            yield
+        if end:
+            self._journal.leave(end.segment)
+            self._pruned.commit(end, keys, time.time())
+            outcome.batches += batches
+            outcome.packets += packets
+        return more
+
+    def _holder(self, batch: Batch, needs: Mapping[str, int]) -> str | None:
+        for name, number in needs.items():
+            if batch.number >= number:
+                return f"{name}, which still needs batch {batch.number}"
+        for name in {name for record in batch.records for name, _ in record.get("copies", ())}:
+            inbox = self._inboxes.get(name)
+            if inbox and name not in batch.deferred and inbox.may_hold_staged(batch.number):
+                return f"the inbox of {name}, which is out of reach and may hold staged mail"
+        return None
