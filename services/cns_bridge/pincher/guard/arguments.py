@@ -110,6 +110,11 @@ def _exchanged_places(stimulus: Reading, example: Reading) -> tuple[str, str] | 
     """Two runs of words that changed places around a third: "a follows b" and "b follows a"."""
     common = set(stimulus.order) & set(example.order)
     mine, theirs = ([word for word in r.order if word in common] for r in (stimulus, example))
+    if len(mine) == 2 and len(stimulus.order) == len(example.order) == 3:
+        # The verbs differ, and may be synonyms.
+        mine, theirs = ([word if word in common else "?" for word in r.order] for r in (stimulus, example))
+        if mine[1] != "?" or not (stimulus.order[1] in stimulus.words and example.order[1] in example.words):
+            return None
     if mine == theirs or len(mine) > _LONGEST_ORDER or sorted(mine) != sorted(theirs):
         return None
     if _parts(mine) == _parts(theirs):

@@ -34,6 +34,8 @@ def _set_phrase(words: list[str], at: int) -> tuple[str, str, int]:
         for phrase, kind in lexicon.PHRASES.get(word, ()):
             if words[at : at + len(phrase)] == phrase:
                 return " ".join(phrase), kind, len(phrase)
+    if word == "alone" and "leave" in words[max(0, at - 5) : at]:
+        return "leave alone", "not", 1
     return word, "not" if word in lexicon.NEGATORS else "", 1
 
 
@@ -65,7 +67,9 @@ def _divide(words: list[str]) -> list[Clause]:
             if _opens_clause(clause.words, word, words[at : at + 1]):
                 clauses.append(clause := Clause())
             clause.negate(word)
-        elif word in lexicon.CLAUSE_WORDS and not (word == "and" and _joins_number(words, at)):
+        elif kind == "clause" or (
+            word in lexicon.CLAUSE_WORDS and not (word == "and" and _joins_number(words, at))
+        ):
             clauses.append(clause := Clause(word))
         elif not kind:
             clause.words.append(word)

@@ -104,6 +104,7 @@ ROLES = grammar.ROLES | {word: role for role in ("from", "to") for word in _word
 PHRASES: dict[str, list[tuple[list[str], str]]] = {}
 for _kind, _text in (
     ("idiom", grammar.IDIOMS),
+    ("clause", grammar.CLAUSE_PHRASES),
     ("not", grammar.NEGATING_PHRASES),
     ("exclude", grammar.EXCLUDING),
     ("retract", grammar.RETRACTING),

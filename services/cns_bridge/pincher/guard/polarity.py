@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from cns_bridge.pincher.guard import lexicon
-from cns_bridge.pincher.guard.reading import Pole, Reading
+from cns_bridge.pincher.guard.reading import Reading
+from cns_bridge.pincher.guard.senses import Pole
 from cns_bridge.pincher.guard.tokens import stem
 
 # Shares of their words that two phrases have in common.
@@ -29,17 +30,15 @@ def _restates(denier: Reading, affirmer: Reading) -> bool:
     """Whether the two agree: "do not open it" with "keep it shut", "don't water" with "stop watering"."""
     if not denier.wholly_denied or affirmer.negator:
         return False
-    if affirmer.keeps:
+    if affirmer.keeps != denier.keeps and denier.poles.keys() & affirmer.poles.keys():
         return any(
             pole.firm and all(other.side != pole.side for other in affirmer.poles[axis])
             for axis in denier.poles.keys() & affirmer.poles.keys()
             for pole in denier.poles[axis]
         )
-    return (
-        not denier.halter
-        and denier.head in affirmer.halted
-        and affirmer.spelling[denier.head].endswith("ing")
-    )
+    if denier.halter or denier.head not in affirmer.halted:
+        return False
+    return denier.negator == "no more" or affirmer.spelling[denier.head].endswith("ing")
 
 
 def _flipped(denier: Reading, affirmer: Reading) -> set[str]:
@@ -49,7 +48,8 @@ def _flipped(denier: Reading, affirmer: Reading) -> set[str]:
     flipped = (denier.denied - denier.affirmed) & (affirmer.affirmed - affirmer.denied)
     if not affirmer.negator:
         # With no words in common to go by, the negated part is taken to be the one that matched.
-        return flipped or ({denier.negator} if denier.affirmed.isdisjoint(affirmer.affirmed) else set())
+        unplaced = denier.negator != "without" and denier.affirmed.isdisjoint(affirmer.affirmed)
+        return flipped or ({denier.negator} if unplaced else set())
     if denier.wholly_denied or affirmer.denied & denier.affirmed or affirmer.denied.isdisjoint(denier.denied):
         return flipped
     return set()
@@ -117,12 +117,15 @@ def _rival(pole: Pole, own: list[Pole], taught: list[Pole]) -> Pole | None:
         keys = {p.key for p in taught}
         shared = [len((pole.clause & other.clause) - keys) for other in taught]
         taught = [other for other, count in zip(taught, shared, strict=True) if count == max(shared)]
-    if any(other.side == pole.side for other in taught):
+    if any(map(pole.agrees, taught)):
         return None
     kept = {
         p.side
         for p in own
-        if p.clause is pole.clause or len(p.clause & taught[0].clause) > len(pole.clause & taught[0].clause)
+        if p is not pole
+        and (
+            p.clause is pole.clause or len(p.clause & taught[0].clause) > len(pole.clause & taught[0].clause)
+        )
     }
     return next((other for other in taught if other.side not in kept and other.text != pole.text), None)
 

@@ -2,32 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from cns_bridge.pincher.guard import lexicon
 from cns_bridge.pincher.guard.clauses import clauses
 from cns_bridge.pincher.guard.numbers import STARTERS, Number, read_number
+from cns_bridge.pincher.guard.senses import Poles, commands_first, is_particle, measure, place, senses_at
 from cns_bridge.pincher.guard.tokens import affixes, split, stem
 
-_PARTICLE_REACH = 6
-_PARTICLES = frozenset({"on", "off", "up", "down"})
-_STRONG_VERBS = frozenset({"turn", "switch", "power", "flip", "flick", "toggl"})
-_ADVERBS = frozenset(
-    {"now", "please", "again", "immediately", "asap", "thanks", "too", "quickly", "completely"}
-)
-_TRADING = frozenset({"swap", "trad", "exchang"})
-_SEPARABLE = frozenset({"off", "out", "away"})
+_TRADING = frozenset(map(stem, ("swap", "trade", "exchange")))
 _KEEPING = frozenset({"keep", "leave", "stay", "remain"})
-
-
-class Pole(NamedTuple):
-    """A word on an axis, with the other words of its clause."""
-
-    side: int
-    firm: bool
-    text: str
-    key: str
-    clause: set[str]
 
 
 @dataclass(slots=True)
@@ -49,7 +32,7 @@ class Reading:
     halter: str = ""
     halted: set[str] = field(default_factory=set)
     head: str = ""
-    poles: dict[str, list[Pole]] = field(default_factory=dict)
+    poles: Poles = field(default_factory=dict)
     affixed: dict[str, tuple[str, str]] = field(default_factory=dict)
     numbers: list[Number] = field(default_factory=list)
 
@@ -67,40 +50,6 @@ def _active(words: list[str]) -> list[str]:
     return words
 
 
-def _senses(words: list[str], at: int, used: set[int]) -> tuple[str, tuple[lexicon.Sense, ...]]:
-    """The senses of a word in its clause. A verb claims its particle, whose place is added to `used`."""
-    word = words[at]
-    if particles := lexicon.PHRASAL.get(word):
-        for place in range(at + 1, min(len(words), at + _PARTICLE_REACH)):
-            if words[place] in particles and (
-                place == at + 1 or words[place] in _SEPARABLE or _ends_phrase(words, place)
-            ):
-                used.add(place)
-                literal = (sense._replace(firm=False) for sense in lexicon.SENSES.get(words[place], ()))
-                senses = particles[words[place]]
-                axes = {sense.axis for sense in senses}
-                return f"{word} {words[place]}", (*senses, *(s for s in literal if s.axis not in axes))
-    senses = lexicon.SENSES.get(word, ())
-    if word in _PARTICLES and not _is_particle(words, at):
-        senses = tuple(sense._replace(firm=False) for sense in senses if word != "on" or not sense.firm)
-    return word, senses
-
-
-def _ends_phrase(words: list[str], at: int) -> bool:
-    after = words[at + 1] if at + 1 < len(words) else "now"
-    return after in lexicon.ROLES or after in _ADVERBS
-
-
-def _is_particle(words: list[str], at: int) -> bool:
-    """Tell "turn on the fan" and "fan on" from "the fan on the roof"."""
-    if _ends_phrase(words, at) or (at and words[at - 1] in lexicon.LIGHT_VERBS):
-        return True
-    if words[at] != "on":
-        return True
-    governed = any(stem(word) in _STRONG_VERBS for word in words[:at])
-    return governed and words[at + 1] not in lexicon.DETERMINERS and "off" not in words
-
-
 def _terms(words: list[str]) -> Iterator[tuple[int, str, str, tuple[lexicon.Sense, ...], Number | None]]:
     """The words that mean something, each as its place, stem, spelling, senses and value."""
     used: set[int] = set()
@@ -113,31 +62,19 @@ def _terms(words: list[str]) -> Iterator[tuple[int, str, str, tuple[lexicon.Sens
             value = number.value if isinstance(number.value, str) else float(number.value)
             yield at, f"={value}", number.text, lexicon.SENSES.get(word, ()), number
         elif word not in lexicon.FILLERS and word.isalpha():
-            yield at, stem(word), *_senses(words, at, used), None
-
-
-def _measure(poles: dict[str, list[Pole]], words: list[str]) -> None:
-    """Read "increase the speed" as "faster", and "turn down the heat" as "cooler"."""
-    for word in words:
-        if axis := lexicon.MEASURES.get(word):
-            poles[axis] = [pole._replace(text=f"{pole.text} {word}") for pole in poles["amount"]]
+            yield at, stem(word), *senses_at(words, at, used), None
 
 
 def _read_clause(reading: Reading, words: list[str], *, negated: bool) -> None:
     content: set[str] = set()
-    poles: dict[str, list[Pole]] = {}
+    poles: Poles = {}
     role, halting = "", False
     for at, key, text, senses, number in _terms(words):
         word = words[at]
         described = at > 0 and words[at - 1] in lexicon.DETERMINERS
-        for axis, side, firm in senses:
-            earlier = poles.setdefault(axis, [])
-            # In "close the open door" the second word only says which door.
-            if not earlier or not (
-                (described and earlier[0].key == reading.head) or earlier[-1].side == side
-            ):
-                earlier.append(Pole(side, firm, text, key, content))
-        if word in lexicon.ROLES and not (word == "on" and _is_particle(words, at)):
+        if senses:
+            place(poles, senses, key, text, content, words[max(0, at - 2) : at])
+        if word in lexicon.ROLES and not (word == "on" and is_particle(words, at)):
             role = "with" if word == "for" and reading.head in _TRADING else lexicon.ROLES[word]
             reading.order.append(">" + role)
             continue
@@ -162,7 +99,7 @@ def _read_clause(reading: Reading, words: list[str], *, negated: bool) -> None:
         elif word in lexicon.HALTING and not described and words[at + 1 : at + 2] not in (["to"], ["of"]):
             halting, reading.halter = True, word
     if "amount" in poles:
-        _measure(poles, words)
+        measure(poles, words)
     reading.words |= content
     polarity = reading.denied if negated else reading.affirmed
     polarity |= content
@@ -178,5 +115,8 @@ def read(text: str) -> Reading:
             reading.order.append("&" if clause.opener in ("and", ",", ";", ".") else "&" + clause.opener)
         _read_clause(reading, _active(clause.words), negated=bool(clause.negator))
         reading.negator = reading.negator or clause.negator
+    for axis, poles in reading.poles.items():
+        if len(poles) > 1:
+            reading.poles[axis] = commands_first(poles)
     reading.wholly_denied = bool(reading.negator) and not reading.affirmed
     return reading

@@ -16,7 +16,7 @@ EXCLUDING = "without, except for, except, excluding, instead of, rather than, ot
 RETRACTING = "never mind, nevermind, scratch that, cancel that, forget it, forget that, just kidding, belay that, disregard that, ignore that"
 # These hold a negator and negate nothing.
 IDIOMS = """why dont you, why dont we, why not, if you dont mind, if you wouldnt mind, hope you dont mind, cant you,
-    wont you, couldnt you, wouldnt you, shouldnt you, shouldnt we, dont hesitate, do not hesitate, or not, or no,
+    wont you, couldnt you, wouldnt you, shouldnt you, shouldnt we, isnt it time, will you not, would you not, on fire, dont hesitate, do not hesitate, or not, or no,
     not only, no matter, no problem, no worries, no doubt, without delay, without fail, without hesitation,
     with no delay, without waiting, dont wait, do not wait, dont delay, dont worry,  if not, cant wait, dont know, do not know, not sure, cant remember,
     dont remember, cannot remember, do not remember, cant recall, cant figure out, dont understand, no later than, right now, right away,
@@ -27,6 +27,7 @@ HALTING = """stop cease quit halt cancel abort discontinue suspend pause termina
     postpone defer delay withhold omit revoke disable ignore block ban"""
 
 CLAUSE_WORDS = "and but so because then if when while since although though until whenever"
+CLAUSE_PHRASES = "or else, or it, or we, or you, or they, or i, as it, in case, in order to"
 DETERMINERS = "the a an my your our his her their its this that these those any"
 FILLERS = """i im id ive ill me you youre we us it he she they them him is are am was were be been being do does did
     have has had will would shall should can could must might please kindly now just really immediately asap

@@ -9,7 +9,7 @@ FIRM = {
     "run": """start begin launch commence initiate activate enable engage resume restart continue proceed run boot
         ignite energize energise play unpause reactivate on start_up power_up boot_up fire_up spin_up bring_up
         kick_off carry_on go_ahead keep_going startup online spawn
-        | stop halt cease end terminate abort cancel scrap nix enough wrap_up wind_down quit kill deactivate disable disengage suspend pause
+        | stop halt cease end terminate abort cancel scrap nix enough_with wrap_up wind_down quit kill deactivate disable disengage suspend pause
         discontinue extinguish douse brake off shut shut_down shut_off power_down spin_down cut cut_off put_out lights_out light_out blow_out
         call_off take_down bring_down shutdown offline standstill""",
     "open": """open unlock unseal unbolt unlatch open_up ajar
@@ -71,6 +71,7 @@ FIRM = {
     "code": "encrypt encode scramble pack zip compress | decrypt decode decipher unpack unzip decompress extract",
     "dress": "wear put_on don equip | take_off doff unequip",
     "layer": "foreground | background",
+    "post": "publish post | retract withdraw take_down",
     "order": "ascending | descending",
     "when": "postpone delay defer push_back | bring_forward expedite",
 }
@@ -99,7 +100,7 @@ FAINT = {
     "scale": "multiply times | divide",
     "send": "send transmit give upload push export outgoing outbound | receive take fetch download pull import incoming inbound",
     "io": "read | write",
-    "come": "come arrive stay remain join enter | leave",
+    "come": "come arrive return stay remain join enter | leave away depart",
     "move": "go move walk drive | stop stay wait halt freeze remain come",
     "near": "near nearest nearby close closest local | far farthest furthest distant remote",
     "cost": "cheap cheaper cheapest free | expensive costly pricey paid",
@@ -158,7 +159,20 @@ FIRM |= {
 }
 
 # The first sides of these all make or permit, and the second all end or refuse, so faintly they form one axis.
-MAKING_AND_ENDING = ("run", "open", "exist", "admit", "join", "member", "presence", "confirm", "arm")
+MAKING_AND_ENDING = (
+    "run",
+    "open",
+    "exist",
+    "admit",
+    "join",
+    "member",
+    "presence",
+    "confirm",
+    "arm",
+    "sound",
+    "show",
+    "post",
+)
 
 # With a word of the "amount" axis, one of these nouns takes that word's side on another axis.
 MEASURES = {
