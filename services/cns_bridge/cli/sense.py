@@ -73,7 +73,12 @@ def sense(
                 raise TimeoutError(silence)
             reply = claim.packet
             shown, error = ("", reply.body.message) if reply.is_bounce else _described(reply)
-            session.report(reply.to_dict(), shown or None)
+            fields = {
+                **reply.body.data,
+                "message": reply.body.message,
+                "stimulus_id": stimulus.header.packet_id,
+            }
+            session.report(fields, shown or None)
             claim.finish()
             if error:
                 raise CnsError(error)

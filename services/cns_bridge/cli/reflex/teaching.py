@@ -20,6 +20,7 @@ from cns_bridge.runtime.settings import Settings, settings_of
 
 # Small enough that storing one keeps a stimulus waiting for only a few milliseconds.
 _CHUNK = 100
+_SURELY_SHORT = 250  # bytes
 
 
 def _send(session: Session, lessons: Sequence[Lesson]) -> tuple[dict[str, int], str]:
@@ -40,8 +41,8 @@ def _send(session: Session, lessons: Sequence[Lesson]) -> tuple[dict[str, int], 
 def _lessons_in(session: Session, settings: Settings, data: bytes) -> list[Lesson]:
     """Checks every row, so that a file with a bad one teaches nothing."""
     rows = read_lessons(data, settings.actions)
-    # A model's limit is in tokens. A token covers at least one character, and few texts have this many.
-    if long := [(line, lesson) for line, lesson in rows if len(lesson.text) > 120]:
+    # Only the embedder knows its limit, which is in tokens. It is loaded if a text could come near it.
+    if long := [(line, lesson) for line, lesson in rows if len(lesson.text.encode()) > _SURELY_SHORT]:
         embedder = embedder_of(session.home, settings)
         for line, lesson in long:
             with at_line(line):

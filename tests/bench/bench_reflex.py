@@ -1,0 +1,123 @@
+"""The reflex arc across processes, with MiniLM and 15,000 examples: latency, memory and restart."""
+
+import json
+import random
+import shutil
+import signal
+import time
+from functools import partial
+from itertools import combinations, permutations
+from statistics import median
+
+from cns_bridge.pincher import Lesson, Reflexes
+from cns_bridge.pincher.homes import embedder_of
+from cns_bridge.pincher.store import store_file
+from cns_bridge.runtime.settings import settings_of
+from tests.bench.harness import DATA, MESSAGE, QUIET, percentile, resident_megabytes, scratch_bus, timings
+
+EXAMPLES, STIMULI, FLOOD = 15_000, 1000, 10_000
+
+_SETTINGS = """
+[actions.act]
+run = ["true"]
+allow = ["sensor"]
+
+[pincher]
+embedder = "minilm"
+"""
+_WORDS = ("engine", "rudder", "anchor", "pump", "winch", "radio", "lamp", "hatch", "sail", "chart", "deck")
+)
+
+
+def phrases(clinc):
+    """Lessons, and stimuli that were not taught, since a taught phrase is not embedded."""
+    if clinc:
+        data = json.loads(clinc.read_bytes())
+        rows, stimuli = data["train"], [text for text, _ in data["test"]]
+    else:
+        pick = random.Random(0)
+        topics = list(combinations(_WORDS, 3))[:150]
+        rows = [
+            (f"check the {' and '.join(topic)} by the {' '.join(extra)}", "-".join(topic))
+            for topic in topics
+            for extra in pick.sample(list(permutations(_WORDS, 3)), 100)
+        ]
+        stimuli = [f"please {text}" for text, _ in rows]
+    lessons = [Lesson(name, text) for text, name in rows[:EXAMPLES]]
+    return lessons, random.Random(1).sample(stimuli, 2 * STIMULI)
+
+
+def start(bus):
+    bus.start("transport", "nmi", "pincher", **QUIET)
+    sensor = bus.connect("sensor")
+
+    def sense(text):
+        began = time.perf_counter()
+        reply = sensor.sense(text)
+        took = time.perf_counter() - began
+        assert reply.body.data.get("fulfillment_status") == "Success", reply.body
+        return took
+
+    return sense
+
+
+def while_draining(bus, sense, stimuli):
+    """Latencies of the stimuli sent while the transport works through the flood."""
+    bus.record("sink")
+    flood = bus.connect("flood")
+    packets = [
+        flood.compose(message=MESSAGE, data=DATA, priority="low", destination_id="sink") for _ in range(FLOOD)
+    ]
+    transport = bus.running["transport"]
+    transport.send_signal(signal.SIGSTOP)  # so that the whole flood is waiting when the clock starts
+    try:
+        last = flood.transport.send_many(packets)[-1]
+    finally:
+        transport.send_signal(signal.SIGCONT)
+    taken = []
+    while not taken or last.exists():
+        taken.append(sense(stimuli[len(taken) % len(stimuli)]))
+    return taken
+
+
+def run(report, options):
+    lessons, candidates = phrases(options.clinc)
+    with scratch_bus("disk") as disk, scratch_bus("process") as process:
+        for bus in (disk, process):
+            bus.configure(_SETTINGS)
+            bus.cns("init")
+        embedder = embedder_of(disk.home, settings_of(disk.home))
+        with Reflexes(store_file(disk.home), embedder=embedder) as reflexes:
+            reflexes.learn(lessons)
+            stimuli = [text for text in candidates if reflexes.match(text).reflex][:STIMULI]
+        shutil.copy(store_file(disk.home), store_file(process.home))
+        with Reflexes(
+            store_file(disk.home), embedder=embedder
+        ) as reflexes:  # on this bus, each runs a command
+            reflexes.learn(Lesson(lesson.reflex, lesson.text, "act") for lesson in lessons)
+
+        sense = start(disk)
+        taken = [sense(text) for text in stimuli]
+        report.figure("stimulus to telemetry, running a command, p50", median(taken) * 1000, "ms")
+        report.target("stimulus to telemetry, p99", percentile(taken, 0.99) * 1000, at_most=50, unit="ms")
+        taken = while_draining(disk, sense, stimuli)
+        report.figure(f"stimuli sent while {FLOOD:,} low-priority packets drain", len(taken))
+        report.target("their p99", percentile(taken, 0.99) * 1000, at_most=50, unit="ms")
+        report.target(
+            "pincher's memory", resident_megabytes(disk.running["pincher"].pid), at_most=250, unit="MB"
+        )
+        disk.kill("pincher")
+        (restart,) = timings(lambda: disk.start("pincher", **QUIET), 1)
+        report.target("ready after a kill", restart, at_most=3, unit="s")
+        for name in list(disk.running):
+            disk.stop(name)
+
+        sense = start(process)
+        arcs, embeddings = [], []
+        for at in range(0, len(stimuli), 50):  # in turns, so that a change in the machine touches both alike
+            arcs += map(sense, stimuli[at : at + 50])
+            for text in stimuli[at : at + 50]:
+                embeddings += timings(partial(embedder.embed, text), 1)
+        report.figure("embedding alone, p50", median(embeddings) * 1000, "ms")
+        report.figure('durability "process", bare reflex chain, p50', median(arcs) * 1000, "ms")
+        report.target("that / embedding alone", median(arcs) / median(embeddings), at_most=2.5)
