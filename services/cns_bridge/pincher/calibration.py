@@ -21,7 +21,7 @@ BAND_CHANCES: dict[Kind, tuple[float, float]] = {"minilm": (0.53, 0.885), "hashe
 # A lead counts for less and less beyond this, so that having no rival is no proof of a match.
 _TELLING_LEAD = 0.1
 # From this cosine on, a stimulus is little more than an example said again.
-_NEAR_COPY = 0.8
+NEAR_COPY = 0.8
 # The largest numbers that the fit saw.
 _MOST_EXAMPLES, _MOST_REFLEXES = 100, 150
 
@@ -43,7 +43,7 @@ def features(seen: Evidence) -> tuple[float, ...]:
         crowded * lead,
         crowded * sparse,
         sparse * lead,
-        max(seen.nearest - _NEAR_COPY, 0.0),
+        max(seen.nearest - NEAR_COPY, 0.0),
     )
 
 
@@ -57,3 +57,8 @@ def confidence(kind: Kind, seen: Evidence) -> float:
     similar, exact = map(_logit, BAND_CHANCES[kind])
     across = (log_odds - similar) / (exact - similar)
     return 1 / (1 + math.exp(-(1 - across) * _logit(SIMILAR_FROM) - across * _logit(EXACT_FROM)))
+
+
+def doubted(confidence: float) -> float:
+    """For a match that looks better than it is: a strong one is then only similar, and a weak one novel."""
+    return min(round(confidence**4, 3), EXACT_FROM - 0.01)

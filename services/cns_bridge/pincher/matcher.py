@@ -8,11 +8,12 @@ from cns_bridge.pincher import calibration
 from cns_bridge.pincher.embedders import Embedder, TooLongError
 from cns_bridge.pincher.guard import contradiction
 from cns_bridge.pincher.index import Evidence, Index, quantise
+from cns_bridge.pincher.substitution import swaps_a_word
 from cns_bridge.protocol.reflex import EXACT_FROM, SIMILAR_FROM, MatchType
 from cns_bridge.protocol.text import one_line
 
 MAX_CHARACTERS = 1000
-_GUARD_EXAMPLES = 16
+_GUARD_FIRST, _GUARD_EXAMPLES = 4, 16
 # Twins are reflexes that embed alike and differ in what the guard sees, such as "lights on" and "lights off".
 _MOST_TWINS = 4
 _TWIN_GAP = 0.15
@@ -44,6 +45,15 @@ def _novel(reason: str, nearest: str | None = None, confidence: float = 0.0) -> 
 
 def _unfitting(nearest: str) -> str:
     return f"no reflex fits well enough; the nearest is {nearest}"
+
+
+def _objection(text: str, examples: list[str]) -> str | None:
+    """The nearest few examples may object, and the rest may then show that the stimulus's form was taught.
+
+    Reading all of them for every stimulus would take as long as embedding it.
+    """
+    reason = contradiction(text, examples[:_GUARD_FIRST])
+    return contradiction(text, examples) if reason and len(examples) > _GUARD_FIRST else reason
 
 
 def _check_length(text: str) -> None:
@@ -126,7 +136,7 @@ class Matcher:
         if (seen := self._index.best(vector)) is None:
             return _novel("no reflex has been taught")
         examples = self._examples(seen.reflex, vector)
-        objection = contradiction(text, examples)
+        objection = _objection(text, examples)
         ruled_out: list[str] = []
         if objection is not None:
             if (twin := self._agreeing_twin(text, vector, seen, ruled_out)) is None:
@@ -141,6 +151,8 @@ class Matcher:
         if key in self._rejected.get(reflex, ()):
             return _novel(f"it was rejected for {reflex} in a review", reflex)
         confidence = self._confidence_among_twins(text, vector, seen, examples[0], ruled_out)
+        if seen.nearest < calibration.NEAR_COPY and swaps_a_word(text, examples):
+            confidence = calibration.doubted(confidence)
         if confidence < SIMILAR_FROM:
             return _novel(_unfitting(reflex), reflex, confidence)
         reason = f'close to "{one_line(examples[0])}"'
@@ -154,7 +166,7 @@ class Matcher:
         while len(ruled_out) < _MOST_TWINS and seen.runner_up and best.score - seen.rival <= _TIE_GAP:
             ruled_out.append(seen.reflex)
             seen = self._index.best(vector, ruled_out) or seen
-            if contradiction(text, self._examples(seen.reflex, vector)) is None:
+            if _objection(text, self._examples(seen.reflex, vector)) is None:
                 return seen if seen.nearest >= best.nearest else None
         return None
 
@@ -166,7 +178,7 @@ class Matcher:
             if seen.runner_up is None or seen.score - seen.rival > _TWIN_GAP:
                 break
             theirs = self._examples(seen.runner_up, vector)
-            if contradiction(text, theirs) is None or contradiction(example, theirs) is None:
+            if _objection(text, theirs) is None or _objection(example, theirs) is None:
                 break
             ruled_out.append(seen.runner_up)
             seen = self._index.best(vector, ruled_out) or seen

@@ -21,7 +21,7 @@ _WORD = regex.compile(
 )
 # Weights learnt from the examples would change every stored vector at each lesson, so English function
 # words are given a fixed low one.
-_FUNCTION_WORDS = frozenset(
+FUNCTION_WORDS = frozenset(
     regex.findall(
         r"\S+",
         """a about am an and any are as at be been but by can could did do does for from get give had has have
@@ -33,6 +33,11 @@ _FUNCTION_WORDS = frozenset(
 _FUNCTION_WEIGHT = 0.35
 _WORD_WEIGHT = 0.5
 _PAIR_WEIGHT = 0.4
+
+
+def words_of(text: str) -> list[str]:
+    folded = unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
+    return _WORD.findall(folded) or folded.split()
 
 
 def _hash(feature: str) -> int:
@@ -54,11 +59,7 @@ class Hashed:
         self.name = f"hashed-1-{width}"
 
     def embed(self, text: str) -> NDArray[np.float32]:
-        folded = unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
-        words = [
-            (word, _FUNCTION_WEIGHT if word in _FUNCTION_WORDS else 1.0)
-            for word in _WORD.findall(folded) or folded.split()
-        ]
+        words = [(word, _FUNCTION_WEIGHT if word in FUNCTION_WORDS else 1.0) for word in words_of(text)]
         hashes: list[int] = []
         weights: list[float] = []
         for word, weight in words:
