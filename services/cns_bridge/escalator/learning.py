@@ -11,6 +11,7 @@ from cns_bridge.escalator.question import Question
 from cns_bridge.escalator.store import Store
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.ids import derived_id
+from cns_bridge.protocol.reflex import REFLEX_SCHEMA
 from cns_bridge.runtime.settings import Settings
 
 LONGEST_PHRASE = 1000  # characters; anything longer is no phrase to teach, or to look up
@@ -51,7 +52,7 @@ class Learning:
             "expires": question.fresh_at + self._settings.escalator.action_seconds,
             "caused_by": [reply_id],
         }
-        self._post(question, "nmi", Intent.COMMAND, "cns/reflex/v1", data, question.priority)
+        self._post(question, "nmi", Intent.COMMAND, REFLEX_SCHEMA, data, question.priority)
 
     def learn(
         self,

@@ -8,10 +8,10 @@ from typing import Any, Self
 from cns_bridge.escalator.ladder import Attempt, Climb, TierResult, confidence_in
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.pulse import PULSE_SCHEMA
 
 QUESTION_SCHEMA = "cns/question/v1"
 ANSWER_SCHEMA = "cns/answer/v1"
-PULSE_SCHEMA = "cns/pulse/v1"
 
 _SHOWN_CHARS = 4000
 
@@ -49,8 +49,9 @@ class Question:
             if isinstance(sender, str) and isinstance(stimulus_id, str):
                 question.asker, question.about, question.is_stimulus = sender, stimulus_id, True
                 question.context = {"reason": body.data.get("reason")}
+                stale = body.data.get("stale", str(body.data.get("reason")).startswith("it waited"))
                 # nmi sends only those that it was too late to act on.
-                if header.origin_id == "pincher" and not body.data.get("stale"):
+                if header.origin_id == "pincher" and not stale:
                     question.fresh_at = first_seen
         return question
 
