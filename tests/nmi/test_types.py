@@ -19,6 +19,7 @@ from cns_bridge.nmi import (
     Status,
     TelemetryFrame,
 )
+from tests.support import ROOT
 
 JSON = st.recursive(
     st.none()
@@ -110,3 +111,10 @@ def test_each_reflex_has_its_own_chain_and_it_runs():
     stop, duck = (adapter.execute(hook.process(ReflexMatch("!", 0.9, name))) for name in ("stop", "duck"))
     assert (stop.executed, stop.sensor_data.velocity) == (("set_state acting", "invoke brake"), 0)
     assert duck.executed == ("set_state acting", "step duck")
+
+
+def test_the_example_in_the_manual_runs():
+    example = (ROOT / "docs" / "nmi.md").read_text().partition("```python\n")[2].partition("```")[0]
+    names = {}
+    exec(example, names)
+    assert names["frame"].fulfillment_status is Status.SUCCESS
