@@ -34,7 +34,9 @@ _SCHEMA = f"""
         intent, kind, schema, message, data, spelt, copies, note
     );
     CREATE INDEX nodes_by_time ON nodes (time);
-    CREATE TABLE edges (source TEXT, target TEXT, type, weight, batch, PRIMARY KEY (source, target, type)) WITHOUT ROWID;
+    CREATE TABLE edges (
+        source TEXT, target TEXT, type, weight, batch, PRIMARY KEY (source, target, type)
+    ) WITHOUT ROWID;
     CREATE INDEX edges_by_target ON edges (target);
     CREATE TABLE twins (id TEXT, origin TEXT, node, batch, PRIMARY KEY (id, origin)) WITHOUT ROWID;
     CREATE TABLE verdicts (id TEXT, origin TEXT, reason, batch, PRIMARY KEY (id, origin)) WITHOUT ROWID;

@@ -92,7 +92,7 @@ class Routed:
         pruned = Pruned(self._home)
         if self.cursor.number >= pruned.end().number > 0:
             return
-        for item in pruned.keys():
+        for item in pruned.read_keys():
             if not isinstance(item, Batch):
                 log.error("%s is damaged from byte %d to %d", pruned.keys_path, item.start, item.stop)
             elif item.number > self.cursor.number:

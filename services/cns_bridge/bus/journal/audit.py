@@ -70,7 +70,7 @@ class _Auditor:
 
     def _check_keys(self) -> Fault | None:
         sound = number = 0
-        for item in self._pruned.keys():
+        for item in self._pruned.read_keys():
             if isinstance(item, Damage):
                 break
             sound, number = item.end.offset, item.number

@@ -52,7 +52,7 @@ class Pruned:
         except HomeError:
             return Cursor()
 
-    def keys(self) -> Iterator[Batch | Damage]:
+    def read_keys(self) -> Iterator[Batch | Damage]:
         """Each frame is numbered after the last batch of its prune, and has records with a list `keys`."""
         with suppress(FileNotFoundError):
             yield from frames.read_frames(self.keys_path, self._key)
@@ -60,7 +60,7 @@ class Pruned:
     def commit(self, end: Cursor, keys: list[Any], now: float) -> None:
         """Prunes up to `end`. Nothing may be appended to its segment afterwards."""
         kept = self.checkpoint().keys_bytes or max(
-            (item.end.offset for item in self.keys() if isinstance(item, Batch)), default=0
+            (item.end.offset for item in self.read_keys() if isinstance(item, Batch)), default=0
         )
         with open(os.open(self.keys_path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as stream:
             stream.truncate(kept)
