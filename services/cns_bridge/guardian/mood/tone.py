@@ -96,7 +96,10 @@ def _panic(said: Counter[str], loudness: float, is_alert: bool) -> float:
     score = 0.6 * said["distress"] + 0.35 * said["danger"] + min(0.4, 0.1 * said["urgent"])
     if not score:
         return 0.0
-    score += 0.25 * min(1.0, 2 * loudness) + 0.15 * is_alert
+    if is_alert and score >= 0.3:  # routine alerts also say "critical" and "down"
+        score += 0.15
+    if loudness:
+        score += 0.15 + 0.2 * loudness
     if said["laugh"] or (said["settled"] and not said["distress"]):
         score *= 0.4
     return min(1.0, score)

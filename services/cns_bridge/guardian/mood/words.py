@@ -26,7 +26,7 @@ _LISTS = {
         catastrophic disaster breach breached explosion burning stampede all_hands data_loss losing_data
         red_alert taking_water going_down man_overboard out_of_control production_is_down prod_is_down 🚨 😱""",
     "urgent": """help urgent urgently critical alarm danger immediately asap hurry now down outage smoke
-        crashing failing dying corrupted compromised everything everyone""",
+        crashing dying corrupted compromised everything everyone""",
     "settled": """fixed resolved recovered restored drill test tests testing passed simulated simulation
         postmortem docs documentation runbook handler button procedure yesterday all_clear false_alarm""",
     "sight": """image images photo photos picture screenshot camera video lidar sonar radar sensor sensors

@@ -1,0 +1,88 @@
+"""A chat endpoint on loopback that does what a test scripts, faults included."""
+
+import json
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+
+def completion(text, tokens=None, usage=30, finish="stop"):
+    logprobs = tokens and {"content": [{"token": token, "logprob": value} for token, value in tokens]}
+    choice = {
+        "message": {"role": "assistant", "content": text},
+        "logprobs": logprobs,
+        "finish_reason": finish,
+    }
+    return respond(200, {"choices": [choice], "usage": usage and {"total_tokens": usage}})
+
+
+def refusal(status, message="no", headers=None):
+    return respond(status, {"error": {"message": message}}, headers)
+
+
+def respond(status, body, headers=None):
+    data = body if isinstance(body, bytes) else json.dumps(body).encode()
+
+    def step(handler):
+        begin(handler, status, len(data), headers)
+        handler.wfile.write(data)
+
+    return step
+
+
+def begin(handler, status, length, headers=None):
+    handler.send_response(status)
+    for name, value in {
+        "Content-Type": "application/json",
+        "Content-Length": length,
+        **(headers or {}),
+    }.items():
+        handler.send_header(name, str(value))
+    handler.end_headers()
+
+
+def hang_up(handler):
+    handler.connection.close()
+
+
+def break_off(handler):
+    begin(handler, 200, 1000)
+    handler.wfile.write(b'{"choices": [')
+
+
+def trickle(handler):
+    begin(handler, 200, 1_000_000)
+    while not handler.server.closing.wait(0.05):
+        handler.wfile.write(b" ")
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        script = self.server.script
+        self.server.requests.append(
+            SimpleNamespace(path=self.path, headers=self.headers, body=body, time=time.monotonic())
+        )
+        with suppress(OSError):
+            (script.pop(0) if len(script) > 1 else script[0])(self)
+
+    def log_message(self, *arguments):
+        pass
+
+
+class ChatServer(ThreadingHTTPServer):
+    """Each request takes the next step of `script`, and the last step repeats."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.script, self.requests = [completion("aye\nConfidence: 0.9")], []
+        self.closing = threading.Event()
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def __exit__(self, *error):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()

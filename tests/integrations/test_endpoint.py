@@ -1,0 +1,150 @@
+"""Retries, deadlines and the key, against a server that misbehaves."""
+
+import asyncio
+import json
+from urllib.parse import quote
+
+import pytest
+
+from cns_bridge.integrations.endpoint import MAX_RESPONSE_BYTES, Endpoint, retry_after, without_key
+from cns_bridge.runtime.settings.models import ModelSettings
+from cns_bridge.runtime.workers import WorkFailed
+from tests.integrations.chat_server import (
+    ChatServer,
+    break_off,
+    completion,
+    hang_up,
+    refusal,
+    respond,
+    trickle,
+)
+
+KEY = 'sk-made/up+for"tests-0123456789'
+GOOD = completion("aye")
+
+
+def outcomes(server, count=1, **settings):
+    """The completion, or the reason for the failure, of each of `count` questions to one endpoint."""
+
+    async def ask():
+        endpoint, results = Endpoint(ModelSettings(server.url, "tiny", **settings)), []
+        for _ in range(count):
+            try:
+                results.append(await endpoint.complete("be brief", "ready?", 10))
+            except WorkFailed as error:
+                results.append(str(error))
+        await endpoint.close()
+        return results
+
+    return asyncio.run(ask())
+
+
+@pytest.mark.parametrize(
+    "fault", [refusal(503), hang_up, break_off, respond(200, b"<html>"), respond(200, {})]
+)
+def test_a_passing_fault_is_retried(server, fault):
+    server.script = [fault, GOOD]
+    assert outcomes(server)[0].text == "aye"
+    assert len(server.requests) == 2
+
+
+def test_retries_are_bounded(server):
+    server.script = [refusal(500, "out of memory")]
+    assert "500: out of memory (attempts: 2)" in outcomes(server, retries=1)[0]
+    assert len(server.requests) == 2
+
+
+def test_a_lasting_fault_is_not_retried(server):
+    server.script = [refusal(404, "no such model")]
+    assert "no such model; check url and model" in outcomes(server)[0]
+    assert len(server.requests) == 1
+
+
+def test_retry_after_is_waited_out(server):
+    server.script = [refusal(429, headers={"Retry-After": 1}), GOOD]
+    assert outcomes(server)[0].text == "aye"
+    assert server.requests[1].time - server.requests[0].time >= 1
+
+
+def test_a_wait_past_the_timeout_fails_at_once_and_holds_for_later_questions(server):
+    server.script = [refusal(429, headers={"Retry-After": 900}), GOOD]
+    assert all("asks for a wait of" in reason for reason in outcomes(server, 2))
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("value", "seconds"),
+    [("7", 7), ("Thu, 01 Jan 1970 00:01:40 GMT", 90), ("soon", 0), ("-3", 0), ("nan", 0)],
+)
+def test_retry_after_is_a_number_or_a_date(value, seconds):
+    assert retry_after({"retry-after": value}, now=10) == seconds
+
+
+def test_the_timeout_ends_an_answer_that_trickles(server):
+    server.script = [trickle]
+    assert "did not answer within 0.5 s" in outcomes(server, timeout=0.5)[0]
+
+
+def test_an_oversized_answer_is_refused(server):
+    server.script = [respond(200, b" " * (MAX_RESPONSE_BYTES + 1))]
+    assert "sent more than" in outcomes(server)[0]
+
+
+@pytest.mark.parametrize("no", [refusal(400, "bad field"), refusal(403, "logprobs are not allowed")])
+def test_refused_logprobs_are_dropped_and_not_asked_for_again(server, no):
+    server.script = [no, GOOD]
+    assert [one.text for one in outcomes(server, 2, retries=0)] == ["aye", "aye"]
+    assert ["logprobs" in request.body for request in server.requests] == [True, False, False]
+
+
+def test_a_bad_question_does_not_turn_logprobs_off(server):
+    server.script = [refusal(400, "too long"), refusal(400, "too long"), GOOD]
+    assert "too long" in outcomes(server, 2)[0]
+    assert server.requests[-1].body["logprobs"]
+
+
+def test_the_newer_name_for_max_tokens_is_used_when_asked_for(server):
+    server.script = [refusal(400, "use max_completion_tokens"), GOOD]
+    outcomes(server)
+    assert server.requests[1].body["max_completion_tokens"] == 10
+    assert "max_tokens" not in server.requests[1].body
+
+
+def test_usage_is_estimated_only_when_the_server_gives_none(server):
+    server.script = [completion("aye", usage=41), completion("aye", usage=None)]
+    real, guessed = outcomes(server, 2)
+    assert (real.tokens_used, real.tokens_estimated) == (41, False)
+    assert (guessed.tokens_used, guessed.tokens_estimated) == (5, True)
+
+
+def test_only_the_declared_key_is_sent(server, monkeypatch):
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "elsewhere")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: Bearer elsewhere\nX-Api-Key: elsewhere")
+    monkeypatch.setenv("TINY_KEY", KEY + "\n")
+    outcomes(server)
+    outcomes(server, key_env="TINY_KEY")
+    assert [request.headers["Authorization"] for request in server.requests] == [None, f"Bearer {KEY}"]
+    assert not any("elsewhere" in str(request.headers) for request in server.requests)
+
+
+def test_neither_a_redirect_nor_a_proxy_takes_the_request_elsewhere(server, monkeypatch):
+    with ChatServer() as other:
+        for name in ("OPENAI_BASE_URL", "http_proxy"):
+            monkeypatch.setenv(name, other.url)
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        server.script = [refusal(307, headers={"Location": f"{other.url}/chat/completions"})]
+        assert "307" in outcomes(server)[0]
+        assert not other.requests
+
+
+def test_a_missing_key_is_named_and_nothing_is_sent(server, monkeypatch):
+    monkeypatch.delenv("TINY_KEY", raising=False)
+    assert "TINY_KEY is not set" in outcomes(server, key_env="TINY_KEY")[0]
+    assert not server.requests
+
+
+@pytest.mark.parametrize("echo", [KEY, quote(KEY, safe=""), json.dumps(KEY)[1:-1], KEY[:12]])
+def test_an_echoed_key_is_hidden_in_any_form(echo):
+    assert without_key(f"bad key {echo}.", KEY) == "bad key [key]."
