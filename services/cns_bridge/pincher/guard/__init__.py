@@ -12,6 +12,7 @@ from cns_bridge.pincher.guard.reading import read
 __all__ = ["MAX_CHARACTERS", "contradiction"]
 
 MAX_CHARACTERS = 2000
+MAX_TERMS = 24
 _CHECKS = (
     polarity.negation,
     polarity.opposite,
@@ -30,6 +31,8 @@ def contradiction(stimulus: str, examples: Sequence[str]) -> str | None:
     if len(stimulus) > MAX_CHARACTERS:
         return f"it has {len(stimulus)} characters, and at most {MAX_CHARACTERS} can be checked"
     reading = read(stimulus)
+    if max(len(reading.numbers), *map(len, reading.poles.values()), 0) > MAX_TERMS:
+        return f"it has more than {MAX_TERMS} numbers or opposed words, which is too many to check"
     taught = [_read_taught(example) for example in examples]
     if any(example.tokens == reading.tokens for example in taught):
         return None

@@ -8,6 +8,8 @@ from cns_bridge.pincher.guard.reading import Reading
 
 # This many examples that differ in an amount teach that the amount is free.
 VARIED_FROM = 3
+# A free amount may be this many times the largest that was taught.
+_REACH = 10
 _LONGEST_ORDER = 32
 _EVERY = ("all", "every", "each", "both")
 
@@ -30,6 +32,13 @@ def _is_free(number: Number, examples: Sequence[Reading]) -> bool:
         return False
     taught = [n for each in amounts for n in each]
     if _is_negative(number) and not any(map(_is_negative, taught)):
+        return False
+    sizes = [abs(n.value) for n in taught if n.unit == number.unit and not isinstance(n.value, str)]
+    if (
+        len(sizes) >= VARIED_FROM
+        and not isinstance(number.value, str)
+        and abs(number.value) > _REACH * max(sizes)
+    ):
         return False
     units = {n.unit for n in taught} - {""}
     return not number.unit or number.unit in units or len(units) != 1
@@ -99,9 +108,9 @@ def _exchanged_roles(stimulus: Reading, example: Reading, shared: set[str]) -> t
     moves: dict[tuple[str, str], str] = {}
     for word in stimulus.roles:
         if word in shared and (now := stimulus.roles[word]) != (was := example.roles[word]):
-            if (now, was) in moves and "*" not in (now, was):
-                if {now, was} == {"from", "to"} or likeness(stimulus, example) >= NEAR_COPY:
-                    return moves[now, was], word
+            is_exchange = (now, was) in moves and "*" not in (now, was)
+            if is_exchange and ({now, was} == {"from", "to"} or likeness(stimulus, example) >= NEAR_COPY):
+                return moves[now, was], word
             moves[was, now] = word
     return None
 
@@ -121,9 +130,9 @@ def _exchanged_places(stimulus: Reading, example: Reading) -> tuple[str, str] | 
         return None
     for first in range(len(mine)):
         for last in range(len(mine), first + 2, -1):
-            if mine[:first] == theirs[:first] and mine[last:] == theirs[last:]:
-                if found := _turned(mine[first:last], theirs[first:last]):
-                    return found
+            same_ends = mine[:first] == theirs[:first] and mine[last:] == theirs[last:]
+            if same_ends and (found := _turned(mine[first:last], theirs[first:last])):
+                return found
     return None
 
 

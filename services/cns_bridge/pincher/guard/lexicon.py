@@ -89,7 +89,7 @@ NEGATORS = _words(grammar.NEGATORS, "not")
 DETERMINERS = _words(grammar.DETERMINERS, "articles")
 FILLERS = _words(grammar.FILLERS) | DETERMINERS
 CLAUSE_WORDS = _words(grammar.CLAUSE_WORDS) | frozenset(",;.!?:()\n\u3002\u3001")
-EMPTY = FILLERS | {"wait", "yet", "to"}
+EMPTY = FILLERS | {"wait", "yet", "to", "let"}
 STEERING = _words(grammar.STEERING)
 MEASURES = {word: axis for axis, words in opposites.MEASURES.items() for word in words.split()}
 PASSIVE = _words(grammar.PASSIVE)
@@ -113,14 +113,13 @@ for _kind, _text in (
         PHRASES.setdefault(_phrase[0], []).append((_phrase, _kind))
         PHRASES[_phrase[0]].sort(key=lambda entry: -len(entry[0]))
 
-REVERSING = _words(opposites.REVERSING)
-RIVAL_AFFIXES = (
-    {("ful", "less"), ("less", "ful")} | {("", a) for a in REVERSING} | {(a, "") for a in REVERSING}
-)
+RIVAL_AFFIXES = {("ful", "less"), ("less", "ful"), ("", "less")} | {
+    ("", a) for a in opposites.REVERSING.split()
+}
 for _line in opposites.RIVAL_PREFIXES.split(";"):
     _ones, _others = map(str.split, _line.split("|"))
     RIVAL_AFFIXES |= {pair for a in _ones for b in _others for pair in ((a, b), (b, a))}
-PREFIXES = tuple(sorted({affix for affix, _ in RIVAL_AFFIXES} - {"", "ful", "less"}))
+PREFIXES = tuple(sorted({affix for _, affix in RIVAL_AFFIXES} - {"", "ful", "less"}))
 
 
 def _numbers() -> Iterator[tuple[str, float]]:

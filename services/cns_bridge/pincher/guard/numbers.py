@@ -12,6 +12,7 @@ _CURRENCIES = frozenset("$£€¥")
 _ROMAN = {"ii": 2.0, "iii": 3.0, "iv": 4.0, "vi": 6.0, "vii": 7.0, "viii": 8.0, "ix": 9.0}
 _FUNCTION_WORDS = lexicon.FILLERS | lexicon.CLAUSE_WORDS | lexicon.ROLES.keys()
 _VAGUE = {"couple": 2.0, "few": 3.0, "several": 4.0}
+_PARTICLES = frozenset({"off", "up", "down", "out"})
 _EXACT_DIGITS = 15
 STARTERS = frozenset({*lexicon.NUMBERS, *_ROMAN, *_VAGUE, "an"})
 
@@ -72,7 +73,7 @@ def _spelled(words: list[str], at: int, part: float | None) -> tuple[float, int]
 
 def _value(words: list[str], at: int, before: str, after: str) -> tuple[float | str, int] | None:
     word = words[at]
-    if word[0].isdigit() or word[0] in "-+." and len(word) > 1:
+    if word[0].isdigit() or (word[0] in "-+." and len(word) > 1):
         value = _digits(word)
         if after == "k" and isinstance(value, float):
             return value * 1000, at + 2
@@ -96,22 +97,36 @@ def _value(words: list[str], at: int, before: str, after: str) -> tuple[float | 
         return _spelled(words, at, None)
     if word in _ROMAN:
         return _ROMAN[word], at + 1
+    return (word, at + 1) if _is_letter_name(word, before, after) else None
+
+
+def _is_letter_name(word: str, before: str, after: str) -> bool:
+    """Tell the "a" of "valve a" and "from a to b" from the article."""
     if len(word) != 1 or not "a" <= word <= "z":
-        return None
-    if word == "v" and after[:1].isdigit():
-        return None
+        return False
     if word == "a":
-        is_name = (
-            not after
-            or after in _FUNCTION_WORDS
-            or before in lexicon.NUMBERED
-            or after[0].isdigit()
-            and before == ""
-        )
-        is_name = is_name or after in ("off", "up", "down", "out")
-    else:
-        is_name = word not in "iu" or (not after and before in lexicon.NUMBERED)
-    return (word, at + 1) if is_name else None
+        return not after or after in _FUNCTION_WORDS or after in _PARTICLES or before in lexicon.NUMBERED
+    if word in "iu":
+        return not after and before in lexicon.NUMBERED
+    return not (word == "v" and after[:1].isdigit())
+
+
+def _owner(words: list[str], at: int, end: int, *, is_letter: bool) -> str:
+    """The noun that a number without a unit names, as in "pump 2" and "the second pump"."""
+    before, after = words[at - 1] if at else "", words[end] if end < len(words) else ""
+    is_noun = before.isalpha() and before not in _FUNCTION_WORDS
+    follows_verb = _FUNCTION_WORDS.issuperset(words[: max(at - 1, 0)])
+    ends_phrase = not follows_verb and (not after or after in _FUNCTION_WORDS)
+    is_amount = before in lexicon.MEASURES or before in lexicon.SENSES
+    if (
+        is_letter
+        or before in lexicon.NUMBERED
+        or before == "#"
+        or (is_noun and ends_phrase and not is_amount)
+    ):
+        return stem(before) if is_noun else "#"
+    is_ordinal = words[at] in lexicon.ORDINALS or words[at].endswith(("st", "nd", "rd", "th"))
+    return stem(after) if is_ordinal and after in lexicon.NUMBERED else ""
 
 
 def read_number(words: list[str], at: int) -> tuple[Number, int] | None:
@@ -133,11 +148,7 @@ def read_number(words: list[str], at: int) -> tuple[Number, int] | None:
     while not is_letter and unit in ("", "degree") and end < len(words) and words[end] in lexicon.UNITS:
         unit = lexicon.UNITS[words[end]]
         end += 1
-    owner = ""
-    if not unit and (is_letter or before in lexicon.NUMBERED or before == "#"):
-        owner = stem(before) if before.isalpha() and before not in _FUNCTION_WORDS else "#"
-    elif not unit and (words[at] in lexicon.ORDINALS or words[at][-2:] in ("st", "nd", "rd", "th")):
-        owner = stem(words[end]) if end < len(words) and words[end] in lexicon.NUMBERED else ""
+    owner = "" if unit else _owner(words, at, end, is_letter=is_letter)
     if unit in CONVERSIONS and not isinstance(value, str):
         unit, factor = CONVERSIONS[unit]
         value = round(value * factor, 9)

@@ -11,6 +11,8 @@ from cns_bridge.pincher.guard.tokens import stem
 ALIKE = 0.5
 NEAR_COPY = 0.75
 _WELL_TAUGHT = 6
+_FORBIDDING = frozenset({"dont", "not", "never", "no need", "avoid", "refrain", "mustnt", "shouldnt"})
+_REPORTING = frozenset({"cant", "cannot", "couldnt", "unable", "didnt", "doesnt", "isnt", "wont"})
 # Axes whose second side ends or removes something, as "cancel" does.
 _ENDING_AXES = ("run", "exist", "admit", "sound", "join", "member", "open", "release")
 
@@ -55,25 +57,36 @@ def _flipped(denier: Reading, affirmer: Reading) -> set[str]:
     return set()
 
 
+def _same_polarity(stimulus: Reading, other: Reading, disputed: set[str], to_beat: float) -> bool:
+    """Whether `other` teaches the polarity that the stimulus gives to the `disputed` words."""
+    if _flipped(stimulus, other) or _flipped(other, stimulus):
+        return False
+    # "I can't see" does not teach "don't switch it on".
+    forbids = stimulus.wholly_denied and stimulus.negator in _FORBIDDING
+    if forbids and other.negator in _REPORTING and stimulus.denied.isdisjoint(other.denied):
+        return False
+    if disputed <= other.words or likeness(stimulus, other) >= to_beat:
+        return True
+
+    return to_beat < ALIKE and not (stimulus.wholly_denied and stimulus.head in disputed - other.words)
+
+
+def _spelled(negator: str) -> str:
+    return negator[:-1] + "'t" if negator.endswith("nt") else negator
+
+
 def negation(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
     for example in examples:
         if not (stimulus.negator or example.negator):
             continue
         if flipped := _flipped(stimulus, example):
-            reason = f'"{stimulus.negator}" negates the taught "{example.text}"'
+            reason = f'"{_spelled(stimulus.negator)}" negates the taught "{example.text}"'
         elif flipped := _flipped(example, stimulus):
-            reason = f'it lacks the "{example.negator}" of the taught "{example.text}"'
+            reason = f'it lacks the "{_spelled(example.negator)}" of the taught "{example.text}"'
         else:
             continue
         alike = likeness(stimulus, example)
-        for other in examples:
-            agrees = not (_flipped(stimulus, other) or _flipped(other, stimulus))
-            as_near = (
-                alike < ALIKE or likeness(stimulus, other) >= alike or flipped & stimulus.words <= other.words
-            )
-            if agrees and as_near:
-                break
-        else:
+        if not any(_same_polarity(stimulus, other, flipped & stimulus.words, alike) for other in examples):
             return reason
     return None
 
@@ -143,11 +156,9 @@ def _taught_too(
         return True
     # "Open the door" and "close the window" do not teach "close the door".
     subject = (stimulus.words & example.words) - {pole.key, rival.key}
-    return (
-        2 * len(subject & other.words) >= len(subject)
-        and (subject <= other.words or len(subject) > 2)
-        or other.words <= {p.key for p in poles}
-    )
+    missing = subject - other.words
+    is_general = other.words <= {p.key for p in poles}
+    return not missing or is_general or len(subject) > 2 * len(missing)
 
 
 def _synonyms(word: str, their_word: str, one: Reading, other: Reading, *, firm: bool = True) -> bool:
@@ -165,7 +176,8 @@ def opposite(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
     for axis, own in stimulus.poles.items():
         for example in examples:
             taught = example.poles.get(axis)
-            if not taught or _restates(stimulus, example) or _restates(example, stimulus):
+            # Where just one of the two is negated, `negation` has already decided.
+            if not taught or stimulus.wholly_denied != example.wholly_denied:
                 continue
             for pole in own:
                 rival = _rival(pole, own, taught)
@@ -181,15 +193,18 @@ def opposite(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
     return None
 
 
+def _reverses(affix: str, word: str) -> bool:
+    return ("", affix) in lexicon.RIVAL_AFFIXES and word not in lexicon.NOT_REVERSED
+
+
 def _reversal(affixed: Reading, other: Reading) -> tuple[str, str] | None:
     for root, (affix, word) in affixed.affixed.items():
         if root in other.affixed:
             their_affix, theirs = other.affixed[root]
             if (affix, their_affix) in lexicon.RIVAL_AFFIXES and theirs not in affixed.spelling.values():
                 return word, theirs
-        elif root in other.words and root not in affixed.words and word not in lexicon.NOT_REVERSED:
-            if affix in lexicon.REVERSING or affix == "less":
-                return word, other.spelling[root]
+        elif root in other.words and root not in affixed.words and _reverses(affix, word):
+            return word, other.spelling[root]
     return None
 
 

@@ -20,15 +20,15 @@ _TOKEN = re.compile(
     )
 )
 _REWRITES = {
-    "a.m.": "am", "p.m.": "pm", "per cent": "percent", "km/h": "kmh", "w/o": "without", "->": " to ",
-    "\u2192": " to ", "\u2044": "/", " - ": ",", "out of": "from", "counter-": "counter", "counter clock": "counterclock",
-    "anti clock": "anticlock", "o'clock": "", " & ": " and ", "&": "", "'n'": "and", "<": " below ", ">": " above ",
+    "a.m.": "am", "p.m.": "pm", "o'clock": "", "per cent": "percent", "km/h": "kmh", "\u2044": "/",
+    "->": " to ", "\u2192": " to ", "out of": "from", "w/o": "without", "<": " below ", ">": " above ",
+    "counter-": "counter", "counter clock": "counterclock", "anti clock": "anticlock",
+    " - ": ",", " & ": " and ", "&": "", "'n'": "and",
 }  # fmt: skip
-# A hyphen after a prefix is closed up, so that "un-mute" reads as "unmute".
-_IRREGULAR = re.compile(
-    "|".join(map(re.escape, _REWRITES))
-    + r"|\b(?:(?P<prefix>un|de|dis|non|anti|re|pre|post)-|(?P<free>[a-z]+)-free\b|(?P<ne>n')|(?P<no>no\.(?= ?\d)))|'(?!s\b)"
+_WORD_STARTS = (
+    r"(?P<prefix>un|de|dis|non|anti|re|pre|post)-|(?P<free>[a-z]+)-free\b|(?P<ne>n')|(?P<no>no\.(?= ?\d))"
 )
+_IRREGULAR = re.compile("|".join([*map(re.escape, _REWRITES), rf"\b(?:{_WORD_STARTS})", r"'(?!s\b)"]))
 
 
 def _rewrite(found: re.Match[str]) -> str:
@@ -63,7 +63,8 @@ def stem(word: str) -> str:
             if len(word) > 3 and word[-1] == word[-2] and word[-1] not in "lsfz":
                 word = word[:-1]
             break
-    return word.removesuffix("e") if len(word) > 3 else word
+    word = word.removesuffix("e") if len(word) > 3 else word
+    return word[:-1] + "z" if len(word) > 6 and word.endswith("is") else word
 
 
 @lru_cache(maxsize=16384)

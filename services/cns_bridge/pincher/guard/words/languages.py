@@ -12,7 +12,8 @@ LANGUAGES: dict[str, dict[str, str]] = {
         "numbers": "cero uno dos tres cuatro cinco seis siete ocho nueve diez - doce",
         "tens": "veinte treinta cuarenta cincuenta sesenta setenta ochenta noventa cien",
         "articles": "el la los las una", "from": "desde", "to": "hacia hasta",
-        "run": "enciende encender encienda prende arranca arrancar inicia iniciar activa activar | apaga apagar apague detén detener detenga parar desactiva desactivar",
+        "run": """enciende encender encienda prende arranca arrancar inicia iniciar activa activar
+            | apaga apagar apague detén detener detenga parar desactiva desactivar""",
         "open": "abre abrir abra | cierra cerrar cierre",
         "amount": "sube subir aumenta aumentar arriba | baja bajar reducir disminuye disminuir abajo",
         "side": "izquierda izquierdo | derecha derecho", "travel": "adelante avanza | atrás retrocede",
@@ -22,9 +23,11 @@ LANGUAGES: dict[str, dict[str, str]] = {
         "numbers": "zéro - deux trois quatre cinq - sept huit neuf dix onze douze",
         "tens": "vingt trente quarante cinquante soixante",
         "articles": "le la les un une", "from": "depuis", "to": "vers",
-        "run": "allume allumer allumez démarre démarrer démarrez activer activez | éteins éteindre éteignez arrête arrêter arrêtez désactive désactiver",
+        "run": """allume allumer allumez démarre démarrer démarrez activer activez
+            | éteins éteindre éteignez arrête arrêter arrêtez désactive désactiver""",
         "open": "ouvre ouvrir ouvrez | ferme fermer fermez",
-        "amount": "monte monter montez augmente augmenter augmentez | baisse baisser baissez diminue diminuer diminuez",
+        "amount": """monte monter montez augmente augmenter augmentez
+            | baisse baisser baissez diminue diminuer diminuez""",
         "side": "gauche | droite", "travel": "avance avancez | recule reculez",
     },
     "German": {
@@ -32,9 +35,13 @@ LANGUAGES: dict[str, dict[str, str]] = {
         "numbers": "- eins zwei drei vier fünf sechs sieben acht neun zehn - zwölf",
         "tens": "zwanzig dreißig vierzig fünfzig sechzig siebzig achtzig neunzig hundert",
         "articles": "der das dem eine einen bitte", "from": "von vom", "to": "nach zum zur",
-        "run": "einschalten anschalten anmachen starte starten aktiviere aktivieren schalte_ein schalte_an schalten_ein mach_an mache_an licht_an | ausschalten abschalten ausmachen stoppe stoppen anhalten deaktiviere deaktivieren aus schalte_ab",
-        "open": "öffne öffnen aufmachen mach_auf mache_auf | schließe schließ schließen zumachen mach_zu mache_zu",
-        "amount": "erhöhe erhöhen lauter heller hoch mehr | verringere verringern senke senken leiser dunkler runter weniger",
+        "run": """einschalten anschalten anmachen starte starten aktiviere aktivieren schalte_ein schalte_an
+            schalten_ein mach_an mache_an licht_an
+            | ausschalten abschalten ausmachen stoppe stoppen anhalten deaktiviere deaktivieren aus schalte_ab""",
+        "open": """öffne öffnen aufmachen mach_auf mache_auf
+            | schließe schließ schließen zumachen mach_zu mache_zu""",
+        "amount": """erhöhe erhöhen lauter heller hoch mehr
+            | verringere verringern senke senken leiser dunkler runter weniger""",
         "side": "linke linken nach_links | rechts rechte rechten nach_rechts", "travel": "vorwärts | rückwärts zurück",
     },
     "Italian": {
@@ -42,7 +49,8 @@ LANGUAGES: dict[str, dict[str, str]] = {
         "numbers": "- uno - tre quattro cinque sei sette otto nove dieci undici dodici",
         "tens": "venti trenta quaranta cinquanta sessanta settanta ottanta novanta cento",
         "articles": "il lo la gli le una", "from": "dal dalla", "to": "verso alla",
-        "run": "accendi accendere avvia avviare attiva attivare | spegni spegnere ferma fermare arresta disattiva disattivare",
+        "run": """accendi accendere avvia avviare attiva attivare
+            | spegni spegnere ferma fermare arresta disattiva disattivare""",
         "open": "apri aprire | chiudi chiudere",
         "amount": "alza alzare aumenta aumentare | abbassa abbassare diminuisci riduci ridurre",
         "side": "sinistra | destra", "travel": "avanti | indietro",
@@ -52,7 +60,8 @@ LANGUAGES: dict[str, dict[str, str]] = {
         "numbers": "- - dois/duas três quatro cinco seis sete oito nove dez onze -",
         "tens": "vinte trinta quarenta cinquenta sessenta setenta oitenta noventa cem",
         "articles": "uma", "from": "desde", "to": "para",
-        "run": "liga ligar ligue acenda acende inicie iniciar ative | desliga desligar desligue apague apaga pare parar desative",
+        "run": """liga ligar ligue acenda acende inicie iniciar ative
+            | desliga desligar desligue apague apaga pare parar desative""",
         "open": "abre abrir abra | fecha fechar feche",
         "amount": "aumente aumentar suba | diminua diminuir abaixe baixe reduza",
         "side": "esquerda | direita", "travel": "frente avance | trás recue",
@@ -72,7 +81,8 @@ LANGUAGES: dict[str, dict[str, str]] = {
         "numbers": "ноль один/одна/одну два/две три четыре пять шесть семь восемь девять десять",
         "tens": "двадцать тридцать сорок пятьдесят шестьдесят семьдесят восемьдесят девяносто сто",
         "articles": "пожалуйста", "from": "из от", "to": "в к",
-        "run": "включи включить включите запусти запустить запустите | выключи выключить выключите отключи останови остановить остановите",
+        "run": """включи включить включите запусти запустить запустите
+            | выключи выключить выключите отключи останови остановить остановите""",
         "open": "открой открыть откройте | закрой закрыть закройте",
         "amount": "увеличь увеличить подними громче вверх | уменьши уменьшить опусти тише вниз",
         "side": "налево влево | направо вправо", "travel": "вперёд | назад",
