@@ -115,7 +115,8 @@ class ClawNmiAdapter:
         if chain is None:
             chain = self.dispatcher.translate(pulse)
         else:
-            chain = replace(chain, estimated_cost=cost_of(len(chain), run.tension.level))
+            cost = cost_of(len(chain), run.tension.level)
+            chain = CommandChain(chain.source_pulse_id, chain.commands, cost, chain.trimmed, chain.reflex)
         if not resting:
             self._note_tension(run)
         if obstacle := self._obstacle(chain, resting):
@@ -131,7 +132,7 @@ class ClawNmiAdapter:
             self.reset()
         self.budget.spend(chain.estimated_cost)
         run.cost, run.trimmed = chain.estimated_cost, chain.trimmed
-        if budgets := pulse.limits(ConstraintKind.TIME_BUDGET):
+        if pulse.constraints and (budgets := pulse.limits(ConstraintKind.TIME_BUDGET)):
             run.deadline = now - waited + min(budgets)
         if chain.trimmed:
             run.status = Status.PARTIAL_SUCCESS

@@ -29,7 +29,10 @@ IDS_KEPT = 200_000
 _PRUNE_EVERY = 100
 _CLOCK_SKEW = 86_400.0  # one command dated far ahead must not shut its origin out for ever
 _SCHEMA = f"""
+    PRAGMA locking_mode = EXCLUSIVE;  -- spares each statement its file locks
+    PRAGMA page_size = 1024;  -- a commit writes three pages
     PRAGMA journal_mode = WAL;
+    PRAGMA wal_autocheckpoint = 4000;
     PRAGMA synchronous = NORMAL;
     CREATE TABLE IF NOT EXISTS claw (id INTEGER PRIMARY KEY, state BLOB);
     CREATE TABLE IF NOT EXISTS handled (id INTEGER PRIMARY KEY, key TEXT UNIQUE, origin TEXT, dated REAL);

@@ -23,11 +23,14 @@ class Status(Term):
     @property
     def label(self) -> str:
         """As JSON has it: Success, PartialSuccess, Failure, ReRoute or ReThink."""
-        return self.title().replace("_", "")
+        return _LABELS[self]
 
     @property
     def ok(self) -> bool:
         return self in (Status.SUCCESS, Status.PARTIAL_SUCCESS)
+
+
+_LABELS = {status: status.title().replace("_", "") for status in Status}
 
 
 class ContactState(Term):
