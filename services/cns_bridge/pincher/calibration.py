@@ -18,6 +18,8 @@ WEIGHTS: dict[Kind, tuple[float, ...]] = {
 # The modelled chances of being right at which the similar and the exact band begin. They were chosen on
 # held-out data, so that nine in ten of all that fires is right, and nineteen in twenty of the exact band.
 BAND_CHANCES: dict[Kind, tuple[float, float]] = {"minilm": (0.53, 0.885), "hashed": (0.63, 0.89)}
+# Unrelated short commands reach scores below these, which the model would accept from a lone example.
+LEAST_SCORE: dict[Kind, float] = {"minilm": 0.37, "hashed": 0.27}
 # A lead counts for less and less beyond this, so that having no rival is no proof of a match.
 _TELLING_LEAD = 0.1
 # From this cosine on, a stimulus is little more than an example said again.
@@ -56,7 +58,8 @@ def confidence(kind: Kind, seen: Evidence) -> float:
     log_odds = sum(weight * value for weight, value in zip(WEIGHTS[kind], features(seen), strict=True))
     similar, exact = map(_logit, BAND_CHANCES[kind])
     across = (log_odds - similar) / (exact - similar)
-    return 1 / (1 + math.exp(-(1 - across) * _logit(SIMILAR_FROM) - across * _logit(EXACT_FROM)))
+    modelled = 1 / (1 + math.exp(-(1 - across) * _logit(SIMILAR_FROM) - across * _logit(EXACT_FROM)))
+    return modelled if seen.score >= LEAST_SCORE[kind] else min(modelled, SIMILAR_FROM - 0.01)
 
 
 def doubted(confidence: float) -> float:
