@@ -26,7 +26,6 @@ allow = ["sensor"]
 embedder = "minilm"
 """
 _WORDS = ("engine", "rudder", "anchor", "pump", "winch", "radio", "lamp", "hatch", "sail", "chart", "deck")
-)
 
 
 def phrases(clinc):

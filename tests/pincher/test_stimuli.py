@@ -92,6 +92,11 @@ def test_a_novel_stimulus_goes_to_hermes_whose_answer_reaches_the_sensor(arc, te
     assert (answer.body.message, answer.header.correlation_id) == ("carry on", word.header.correlation_id)
 
 
+def test_a_stimulus_too_long_to_pass_on_is_still_answered(arc):
+    reply = arc.bumper.sense("x" * (5 << 20)).body
+    assert reply.data["match"] == "novel" and "max_packet_bytes" in reply.message
+
+
 def test_the_sensor_hears_when_nmi_refuses_the_command(arc):
     sent = stimulate(arc, "cut the motor")
     arc.nmi.reader.claim(PATIENCE).fail("jammed")

@@ -42,9 +42,9 @@ class Stimuli:
         self._home, self._settings = context.home, context.settings
         self._agent, self._reflexes = agent, reflexes
         self._nmi_inbox = Place(context.home.registry.get("nmi").inbox)
-        self._firings: OrderedDict[str, tuple[str, str]] = OrderedDict()
+        self._firings: OrderedDict[str, tuple[tuple[str, str], dict[str, Any]]] = OrderedDict()
         self._latencies: deque[float] = deque(maxlen=_LATENCIES_KEPT)
-        self._counts = dict.fromkeys(OUTCOMES, 0)
+        self._counts: dict[str, int] = dict.fromkeys(OUTCOMES, 0)
         metrics = context.metrics
         self._outcomes = metrics.counters(
             "stimuli_total", "Stimuli, by what came of them.", "outcome", OUTCOMES
@@ -101,15 +101,9 @@ class Stimuli:
         about = header.correlation_id or ""
         if packet.is_bounce:
             log.warning("packet %r bounced: %r", about, body.message)
-            sensor = self._firings.pop(about, None)
+            sensor, fields = self._firings.pop(about, (None, {}))
             reason = f"the reflex did not run: {body.message}"
-            data = {
-                "reflex": None,
-                "confidence": 0.0,
-                "match": "novel",
-                "reason": reason,
-                "outcome": "refused",
-            }
+            data = {**fields, "reason": reason, "outcome": "refused"}
             content: dict[str, Any] = {"message": reason, "data": data, "schema": MATCH_SCHEMA}
         else:
             from_hermes = header.origin_id == self._home.resolve(HERMES) and not packet.is_notice
@@ -150,7 +144,7 @@ class Stimuli:
             REFLEX_SCHEMA,
             packet_id=fire_id,
         )
-        self._firings[fire_id] = header.origin_id, header.packet_id
+        self._firings[fire_id] = (header.origin_id, header.packet_id), fields
         if len(self._firings) > _FIRINGS_REMEMBERED:
             self._firings.popitem(last=False)
 
@@ -167,7 +161,8 @@ class Stimuli:
             word = self._answer(stimulus, f"novel, and passed to hermes: {fields['reason']}", fields)
             self._agent.transport.send_many([word, query])
         except LimitError as error:
-            raise ReflexError(f"the stimulus is novel, and too long to pass to hermes: {error}") from None
+            said = f"novel, and too long to pass to hermes: {error}"
+            self._agent.transport.send(self._answer(stimulus, said, {**fields, "outcome": "refused"}))
 
     def _answer(self, stimulus: Packet, message: str, fields: dict[str, Any]) -> Packet:
         header = stimulus.header
