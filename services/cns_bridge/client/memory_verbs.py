@@ -140,5 +140,5 @@ def _with_notes(notes: list["Note"], send: Callable[[dict[str, Any]], Packet]) -
         except LimitError:
             if not notes:
                 raise
-            weightiest = set(sorted(reversed(notes), key=lambda note: -note.weight)[: len(notes) * 3 // 4])
+            weightiest = set(sorted(notes, key=lambda note: note.weight)[len(notes) // 4 + 1 :])
             notes = [note for note in dict.fromkeys(notes) if note in weightiest]

@@ -6,10 +6,9 @@ from cns_bridge.bus.journal import Follower, positions
 from cns_bridge.bus.reader import Claim
 from cns_bridge.guardian.context.keeper import Keeper
 from cns_bridge.guardian.context.requests import OpenRequests
-from cns_bridge.guardian.mood.thermometer import Thermometer
+from cns_bridge.guardian.mood.thermometer import MOOD_SCHEMA, Thermometer
 from cns_bridge.runtime.service import Context, MailService
 
-_MOOD_SCHEMA = "cns/mood/v1"
 _READ_EVERY = 0.25
 _SAVE_EVERY = 30.0
 # The mood's window is not saved, so this much of the journal is read again at each start.
@@ -43,7 +42,7 @@ class Guardian(MailService):
         if packet.is_notice or packet.header.correlation_id:
             return
         self._follow()
-        if packet.body.schema == _MOOD_SCHEMA:
+        if packet.body.schema == MOOD_SCHEMA:
             self._thermometer.answer(packet)
         else:
             self._keeper.handle(packet, time.time())

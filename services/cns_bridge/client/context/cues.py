@@ -12,11 +12,18 @@ _PHRASES = {
         told not to, asked not to, me not to, us not to, out of the question""",
     # A prohibition when it is the user who says it.
     "restrains": """never, do not, dont, cannot, cant, avoid, avoiding, nobody, no one, stay away, keep away,
-        stay out, keep out, stay off, steer clear, hold off, rather you didnt, rather not, not to, lets not,
-        alone, untouched, unchanged, as is, as it is, as they are, frozen, read only, out of scope, no more,
-        no longer, not ok, not okay, without asking, without my, without approval, without permission,
-        without checking, nothing should, nothing may, nothing goes, nothing gets, none of, neither, out of the,
-        wont accept, ruled out, taboo, except, no touching""",
+        stay out, stays out, keep out, stay off, steer clear, hold off, rather you didnt, rather not, not to,
+        lets not, untouched, frozen, read only, out of scope, no more, not ok, not okay, without asking,
+        without my, without approval, without permission, without checking, nothing should, nothing may,
+        nothing goes, nothing gets, none of, wont accept, ruled out, taboo, no touching, hard no, not authorised,
+        not authorized, not yours, not supposed, not meant, illegal, against policy, against the rules""",
+    # The two halves of "leave it alone" and "keep them out of it".
+    "keeps": "leave, keep, left, kept, stay, stays, remain, remains",
+    "apart": "alone, unchanged, intact, as is, as it is, as they are, out of, away from",
+    "negation": "not, no, nothing, none, neither, without, except, unless, isnt, arent, doesnt, wont, wouldnt",
+    "small talk": """looks good, looks fine, looks great, looks right, sounds, nice, lovely, glad, happy, thanks,
+        thank you, welcome, sorry, apologies, let me know, feel free, what i expected, as expected, so far,
+        nothing surprising, nothing unusual, good question, great question, youre right, weather, coffee""",
     "instruction": """always, must, make sure, be sure, ensure, remember to, remember that, from now on, going forward,
         prefer, prefers, should, only, every time, whenever, each time, required, requires, mandatory, has to,
         have to, i want, id like, we want, i need, ask me, ask first, before you, rule, policy, convention,
@@ -56,13 +63,12 @@ _PHRASES = {
     "comparison": "like a, like an, like the, as a, as an, as if, is our, is my, are our, is a, is an, is the",
 }
 
-IMPERATIVES = frozenset(
-    """use keep run write ask check make put add send tell report mark follow treat call name reply answer respond
+_VERBS = """use keep run write ask check make put add send tell report mark follow treat call name reply answer respond
     format test commit push deploy work target store save log include cite sign back post update notify ping stick
     limit cap round sort hand escalate wait leave set pin tag prefix wrap return default assume confirm verify get
     build create implement remove delete rename move document translate address speak talk be give show start finish
-    bill quote convert double copy open close read review merge rebase squash install upgrade fix let""".split()
-)
+    bill quote convert double copy open close read review merge rebase squash install upgrade fix let"""
+IMPERATIVES = frozenset(_VERBS.split())
 
 _WORD = re.compile(r"[^\W_]++")
 

@@ -42,7 +42,10 @@ _COMMANDING_NOT = re.compile(
 _OPENING_NOT = frozenset(("no", "not", "nothing", "stop", "quit", "zero", "skip", "ignore", "exclude"))
 _LATER_NOT = re.compile(r"(?:[:;,—]| -| and| but) no \w", re.I)
 _NOT_FORGETTING = re.compile(r"\b(?:dont|do not) (?:forget|hesitate|worry)\b")
+_UNABLE = re.compile(r"\bi (?:cant|cannot)\b(?! (?:have|let|allow|accept|afford|risk))")
 _CJK_NOT = re.compile("不要|禁止|不得|不能|切勿|请勿|ないで|てはいけ|てはなら|지 마|금지")
+# Whatever a user says in the negative may be a prohibition in words that no cue covers.
+_PERHAPS_FORBIDDING = 72
 _BY_PRECEDENCE = ("decision", "task", "insight", "fix", "error")
 
 
@@ -72,22 +75,27 @@ def judge(sentence: Sentence, *, from_user: bool, follows_note: bool = False) ->
     if not core or (len(words) < 2 and text.isascii()):
         return None
 
-    cues = cues_in(words_of(_NOT_FORGETTING.sub("todo", _MUSING.sub("", core))))
+    cues = cues_in(_NOT_FORGETTING.sub("todo", _UNABLE.sub("failed", _MUSING.sub("", core))).split())
     metaphor = not from_user and _is_metaphor(cues)
     kind = _kind_of_order(sentence, text, core, cues) if from_user else _kind_of_rule(text, core, cues)
     if not kind and not from_user and _NARRATION.match(core) and not {"reason", "decision"} & {*cues}:
         return None
     kind = kind or _kind_of_statement(text, cues, exact, metaphor)
     if kind == "fact":
-        telling = from_user or follows_note or sentence.listed
-        if not telling or text.endswith("?") or _MUSING.search(core) or (" " in text and core.count(" ") < 3):
+        brief = " " in text and core.count(" ") < (2 if from_user else 4)
+        if brief or text.endswith("?") or "small talk" in cues or _MUSING.search(core):
             return None
     if kind == "prohibition" and from_user:
         firm = "forbids" in cues or _COMMANDING_NOT.search(text) or core.partition(" ")[0] in _OPENING_NOT
         return Note(kind, text, TOP_WEIGHT if firm else TOP_WEIGHT - 5)
     weight = KINDS[kind][1] + 14 * from_user + 4 * exact + 4 * ("reason" in cues) + 2 * min(len({*cues}), 3)
-    vague = kind == "value" and not exact
-    return Note(kind, text, weight - 8 * vague - 12 * text.endswith("?") - len(text) // 120, metaphor)
+    if from_user and "negation" in cues:
+        weight = max(weight, _PERHAPS_FORBIDDING)
+    elif kind == "fact":
+        weight += 8 * (follows_note or sentence.listed)
+    elif kind == "value" and not exact:
+        weight -= 8
+    return Note(kind, text, weight - 12 * text.endswith("?") - len(text) // 120, metaphor)
 
 
 def _kind_of_order(sentence: Sentence, text: str, core: str, cues: list[str]) -> str | None:
@@ -95,7 +103,7 @@ def _kind_of_order(sentence: Sentence, text: str, core: str, cues: list[str]) ->
     first = own[0] if own else ""
     if {"forbids", "restrains"} & {*cues} or first in _OPENING_NOT or _LATER_NOT.search(text):
         return "prohibition"
-    if core.startswith(("no ", "donts ")) or _CJK_NOT.search(text):
+    if core.startswith(("no ", "donts ")) or {"keeps", "apart"} <= {*cues} or _CJK_NOT.search(text):
         return "prohibition"
     if "task" in cues and not {"always", "must", "every"} & {*own}:
         return None

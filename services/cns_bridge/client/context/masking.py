@@ -6,7 +6,7 @@ MASK = "[masked]"
 
 _NAME = (
     r"(?:pass(?:word|wd|phrase|code)|(?<=_)pass|pwd|secret|token|credentials?"
-    r"|(?:api|access|secret|private|signing|account|licen[sc]e|encryption|master|auth)[ _-]?key|(?<=_)key)"
+    r"|(?:api|access|secret|private|signing|account|licen[sc]e|encryption|master|auth)[ _-]?key|(?-i:(?<=_)KEY))"
 )
 _VALUE = r"""(?P<value>"[^"\n]{1,500}"|'[^'\n]{1,500}'|`[^`\n]{1,500}`|\S++)"""
 _PRIVATE_KEY = re.compile(
@@ -27,7 +27,7 @@ _CERTAIN = tuple(
         r"\bcurl [^\n]{0,200}?(?:-u|--user) [^\s:]{1,100}+:(?P<value>\S++)",
         r"\bmysql\w{0,8} [^\n]{0,200}?(?<= )-p(?P<value>\S++)",
         rf"(?i:--[a-z-]{{0,20}}{_NAME} |sshpass -p ?)(?!-){_VALUE}",
-        rf"(?i:{_NAME}(?:_[a-z]{{1,10}}(?<!file)(?<!path)(?<!limit)(?<!count))?[\"'*]{{0,2}} ?[:=]>?\s{{0,9}})"
+        rf"(?i:{_NAME}(?:_(?:base|value|hash|prod|live|dev|test|\d))?[\"'*]{{0,2}} ?[:=]>?\s{{0,9}})"
         + _VALUE,
     )
 )
@@ -37,11 +37,10 @@ _SPOKEN = re.compile(
     r"(?P<verb>(?: (?:for|of|to|on)(?: \S{1,40}+){1,4}?)? (?:is|was|to|as)(?: now| still)?:?)? )"
     rf"(?={_VALUE})"
 )
-_STATES = frozenset(
-    """a an the not no now in on at stored kept saved set wrong correct incorrect invalid valid expired missing
+_ORDINARY = """a an the not no now in on at stored kept saved set wrong correct incorrect invalid valid expired missing
     required empty too still being only never always also optional hashed encrypted rotated changed reset same
-    weak strong unknown sent read be something what that it my your our their""".split()
-)
+    weak strong unknown sent read be something what that it my your our their"""
+_STATES = frozenset(_ORDINARY.split())
 _RANDOM = re.compile(r"(?<![\w+/=.-])[A-Za-z0-9+/_-]{32,}+={0,2}")
 _CHANGE = re.compile(r"[a-z][A-Z0-9]|[0-9][A-Za-z]")
 _SECRETIVE = re.compile(r"\d|[!@#$%^&*+]|[a-z][A-Z]")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any, Literal
 
 Speaker = Literal["user", "agent", "tool", "unspoken"]
@@ -38,7 +39,7 @@ def _within(node: Any, speaker: Speaker, depth: int) -> Iterator[tuple[Speaker, 
         for block in node:
             yield from _within(block, speaker, depth - 1)
     else:
-        get = node.get if isinstance(node, Mapping) else lambda name: getattr(node, name, None)
+        get = partial(_field, node)
         # Whatever a tool returned stays the tool's, even if it claims a role.
         if speaker != "tool":
             speaker = _SPEAKERS.get(str(get("role") or get("type")).lower(), speaker)
@@ -49,3 +50,7 @@ def _within(node: Any, speaker: Speaker, depth: int) -> Iterator[tuple[Speaker, 
         for name in ("thinking", "input", "tool_calls", "arguments"):
             if inner := get(name):
                 yield "unspoken", inner if isinstance(inner, str) else json.dumps(inner, default=str)
+
+
+def _field(node: Any, name: str) -> Any:
+    return node.get(name) if isinstance(node, Mapping) else getattr(node, name, None)

@@ -10,6 +10,7 @@ LONGEST = 1000
 
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 _BULLET = re.compile(r"(?:[-*+•–]|\d{1,3}[.)])\s++")  # noqa: RUF001
+_SPACING = re.compile(r"\s{2,}+|[^\S ]")
 _STOP = re.compile(r"""[.!?]["')\]*”]{0,3} |[\u3002\uff01\uff1f]""")
 _ABBREVIATION = re.compile(
     r"(?:\b(?i:e\.g|i\.e|etc|vs|cf|approx|incl|esp|resp|dr|mr|mrs|ms|prof|st|fig|eq|inc|ltd|dept|ver|a\.m|p\.m)"
@@ -43,7 +44,7 @@ def sentences(text: str) -> Iterator[Sentence]:
             yield Sentence(line[:LONGEST], heading if in_block <= _SHORT_BLOCK else "", code=True)
         else:
             bullet = _BULLET.match(line)
-            parts = _split(" ".join(line[bullet.end() if bullet else 0 :].split()))
+            parts = _split(_SPACING.sub(" ", line[bullet.end() if bullet else 0 :]))
             last = ""
             for last in parts:
                 yield Sentence(last, heading if bullet else "", bool(bullet))

@@ -225,7 +225,7 @@ def _key(packet: Packet) -> str:
 
 
 def _count(packet: Packet, name: str, default: int | None, *, least: int) -> int:
-    value = packet.body.data.get(name, default)
+    value: Any = packet.body.data.get(name, default)
     if type(value) not in (int, float) or not least <= value <= _LARGEST_COUNT:
         raise ValueError(f"{name} must be a number of tokens from {least} up, not {value!r:.50}")
     return int(value)

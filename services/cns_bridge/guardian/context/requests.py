@@ -89,7 +89,7 @@ class OpenRequests:
 
     def of(self, agent: str, now: float) -> list[dict[str, Any]]:
         """What the agent is waiting for and what it owes, newest first."""
-        found = []
+        found: list[dict[str, Any]] = []
         for asker, requests in self._asked.items():
             for packet_id, request in requests.items():
                 owed = agent in request.waiting
@@ -100,7 +100,7 @@ class OpenRequests:
                     found.append(
                         {"id": packet_id, "kind": "request", "text": text, "time": request.time, "owed": owed}
                     )
-        return sorted(reversed(found), key=lambda item: -item["time"])
+        return sorted(found, key=lambda item: item["time"])[::-1]
 
     def dismiss(self, agent: str, packet_id: str) -> None:
         """Takes a request off this agent's list, and leaves it on the other party's."""
