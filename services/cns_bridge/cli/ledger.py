@@ -3,8 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -192,37 +191,17 @@ def prune(session: Session, before: float | None, timeout: float) -> None:
     Example:
       cns ledger prune --before 90d
     """
-    from cns_bridge.cli.agents import _borrow_transport
+    from cns_bridge.cli.pruning import prune_journal
     from cns_bridge.runtime.settings import settings_of
-    from cns_bridge.transport.pruning import Request
 
     if before is None:
         if (days := settings_of(session.home).ledger.retention_days) is None:
             raise click.UsageError("give --before, or set retention_days under [ledger] in cns.toml")
         before = time.time() - days * 86400
-    deadline = time.monotonic() + timeout
-    with opened(session) as index, ExitStack() as stack:
+    with opened(session) as index:
         catch_up(index)
-        request = stack.enter_context(closing(Request(session.home, before)))
-
-        def seconds_waited() -> Iterator[None]:
-            step, due = None, time.monotonic()
-            while request.outcome() is None:
-                if time.monotonic() >= deadline:
-                    raise TimeoutError("the transport has not finished pruning; see 'cns logs transport'")
-                if step is None and not session.is_running():
-                    step = _borrow_transport(session, stack)
-                step() if step else time.sleep(0.02)
-                if time.monotonic() >= due + 1:
-                    due += 1
-                    yield
-
-        for _ in track(seconds_waited(), "Seconds spent pruning"):
-            pass
-        outcome = request.outcome()
-        stack.close()
+        outcome = prune_journal(session, min(before, time.time()), timeout)
         catch_up(index)
-    assert outcome
     session.report(
         {"batches": outcome.batches, "packets": outcome.packets, "held_by": outcome.held_by},
         f"Pruned {render.counted(outcome.packets, 'packet')}.",

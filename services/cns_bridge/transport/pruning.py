@@ -30,11 +30,12 @@ _RETENTION_EVERY = 3600.0
 
 @dataclass
 class Outcome:
-    """`held_by` says what stopped the prune short of the time that was asked for."""
+    """`held_by` says what stopped the prune short of the time asked for, and `follower` names it if it is one."""
 
     batches: int = 0
     packets: int = 0
     held_by: str | None = None
+    follower: str | None = None
     error: str | None = None
 
 
@@ -137,8 +138,11 @@ class Pruning:
                 break
             if batch.time >= before or batch.number > goal:
                 break
-            if holder := self._holder(batch, needs):
-                outcome.held_by = holder
+            if name := next((name for name, number in needs.items() if batch.number >= number), None):
+                outcome.follower, outcome.held_by = name, f"{name}, which still needs batch {batch.number}"
+                break
+            if name := self._staged_in(batch):
+                outcome.held_by = f"the inbox of {name}, which is out of reach and may hold staged mail"
                 break
             end, batches = batch.end, batches + 1
             keys += rows_of(batch.records)
@@ -151,12 +155,9 @@ class Pruning:
             outcome.packets += packets
         return more
 
-    def _holder(self, batch: Batch, needs: Mapping[str, int]) -> str | None:
-        for name, number in needs.items():
-            if batch.number >= number:
-                return f"{name}, which still needs batch {batch.number}"
+    def _staged_in(self, batch: Batch) -> str | None:
         for name in {name for record in batch.records for name, _ in record.get("copies", ())}:
             inbox = self._inboxes.get(name)
             if inbox and name not in batch.deferred and inbox.may_hold_staged(batch.number):
-                return f"the inbox of {name}, which is out of reach and may hold staged mail"
+                return str(name)
         return None
