@@ -84,6 +84,7 @@ close the door >> close the open door | the door is open, close it | don't leave
 turn left >> turn left right now
 make it warmer >> it is too cold | turn up the temperature
 play the song >> display the song
+wake me at 06:30 >> wake me up at six thirty
 set speed to 5 >> set speed to five | set the speed to 5.0
 wait 5 minutes >> wait 300 seconds | wait five mins
 start pump-2 >> start the second pump | start pump no. 2

@@ -28,6 +28,7 @@ class Number(NamedTuple):
 
 def _digits(token: str) -> float | str:
     token = token.rstrip("stndrh").removesuffix(":00").lstrip("+")
+    token = token.removeprefix("0") if token.find(":") == 2 else token
     token = token.replace(",", "" if _GROUPED.fullmatch(token) else ".")
     above, slash, below = token.partition("/")
     try:
@@ -94,7 +95,12 @@ def _value(words: list[str], at: int, before: str, after: str) -> tuple[float | 
     ):
         return None if after in _FUNCTION_WORDS or not after else _spelled(words, at, None)
     if word in lexicon.NUMBERS:
-        return _spelled(words, at, None)
+        value, end = _spelled(words, at, None)
+        if end == at + 1 and value in range(1, 13) and after in lexicon.NUMBERS:
+            minutes, later = _spelled(words, end, None)
+            if minutes in range(10, 60):
+                return f"{value:.0f}:{minutes:.0f}", later
+        return value, end
     if word in _ROMAN:
         return _ROMAN[word], at + 1
     return (word, at + 1) if _is_letter_name(word, before, after) else None

@@ -188,7 +188,7 @@ def opposite(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
                     continue
                 if any(_taught_too(stimulus, example, other, axis, pole, rival) for other in examples):
                     continue
-                if not _synonyms(pole.key, rival.key, stimulus, example):
+                if pole.side == rival.side or not _synonyms(pole.key, rival.key, stimulus, example):
                     return f'"{pole.text}" is opposed to "{rival.text}" in the taught "{example.text}"'
     return None
 

@@ -16,7 +16,9 @@ UNITS = """ms millisecond; microsecond; second sec s; minute min; hour hr h; day
     degree deg °; celsius centigrade c; fahrenheit f; kelvin; radian rad; percent % pct;
     dollar usd buck $; euro eur €; yen ¥; cent; byte; kb kilobyte; mb megabyte; gb gigabyte; tb terabyte;
     volt v; mv millivolt; kv kilovolt; amp ampere; ma milliamp; watt w; kw kilowatt; mw megawatt;
-    hz hertz; khz kilohertz; mhz megahertz; ghz gigahertz; rpm; psi; bar; kpa; mph; kph kmh; knot; am; pm"""
+    hz hertz; khz kilohertz; mhz megahertz; ghz gigahertz; rpm; psi; bar; kpa; mph; kph kmh; knot;
+    lux; lumen; db decibel; newton; nm; joule; kwh; ohm; pascal; pixel px; fps; kbps; mbps; gbps; pint; quart;
+    calorie kcal; rupee; peso; franc; am; pm"""
 # Equal amounts in these units are the same quantity: an hour is sixty minutes.
 CONVERSIONS = {
     "ms": ("second", 0.001), "minute": ("second", 60), "hour": ("second", 3600), "day": ("second", 86400),
