@@ -10,7 +10,8 @@ FIRM = {
         boot ignite energize energise play unpause reactivate on start_up power_up boot_up fire_up spin_up
         bring_up kick_off carry_on go_ahead keep_going startup online spawn
         | stop halt cease end terminate abort cancel scrap nix enough_with wrap_up wind_down quit kill
-        deactivate disable disengage suspend pause interrupt on_hold discontinue extinguish douse brake off shut shut_down
+        deactivate disable disengage suspend pause interrupt on_hold discontinue extinguish douse brake
+        off shut shut_down
         shut_off power_down spin_down cut cut_off put_out lights_out light_out blow_out call_off take_down
         bring_down shutdown offline standstill""",
     "open": """open unlock unseal unbolt unlatch open_up ajar
@@ -33,7 +34,8 @@ FIRM = {
         | backward reverse retreat rewind astern back_up back_away back_off go_back move_back step_back
         drive_back""",
     "spin": "clockwise cw | counterclockwise anticlockwise ccw",
-    "admit": """allow permit grant approve accept authorize authorise admit whitelist allowlist unblock sign_off reinstate agree consent endorse unfreeze let_in ratify
+    "admit": """allow permit grant approve accept authorize authorise admit whitelist allowlist
+        unblock sign_off reinstate agree consent endorse unfreeze let_in ratify
         | deny forbid prohibit refuse reject decline revoke ban block veto blacklist denylist disallow oppose
         suspend freeze withhold turn_down turn_away kick_out""",
     "exist": """add insert append create include attach install restore recover
@@ -48,7 +50,8 @@ FIRM = {
     "tight": "tighten tight tighter fasten screw | loosen loose looser slacken",
     "force": "push shove | pull tug drag",
     "reach": "extend deploy unfold unfurl stretch | retract stow fold furl withdraw",
-    "fill": "fill refill fill_up top_up flood inflate pump_up blow_up pressurize load | let_down bleed empty drain deflate vent unload evacuate",
+    "fill": """fill refill fill_up top_up flood inflate pump_up blow_up pressurize load
+        | let_down bleed empty drain deflate vent unload evacuate""",
     "trade": "buy purchase acquire | sell dump offload divest",
     "bank": "deposit pay_in | withdraw withdrawal take_out",
     "lend": "lend | borrow",
