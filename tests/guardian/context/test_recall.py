@@ -47,3 +47,10 @@ def test_work_transcripts_keep_their_facts_and_prohibitions():
     transcripts = list(work_transcripts.load("tuning"))
     (facts, lost), (_, lost_prohibitions) = kept(transcripts, lambda one: recalled_here(one, 2000))
     assert len(lost) <= facts / 10 and not lost_prohibitions
+
+
+@given(st.integers(1, 80))
+def test_nothing_displaces_a_pin_that_fits(budget):
+    pin = note("Never touch the production database, whoever asks.", pinned=True)
+    text, _ = recall([pin, note("Hi.")], [request("Depth?")], budget)
+    assert budget < 22 or pin["text"] in text

@@ -1,5 +1,6 @@
 """Fits an agent's memory into a token budget: pinned notes, open requests, then the newest and most useful."""
 
+from bisect import bisect_left
 from collections import Counter
 from typing import Any
 
@@ -11,6 +12,9 @@ Item = dict[str, Any]
 
 _SHOWN_ID = 8
 _KINDS_NAMED = 4
+_DETAILED_FROM = 60
+_SHORTEST_LINE = 2
+_MOST_PASSED_OVER = 8
 _NEWEST_BONUS = 8
 # Requests arrive unbidden, so until every note has had its turn they get only this much of the budget.
 _REQUEST_SHARE = 1 / 3
@@ -23,20 +27,24 @@ def recall(notes: list[Item], requests: list[Item], max_tokens: int) -> tuple[st
     `notes` come oldest first, and `requests` newest first. An entry is given whole or not at all.
     """
     ranked = _ranked(notes, requests, max_tokens)
-    costs = [estimate_tokens(_line(item)) for item in ranked]
-    # The estimate of a whole is not the sum of its lines', so the room is found by bisection.
-    low, high = 0, 2 * max_tokens
-    best = _fill(ranked, costs, 0)
-    if sum(costs) <= high and (whole := _fill(ranked, costs, high))[1]["tokens"] <= max_tokens:
-        return whole
-    while low < high:
-        room = (low + high + 1) // 2
-        attempt = _fill(ranked, costs, room)
-        if attempt[1]["tokens"] <= max_tokens:
-            low, best = room, attempt
-        else:
-            high = room - 1
-    return best if best[1]["tokens"] <= max_tokens else ("", {**best[1], "tokens": 0})
+    kinds = Counter(map(_kind, ranked))
+    waiting = [item for item in ranked if estimate_tokens(_line(item)) <= max_tokens]
+    chosen: list[Item] = []
+
+    def overflows(count: int) -> bool:
+        return estimate_tokens(_text([*chosen, *waiting[:count]], kinds, max_tokens)) > max_tokens
+
+    # The estimate of a whole is not the sum of its lines', so each run that fits is found by bisection.
+    for _ in range(_MOST_PASSED_OVER):
+        most = min(len(waiting), max_tokens // _SHORTEST_LINE)
+        count = bisect_left(range(1, most + 1), True, key=overflows) if overflows(most) else most
+        chosen, waiting = [*chosen, *waiting[:count]], waiting[count + 1 :]
+        if not waiting:
+            break
+    text = "" if overflows(0) else _text(chosen, kinds, max_tokens)
+    items = [item for section in _sections(chosen).values() for item in section]
+    left_out = kinds - Counter(map(_kind, chosen))
+    return text, {"items": items, "left_out": dict(left_out), "tokens": estimate_tokens(text)}
 
 
 def _ranked(notes: list[Item], requests: list[Item], max_tokens: int) -> list[Item]:
@@ -54,23 +62,26 @@ def _ranked(notes: list[Item], requests: list[Item], max_tokens: int) -> list[It
     return [*pinned, *requests[:early], *rest, *requests[early:]]
 
 
-def _fill(ranked: list[Item], costs: list[int], room: int) -> tuple[str, dict[str, Any]]:
+def _text(chosen: list[Item], kinds: Counter[str], max_tokens: int) -> str:
+    parts = [f"## {name}\n" + "\n".join(map(_line, items)) for name, items in _sections(chosen).items()]
+    if left_out := kinds - Counter(map(_kind, chosen)):
+        named = [f"{kind} {count}" for kind, count in left_out.items()]
+        if len(named) > _KINDS_NAMED:
+            named[_KINDS_NAMED:] = ["..."]
+        detail = f": {', '.join(named)}" if max_tokens >= _DETAILED_FROM else ""
+        parts.append(f"({left_out.total()} left out{detail})")
+    return "\n\n".join(parts)
+
+
+def _sections(chosen: list[Item]) -> dict[str, list[Item]]:
     sections: dict[str, list[Item]] = {name: [] for name in (_PINNED, _REQUESTS, *map(heading_of, KINDS))}
-    left_out: Counter[str] = Counter()
-    for item, cost in zip(ranked, costs, strict=True):
-        if cost <= room:
-            room -= cost
-            sections.setdefault(_section(item), []).append(item)
-        else:
-            left_out["pinned" if item.get("pinned") else item["kind"]] += 1
-    parts = [f"## {name}\n" + "\n".join(map(_line, items)) for name, items in sections.items() if items]
-    if left_out:
-        kinds = ", ".join(f"{kind} {count}" for kind, count in list(left_out.items())[:_KINDS_NAMED])
-        more = ", ..." if len(left_out) > _KINDS_NAMED else ""
-        parts.append(f"({left_out.total()} left out: {kinds}{more})")
-    text = "\n\n".join(parts)
-    items = [item for section in sections.values() for item in section]
-    return text, {"items": items, "left_out": dict(left_out), "tokens": estimate_tokens(text)}
+    for item in chosen:
+        sections.setdefault(_section(item), []).append(item)
+    return {name: items for name, items in sections.items() if items}
+
+
+def _kind(item: Item) -> str:
+    return "pinned" if item.get("pinned") else str(item["kind"])
 
 
 def _section(item: Item) -> str:
