@@ -11,6 +11,7 @@ PANIC = [
     "panic! everything is on fire",
     "URGENT!!! critical outage, help now",
     "This is not a drill. Evacuate.",
+    "\x1b[31mMAYDAY\x1b[0m",
     "sos, we are sinking",
 ]
 LAUGHS = ["hahaha that is brilliant", "lol, good one", "😂😂", "LMAO the parrot again"]

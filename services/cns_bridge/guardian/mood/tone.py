@@ -8,6 +8,7 @@ from cns_bridge.guardian.mood.words import FIRST_WORDS, KINDS, LONGEST_PHRASE, N
 
 # Names such as on_panic stay whole, and clause marks are kept because they end a negation.
 _TOKEN = re.compile(r"\w+(?:'\w+)?|[.,;:!?\u2600-\u27bf\U0001f100-\U0001faff]")
+_COLOUR = re.compile(r"\x1b\[[0-9;]{0,32}m")
 _LAUGHTER = re.compile(r"\b(?:b?w?a?(?:ha){2,}h?|(?:he){2,}|lo+l(?:ol)*)\b")
 _EXCLAMATION = re.compile(r"!(?![=(\[\w])")
 _CODE = re.compile(r"[{}\[\]=<>`|\\]|\w\(|\w_\w|::|\w\.[a-z]\w|;$|^(?:def|import|class|return) ", re.M)
@@ -30,6 +31,7 @@ class Tone(NamedTuple):
 
 
 def tone_of(intent: str, prose: str) -> Tone:
+    prose = _COLOUR.sub("", prose)
     lowered = prose.lower().replace("\u2019", "'")
     tokens = _TOKEN.findall(_LAUGHTER.sub("haha", lowered))
     said, denied = _count(tokens)
@@ -56,22 +58,22 @@ def tone_of(intent: str, prose: str) -> Tone:
 
 
 def _count(tokens: list[str]) -> tuple[Counter[str], Counter[str]]:
-    """The different phrases of each kind that are said, and that are denied. The longest phrase wins."""
-    found: set[tuple[str, bool]] = set()
+    """Phrases of each kind that are said, and denied. The longest wins, and each counts at most twice."""
+    found: Counter[tuple[str, bool]] = Counter()
     end = 0
     for start in [index for index, token in enumerate(tokens) if token in FIRST_WORDS]:
         if start < end:
             continue
         for stop in range(start + LONGEST_PHRASE, start, -1):
             if (phrase := " ".join(tokens[start:stop])) in KINDS:
-                found.add((phrase, _is_denied(tokens[max(end, start - _NEGATION_REACH) : start])))
+                found[phrase, _is_denied(tokens[max(end, start - _NEGATION_REACH) : start])] += 1
                 end = stop
                 break
     said: Counter[str] = Counter()
     denied: Counter[str] = Counter()
-    for phrase, negated in found:
+    for (phrase, negated), times in found.items():
         for kind in KINDS[phrase]:
-            (denied if negated else said)[kind] += 1
+            (denied if negated else said)[kind] += min(2, times)
     return said, denied
 
 
@@ -93,7 +95,7 @@ def _loudness(prose: str, density: float) -> float:
 
 
 def _panic(said: Counter[str], loudness: float, is_alert: bool) -> float:
-    score = 0.6 * said["distress"] + 0.35 * said["danger"] + min(0.4, 0.1 * said["urgent"])
+    score = 0.6 * said["distress"] + 0.4 * said["danger"] + min(0.4, 0.1 * said["urgent"])
     if not score:
         return 0.0
     if is_alert and score >= 0.3:  # routine alerts also say "critical" and "down"

@@ -24,9 +24,10 @@ _LISTS = {
     "distress": "mayday sos abandon_ship not_a_drill everything_is_down everything_is_broken 🆘",
     "danger": """panic panicking emergency evacuate fire flood flooding sinking meltdown catastrophe
         catastrophic disaster breach breached explosion burning stampede all_hands data_loss losing_data
-        red_alert taking_water going_down man_overboard out_of_control production_is_down prod_is_down 🚨 😱""",
+        red_alert taking_water going_down man_overboard out_of_control production_is_down prod_is_down
+        melting_down going_to_die under_attack intruder somebody_help send_help terrified 🚨 😱""",
     "urgent": """help urgent urgently critical alarm danger immediately asap hurry now down outage smoke
-        crashing dying corrupted compromised everything everyone""",
+        crashing dying corrupted compromised everything everyone oh_no""",
     "settled": """fixed resolved recovered restored drill test tests testing passed simulated simulation
         postmortem docs documentation runbook handler button procedure yesterday all_clear false_alarm""",
     "sight": """image images photo photos picture screenshot camera video lidar sonar radar sensor sensors
@@ -34,7 +35,8 @@ _LISTS = {
     # Listed so that the words inside them do not count.
     "idiom": """kernel_panic fire_drill fire_and_forget fire_up fire_off fire_the fire_a fire_an flood_fill
         emergency_stop emergency_contact disaster_recovery all_hands_meeting catastrophic_backtracking
-        catastrophic_forgetting burning_down docker_image container_image base_image""",
+        catastrophic_forgetting burning_down docker_image container_image base_image flood_of panic_recovery
+        help_text critical_path critical_section shut_down shutting_down""",
 }
 
 KINDS: dict[str, tuple[str, ...]] = {}
