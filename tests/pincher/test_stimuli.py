@@ -111,15 +111,12 @@ def test_without_nmi_the_stimulus_is_escalated_at_once(arc):
 
 
 def test_a_similar_stimulus_fires_and_once_rejected_never_does(arc):
+    # Which wordings are similar depends on the calibration, so a phrase is diluted step by step.
+    padding = ("captain", "while", "we", "drift", "past", "yonder", "grey", "lighthouse", "at", "dusk")
     tried = [
-        "stop the engine and the rest",
-        "stop this engine",
-        "stop engine",
-        "just cut the thing",
-        "the motor",
-    ]
-    tried += [
-        f"{start} the motor {end}" for start in ("kill", "cut") for end in ("for me", "right away captain")
+        " ".join([start, *padding[:count]])
+        for start in ("stop the engine", "cut the motor", "stop engine", "the motor")
+        for count in range(len(padding))
     ]
     text = next(
         one["text"]
