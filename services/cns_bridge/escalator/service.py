@@ -17,7 +17,7 @@ from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.service import Context, MailService
 
 _STATE_SCHEMA = "cns/state/v1"
-_TICK_EVERY = 0.2
+_TICK_EVERY = 0.25
 _BUSY_PAUSE = 0.01  # lets mail in between two pieces of timed work
 _TIDY_EVERY = 60.0
 _CATCH_UP = 3.0
