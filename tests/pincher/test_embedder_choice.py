@@ -127,3 +127,13 @@ def test_hashed_vectors_are_the_same_in_every_process():
 
 def test_reading_the_choice_loads_no_numpy():
     assert python("import sys, cns_bridge.pincher.choice; print('numpy' in sys.modules)") == "False\n"
+
+
+def test_minilm_starts_no_thread_so_it_neither_spins_nor_reports_usage(model, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    code = (
+        "import numpy, psutil; from cns_bridge.pincher.embedders import load_embedder;"
+        "threads = psutil.Process().num_threads; before = threads();"
+        f"embedder = load_embedder('minilm', {str(model)!r}); embedder.embed('stop'); print(threads() - before)"
+    )
+    assert python(code) == "0\n"

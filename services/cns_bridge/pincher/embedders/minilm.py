@@ -4,7 +4,6 @@ import hashlib
 import os
 
 import numpy as np
-import onnxruntime
 import regex
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
@@ -24,6 +23,10 @@ class MiniLm:
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         model, tokenizer = locate(folder)
+        # Unless this is set before the import, onnxruntime starts a thread that sends usage data to its maker.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
