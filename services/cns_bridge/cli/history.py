@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from datetime import UTC
 from typing import Any, TypeVar
 
 import click
@@ -19,6 +20,7 @@ Result = TypeVar("Result")
 
 _WAIT_TO_READ, _WAIT_TO_WRITE = 3.0, 600.0
 _AGO = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw])")
+_EPOCH = re.compile(r"[0-9]{9,11}(\.[0-9]*)?")
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
@@ -33,9 +35,7 @@ class _Moment(click.ParamType[float]):
         if ago := _AGO.fullmatch(text):
             return max(0.0, now - float(ago[1]) * _UNITS[ago[2]])
         try:
-            return to_datetime(
-                float(text) if re.fullmatch(r"[0-9]{9,11}(\.[0-9]*)?", text) else text
-            ).timestamp()
+            return to_datetime(float(text) if _EPOCH.fullmatch(text) else text).astimezone(UTC).timestamp()
         except (ValueError, OverflowError):
             self.fail(
                 f"{text!r:.60} is not a time; give 2030-01-31, 2030-01-31T14:00, today, or an age such as 2h or 30d"

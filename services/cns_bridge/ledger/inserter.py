@@ -39,7 +39,7 @@ class Inserter:
     def add(self, entries: list[Entry]) -> None:
         db, nodes, edges, mentioned = self._db, self._nodes, self._edges, self._mentioned
         ((last,),) = db.execute("SELECT coalesce(max(seq), 0) FROM nodes")
-        ids = json.dumps([row[0] for row, _, _ in entries])
+        ids = json.dumps([row[0] for row, _, _ in entries], ensure_ascii=False)
         mentioned.update(node_id for (node_id,) in db.execute(_MENTIONED, (ids,)))
         for row, causes, request in entries:
             node_id = row[0]

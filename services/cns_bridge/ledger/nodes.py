@@ -124,4 +124,5 @@ class ConsequenceEdge:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        return cls(**{"source_node": None, "target_node": None, **_known(cls, data)})
+        known = _known(cls, data)
+        return cls(known.pop("source_node", None), known.pop("target_node", None), **known)

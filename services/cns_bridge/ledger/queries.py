@@ -109,7 +109,9 @@ def summary(db: sqlite3.Connection, day: date) -> dict[str, Any]:
         ) WHERE confidence BETWEEN 0 AND 1""",
         span,
     )
-    links, linked, escalated = Dag(), set(), set()
+    links = Dag()
+    linked: set[str] = set()
+    escalated: set[str] = set()
     edges = (
         f"SELECT source, target, type FROM nodes JOIN edges ON target = id WHERE {_DAY} ORDER BY time, seq"
     )

@@ -31,9 +31,8 @@ class Whereabouts:
 
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._files, self._dead, self._revived = map(
-            cache, (self._list_files, self._list_dead, self._list_revived)
-        )
+        self._files, self._dead = cache(self._list_files), cache(self._list_dead)
+        self._revived = cache(self._list_revived)
 
     def of(self, node: Node, replayed: bool, bounced_by: Container[str]) -> dict[str, str]:
         """The state of each recipient's copy."""

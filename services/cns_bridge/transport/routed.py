@@ -39,7 +39,9 @@ def _id_key(packet_id: str) -> bytes:
 
 def rows_of(records: list[Record]) -> list[Row]:
     return [
-        (_id_key(record["id"]), record["origin"], *record["mark"]) for record in records if "mark" in record
+        (_id_key(record["id"]), record["origin"], record["mark"][0], record["mark"][1])
+        for record in records
+        if "mark" in record
     ]
 
 
