@@ -1,7 +1,11 @@
+import os
+
 import pytest
 from hypothesis import settings
 
 from tests.support import Bus
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before any test imports onnxruntime
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")

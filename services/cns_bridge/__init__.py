@@ -13,6 +13,20 @@ TYPE_CHECKING = False  # importing typing for this would slow every start
 if TYPE_CHECKING:
     from cns_bridge.client.agent import Agent
     from cns_bridge.client.connection import connect
+    from cns_bridge.client.context.health import (
+        HealthLevel,
+        context_health,
+        context_pressure,
+        format_health,
+        should_trigger_creative_break,
+        tokens_remaining,
+    )
+    from cns_bridge.client.context.tokens import (
+        TokenEstimate,
+        estimate_messages,
+        estimate_tokens,
+        estimate_tokens_detailed,
+    )
     from cns_bridge.client.filesystem import FileSystemTransport
     from cns_bridge.client.heartbeat import HeartbeatPoller
     from cns_bridge.errors import (
@@ -26,6 +40,23 @@ if TYPE_CHECKING:
         SettingsError,
         SignatureError,
     )
+    from cns_bridge.escalator.budget import TierBudget
+    from cns_bridge.escalator.engine import EscalationEngine, EscalationOutcome
+    from cns_bridge.escalator.ladder import EscalationTier, TierResult
+    from cns_bridge.guardian.context.compaction import (
+        CaptureRecord,
+        CompactionGuardian,
+        CompactionState,
+        extract_recent_insights,
+    )
+    from cns_bridge.guardian.mood.dials import DEFAULT_DIALS, Dial, DialBank
+    from cns_bridge.guardian.mood.field import Ring, RoomField
+    from cns_bridge.guardian.mood.handshake import classify_handshake
+    from cns_bridge.guardian.mood.room import Message, Room
+    from cns_bridge.guardian.mood.space import BusSpace
+    from cns_bridge.ledger.graph import LedgerGraph
+    from cns_bridge.ledger.nodes import ConsequenceEdge, DecisionNode
+    from cns_bridge.ledger.personal_log import PersonalLog
     from cns_bridge.protocol.builder import PacketBuilder
     from cns_bridge.protocol.context import EscalationRule, ProtocolContext
     from cns_bridge.protocol.enums import Intent, Priority, higher_priority
@@ -38,6 +69,23 @@ else:
             "cns_bridge.client.connection": "connect",
             "cns_bridge.client.filesystem": "FileSystemTransport",
             "cns_bridge.client.heartbeat": "HeartbeatPoller",
+            "cns_bridge.client.context.health": "HealthLevel context_health context_pressure "
+            "format_health should_trigger_creative_break tokens_remaining",
+            "cns_bridge.client.context.tokens": "TokenEstimate estimate_messages estimate_tokens "
+            "estimate_tokens_detailed",
+            "cns_bridge.escalator.budget": "TierBudget",
+            "cns_bridge.escalator.engine": "EscalationEngine EscalationOutcome",
+            "cns_bridge.escalator.ladder": "EscalationTier TierResult",
+            "cns_bridge.guardian.context.compaction": "CaptureRecord CompactionGuardian CompactionState "
+            "extract_recent_insights",
+            "cns_bridge.guardian.mood.dials": "DEFAULT_DIALS Dial DialBank",
+            "cns_bridge.guardian.mood.field": "Ring RoomField",
+            "cns_bridge.guardian.mood.handshake": "classify_handshake",
+            "cns_bridge.guardian.mood.room": "Message Room",
+            "cns_bridge.guardian.mood.space": "BusSpace",
+            "cns_bridge.ledger.graph": "LedgerGraph",
+            "cns_bridge.ledger.nodes": "ConsequenceEdge DecisionNode",
+            "cns_bridge.ledger.personal_log": "PersonalLog",
             "cns_bridge.errors": "AgentNameError BounceError CnsError HomeError LimitError MalformedError "
             "PacketError SettingsError SignatureError",
             "cns_bridge.protocol.builder": "PacketBuilder",
@@ -48,27 +96,59 @@ else:
     )
 
 __all__ = [
+    "DEFAULT_DIALS",
     "Agent",
     "AgentNameError",
     "Body",
     "BounceError",
+    "BusSpace",
+    "CaptureRecord",
     "CnsError",
+    "CompactionGuardian",
+    "CompactionState",
+    "ConsequenceEdge",
+    "DecisionNode",
+    "Dial",
+    "DialBank",
+    "EscalationEngine",
+    "EscalationOutcome",
     "EscalationRule",
+    "EscalationTier",
     "FileSystemTransport",
     "Header",
+    "HealthLevel",
     "HeartbeatPoller",
     "HomeError",
     "Intent",
+    "LedgerGraph",
     "LimitError",
     "MalformedError",
+    "Message",
     "Packet",
     "PacketBuilder",
     "PacketError",
+    "PersonalLog",
     "Priority",
     "ProtocolContext",
+    "Ring",
+    "Room",
+    "RoomField",
     "SettingsError",
     "Signature",
     "SignatureError",
+    "TierBudget",
+    "TierResult",
+    "TokenEstimate",
+    "classify_handshake",
     "connect",
+    "context_health",
+    "context_pressure",
+    "estimate_messages",
+    "estimate_tokens",
+    "estimate_tokens_detailed",
+    "extract_recent_insights",
+    "format_health",
     "higher_priority",
+    "should_trigger_creative_break",
+    "tokens_remaining",
 ]

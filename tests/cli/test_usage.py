@@ -50,6 +50,7 @@ def test_a_missing_home_is_named_and_not_made(bus, tmp_path):
 def test_init_makes_a_private_home_and_is_safe_to_repeat(bus, tmp_path):
     home = tmp_path / "new"
     made = bus.json("init", "--home", home, "--durability", "process")
+    assert made.pop("embedder")["kind"] == "hashed"
     assert made == {"home": str(home), "created": True, "durability": "process"}
     key = home / "keys" / "human.key"
     secret = key.read_text()

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import pytest
 
@@ -8,7 +6,7 @@ from cns_bridge import BounceError
 from cns_bridge.errors import SettingsError
 from cns_bridge.runtime.settings import settings_of
 from tests.escalator.fleet import Fleet, outcomes, take, tiers
-from tests.support import PATIENCE, ROOT, until
+from tests.support import PATIENCE, until
 
 
 def test_a_question_climbs_until_an_answer_counts(bus):
@@ -142,12 +140,3 @@ def test_bad_settings_are_named(bus, settings, complaint):
     bus.configure(settings)
     with pytest.raises(SettingsError, match=complaint):
         settings_of(bus.home)
-
-
-def test_the_example():
-    printed = subprocess.check_output([sys.executable, ROOT / "examples/ask_hermes.py"], text=True)
-    assert [line.rpartition("[")[2] for line in printed.splitlines() if "[" in line] == [
-        "mechanical, 0 tokens]",
-        "small_lm, 12 tokens]",
-        "human, 12 tokens]",
-    ]

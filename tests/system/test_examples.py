@@ -84,3 +84,17 @@ def test_the_readme_example(routing):
     routing.record("upper")
     routing.spawn(sys.executable, "-m", "cns_bridge", "serve", "upper", "--", "tr", "a-z", "A-Z")
     assert python(routing, "-c", code) == ["LAND AHEAD", "scout says: turn north"]
+
+
+def test_reflex_arc(routing):
+    lines = python(routing.start("pincher", "nmi"), EXAMPLES / "reflex_arc.py")
+    assert [line.partition(": ")[2] for line in lines] == ["brace fired, Success", "12 m", "novel"]
+
+
+def test_ask_hermes(bus):
+    verdicts = [line.rpartition("[")[2] for line in python(bus, EXAMPLES / "ask_hermes.py") if "[" in line]
+    assert verdicts == ["mechanical, 0 tokens]", "small_lm, 12 tokens]", "human, 12 tokens]"]
+
+
+def test_bus_temperature(routing):
+    assert "warmth" in python(routing, EXAMPLES / "bus_temperature.py", "--once")[0]

@@ -11,6 +11,7 @@ from cns_bridge.cli.session import SECONDS, Session, command
 from cns_bridge.errors import CnsError, PacketError
 from cns_bridge.protocol.chain import ORIGIN
 from cns_bridge.protocol.enums import Intent, Priority
+from cns_bridge.protocol.names import STATE_SCHEMA
 from cns_bridge.protocol.pulse import PULSE_SCHEMA, RESET_SCHEMA, Constraint, IntentType, ReasoningPulse
 from cns_bridge.protocol.telemetry import TelemetryFrame
 from cns_bridge.protocol.text import one_line
@@ -125,7 +126,7 @@ def pulse(
     elif reset:
         request.update(message="reset", schema=RESET_SCHEMA)
     else:
-        request.update(intent=Intent.QUERY, schema="cns/state/v1")
+        request.update(intent=Intent.QUERY, schema=STATE_SCHEMA)
     # Left to wait in the bus, a pulse would move the Claw at some later time that nobody chose.
     for service in ("transport", "nmi"):
         if not session.is_running(service):

@@ -49,9 +49,8 @@ class Question:
             if isinstance(sender, str) and isinstance(stimulus_id, str):
                 question.asker, question.about, question.is_stimulus = sender, stimulus_id, True
                 question.context = {"reason": body.data.get("reason")}
-                stale = body.data.get("stale", str(body.data.get("reason")).startswith("it waited"))
                 # nmi sends only those that it was too late to act on.
-                if header.origin_id == "pincher" and not stale:
+                if header.origin_id == "pincher" and not body.data.get("stale"):
                     question.fresh_at = first_seen
         return question
 

@@ -13,10 +13,10 @@ from cns_bridge.escalator.store import Store
 from cns_bridge.escalator.watch import Watch
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
+from cns_bridge.protocol.names import STATE_SCHEMA
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.service import Context, MailService
 
-_STATE_SCHEMA = "cns/state/v1"
 _TICK_EVERY = 0.25
 _BUSY_PAUSE = 0.01  # lets mail in between two pieces of timed work
 _TIDY_EVERY = 60.0
@@ -45,7 +45,7 @@ class Escalator(MailService):
             return
         if intent in (Intent.ALERT, Intent.COMMAND) or (intent == Intent.QUERY and packet.is_loose):
             self._relay.pass_on(packet, now)
-        elif intent == Intent.QUERY and packet.body.schema == _STATE_SCHEMA:
+        elif intent == Intent.QUERY and packet.body.schema == STATE_SCHEMA:
             self._tell_state(packet, now)
         elif intent == Intent.QUERY:
             self._desk.open(Question.asked_in(packet, claim.first_seen), now)
@@ -91,4 +91,4 @@ class Escalator(MailService):
         }
         reply_id = derived_id("escalator", "state", header.origin_id, header.packet_id)
         message = f"{total:,} open, of which {human:,} for a person"
-        self.agent.reply(query, message, data=data, schema=_STATE_SCHEMA, packet_id=reply_id)
+        self.agent.reply(query, message, data=data, schema=STATE_SCHEMA, packet_id=reply_id)

@@ -22,14 +22,13 @@ from cns_bridge.nmi.results import ActionResult
 from cns_bridge.nmi.store import Store
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
-from cns_bridge.protocol.names import HERMES
+from cns_bridge.protocol.names import HERMES, STATE_SCHEMA
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.telemetry import SensorPayload, Status
 from cns_bridge.runtime.service import DISK_ERRORS, Context, MailService
 
 log = logging.getLogger(__name__)
 
-STATE_SCHEMA = "cns/state/v1"
 MAX_ATTEMPTS = 3
 _ESCALATIONS_KEPT = 1000
 

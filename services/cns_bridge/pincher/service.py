@@ -26,12 +26,12 @@ from cns_bridge.pincher.records import (
 from cns_bridge.pincher.reflexes import Steps
 from cns_bridge.pincher.stimuli import Stimuli, id_for
 from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.names import STATE_SCHEMA
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.service import LONGEST_STEP, Context, MailService
 
 log = logging.getLogger(__name__)
 
-STATE_SCHEMA = "cns/state/v1"
 
 _SLICE = 0.002
 _MOST_QUEUED = 32

@@ -77,7 +77,7 @@ class Stimuli:
         fields["reason"] = decision.reason or found.reason
 
         if reflex is None or decision.outcome == "novel":
-            self._escalate(packet, {**fields, "match": MatchType.NOVEL.value})
+            self._escalate(packet, {**fields, "match": MatchType.NOVEL.value, "stale": bool(stale)})
         elif decision.outcome == "fired":
             self._fire(packet, fields, reflex.action, (first_seen or now) + settings.pincher.max_age)
         else:

@@ -13,6 +13,7 @@ SERVICES = ("transport", "poller", "escalator", "ledger", "guardian", "nmi", "pi
 BOUNCE_SCHEMA = "cns/bounce/v1"
 RECEIPT_SCHEMA = "cns/receipt/v1"
 LOOSE_SCHEMA = "cns/loose/v1"
+STATE_SCHEMA = "cns/state/v1"
 REPLAY_SCHEMA = "cns/replay/v1"
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")

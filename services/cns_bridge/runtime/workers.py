@@ -10,6 +10,7 @@ from cns_bridge.bus.handled import HandledIds
 from cns_bridge.bus.reader import Claim
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.errors import CnsError, PacketError
+from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.packet import Header
 from cns_bridge.runtime.service import DISK_ERRORS
 
@@ -103,7 +104,7 @@ class Workers:
 
     def _take(self, claim: Claim) -> str:
         packet, name = claim.packet, self.agent.agent_id
-        if packet.is_notice or packet.header in self._handled:
+        if packet.is_notice or packet.header.intent == Intent.ESCALATION or packet.header in self._handled:
             if packet.is_bounce:
                 log.warning("%s was told: %s", name, packet.body.message)
             claim.finish()

@@ -13,7 +13,7 @@ from cns_bridge.bus.journal import Batch, Record, packet_of
 from cns_bridge.errors import PacketError
 from cns_bridge.guardian.mood.room import Message, Room, from_packet
 from cns_bridge.guardian.mood.space import BusSpace
-from cns_bridge.protocol.names import SERVICES
+from cns_bridge.protocol.names import SERVICES, STATE_SCHEMA
 from cns_bridge.runtime.settings.mood import MoodSettings
 
 MOST_SENDERS = 512
@@ -23,7 +23,6 @@ _READS_EACH, _READS_IN_ALL = 4.0, 100.0  # a second
 _BYTES_A_READ = 2048  # a larger packet uses up more of the allowance
 _CRY_FROM = 0.5
 _SERVICES = frozenset(SERVICES)
-_DASHBOARD_SCHEMA = "cns/state/v1"
 # The canonical text ends with the header, so this is found without parsing.
 _ALERT, _HEADER_TAIL = b'"intent":"alert"', -320
 
@@ -132,7 +131,7 @@ class Listener:
             packet = packet_of(record)
         except PacketError:
             return
-        if packet.body.schema == _DASHBOARD_SCHEMA:
+        if packet.body.schema == STATE_SCHEMA:
             return
         self.read += 1
         message = from_packet(packet, ts)

@@ -21,7 +21,7 @@ _CHECKS = (
     arguments.number,
     arguments.swap,
 )
-_read_taught = lru_cache(maxsize=2048)(read)
+_read_taught = lru_cache(maxsize=16384)(read)
 
 
 def contradiction(stimulus: str, examples: Sequence[str]) -> str | None:
