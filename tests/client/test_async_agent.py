@@ -152,3 +152,21 @@ def test_an_invalid_packet_fails_only_its_own_call_with_no_home(tmp_path):
         return [packet.body.data["n"] for packet in await agent.poll()]
 
     assert asyncio.run(main()) == [1, 3]
+
+
+def test_the_verbs_of_the_services(routing):
+    async def main():
+        async with AsyncAgent() as human:
+            await human.teach("depth", "how deep is it", reply="12 m")
+            assert (await human.sense("how deep is it")).body.message == "12 m"
+            note = await human.remember("The dock is berth 7.", pin=True)
+            await human.capture_context([{"role": "user", "content": "Never touch the production database."}])
+            recalled = await human.recall()
+            assert "berth 7" in recalled and "Never touch" in recalled
+            assert (await human.forget(note))["id"] == note
+            first = await human.record("plan", "go north")
+            second = await human.record("act", "went north", parent_id=first, wait=PATIENCE)
+            assert {node["id"] for node in (await human.trace(second))["nodes"]} == {first, second}
+
+    routing.start("pincher", "guardian", "ledger")
+    asyncio.run(main())

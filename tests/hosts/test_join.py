@@ -40,6 +40,25 @@ def test_it_sends_asks_serves_and_shows_as_online(routing, rover):
     assert routing.home.presence.joinpath("rover").exists()
 
 
+def test_it_remembers_traces_and_is_found_well(routing, rover):
+    routing.start("guardian", "ledger")
+    rover.cns("remember", "--pin", "The dock is berth 7.")
+    assert "berth 7" in rover.cns("recall").stdout
+    sent = rover.cns("send", "human", "docked").stdout.strip()
+    assert [node["id"] for node in rover.json("trace", sent[:8])["nodes"]] == [sent]
+    assert "docked" in rover.cns("trace", sent).stdout
+    assert rover.json("doctor")["ok"]
+    assert [agent["name"] for agent in rover.json("status")["agents"]] == ["rover"]
+    for command in (
+        ["ledger", "search", "docked"],
+        ["ledger", "verify"],
+        ["reflex", "list"],
+        ["mood"],
+        ["logs"],
+    ):
+        assert "another host" in rover.cns(*command, code=1).stderr
+
+
 def test_joining_again_takes_up_a_rotated_key(routing, rover, tmp_path):
     routing.cns("send", "rover", "before")
     assert "cns join" in routing.cns("agent", "rotate", "rover").stdout
@@ -55,6 +74,7 @@ def test_a_second_host_reading_the_inbox_is_warned_of(routing, rover, tmp_path):
         "agent": "rover",
         "hosts": ["far", "other"],
     }
+    assert "more than one host" in routing.cns("doctor", code=1).stdout
 
 
 def test_a_host_that_takes_over_is_no_rival():

@@ -37,7 +37,8 @@ threading.Thread(target=send_all, daemon=True).start()
 with open(sys.argv[1], "a", buffering=1) as log:
     while True:
         with agent.claim(None) as packet:
-            print(packet.body.message, file=log)
+            if not packet.is_notice:
+                print(packet.body.message, file=log)
 """
 
 

@@ -5,9 +5,12 @@ import shutil
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Literal
 
-from cns_bridge.bus import filesystems
+from cns_bridge._native.stamps import temporary_name
+from cns_bridge.bus import filesystems, sightings
+from cns_bridge.bus.folder import Place
 from cns_bridge.bus.presence import mailbox_state
 from cns_bridge.bus.replay import count_dead_letters
 from cns_bridge.cli import render
@@ -15,6 +18,7 @@ from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import CnsError
 from cns_bridge.pincher.choice import recorded
 from cns_bridge.pincher.embedders import model_files
+from cns_bridge.protocol.limits import DEFAULT_LIMITS
 from cns_bridge.protocol.names import HERMES
 from cns_bridge.runtime import roster
 from cns_bridge.runtime.settings import Settings, settings_of
@@ -31,7 +35,7 @@ class Finding:
 
 
 def _services(session: Session, settings: Settings) -> Iterator[Finding]:
-    for state in roster.states(session.home):
+    for state in () if session.home.is_joined else roster.states(session.home):
         if state.state == "running":
             yield Finding("services", "ok", f"{state.name} is running (pid {state.pid})")
         else:
@@ -82,14 +86,39 @@ def _filesystem(session: Session, settings: Settings) -> Iterator[Finding]:
                 step = "mount or make it" if record.adopted else "'cns init' makes it again"
                 yield Finding("filesystem", "fault", f"{folder} of {record.name} is out of reach; {step}")
             elif record.adopted and not filesystems.is_local(str(folder)):
+                kind = filesystems.kind_of(str(folder))
                 yield Finding(
-                    "filesystem", "ok", f"{folder} is on {filesystems.kind_of(str(folder))}, so it is polled"
+                    "filesystem", "ok", f"{folder} is on {kind}, which raises no events, so it is polled"
                 )
+        if record.adopted and record.outbox.is_dir():
+            yield _probe(record.outbox)
+
+
+def _probe(folder: Path) -> Finding:
+    """Tries what publishing a packet needs: a flushed write, a rename, and reading it back."""
+    name, began = temporary_name(), time.perf_counter()
+    with Place(folder).open() as opened:
+        try:
+            opened.replace(name, name.encode())
+            intact = opened.read(name, DEFAULT_LIMITS)[0] == name.encode()
+        finally:
+            opened.discard(name)
+    if not intact:
+        return Finding("filesystem", "fault", f"a file written to {folder} did not read back the same")
+    took = (time.perf_counter() - began) * 1000
+    return Finding("filesystem", "ok", f"{folder} can write, flush and rename a file, in {took:.0f} ms")
+
+
+def _hosts(session: Session, settings: Settings) -> Iterator[Finding]:
+    for name in (record.name for record in session.home.registry.all() if record.remote):
+        places = sightings.sightings(session.home, name)
+        if hosts := sightings.rival_hosts(places, time.time(), settings.poller.presence_seconds):
+            yield Finding("hosts", "fault", sightings.rivalry_warning(name, hosts))
 
 
 def _keys(session: Session, settings: Settings) -> Iterator[Finding]:
     registry, sound = session.home.registry, 0
-    for name in (*registry.names(), None):
+    for name in registry.names() if session.home.is_joined else (*registry.names(), None):
         key = registry.key(name) if name else session.home.journal_key
         try:
             if name:
@@ -153,7 +182,8 @@ def _commands(session: Session, settings: Settings) -> Iterator[Finding]:
             yield Finding(
                 "settings", "fault", f"agents.{name} runs {agent.run[0]!r}, which is not on the PATH"
             )
-    if not any(map(session.home.registry.has, (HERMES, settings.hermes.lower()))):
+    known = any(map(session.home.registry.has, (HERMES, settings.hermes.lower())))
+    if not (known or session.home.is_joined):
         yield Finding("settings", "fault", f"hermes = {settings.hermes!r}, but there is no such agent")
 
 
@@ -169,6 +199,7 @@ CHECKS = {
     "services": _services,
     "round trip": _round_trip,
     "filesystem": _filesystem,
+    "hosts": _hosts,
     "keys": _keys,
     "backlogs": _backlogs,
     "embedder": _embedder,

@@ -73,6 +73,11 @@ def status(session: Session) -> None:
         agents_table(shown),
         render.counted(dead, "dead letter") + ("; see 'cns dead list'." if dead else "."),
     ]
+    if home.is_joined:
+        services, sections[:2] = (
+            [],
+            [f"Home: {home.path}. It has joined a bus whose services run on another host."],
+        )
     report = {
         "home": str(home.path),
         "durability": settings.durability,

@@ -35,7 +35,10 @@ def trace(session: Session, node_id: str, style: str, limit: int) -> None:
       cns trace 3f2a9c1e
       cns trace 3f2a9c1e --format dot | dot -Tsvg > story.svg
     """
-    story = read_index(session, lambda db: tracing.trace(db, session.home, node_id, limit))
+    if session.home.is_joined:
+        story = session.agent.trace(node_id, limit=limit)
+    else:
+        story = read_index(session, lambda db: tracing.trace(db, session.home, node_id, limit))
     session.report(story, None if session.json else "\n".join(drawing.FORMATS[style](story)))
     if story["truncated"]:
         session.note(drawing.CUT)

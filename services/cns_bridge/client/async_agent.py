@@ -10,6 +10,7 @@ from cns_bridge.bus.expectation import Expectation
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.reader import Claim
 from cns_bridge.client.agent import Agent
+from cns_bridge.client.async_verbs import awaited
 from cns_bridge.client.connection import connect
 from cns_bridge.client.courier import Courier
 from cns_bridge.client.doorbell import Doorbell
@@ -47,6 +48,17 @@ class AsyncAgent:
         self._courier = Courier(self.agent.transport)
         self._doorbell = Doorbell(self.agent.reader)
         self._in_hand = InHand()
+
+    sense = awaited(Agent.sense)
+    teach = awaited(Agent.teach)
+    record = awaited(Agent.record)
+    record_edge = awaited(Agent.record_edge)
+    trace = awaited(Agent.trace)
+    remember = awaited(Agent.remember)
+    recall = awaited(Agent.recall)
+    forget = awaited(Agent.forget)
+    report_context = awaited(Agent.report_context, computes=True)
+    capture_context = awaited(Agent.capture_context, computes=True)
 
     async def send(self, *arguments: Any, **keywords: Any) -> Packet:
         packet = self.agent.compose(*arguments, **keywords)

@@ -52,8 +52,8 @@ class LedgerVerbs(Verbs):
             "metadata": metadata or {},
             "caused_by": [_id_of(cause) for cause in ([parent_id, *causes] if parent_id else causes)],
         }
-        self._tell_ledger(DECISION_SCHEMA, summary or output, data, packet_id, wait)
-        return node_id or packet_id
+        sent = self._tell_ledger(DECISION_SCHEMA, summary or output, data, packet_id, wait)
+        return node_id or sent
 
     def record_edge(
         self, source: Step, target: Step, edge_type: str = "caused", weight: float = 1.0, *, wait: float = 0
@@ -69,8 +69,10 @@ class LedgerVerbs(Verbs):
 
     def _tell_ledger(
         self, schema: str, message: str, data: dict[str, Any], packet_id: str, wait: float
-    ) -> None:
+    ) -> str:
+        """Returns the id of the packet that the ledger got."""
         if wait:
-            self.ask(LEDGER, message, data=data, schema=schema, packet_id=packet_id, timeout=wait)
-        else:
-            self.send(Intent.SENSE, data, message, destination_id=LEDGER, schema=schema, packet_id=packet_id)
+            verdict = self.ask(LEDGER, message, data=data, schema=schema, packet_id=packet_id, timeout=wait)
+            return verdict.header.correlation_id or packet_id
+        self.send(Intent.SENSE, data, message, destination_id=LEDGER, schema=schema, packet_id=packet_id)
+        return packet_id

@@ -8,8 +8,8 @@ from cns_bridge.bus.presence import MailboxState, mailbox_state
 from cns_bridge.bus.reader import Claim
 from cns_bridge.bus.replay import count_dead_letters
 from cns_bridge.client.connection import connect
-from cns_bridge.poller.rivals import Rivals
 from cns_bridge.errors import SettingsError
+from cns_bridge.poller.rivals import Rivals
 from cns_bridge.poller.sweeper import Sweeper
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.runtime.command_agent import CommandAgent
