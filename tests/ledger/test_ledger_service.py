@@ -27,6 +27,9 @@ def test_decisions_join_the_story_and_refusals_come_back(bus, tmp_path):
     with pytest.raises(BounceError, match="no id"):
         ann.trace("nothing")
 
+    assert "└─ caused" in ann.ask("ledger", "turn-1").body.message
+    assert len(bus.lines("ledger", "search", "go round the rocks")) == 1
+
     bus.cns("ledger", "rebuild")
     assert ann.trace("turn-1") == story
 

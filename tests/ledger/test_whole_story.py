@@ -15,6 +15,9 @@ agent = "big"
 run = ["echo", '{"pumped": 40}']
 allow = ["sensor"]
 
+[nmi]
+allow = ["sensor"]
+
 [nmi.bindings]
 observe = "bail"
 """

@@ -9,7 +9,7 @@ from cns_bridge.protocol.text import one_line
 Story = dict[str, Any]
 
 _MAX_INDENT = 60
-CUT = "This trace is cut short; raise --limit, or trace one of its outermost steps."
+CUT = "This trace is cut short; raise the limit, or trace one of its outermost steps."
 
 
 def short_id(node_id: str) -> str:

@@ -82,8 +82,9 @@ def routed_entry(record: Record, batch: int, time: float) -> Entry:
         if destination == LEDGER and schema in (DECISION_SCHEMA, EDGE_SCHEMA):
             request = data
         elif origin == LEDGER and schema in (RECORDED_SCHEMA, TRACE_SCHEMA):
-            # The ledger's own answers would otherwise turn up in the stories that they are about.
-            causes, text, spelt = causes if schema == TRACE_SCHEMA else {}, "{}", ""
+            # The ledger's own answers would otherwise turn up in searches, and in the stories that they are about.
+            causes, message = (causes, "a trace") if schema == TRACE_SCHEMA else ({}, message)
+            text, spelt = "{}", ""
     copies = " ".join(map("/".join, record["copies"]))
     kind = KINDS.get(schema, intent)
     row = (

@@ -6,7 +6,7 @@ from typing import Any
 
 from cns_bridge.bus.reader import Claim
 from cns_bridge.client.ledger_verbs import DECISION_SCHEMA, EDGE_SCHEMA, RECORDED_SCHEMA, TRACE_SCHEMA
-from cns_bridge.ledger import tracing
+from cns_bridge.ledger import drawing, tracing
 from cns_bridge.ledger.entries import storable
 from cns_bridge.ledger.index import Index, bytes_in, is_damage
 from cns_bridge.protocol.enums import Intent
@@ -117,7 +117,8 @@ class Ledger(MailService):
             raise ValueError(f"limit must be a whole number from 1 to {MAX_TRACE}, not {limit!r:.40}")
         self._catch_up()
         story = tracing.trace(self._index.db, self.home, wanted, limit)
-        self._reply(packet, f"a trace of {len(story['nodes'])} steps", story, TRACE_SCHEMA)
+        lines = [*drawing.tree(story), *([drawing.CUT] if story["truncated"] else [])]
+        self._reply(packet, "\n".join(lines), story, TRACE_SCHEMA)
         self._traces.inc()
 
     def _reply(self, packet: Packet, message: str, data: dict[str, Any], schema: str) -> None:
