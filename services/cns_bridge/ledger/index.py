@@ -82,7 +82,9 @@ class Index:
         inode = self.path.stat().st_ino
         if self._db is None or inode != self._inode:
             self.close()
-            self._db, self._inode = sqlite3.connect(self.path, isolation_level=None, timeout=30), inode
+            never_created = f"{self.path.as_uri()}?mode=rw"
+            self._db = sqlite3.connect(never_created, isolation_level=None, timeout=30, uri=True)
+            self._inode = inode
             self._db.executescript("""
                 PRAGMA synchronous = NORMAL;
                 PRAGMA cache_size = -16000;
@@ -132,7 +134,8 @@ class Index:
             db.close()
 
     def _files(self) -> list[Path]:
-        return [self.path.with_name(self.path.name + suffix) for suffix in ("-wal", "-shm", "")]
+        """The database first: once it is gone, no reader can make a new log for it."""
+        return [self.path.with_name(self.path.name + suffix) for suffix in ("", "-wal", "-shm")]
 
     def _prepare(self) -> None:
         self._is_new = False

@@ -2,7 +2,9 @@
 
 import sqlite3
 import time
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from cns_bridge.bus.reader import Claim
 from cns_bridge.client.ledger_verbs import DECISION_SCHEMA, EDGE_SCHEMA, RECORDED_SCHEMA, TRACE_SCHEMA
@@ -13,6 +15,8 @@ from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.service import Context, MailService
+
+Result = TypeVar("Result")
 
 STATE_SCHEMA = "cns/state/v1"
 MAX_TRACE = 2000
@@ -56,51 +60,55 @@ class Ledger(MailService):
         packet = claim.packet
         if packet.is_notice or packet.is_loose:
             return
-        try:
-            if packet.body.schema in (DECISION_SCHEMA, EDGE_SCHEMA):
-                self._give_verdict(packet)
-            elif packet.header.intent != Intent.QUERY:
-                return
-            elif packet.body.schema == STATE_SCHEMA:
-                state = {name.removeprefix("ledger_"): value for name, value in self._sample().items()}
-                self._reply(packet, f"{state['lag_batches']} batches behind", state, STATE_SCHEMA)
-            else:
-                self._send_trace(packet)
-        except sqlite3.DatabaseError as error:
-            if is_damage(error):
-                with self._index.writing(1.0):
-                    self._index.discard()
-            raise OSError(f"the index cannot be read: {error}") from error
+        if packet.body.schema in (DECISION_SCHEMA, EDGE_SCHEMA):
+            self._give_verdict(packet)
+        elif packet.header.intent != Intent.QUERY:
+            return
+        elif packet.body.schema == STATE_SCHEMA:
+            state = {name.removeprefix("ledger_"): value for name, value in self._sample().items()}
+            self._reply(packet, f"{state['lag_batches']} batches behind", state, STATE_SCHEMA)
+        else:
+            self._send_trace(packet)
 
     def close(self) -> None:
         self._index.close()
         super().close()
 
     def _advance(self) -> None:
+        self._is_level = False
+        with suppress(BlockingIOError), self._index.writing(_READ_EVERY):  # else a command is doing the work
+            self._advance_as_writer()
+
+    def _advance_as_writer(self) -> None:
         before = self._index.added
-        try:
-            with self._index.writing(_READ_EVERY):
-                self._is_level = not self._index.advance()
-        except BlockingIOError:  # a command is doing the same work
-            self._is_level = False
+        self._is_level = not self._index.advance()
         self._indexed.inc(self._index.added - before)
         if self._is_level:
             self._level_at = time.monotonic()
 
-    def _catch_up(self) -> None:
-        self._advance()
-        while not self._is_level:
-            if self.context.stopping.is_set():
-                raise InterruptedError("the service is stopping, so the packet will wait")
-            self._advance()
+    def _read_when_level(self, read: Callable[[sqlite3.Connection], Result]) -> Result:
+        """Reads as the writer, so that no rebuild takes the index away in the meantime."""
+        while not self.context.stopping.is_set():
+            with suppress(BlockingIOError), self._index.writing(_READ_EVERY):
+                self._advance_as_writer()
+                try:
+                    if self._is_level:
+                        return read(self._index.db)
+                except sqlite3.DatabaseError as error:
+                    if is_damage(error):
+                        self._index.discard()
+                    raise OSError(f"the index cannot be read: {error}") from error
+        raise InterruptedError("the service is stopping, so the packet will wait")
 
     def _give_verdict(self, packet: Packet) -> None:
-        query = "SELECT reason FROM verdicts WHERE id = ? AND origin = ?"
-        key = storable(packet.header.packet_id), packet.header.origin_id
-        verdicts = self._index.db.execute(query, key).fetchall()
-        if not verdicts:
-            self._catch_up()
-            verdicts = self._index.db.execute(query, key).fetchall()
+        def look_up(db: sqlite3.Connection) -> list[tuple[str | None]]:
+            key = storable(packet.header.packet_id), packet.header.origin_id
+            return db.execute("SELECT reason FROM verdicts WHERE id = ? AND origin = ?", key).fetchall()
+
+        verdicts = []
+        with suppress(FileNotFoundError, sqlite3.DatabaseError):  # a burst is then indexed once, not for each
+            verdicts = look_up(self._index.db)
+        verdicts = verdicts or self._read_when_level(look_up)
         if verdicts and verdicts[0][0]:
             raise ValueError(verdicts[0][0])
         if packet.header.intent == Intent.QUERY:
@@ -115,8 +123,7 @@ class Ledger(MailService):
             raise ValueError("give the id to trace as the message, or as data.id")
         if type(limit) is not int or not 1 <= limit <= MAX_TRACE:
             raise ValueError(f"limit must be a whole number from 1 to {MAX_TRACE}, not {limit!r:.40}")
-        self._catch_up()
-        story = tracing.trace(self._index.db, self.home, wanted, limit)
+        story = self._read_when_level(lambda db: tracing.trace(db, self.home, wanted, limit))
         lines = [*drawing.tree(story), *([drawing.CUT] if story["truncated"] else [])]
         self._reply(packet, "\n".join(lines), story, TRACE_SCHEMA)
         self._traces.inc()
