@@ -79,7 +79,7 @@ def add(
     if bool(inbox) != bool(outbox):
         raise click.UsageError("give both --inbox and --outbox, or neither")
     secret = _given_secret(session, secret_file)
-    existed = session.home.require_services().registry.has(name.lower())
+    existed = session.main_home.registry.has(name.lower())
     record = session.home.registry.add(name, inbox=inbox, outbox=outbox, secret=secret, loose=loose)
     facts = _describe(session, record)
     lines = [f"{record.name} exists already." if existed else f"Added {record.name}."]
@@ -153,13 +153,13 @@ def rotate(session: Session, name: str, secret_file: str | None, timeout: float)
     Example:
       cns agent rotate scout
     """
-    registry = session.home.require_services().registry
+    registry = session.main_home.registry
     record = registry.get(name)
     key = registry.key(record.name)
     deadline = time.monotonic() + timeout
     with ExitStack() as stack:
         step: Callable[[], None] = (
-            (lambda: time.sleep(0.02)) if session.is_running() else _borrow_transport(session, stack)
+            (lambda: time.sleep(0.02)) if session.is_running() else borrow_transport(session, stack)
         )
         registry.begin_rotation(record.name, _given_secret(session, secret_file))
         while key.old.path.exists():
@@ -175,7 +175,7 @@ def rotate(session: Session, name: str, secret_file: str | None, timeout: float)
     session.report(_describe(session, record), text)
 
 
-def _borrow_transport(session: Session, stack: ExitStack) -> Callable[[], None]:
+def borrow_transport(session: Session, stack: ExitStack) -> Callable[[], None]:
     """With the bus down, this process routes until the rotation is done."""
     from cns_bridge.runtime.service import Context
     from cns_bridge.transport.service import Transport

@@ -47,7 +47,7 @@ MOMENT = _Moment()
 
 @contextmanager
 def opened(session: Session) -> Iterator[Index]:
-    with closing(Index(session.home)) as index:
+    with closing(Index(session.main_home)) as index:
         try:
             yield index
         except sqlite3.Error as error:

@@ -34,8 +34,7 @@ def invite(session: Session, name: str, shared: Path, output: Path | None, owner
     Example:
       cns agent invite rover --dir /mnt/fleet
     """
-    session.home.require_services()
-    record, content = invitation.invite(session.home, name, shared, owner)
+    record, content = invitation.invite(session.main_home, name, shared, owner)
     path = (output or session.home.state_of("invitations") / f"{record.name}.json").absolute()
     write_file(path, content)
     mailbox = record.inbox.parent

@@ -48,7 +48,7 @@ def _filters(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def _filter(session: Session, text: str, agent: str | None, **others: Any) -> queries.Filter:
-    return queries.Filter(text, agent and session.home.resolve(agent), **others)
+    return queries.Filter(text, agent and session.main_home.resolve(agent), **others)
 
 
 @command(group=ledger)
@@ -142,7 +142,7 @@ def verify(session: Session) -> None:
     Example:
       cns ledger verify
     """
-    result = audit(session.home, lambda segments: track(segments, "Verifying segments", len(segments)))
+    result = audit(session.main_home, lambda segments: track(segments, "Verifying segments", len(segments)))
     fault = result.fault
     for note in result.notes:
         session.note(f"Note: {note}.")
@@ -155,7 +155,7 @@ def verify(session: Session) -> None:
         else f"The journal is intact. Batches: {result.batches:,}; records: {result.records:,}.{pruned}",
     )
     if fault:
-        raise CnsError(f"{fault}; restore {session.home.journal} from a back-up")
+        raise CnsError(f"{fault}; restore {session.main_home.journal} from a back-up")
 
 
 @command(group=ledger)
@@ -195,7 +195,7 @@ def prune(session: Session, before: float | None, timeout: float) -> None:
     from cns_bridge.runtime.settings import settings_of
 
     if before is None:
-        if (days := settings_of(session.home).ledger.retention_days) is None:
+        if (days := settings_of(session.main_home).ledger.retention_days) is None:
             raise click.UsageError("give --before, or set retention_days under [ledger] in cns.toml")
         before = time.time() - days * 86400
     with opened(session) as index:

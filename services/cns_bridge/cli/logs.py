@@ -51,7 +51,7 @@ def logs(session: Session, services: tuple[str, ...], lines: int, follow: bool) 
     Example:
       cns logs transport --follow
     """
-    files = [_Log(session.home.logs / f"{name}.log") for name in services or _NAMES]
+    files = [_Log(session.main_home.logs / f"{name}.log") for name in services or _NAMES]
 
     def read() -> list[str]:
         return sorted((entry for file in files for entry in file.entries()), key=lambda entry: entry[:24])

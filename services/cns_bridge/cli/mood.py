@@ -65,7 +65,7 @@ def mood(session: Session, paths: tuple[Path, ...], watch: bool, every: float) -
 def _live(session: Session) -> Callable[[], BusSpace]:
     """Reads the journal as the guardian does, so that watching adds no traffic."""
     listener = Listener(settings_of(session.home).mood, time.time())
-    follower = Follower(session.home)
+    follower = Follower(session.main_home)
     follower.seek_recent(2)
     if not session.is_running():
         session.note("The bus is not running, so nothing new is heard. Start it with 'cns up --detach'.")

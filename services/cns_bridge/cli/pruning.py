@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 
-from cns_bridge.cli.agents import _borrow_transport
+from cns_bridge.cli.agents import borrow_transport
 from cns_bridge.cli.progress import track
 from cns_bridge.cli.session import Session
 from cns_bridge.transport.pruning import Outcome, Request
@@ -25,12 +25,12 @@ def _seconds_pruning(session: Session, before: float, timeout: float, total: Out
     step: Callable[[], None] | None = None
     with ExitStack() as stack:
         while True:
-            with closing(Request(session.home, before)) as request:
+            with closing(Request(session.main_home, before)) as request:
                 while (outcome := request.outcome()) is None:
                     if time.monotonic() >= began + timeout:
                         raise TimeoutError("the transport has not finished pruning; see 'cns logs transport'")
                     if step is None and not session.is_running():
-                        step = _borrow_transport(session, stack)
+                        step = borrow_transport(session, stack)
                     if step:
                         step()
                     else:

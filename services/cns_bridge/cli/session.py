@@ -47,6 +47,11 @@ class Session:
         """The home, which must exist. `location` need not."""
         return self.location.require()
 
+    @property
+    def main_home(self) -> Home:
+        """The home, for a command that needs the journal or a service's own files."""
+        return self.home.require_services()
+
     @cached_property
     def agent(self) -> BusAgent:
         return BusAgent(self.home, self.home.own_agent(self.identity))

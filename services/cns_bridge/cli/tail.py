@@ -56,8 +56,8 @@ def tail(session: Session, lines: int, agent: str | None, once: bool) -> None:
     Example:
       cns tail --agent pilot
     """
-    name = agent and session.home.registry.get(session.home.resolve(agent)).name
-    follower = Follower(session.home.require_services())
+    name = agent and session.main_home.registry.get(session.main_home.resolve(agent)).name
+    follower = Follower(session.main_home)
     follower.seek_recent(2 if lines else 1)
 
     def read() -> Iterator[tuple[float, Record]]:

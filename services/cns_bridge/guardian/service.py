@@ -10,7 +10,7 @@ from cns_bridge.guardian.mood.thermometer import MOOD_SCHEMA, Thermometer
 from cns_bridge.runtime.service import Context, MailService
 
 _READ_EVERY = 0.25
-_SAVE_EVERY = 30.0
+_SAVE_EVERY = 5.0
 # The mood's window is not saved, so this much of the journal is read again at each start.
 _REPLAYED_SEGMENTS = 2
 
@@ -33,7 +33,7 @@ class Guardian(MailService):
         self._follower.seek_recent(_REPLAYED_SEGMENTS)
         if self._saved.segment < self._follower.cursor.segment:
             self._follower.cursor = self._saved
-        positions.publish(self.home, context.name, self._follower.cursor)
+        positions.publish(self.home, context.name, self._saved)
         self._follow()
 
     def handle(self, claim: Claim) -> None:
@@ -53,9 +53,7 @@ class Guardian(MailService):
         if self._requests.cursor != self._saved and time.monotonic() >= self._next_save:
             self._requests.save(now)
             self._saved, self._next_save = self._requests.cursor, time.monotonic() + _SAVE_EVERY
-            recent = Follower(self.home)
-            recent.seek_recent(_REPLAYED_SEGMENTS)
-            positions.publish(self.home, self.context.name, min(self._saved, recent.cursor))
+            positions.publish(self.home, self.context.name, self._saved)
         return _READ_EVERY
 
     def close(self) -> None:

@@ -13,12 +13,12 @@ from cns_bridge.ledger.entries import storable
 from cns_bridge.ledger.index import Index, bytes_in, is_damage
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
+from cns_bridge.protocol.names import STATE_SCHEMA
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.service import Context, MailService
 
 Result = TypeVar("Result")
 
-STATE_SCHEMA = "cns/state/v1"
 MAX_TRACE = 2000
 
 _READ_EVERY = 0.3

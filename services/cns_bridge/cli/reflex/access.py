@@ -43,7 +43,7 @@ def request(session: Session, schema: str, data: dict[str, Any]) -> Packet:
 def stored(session: Session) -> "closing[Store]":
     from cns_bridge.pincher.store import Store, store_file
 
-    return closing(Store(store_file(session.home), read_only=True))
+    return closing(Store(store_file(session.main_home), read_only=True))
 
 
 def parsed(file: BinaryIO, read: Callable[[bytes], Parsed]) -> Parsed:

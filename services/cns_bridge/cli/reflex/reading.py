@@ -120,7 +120,7 @@ def match(session: Session, text: str | None) -> None:
     Example:
       cns reflex match "kill the engine"
     """
-    with open_reflexes(session.home, settings_of(session.home)) as reflexes:
+    with open_reflexes(session.main_home, settings_of(session.main_home)) as reflexes:
         for line in _input_lines(session) if text is None else [text]:
             found = reflexes.match(line)
             session.report(
@@ -146,7 +146,7 @@ def evaluate(session: Session, file: BinaryIO, train: BinaryIO | None) -> None:
     """
     from cns_bridge.pincher.reflexes import Reflexes
 
-    home, cases = session.home, parsed(file, read_cases)
+    home, cases = session.main_home, parsed(file, read_cases)
     settings = settings_of(home)
     if not cases:
         raise CnsError(f"{file.name} has no rows to score")
