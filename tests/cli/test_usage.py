@@ -50,8 +50,8 @@ def test_a_missing_home_is_named_and_not_made(bus, tmp_path):
 def test_init_makes_a_private_home_and_is_safe_to_repeat(bus, tmp_path):
     home = tmp_path / "new"
     made = bus.json("init", "--home", home, "--durability", "process")
-    assert made.pop("embedder")["kind"] == "hashed"
-    assert made == {"home": str(home), "created": True, "durability": "process"}
+    assert made["embedder"]["kind"] == "hashed"
+    assert made == {"home": str(home), "created": True, "durability": "process", "embedder": made["embedder"]}
     key = home / "keys" / "human.key"
     secret = key.read_text()
     assert (home.stat().st_mode & 0o777, key.stat().st_mode & 0o777) == (0o700, 0o600)

@@ -8,7 +8,7 @@ from cns_bridge.protocol.packet import Packet
 
 
 class ReflexVerbs(Verbs):
-    def sense(self, stimulus: str, *, timeout: float | None = 30.0, **keywords: Any) -> Packet:
+    def sense(self, /, stimulus: str, *, timeout: float | None = 30.0, **keywords: Any) -> Packet:
         """Sends a stimulus and returns the telemetry, the reflex's text, or word that it is novel or refused.
 
         The answer to a novel stimulus comes later, as ordinary mail with the same correlation id. Takes
