@@ -12,6 +12,7 @@ from statistics import median
 from cns_bridge.pincher import Lesson, Reflexes
 from cns_bridge.pincher.homes import embedder_of
 from cns_bridge.pincher.store import store_file
+from cns_bridge.runtime import roster
 from cns_bridge.runtime.settings import settings_of
 from tests.bench.harness import DATA, MESSAGE, QUIET, percentile, resident_megabytes, scratch_bus, timings
 
@@ -47,7 +48,7 @@ def phrases(clinc):
 
 
 def start(bus):
-    bus.start("transport", "nmi", "pincher", **QUIET)
+    bus.start(*roster.SERVICE_CLASSES, **QUIET)
     sensor = bus.connect("sensor")
 
     def sense(text):

@@ -24,6 +24,7 @@ COMMANDS = {
         "demo": "demo:demo",
         "init": "services:init",
         "run": "services:run",
+        "completion": "completion:completion",
         "logs": "logs:logs",
     },
     "Agents and mail": {
@@ -37,12 +38,14 @@ COMMANDS = {
         "reply": "mail:reply",
         "import": "importing:import_files",
     },
+    "Coding agents": {"mcp": "mcp:mcp", "hooks": "hooks:hooks", "hook": "hooks:hook"},
     "Reflexes": {"reflex": "reflex:reflex", "sense": "sense:sense", "pulse": "pulse:pulse"},
     "Memory": {"remember": "memory:remember", "recall": "memory:recall", "forget": "memory:forget"},
     "See what happened": {
         "trace": "trace:trace",
         "ledger": "ledger:ledger",
         "mood": "mood:mood",
+        "top": "top:top",
         "tail": "tail:tail",
         "dead": "dead:dead",
     },

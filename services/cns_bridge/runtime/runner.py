@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 _REPORT_EVERY = 4.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 _ORPHAN_GRACE = 4.0
+_IN_THE_BACKGROUND = ("ledger", "guardian")  # they follow the journal, and must not slow what they follow
 
 
 class Runner:
@@ -48,6 +49,8 @@ class Runner:
             threading.Thread(target=self._follow_parent, args=(parent_gone,), daemon=True).start()
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+        if context.name in _IN_THE_BACKGROUND:
+            os.nice(10)
         with roster.sole_copy(context.home, context.name):
             start_logging(context.home, context.name, context.settings.logs, echo=echo)
             try:

@@ -14,11 +14,13 @@ from cns_bridge.bus.folder import Folder, Place
 from cns_bridge.bus.registry import AgentRecord
 from cns_bridge.bus.watcher import Watcher
 from cns_bridge.protocol.limits import Limits
+from cns_bridge.transport.turns import Turns
 
 log = logging.getLogger(__name__)
 
 _SCAN_EVERY = 2.0
 _SCAN_SECONDS_PER_OUTBOX = 0.01  # spreads the scans of a large fleet, which events make only a safety net
+_TAKEN_IN_AT_ONCE = 256
 _RETRY_REACH = 0.5
 _ABANDONED_AFTER = 3600.0
 
@@ -59,7 +61,8 @@ class Outboxes:
         self._timers: list[tuple[float, int, Outbox]] = []
         self._due: dict[Outbox, float] = {}
         self._serial = count()
-        self._owed = False  # the last batch went by urgency, and was full before every outbox had its share
+        self._turns = Turns()
+        self._surging: dict[Outbox, list[tuple[str, float]]] = {}  # heaps of names not yet in the backlog
 
     @property
     def waiting(self) -> int:
@@ -76,6 +79,7 @@ class Outboxes:
             self._busy.pop(gone, None)
             self._due.pop(gone, None)
             self._opened.discard(gone)
+            self._surging.pop(gone, None)
         for path, named in owners.items():
             if path not in self.by_path:
                 self.by_path[path] = Outbox(path, self._limits, watched_so_far=not first)
@@ -85,7 +89,7 @@ class Outboxes:
 
     def wait(self, timeout: float) -> None:
         """Sleeps unless there is work, then takes in events and runs the scans and retries that are due."""
-        if not self._busy:
+        if not (self._busy or self._surging):
             self._watcher.sleep(
                 min(timeout, self._timers[0][0] - time.monotonic()) if self._timers else timeout
             )
@@ -96,30 +100,29 @@ class Outboxes:
                 del self._due[outbox]
                 if now >= outbox.backlog.next_retry:
                     outbox.backlog.retry_due(outbox.folder, now)
-                if now >= outbox.next_scan:
+                if outbox in self._surging:
+                    outbox.next_scan = now + _SCAN_EVERY
+                elif now >= outbox.next_scan:
                     self.scan(outbox)
                 self._settle(outbox)
         self._drain()
+        if self._surging:
+            self._take_in_surges()
 
     def take(self, size: int) -> Iterator[tuple[Outbox, Entry]]:
-        """Up to about `size` entries. Urgent outboxes go first, but each gets a share, so none starves."""
+        """Up to about `size` entries, shared out among the outboxes whose turn it is."""
         busy = [outbox for outbox in self._busy if outbox.backlog.queue.size]
-        if len(busy) > 1:
-            if self._owed:
-                busy.sort(key=lambda outbox: outbox.last_served)
-            else:
-                busy.sort(key=lambda outbox: (outbox.backlog.queue.urgency(), outbox.last_served))
-            self._owed = not self._owed
-        share = max(1, size // max(1, len(busy)))
-        for outbox in busy[:size]:
+        if not busy:
+            return
+        chosen, size = self._turns.next(busy, size, time.monotonic())
+        share = max(1, size // len(chosen))
+        for outbox in chosen:
             self._opened.add(outbox)
             outbox.last_served = time.monotonic()
             for _ in range(share):
                 if not (entry := outbox.backlog.pop()):
                     break
                 yield outbox, entry
-        if self._owed and len(busy) <= size:
-            self._owed = False
 
     def end_batch(self) -> None:
         while self._opened:
@@ -166,8 +169,13 @@ class Outboxes:
 
     def _drain(self) -> None:
         now = time.monotonic()
-        for outbox, name in self._watcher.drain():
+        events = self._watcher.drain()
+        surge = len(events) > _TAKEN_IN_AT_ONCE
+        for outbox, name in events:
             if outbox is None:
+                continue
+            if (surge or outbox in self._surging) and name[1:2] == name[18:19] == "-":  # it sorts by name
+                heapq.heappush(self._surging.setdefault(outbox, []), (name, now))
                 continue
             if not name:
                 outbox.watched = (0, 0)  # a remade directory may have the old one's inode, but not its watch
@@ -176,6 +184,16 @@ class Outboxes:
                 outbox.backlog.notice(outbox.folder, name, now)
                 self._busy[outbox] = None
                 self._opened.add(outbox)
+
+    def _take_in_surges(self) -> None:
+        """A slice at a time, in serving order: taking in 10,000 names at once held everything up for 60 ms."""
+        for outbox, names in list(self._surging.items()):
+            for _ in range(min(len(names), _TAKEN_IN_AT_ONCE)):
+                outbox.backlog.notice(outbox.folder, *heapq.heappop(names))
+            self._busy[outbox] = None
+            self._opened.add(outbox)
+            if not names:
+                del self._surging[outbox]
 
     def _settle(self, outbox: Outbox) -> None:
         """Closes the directory, and files the outbox under what it needs next."""
