@@ -56,3 +56,17 @@ def test_it_resumes_after_a_kill_and_a_prune_with_no_gap_and_no_repeat(bus):
     assert exported == [packet.header.packet_id for packet in sent]
     with pytest.raises(BounceError, match="no id"):
         ann.trace(old)
+
+
+def test_an_agent_cannot_trace_its_way_to_the_mail_or_the_memory_of_another(bus):
+    bus.start("transport", "ledger", "guardian")
+    ann, eve = bus.connect("ann"), bus.connect("eve")
+    ann.remember("The safe opens with left, left, right.")
+    assert "left, left" in ann.recall()
+    sent = ann.send(message="between us", destination_id="human").header.packet_id
+    assert ann.trace(sent[:8])["nodes"][0]["summary"] == "between us"
+    with pytest.raises(BounceError, match="whole id"):
+        eve.trace(sent[:8])
+    assert eve.trace(sent)["nodes"][0]["id"] == sent
+    exported = bus.cns("ledger", "export").stdout
+    assert "(memory)" in exported and "left, left" not in exported

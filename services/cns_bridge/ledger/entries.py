@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from cns_bridge._native import parser
 from cns_bridge.bus.journal import Record
+from cns_bridge.client import memory_verbs
 from cns_bridge.client.ledger_verbs import (
     DECISION_SCHEMA,
     EDGE_SCHEMA,
@@ -17,6 +18,13 @@ from cns_bridge.protocol.limits import NESTING_CEILING
 
 _DATA_STARTS = len(b'{"body":{"data":')
 _MAX_TYPE_LENGTH = 100
+_MEMORY_SCHEMAS = (
+    memory_verbs.CAPTURE_SCHEMA,
+    memory_verbs.CONTEXT_SCHEMA,
+    memory_verbs.FORGET_SCHEMA,
+    memory_verbs.RECALL_SCHEMA,
+    memory_verbs.REMEMBER_SCHEMA,
+)
 
 
 class Node(NamedTuple):
@@ -81,6 +89,8 @@ def routed_entry(record: Record, batch: int, time: float) -> Entry:
     if schema:
         if destination == LEDGER and schema in (DECISION_SCHEMA, EDGE_SCHEMA):
             request = data
+        elif schema in _MEMORY_SCHEMAS:  # any agent may ask for a trace, but a memory is its owner's alone
+            message, text, spelt = "(memory)", "{}", ""
         elif origin == LEDGER and schema in (RECORDED_SCHEMA, TRACE_SCHEMA):
             # The ledger's own answers would otherwise turn up in searches, and in the stories that they are about.
             causes, message = (causes, "a trace") if schema == TRACE_SCHEMA else ({}, message)

@@ -13,7 +13,7 @@ from cns_bridge.ledger.entries import storable
 from cns_bridge.ledger.index import Index, bytes_in, is_damage
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
-from cns_bridge.protocol.names import STATE_SCHEMA
+from cns_bridge.protocol.names import HUMAN, STATE_SCHEMA
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.service import Context, MailService
 
@@ -123,7 +123,13 @@ class Ledger(MailService):
             raise ValueError("give the id to trace as the message, or as data.id")
         if type(limit) is not int or not 1 <= limit <= MAX_TRACE:
             raise ValueError(f"limit must be a whole number from 1 to {MAX_TRACE}, not {limit!r:.40}")
-        story = self._read_when_level(lambda db: tracing.trace(db, self.home, wanted, limit))
+        asker = packet.header.origin_id
+
+        def trace(db: sqlite3.Connection) -> dict[str, Any]:
+            start = wanted if asker == HUMAN else tracing.resolve_for(db, wanted, asker)
+            return tracing.trace(db, self.home, start, limit)
+
+        story = self._read_when_level(trace)
         lines = [*drawing.tree(story), *([drawing.CUT] if story["truncated"] else [])]
         self._reply(packet, "\n".join(lines), story, TRACE_SCHEMA)
         self._traces.inc()

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from collections import defaultdict
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -61,6 +62,20 @@ def resolve(db: sqlite3.Connection, prefix: str) -> str:
             f"{prefix!r:.80} is ambiguous: {ids[0]:.80} and {ids[1]:.80} start with it; give more of it"
         )
     return str(ids[0])
+
+
+def resolve_for(db: sqlite3.Connection, prefix: str, asker: str) -> str:
+    """An agent may shorten only the id of something it took part in, or it could guess its way to all mail."""
+    with suppress(UnknownId):
+        found = resolve(db, prefix)
+        rows = db.execute("SELECT agent, copies FROM nodes WHERE id = ?", (found,)).fetchall()
+        if found == storable(prefix) or any(
+            agent == asker or f" {asker}/" in f" {copies}" for agent, copies in rows
+        ):
+            return found
+    raise UnknownId(
+        f"no id on record is {prefix!r:.80}, or starts with it and is yours alone; give the whole id"
+    )
 
 
 class _Walk:
