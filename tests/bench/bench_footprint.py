@@ -14,6 +14,7 @@ IDLE_SECONDS = 20
 
 def run(report, options):
     with scratch_bus("disk") as bus:
+        bus.cns("init", "--embedder", "minilm")
         bus.up()
         time.sleep(3)
         pids = {state.name: state.pid for state in roster.states(bus.home)}
@@ -23,6 +24,9 @@ def run(report, options):
         for name in ("transport", "poller"):
             report.target(f"{name} idle, resident", resident_megabytes(pids[name]), at_most=40, unit="MB")
             report.target(f"{name} idle, share of a core", shares[name], at_most=0.3, unit="%")
+        memory = sum(map(resident_megabytes, pids.values()))
+        report.target("all seven idle, resident", memory, at_most=400, unit="MB")
+        report.target("all seven idle, share of a core", sum(shares.values()), at_most=2, unit="%")
 
         call = partial(subprocess.run, env=bus.env, stdout=subprocess.DEVNULL, check=True)
         commands = [sys.executable, "-c", "pass"], [CNS, "send", "human", "hello"]
