@@ -14,7 +14,7 @@ IDLE_SECONDS = 20
 
 def run(report, options):
     with scratch_bus("disk") as bus:
-        bus.cns("init", "--embedder", "minilm")
+        bus.configure('[pincher]\nembedder = "minilm"')
         bus.up()
         time.sleep(3)
         pids = {state.name: state.pid for state in roster.states(bus.home)}
