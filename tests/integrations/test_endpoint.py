@@ -6,6 +6,8 @@ from urllib.parse import quote
 
 import pytest
 
+pytest.importorskip("openai")
+
 from cns_bridge.integrations.endpoint import MAX_RESPONSE_BYTES, Endpoint, retry_after, without_key
 from cns_bridge.runtime.settings.models import ModelSettings
 from cns_bridge.runtime.workers import WorkFailed

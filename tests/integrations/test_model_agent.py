@@ -2,7 +2,8 @@
 
 import subprocess
 
-import psutil
+import psutilfrom importlib.util import find_spec
+
 import pytest
 
 from cns_bridge import BounceError, SettingsError
@@ -12,6 +13,8 @@ from tests.support import PATIENCE, until
 
 KEY = "sk-made-up-for-tests-0123456789"
 
+needs_openai = pytest.mark.skipif(not find_spec("openai"), reason="the model extra is not installed")
+
 
 def declare(bus, server):
     bus.configure(f'[models.tiny]\nurl = "{server.url}"\nmodel = "t1"\nkey_env = "TINY_KEY"\nmax_tokens = 50')
@@ -19,6 +22,7 @@ def declare(bus, server):
     return bus
 
 
+@needs_openai
 def test_a_model_answers_within_the_limits_of_a_question(bus, server):
     human = declare(bus, server).start("transport", "poller").connect("human")
     human.send("response", message="thanks", destination_id="tiny")
@@ -45,6 +49,7 @@ def test_a_model_answers_within_the_limits_of_a_question(bus, server):
     until(lambda: bus.metric("poller", 'cns_model_calls_total{outcome="failed"}') == 1)
 
 
+@needs_openai
 def test_a_key_that_the_server_echoes_is_written_nowhere(bus, server, tmp_path):
     server.script = [refusal(401, f"bad key {KEY}", {"X-Echo": KEY}), completion(f"your key is {KEY}")]
     with (tmp_path / "stderr").open("wb") as stderr:
@@ -56,6 +61,7 @@ def test_a_key_that_the_server_echoes_is_written_nowhere(bus, server, tmp_path):
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
 
 
+@needs_openai
 def test_a_question_in_progress_survives_a_stop(bus, server):
     server.script = [trickle, completion("aye")]
     human = declare(bus, server).start("transport", "poller").connect("human")
@@ -66,6 +72,7 @@ def test_a_question_in_progress_survives_a_stop(bus, server):
     assert human.receive(PATIENCE).body.message == "aye"
 
 
+@needs_openai
 def test_a_question_climbs_to_the_model(bus, server):
     declare(bus, server).configure('[tiers.small]\nagent = "tiny"\ntimeout = 60')
     bus.start("transport", "poller", "escalator")
