@@ -1,9 +1,9 @@
 """[models.NAME] on a real bus."""
 
 import subprocess
+from importlib.util import find_spec
 
-import psutilfrom importlib.util import find_spec
-
+import psutil
 import pytest
 
 from cns_bridge import BounceError, SettingsError
