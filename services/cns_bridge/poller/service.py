@@ -1,5 +1,6 @@
 """Keeps inboxes moving."""
 
+import os
 import time
 from dataclasses import asdict
 from pkgutil import resolve_name
@@ -27,6 +28,10 @@ _GAUGES = {
     "inbox_packets": "Packets waiting in all inboxes.",
     "inbox_oldest_age_seconds": "Age of the oldest packet waiting in any inbox.",
     "dead_letters": "Dead letters in all mailboxes.",
+    "disk_free_bytes": "Space that the bus may still use, on the journal's filesystem.",
+    "disk_size_bytes": "Size of the journal's filesystem.",
+    "disk_free_inodes": "Files that can still be made on the journal's filesystem.",
+    "disk_inodes": "Files that the journal's filesystem can hold; 0 if it has no fixed number.",
 }
 
 
@@ -101,7 +106,7 @@ class Poller(MailService):
         return [mailbox_state(self.home, record, now, window) for record in self.home.registry.all()]
 
     def _sample(self) -> dict[str, float]:
-        states = self._states()
+        states, disk = self._states(), os.statvfs(self.home.journal)
         return {
             "agents": len(states),
             "agents_online": sum(state.online for state in states),
@@ -109,4 +114,8 @@ class Poller(MailService):
             "inbox_packets": sum(state.waiting for state in states),
             "inbox_oldest_age_seconds": max((state.oldest_seconds or 0 for state in states), default=0),
             "dead_letters": count_dead_letters(self.home.registry.all()),
+            "disk_free_bytes": disk.f_bavail * disk.f_frsize,
+            "disk_size_bytes": disk.f_blocks * disk.f_frsize,
+            "disk_free_inodes": disk.f_favail,
+            "disk_inodes": disk.f_files,
         }

@@ -2,6 +2,9 @@
 
 A running process holds state/run/NAME.lock, which has its pid. Once ready it writes NAME.json, and
 touches that file for as long as its loop turns.
+
+state/metrics/NAME.json tells Prometheus where to scrape the service. It outlives the process, so that a dead
+service is seen as down instead of vanishing.
 """
 
 import json
@@ -11,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Literal
+from urllib.parse import urlsplit
 
 from cns_bridge.bus.folder import write_file
 from cns_bridge.bus.home import Home
@@ -87,6 +91,14 @@ def already_running(home: Home, name: str) -> HomeError:
 def report(home: Home, name: str, metrics_url: str | None, error: str | None = None) -> None:
     content = {"version": 1, "pid": os.getpid(), "metrics_url": metrics_url, "error": error}
     write_file(home.run / f"{name}.json", json.dumps(content).encode(), flush=False)
+
+
+def publish(home: Home, name: str, metrics_url: str) -> None:
+    """Writes the service's target in Prometheus's file_sd format."""
+    # Left alone, `instance` would be the address, and every new port would begin new series.
+    labels = {"service": name, "instance": name, "__meta_cns_version": "1"}
+    content = [{"targets": [urlsplit(metrics_url).netloc], "labels": labels}]
+    write_file(home.state_of("metrics") / f"{name}.json", json.dumps(content).encode())
 
 
 def touch(home: Home, name: str) -> None:

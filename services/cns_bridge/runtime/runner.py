@@ -33,6 +33,7 @@ class Runner:
         self._service: Service | None = None
         metrics = self._context.metrics
         self._progress = time.time()
+        self._is_published = False
         self._faults = metrics.counter(
             "service_faults_total", "Disk errors after which the service started afresh."
         )
@@ -82,6 +83,7 @@ class Runner:
         pause = _FIRST_PAUSE
         while not context.stopping.is_set():
             began = time.monotonic()
+            self._publish(metrics_url)
             try:
                 with closing(build(context)) as self._service:
                     gc.freeze()  # what start-up built stays, so the collector need not walk it again
@@ -96,12 +98,20 @@ class Runner:
                     roster.report(context.home, context.name, metrics_url, str(error))
                 context.stopping.wait(pause)
 
+    def _publish(self, metrics_url: str) -> None:
+        """On a full disk the service runs unpublished, and this is tried again."""
+        if not self._is_published:
+            with suppress(OSError):
+                roster.publish(self._context.home, self._context.name, metrics_url)
+                self._is_published = True
+
     def _turn(self, service: Service, metrics_url: str) -> None:
         context = self._context
         reported = 0.0
         while not context.stopping.is_set():
             self._progress = time.time()
             if abs(self._progress - reported) >= _REPORT_EVERY:
+                self._publish(metrics_url)
                 with suppress(OSError):  # a full disk must not stop the work that could free it
                     if reported:
                         roster.touch(context.home, context.name)
