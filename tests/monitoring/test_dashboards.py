@@ -1,0 +1,84 @@
+"""The rules and the dashboards, against a real Prometheus and real traffic."""
+
+import json
+import math
+import re
+import subprocess
+import sys
+import time
+
+import pytest
+
+from cns_bridge.cli import demo
+from cns_bridge.cli.demo.stage import Stage
+from cns_bridge.runtime import roster
+from tests.monitoring.watching import ALERTS, DASHBOARDS, Monitor, alert_names, needs_prometheus, queries
+from tests.support import PATIENCE, until
+
+pytestmark = pytest.mark.monitoring
+
+# The tour leaves these at zero, or moves them only between two scrapes.
+QUIET = re.compile(
+    "Alerts firing|Oldest unread|Dead letters|Traffic: [BC]|Refusals|Backlog|Ledger lag|Agents: C|Actions:"
+    "|Tension alerts|Waiting for a person|Longest wait|Open questions|Failures|awaiting a reply|Unanswered"
+    "|Captures: B|Open requests"
+)
+
+
+def promtool(*arguments, input=None):
+    done = subprocess.run(
+        ["promtool", *arguments], input=input, capture_output=True, text=True, timeout=PATIENCE
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_committed_dashboards_are_what_the_generator_writes(tmp_path):
+    pytest.importorskip("grafana_foundation_sdk")
+    subprocess.run([sys.executable, DASHBOARDS.with_name("generate.py"), tmp_path], check=True)
+    written, committed = (
+        {path.name: json.loads(path.read_text()) for path in folder.iterdir()}
+        for folder in (tmp_path, DASHBOARDS)
+    )
+    assert len(written) == 4
+    assert written == committed, "run python deploy/grafana/generate.py"
+
+
+@needs_prometheus
+def test_each_alert_fires_when_it_should_and_not_before():
+    promtool("check", "rules", ALERTS)
+    promtool("test", "rules", ALERTS.with_name("alerts_test.yml"))
+
+
+@needs_prometheus
+def test_every_panel_has_data_after_real_traffic(bus):
+    demo.furnish(bus.home)
+    settings = bus.home.settings_file
+    settings.write_text(
+        settings.read_text().replace("\n[tiers.small]\n", "\n[tiers.small]\nmax_calls_per_hr = 99\n")
+    )
+    with Monitor(bus, "--no-grafana") as monitor:
+        bus.start(*roster.SERVICE_CLASSES)
+        until(lambda: monitor.by_service("up") == dict.fromkeys(roster.SERVICE_CLASSES, 1), every=0.2)
+        began = time.time()
+        demo.tour(Stage(bus.home, print))
+        ended = time.time()
+        until(lambda: min(monitor.by_service("timestamp(up)").values()) > ended + 1, every=0.2)
+
+        def values(query):
+            query = query.replace("$__rate_interval", "15s").replace("$__range", "1h")
+            found = monitor.api("query_range", query=query, start=began, end=time.time(), step=0.5)["result"]
+            return [
+                float(value)
+                for series in found
+                for _, value in series["values"]
+                if math.isfinite(float(value))
+            ]
+
+        data = {name: values(query) for name, query in queries().items()}
+        assert [name for name, found in data.items() if not found] == []
+        assert [name for name, found in data.items() if not any(found) and not QUIET.search(name)] == []
+
+        (group,) = monitor.api("rules")["groups"]
+        assert {rule["name"]: rule["health"] for rule in group["rules"]} == dict.fromkeys(alert_names(), "ok")
+        for service in roster.SERVICE_CLASSES:
+            promtool("check", "metrics", input=bus.metrics(service))
