@@ -73,7 +73,9 @@ class Store:
         if self.read_only and not path.exists():
             return False
         address = f"{path.absolute().as_uri()}?mode={'ro' if self.read_only else 'rwc'}"
-        self._db = db = sqlite3.connect(address, 30, isolation_level=None, check_same_thread=False, uri=True)
+        self._db = db = sqlite3.connect(
+            address, timeout=30, isolation_level=None, check_same_thread=False, uri=True
+        )
         db.execute("BEGIN" if self.read_only else "PRAGMA journal_mode = WAL")
         (version,) = db.execute("PRAGMA user_version").fetchone()
         if version not in (0, VERSION):
