@@ -32,7 +32,7 @@ GET_PROMETHEUS = (
 )
 GET_GRAFANA = (
     "Grafana is not installed, so there are no dashboards. Get it from https://grafana.com/grafana/download "
-    "and put its bin/ on the PATH, or run 'conda install -c conda-forge grafana'."
+    "and put its bin/ on the PATH."
 )
 GRAFANA_SETTINGS = {
     "SERVER_PROTOCOL": "http",

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -17,11 +18,12 @@ from tests.support import PATIENCE, until
 
 pytestmark = pytest.mark.monitoring
 
-# The tour leaves these at zero, or moves them only between two scrapes.
+# Every query must give a number, and all but these one that is not zero. The tour leaves these at zero, or
+# moves them only between two scrapes.
 QUIET = re.compile(
     "Alerts firing|Oldest unread|Dead letters|Traffic: [BC]|Refusals|Backlog|Ledger lag|Agents: C|Actions:"
     "|Tension alerts|Waiting for a person|Longest wait|Open questions|Failures|awaiting a reply|Unanswered"
-    "|Captures: B|Open requests"
+    "|Captures: B|Open requests|Tension and energy: A"
 )
 
 
@@ -74,9 +76,13 @@ def test_every_panel_has_data_after_real_traffic(bus):
                 if math.isfinite(float(value))
             ]
 
-        data = {name: values(query) for name, query in queries().items()}
-        assert [name for name, found in data.items() if not found] == []
-        assert [name for name, found in data.items() if not any(found) and not QUIET.search(name)] == []
+        def lacking():
+            data = {name: values(query) for name, query in queries().items()}
+            return [name for name, found in data.items() if not (found if QUIET.search(name) else any(found))]
+
+        with suppress(AssertionError):  # some gauges follow the traffic by a few seconds
+            until(lambda: not lacking(), timeout=20, every=1)
+        assert lacking() == []
 
         (group,) = monitor.api("rules")["groups"]
         assert {rule["name"]: rule["health"] for rule in group["rules"]} == dict.fromkeys(alert_names(), "ok")

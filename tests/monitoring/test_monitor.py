@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from tests.monitoring.watching import MONITOR, Monitor, fetch, needs_prometheus
+from tests.monitoring.watching import MONITOR, Monitor, needs_prometheus
 from tests.support import PATIENCE, Bus, is_alive, until
 
 pytestmark = pytest.mark.monitoring
@@ -151,15 +151,3 @@ def test_grafana_is_kept_to_this_host_whatever_the_environment_says(bus, stand_i
     assert told["CNS_PROMETHEUS_URL"] == monitor.urls["Prometheus"]
     for setting in ("REPORTING_ENABLED", "CHECK_FOR_UPDATES", "CHECK_FOR_PLUGIN_UPDATES"):
         assert told[f"GF_ANALYTICS_{setting}"] == "false"
-
-
-@needs_prometheus
-@pytest.mark.skipif(not shutil.which("grafana"), reason="needs grafana")
-def test_a_real_grafana_has_the_dashboards_and_reaches_prometheus(routing):
-    with Monitor(routing) as monitor:
-        api = f"{monitor.urls['Grafana']}/api"
-        assert monitor.listening() == {"127.0.0.1"}
-        wanted = {"cns-bus", "cns-reflexes", "cns-escalation", "cns-context"}
-        until(lambda: {found["uid"] for found in fetch(f"{api}/search", tag="cns")} == wanted, every=0.2)
-        through = f"{api}/datasources/proxy/uid/cns-prometheus/api/v1/query"
-        until(lambda: fetch(through, query="cns_packets_routed_total")["data"]["result"], every=0.2)

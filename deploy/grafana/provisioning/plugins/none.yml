@@ -1,0 +1,2 @@
+# Nothing to provision, but Grafana logs an error if this folder is missing.
+apiVersion: 1
