@@ -56,7 +56,7 @@ cdef class Writer:
     cdef inline int reserve(self, Py_ssize_t extra) except -1:
         cdef char *grown
         cdef Py_ssize_t capacity
-        if self.used + extra > self.capacity:
+        if self.used + extra >= self.capacity:  # so `start` is never NULL afterwards, even for no bytes
             self.check_size(self.used)
             capacity = max(self.used + extra, self.capacity * 2, 2048)
             grown = <char *> PyMem_Realloc(self.start, capacity)

@@ -30,6 +30,7 @@ _SUBJECT = ("subject", "title")
 _PROSE = ("message", "text", "content", "body", "summary", "task", "question", "payload")
 _FRAMING = ("id", "priority", "header", "signature", "mime_type", "encoding", "schema")
 _ENVELOPE = frozenset((*_SENDER, *_RECIPIENT, *_TIME, *_INTENT, *_FRAMING))
+_NUMBERS = (int, float, bool)  # a file can hold millions, so the search for prose never queues them
 # The bus acts on the other intents itself, which an unsigned file must not bring about.
 _KEPT_INTENTS = (Intent.QUERY, Intent.COMMAND, Intent.RESPONSE, Intent.ALERT)
 
@@ -54,7 +55,8 @@ class Loose:
     @property
     def addressee(self) -> str | None:
         """The recipient as an agent's name: "@Pilot." and "Pilot (on deck)" both mean pilot."""
-        words = unicodedata.normalize("NFKC", self.recipient or "").partition("(")[0]
+        # Normalising takes quadratic time on a run of combining marks, and no name is this long.
+        words = unicodedata.normalize("NFKC", (self.recipient or "")[:1000]).partition("(")[0]
         return words.strip("@.`<> ").lower() or None
 
     def to_packet(self, origin: str, destination: str, packet_id: str, file_name: str) -> Packet:
@@ -180,7 +182,11 @@ def _strings(value: Any) -> Iterator[tuple[str, str]]:
         elif isinstance(item, Mapping | list | tuple) and id(item) not in seen:
             seen.add(id(item))
             members = _folded(item).items() if isinstance(item, Mapping) else ((name, one) for one in item)
-            pending.extend((key, one, False) for key, one in members if not (outermost and key in _ENVELOPE))
+            pending.extend(
+                (key, one, False)
+                for key, one in members
+                if one and type(one) not in _NUMBERS and not (outermost and key in _ENVELOPE)
+            )
 
 
 def _prose(value: Any) -> str:
