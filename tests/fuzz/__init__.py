@@ -1,0 +1,1 @@
+"""Fuzzers for the decoders: python -m tests.fuzz TARGET."""
