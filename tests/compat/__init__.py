@@ -1,0 +1,1 @@
+"""Homes that earlier releases wrote, which this one must open whole."""
