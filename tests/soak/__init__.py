@@ -1,0 +1,1 @@
+"""A long run under constant kills: python -m tests.soak."""
