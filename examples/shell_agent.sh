@@ -55,6 +55,8 @@ answer() {
     rm "$1" # last, so that a crash loses nothing
 }
 
+send "$(printf '"packet_id":"%s","intent":"register","destination_id":"poller"' "$(openssl rand -hex 16)")" \
+    "$name is aboard"
 while :; do
     for file in "$mailbox"/inbox/*.uscp.json; do # sorted by name: most urgent first, then oldest
         if [ -f "$file" ]; then answer "$file"; fi

@@ -1,8 +1,11 @@
 """Every example, and the README's, runs as its first lines say."""
 
 import re
+import shutil
 import subprocess
 import sys
+
+import pytest
 
 from tests.support import PATIENCE, ROOT, until
 
@@ -66,6 +69,49 @@ def test_shell_agent(routing):
         reply = human.ask("parrot", message, data=decoys, timeout=PATIENCE)
         assert reply.body.message == f"parrot heard: {message}"
     until(lambda: not waiting(routing, "parrot"))
+
+
+AGENTS = {
+    "sh": ["sh", EXAMPLES / "shell_agent.sh"],
+    "node": ["node", EXAMPLES / "node_agent.mjs"],
+    "pwsh": ["pwsh", "-NoProfile", "-File", EXAMPLES / "powershell_agent.ps1"],
+}
+FLOATS = {"v": [0.00001, 1e-7, 1e22, 0.1, 5e-324, 1.7976931348623157e308, -2.5], "é": "🚢"}
+
+
+def converse(bus, program):
+    """Has the agent refuse an altered packet and answer sound ones. Returns the last reply."""
+    if not shutil.which(program):
+        pytest.skip(f"{program} is not installed")
+    record, human = bus.record("bird"), bus.connect("human")
+    human.send(message="genuine", destination_id="bird")
+    (file,) = until(lambda: waiting(bus, "bird"))
+    file.write_text(file.read_text().replace("genuine", "altered"))
+    quiet = {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"}
+    bus.spawn(*AGENTS[program], "bird", env=quiet, group=True)
+    for message in ("café 🦜", "2026-01-02T03:04:05Z", '"a"\n\\ $(x) \ud83d ,"signature":{"value":"\\'):
+        reply = human.ask("bird", message, data=FLOATS, timeout=PATIENCE)
+        assert reply.body.message == f"bird heard: {message}"
+    assert (record.dead_letters / file.name).exists()
+    assert (bus.home.presence / "bird").exists()
+    return reply
+
+
+@pytest.mark.languages
+def test_shell_agent_with_awkward_text_and_floats(routing):
+    assert converse(routing, "sh").signature.verified
+
+
+@pytest.mark.languages
+def test_node_agent(routing):
+    assert converse(routing, "node").body.data == FLOATS
+    assert routing.json("recv")["body"]["message"] == "bird is aboard ⚓"
+
+
+@pytest.mark.languages
+def test_powershell_agent(routing):
+    assert converse(routing, "pwsh").body.data == FLOATS
+    assert routing.json("recv")["body"]["message"] == "bird is aboard ⚓"
 
 
 def test_shell_agent_refuses_an_altered_packet(routing):

@@ -14,7 +14,7 @@ from cns_bridge.bus.presence import mailbox_state
 from cns_bridge.bus.registry import AgentRecord
 from cns_bridge.cli import render
 from cns_bridge.cli.hosts import invite
-from cns_bridge.cli.session import SECONDS, Session, command, shared_options
+from cns_bridge.cli.session import SECONDS, Session, agent_names, command, shared_options
 from cns_bridge.cli.status import agents_table, mailboxes, usable_settings
 from cns_bridge.errors import CnsError
 from cns_bridge.runtime import roster
@@ -61,7 +61,7 @@ def _given_secret(session: Session, path: str | None) -> str | None:
 
 
 @command(group=agent)
-@click.argument("name")
+@click.argument("name", shell_complete=agent_names)
 @click.option("--inbox", type=_FOLDER, help="Adopt this folder as its inbox.")
 @click.option("--outbox", type=_FOLDER, help="Adopt this folder as its outbox. The bus empties it.")
 @click.option("--secret-file", type=_SECRET_FILE, help="Use the secret in this file, not a new one.")
@@ -107,7 +107,7 @@ def list_agents(session: Session) -> None:
 
 
 @command(group=agent)
-@click.argument("name")
+@click.argument("name", shell_complete=agent_names)
 def remove(session: Session, name: str) -> None:
     """Remove an agent and its key. No mail is deleted.
 
@@ -138,7 +138,7 @@ def remove(session: Session, name: str) -> None:
 
 
 @command(group=agent)
-@click.argument("name")
+@click.argument("name", shell_complete=agent_names)
 @click.option("--secret-file", type=_SECRET_FILE, help="Use the secret in this file, not a new one.")
 @click.option(
     "--timeout", type=SECONDS, default=60.0, show_default=True, help="How long to wait for it to finish."

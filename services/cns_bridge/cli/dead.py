@@ -8,14 +8,14 @@ import click
 from cns_bridge.bus import replay as letters
 from cns_bridge.cli import render
 from cns_bridge.cli.send import warn_if_stopped
-from cns_bridge.cli.session import Session, command, shared_options, with_id
+from cns_bridge.cli.session import Session, agent_names, command, shared_options, with_id
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import REPLAY_SCHEMA
 from cns_bridge.protocol.text import one_line
 
 _SHOWN_BYTES = 4000
-_agent_option = click.option("--agent", metavar="NAME", help="Only this agent's.")
+_agent_option = click.option("--agent", shell_complete=agent_names, metavar="NAME", help="Only this agent's.")
 
 
 @click.group(params=shared_options())

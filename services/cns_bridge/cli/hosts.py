@@ -6,7 +6,7 @@ import click
 
 from cns_bridge.bus import filesystems, invitation
 from cns_bridge.bus.folder import write_file
-from cns_bridge.cli.session import Session, command
+from cns_bridge.cli.session import Session, agent_names, command
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.errors import BounceError, CnsError
 
@@ -15,7 +15,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 @command()
-@click.argument("name")
+@click.argument("name", shell_complete=agent_names)
 @click.option("--dir", "shared", type=_FOLDER, required=True, help="A folder that both hosts have mounted.")
 @click.option(
     "--output",

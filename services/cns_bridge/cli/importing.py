@@ -10,7 +10,7 @@ from cns_bridge.cli import render
 from cns_bridge.cli.files import files_under, read_bytes
 from cns_bridge.cli.progress import track
 from cns_bridge.cli.send import check_recipient, warn_if_stopped
-from cns_bridge.cli.session import Session, command
+from cns_bridge.cli.session import Session, agent_names, command
 from cns_bridge.errors import CnsError, PacketError
 from cns_bridge.protocol import loose
 from cns_bridge.protocol.ids import derived_id
@@ -24,7 +24,14 @@ _ROUTED_WITHIN = 10.0
 @click.argument(
     "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False)
 )
-@click.option("--to", default="ledger", show_default=True, metavar="NAME", help="Who receives the packets.")
+@click.option(
+    "--to",
+    shell_complete=agent_names,
+    default="ledger",
+    show_default=True,
+    metavar="NAME",
+    help="Who receives the packets.",
+)
 def import_files(session: Session, paths: tuple[Path, ...], to: str) -> None:
     """Send loose JSON, Markdown and text files as packets.
 

@@ -13,7 +13,7 @@ from cns_bridge.bus.journal.audit import audit
 from cns_bridge.cli import render
 from cns_bridge.cli.history import MOMENT, catch_up, freshen, opened, read_index
 from cns_bridge.cli.progress import track
-from cns_bridge.cli.session import SECONDS, Session, command, shared_options
+from cns_bridge.cli.session import SECONDS, Session, agent_names, command, shared_options
 from cns_bridge.errors import CnsError
 from cns_bridge.ledger import drawing, queries, tracing
 from cns_bridge.protocol.text import one_line
@@ -41,7 +41,12 @@ def _filters(function: Callable[..., None]) -> Callable[..., None]:
         click.option(
             "--intent", metavar="KIND", help="An intent, a decision's type, bounce, replay or refused."
         ),
-        click.option("--agent", metavar="NAME", help="Only what this agent sent, received or decided."),
+        click.option(
+            "--agent",
+            shell_complete=agent_names,
+            metavar="NAME",
+            help="Only what this agent sent, received or decided.",
+        ),
     ):
         function = option(function)
     return function

@@ -1,6 +1,26 @@
-import click
+"""cns mcp."""
+
+from importlib.util import find_spec
+
+from cns_bridge.cli.session import Session, command
+from cns_bridge.client.connection import connect
+from cns_bridge.errors import CnsError
 
 
-@click.command()
-def mcp() -> None:
-    """Placeholder."""
+@command()
+def mcp(session: Session) -> None:
+    """Serve the bus to an MCP client, on standard input and output.
+
+    The client acts as the agent named by --as, which is added if it is new.
+
+    \b
+    Example:
+      cns mcp --as coder
+    """
+    if not find_spec("mcp"):
+        raise CnsError("this needs the mcp extra; in the checkout, run: pip install '.[mcp]'")
+    import asyncio
+
+    from cns_bridge.integrations.mcp.tools import Tools
+
+    asyncio.run(Tools(connect(session.identity, session.location)).serve())

@@ -2,13 +2,18 @@
 
 import click
 
-from cns_bridge.cli.session import SECONDS, Session, command
+from cns_bridge.cli.session import SECONDS, Session, agent_names, command
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.memory_verbs import DEFAULT_BUDGET, GUARDIAN
 from cns_bridge.errors import CnsError
 
 _timeout = click.option("--timeout", type=SECONDS, default=30.0, show_default=True, help="How long to wait.")
-_owner = click.option("--agent", metavar="NAME", help="Another agent's memory. Only human may give this.")
+_owner = click.option(
+    "--agent",
+    shell_complete=agent_names,
+    metavar="NAME",
+    help="Another agent's memory. Only human may give this.",
+)
 
 
 def _agent(session: Session) -> Agent:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from cns_bridge._native import parser
-from cns_bridge.cli.session import SECONDS, Session, command
+from cns_bridge.cli.session import SECONDS, Session, agent_names, command
 from cns_bridge.errors import BounceError, CnsError, PacketError
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.limits import NESTING_CEILING
@@ -65,7 +65,7 @@ def warn_if_stopped(session: Session) -> None:
 
 
 @command()
-@click.argument("to")
+@click.argument("to", shell_complete=agent_names)
 @click.argument("text", required=False)
 @intent_option
 @priority_option
@@ -87,7 +87,7 @@ def send(session: Session, to: str, text: str | None, **fields: Any) -> None:
 
 
 @command()
-@click.argument("to")
+@click.argument("to", shell_complete=agent_names)
 @click.argument("text", required=False)
 @click.option("--timeout", type=SECONDS, default=30.0, show_default=True, help="How long to wait.")
 @intent_option

@@ -6,14 +6,14 @@ import signal
 
 import click
 
-from cns_bridge.cli.session import SECONDS, Session, command
+from cns_bridge.cli.session import SECONDS, Session, agent_names, command
 from cns_bridge.client.connection import connect
 from cns_bridge.errors import CnsError
 from cns_bridge.protocol.names import SERVICES
 
 
 @command()
-@click.argument("name")
+@click.argument("name", shell_complete=agent_names)
 @click.argument("run", metavar="-- CMD...", nargs=-1, required=True)
 @click.option(
     "--workers", type=click.IntRange(1, 256), default=1, show_default=True, help="Commands at a time."

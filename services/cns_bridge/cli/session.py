@@ -92,6 +92,12 @@ class Session:
             raise CnsError(f"standard input, line {error.lineno}: {error.msg}") from None
 
 
+def agent_names(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    """For the shell's completion."""
+    home = Home(ctx.meta.get("cns.home"))
+    return [name for name in home.registry.names() if name.startswith(typed.lower())] if home.exists else []
+
+
 def shared_options() -> list[click.Parameter]:
     """Accepted before and after a command's name; the later one wins."""
 
@@ -104,6 +110,7 @@ def shared_options() -> list[click.Parameter]:
         click.Option(["--home"], metavar="DIR", help="The home. [default: $CNS_HOME, or ~/.cns]", **shared),
         click.Option(
             ["--as", "identity"],
+            shell_complete=agent_names,
             metavar="NAME",
             help="Who you are. [default: $CNS_AGENT, or human]",
             **shared,

@@ -9,7 +9,7 @@ import click
 
 from cns_bridge.bus.journal import Follower, Record, packet_of
 from cns_bridge.cli import render
-from cns_bridge.cli.session import Session, command
+from cns_bridge.cli.session import Session, agent_names, command
 from cns_bridge.protocol.text import one_line
 
 _LOOK_EVERY = 0.05
@@ -47,7 +47,9 @@ def _show(session: Session, moment: float, record: Record) -> None:
     show_default=True,
     help="Recent packets to start with.",
 )
-@click.option("--agent", metavar="NAME", help="Only what this agent sends or receives.")
+@click.option(
+    "--agent", shell_complete=agent_names, metavar="NAME", help="Only what this agent sends or receives."
+)
 @click.option("--once", is_flag=True, help="Print the recent packets and stop.")
 def tail(session: Session, lines: int, agent: str | None, once: bool) -> None:
     """Print traffic as it is routed or refused.

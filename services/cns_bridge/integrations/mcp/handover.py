@@ -1,0 +1,60 @@
+"""Removes mail only once the result that holds it has been written to the client.
+
+A result carries a receipt, and the server's standard output looks for it after each flush. Mail in a
+result that is never written, because its call was cancelled, goes back to the inbox.
+"""
+
+import asyncio
+import io
+import sys
+
+import anyio
+from mcp.server import MCPServer
+from mcp.server.stdio import stdio_server
+
+from cns_bridge.bus.reader import Claim
+from cns_bridge.protocol.ids import new_id
+
+_UNWRITTEN_AFTER = 30.0
+
+
+class Handover:
+    def __init__(self) -> None:
+        self._pending: dict[str, list[Claim]] = {}
+
+    def receipt_for(self, claims: list[Claim]) -> str:
+        receipt = new_id()
+        self._pending[receipt] = claims
+        asyncio.get_running_loop().call_later(_UNWRITTEN_AFTER, self._give_back, receipt)
+        return receipt
+
+    def written(self, text: str) -> None:
+        for receipt in [receipt for receipt in self._pending if receipt in text]:
+            for claim in self._pending.pop(receipt):
+                claim.finish()
+
+    def _give_back(self, receipt: str) -> None:
+        for claim in self._pending.pop(receipt, []):
+            claim.release()
+
+
+class _Output(anyio.AsyncFile[str]):
+    def __init__(self, handover: Handover) -> None:
+        super().__init__(io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8", newline="\n"))
+        self._handover = handover
+
+    async def write(self, text: str) -> int:
+        with anyio.CancelScope(shield=True):
+            count = await super().write(text)
+            await self.flush()
+            self._handover.written(text)
+        return count
+
+
+class Server(MCPServer):
+    async def serve(self, handover: Handover) -> None:
+        """`run_stdio_async`, on an output that reports what it wrote."""
+        async with stdio_server(stdout=_Output(handover)) as (reading, writing):
+            await self._lowlevel_server.run(
+                reading, writing, self._lowlevel_server.create_initialization_options()
+            )
