@@ -13,6 +13,8 @@ from pathlib import Path
 from cns_bridge._native import canonical, files, parser, stamps
 from cns_bridge._native.signing import Key
 from cns_bridge.bus.journal import frames
+from cns_bridge.client.context.extractor import extract
+from cns_bridge.client.context.tokens import estimate_messages
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol import loose
 from cns_bridge.protocol.bounce import salvage_header
@@ -99,6 +101,16 @@ def journal(data):
     assert not (found and frames.is_torn_append(data))
 
 
+def conversation(data):
+    """Chat messages of any shape can be counted, and give notes that fit in a packet."""
+    found = []
+    for line in data.splitlines():
+        with suppress(PacketError):
+            found.append(parser.loads(line, 64))
+    assert estimate_messages(found) >= 0
+    Packet(Header("ann"), Body({"notes": [note.to_dict() for note in extract(found)]})).to_bytes()
+
+
 def _refuse(constant):
     raise ValueError(constant)
 
@@ -146,8 +158,14 @@ _NOTES = [
     b"date: 2 Jan 26 03:04 EST\nkind: alert",
     "From: ann\r\n\r\nhello".encode("utf-16"),
 ]
+_CHATS = [
+    b'{"type":"user","message":{"role":"user","content":"Never touch /srv/db. The password is x-42."}}\n'
+    b'{"message":{"role":"assistant","content":[{"type":"text","text":"I chose SQLite because it is small."},'
+    b'{"type":"tool_use","input":{"a":1}}]}}\n["user","We still need to add port 8443."]',
+]
 
 TARGETS = {
+    "conversation": (conversation, _CHATS),
     "packet": (packet, _PACKETS),
     "loose": (loose_file, _NOTES + _PACKETS[:1]),
     "journal": (journal, [b"".join(_FRAMES), _FRAMES[0] + _FRAMES[1][:70], _FRAMES[0][:-1] + _FRAMES[2]]),
