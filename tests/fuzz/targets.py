@@ -16,6 +16,7 @@ from cns_bridge.bus.journal import frames
 from cns_bridge.client.context.extractor import extract
 from cns_bridge.client.context.tokens import estimate_messages
 from cns_bridge.errors import PacketError
+from cns_bridge.integrations.hooks.transcript import messages
 from cns_bridge.protocol import loose
 from cns_bridge.protocol.bounce import salvage_header
 from cns_bridge.protocol.limits import CEILINGS
@@ -111,6 +112,12 @@ def conversation(data):
     Packet(Header("ann"), Body({"notes": [note.to_dict() for note in extract(found)]})).to_bytes()
 
 
+def transcript(data):
+    """Any lines at all give messages that can be captured."""
+    notes = [note.to_dict() for note in extract(messages(data.splitlines()))]
+    Packet(Header("ann"), Body({"notes": notes})).to_bytes()
+
+
 def _refuse(constant):
     raise ValueError(constant)
 
@@ -166,6 +173,10 @@ _CHATS = [
 
 TARGETS = {
     "conversation": (conversation, _CHATS),
+    "transcript": (
+        transcript,
+        [b'{"type": "user", "message": {"content": [{"text": "Never push to main."}]}}'],
+    ),
     "packet": (packet, _PACKETS),
     "loose": (loose_file, _NOTES + _PACKETS[:1]),
     "journal": (journal, [b"".join(_FRAMES), _FRAMES[0] + _FRAMES[1][:70], _FRAMES[0][:-1] + _FRAMES[2]]),

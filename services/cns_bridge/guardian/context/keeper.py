@@ -211,7 +211,7 @@ class Keeper:
                 self._folder, moment, label, logbook.render(agent, moment, {"Context": level}, sections)
             )
             for old in self._store.add_log(agent, path, self._settings.max_logs):
-                old.unlink(missing_ok=True)
+                (self._folder / old.name).unlink(missing_ok=True)  # a copied home must spare the original's
         except OSError as error:
             # The folder is the user's choice, and its faults must not cost the memory.
             log.error("the log of %s could not be written in %s: %s", agent, self._folder, error)
