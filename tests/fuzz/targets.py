@@ -173,10 +173,7 @@ _CHATS = [
 
 TARGETS = {
     "conversation": (conversation, _CHATS),
-    "transcript": (
-        transcript,
-        [b'{"type": "user", "message": {"content": [{"text": "Never push to main."}]}}'],
-    ),
+    "transcript": (transcript, _CHATS),
     "packet": (packet, _PACKETS),
     "loose": (loose_file, _NOTES + _PACKETS[:1]),
     "journal": (journal, [b"".join(_FRAMES), _FRAMES[0] + _FRAMES[1][:70], _FRAMES[0][:-1] + _FRAMES[2]]),
