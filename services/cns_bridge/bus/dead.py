@@ -87,7 +87,14 @@ class DeadLetters:
         with self.place.open() as folder, destination.open() as target:
             move(folder, letter.file, target, name)
             target.flush()
+            self.flush()
             folder.remove(_note(letter.file))
+
+    def flush(self) -> None:
+        """Keeps a letter that has gone from coming back after a power cut, to be replayed again."""
+        if self._flush:
+            with self.place.open() as folder:
+                folder.flush()
 
     def purge(self, letter: DeadLetter) -> None:
         with self.place.open() as folder:

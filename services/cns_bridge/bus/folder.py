@@ -21,6 +21,7 @@ __all__ = [
     "Status",
     "fingerprint",
     "fingerprint_of",
+    "make_folder",
     "write_all",
     "write_file",
 ]
@@ -125,6 +126,14 @@ class Place:
             path += f"/{step}"
             folder = Folder(path, folder.fd, os.O_RDONLY if path == self.path else _ANCESTOR)
         return folder
+
+
+def make_folder(path: str | os.PathLike[str]) -> None:
+    """Makes a directory and its parents, flushed: a power cut would take a new one with all that it holds."""
+    if not os.path.isdir(path):
+        place = Place.resolved(path)
+        make_folder(os.path.dirname(place.path))
+        place.open_or_make().close()
 
 
 def write_file(path: str | os.PathLike[str], data: bytes, *, flush: bool = True) -> None:

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from cns_bridge.bus.config import BusSettings, Durability, load_settings
-from cns_bridge.bus.folder import write_file
+from cns_bridge.bus.folder import make_folder, write_file
 from cns_bridge.bus.keys import KeyFile, new_secret
 from cns_bridge.bus.registry import AgentRecord, Registry
 from cns_bridge.errors import AgentNameError, HomeError
@@ -74,7 +74,7 @@ class Home:
     def state_of(self, owner: str) -> Path:
         """A folder under state/ for one service's or one feature's files."""
         folder = self.state / owner
-        folder.mkdir(parents=True, exist_ok=True)
+        make_folder(folder)
         return folder
 
     def make_folders(self) -> None:

@@ -142,6 +142,8 @@ class Inbox:
         if self.visit:  # which an unfinished claim keeps open
             for sign in self._signs:
                 self.visit.signs.hide(sign)
+            if not self.visit.held:  # an ended Claim may keep the visit, and a file that it failed to move
+                self.visit.signs.hide(reader_sign(self.visit.token))
         self._signs.clear()
         self._watcher = self.visit = None
         self._evented, self._next_scan = False, 0.0

@@ -67,6 +67,7 @@ def replay(home: Home, found: Found) -> None:
         packet.header.packet_id = derived_id("replay", letter.file)
         Outbox(Place(owner.outbox), home.settings).put(packet.sign(secret, owner.name))
         found.store.purge(letter)
+        found.store.flush()
     else:
         name = stem + filenames.EXTENSION if packet else filenames.renamed_stray(letter.original_name)
         found.store.revive(letter, Place(owner.outbox), name)

@@ -63,6 +63,7 @@ class Store:
             elif version != _VERSION:
                 raise HomeError(f"{path} has version {version}, and this release reads {_VERSION}")
         except sqlite3.OperationalError:
+            self._db.close()  # or its lock would shut out the next start
             raise
         except sqlite3.DatabaseError as error:
             raise HomeError(

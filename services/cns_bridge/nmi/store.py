@@ -56,6 +56,7 @@ class Store:
             for (state,) in self._db.execute("SELECT state FROM claw").fetchall():
                 self._restore(state)
         except sqlite3.OperationalError:
+            self._db.close()  # or its lock would shut out the next start
             raise
         except sqlite3.DatabaseError as error:
             raise HomeError(

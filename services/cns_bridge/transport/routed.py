@@ -61,6 +61,13 @@ class Routed:
 
     def _open(self) -> None:
         self._db = sqlite3.connect(self._path, isolation_level=None)
+        try:
+            self._prepare()
+        except BaseException:
+            self._db.close()  # or its lock would shut out the next start, until the collector came
+            raise
+
+    def _prepare(self) -> None:
         # Small pages: keys are random, so nearly every insert rewrites a page of its own.
         self._db.executescript("""
             PRAGMA page_size = 1024;

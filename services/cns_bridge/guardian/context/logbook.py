@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from cns_bridge._native.stamps import temporary_name
-from cns_bridge.bus.folder import Folder, Place
+from cns_bridge.bus.folder import Folder, Place, make_folder
 from cns_bridge.client.context.notes import KINDS, Note, bullet, heading_of
 from cns_bridge.protocol.text import one_line
 
@@ -41,7 +41,7 @@ def slug(text: str) -> str:
 
 def write(folder: Path, moment: datetime, label: str, text: str) -> Path:
     """Makes a new file, whose name ends in `label`, or in a number after it if that name is taken."""
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     label = re.sub(r"[^A-Za-z0-9_-]+", "-", label)[:150]
     stem, temporary = f"{moment:%Y-%m-%d-%H%M%S}-{label}", temporary_name()
     names = (f"{stem}.md" if number == 1 else f"{stem}-{number}.md" for number in count(1))

@@ -1,0 +1,39 @@
+"""The product with one flush or one step of recovery taken out. The sweep must notice each."""
+
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+
+class Mutant(NamedTuple):
+    scenario: str
+    fault: str
+    owner: str
+    function: str
+    stand_in: object = lambda *arguments, **keywords: None
+
+    def apply(self):
+        owner = resolve_name(f"cns_bridge.{self.owner}")
+        assert hasattr(owner, self.function)
+        setattr(owner, self.function, self.stand_in)
+
+
+def _create_unflushed(folder, files):
+    for name, data in files:
+        folder.create(name, data)
+
+
+MUTANTS = {
+    "no directory flush": Mutant("send", "power loss", "bus.folder:Folder", "flush"),
+    "no filesystem flush": Mutant("send", "power loss", "bus.filesystems", "flush_filesystem"),
+    "no flush of copies": Mutant(
+        "route", "power loss", "bus.folder:Folder", "create_flushed", _create_unflushed
+    ),
+    "no journal flush": Mutant("route", "power loss, removals kept", "bus.journal.writer:Writer", "flush"),
+    "staged copies forgotten": Mutant(
+        "route", "kill", "transport.inboxes:Stage", "_read_listed", lambda stage, number: frozenset()
+    ),
+    "journal not read back": Mutant("route", "kill", "transport.routed:Routed", "catch_up"),
+    "claims not returned": Mutant("claim", "kill", "bus.claims", "return_dead_claims", lambda *arguments: 0),
+    "action not recorded": Mutant("actuate", "kill", "nmi.store:Store", "start"),
+    "actions not recovered": Mutant("actuate", "kill", "nmi.service:Nmi", "_recover"),
+}
