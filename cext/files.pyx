@@ -6,9 +6,7 @@ bus/folder.py builds on these classes and holds everything that is not on a pack
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
-from libc.errno cimport EAGAIN, EINTR, EISDIR, ELOOP, ENOENT, ENXIO, errno
-from libc.stdint cimport uint32_t
-from libc.string cimport memcpy
+from libc.errno cimport EINTR, EISDIR, ELOOP, ENOENT, ENXIO, errno
 from posix.stat cimport S_ISREG, fstat, struct_stat, stat
 from posix.unistd cimport close, read, write
 
@@ -21,7 +19,6 @@ from cns_bridge.errors import PacketError
 
 cdef extern from "Python.h":
     bytes PyUnicode_EncodeFSDefault(object text)
-    str PyUnicode_DecodeFSDefaultAndSize(const char *text, Py_ssize_t size)
 
 cdef extern from * nogil:
     """
@@ -293,37 +290,3 @@ cdef class Directory:
             self.remove(name)
         except OSError:
             pass
-
-
-cdef struct Event:  # the head of inotify's record, which a padded name follows
-    int watch
-    uint32_t mask, cookie, size
-
-
-def read_events(int fd, dict keys not None):
-    """What a non-blocking inotify descriptor holds, as (keys[watch], name), less dot files.
-
-    The name is empty where the watch has ended. After an overflow, every key comes with an empty name.
-    """
-    cdef char buffer[16384]
-    cdef Event event
-    cdef Py_ssize_t size, offset
-    cdef const char *name
-    cdef list found = []
-    while True:
-        size = read(fd, buffer, sizeof(buffer))
-        if size < 0 and errno == EAGAIN:
-            return found
-        if interrupted(size, errno, None):
-            continue
-        offset = 0
-        while offset < size:
-            memcpy(&event, buffer + offset, sizeof(Event))
-            name = buffer + offset + sizeof(Event)
-            offset += sizeof(Event) + event.size
-            if event.watch == -1:
-                found.extend([(key, "") for key in keys.values()])
-            elif (event.size == 0 or name[0] != c".") and event.watch in keys:
-                found.append((keys[event.watch], PyUnicode_DecodeFSDefaultAndSize(name, strnlen(name, event.size))))
-        if size < <Py_ssize_t> sizeof(buffer) - 512:  # there was room for another, so there is none
-            return found

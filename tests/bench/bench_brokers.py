@@ -27,6 +27,7 @@ PACKETS, FLUSHED_PACKETS, BATCH, TRIPS, ROUNDS = 5000, 2000, 500, 300, 5
 SECONDS_FOR_ROUNDS = 24  # on a slow disk, no further round starts after this
 CHART = ROOT / "docs" / "brokers.svg"
 OURS, REDIS, NATS, FLOOR = "CNS Bridge", "Redis Streams", "NATS JetStream", "bare files, no codec"
+ROUTED_FLOOR = "bare files, routed and claimed"
 MANY, PIPELINED = f"{OURS}, send_many", f"{REDIS}, pipelined"
 
 
@@ -52,12 +53,23 @@ def start_redis(bus, appendfsync):
     return start_server(bus, "redis-server", "--bind", "127.0.0.1", "--save", "", *logged, "--port")
 
 
+def start_serving(stack, bus, kind, address):
+    command = sys.executable, "-m", links.__name__, kind.__name__, address
+    process = bus.spawn(*command, cwd=ROOT, stdout=subprocess.PIPE)
+    assert process.stdout.readline(), f"{kind.__name__} did not start"
+    stack.callback(process.kill)  # before its server, whose loss it would complain of
+
+
+def bare_folders(bus, name):
+    for agent in (links.PRODUCER, links.CONSUMER):
+        for suffix in ("", ".out"):
+            (bus.path.parent / name / f"{agent}{suffix}").mkdir(parents=True)
+    return bus.path.parent / name
+
+
 async def connected(stack, bus, kind, address):
     """The producer's end, once a consumer in another process has answered it."""
-    command = sys.executable, "-m", links.__name__, kind.__name__, address
-    consumer = bus.spawn(*command, cwd=ROOT, stdout=subprocess.PIPE)
-    assert consumer.stdout.readline(), "the consumer did not start"
-    stack.callback(consumer.kill)  # before its server, whose loss it would complain of
+    start_serving(stack, bus, kind, address)
     link = kind(address, links.PRODUCER)
     await link.open()
     stack.push_async_callback(link.close)
@@ -106,15 +118,16 @@ async def medians(bus, turns, seconds):
 
 
 async def unflushed(bus):
-    for name in (links.PRODUCER, links.CONSUMER):
-        (bus.path.parent / name).mkdir()
+    routed = bare_folders(bus, "routed")
     nats = "nats-server", "--jetstream", "--store_dir", ".", "--addr", "127.0.0.1", "--port"
     async with AsyncExitStack() as stack:
+        start_serving(stack, bus, links.Router, routed)
         ends = {
             OURS: await connected(stack, bus, links.Ours, bus.path),
             REDIS: await connected(stack, bus, links.Redis, start_redis(bus, "everysec")),
             NATS: await connected(stack, bus, links.Nats, start_server(bus, *nats)),
-            FLOOR: await connected(stack, bus, links.Floor, bus.path.parent),
+            FLOOR: await connected(stack, bus, links.Floor, bare_folders(bus, "direct")),
+            ROUTED_FLOOR: await connected(stack, bus, links.RoutedFloor, routed),
         }
         streams = {name: partial(throughput, link, PACKETS) for name, link in ends.items()}
         trips = {name: partial(round_trips, link) for name, link in ends.items()}

@@ -9,13 +9,17 @@ nobody waits for. All are coroutines, since the NATS client is. Run as a program
 import asyncio
 import os
 import sys
-from itertools import count
+from itertools import count, permutations
+from math import inf
 
 import cns_bridge
-from cns_bridge._native.files import read_events
+from cns_bridge._native.events import Events
+from cns_bridge.bus.folder import Folder
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import new_id
+from cns_bridge.protocol.limits import DEFAULT_LIMITS
 from cns_bridge.protocol.packet import Body, Header, Packet
+from cns_bridge.transport.service import BATCH_PACKETS
 from tests.bench.harness import DATA, MESSAGE
 
 PRODUCER, CONSUMER = "producer", "consumer"
@@ -147,29 +151,28 @@ class Floor(Link):
     """The system calls alone: write, rename, inotify, read, unlink. No codec, no router and no claim."""
 
     async def open(self):
-        from inotify_simple import INotify, flags
-
-        self.mine, self.theirs = f"{self.address}/{self.name}", f"{self.address}/{self.peer}"
-        self.events, self.numbers = INotify(), count()
-        self.watches = {self.events.add_watch(self.mine, flags.MOVED_TO): None}
+        self.mine, self.theirs = Folder(f"{self.address}/{self.name}"), Folder(self.destination())
+        self.watcher, self.numbers = renames_into(self.mine), count()
         self.data = Broker(None, self.name).encode(Intent.SENSE)
 
+    def destination(self):
+        return f"{self.address}/{self.peer}"
+
     def put(self, name):
-        fd = os.open(f"{self.theirs}/.tmp", os.O_WRONLY | os.O_CREAT | os.O_EXCL)
-        os.write(fd, self.data)
-        os.close(fd)
-        os.rename(f"{self.theirs}/.tmp", f"{self.theirs}/{name}")
+        self.theirs.create(".tmp", self.data)
+        self.theirs.rename(".tmp", name)
+
+    def remove(self, name):
+        self.mine.remove(name)
 
     def take(self):
-        for _, name in read_events(self.events.fileno(), self.watches):
-            fd = os.open(f"{self.mine}/{name}", os.O_RDONLY)
-            os.read(fd, 65536)
-            os.close(fd)
-            os.unlink(f"{self.mine}/{name}")
+        for _, name in next(self.watcher):
+            self.mine.read(name, DEFAULT_LIMITS)
+            self.remove(name)
             yield name
 
     async def send(self):
-        self.put(next(self.numbers))
+        self.put(str(next(self.numbers)))
 
     async def ask(self):
         self.put("query")
@@ -182,10 +185,63 @@ class Floor(Link):
             for name in self.take():
                 seen += 1
                 if name == "query":
-                    self.put(seen)
+                    self.put(str(seen))
 
     async def close(self):
-        self.events.close()
+        self.watcher.close()
+
+
+class RoutedFloor(Floor):
+    """The system calls that the promises need: through a `Router`, and claimed. Still no codec and no checks."""
+
+    def destination(self):
+        return f"{self.address}/{self.name}.out"
+
+    def remove(self, name):
+        self.mine.rename(name, ".claim")
+        self.mine.remove(".claim")
+
+
+class Router(Link):
+    """Reads, stages, journals, publishes and removes, in the transport's order."""
+
+    async def open(self):
+        self.inboxes = {
+            Folder(f"{self.address}/{sender}.out"): Folder(f"{self.address}/{recipient}")
+            for sender, recipient in permutations((PRODUCER, CONSUMER))
+        }
+        self.watcher = renames_into(*self.inboxes)
+
+    async def serve(self):
+        journal = os.open(f"{self.address}/journal", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        for events in self.watcher:
+            for start in range(0, len(events), BATCH_PACKETS):
+                batch = events[start : start + BATCH_PACKETS]
+                contents = [outbox.read(name, DEFAULT_LIMITS)[0] for outbox, name in batch]
+                for (outbox, name), data in zip(batch, contents, strict=True):
+                    self.inboxes[outbox].create(f".{name}", data)
+                os.write(journal, b"".join(contents))
+                for outbox, name in batch:
+                    outbox.remove(name)  # first, since the next query will have the same name
+                    self.inboxes[outbox].rename(f".{name}", name)
+
+
+def renames_into(*folders):
+    """Starts to watch, and gives the (folder, name) pairs of each wake-up."""
+    from inotify_simple import INotify, flags
+
+    inotify = INotify(nonblocking=True)
+    events = Events(
+        inotify.fileno(), -1, {inotify.add_watch(one.path, flags.MOVED_TO): one for one in folders}
+    )
+
+    def wake_ups():
+        with inotify:
+            while True:
+                events.wait(inf)
+                yield events.take()
+
+    return wake_ups()
 
 
 async def _consume(kind, address):

@@ -1,8 +1,6 @@
-from typing import Protocol, Self, TypeVar, final
+from typing import Protocol, Self, final
 
 from typing_extensions import disjoint_base
-
-_Key = TypeVar("_Key")
 
 class _Limits(Protocol):
     @property
@@ -45,4 +43,3 @@ class Directory:
 def fingerprint(status: Status) -> tuple[int, int, int]: ...
 def fingerprint_of(path: str) -> tuple[int, int, int]: ...
 def write_all(fd: int, data: bytes) -> None: ...
-def read_events(fd: int, keys: dict[int, _Key]) -> list[tuple[_Key, str]]: ...
