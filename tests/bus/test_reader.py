@@ -1,8 +1,10 @@
 """The order in which a reader serves an inbox, and what it does with bad files."""
 
 import os
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
@@ -92,6 +94,21 @@ def test_a_replaced_inbox_is_followed(box, tmp_path):
     box.inbox.mkdir()
     box.put(mail("new"))
     assert pilot.receive(PATIENCE).body.message == "new"
+
+
+def test_threads_that_begin_at_once_share_one_reader(box, monkeypatch):
+    pilot, both = box.agent(), threading.Barrier(2)
+    make = pilot.transport.reader
+
+    def make_together(policy):
+        with suppress(threading.BrokenBarrierError):  # Python 3.11 lets in one thread at a time
+            both.wait(1)
+        return make(policy)
+
+    monkeypatch.setattr(pilot.transport, "reader", make_together)
+    with ThreadPoolExecutor() as pool:
+        first, second = pool.map(lambda _: pilot.reader, range(2))
+    assert first is second is pilot.reader
 
 
 def test_close_ends_waiting_calls(box):

@@ -240,7 +240,9 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
     @cached_property
     def reader(self) -> "Reader":
         """The inbox itself, for what the verbs above do not cover."""
-        return self.transport.reader(self._policy())
+        # From Python 3.12, threads that come at once each run this. They must all get the same reader.
+        reader: Reader = vars(self).setdefault("reader", self.transport.reader(self._policy()))
+        return reader
 
     def close(self) -> None:
         """Stops the heartbeat, ends waiting calls, and goes offline."""
