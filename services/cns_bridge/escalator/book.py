@@ -36,8 +36,8 @@ class Book:
 
     def knows(self, key: str) -> bool:
         """Whether the question is open, or was closed lately."""
-        query = "SELECT 1 FROM questions WHERE key = ?1 UNION ALL SELECT 1 FROM closed WHERE key = ?1"
-        return bool(self._store.one(query, key))
+        query = "SELECT 1 FROM questions WHERE key = ? UNION ALL SELECT 1 FROM closed WHERE key = ?"
+        return bool(self._store.one(query, key, key))
 
     def put(self, question: Question, deadline: float) -> None:
         tier = question.climb.tier
@@ -83,8 +83,8 @@ class Book:
         if tier in self._budgets and (calls or tokens):
             self._meters.tokens[tier.label].inc(tokens)
             self._store.run(
-                "INSERT INTO spending VALUES (?1, ?2, ?3, ?4) "
-                "ON CONFLICT (second, tier) DO UPDATE SET calls = calls + ?3, tokens = tokens + ?4",
+                "INSERT INTO spending VALUES (?, ?, ?, ?) ON CONFLICT (second, tier) "
+                "DO UPDATE SET calls = calls + excluded.calls, tokens = tokens + excluded.tokens",
                 (tier.value, int(now), calls, tokens),
             )
 

@@ -20,8 +20,8 @@ _EDGES_A_NODE = 4
 _EDGES_INTO = "SELECT source, target, type FROM edges WHERE target = ? LIMIT ?"
 _EDGES_FROM = "SELECT source, target, type FROM edges WHERE source = ? LIMIT ?"
 _STARTING_WITH = (
-    "SELECT id FROM nodes WHERE id >= ?1 AND id < ?2 ORDER BY id LIMIT 2",
-    "SELECT DISTINCT source FROM edges WHERE source >= ?1 AND source < ?2 ORDER BY source LIMIT 2",
+    "SELECT id FROM nodes WHERE id >= ? AND id < ? ORDER BY id LIMIT 2",
+    "SELECT DISTINCT source FROM edges WHERE source >= ? AND source < ? ORDER BY source LIMIT 2",
 )
 
 
