@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from cns_bridge.bus.home import Home
 from cns_bridge.bus.sightings import rival_hosts
 from tests.hosts.remote import Remote, is_online
 from tests.support import PATIENCE, Bus, until
@@ -26,7 +27,7 @@ def test_the_other_host_gets_its_own_key_and_nothing_more(routing, rover, tmp_pa
     secret = routing.secret("rover").encode()
     assert not any(secret in path.read_bytes() for path in (tmp_path / "shared").rglob("*") if path.is_file())
     assert "cannot act as 'human'" in rover.cns("send", "rover", "hi", "--as", "human", code=1).stderr
-    for command in (["up"], ["run", "transport"], ["agent", "add", "other"], ["tail"]):
+    for command in (["up"], ["down"], ["run", "transport"], ["agent", "add", "other"], ["tail"]):
         assert "another host" in rover.cns(*command, code=1).stderr
 
 
@@ -64,6 +65,34 @@ def test_joining_again_takes_up_a_rotated_key(routing, rover, tmp_path):
     assert "cns join" in routing.cns("agent", "rotate", "rover").stdout
     again = Remote(routing, "rover", shared=tmp_path / "shared")
     assert again.json("recv", "--wait", PATIENCE)["body"]["message"] == "before"
+
+
+def test_an_old_key_is_named_and_replaces_no_good_one(routing, rover, tmp_path):
+    old = shutil.copy(rover.invitation, tmp_path / "old.json")
+    routing.cns("agent", "rotate", "rover")
+    assert "refuses this key" in rover.cns("doctor", code=1).stdout
+    again = Remote(routing, "rover", shared=tmp_path / "shared")
+    assert "refuses this key" in again.cns("join", old, code=1).stderr
+    assert Home(again.home).registry.key("rover").secret() == routing.secret("rover")
+
+
+def test_an_invitation_that_would_go_wrong_adds_no_agent(routing, tmp_path):
+    def refusal(name, *options):
+        return routing.cns("agent", "invite", name, "--dir", tmp_path / "shared", *options, code=1).stderr
+
+    assert "part of the bus" in refusal("human")
+    assert "no folder" in refusal("scout", "--output", tmp_path / "missing" / "scout.json")
+    assert not routing.home.registry.has("scout")
+
+    inbox = routing.record("scout").inbox
+    routing.cns("send", "scout", "waiting")
+    until(lambda: list(inbox.glob("*.json")))
+    routing.cns("agent", "remove", "scout")
+    assert "still holds mail" in refusal("scout")
+    routing.cns("agent", "add", "scout")
+    assert routing.json("recv", "--as", "scout")["body"]["message"] == "waiting"
+    routing.cns("agent", "remove", "scout")
+    assert Remote(routing, "scout", shared=tmp_path / "shared").joined["answered"]
 
 
 def test_a_second_host_reading_the_inbox_is_warned_of(routing, rover, tmp_path):
@@ -110,7 +139,7 @@ from pathlib import Path
 file, home, keys = sys.argv[1:]
 invited = invitation.read_invitation(Path(file))
 os.setgroups([]); os.setgid(65534); os.setuid(65534)
-invitation.join(Home(home), invited)
+invitation.join(Home(home), invited, invitation.find_mailbox(invited, None))
 try:
     verdict = open(keys + "/human.key").read()
 except PermissionError:

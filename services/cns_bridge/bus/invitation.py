@@ -77,13 +77,13 @@ def read_invitation(path: Path) -> Invitation:
     return invitation
 
 
-def join(home: Home, invitation: Invitation, shared: Path | None = None) -> AgentRecord:
-    """Sets `home` up for the invited agent. `shared` is where this host has the shared folder, if elsewhere.
-
-    Joining again takes up a new key or a new place.
-    """
+def check_joinable(home: Home) -> None:
     if home.exists and not home.is_joined:
         raise HomeError(f"{home.path} is the home of a bus; join with another, such as --home ~/.cns-remote")
+
+
+def find_mailbox(invitation: Invitation, shared: Path | None) -> Path:
+    """`shared` is where this host has the shared folder, if elsewhere."""
     mailbox = Path(invitation.mailbox) if shared is None else shared.expanduser().resolve()
     if shared and not (mailbox.name == invitation.name and (mailbox / "inbox").is_dir()):
         mailbox /= invitation.name
@@ -92,6 +92,12 @@ def join(home: Home, invitation: Invitation, shared: Path | None = None) -> Agen
             f"the mailbox of {invitation.name} is not at {mailbox}; mount the shared folder, "
             "and give its path on this host with --dir"
         )
+    return mailbox.resolve()
+
+
+def join(home: Home, invitation: Invitation, mailbox: Path) -> AgentRecord:
+    """Sets `home` up for the invited agent. Joining again takes up a new key or a new place."""
+    check_joinable(home)
     home.make_folders()
     limits = "".join(f"{key} = {value}\n" for key, value in asdict(invitation.limits).items())
     settings = (
@@ -100,7 +106,7 @@ def join(home: Home, invitation: Invitation, shared: Path | None = None) -> Agen
     )
     write_file(home.joined_file, f"{invitation.name}\n".encode())
     write_file(home.settings_file, settings.encode())
-    return home.registry.replace_remote(invitation.name, mailbox.resolve(), invitation.secret)
+    return home.registry.replace_remote(invitation.name, mailbox, invitation.secret)
 
 
 def _user_id(owner: str) -> int:

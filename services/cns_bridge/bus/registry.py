@@ -117,8 +117,11 @@ class Registry:
         with self.locked():
             if not self.has(name):
                 self._check_folders(record)
+                self._check_nothing_is_left_behind(record)
                 return self._add(record, secret)
             if self.get(name) != record or secret not in (None, self.key(name).secret()):
+                if record.is_service or name == HUMAN:
+                    raise HomeError(f"{name!r} is part of the bus and cannot be changed; choose another name")
                 raise HomeError(f"{name!r} exists with other settings; run 'cns agent remove {name}' first")
         return self.ensure(name)
 
@@ -193,6 +196,16 @@ class Registry:
                         f"{owner.outbox} cannot be the outbox of {owner.name!r}: "
                         f"it is, or holds, another folder of {guest.name!r}"
                     )
+
+    def _check_nothing_is_left_behind(self, new: AgentRecord) -> None:
+        """A removed agent's mail stays in the home, where nothing would look once it is added elsewhere."""
+        before = self._record(new.name, None, None, False)
+        for old, folder in ((before.inbox, new.inbox), (before.outbox, new.outbox)):
+            if old != folder and _holds_files(old):
+                raise HomeError(
+                    f"{old} still holds mail of {new.name!r}; run 'cns agent add {new.name}', let it take "
+                    "that mail, and remove it again"
+                )
 
     def _add(self, record: AgentRecord, secret: str | None) -> AgentRecord:
         self._make_folders(record)

@@ -14,6 +14,7 @@ from cns_bridge.bus.folder import Place
 from cns_bridge.bus.presence import mailbox_state
 from cns_bridge.bus.replay import count_dead_letters
 from cns_bridge.cli import render
+from cns_bridge.cli.greeting import greet
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import CnsError
 from cns_bridge.pincher.choice import recorded
@@ -24,6 +25,7 @@ from cns_bridge.runtime import roster
 from cns_bridge.runtime.settings import Settings, settings_of
 
 _ROUND_TRIP_WITHIN = 5.0
+_ON_A_JOINED_HOST = "check that the folder is mounted, and that the bus runs and still has this agent"
 _LOW_SPACE, _NO_SPACE = 1 << 30, 32 << 20
 
 
@@ -53,7 +55,10 @@ def _round_trip(session: Session, settings: Settings) -> Iterator[Finding]:
         yield Finding("round trip", "fault", "not tried, because the transport is not running")
         return
     began = time.perf_counter()
-    session.agent.ask("transport", "doctor", timeout=_ROUND_TRIP_WITHIN)
+    if not greet(session.agent, "doctor", _ROUND_TRIP_WITHIN):
+        step = _ON_A_JOINED_HOST if session.home.is_joined else "see 'cns logs transport'"
+        yield Finding("round trip", "fault", f"no reply came within {_ROUND_TRIP_WITHIN:g} s; {step}")
+        return
     took = (time.perf_counter() - began) * 1000
     yield Finding("round trip", "ok", f"a signed packet went to the transport and back in {took:.0f} ms")
 

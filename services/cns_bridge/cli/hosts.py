@@ -6,9 +6,11 @@ import click
 
 from cns_bridge.bus import filesystems, invitation
 from cns_bridge.bus.folder import write_file
+from cns_bridge.cli.greeting import greet
 from cns_bridge.cli.session import Session, agent_names, command
-from cns_bridge.client.connection import BusAgent
-from cns_bridge.errors import BounceError, CnsError
+from cns_bridge.client.agent import Agent
+from cns_bridge.client.filesystem import FileSystemTransport
+from cns_bridge.errors import CnsError
 
 _GREETING_WITHIN = 3.0
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -34,6 +36,8 @@ def invite(session: Session, name: str, shared: Path, output: Path | None, owner
     Example:
       cns agent invite rover --dir /mnt/fleet
     """
+    if output and not output.absolute().parent.is_dir():
+        raise CnsError(f"there is no folder {output.absolute().parent} to write the invitation in")
     record, content = invitation.invite(session.main_home, name, shared, owner)
     path = (output or session.home.state_of("invitations") / f"{record.name}.json").absolute()
     write_file(path, content)
@@ -46,7 +50,8 @@ def invite(session: Session, name: str, shared: Path, output: Path | None, owner
             "inbox": str(record.inbox),
             "outbox": str(record.outbox),
         },
-        f"Invited {record.name}, with its mailbox in {mailbox}\nThe invitation holds its key: {path}\n"
+        f"Invited {record.name}, with its mailbox in {mailbox} ({filesystems.kind_of(str(mailbox))})\n"
+        f"The invitation holds its key: {path}\n"
         f"Copy that file to the other host, and there run: cns join {path.name}",
     )
 
@@ -64,14 +69,13 @@ def join(session: Session, file: Path, shared: Path | None) -> None:
       cns join rover.json --dir /media/fleet
     """
     home = session.location
-    record = invitation.join(home, invitation.read_invitation(file), shared)
-    try:
-        BusAgent(home, record).ask("transport", "joined", timeout=_GREETING_WITHIN)
-        answered = True
-    except TimeoutError:
-        answered = False
-    except BounceError as error:
-        raise CnsError(f"the bus refused the greeting: {error}") from None
+    invited = invitation.read_invitation(file)
+    invitation.check_joinable(home)
+    mailbox = invitation.find_mailbox(invited, shared)
+    # Before the key is stored, so that an old invitation cannot replace one that works.
+    folders = FileSystemTransport(mailbox / "inbox", mailbox / "outbox", create_dirs=False)
+    answered = greet(Agent(invited.name, folders, secret=invited.secret), "joined", _GREETING_WITHIN)
+    record = invitation.join(home, invited, mailbox)
     kind = filesystems.kind_of(str(record.inbox))
     verdict = (
         "The bus answered." if answered else "The bus has not answered yet; try 'cns doctor' once it runs."

@@ -94,7 +94,7 @@ def down(session: Session) -> None:
     Example:
       cns down
     """
-    stopped = control.stop(session.location)
+    stopped = control.stop(session.location.require_services())
     session.report({"stopped": stopped}, "The bus is down." if stopped else "The bus was not running.")
 
 
