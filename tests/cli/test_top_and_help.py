@@ -54,6 +54,7 @@ def test_bash_completes_commands_and_agents(bus):
     assert complete("cns sta") == ["status"]
     assert complete("cns send pi") == ["pilot", "pincher"]
     assert complete("cns inbox --as pil") == complete("cns agent rotate pil") == ["pilot"]
+    assert complete("cns send pilot --priority h") == ["high"]
 
 
 def test_every_help_has_an_example():

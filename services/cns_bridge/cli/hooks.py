@@ -40,7 +40,9 @@ def install(session: Session, project: Path) -> None:
       cns hooks install --as coder --project ~/src/app
     """
     if session.identity in (HUMAN, *SERVICES):
-        raise click.UsageError("give the coding agent a name of its own, with --as NAME")
+        raise click.UsageError(
+            f"{session.identity!r} is part of the bus; give the coding agent a name of its own, with --as NAME"
+        )
     agent = connect(session.identity, session.location)
     settings.install(project, agent.home.path, agent.agent_id)
     file = settings.settings_file(project)

@@ -38,10 +38,18 @@ def _json_object(text: str) -> dict[str, Any]:
 
 
 intent_option = click.option(
-    "--intent", metavar="I", callback=parsed_with(Intent), help=f"{', '.join(Intent)}. [default: query]"
+    "--intent",
+    metavar="I",
+    callback=parsed_with(Intent),
+    shell_complete=click.Choice(list(map(str, Intent))).shell_complete,
+    help=f"{', '.join(Intent)}. [default: query]",
 )
 priority_option = click.option(
-    "--priority", metavar="P", callback=parsed_with(Priority), help=f"{', '.join(Priority)}."
+    "--priority",
+    metavar="P",
+    callback=parsed_with(Priority),
+    shell_complete=click.Choice(list(map(str, Priority))).shell_complete,
+    help=f"{', '.join(Priority)}.",
 )
 data_option = click.option(
     "--data", metavar="JSON", callback=parsed_with(_json_object), help="A JSON object to carry."

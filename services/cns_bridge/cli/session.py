@@ -107,7 +107,13 @@ def shared_options() -> list[click.Parameter]:
 
     shared: dict[str, Any] = {"callback": keep, "expose_value": False}
     return [
-        click.Option(["--home"], metavar="DIR", help="The home. [default: $CNS_HOME, or ~/.cns]", **shared),
+        click.Option(
+            ["--home"],
+            shell_complete=click.Path(file_okay=False).shell_complete,
+            metavar="DIR",
+            help="The home. [default: $CNS_HOME, or ~/.cns]",
+            **shared,
+        ),
         click.Option(
             ["--as", "identity"],
             shell_complete=agent_names,

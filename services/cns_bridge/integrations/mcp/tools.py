@@ -70,6 +70,8 @@ class Tools:
 
     async def ask(self, to: str, message: str, timeout: float = 30) -> str:
         """Ask one agent and wait for its reply. "hermes" tries rules, models and then a person."""
+        if to == EVERYONE:
+            raise CnsError('ask takes one agent; send to "*", and the replies come as mail')
         self._check(to)
         self._need("transport")
         return as_json(self._shown(await self._agent.ask(to, message, timeout=_bounded(timeout))))
@@ -88,7 +90,7 @@ class Tools:
         return as_json({"note": CAUTION, "mail": mail, "more": reader.may_have_mail(), "receipt": receipt})
 
     async def read_more(self, id: str, offset: int) -> str:
-        """Read on in a long message, from the `next_offset` that its last page gave."""
+        """Read on in a long message, given its whole id and the `next_offset` that its last page gave."""
         if id not in self._long:
             raise CnsError(f"no long message that was read lately has the id {id!r:.80}")
         text, claim = self._long[id]
@@ -105,10 +107,10 @@ class Tools:
         known = [*((None, packet) for packet in self._taken.packets()), *reader.waiting()]
         found = {packet.header.packet_id: (file, packet) for file, packet in known}
         ids = [id] if id in found else [one for one in found if id and one.startswith(id)]
-        if len(ids) != 1:
-            raise CnsError(
-                f"{len(ids)} packets that wait or were read lately have an id that starts {id!r:.80}"
-            )
+        if not ids:
+            raise CnsError(f"no mail that waits or was read lately has an id that starts {id!r:.80}")
+        if len(ids) > 1:
+            raise CnsError(f"{len(ids)} ids start {id!r:.80}; give more of it")
         file, packet = found[ids[0]]
         answer = await self._agent.reply(packet, message)
         if answer is None:
