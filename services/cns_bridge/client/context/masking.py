@@ -37,6 +37,22 @@ _SPOKEN = re.compile(
     r"(?P<verb>(?: (?:for|of|to|on)(?: \S{1,40}+){1,4}?)? (?:is|was|to|as)(?: now| still)?:?)? )"
     rf"(?={_VALUE})"
 )
+# Whatever _CERTAIN or _SPOKEN matches holds one of these. Most text has none, and is spared those searches.
+_CUES = (
+    "pass",
+    "pwd",
+    "secret",
+    "token",
+    "credent",
+    "key",
+    "bearer",
+    "pin",
+    "author",
+    "://",
+    "slack",
+    "curl",
+    "mysql",
+)
 _ORDINARY = """a an the not no now in on at stored kept saved set wrong correct incorrect invalid valid expired missing
     required empty too still being only never always also optional hashed encrypted rotated changed reset same
     weak strong unknown sent read be something what that it my your our their"""
@@ -50,6 +66,13 @@ _PLACE = re.compile(r"[/~$<]|\./|\[masked|https?:|\S*\.(?:pem|key|json|env|txt|t
 def mask(text: str) -> str:
     """The text with MASK for each credential. Paths, commit hashes and UUIDs stay. Safe to repeat."""
     text = _ISSUED.sub(MASK, mask_private_keys(text))
+    folded = text.casefold()
+    if any(cue in folded for cue in _CUES):
+        text = _mask_named(text)
+    return _RANDOM.sub(_mask_if_random, text)
+
+
+def _mask_named(text: str) -> str:
     for pattern in _CERTAIN:
         text = pattern.sub(_mask_value, text)
     parts, done = [], 0
@@ -58,7 +81,7 @@ def mask(text: str) -> str:
         if found.end() >= done and _looks_secret(found["name"].lower(), bool(found["verb"]), value):
             parts += [text[done : found.end()], MASK]
             done = found.end() + len(value)
-    return _RANDOM.sub(_mask_if_random, "".join(parts) + text[done:])
+    return "".join(parts) + text[done:]
 
 
 def mask_private_keys(text: str) -> str:
