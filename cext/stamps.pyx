@@ -133,3 +133,32 @@ def stem(int urgency, uint64_t stamp, origin, correlation):
     if correlation:
         put_hex(out + 38, crc_of(str(correlation)), 8)
     return PyUnicode_DecodeASCII(out, 46 if correlation else 36, NULL)
+
+
+cdef Py_ssize_t past_hex(str text, Py_ssize_t at, Py_ssize_t end, Py_UCS4 highest=u"f") except -1:
+    """Where the run of digits from `at` ends."""
+    while at < end and (u"0" <= text[at] <= u"9" or u"a" <= text[at] <= highest):
+        at += 1
+    return at
+
+
+cdef inline bint has_part(str text, Py_ssize_t at, Py_ssize_t end, Py_UCS4 letter) except -1:
+    return at + 2 < end and text[at] == u"-" and text[at + 1] == letter
+
+
+def stem_of(str name not None, str extension not None):
+    """The stem of a name that we made, else None."""
+    cdef Py_ssize_t at = 1, end = len(name) - len(extension), stop
+    if end < 36 or not name.endswith(extension) or not u"0" <= name[0] <= u"3":
+        return None
+    for stop in (18, 27, 36):
+        if name[at] != u"-" or past_hex(name, at + 1, end) != stop:
+            return None
+        at = stop
+    if has_part(name, at, end, u"r") and past_hex(name, at + 2, end) == at + 10:
+        at += 10
+    if has_part(name, at, end, u"w") and at + 2 < (stop := past_hex(name, at + 2, end)) <= at + 10:
+        at = stop
+    if has_part(name, at, end, u"d") and at + 2 < (stop := past_hex(name, at + 2, end, u"9")) <= at + 4:
+        at = stop
+    return name[:end] if at == end else None

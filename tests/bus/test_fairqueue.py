@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cns_bridge import Header, Priority
-from cns_bridge.bus.fairqueue import BURST, Entry, FairQueue
+from cns_bridge._native.fairqueue import BURST, Entry, FairQueue
 from cns_bridge.bus.filenames import make_stem
 
 

@@ -10,8 +10,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from math import inf
 
+from cns_bridge._native.fairqueue import Entry, Lineup
+from cns_bridge._native.stamps import stem_of
 from cns_bridge.bus import filenames
-from cns_bridge.bus.fairqueue import Entry, FairQueue
 from cns_bridge.bus.folder import Fingerprint, Folder, Status, fingerprint
 from cns_bridge.protocol.ids import to_datetime
 from cns_bridge.protocol.limits import Limits
@@ -22,15 +23,12 @@ _FASTEST_POLL, _SLOWEST_POLL = 0.004, 0.2
 _ONE_CALL_LISTING = 200  # names that the kernel lists in one call, during which the directory cannot change
 
 
-class Backlog:
+class Backlog(Lineup):
     def __init__(self, is_mail: Callable[[str], bool], extension: str, limits: Limits) -> None:
         self._is_mail, self._extension, self._limits = is_mail, extension, limits
-        self.queue = FairQueue()
-        self.known: dict[str, Entry] = {}
         self._parked: dict[str, Fingerprint | None] = {}
         self._retries: dict[str, float] = {}
         self._unsettled: dict[str, tuple[Fingerprint, float]] = {}
-        self.diverted: dict[str, list[Entry]] = {}  # reply tag -> the list of whoever waits for that reply
         self.next_retry = inf
         self.scan_cost = 0.0
         self.last_active = time.monotonic()
@@ -40,12 +38,12 @@ class Backlog:
         if name in self._parked:
             seen = self.known[name].seen
             self._unpark(name)
-        elif name in self.known or not self._is_mail(name):
+        elif name in self.known:
             return
-        stem = filenames.stem_of(name, self._extension)
-        entry = Entry(stem or self._stem_from_content(folder, name), name, stem is not None, seen)
-        self.known[name] = entry
-        self.restore(entry)
+        if stem := stem_of(name, self._extension):
+            self.add(stem, name, True, seen)
+        elif self._is_mail(name):
+            self.add(self._stem_from_content(folder, name), name, False, seen)
 
     def scan(self, folder: Folder, seen: float | None) -> list[str]:
         """Brings the backlog up to date with the directory, and returns the names of its dot files."""
@@ -90,20 +88,6 @@ class Backlog:
             self.notice(folder, name, now)
         self.next_retry = min(self._retries.values(), default=inf)
 
-    def pop(self) -> Entry | None:
-        while self.queue.size:
-            entry = self.queue.pop()
-            if self.known.get(entry.name) is entry:
-                return entry
-        return None
-
-    def restore(self, entry: Entry) -> None:
-        waiter = self.diverted.get(filenames.reply_tag_of(entry.stem)) if self.diverted else None
-        if waiter is None:
-            self.queue.push(entry)
-        else:
-            waiter.append(entry)
-
     def forget(self, name: str) -> None:
         self.known.pop(name, None)
         if self._parked or self._unsettled:
@@ -142,9 +126,9 @@ class Backlog:
 
     def _skipped_by_listing(self, folder: Folder, new: list[str]) -> list[str]:
         """A long listing can show a packet yet miss an earlier one written meanwhile. A second has both."""
-        newest = max((name[2:18] for name in new if filenames.stem_of(name, self._extension)), default="")
+        newest = max((name[2:18] for name in new if stem_of(name, self._extension)), default="")
         unseen = set(folder.names()).difference(new, self.known)
-        return [name for name in unseen if name[2:18] <= newest and filenames.stem_of(name, self._extension)]
+        return [name for name in unseen if name[2:18] <= newest and stem_of(name, self._extension)]
 
     def _stem_from_content(self, folder: Callable[[], Folder], name: str) -> str:
         """Orders another program's file by its priority, then by when it was written."""

@@ -6,8 +6,8 @@ The waiting reader sets them aside as they arrive. Other readers on the host see
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
+from cns_bridge._native.fairqueue import Entry
 from cns_bridge.bus import filenames
-from cns_bridge.bus.fairqueue import Entry
 from cns_bridge.bus.held import Claim
 from cns_bridge.bus.inbox import Inbox
 from cns_bridge.bus.locks import reply_sign

@@ -16,7 +16,7 @@ ordering: whatever must be trusted is read from the signed packet.
 import os
 import re
 
-from cns_bridge._native import stamps
+from cns_bridge._native import fairqueue, stamps
 from cns_bridge.protocol.enums import Priority, to_priority
 from cns_bridge.protocol.packet import Header
 
@@ -25,13 +25,11 @@ DEAD_LETTERS = "cns_dead_letter"
 UNKNOWN_WAIT = 0xFFFFFFFF
 
 _URGENCY = {priority: 3 - priority.rank for priority in Priority}
-_STEM = re.compile(
-    r"[0-3]-[0-9a-f]{16}-[0-9a-f]{8}-[0-9a-f]{8}(?:-r[0-9a-f]{8})?(?:-w([0-9a-f]{1,8}))?(?:-d([0-9]{1,2}))?"
-)
 _TEMPORARY = re.compile(r"\.[0-9a-f]{16}\.tmp")
 
 tag = stamps.tag
 next_stamp = stamps.next_stamp
+reply_tag_of = fairqueue.reply_tag_of
 
 
 def make_stem(header: Header | None, stamp: int, *, unique: str = "", waited_ms: int = 0) -> str:
@@ -48,12 +46,11 @@ def make_stem(header: Header | None, stamp: int, *, unique: str = "", waited_ms:
 
 def stem_of(name: str, extension: str = EXTENSION) -> str | None:
     """The stem of a name that we made, else None."""
-    stem = name[: -len(extension)]
-    return stem if name.endswith(extension) and _STEM.fullmatch(stem) else None
+    return stamps.stem_of(name, extension)
 
 
 def is_stem(text: str) -> bool:
-    return bool(_STEM.fullmatch(text))
+    return stamps.stem_of(text, "") is not None
 
 
 def is_mail(name: str) -> bool:
@@ -78,27 +75,21 @@ def stamp_of(stem: str) -> int:
     return int(stem[2:18], 16)
 
 
-def lane_of(stem: str) -> str:
-    """Urgency and sender. Packets in one lane keep their order."""
-    return stem[0] + stem[19:27]
-
-
-def reply_tag_of(stem: str) -> str:
-    return stem[38:46] if stem[37:38] == "r" else ""
-
-
 def first_seen(stem: str) -> float | None:
     """When the transport first saw the packet, in epoch seconds. None if it waited through an outage."""
-    found = _STEM.fullmatch(stem)
-    waited = int(found[1], 16) if found and found[1] else 0
+    waited = int(_part(stem, "-w"), 16)
     return None if waited == UNKNOWN_WAIT else stamp_of(stem) / 1e9 - waited / 1e3
 
 
 def deaths_of(stem: str) -> int:
-    found = _STEM.fullmatch(stem)
-    return int(found[2]) if found and found[2] else 0
+    return int(_part(stem, "-d"))
 
 
 def with_deaths(stem: str, deaths: int) -> str:
     bare = stem.rpartition("-d")[0] if deaths_of(stem) else stem
     return f"{bare}-d{deaths}"
+
+
+def _part(stem: str, mark: str) -> str:
+    """The digits of one of a stem's optional parts."""
+    return stem[36:].partition(mark)[2].partition("-")[0] or "0"

@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from math import inf
 
+from cns_bridge._native.fairqueue import Entry
 from cns_bridge.bus import claims, filenames, filesystems
 from cns_bridge.bus.backlog import SETTLE_SECONDS
 from cns_bridge.bus.dead import DeadLetter
 from cns_bridge.bus.expectation import Expectation
-from cns_bridge.bus.fairqueue import Entry
 from cns_bridge.bus.folder import Place, Status, fingerprint
 from cns_bridge.bus.held import Claim
 from cns_bridge.bus.inbox import Inbox, Visit

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
 
+from cns_bridge._native.fairqueue import Entry
 from cns_bridge.bus import filenames
 from cns_bridge.bus.backlog import Backlog
-from cns_bridge.bus.fairqueue import Entry
 from cns_bridge.bus.folder import Folder, Place
 from cns_bridge.bus.registry import AgentRecord
 from cns_bridge.bus.watcher import Watcher

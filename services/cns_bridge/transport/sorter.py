@@ -4,10 +4,10 @@ import logging
 import time
 from collections.abc import Mapping
 
+from cns_bridge._native.fairqueue import Entry
 from cns_bridge.bus import filenames, presence, sightings
 from cns_bridge.bus.dead import ID_REUSED
 from cns_bridge.bus.directory import Directory
-from cns_bridge.bus.fairqueue import Entry
 from cns_bridge.bus.home import Home
 from cns_bridge.errors import HomeError, LimitError, PacketError
 from cns_bridge.protocol.enums import Intent

@@ -1,0 +1,110 @@
+# cython: nonecheck=True
+"""The order in which waiting packets are served. bus/filenames.py describes the stems that decide it."""
+
+cimport cython
+
+from heapq import heappop, heappush, heapreplace
+
+cdef int MOST_IN_A_ROW = 16
+BURST = MOST_IN_A_ROW
+
+
+@cython.final
+@cython.auto_pickle(False)
+@cython.no_gc
+cdef class Entry:
+    """A waiting file. `stem` orders it; for a name that we did not make, it is made from the content.
+
+    `seen` is on the monotonic clock, and None if the file arrived while nobody was looking.
+    """
+
+    cdef readonly str stem, name
+    cdef readonly bint ours
+    cdef readonly object seen
+
+    def __cinit__(self, str stem not None, str name not None, bint ours, seen):
+        self.stem, self.name, self.ours, self.seen = stem, name, ours, seen
+
+    def __lt__(self, Entry other not None):
+        return self.stem < other.stem or (self.stem == other.stem and self.name < other.name)
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class FairQueue:
+    """Most urgent first, then oldest first, but a sender yields to the others after BURST packets."""
+
+    cdef dict lanes  # urgency and sender -> a heap of entries
+    cdef list turns  # a heap of (urgency, round, oldest, served, lane)
+    cdef dict rounds
+    cdef readonly Py_ssize_t size
+
+    def __cinit__(self):
+        self.lanes, self.turns, self.rounds = {}, [], dict.fromkeys("0123", 0)
+
+    cpdef push(self, Entry entry):
+        cdef str urgency = entry.stem[:1], lane = urgency + entry.stem[19:27]
+        if lane in self.lanes:
+            heappush(self.lanes[lane], entry)
+        else:
+            # A newcomer joins the next round: a stream of them must not keep this round open for ever.
+            heappush(self.turns, (urgency, self.rounds[urgency] + 1, entry.stem, 0, lane))
+            self.lanes[lane] = [entry]
+        self.size += 1
+
+    def urgency(self):
+        """Of the next entry, "0" for critical to "3" for low. The queue must not be empty."""
+        return self.turns[0][0]
+
+    cpdef Entry pop(self):
+        cdef long long turn, served
+        urgency, turn, _, served, lane = <tuple> self.turns[0]
+        cdef list entries = self.lanes[lane]
+        entry = heappop(entries)
+        self.size -= 1
+        self.rounds[urgency] = turn
+        if entries:
+            turn, served = turn + (served + 1) // MOST_IN_A_ROW, (served + 1) % MOST_IN_A_ROW
+            heapreplace(self.turns, (urgency, turn, (<Entry> entries[0]).stem, served, lane))
+        else:
+            heappop(self.turns)
+            del self.lanes[lane]
+        return entry
+
+
+@cython.auto_pickle(False)
+cdef class Lineup:
+    """The part of bus/backlog.py that every packet passes through.
+
+    `known` has each waiting file. An entry that is no longer there stays in `queue` until its turn comes.
+    `diverted` maps a reply tag to the list of whoever waits for that reply.
+    """
+
+    cdef readonly FairQueue queue
+    cdef readonly dict known, diverted
+
+    def __cinit__(self):
+        self.queue, self.known, self.diverted = FairQueue(), {}, {}
+
+    def add(self, str stem not None, str name not None, bint ours, seen):
+        entry = self.known[name] = Entry.__new__(Entry, stem, name, ours, seen)
+        self.restore(entry)
+
+    def pop(self):
+        cdef Entry entry
+        while self.queue.size:
+            entry = self.queue.pop()
+            if self.known.get(entry.name) is entry:
+                return entry
+        return None
+
+    cpdef restore(self, Entry entry):
+        waiter = self.diverted.get(reply_tag_of(entry.stem)) if self.diverted else None
+        if waiter is None:
+            self.queue.push(entry)
+        else:
+            waiter.append(entry)
+
+
+cpdef str reply_tag_of(str stem):
+    return stem[38:46] if len(stem) > 37 and stem[37] == "r" else ""
