@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+from pathlib import Path
 
 from cns_bridge.bus.folder import Fingerprint, fingerprint_of
 from cns_bridge.bus.keys import KeyFile
@@ -31,16 +32,33 @@ class ChangeSensor:
         return True
 
 
+class _HeldKey(KeyFile):
+    """Looks at its file again only once `held` has been emptied."""
+
+    def __init__(self, path: Path, held: dict[KeyFile, str]) -> None:
+        super().__init__(path)
+        self._held = held
+
+    def secret(self) -> str:
+        if (secret := self._held.get(self)) is None:
+            secret = self._held[self] = super().secret()
+        return secret
+
+
 class Directory:
+    """The agents and their keys, as they were at the last `refresh`."""
+
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
         self._sensor = ChangeSensor(registry.folder)
         self._files: dict[str, Fingerprint] = {}
+        self._secrets: dict[KeyFile, str] = {}
         self.agents: dict[str, AgentRecord] = {}
         self.keys: dict[str, KeyFile] = {}
 
     def refresh(self) -> bool:
         """Says whether any agent was added, removed or changed."""
+        self._secrets.clear()
         if not self._sensor.changed():
             return False
         files = {}
@@ -48,7 +66,8 @@ class Directory:
             try:
                 files[name] = fingerprint_of(f"{self._registry.folder}/{name}.json")
                 if files[name] != self._files.get(name):
-                    self.agents[name], self.keys[name] = self._registry.get(name), self._registry.key(name)
+                    self.agents[name] = self._registry.get(name)
+                    self.keys[name] = _HeldKey(self._registry.key(name).path, self._secrets)
             except (CnsError, FileNotFoundError) as error:
                 log.error("passing over the agent %s: %s", name, error)
         for name in self.agents.keys() - files.keys():

@@ -53,8 +53,8 @@ class Outboxes:
     def __init__(self, limits: Limits, wake_on: Iterable[Path]) -> None:
         self._limits = limits
         self._watcher: Watcher[Outbox | None] = Watcher()
-        for path in wake_on:
-            self._watcher.add(str(path), None, removals=True)
+        watched = [self._watcher.add(str(path), None, removals=True) for path in wake_on]
+        self._quiet_for, self._quiet_until = _SCAN_EVERY / 2 if all(watched) else 0.0, 0.0
         self.by_path: dict[Path, Outbox] = {}
         self._busy: dict[Outbox, None] = {}
         self._opened: set[Outbox] = set()
@@ -108,6 +108,17 @@ class Outboxes:
         self._drain()
         if self._surging:
             self._take_in_surges()
+
+    def stirred(self) -> bool:
+        """Whether a folder of `wake_on` may have changed since the last call.
+
+        Their events share a queue with the outboxes', so a change is told before any mail that followed it.
+        """
+        now = time.monotonic()
+        if now < self._quiet_until:
+            return False
+        self._quiet_until = now + self._quiet_for
+        return True
 
     def take(self, size: int) -> Iterator[tuple[Outbox, Entry]]:
         """Up to about `size` entries, shared out among the outboxes whose turn it is."""
@@ -173,6 +184,7 @@ class Outboxes:
         surge = len(events) > _TAKEN_IN_AT_ONCE
         for outbox, name in events:
             if outbox is None:
+                self._quiet_until = 0.0
                 continue
             if (surge or outbox in self._surging) and name[1:2] == name[18:19] == "-":  # it sorts by name
                 heapq.heappush(self._surging.setdefault(outbox, []), (name, now))
@@ -180,7 +192,7 @@ class Outboxes:
             if not name:
                 outbox.watched = (0, 0)  # a remade directory may have the old one's inode, but not its watch
                 self.scan(outbox)
-            elif name[0] != ".":
+            else:
                 outbox.backlog.notice(outbox.folder, name, now)
                 self._busy[outbox] = None
                 self._opened.add(outbox)

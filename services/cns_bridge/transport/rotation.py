@@ -31,15 +31,14 @@ class Rotations:
         self._sensor = ChangeSensor(registry.keys)
         self._running: dict[str, Iterator[float]] = {}
 
+    def look(self) -> None:
+        """Takes up the rotations that have begun."""
+        for file in os.listdir(self._registry.keys) if self._sensor.changed() else ():
+            if (name := file.removesuffix(_SUFFIX)) != file:
+                self._running.setdefault(name, self._rotate(name))
+
     def advance(self) -> float | None:
         """Does a slice of each rotation, and returns the seconds until the next, or None if there is none."""
-        if self._sensor.changed():
-            for name in (
-                name.removesuffix(_SUFFIX)
-                for name in os.listdir(self._registry.keys)
-                if name.endswith(_SUFFIX)
-            ):
-                self._running.setdefault(name, self._rotate(name))
         if not self._running:
             return None
         pauses = []

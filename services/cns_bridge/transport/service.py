@@ -72,7 +72,9 @@ class Transport(Service):
     def step(self) -> None:
         try:
             self._outboxes.wait(self._pause)
-            self._follow_registry()
+            if self._outboxes.stirred():
+                self._follow_registry()
+                self._rotations.look()
             self._route()
             self._pause = LONGEST_STEP
             if self._troubled:
