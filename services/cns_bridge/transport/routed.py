@@ -13,11 +13,11 @@ from typing import NamedTuple
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Batch, Cursor, Follower, Record
 from cns_bridge.bus.journal.checkpoint import Pruned
+from cns_bridge.transport.sieve import Sieve
 
 log = logging.getLogger(__name__)
 
 SAVE_EVERY = 512
-_INSERT = "INSERT OR REPLACE INTO routed_v1 VALUES (?, ?, ?, ?)"
 
 Row = tuple[bytes, str, int, int]
 
@@ -50,6 +50,7 @@ class Routed:
         self._home = home
         self._path = home.state_of("transport") / "routed.sqlite"
         self._recent: dict[str, dict[str, Mark]] = {}
+        self._sieve = Sieve(self._keys_after)
         try:
             self._open()
         except sqlite3.OperationalError:
@@ -83,6 +84,7 @@ class Routed:
         """)
         rows = self._db.execute("SELECT segment, offset, number, mac FROM cursor_v1").fetchall()
         self.cursor = Cursor(*rows[0]) if rows else Cursor()
+        self._sieve.read_on()
 
     @property
     def unsaved(self) -> int:
@@ -107,7 +109,7 @@ class Routed:
             elif item.number > self.cursor.number:
                 with self._db:
                     self._db.execute("BEGIN")
-                    self._db.executemany(_INSERT, item.records[0]["keys"])
+                    self._insert(item.records[0]["keys"])
 
     def add_record(self, record: Record) -> None:
         if "mark" in record:
@@ -119,8 +121,10 @@ class Routed:
     def get(self, origin: str, packet_id: str) -> Mark | None:
         if (marks := self._recent.get(packet_id)) and origin in marks:
             return marks[origin]
+        if not self._sieve.may_hold(key := _id_key(packet_id)):
+            return None
         query = "SELECT digest, depth FROM routed_v1 WHERE id = ? AND origin = ?"
-        rows = self._db.execute(query, (_id_key(packet_id), origin)).fetchall()
+        rows = self._db.execute(query, (key, origin)).fetchall()
         return Mark(*rows[0]) if rows else None
 
     def depth_after(self, packet_id: str | None) -> int:
@@ -142,10 +146,19 @@ class Routed:
         ]
         with self._db:
             self._db.execute("BEGIN")
-            self._db.executemany(_INSERT, rows)
+            self._insert(rows)
             self._db.execute("INSERT OR REPLACE INTO cursor_v1 VALUES (1, ?, ?, ?, ?)", cursor)
         self._recent.clear()
         self.cursor = cursor
+        self._sieve.read_on()
+
+    def _insert(self, rows: list[Row]) -> None:
+        self._sieve.add(row[0] for row in rows)
+        self._db.executemany("INSERT OR REPLACE INTO routed_v1 VALUES (?, ?, ?, ?)", rows)
+
+    def _keys_after(self, key: bytes, count: int) -> list[bytes]:
+        query = "SELECT id FROM routed_v1 WHERE id > ? ORDER BY id LIMIT ?"
+        return [found for (found,) in self._db.execute(query, (key, count))]
 
     def close(self) -> None:
         self._db.close()

@@ -20,11 +20,16 @@ class Turns:
 
     def next(self, busy: list["Outbox"], size: int, now: float) -> tuple[list["Outbox"], int]:
         """The outboxes, longest unserved first, and how many packets to take from them in all."""
-        if len(busy) > 1:
+        if alone := len(busy) == 1:
+            urgency = busy[0].backlog.queue.urgency()
+        else:
             busy.sort(key=lambda outbox: outbox.last_served)
-        urgency = min(outbox.backlog.queue.urgency() for outbox in busy)
+            urgency = min(outbox.backlog.queue.urgency() for outbox in busy)
         if urgency <= self._urgency or now >= self._until:
             self._urgency, self._until = urgency, now + _URGENCY_LINGERS
+            if alone:
+                self._owed = False
+                return busy, size
         urgent = [outbox for outbox in busy if outbox.backlog.queue.urgency() == self._urgency]
         if not urgent or (self._owed and len(urgent) < len(busy)):
             self._owed, size = False, max(1, size // _SHORT)

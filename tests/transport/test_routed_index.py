@@ -1,0 +1,37 @@
+"""The index of routed ids, while its sieve is empty, part read and whole."""
+
+from contextlib import closing
+
+from cns_bridge.bus.journal import Cursor
+from cns_bridge.transport.routed import Mark, Routed
+from cns_bridge.transport.sieve import SLICE, Sieve
+
+
+def test_every_stored_id_is_found_however_much_has_been_read_since_the_start(bus):
+    ids = [f"old {number}" for number in range(3 * SLICE)]
+    with closing(Routed(bus.home)) as routed:
+        for packet_id in ids:
+            routed.add("scout", packet_id, Mark(7, 2))
+        routed.save(Cursor())
+    with closing(Routed(bus.home)) as routed:
+        for turn in range(5):
+            assert all(routed.get("scout", packet_id) == (7, 2) for packet_id in ids)
+            assert all(routed.depth_after(packet_id) == 3 for packet_id in ids[::50])
+            new = [f"new {turn} {number}" for number in range(100)]
+            assert not any(routed.get("scout", packet_id) for packet_id in new)
+            for packet_id in new:
+                routed.add("scout", packet_id, Mark(7, 2))
+            routed.save(Cursor())
+            ids += new
+
+
+def test_the_sieve_rules_out_only_what_it_has_read_past():
+    stored = [number.to_bytes(3) + b"k" for number in range(0, 4 * SLICE, 2)]
+    sieve = Sieve(lambda after, count: [key for key in stored if key > after][:count])
+    early, late = (number.to_bytes(3) + b"k" for number in (1, 4 * SLICE - 3))
+    seen = []
+    for _ in range(3):
+        seen.append((sieve.may_hold(early), sieve.may_hold(late)))
+        sieve.read_on()
+    assert seen == [(True, True), (False, True), (False, False)]
+    assert all(map(sieve.may_hold, stored))
