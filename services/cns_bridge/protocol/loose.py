@@ -121,11 +121,11 @@ def read_text(text: str) -> Loose:
 def read_value(value: Any) -> Loose:
     """A parsed JSON value of any dialect, a USCP packet included."""
     if not isinstance(value, Mapping):
-        return Loose(_prose(value), value)
+        return Loose(prose_of(value), value)
     top = _folded(value)
     nested = (top.get(name) for name in ("header", "headers", "envelope", "metadata", "meta", "body"))
     return _describe(
-        _prose(value), value, [top, *(_folded(part) for part in nested if isinstance(part, Mapping))]
+        prose_of(value), value, [top, *(_folded(part) for part in nested if isinstance(part, Mapping))]
     )
 
 
@@ -189,7 +189,7 @@ def _strings(value: Any) -> Iterator[tuple[str, str]]:
             )
 
 
-def _prose(value: Any) -> str:
+def prose_of(value: Any) -> str:
     """The subject, then each text that sits under a usual key or reads like a sentence."""
     texts = [(name, text) for name, text in _strings(value) if name not in _ENVELOPE]
     subjects = [text for name, text in texts if name in _SUBJECT]
