@@ -7,7 +7,7 @@ from statistics import median
 from cns_bridge.runtime.service import Context
 from cns_bridge.runtime.settings import settings_of
 from cns_bridge.transport.service import Transport
-from tests.bench.harness import DATA, MESSAGE, scratch_bus
+from tests.bench.harness import DATA, MESSAGE, scratch_bus, start_all
 
 
 def drain(count):
@@ -17,6 +17,7 @@ def drain(count):
         last = sender.transport.send_many(
             sender.compose(message=MESSAGE, data=DATA, destination_id="receiver") for _ in range(count)
         )[-1]
+        start_all(bus, but="transport")
         began = time.perf_counter()
         with closing(Transport(Context("transport", bus.home, settings_of(bus.home)))) as transport:
             while last.exists():

@@ -3,7 +3,7 @@
 import time
 
 from tests.bench.bench_ask import asking_an_echo
-from tests.bench.harness import DATA, MESSAGE, QUIET, in_turns, resident_megabytes, scratch_bus
+from tests.bench.harness import DATA, MESSAGE, in_turns, resident_megabytes, scratch_bus, start_all
 from tests.support import PATIENCE, until
 
 OPEN, ROUNDS, DEADLINES = 10_000, 20, 40
@@ -22,7 +22,7 @@ def with_a_model(bus):
     """Returns a function that asks one question, which the small tier answers."""
     bus.configure('[tiers.small]\nagent = "model"\ntimeout = 600\n[escalator]\npropose_after = 0')
     bus.record("model")
-    bus.start("transport", "escalator", **QUIET).python(MODEL)
+    start_all(bus).python(MODEL)
     asker = bus.connect("asker")
     return lambda: asker.ask("hermes", MESSAGE, timeout=PATIENCE)
 
@@ -30,7 +30,7 @@ def with_a_model(bus):
 def rule_against_ask(report):
     with scratch_bus() as bus:
         bus.configure(f'[[rules]]\nmatch = "(?i)^holding course"\nreply = "{MESSAGE}"')
-        echo, asker = asking_an_echo(bus.start("transport", "escalator", **QUIET)), bus.connect("other")
+        echo, asker = asking_an_echo(start_all(bus)), bus.connect("other")
         plain, rule = in_turns([echo, lambda: asker.ask("hermes", MESSAGE, data=DATA)], ROUNDS, 10 * ROUNDS)
     report.figure("ordinary ask, p50", plain * 1e6, "µs")
     report.figure("a rule's answer, p50", rule * 1e6, "µs")
@@ -53,7 +53,7 @@ def deadlines(report):
     with scratch_bus() as bus:
         bus.configure('[tiers.small]\nagent = "mute"\ntimeout = 1\n[[escalation]]\nno_response_seconds = 1')
         bus.record("mute")
-        asker, human = bus.connect("asker"), bus.start("transport", "escalator", **QUIET).connect("human")
+        asker, human = bus.connect("asker"), start_all(bus).connect("human")
         sent, late = {}, {"query": [], "escalation": []}
         while sum(map(len, late.values())) < 2 * DEADLINES:
             if len(sent) < 2 * DEADLINES:

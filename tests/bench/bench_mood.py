@@ -5,7 +5,7 @@ from itertools import cycle, islice
 
 from cns_bridge.bus_space import BusSpace
 
-from tests.bench.harness import DATA, MESSAGE, QUIET, cpu_seconds, in_turns, scratch_bus
+from tests.bench.harness import DATA, MESSAGE, QUIET, cpu_seconds, in_turns, scratch_bus, start_all
 from tests.guardian.mood.talk import CHATTER
 from tests.support import until
 
@@ -34,7 +34,7 @@ def flood(report, senders, count=40_000):
             items = [MESSAGE] * (count // senders)
             packets = [sender.compose(message=text, data=DATA, destination_id="receiver") for text in items]
             outboxes.append(sender.transport.send_many(packets)[-1])
-        guardian = bus.start("guardian", **QUIET).running["guardian"].pid
+        guardian = start_all(bus, but="transport").running["guardian"].pid
         bus.start("transport", **QUIET)
         began, before = time.perf_counter(), cpu_seconds(guardian)
         until(lambda: not any(path.exists() for path in outboxes), timeout=300, every=0.05)

@@ -9,7 +9,7 @@ from cns_bridge.client.context.tokens import estimate_messages
 from cns_bridge.guardian.context.recall import recall
 from cns_bridge.guardian.context.store import id_of
 from tests.bench import work_transcripts
-from tests.bench.harness import DATA, MESSAGE, QUIET, cpu_seconds, scratch_bus
+from tests.bench.harness import DATA, MESSAGE, QUIET, cpu_seconds, scratch_bus, start_all
 from tests.support import until
 
 MEGABYTES = 10
@@ -95,4 +95,4 @@ def flood(report, bus):
 def run(report, options):
     for part in (accuracy, long_transcript, flood):
         with scratch_bus() as bus:
-            part(report, bus.start("transport", "guardian", **QUIET))
+            part(report, start_all(bus))

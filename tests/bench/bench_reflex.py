@@ -12,9 +12,17 @@ from statistics import median
 from cns_bridge.pincher import Lesson, Reflexes
 from cns_bridge.pincher.homes import embedder_of
 from cns_bridge.pincher.store import store_file
-from cns_bridge.runtime import roster
 from cns_bridge.runtime.settings import settings_of
-from tests.bench.harness import DATA, MESSAGE, QUIET, percentile, resident_megabytes, scratch_bus, timings
+from tests.bench.harness import (
+    DATA,
+    MESSAGE,
+    QUIET,
+    percentile,
+    resident_megabytes,
+    scratch_bus,
+    start_all,
+    timings,
+)
 
 EXAMPLES, STIMULI, FLOOD = 15_000, 1000, 10_000
 
@@ -48,7 +56,7 @@ def phrases(clinc):
 
 
 def start(bus):
-    bus.start(*roster.SERVICE_CLASSES, **QUIET)
+    start_all(bus)
     sensor = bus.connect("sensor")
 
     def sense(text):

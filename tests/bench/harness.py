@@ -9,6 +9,7 @@ from statistics import median
 
 import psutil
 
+from cns_bridge.runtime import roster
 from tests.support import Bus
 
 QUIET = {"stderr": subprocess.DEVNULL}
@@ -44,6 +45,11 @@ def scratch_bus(durability="process"):
         Bus(Path(folder, "home"), durability) as bus,
     ):
         yield bus
+
+
+def start_all(bus, but=None):
+    """Starts each service alone, so that `bus.running` has its process."""
+    return bus.start(*(name for name in roster.SERVICE_CLASSES if name != but), **QUIET)
 
 
 def timings(action, count):
