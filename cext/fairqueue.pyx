@@ -1,6 +1,8 @@
 # cython: nonecheck=True
 """The order in which waiting packets are served. bus/filenames.py describes the stems that decide it."""
 
+from cpython.unicode cimport PyUnicode_Compare
+
 cimport cython
 
 from heapq import heappop, heappush, heapreplace
@@ -26,7 +28,7 @@ cdef class Entry:
         self.stem, self.name, self.ours, self.seen = stem, name, ours, seen
 
     def __lt__(self, Entry other not None):
-        return self.stem < other.stem or (self.stem == other.stem and self.name < other.name)
+        return (PyUnicode_Compare(self.stem, other.stem) or PyUnicode_Compare(self.name, other.name)) < 0
 
 
 @cython.final

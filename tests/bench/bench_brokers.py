@@ -8,11 +8,9 @@ import asyncio
 import os
 import platform
 import shutil
-import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import time
 from collections import defaultdict
 from contextlib import AsyncExitStack
@@ -147,16 +145,13 @@ async def flushed(bus):
             REDIS: partial(throughput, redis, FLUSHED_PACKETS),
             PIPELINED: partial(throughput, redis, FLUSHED_PACKETS, BATCH),
         }
-        rates, sends = await medians(bus, turns, SECONDS_FOR_ROUNDS * 0.6), flushed_sends(bus)
-        (transport,) = (state.pid for state in roster.states(bus.home) if state.name == "transport")
-        os.kill(transport, signal.SIGSTOP)
-        stack.callback(os.kill, transport, signal.SIGCONT)
-        return rates, sends, flushed_sends(bus)
+        return await medians(bus, turns, SECONDS_FOR_ROUNDS * 0.6), flushed_sends(bus)
 
 
 def flushed_sends(bus):
-    """The median seconds of a bare flushed write and of `send`. They take turns."""
-    folder, agent = tempfile.mkdtemp(dir=bus.path.parent), bus.connect(links.PRODUCER)
+    """The median seconds of a bare flushed write and of `send`, whose packets are routed and read meanwhile."""
+    folder, agent = bus.path.parent / "bare", bus.connect(links.PRODUCER)
+    folder.mkdir()
     keywords = {"intent": "sense", "data": DATA, "message": MESSAGE, "destination_id": links.CONSUMER}
     data, directory = agent.compose(**keywords).to_bytes(), os.open(folder, os.O_RDONLY)
 
@@ -183,7 +178,7 @@ def run(report, options):
     with scratch_bus("process") as bus:
         rates, trips = asyncio.run(unflushed(bus.up()))
     with scratch_bus("disk") as bus:
-        flushed_rates, (bare, send), (quiet_bare, quiet_send) = asyncio.run(flushed(bus.up()))
+        flushed_rates, (bare, send) = asyncio.run(flushed(bus.up()))
 
     for name, rate in rates.items():
         report.figure(f"one to one, {name}", rate, "packets/s")
@@ -198,7 +193,6 @@ def run(report, options):
     report.figure("flushed: write, fsync, rename, fsync, p50", bare * 1e6, "µs")
     report.figure("flushed: send, p50", send * 1e6, "µs")
     report.target("flushed: send / bare", send / bare, at_most=1.2)
-    report.figure("flushed: send / bare, while nothing is routed", quiet_send / quiet_bare, "x")
     for name, rate in flushed_rates.items():
         report.figure(f"flushed: {name}", rate, "packets/s")
     report.target("flushed: send_many / Redis", flushed_rates[MANY] / flushed_rates[REDIS], at_least=1)
