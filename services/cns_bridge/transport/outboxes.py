@@ -87,9 +87,9 @@ class Outboxes:
             self.by_path[path].owners = named
         self._drain()
 
-    def wait(self, timeout: float) -> None:
+    def wait(self, timeout: float, *, gathering: bool = False) -> None:
         """Sleeps unless there is work, then takes in events and runs the scans and retries that are due."""
-        if not (self._busy or self._surging):
+        if gathering or not (self._busy or self._surging):
             self._watcher.sleep(
                 min(timeout, self._timers[0][0] - time.monotonic()) if self._timers else timeout
             )
@@ -119,6 +119,13 @@ class Outboxes:
             return False
         self._quiet_until = now + self._quiet_for
         return True
+
+    def lone_trickle(self, size: int) -> Outbox | None:
+        """The outbox with mail, if there is just one and it has fewer than `size` packets."""
+        if len(self._busy) != 1 or self._surging:
+            return None
+        (outbox,) = self._busy
+        return outbox if 0 < outbox.backlog.queue.size < size else None
 
     def take(self, size: int) -> Iterator[tuple[Outbox, Entry]]:
         """Up to about `size` entries, shared out among the outboxes whose turn it is."""

@@ -17,6 +17,7 @@ from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import PacketFile
 from cns_bridge.runtime.service import LONGEST_STEP, Context, Service
 from cns_bridge.transport.batch import Batch
+from cns_bridge.transport.gathering import Gathering
 from cns_bridge.transport.inboxes import Copy, Inbox, Stage
 from cns_bridge.transport.notices import NAME
 from cns_bridge.transport.outboxes import Outboxes
@@ -40,6 +41,7 @@ class Transport(Service):
         self._inboxes: dict[str, Inbox] = {}
         self._troubled: set[Inbox] = set()  # out of reach, or with deferred mail
         self._pause = 0.0
+        self._gathering, self._is_gathering = Gathering(), False
         with ExitStack() as stack:
             self._routed = stack.enter_context(closing(Routed(home)))
             self._journal = stack.enter_context(
@@ -71,12 +73,11 @@ class Transport(Service):
 
     def step(self) -> None:
         try:
-            self._outboxes.wait(self._pause)
+            self._outboxes.wait(self._pause, gathering=self._is_gathering)
             if self._outboxes.stirred():
                 self._follow_registry()
                 self._rotations.look()
-            self._route()
-            self._pause = LONGEST_STEP
+            self._pause = self._gather_or_route()
             if self._troubled:
                 self._tend_inboxes()
             if (pause := self._rotations.advance()) is not None:
@@ -113,8 +114,19 @@ class Transport(Service):
                 self._troubled.add(inbox)
         self._outboxes.update(agents.values())
 
-    def _route(self) -> None:
-        began = time.monotonic()
+    def _gather_or_route(self) -> float:
+        """Returns the seconds until the next step is due."""
+        began, pause = time.monotonic(), 0.0
+        lone = self._outboxes.lone_trickle(BATCH_PACKETS) if self._stage.flushes else None
+        if lone:
+            pause = self._gathering.pause(lone, lone.backlog.queue.urgency(), began)
+        self._is_gathering = pause > 0
+        if not pause and self._route(began):
+            self._gathering.note_batch(lone, began, time.monotonic())
+        return pause or LONGEST_STEP
+
+    def _route(self, began: float) -> bool:
+        """Says whether there was a batch."""
         batch = Batch()
         for outbox, entry in self._outboxes.take(BATCH_PACKETS):
             self._sorter.sort(batch, outbox, entry)
@@ -139,6 +151,7 @@ class Transport(Service):
         self._outboxes.end_batch()
         for inbox in batch.copies:
             self._outboxes.expect_mail(inbox.record.outbox)
+        return bool(batch.originals)
 
     def _commit(self, records: list[Record], deferred: list[str]) -> None:
         if records:
