@@ -71,7 +71,11 @@ def test_no_input_upsets_the_sanitizers(sanitized, tmp_path):
 
 
 def test_the_compiled_modules_pass_their_tests_under_the_sanitizers(sanitized, tmp_path):
-    chosen = "tests/native", "tests/protocol/test_signed_files.py", "tests/bus/test_reader.py"
+    chosen = (
+        "tests/native",
+        "tests/protocol/test_signed_files.py",
+        *(f"tests/bus/test_{name}.py" for name in ("reader", "fairqueue", "filenames")),
+    )
     options = "-qx", "--capture=sys", "-p", "no:cacheprovider", "--basetemp", tmp_path / "inner"
     done = python("-m", "pytest", *options, *chosen, env=sanitized)
     assert done.returncode == 0, done.stdout
