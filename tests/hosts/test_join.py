@@ -76,6 +76,15 @@ def test_an_old_key_is_named_and_replaces_no_good_one(routing, rover, tmp_path):
     assert Home(again.home).registry.key("rover").secret() == routing.secret("rover")
 
 
+def test_the_greeting_follows_no_link_in_the_mailbox(rover, tmp_path):
+    outbox, elsewhere = tmp_path / "shared" / "rover" / "outbox", tmp_path / "elsewhere"
+    outbox.rename(outbox.with_name("moved"))
+    elsewhere.mkdir()
+    outbox.symlink_to(elsewhere)
+    rover.cns("join", rover.invitation, code=1)
+    assert not os.listdir(elsewhere)
+
+
 def test_an_invitation_that_would_go_wrong_adds_no_agent(routing, tmp_path):
     def refusal(name, *options):
         return routing.cns("agent", "invite", name, "--dir", tmp_path / "shared", *options, code=1).stderr

@@ -9,7 +9,7 @@ from cns_bridge.bus.folder import write_file
 from cns_bridge.cli.greeting import greet
 from cns_bridge.cli.session import Session, agent_names, command
 from cns_bridge.client.agent import Agent
-from cns_bridge.client.filesystem import FileSystemTransport
+from cns_bridge.client.connection import BusMailbox
 from cns_bridge.errors import CnsError
 
 _GREETING_WITHIN = 3.0
@@ -73,7 +73,7 @@ def join(session: Session, file: Path, shared: Path | None) -> None:
     invitation.check_joinable(home)
     mailbox = invitation.find_mailbox(invited, shared)
     # Before the key is stored, so that an old invitation cannot replace one that works.
-    folders = FileSystemTransport(mailbox / "inbox", mailbox / "outbox", create_dirs=False)
+    folders = BusMailbox(mailbox / "inbox", mailbox / "outbox", create_dirs=False)
     answered = greet(Agent(invited.name, folders, secret=invited.secret), "joined", _GREETING_WITHIN)
     record = invitation.join(home, invited, mailbox)
     kind = filesystems.kind_of(str(record.inbox))

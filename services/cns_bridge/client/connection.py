@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from cns_bridge.bus.reader import Policy
 
 
-class _Mailbox(FileSystemTransport):
+class BusMailbox(FileSystemTransport):
     def place(self, path: Path) -> Place:
         """A mailbox may be shared, so a link in its path is refused."""
         return Place(path)
@@ -33,7 +33,7 @@ class BusAgent(Agent):
     def __init__(self, home: Home, record: AgentRecord, context: ProtocolContext | None = None) -> None:
         self.home, self._remote = home, record.remote
         self._key = home.registry.key(record.name)
-        mailbox = _Mailbox(record.inbox, record.outbox, create_dirs=False, settings=home.settings)
+        mailbox = BusMailbox(record.inbox, record.outbox, create_dirs=False, settings=home.settings)
         super().__init__(record.name, mailbox, context, self._key.secret())
 
     def _put(self, packet: Packet) -> None:
