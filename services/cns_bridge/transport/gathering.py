@@ -19,7 +19,7 @@ class Gathering:
         self._waited = False
 
     def note_batch(self, sender: Hashable, began: float, ended: float) -> None:
-        """`sender` is None if the batch had several."""
+        """`sender` is None unless the batch was part-filled, and all one sender's."""
         if sender != self._sender:
             self._sender, self._streak = sender, 0
         # Mail that is there this soon was written during the batch, so its sender waits for no answer.
