@@ -4,7 +4,7 @@ import os
 
 from cns_bridge._lazy import lazy_exports
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 # Makes the module paths of 0.2, such as cns_bridge.packet, importable.
 __path__.append(os.path.join(os.path.dirname(__file__), "_aliases"))
