@@ -77,7 +77,7 @@ def warn_at(value):
 def bus():
     return "CNS Bridge: the bus", [
         figure("Services up", "Of seven.", 'sum(up{job="cns"})', levels=((None, "red"), (7, "green"))),
-        figure("Alerts firing", "See docs/runbook.md.",
+        figure("Alerts firing", "See docs/guides/operations/runbook.md.",
                'count(ALERTS{alertname=~"Cns.*",alertstate="firing"}) or vector(0)', levels=warn_at(1)),
         figure("Agents online", "Services included.", "cns_agents_online"),
         figure("Oldest unread packet", "In any inbox.", "cns_inbox_oldest_age_seconds", "s", warn_at(900)),
@@ -194,7 +194,8 @@ def context():
               {"{{outcome}}": rate("memory_calls_total", "outcome")}),
         graph("Packets heard", "Counted towards the mood, and those whose words were read.", "pps",
               {"counted": rate("mood_packets_total"), "read": rate("mood_packets_read_total")}),
-        graph("Dials", "See docs/bus-space.md.", "short", {"{{dial}}": "cns_mood_dial"}, low=-1, high=1),
+        graph("Dials", "See docs/reference/services/bus-space.md.", "short",
+              {"{{dial}}": "cns_mood_dial"}, low=-1, high=1),
         graph("Warmth and handshake", "The handshake is cargo less receipts, as a share of messages.", "short",
               {"warmth": "cns_mood_warmth", "handshake": "cns_mood_handshake"}, low=-1, high=1),
         graph("Kappa", "How far the dials are from the middle.", "short", {"kappa": "cns_mood_kappa"}),

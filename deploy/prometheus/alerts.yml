@@ -1,4 +1,4 @@
-# Each alert has a case in alerts_test.yml, and an entry in docs/runbook.md.
+# Each alert has a case in alerts_test.yml, and an entry in docs/guides/operations/runbook.md.
 groups:
   - name: cns
     rules:
@@ -8,7 +8,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.service }} is down."
-          runbook: docs/runbook.md#cnsservicedown
+          runbook: docs/guides/operations/runbook.md#cnsservicedown
 
       - alert: CnsNoServices
         expr: absent(up{job="cns"})
@@ -16,7 +16,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Prometheus has found no service to scrape.
-          runbook: docs/runbook.md#cnsnoservices
+          runbook: docs/guides/operations/runbook.md#cnsnoservices
 
       # Against the sample's own time, so that a long scrape interval does not look like a stall.
       - alert: CnsServiceStalled
@@ -25,7 +25,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.service }} has made no progress for {{ $value | humanizeDuration }}."
-          runbook: docs/runbook.md#cnsservicestalled
+          runbook: docs/guides/operations/runbook.md#cnsservicestalled
 
       # A service that keeps starting afresh turns its loop each time, so it never looks stalled.
       - alert: CnsServiceFailing
@@ -33,7 +33,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.service }} keeps starting afresh after disk errors."
-          runbook: docs/runbook.md#cnsservicefailing
+          runbook: docs/guides/operations/runbook.md#cnsservicefailing
 
       - alert: CnsOldBacklog
         expr: cns_inbox_oldest_age_seconds > 900
@@ -41,7 +41,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A packet has waited in an inbox for {{ $value | humanizeDuration }}."
-          runbook: docs/runbook.md#cnsoldbacklog
+          runbook: docs/guides/operations/runbook.md#cnsoldbacklog
 
       - alert: CnsMailboxUnreachable
         expr: cns_mailboxes_unreachable > 0
@@ -49,7 +49,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Mailboxes out of reach: {{ $value }}."
-          runbook: docs/runbook.md#cnsmailboxunreachable
+          runbook: docs/guides/operations/runbook.md#cnsmailboxunreachable
 
       - alert: CnsDeadLetters
         expr: cns_dead_letters > 0
@@ -57,14 +57,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Dead letters waiting: {{ $value }}."
-          runbook: docs/runbook.md#cnsdeadletters
+          runbook: docs/guides/operations/runbook.md#cnsdeadletters
 
       - alert: CnsSignatureFailures
         expr: increase(cns_packets_refused_total{cause="signature"}[10m]) > 0
         labels: {severity: warning}
         annotations:
           summary: Packets were refused for their signatures in the last 10 minutes.
-          runbook: docs/runbook.md#cnssignaturefailures
+          runbook: docs/guides/operations/runbook.md#cnssignaturefailures
 
       # pincher has a histogram of the same name, which stops at the decision. nmi's is the whole arc.
       - alert: CnsReflexSlow
@@ -73,7 +73,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Reflexes take {{ $value | humanizeDuration }} at p99, which is over 50ms."
-          runbook: docs/runbook.md#cnsreflexslow
+          runbook: docs/guides/operations/runbook.md#cnsreflexslow
 
       # -1 is no limit.
       - alert: CnsBudgetSpent
@@ -82,14 +82,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.tier }} has spent its budget for the hour."
-          runbook: docs/runbook.md#cnsbudgetspent
+          runbook: docs/guides/operations/runbook.md#cnsbudgetspent
 
       - alert: CnsHumanQuestionWaiting
         expr: cns_human_question_oldest_age_seconds > 600
         labels: {severity: warning}
         annotations:
           summary: "A question has waited {{ $value | humanizeDuration }} for a person."
-          runbook: docs/runbook.md#cnshumanquestionwaiting
+          runbook: docs/guides/operations/runbook.md#cnshumanquestionwaiting
 
       - alert: CnsLedgerLag
         expr: cns_ledger_lag_seconds > 60
@@ -97,7 +97,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The ledger has been behind the journal for {{ $value | humanizeDuration }}."
-          runbook: docs/runbook.md#cnsledgerlag
+          runbook: docs/guides/operations/runbook.md#cnsledgerlag
 
       # The trend counts only once the disk is well used, so that one large copy raises nothing.
       - alert: CnsDiskFilling
@@ -109,4 +109,4 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The bus's disk is filling, with {{ $value | humanizePercentage }} of its space or inodes left."
-          runbook: docs/runbook.md#cnsdiskfilling
+          runbook: docs/guides/operations/runbook.md#cnsdiskfilling

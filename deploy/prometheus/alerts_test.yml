@@ -19,7 +19,7 @@ tests:
           - exp_labels: {severity: critical, job: cns, service: nmi}
             exp_annotations:
               summary: "nmi is down."
-              runbook: docs/runbook.md#cnsservicedown
+              runbook: docs/guides/operations/runbook.md#cnsservicedown
 
   - name: nothing is discovered
     interval: 1m
@@ -34,7 +34,7 @@ tests:
           - exp_labels: {severity: critical, job: cns}
             exp_annotations:
               summary: "Prometheus has found no service to scrape."
-              runbook: docs/runbook.md#cnsnoservices
+              runbook: docs/guides/operations/runbook.md#cnsnoservices
 
   - name: a loop stops turning
     interval: 1m
@@ -49,7 +49,7 @@ tests:
           - exp_labels: {severity: critical, service: transport}
             exp_annotations:
               summary: "transport has made no progress for 3m 0s."
-              runbook: docs/runbook.md#cnsservicestalled
+              runbook: docs/guides/operations/runbook.md#cnsservicestalled
 
   - name: one disk error, and then many
     interval: 1m
@@ -63,7 +63,7 @@ tests:
           - exp_labels: {severity: critical, service: ledger}
             exp_annotations:
               summary: "ledger keeps starting afresh after disk errors."
-              runbook: docs/runbook.md#cnsservicefailing
+              runbook: docs/guides/operations/runbook.md#cnsservicefailing
 
   - name: nobody reads an inbox
     interval: 1m
@@ -78,7 +78,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: "A packet has waited in an inbox for 21m 0s."
-              runbook: docs/runbook.md#cnsoldbacklog
+              runbook: docs/guides/operations/runbook.md#cnsoldbacklog
 
   - name: a mount goes away briefly, and then for long
     interval: 1m
@@ -93,7 +93,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: "Mailboxes out of reach: 2."
-              runbook: docs/runbook.md#cnsmailboxunreachable
+              runbook: docs/guides/operations/runbook.md#cnsmailboxunreachable
 
   - name: dead letters lie until they are purged
     interval: 1m
@@ -108,7 +108,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: "Dead letters waiting: 3."
-              runbook: docs/runbook.md#cnsdeadletters
+              runbook: docs/guides/operations/runbook.md#cnsdeadletters
 
   - name: one bad signature, among other refusals
     interval: 1m
@@ -124,7 +124,7 @@ tests:
           - exp_labels: {severity: warning, cause: signature}
             exp_annotations:
               summary: "Packets were refused for their signatures in the last 10 minutes."
-              runbook: docs/runbook.md#cnssignaturefailures
+              runbook: docs/guides/operations/runbook.md#cnssignaturefailures
 
   - name: 2 % of arcs are slow, however many quick decisions pincher makes
     interval: 1m
@@ -143,7 +143,7 @@ tests:
           - exp_labels: {severity: warning, service: nmi}
             exp_annotations:
               summary: "Reflexes take 75ms at p99, which is over 50ms."
-              runbook: docs/runbook.md#cnsreflexslow
+              runbook: docs/guides/operations/runbook.md#cnsreflexslow
 
   - name: 0.5 % of arcs are slow, and then there are none at all
     interval: 1m
@@ -173,7 +173,7 @@ tests:
           - exp_labels: {severity: warning, tier: big_lm}
             exp_annotations:
               summary: "big_lm has spent its budget for the hour."
-              runbook: docs/runbook.md#cnsbudgetspent
+              runbook: docs/guides/operations/runbook.md#cnsbudgetspent
 
   - name: tokens run out
     interval: 1m
@@ -188,7 +188,7 @@ tests:
           - exp_labels: {severity: warning, tier: small_lm}
             exp_annotations:
               summary: "small_lm has spent its budget for the hour."
-              runbook: docs/runbook.md#cnsbudgetspent
+              runbook: docs/guides/operations/runbook.md#cnsbudgetspent
 
   - name: a question waits until it is answered
     interval: 1m
@@ -203,7 +203,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: "A question has waited 11m 0s for a person."
-              runbook: docs/runbook.md#cnshumanquestionwaiting
+              runbook: docs/guides/operations/runbook.md#cnshumanquestionwaiting
 
   - name: the index falls behind, and catches up
     interval: 1m
@@ -218,7 +218,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: "The ledger has been behind the journal for 7m 0s."
-              runbook: docs/runbook.md#cnsledgerlag
+              runbook: docs/guides/operations/runbook.md#cnsledgerlag
 
   - name: little space is left
     interval: 1m
@@ -235,7 +235,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: "The bus's disk is filling, with 5% of its space or inodes left."
-              runbook: docs/runbook.md#cnsdiskfilling
+              runbook: docs/guides/operations/runbook.md#cnsdiskfilling
 
   - name: few inodes are left
     interval: 1m
@@ -252,7 +252,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: "The bus's disk is filling, with 2% of its space or inodes left."
-              runbook: docs/runbook.md#cnsdiskfilling
+              runbook: docs/guides/operations/runbook.md#cnsdiskfilling
 
   - name: the disk will be full within six hours
     interval: 1m
@@ -269,7 +269,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: "The bus's disk is filling, with 30% of its space or inodes left."
-              runbook: docs/runbook.md#cnsdiskfilling
+              runbook: docs/guides/operations/runbook.md#cnsdiskfilling
 
   - name: a well-used disk is steady, and has no fixed number of inodes
     interval: 1m

@@ -14,7 +14,9 @@ NAMES = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).paren
 parser = argparse.ArgumentParser(prog="python -m tests.bench")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(NAMES)} (default: all)")
 parser.add_argument("--clinc", type=Path, help="CLINC150's data_full.json, for the benchmarks that need it")
-parser.add_argument("--chart", action="store_true", help="with brokers: draw its figures as docs/brokers.svg")
+parser.add_argument(
+    "--chart", action="store_true", help="with brokers: draw its figures as docs/internals/brokers.svg"
+)
 options = parser.parse_args()
 if unknown := set(options.names) - set(NAMES):
     parser.error(f"no benchmark is named {', '.join(sorted(unknown))}; there are: {', '.join(NAMES)}")

@@ -25,7 +25,7 @@ from tests.support import ROOT, until
 
 PACKETS, FLUSHED_PACKETS, BATCH, TRIPS, ROUNDS = 5000, 2000, 500, 300, 5
 SECONDS_FOR_ROUNDS = 24  # on a slow disk, no further round starts after this
-CHART = ROOT / "docs" / "brokers.svg"
+CHART = ROOT / "docs" / "internals" / "brokers.svg"
 OURS, REDIS, NATS, FLOOR = "CNS Bridge", "Redis Streams", "NATS JetStream", "bare files, no codec"
 ROUTED_FLOOR = "bare files, routed and claimed"
 MANY, PIPELINED = f"{OURS}, send_many", f"{REDIS}, pipelined"

@@ -26,7 +26,7 @@ def address(bus, name):
 
 def documented():
     """(service, metric, type, its labels with their values) for each row of the reference."""
-    for section in (ROOT / "docs" / "metrics.md").read_text().split("\n## ")[1:]:
+    for section in (ROOT / "docs" / "reference" / "metrics.md").read_text().split("\n## ")[1:]:
         heading = section.partition("\n")[0]
         for name, kind, labels in re.findall(r"^\| `(cns_\w+)` \| (\w+) \|(.*?)\|", section, re.MULTILINE):
             label, *values = re.findall(r"`(\w+)`", labels) or [None]
@@ -76,7 +76,9 @@ def test_alerts_and_panels_use_only_metrics_that_exist():
 
 
 def test_every_alert_has_a_runbook_entry_and_a_case_in_which_it_fires():
-    runbook = (ROOT / "docs" / "runbook.md").read_text()
+    runbook = (ROOT / "docs" / "guides" / "operations" / "runbook.md").read_text()
     assert set(re.findall(r"^## (Cns\w+)$", runbook, re.MULTILINE)) == alert_names()
     for text in (ALERTS.read_text(), ALERTS.with_name("alerts_test.yml").read_text()):
-        assert set(re.findall(r"runbook: docs/runbook.md#(\w+)", text)) == set(map(str.lower, alert_names()))
+        assert set(re.findall(r"runbook: docs/guides/operations/runbook.md#(\w+)", text)) == set(
+            map(str.lower, alert_names())
+        )

@@ -114,7 +114,12 @@ def test_each_reflex_has_its_own_chain_and_it_runs():
 
 
 def test_the_example_in_the_manual_runs():
-    example = (ROOT / "docs" / "nmi.md").read_text().partition("```python\n")[2].partition("```")[0]
+    example = (
+        (ROOT / "docs" / "reference" / "services" / "nmi.md")
+        .read_text()
+        .partition("```python\n")[2]
+        .partition("```")[0]
+    )
     names = {}
     exec(example, names)
     assert names["frame"].fulfillment_status is Status.SUCCESS
