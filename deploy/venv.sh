@@ -1,6 +1,6 @@
 # Sourced by deploy/cns and deploy/test.
 #
-# ensure_venv DIR INPUTS ARGS... makes the virtual environment DIR and runs `pip install ARGS` in it, on
+# ensure_venv DIR INPUTS ARGS... makes the virtual environment DIR and runs `uv pip install ARGS` in it, on
 # first use and whenever one of the files INPUTS (a list of paths below the checkout) has changed.
 # Set PYTHON to choose the interpreter.
 
@@ -18,5 +18,5 @@ ensure_venv() {
         echo "CNS Bridge needs Python 3.11 or later; install it, or name it in PYTHON." >&2
         exit 1
     fi
-    "${PYTHON:-python3}" "$root/deploy/make_venv.py" "$venv" "$stamp" "$@" </dev/null >&2 || exit 1
+    "${PYTHON:-python3}" "$root/deploy/make_venv.py" "$venv" make "$stamp" "$@" </dev/null >&2 || exit 1
 }

@@ -34,3 +34,18 @@ def bus(tmp_path, away_from_the_real_home):
 def routing(bus):
     """A home whose transport runs."""
     return bus.start("transport")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Under CNS_TEST_ALL, an environment that was set up for its tests may not pass by skipping them."""
+    report = yield
+    chosen_by_marker = item.get_closest_marker(item.config.option.markexpr)
+    if (
+        report.skipped
+        and chosen_by_marker
+        and os.environ.get("CNS_TEST_ALL")
+        and not hasattr(report, "wasxfail")
+    ):
+        report.outcome, report.longrepr = "failed", f"CNS_TEST_ALL is set. {report.longrepr[2]}"
+    return report
