@@ -1,13 +1,13 @@
 """CNS Bridge: signed packets between agents, through directories. Start with `connect`."""
 
-import os
+import sys
 
 from cns_bridge._lazy import lazy_exports
+from cns_bridge._moved import OldPaths
 
 __version__ = "1.1.0"
 
-# Makes the module paths of 0.2, such as cns_bridge.packet, importable.
-__path__.append(os.path.join(os.path.dirname(__file__), "_aliases"))
+sys.meta_path.insert(0, OldPaths())
 
 TYPE_CHECKING = False  # importing typing for this would slow every start
 if TYPE_CHECKING:

@@ -1,1 +1,1 @@
-"""The module paths of 0.2. This folder is joined to `cns_bridge.__path__`."""
+"""The module paths of 0.2. `_moved.py` leads the old paths here."""

@@ -1,0 +1,67 @@
+"""The paths that modules had in earlier releases. Each still imports, and gives the module in its new place."""
+
+import sys
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+_ROOT = "cns_bridge."
+
+# Old path -> present path. A package takes its modules along.
+MOVED = {
+    # 0.2
+    "agent": "_aliases.agent",
+    "bus_space": "_aliases.bus_space",
+    "compaction_guardian": "_aliases.compaction_guardian",
+    "escalation": "_aliases.escalation",
+    "heartbeat": "_aliases.heartbeat",
+    "log_graph": "_aliases.log_graph",
+    "packet": "_aliases.packet",
+    "personal_log": "_aliases.personal_log",
+    "token_estimator": "_aliases.token_estimator",
+    # 1.0
+}
+# Old module -> old name -> present name
+RENAMED: dict[str, dict[str, str]] = {}
+
+
+def keep_old_names(path: str, successor: str | None = None) -> None:
+    """For a path that is still in use, as when a module became a package: it also gives its successor's names."""
+    source = _ROOT + (successor or MOVED[path.removeprefix(_ROOT)])
+
+    def look_up(name: str) -> object:
+        from importlib.util import find_spec
+
+        is_package = hasattr(sys.modules[path], "__path__")
+        if not (name.startswith("__") or (is_package and find_spec(f"{path}.{name}"))):
+            return getattr(import_module(source), name)
+        raise AttributeError(f"module {path!r} has no attribute {name!r}")
+
+    vars(sys.modules[path])["__getattr__"] = look_up
+
+
+def _present(old: str) -> str | None:
+    package, rest = old, ""
+    while package:
+        if new := MOVED.get(package):
+            return None if new.startswith(f"{package}.") else new + rest
+        package, _, last = package.rpartition(".")
+        rest = f".{last}{rest}"
+    return None
+
+
+class OldPaths:
+    """A finder and loader. It must come first, or a moved package's modules would be loaded a second time."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        new = name.startswith(_ROOT) and _present(name.removeprefix(_ROOT))
+        return ModuleSpec(name, self, loader_state=new) if new else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, placeholder: ModuleType) -> None:
+        assert placeholder.__spec__
+        module = sys.modules[placeholder.__name__] = import_module(_ROOT + placeholder.__spec__.loader_state)
+        for old, new in RENAMED.get(placeholder.__name__.removeprefix(_ROOT), {}).items():
+            setattr(module, old, getattr(module, new))
