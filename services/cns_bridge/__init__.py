@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from cns_bridge.client.agent import Agent
     from cns_bridge.client.async_agent import AsyncAgent
     from cns_bridge.client.connection import connect
-    from cns_bridge.client.context.health import (
+    from cns_bridge.client.filesystem import FileSystemTransport
+    from cns_bridge.client.heartbeat import HeartbeatPoller
+    from cns_bridge.context.health import (
         HealthLevel,
         context_health,
         context_pressure,
@@ -22,14 +24,12 @@ if TYPE_CHECKING:
         should_trigger_creative_break,
         tokens_remaining,
     )
-    from cns_bridge.client.context.tokens import (
+    from cns_bridge.context.tokens import (
         TokenEstimate,
         estimate_messages,
         estimate_tokens,
         estimate_tokens_detailed,
     )
-    from cns_bridge.client.filesystem import FileSystemTransport
-    from cns_bridge.client.heartbeat import HeartbeatPoller
     from cns_bridge.errors import (
         AgentNameError,
         BounceError,
@@ -71,9 +71,9 @@ else:
             "cns_bridge.client.connection": "connect",
             "cns_bridge.client.filesystem": "FileSystemTransport",
             "cns_bridge.client.heartbeat": "HeartbeatPoller",
-            "cns_bridge.client.context.health": "HealthLevel context_health context_pressure "
+            "cns_bridge.context.health": "HealthLevel context_health context_pressure "
             "format_health should_trigger_creative_break tokens_remaining",
-            "cns_bridge.client.context.tokens": "TokenEstimate estimate_messages estimate_tokens "
+            "cns_bridge.context.tokens": "TokenEstimate estimate_messages estimate_tokens "
             "estimate_tokens_detailed",
             "cns_bridge.escalator.budget": "TierBudget",
             "cns_bridge.escalator.engine": "EscalationEngine EscalationOutcome",

@@ -20,6 +20,12 @@ MOVED = {
     "personal_log": "_aliases.personal_log",
     "token_estimator": "_aliases.token_estimator",
     # 1.0
+    "protocol.pulse": "contracts.pulse",
+    "protocol.chain": "contracts.chain",
+    "protocol.telemetry": "contracts.telemetry",
+    "protocol.reflex": "contracts.reflex",
+    "protocol.bounce": "contracts.bounce",
+    "client.context": "context",
 }
 # Old module -> old name -> present name
 RENAMED: dict[str, dict[str, str]] = {}

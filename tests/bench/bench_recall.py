@@ -4,8 +4,8 @@ import json
 import subprocess
 import time
 
-from cns_bridge.client.context.extractor import extract
-from cns_bridge.client.context.tokens import estimate_messages
+from cns_bridge.context.extractor import extract
+from cns_bridge.context.tokens import estimate_messages
 from cns_bridge.guardian.context.recall import recall
 from cns_bridge.guardian.context.store import id_of
 from tests.bench import work_transcripts

@@ -13,12 +13,12 @@ from pathlib import Path
 from cns_bridge._native import canonical, files, parser, stamps
 from cns_bridge._native.signing import Key
 from cns_bridge.bus.journal import frames
-from cns_bridge.client.context.extractor import extract
-from cns_bridge.client.context.tokens import estimate_messages
+from cns_bridge.context.extractor import extract
+from cns_bridge.context.tokens import estimate_messages
+from cns_bridge.contracts.bounce import salvage_header
 from cns_bridge.errors import PacketError
 from cns_bridge.integrations.hooks.transcript import messages
 from cns_bridge.protocol import loose
-from cns_bridge.protocol.bounce import salvage_header
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import Body, Header, Packet
 

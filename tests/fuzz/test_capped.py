@@ -10,7 +10,7 @@ import resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20))
 resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
 from cns_bridge import Packet, PacketBuilder, PacketError
-from cns_bridge.protocol.bounce import salvage_header
+from cns_bridge.contracts.bounce import salvage_header
 from cns_bridge.protocol.loose import read_file
 
 LIMIT = 8 << 20

@@ -1,4 +1,4 @@
-from cns_bridge.protocol.pulse import IntentType, ReasoningPulse
+from cns_bridge.contracts.pulse import IntentType, ReasoningPulse
 
 SETTINGS = """
 [escalator]

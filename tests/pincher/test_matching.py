@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cns_bridge.contracts.reflex import MatchType
 from cns_bridge.pincher.embedders import load_embedder
 from cns_bridge.pincher.evaluation import Evaluation, evaluate
 from cns_bridge.pincher.matcher import MAX_CHARACTERS, Matcher
-from cns_bridge.protocol.reflex import MatchType
 from tests.bench.clinc import taught
 from tests.pincher.domains import lessons_and_cases
 

@@ -7,9 +7,9 @@ from contextlib import closing
 
 import pytest
 
+from cns_bridge.contracts.chain import CommandChain
 from cns_bridge.errors import HomeError
 from cns_bridge.pincher import Lesson, Match, MatchType, Reflex, ReflexError, Reflexes, Taught, load_embedder
-from cns_bridge.protocol.chain import CommandChain
 
 
 class Counting:

@@ -14,8 +14,8 @@ from cns_bridge import (
     Priority,
     Signature,
 )
+from cns_bridge.contracts.bounce import bounce, salvage_header
 from cns_bridge.protocol import Limits
-from cns_bridge.protocol.bounce import bounce, salvage_header
 from tests.native.values import nested
 
 

@@ -1,4 +1,4 @@
-from cns_bridge.client.context.health import (
+from cns_bridge.context.health import (
     HealthLevel,
     context_health,
     context_pressure,
@@ -6,7 +6,7 @@ from cns_bridge.client.context.health import (
     should_trigger_creative_break,
     tokens_remaining,
 )
-from cns_bridge.client.context.tokens import (
+from cns_bridge.context.tokens import (
     TokenEstimate,
     estimate_messages,
     estimate_tokens,

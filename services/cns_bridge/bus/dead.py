@@ -12,8 +12,8 @@ from typing import Literal
 
 from cns_bridge.bus import filenames
 from cns_bridge.bus.folder import Folder, Place
+from cns_bridge.contracts.bounce import MAX_REASON, salvage_header
 from cns_bridge.errors import PacketError
-from cns_bridge.protocol.bounce import MAX_REASON, salvage_header
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import CEILINGS, Limits
 from cns_bridge.protocol.packet import Header

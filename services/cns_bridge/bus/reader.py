@@ -22,8 +22,8 @@ from cns_bridge.bus.held import Claim
 from cns_bridge.bus.inbox import Inbox, Visit
 from cns_bridge.bus.locks import agent_sign, reply_sign
 from cns_bridge.bus.policy import Policy
+from cns_bridge.contracts.bounce import salvage_header
 from cns_bridge.errors import HomeError, MalformedError, PacketError
-from cns_bridge.protocol.bounce import salvage_header
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.packet import Packet, PacketFile
 

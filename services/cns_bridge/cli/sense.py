@@ -7,11 +7,11 @@ import click
 
 from cns_bridge.cli.send import priority_option
 from cns_bridge.cli.session import SECONDS, Session, command
+from cns_bridge.contracts.telemetry import TelemetryFrame
 from cns_bridge.errors import CnsError
 from cns_bridge.pincher.records import MATCH_SCHEMA, PINCHER
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.packet import Packet
-from cns_bridge.protocol.telemetry import TelemetryFrame
 
 
 def require_pincher(session: Session) -> None:

@@ -12,7 +12,7 @@ from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.packet import Packet
 
 if TYPE_CHECKING:
-    from cns_bridge.client.context.notes import Note
+    from cns_bridge.context.notes import Note
 
 GUARDIAN = "guardian"
 CONTEXT_SCHEMA = "cns/context/v1"
@@ -52,10 +52,10 @@ class MemoryVerbs(Verbs):
         `messages`, which may also stand in the place of `used`, are what a capture is made from, and give
         `used` if that is left out. They may be of any length: only their notes are sent.
         """
-        from cns_bridge.client.context.extractor import extract
-        from cns_bridge.client.context.health import context_pressure
-        from cns_bridge.client.context.messages import each_message
-        from cns_bridge.client.context.tokens import estimate_messages
+        from cns_bridge.context.extractor import extract
+        from cns_bridge.context.health import context_pressure
+        from cns_bridge.context.messages import each_message
+        from cns_bridge.context.tokens import estimate_messages
 
         if isinstance(used, Iterable):
             used, messages = None, used
@@ -85,7 +85,7 @@ class MemoryVerbs(Verbs):
         Returns `path` (the log, on the guardian's host) and the counts `notes` and `requests`. With `wait`
         off it returns nothing, at once, and the capture is made whenever the guardian next runs.
         """
-        from cns_bridge.client.context.extractor import extract
+        from cns_bridge.context.extractor import extract
 
         found = [*notes, *extract(messages)]
         if wait:
@@ -99,7 +99,7 @@ class MemoryVerbs(Verbs):
         self, text: str, *, pin: bool = False, kind: str | None = None, timeout: float | None = 30.0
     ) -> str:
         """Stores a note and returns its id. The kind is guessed if left out. Pinned notes are recalled first."""
-        from cns_bridge.client.context.notes import Note
+        from cns_bridge.context.notes import Note
 
         masked = Note.checked(kind or "fact", text).text
         reply = self._ask_guardian(REMEMBER_SCHEMA, {"pin": bool(pin), "kind": kind}, timeout, masked)

@@ -7,7 +7,7 @@ from cns_bridge.bus.dead import DeadLetter, DeadLetters
 from cns_bridge.bus.filenames import DEAD_LETTERS
 from cns_bridge.bus.folder import Place
 from cns_bridge.client.filesystem import FileSystemTransport
-from cns_bridge.protocol.bounce import bounce
+from cns_bridge.contracts.bounce import bounce
 from cns_bridge.protocol.names import EVERYONE
 from cns_bridge.protocol.packet import Header, Packet
 

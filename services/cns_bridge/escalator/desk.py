@@ -8,6 +8,7 @@ from typing import Any
 from cns_bridge.bus.folder import Place
 from cns_bridge.bus.presence import is_online
 from cns_bridge.client.connection import BusAgent
+from cns_bridge.contracts.bounce import bounce
 from cns_bridge.errors import LimitError, PacketError
 from cns_bridge.escalator import question as packets
 from cns_bridge.escalator.book import DAY, Book, Call
@@ -18,7 +19,6 @@ from cns_bridge.escalator.meters import Meters
 from cns_bridge.escalator.question import Question
 from cns_bridge.escalator.rules import Rules
 from cns_bridge.escalator.store import Store
-from cns_bridge.protocol.bounce import bounce
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.names import HUMAN, SERVICES
 from cns_bridge.protocol.packet import Header, Packet

@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from cns_bridge.client.connection import BusAgent
+from cns_bridge.contracts.reflex import REFLEX_SCHEMA
 from cns_bridge.errors import PacketError
 from cns_bridge.escalator.ladder import EscalationTier
 from cns_bridge.escalator.meters import Meters
@@ -11,7 +12,6 @@ from cns_bridge.escalator.question import Question
 from cns_bridge.escalator.store import Store
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.ids import derived_id
-from cns_bridge.protocol.reflex import REFLEX_SCHEMA
 from cns_bridge.runtime.settings import Settings
 
 LONGEST_PHRASE = 1000  # characters; anything longer is no phrase to teach, or to look up

@@ -3,13 +3,9 @@
 Everything exported here works with no bus. Start with `ClawNmiAdapter.dispatch_pulse`.
 """
 
-from cns_bridge.nmi.adapter import ClawNmiAdapter
-from cns_bridge.nmi.claw import Claw
-from cns_bridge.nmi.dispatcher import NmiDispatcher, PulseRefused
-from cns_bridge.nmi.energy import ConservationBudget, Tension
-from cns_bridge.protocol.chain import AgentState, ClawAction, Command, CommandChain, EquipmentSlot
-from cns_bridge.protocol.pulse import PULSE_SCHEMA, Constraint, ConstraintKind, IntentType, ReasoningPulse
-from cns_bridge.protocol.reflex import (
+from cns_bridge.contracts.chain import AgentState, ClawAction, Command, CommandChain, EquipmentSlot
+from cns_bridge.contracts.pulse import PULSE_SCHEMA, Constraint, ConstraintKind, IntentType, ReasoningPulse
+from cns_bridge.contracts.reflex import (
     EXACT_FROM,
     SIMILAR_FROM,
     MatchType,
@@ -17,7 +13,11 @@ from cns_bridge.protocol.reflex import (
     ReflexMatch,
     ReflexTrigger,
 )
-from cns_bridge.protocol.telemetry import ContactState, SensorPayload, Status, TelemetryFrame
+from cns_bridge.contracts.telemetry import ContactState, SensorPayload, Status, TelemetryFrame
+from cns_bridge.nmi.adapter import ClawNmiAdapter
+from cns_bridge.nmi.claw import Claw
+from cns_bridge.nmi.dispatcher import NmiDispatcher, PulseRefused
+from cns_bridge.nmi.energy import ConservationBudget, Tension
 from cns_bridge.runtime.settings.actions import ActionSettings
 
 __all__ = [

@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from math import inf
 
 from cns_bridge.client.connection import BusAgent
+from cns_bridge.contracts.telemetry import Status
 from cns_bridge.errors import PacketError
 from cns_bridge.nmi.adapter import Execution
 from cns_bridge.nmi.orders import Order
 from cns_bridge.nmi.results import ActionResult, run_action
 from cns_bridge.protocol.packet import Packet
-from cns_bridge.protocol.telemetry import Status
 from cns_bridge.runtime.settings.actions import ActionSettings
 
 log = logging.getLogger(__name__)

@@ -13,15 +13,15 @@ from datetime import UTC, datetime
 from math import inf
 from typing import Any
 
+from cns_bridge.contracts.chain import AgentState, ClawAction, Command, CommandChain, cost_of
+from cns_bridge.contracts.pulse import LARGEST, ConstraintKind, IntentType, ReasoningPulse
+from cns_bridge.contracts.telemetry import SensorPayload, Status, TelemetryFrame
 from cns_bridge.nmi.claw import Claw
 from cns_bridge.nmi.dispatcher import NmiDispatcher, PulseRefused
 from cns_bridge.nmi.energy import TRIM_ABOVE, ConservationBudget, Tension
 from cns_bridge.nmi.results import ActionResult, run_action
-from cns_bridge.protocol.chain import AgentState, ClawAction, Command, CommandChain, cost_of
 from cns_bridge.protocol.limits import DEFAULT_LIMITS
 from cns_bridge.protocol.names import did_you_mean
-from cns_bridge.protocol.pulse import LARGEST, ConstraintKind, IntentType, ReasoningPulse
-from cns_bridge.protocol.telemetry import SensorPayload, Status, TelemetryFrame
 from cns_bridge.runtime.settings.actions import ActionSettings
 
 Action = ActionSettings | Callable[[ReasoningPulse], Any]

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from hashlib import sha256
 
-from cns_bridge.protocol.chain import ORIGIN, AgentState, EquipmentSlot, Vector
+from cns_bridge.contracts.chain import ORIGIN, AgentState, EquipmentSlot, Vector
 
 STEP_LENGTH = 1.0
 

@@ -2,10 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from cns_bridge.errors import CnsError
-from cns_bridge.nmi.claw import Claw
-from cns_bridge.nmi.energy import ConservationBudget, Tension
-from cns_bridge.protocol.chain import (
+from cns_bridge.contracts.chain import (
     AgentState,
     Command,
     CommandChain,
@@ -13,7 +10,10 @@ from cns_bridge.protocol.chain import (
     cost_of,
     reflex_commands,
 )
-from cns_bridge.protocol.pulse import ConstraintKind, IntentType, ReasoningPulse
+from cns_bridge.contracts.pulse import ConstraintKind, IntentType, ReasoningPulse
+from cns_bridge.errors import CnsError
+from cns_bridge.nmi.claw import Claw
+from cns_bridge.nmi.energy import ConservationBudget, Tension
 
 _THINK, _ACT = Command.set_state(AgentState.THINKING), Command.set_state(AgentState.ACTING)
 _REST = (*map(Command.unequip, EquipmentSlot), Command.set_state(AgentState.IDLE))

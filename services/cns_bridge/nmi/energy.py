@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
-from cns_bridge.protocol.chain import cost_of
-from cns_bridge.protocol.pulse import number
+from cns_bridge.contracts.chain import cost_of
+from cns_bridge.contracts.pulse import number
 
 TRIM_ABOVE = 0.7
 CRITICAL_ABOVE = 0.8

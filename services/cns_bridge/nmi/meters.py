@@ -5,10 +5,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from cns_bridge.contracts.chain import AgentState
+from cns_bridge.contracts.telemetry import Status
 from cns_bridge.nmi.adapter import ClawNmiAdapter
 from cns_bridge.nmi.energy import Tension
-from cns_bridge.protocol.chain import AgentState
-from cns_bridge.protocol.telemetry import Status
 from cns_bridge.runtime.metrics import Metrics
 
 _GAUGES = {

@@ -5,13 +5,8 @@ from functools import cached_property
 from math import inf
 from typing import Any, Self
 
-from cns_bridge.errors import PacketError
-from cns_bridge.protocol.chain import CommandChain, reflex_commands
-from cns_bridge.protocol.enums import Intent, Priority
-from cns_bridge.protocol.ids import derived_id
-from cns_bridge.protocol.names import BOUNCE_SCHEMA, HERMES, did_you_mean
-from cns_bridge.protocol.packet import Packet
-from cns_bridge.protocol.pulse import (
+from cns_bridge.contracts.chain import CommandChain, reflex_commands
+from cns_bridge.contracts.pulse import (
     PULSE_SCHEMA,
     RESET_SCHEMA,
     ConstraintKind,
@@ -19,8 +14,13 @@ from cns_bridge.protocol.pulse import (
     ReasoningPulse,
     number,
 )
-from cns_bridge.protocol.reflex import REFLEX_SCHEMA, PincherHook
-from cns_bridge.protocol.telemetry import TELEMETRY_SCHEMA, TENSION_SCHEMA, TelemetryFrame
+from cns_bridge.contracts.reflex import REFLEX_SCHEMA, PincherHook
+from cns_bridge.contracts.telemetry import TELEMETRY_SCHEMA, TENSION_SCHEMA, TelemetryFrame
+from cns_bridge.errors import PacketError
+from cns_bridge.protocol.enums import Intent, Priority
+from cns_bridge.protocol.ids import derived_id
+from cns_bridge.protocol.names import BOUNCE_SCHEMA, HERMES, did_you_mean
+from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.settings.actions import REFLEX_SOURCES, NmiSettings
 
 ACTION_SCHEMA = "cns/action/v1"

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from cns_bridge._native import parser
+from cns_bridge.contracts.telemetry import Status
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.signed import decode_text
-from cns_bridge.protocol.telemetry import Status
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.process import run_command
 from cns_bridge.runtime.settings.actions import ActionSettings

@@ -11,6 +11,7 @@ from dataclasses import replace
 from math import inf
 
 from cns_bridge.bus.reader import Claim
+from cns_bridge.contracts.telemetry import SensorPayload, Status
 from cns_bridge.errors import PacketError
 from cns_bridge.nmi.actuator import Actuator, Job
 from cns_bridge.nmi.adapter import ClawNmiAdapter, Execution, time_limit
@@ -24,7 +25,6 @@ from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import HERMES, STATE_SCHEMA
 from cns_bridge.protocol.packet import Packet
-from cns_bridge.protocol.telemetry import SensorPayload, Status
 from cns_bridge.runtime.service import DISK_ERRORS, Context, MailService
 
 log = logging.getLogger(__name__)

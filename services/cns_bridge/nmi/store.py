@@ -18,10 +18,10 @@ from pathlib import Path
 
 import msgpack
 
+from cns_bridge.contracts.chain import EquipmentSlot
 from cns_bridge.errors import HomeError
 from cns_bridge.nmi.adapter import ClawNmiAdapter
 from cns_bridge.nmi.orders import Letter, Order
-from cns_bridge.protocol.chain import EquipmentSlot
 from cns_bridge.protocol.ids import to_datetime
 
 VERSION = 1

@@ -12,13 +12,7 @@ from typing import TYPE_CHECKING
 from cns_bridge._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from cns_bridge.pincher.embedders import Embedder, load_embedder
-    from cns_bridge.pincher.evaluation import Evaluation
-    from cns_bridge.pincher.files import read_cases, read_lessons, write_lessons
-    from cns_bridge.pincher.matcher import Match, Matcher
-    from cns_bridge.pincher.records import Lesson, Reflex, ReflexError, Review, Taught
-    from cns_bridge.pincher.reflexes import Reflexes
-    from cns_bridge.protocol.reflex import (
+    from cns_bridge.contracts.reflex import (
         EXACT_FROM,
         SIMILAR_FROM,
         MatchType,
@@ -26,6 +20,12 @@ if TYPE_CHECKING:
         ReflexMatch,
         ReflexTrigger,
     )
+    from cns_bridge.pincher.embedders import Embedder, load_embedder
+    from cns_bridge.pincher.evaluation import Evaluation
+    from cns_bridge.pincher.files import read_cases, read_lessons, write_lessons
+    from cns_bridge.pincher.matcher import Match, Matcher
+    from cns_bridge.pincher.records import Lesson, Reflex, ReflexError, Review, Taught
+    from cns_bridge.pincher.reflexes import Reflexes
 else:
     __getattr__, __dir__ = lazy_exports(
         __name__,
@@ -36,7 +36,7 @@ else:
             "cns_bridge.pincher.matcher": "Match Matcher",
             "cns_bridge.pincher.records": "Lesson Reflex ReflexError Review Taught",
             "cns_bridge.pincher.reflexes": "Reflexes",
-            "cns_bridge.protocol.reflex": "EXACT_FROM SIMILAR_FROM MatchType PincherHook ReflexMatch ReflexTrigger",
+            "cns_bridge.contracts.reflex": "EXACT_FROM SIMILAR_FROM MatchType PincherHook ReflexMatch ReflexTrigger",
         },
     )
 

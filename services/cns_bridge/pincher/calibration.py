@@ -7,9 +7,9 @@ the runner-up, and the numbers of examples and reflexes. tests/bench/fit_calibra
 
 import math
 
+from cns_bridge.contracts.reflex import EXACT_FROM, SIMILAR_FROM
 from cns_bridge.pincher.embedders import Kind
 from cns_bridge.pincher.index import Evidence
-from cns_bridge.protocol.reflex import EXACT_FROM, SIMILAR_FROM
 
 WEIGHTS: dict[Kind, tuple[float, ...]] = {
     "minilm": (-16.07, 6.7, 13.44, -2.16, 5.15, 6.06, -4.07, 3.76, -3.57, -1.35, -2.54, -1.9, 14.89),

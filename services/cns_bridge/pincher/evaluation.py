@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from cns_bridge.contracts.reflex import MatchType
 from cns_bridge.pincher.matcher import Match, Matcher
-from cns_bridge.protocol.reflex import MatchType
 
 LABELS = {
     "top1": "in-scope inputs whose nearest reflex is right (top-1)",

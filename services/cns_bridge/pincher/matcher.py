@@ -4,12 +4,12 @@ import unicodedata
 from collections.abc import Container
 from dataclasses import dataclass
 
+from cns_bridge.contracts.reflex import EXACT_FROM, SIMILAR_FROM, MatchType
 from cns_bridge.pincher import calibration
 from cns_bridge.pincher.embedders import Embedder, TooLongError
 from cns_bridge.pincher.guard import contradiction
 from cns_bridge.pincher.index import Evidence, Index, quantise
 from cns_bridge.pincher.substitution import swaps_a_word
-from cns_bridge.protocol.reflex import EXACT_FROM, SIMILAR_FROM, MatchType
 from cns_bridge.protocol.text import one_line
 
 MAX_CHARACTERS = 1000

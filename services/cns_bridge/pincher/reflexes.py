@@ -12,16 +12,16 @@ from itertools import count
 from pathlib import Path
 from typing import Literal, Self, TypeVar
 
+from cns_bridge.contracts.chain import CommandChain
+from cns_bridge.contracts.pulse import ReasoningPulse
+from cns_bridge.contracts.reflex import MatchType, PincherHook, ReflexTrigger
 from cns_bridge.pincher.embedders import Embedder, load_embedder
 from cns_bridge.pincher.evaluation import Evaluation, evaluate
 from cns_bridge.pincher.matcher import Match, Matcher, phrase_key
 from cns_bridge.pincher.records import Lesson, Reflex, ReflexError, Review, Taught, checked
 from cns_bridge.pincher.store import Store
-from cns_bridge.protocol.chain import CommandChain
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import did_you_mean
-from cns_bridge.protocol.pulse import ReasoningPulse
-from cns_bridge.protocol.reflex import MatchType, PincherHook, ReflexTrigger
 
 log = logging.getLogger(__name__)
 

@@ -15,6 +15,8 @@ from cns_bridge.bus.folder import Place
 from cns_bridge.bus.presence import is_online
 from cns_bridge.bus.reader import Claim
 from cns_bridge.client.agent import Agent
+from cns_bridge.contracts.pulse import PULSE_SCHEMA
+from cns_bridge.contracts.reflex import REFLEX_SCHEMA, MatchType, PincherHook
 from cns_bridge.errors import LimitError
 from cns_bridge.pincher.arc import OUTCOMES, decide, staleness
 from cns_bridge.pincher.records import MATCH_SCHEMA, PINCHER, ReflexError, match_fields
@@ -23,8 +25,6 @@ from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import HERMES
 from cns_bridge.protocol.packet import Packet
-from cns_bridge.protocol.pulse import PULSE_SCHEMA
-from cns_bridge.protocol.reflex import REFLEX_SCHEMA, MatchType, PincherHook
 from cns_bridge.runtime.service import Context
 
 log = logging.getLogger(__name__)

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from cns_bridge.bus.keys import KeyFile
 from cns_bridge.bus.registry import AgentRecord
+from cns_bridge.contracts.bounce import salvage_header
 from cns_bridge.errors import LimitError, MalformedError, PacketError, SignatureError
 from cns_bridge.protocol import loose
-from cns_bridge.protocol.bounce import salvage_header
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.names import HERMES

@@ -10,7 +10,7 @@ from cns_bridge.bus.folder import Place, fingerprint
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Record
 from cns_bridge.bus.registry import AgentRecord
-from cns_bridge.protocol.bounce import bounce
+from cns_bridge.contracts.bounce import bounce
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import CEILINGS

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cns_bridge.client.context.extractor import extract
-from cns_bridge.client.context.masking import mask
+from cns_bridge.context.extractor import extract
+from cns_bridge.context.masking import mask
 
 
 def said(text, role="user"):

@@ -1,6 +1,6 @@
 """Keeps what agents knew: notes, open requests and the logs of captures."""
 
-from cns_bridge.client.context.extractor import extract
-from cns_bridge.client.context.notes import Note
+from cns_bridge.context.extractor import extract
+from cns_bridge.context.notes import Note
 
 __all__ = ["Note", "extract"]

@@ -9,12 +9,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from cns_bridge.client.context import health
-from cns_bridge.client.context.extractor import extract
-from cns_bridge.client.context.masking import mask
-from cns_bridge.client.context.messages import each_message
-from cns_bridge.client.context.notes import Note, identity
-from cns_bridge.client.context.tokens import estimate_messages, estimate_tokens
+from cns_bridge.context import health
+from cns_bridge.context.extractor import extract
+from cns_bridge.context.masking import mask
+from cns_bridge.context.messages import each_message
+from cns_bridge.context.notes import Note, identity
+from cns_bridge.context.tokens import estimate_messages, estimate_tokens
 from cns_bridge.errors import CnsError
 from cns_bridge.guardian.context import logbook
 from cns_bridge.protocol.ids import new_id, now_iso

@@ -8,12 +8,12 @@ from typing import Any
 
 from cns_bridge.client import memory_verbs as verbs
 from cns_bridge.client.agent import Agent
-from cns_bridge.client.context import health
-from cns_bridge.client.context.extractor import extract
-from cns_bridge.client.context.judge import judge
-from cns_bridge.client.context.notes import TOP_WEIGHT, Note
-from cns_bridge.client.context.sentences import Sentence
-from cns_bridge.client.context.tokens import estimate_messages
+from cns_bridge.context import health
+from cns_bridge.context.extractor import extract
+from cns_bridge.context.judge import judge
+from cns_bridge.context.notes import TOP_WEIGHT, Note
+from cns_bridge.context.sentences import Sentence
+from cns_bridge.context.tokens import estimate_messages
 from cns_bridge.guardian.context import logbook
 from cns_bridge.guardian.context.recall import recall
 from cns_bridge.guardian.context.requests import OpenRequests

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cns_bridge._native.stamps import temporary_name
 from cns_bridge.bus.folder import Folder, Place, make_folder
-from cns_bridge.client.context.notes import KINDS, Note, bullet, heading_of
+from cns_bridge.context.notes import KINDS, Note, bullet, heading_of
 from cns_bridge.protocol.text import one_line
 
 _NO_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS)

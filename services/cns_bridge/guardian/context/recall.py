@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections import Counter
 from typing import Any
 
-from cns_bridge.client.context.notes import KINDS, bullet, heading_of
-from cns_bridge.client.context.tokens import estimate_tokens
+from cns_bridge.context.notes import KINDS, bullet, heading_of
+from cns_bridge.context.tokens import estimate_tokens
 from cns_bridge.protocol.text import one_line
 
 Item = dict[str, Any]

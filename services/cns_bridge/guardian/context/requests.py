@@ -14,7 +14,7 @@ from typing import Any
 
 from cns_bridge.bus.folder import write_file
 from cns_bridge.bus.journal import Batch, Cursor, packet_of
-from cns_bridge.client.context.masking import mask
+from cns_bridge.context.masking import mask
 from cns_bridge.protocol.names import LOOSE_SCHEMA, RECEIPT_SCHEMA, SERVICES
 from cns_bridge.protocol.text import one_line
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from cns_bridge.client.context.notes import Note, identity
+from cns_bridge.context.notes import Note, identity
 from cns_bridge.errors import HomeError
 from cns_bridge.protocol.ids import derived_id
 

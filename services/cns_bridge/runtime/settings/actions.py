@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from cns_bridge.protocol.chain import EquipmentSlot
+from cns_bridge.contracts.chain import EquipmentSlot
+from cns_bridge.contracts.pulse import IntentType
 from cns_bridge.protocol.names import EVERYONE, HUMAN, did_you_mean, legal_name
-from cns_bridge.protocol.pulse import IntentType
 from cns_bridge.runtime.settings.agents import check_command
 
 REFLEX_SOURCES = ("pincher", "escalator")

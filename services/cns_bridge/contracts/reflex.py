@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from cns_bridge.protocol.chain import CommandChain, Term, cost_of, reflex_commands
+from cns_bridge.contracts.chain import CommandChain, Term, cost_of, reflex_commands
+from cns_bridge.contracts.pulse import IntentType, ReasoningPulse, number
 from cns_bridge.protocol.ids import new_id
-from cns_bridge.protocol.pulse import IntentType, ReasoningPulse, number
 
 REFLEX_SCHEMA = "cns/reflex/v1"
 EXACT_FROM = 0.80

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cns_bridge.client.context.masking import mask
+from cns_bridge.context.masking import mask
 
 LONGEST = 1000
 

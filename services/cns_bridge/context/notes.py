@@ -4,7 +4,7 @@ import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from cns_bridge.client.context.masking import mask
+from cns_bridge.context.masking import mask
 from cns_bridge.protocol.text import printable
 
 LONGEST_NOTE = 8000

@@ -2,9 +2,9 @@
 
 import re
 
-from cns_bridge.client.context.cues import IMPERATIVES, cues_in, words_of
-from cns_bridge.client.context.notes import KINDS, TOP_WEIGHT, Note
-from cns_bridge.client.context.sentences import LONGEST, Sentence, is_heading
+from cns_bridge.context.cues import IMPERATIVES, cues_in, words_of
+from cns_bridge.context.notes import KINDS, TOP_WEIGHT, Note
+from cns_bridge.context.sentences import LONGEST, Sentence, is_heading
 
 _EXACT = re.compile(
     r"://|`[^`]|\w@\w|(?<![\w/])[~.]{0,2}/[\w.]|\w/[\w.-]{1,60}+/|[\w-]/\w{1,40}+[-.]\w|[A-Za-z]:\\|\w\.[a-z]{2,5}\b"

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from math import ceil
 from typing import Any
 
-from cns_bridge.client.context.messages import each_message, passages
+from cns_bridge.context.messages import each_message, passages
 
 MESSAGE_OVERHEAD = 4
 

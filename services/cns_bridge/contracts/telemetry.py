@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
+from cns_bridge.contracts.chain import AgentState, EquipmentSlot, Term, Vector
+from cns_bridge.contracts.pulse import LARGEST, number, vector
 from cns_bridge.errors import PacketError
-from cns_bridge.protocol.chain import AgentState, EquipmentSlot, Term, Vector
-from cns_bridge.protocol.pulse import LARGEST, number, vector
 
 TELEMETRY_SCHEMA = "cns/telemetry/v1"
 TENSION_SCHEMA = "cns/tension/v1"

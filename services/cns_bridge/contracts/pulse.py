@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
+from cns_bridge.contracts.chain import ORIGIN, AgentState, EquipmentSlot, Term, Vector
 from cns_bridge.errors import PacketError
-from cns_bridge.protocol.chain import ORIGIN, AgentState, EquipmentSlot, Term, Vector
 from cns_bridge.protocol.ids import new_id
 
 PULSE_SCHEMA = "cns/pulse/v1"

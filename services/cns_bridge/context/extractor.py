@@ -7,11 +7,11 @@ from dataclasses import replace
 from heapq import nlargest
 from typing import Any
 
-from cns_bridge.client.context.judge import judge, judge_output
-from cns_bridge.client.context.masking import mask_private_keys
-from cns_bridge.client.context.messages import each_message, passages
-from cns_bridge.client.context.notes import Note, identity
-from cns_bridge.client.context.sentences import lines, sentences
+from cns_bridge.context.judge import judge, judge_output
+from cns_bridge.context.masking import mask_private_keys
+from cns_bridge.context.messages import each_message, passages
+from cns_bridge.context.notes import Note, identity
+from cns_bridge.context.sentences import lines, sentences
 
 MOST_NOTES = 500
 

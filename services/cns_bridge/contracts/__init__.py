@@ -1,0 +1,1 @@
+"""The payloads that pass between services, and their schemas' names. Nothing here does I/O."""
