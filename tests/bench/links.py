@@ -14,7 +14,7 @@ from math import inf
 
 import cns_bridge
 from cns_bridge._native.events import Events
-from cns_bridge.bus.folder import Folder
+from cns_bridge.bus.fs.folder import Folder
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import new_id
 from cns_bridge.protocol.limits import DEFAULT_LIMITS

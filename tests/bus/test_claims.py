@@ -6,8 +6,8 @@ from subprocess import PIPE
 
 import pytest
 
-from cns_bridge.bus.folder import Place
-from cns_bridge.bus.locks import agent_sign, signs_on
+from cns_bridge.bus.fs.folder import Place
+from cns_bridge.bus.fs.locks import agent_sign, signs_on
 from tests.client.mailbox import Mailbox, mail, messages
 from tests.support import PATIENCE, until
 

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from cns_bridge import Header, Priority
 from cns_bridge._native.fairqueue import BURST, Entry, FairQueue
-from cns_bridge.bus.filenames import make_stem
+from cns_bridge.bus.mailbox.filenames import make_stem
 
 
 def entry(sender, stamp, priority=Priority.NORMAL):

@@ -3,7 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cns_bridge.bus import filenames
+from cns_bridge.bus.mailbox import filenames
 
 STEM = (
     r"[0-3]-[0-9a-f]{16}-[0-9a-f]{8}-[0-9a-f]{8}(?:-r[0-9a-f]{8})?(?:-w([0-9a-f]{1,8}))?(?:-d([0-9]{1,2}))?"

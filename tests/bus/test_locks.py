@@ -3,8 +3,8 @@ from subprocess import PIPE
 
 import pytest
 
-from cns_bridge.bus.folder import Place
-from cns_bridge.bus.locks import (
+from cns_bridge.bus.fs.folder import Place
+from cns_bridge.bus.fs.locks import (
     FileSigns,
     RangeSigns,
     agent_sign,
@@ -17,7 +17,8 @@ from cns_bridge.bus.locks import (
 SIGN = agent_sign("pilot")
 SHOW = """
 import sys
-from cns_bridge.bus import folder, locks
+from cns_bridge.bus.fs import folder
+from cns_bridge.bus.fs import locks
 signs = getattr(locks, sys.argv[1])(folder.Place.resolved(sys.argv[2]).open())
 signs.show(locks.agent_sign("pilot"))
 print(flush=True)

@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
+from cns_bridge.bus.dead.replay import dead_letters
 from cns_bridge.bus.journal import Follower
-from cns_bridge.bus.replay import dead_letters
 from cns_bridge.runtime.roster import SERVICE_CLASSES
 from tests.support import PATIENCE, ROOT, Bus, until
 

@@ -4,9 +4,9 @@ import shutil
 from contextlib import suppress
 from unittest.mock import patch
 
-from cns_bridge.bus.folder import Place
+from cns_bridge.bus.dead.replay import dead_letters, replay
+from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.journal import frames, writer
-from cns_bridge.bus.replay import dead_letters, replay
 from cns_bridge.transport import service as transport
 from cns_bridge.transport.inboxes import Stage
 from tests.crash.faults import FAULTS

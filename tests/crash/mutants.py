@@ -23,17 +23,19 @@ def _create_unflushed(folder, files):
 
 
 MUTANTS = {
-    "no directory flush": Mutant("send", "power loss", "bus.folder:Folder", "flush"),
-    "no filesystem flush": Mutant("send", "power loss", "bus.filesystems", "flush_filesystem"),
+    "no directory flush": Mutant("send", "power loss", "bus.fs.folder:Folder", "flush"),
+    "no filesystem flush": Mutant("send", "power loss", "bus.fs.filesystems", "flush_filesystem"),
     "no flush of copies": Mutant(
-        "route", "power loss", "bus.folder:Folder", "create_flushed", _create_unflushed
+        "route", "power loss", "bus.fs.folder:Folder", "create_flushed", _create_unflushed
     ),
     "no journal flush": Mutant("route", "power loss, removals kept", "bus.journal.writer:Writer", "flush"),
     "staged copies forgotten": Mutant(
         "route", "kill", "transport.inboxes:Stage", "_read_listed", lambda stage, number: frozenset()
     ),
     "journal not read back": Mutant("route", "kill", "transport.routed:Routed", "catch_up"),
-    "claims not returned": Mutant("claim", "kill", "bus.claims", "return_dead_claims", lambda *arguments: 0),
+    "claims not returned": Mutant(
+        "claim", "kill", "bus.mailbox.claims", "return_dead_claims", lambda *arguments: 0
+    ),
     "action not recorded": Mutant("actuate", "kill", "nmi.store:Store", "start"),
     "actions not recovered": Mutant("actuate", "kill", "nmi.service:Nmi", "_recover"),
 }

@@ -7,8 +7,8 @@ from collections import Counter
 
 import pytest
 
+from cns_bridge.bus.dead.replay import dead_letters
 from cns_bridge.bus.journal import Follower
-from cns_bridge.bus.replay import dead_letters
 from cns_bridge.transport.service import BATCH_PACKETS
 from tests.support import CNS, Bus, until
 

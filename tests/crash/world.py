@@ -9,11 +9,11 @@ from contextlib import closing, suppress
 from importlib import import_module
 
 from cns_bridge import connect
+from cns_bridge.bus.dead.replay import dead_letters
+from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Follower
 from cns_bridge.bus.journal.audit import audit
-from cns_bridge.bus.replay import dead_letters
-from cns_bridge.bus.watcher import Watcher
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.service import DISK_ERRORS, LONGEST_STEP, Context

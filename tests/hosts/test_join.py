@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.sightings import rival_hosts
+from cns_bridge.bus.presence.reader_hosts import rival_hosts
 from tests.hosts.remote import Remote, is_online
 from tests.support import PATIENCE, Bus, until
 
@@ -141,7 +141,7 @@ import cns_bridge, cns_bridge.bus, cns_bridge.client, inotify_simple, tomllib, e
 for package in (cns_bridge.bus, cns_bridge.client):
     for module in pkgutil.iter_modules(package.__path__, package.__name__ + "."):
         __import__(module.name)
-from cns_bridge.bus import invitation
+from cns_bridge.bus.home import invitation
 from cns_bridge.bus.home import Home
 from pathlib import Path
 

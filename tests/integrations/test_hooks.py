@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from cns_bridge.bus.folder import Place
-from cns_bridge.bus.locks import agent_sign, signs_on
+from cns_bridge.bus.fs.folder import Place
+from cns_bridge.bus.fs.locks import agent_sign, signs_on
 from tests.support import CNS, PATIENCE, until
 
 

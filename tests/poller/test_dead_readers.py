@@ -2,7 +2,7 @@
 
 import subprocess
 
-from cns_bridge.bus.claims import MAX_DEATHS
+from cns_bridge.bus.mailbox.claims import MAX_DEATHS
 from tests.support import PATIENCE, until
 
 HOLDER = """

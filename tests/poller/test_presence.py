@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from cns_bridge.bus.presence import mailbox_state
+from cns_bridge.bus.presence.online import mailbox_state
 from tests.support import PATIENCE, until
 
 READER = "import cns_bridge; cns_bridge.connect('pilot').receive(timeout=None)"

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 import psutil
 
+from cns_bridge.bus.dead.replay import dead_letters
 from cns_bridge.bus.journal import Follower
 from cns_bridge.bus.journal.audit import audit
-from cns_bridge.bus.replay import dead_letters
 from cns_bridge.runtime import roster
 from tests.soak import member
 from tests.soak.verdict import Evidence

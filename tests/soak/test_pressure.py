@@ -11,10 +11,10 @@ from pathlib import Path
 import psutil
 import pytest
 
+from cns_bridge.bus.dead.replay import dead_letters
+from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.journal import Follower
 from cns_bridge.bus.journal.audit import audit
-from cns_bridge.bus.replay import dead_letters
-from cns_bridge.bus.watcher import Watcher
 from cns_bridge.runtime import roster
 from tests.support import PATIENCE, Bus, until
 

@@ -6,9 +6,9 @@ import json
 import os
 import uuid
 
+from cns_bridge.bus.dead.replay import dead_letters, replay
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Follower
-from cns_bridge.bus.replay import dead_letters, replay
 from cns_bridge.runtime.service import Context
 from cns_bridge.runtime.settings import settings_of
 from cns_bridge.transport.service import Transport

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from cns_bridge.bus import presence
 from cns_bridge.bus.journal import packet_of
+from cns_bridge.bus.presence import online as presence
 from tests.support import Bus
 from tests.transport.post import signature
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import click
 
-from cns_bridge.bus.keys import read_secret
-from cns_bridge.bus.presence import mailbox_state
-from cns_bridge.bus.registry import AgentRecord
+from cns_bridge.bus.home.keys import read_secret
+from cns_bridge.bus.home.registry import AgentRecord
+from cns_bridge.bus.presence.online import mailbox_state
 from cns_bridge.cli import render
 from cns_bridge.cli.hosts import invite
 from cns_bridge.cli.session import SECONDS, Session, agent_names, command, shared_options

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from cns_bridge.bus import replay as letters
+from cns_bridge.bus.dead import replay as letters
 from cns_bridge.cli import render
 from cns_bridge.cli.send import warn_if_stopped
 from cns_bridge.cli.session import Session, agent_names, command, shared_options, with_id

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Literal
 
 from cns_bridge._native.stamps import temporary_name
-from cns_bridge.bus import filesystems, sightings
-from cns_bridge.bus.folder import Place
-from cns_bridge.bus.presence import mailbox_state
-from cns_bridge.bus.replay import count_dead_letters
+from cns_bridge.bus.dead.replay import count_dead_letters
+from cns_bridge.bus.fs import filesystems
+from cns_bridge.bus.fs.folder import Place
+from cns_bridge.bus.presence import reader_hosts as sightings
+from cns_bridge.bus.presence.online import mailbox_state
 from cns_bridge.cli import render
 from cns_bridge.cli.greeting import greet
 from cns_bridge.cli.session import Session, command

@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from cns_bridge.bus.filenames import is_mail
+from cns_bridge.bus.mailbox.filenames import is_mail
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.limits import Limits
 

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
-from cns_bridge.bus import filesystems, invitation
-from cns_bridge.bus.folder import write_file
+from cns_bridge.bus.fs import filesystems
+from cns_bridge.bus.fs.folder import write_file
+from cns_bridge.bus.home import invitation
 from cns_bridge.cli.greeting import greet
 from cns_bridge.cli.session import Session, agent_names, command
 from cns_bridge.client.agent import Agent

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from cns_bridge.bus.config import BusSettings
+from cns_bridge.bus.home.config import BusSettings
 from cns_bridge.bus.journal import Follower
 from cns_bridge.cli import render
 from cns_bridge.cli.files import files_under, read_bytes

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import click
 
-from cns_bridge.bus.config import Durability
+from cns_bridge.bus.home.config import Durability
 from cns_bridge.cli.session import Session, command
 from cns_bridge.cli.status import embedder_line, services_report
 from cns_bridge.errors import CnsError

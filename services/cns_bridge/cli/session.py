@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import click
 
+from cns_bridge.bus.fs.locks import is_locked
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.locks import is_locked
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.errors import CnsError, LimitError, MalformedError
 from cns_bridge.protocol.signed import decode_text

@@ -4,8 +4,8 @@ import time
 from dataclasses import asdict
 from typing import Any
 
-from cns_bridge.bus.presence import MailboxState, mailbox_state
-from cns_bridge.bus.replay import count_dead_letters
+from cns_bridge.bus.dead.replay import count_dead_letters
+from cns_bridge.bus.presence.online import MailboxState, mailbox_state
 from cns_bridge.cli import render
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import SettingsError

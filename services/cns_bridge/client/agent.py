@@ -20,7 +20,7 @@ from cns_bridge.protocol.names import EVERYONE, HERMES, SERVICES
 from cns_bridge.protocol.packet import Body, Header, Packet
 
 if TYPE_CHECKING:
-    from cns_bridge.bus.reader import Claim, Policy, Reader
+    from cns_bridge.bus.mailbox.reader import Claim, Policy, Reader
     from cns_bridge.client.heartbeat import HeartbeatPoller
 
 Handler = TypeVar("Handler", bound=Callable[[Packet], object])
@@ -272,7 +272,7 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
         return self.secret
 
     def _policy(self) -> "Policy":
-        from cns_bridge.bus.reader import Policy
+        from cns_bridge.bus.mailbox.reader import Policy
         from cns_bridge.client.policies import addressed_to, dead_letters, default_dead_letter_path
 
         own, context = self.secret, self.context

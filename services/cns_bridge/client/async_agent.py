@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 from math import inf
 from typing import Any, Self
 
-from cns_bridge.bus.expectation import Expectation
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.reader import Claim
+from cns_bridge.bus.mailbox.expectation import Expectation
+from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.async_verbs import awaited
 from cns_bridge.client.connection import connect

@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Callable
 from contextlib import suppress
 
-from cns_bridge.bus.reader import Reader
+from cns_bridge.bus.mailbox.reader import Reader
 from cns_bridge.errors import CnsError
 
 BEAT_EVERY = 4.0

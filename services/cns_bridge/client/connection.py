@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cns_bridge.bus.folder import Place
+from cns_bridge.bus.fs.folder import Place
+from cns_bridge.bus.fs.locks import is_locked
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.locks import is_locked
-from cns_bridge.bus.registry import AgentRecord
+from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.filesystem import FileSystemTransport, StrPath
 from cns_bridge.protocol.context import ProtocolContext
@@ -17,8 +17,8 @@ from cns_bridge.protocol.names import HUMAN, SERVICES, legal_name
 from cns_bridge.protocol.packet import Body, Header, Packet
 
 if TYPE_CHECKING:
-    from cns_bridge.bus.dead import DeadLetter
-    from cns_bridge.bus.reader import Policy
+    from cns_bridge.bus.dead.letters import DeadLetter
+    from cns_bridge.bus.mailbox.reader import Policy
 
 
 class BusMailbox(FileSystemTransport):
@@ -44,8 +44,8 @@ class BusAgent(Agent):
         return secret
 
     def _policy(self) -> "Policy":
-        from cns_bridge.bus import claims
-        from cns_bridge.bus.sightings import SIGHTING_SCHEMA
+        from cns_bridge.bus.mailbox import claims
+        from cns_bridge.bus.presence.reader_hosts import SIGHTING_SCHEMA
         from cns_bridge.client.beacon import start_beacon
         from cns_bridge.client.policies import failure_notice
 
@@ -91,7 +91,7 @@ class BusAgent(Agent):
         return ""
 
     def _is_reading(self, name: str) -> bool:
-        from cns_bridge.bus.presence import is_online
+        from cns_bridge.bus.presence.online import is_online
 
         return is_online(self.home, name, Place(self.home.registry.get(name).inbox), time.time(), 0)
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from math import inf
 
-from cns_bridge.bus.reader import Claim, Reader
+from cns_bridge.bus.mailbox.reader import Claim, Reader
 
 
 class Doorbell:

@@ -6,14 +6,14 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cns_bridge.bus.config import BusSettings
-from cns_bridge.bus.filenames import EXTENSION
-from cns_bridge.bus.folder import Place
-from cns_bridge.bus.outbox import Outbox
+from cns_bridge.bus.fs.folder import Place
+from cns_bridge.bus.home.config import BusSettings
+from cns_bridge.bus.mailbox.filenames import EXTENSION
+from cns_bridge.bus.mailbox.outbox import Outbox
 from cns_bridge.protocol.packet import Packet
 
 if TYPE_CHECKING:
-    from cns_bridge.bus.reader import Policy, Reader
+    from cns_bridge.bus.mailbox.reader import Policy, Reader
 
 StrPath = str | os.PathLike[str]
 _MAX_READERS = 16  # one for each origin that was asked for
@@ -85,7 +85,7 @@ class FileSystemTransport:
         return Place.resolved(path)
 
     def reader(self, policy: "Policy") -> "Reader":
-        from cns_bridge.bus.reader import Reader  # a program that only sends never loads it
+        from cns_bridge.bus.mailbox.reader import Reader  # a program that only sends never loads it
 
         return Reader(self.place(self.inbox_path), policy, self.settings.limits, self.extension)
 
@@ -93,7 +93,7 @@ class FileSystemTransport:
         origin = (origin_id or "").lower()
         if reader := self._readers.get(origin):
             return reader
-        from cns_bridge.bus.reader import Policy
+        from cns_bridge.bus.mailbox.reader import Policy
 
         if len(self._readers) >= _MAX_READERS:
             self._readers.clear()

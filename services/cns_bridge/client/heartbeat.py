@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
-from cns_bridge.bus.reader import Claim, Policy, Reader
+from cns_bridge.bus.mailbox.reader import Claim, Policy, Reader
 from cns_bridge.client.filesystem import FileSystemTransport, StrPath
 from cns_bridge.client.policies import addressed_to, dead_letters, default_dead_letter_path
 from cns_bridge.protocol.packet import Packet

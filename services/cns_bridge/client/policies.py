@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from cns_bridge.bus.dead import DeadLetter, DeadLetters
-from cns_bridge.bus.filenames import DEAD_LETTERS
-from cns_bridge.bus.folder import Place
+from cns_bridge.bus.dead.letters import DeadLetter, DeadLetters
+from cns_bridge.bus.fs.folder import Place
+from cns_bridge.bus.mailbox.filenames import DEAD_LETTERS
 from cns_bridge.client.filesystem import FileSystemTransport
 from cns_bridge.contracts.bounce import bounce
 from cns_bridge.protocol.names import EVERYONE

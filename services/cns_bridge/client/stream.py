@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, Self
 
-from cns_bridge.bus.reader import Claim
+from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.protocol.packet import Packet
 
 Task = asyncio.Task[Any]

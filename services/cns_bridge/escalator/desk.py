@@ -5,8 +5,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from cns_bridge.bus.folder import Place
-from cns_bridge.bus.presence import is_online
+from cns_bridge.bus.fs.folder import Place
+from cns_bridge.bus.presence.online import is_online
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.contracts.bounce import bounce
 from cns_bridge.errors import LimitError, PacketError

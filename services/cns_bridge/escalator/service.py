@@ -2,7 +2,7 @@
 
 import time
 
-from cns_bridge.bus.reader import Claim
+from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.escalator.book import DAY
 from cns_bridge.escalator.desk import Desk
 from cns_bridge.escalator.ladder import EscalationTier

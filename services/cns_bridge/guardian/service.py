@@ -3,7 +3,7 @@
 import time
 
 from cns_bridge.bus.journal import Follower, positions
-from cns_bridge.bus.reader import Claim
+from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.guardian.context.keeper import Keeper
 from cns_bridge.guardian.context.requests import OpenRequests
 from cns_bridge.guardian.mood.thermometer import MOOD_SCHEMA, Thermometer

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import wait
 from typing import Any
 
-from cns_bridge.bus.reader import Claim
+from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.integrations.answers import instructions, read_answer
 from cns_bridge.integrations.endpoint import Endpoint

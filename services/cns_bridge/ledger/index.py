@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
+from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Cursor, Follower, positions
 from cns_bridge.bus.journal.checkpoint import Pruned
-from cns_bridge.bus.locks import lock_file
 from cns_bridge.client.ledger_verbs import LEDGER
 from cns_bridge.ledger.entries import Entry, refused_entry, routed_entry
 from cns_bridge.ledger.inserter import Inserter

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from cns_bridge.bus.folder import write_all
+from cns_bridge.bus.fs.folder import write_all
 from cns_bridge.errors import CnsError
 from cns_bridge.ledger.graph import VERSION, LedgerGraph
 from cns_bridge.ledger.nodes import ConsequenceEdge, DecisionNode

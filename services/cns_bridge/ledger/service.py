@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from cns_bridge.bus.reader import Claim
+from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.ledger_verbs import DECISION_SCHEMA, EDGE_SCHEMA, RECORDED_SCHEMA, TRACE_SCHEMA
 from cns_bridge.ledger import drawing, tracing
 from cns_bridge.ledger.entries import storable

@@ -5,10 +5,10 @@ from collections.abc import Container
 from contextlib import suppress
 from functools import cache
 
-from cns_bridge.bus import filenames
-from cns_bridge.bus.dead import DeadLetters
-from cns_bridge.bus.folder import Place
+from cns_bridge.bus.dead.letters import DeadLetters
+from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.home import Home
+from cns_bridge.bus.mailbox import filenames
 from cns_bridge.errors import CnsError
 from cns_bridge.ledger.entries import Node, storable
 from cns_bridge.protocol.limits import CEILINGS

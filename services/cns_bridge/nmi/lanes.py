@@ -7,7 +7,7 @@ action or a less urgent use of the same one.
 from collections import Counter, defaultdict, deque
 from math import inf
 
-from cns_bridge.bus.reader import Claim
+from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.nmi.orders import Order
 from cns_bridge.runtime.settings.actions import ActionSettings
 

@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from math import inf
 
-from cns_bridge.bus.reader import Claim
+from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.contracts.telemetry import SensorPayload, Status
 from cns_bridge.errors import PacketError
 from cns_bridge.nmi.actuator import Actuator, Job

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
-from cns_bridge.bus.folder import write_file
+from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.home import Home
 from cns_bridge.errors import HomeError
 from cns_bridge.pincher.embedders import EmbedderError, Kind, load_embedder, model_files

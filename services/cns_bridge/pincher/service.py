@@ -11,8 +11,8 @@ from contextlib import ExitStack, closing
 from math import inf
 from typing import Any
 
-from cns_bridge.bus.handled import HandledIds
-from cns_bridge.bus.reader import Claim
+from cns_bridge.bus.mailbox.handled import HandledIds
+from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.pincher import teaching
 from cns_bridge.pincher.homes import open_reflexes
 from cns_bridge.pincher.records import (

@@ -11,9 +11,9 @@ from collections import OrderedDict, deque
 from contextlib import suppress
 from typing import Any
 
-from cns_bridge.bus.folder import Place
-from cns_bridge.bus.presence import is_online
-from cns_bridge.bus.reader import Claim
+from cns_bridge.bus.fs.folder import Place
+from cns_bridge.bus.mailbox.reader import Claim
+from cns_bridge.bus.presence.online import is_online
 from cns_bridge.client.agent import Agent
 from cns_bridge.contracts.pulse import PULSE_SCHEMA
 from cns_bridge.contracts.reflex import REFLEX_SCHEMA, MatchType, PincherHook

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Iterable
 
-from cns_bridge.bus import sightings
 from cns_bridge.bus.home import Home
+from cns_bridge.bus.presence import reader_hosts as sightings
 from cns_bridge.client.agent import Agent
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import HUMAN

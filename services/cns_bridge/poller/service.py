@@ -5,9 +5,9 @@ import time
 from dataclasses import asdict
 from pkgutil import resolve_name
 
-from cns_bridge.bus.presence import MailboxState, mailbox_state
-from cns_bridge.bus.reader import Claim
-from cns_bridge.bus.replay import count_dead_letters
+from cns_bridge.bus.dead.replay import count_dead_letters
+from cns_bridge.bus.mailbox.reader import Claim
+from cns_bridge.bus.presence.online import MailboxState, mailbox_state
 from cns_bridge.client.connection import connect
 from cns_bridge.errors import SettingsError
 from cns_bridge.poller.rivals import Rivals

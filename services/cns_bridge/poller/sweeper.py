@@ -4,14 +4,14 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from cns_bridge.bus import claims
-from cns_bridge.bus.dead import DeadLetter, DeadLetters
-from cns_bridge.bus.directory import ChangeSensor, Directory
-from cns_bridge.bus.filenames import EXTENSION
-from cns_bridge.bus.folder import Folder, Place
+from cns_bridge.bus.dead.letters import DeadLetter, DeadLetters
+from cns_bridge.bus.fs.folder import Folder, Place
+from cns_bridge.bus.fs.locks import signs_on
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.locks import signs_on
-from cns_bridge.bus.policy import Policy
+from cns_bridge.bus.home.directory import ChangeSensor, Directory
+from cns_bridge.bus.mailbox import claims
+from cns_bridge.bus.mailbox.filenames import EXTENSION
+from cns_bridge.bus.mailbox.policy import Policy
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.policies import addressed_to, failure_notice
 from cns_bridge.errors import CnsError

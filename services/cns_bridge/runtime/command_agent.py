@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from cns_bridge.bus.reader import Claim
+from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id

@@ -7,8 +7,8 @@ import sys
 import time
 from contextlib import suppress
 
-from cns_bridge.bus.config import Durability
 from cns_bridge.bus.home import Home
+from cns_bridge.bus.home.config import Durability
 from cns_bridge.errors import HomeError
 from cns_bridge.runtime import roster
 from cns_bridge.runtime.settings import Settings, settings_of

@@ -16,9 +16,9 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
 
-from cns_bridge.bus.folder import write_file
+from cns_bridge.bus.fs.folder import write_file
+from cns_bridge.bus.fs.locks import is_locked, lock_file
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.locks import is_locked, lock_file
 from cns_bridge.errors import HomeError
 
 # Named, not imported: the runtime lies below the services.

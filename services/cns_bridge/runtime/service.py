@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.reader import Claim
+from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.connection import connect
 from cns_bridge.runtime.metrics import Metrics
 from cns_bridge.runtime.settings import Settings

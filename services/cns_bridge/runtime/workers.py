@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from cns_bridge.bus.handled import HandledIds
-from cns_bridge.bus.reader import Claim
+from cns_bridge.bus.mailbox.handled import HandledIds
+from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.errors import CnsError, PacketError
 from cns_bridge.protocol.enums import Intent

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from functools import partial
 
 from cns_bridge._native import canonical
-from cns_bridge.bus import filenames
-from cns_bridge.bus.directory import Directory
+from cns_bridge.bus.home.directory import Directory
+from cns_bridge.bus.mailbox import filenames
 from cns_bridge.errors import HomeError, LimitError, PacketError
 from cns_bridge.protocol import signed
 from cns_bridge.protocol.enums import Intent

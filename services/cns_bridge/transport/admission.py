@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from cns_bridge.bus.keys import KeyFile
-from cns_bridge.bus.registry import AgentRecord
+from cns_bridge.bus.home.keys import KeyFile
+from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.contracts.bounce import salvage_header
 from cns_bridge.errors import LimitError, MalformedError, PacketError, SignatureError
 from cns_bridge.protocol import loose

@@ -4,10 +4,10 @@ import logging
 from dataclasses import dataclass, field
 
 from cns_bridge._native.fairqueue import Entry
-from cns_bridge.bus import filenames
-from cns_bridge.bus.dead import DeadLetter, DeadLetters
-from cns_bridge.bus.folder import Status, fingerprint
+from cns_bridge.bus.dead.letters import DeadLetter, DeadLetters
+from cns_bridge.bus.fs.folder import Status, fingerprint
 from cns_bridge.bus.journal import Record
+from cns_bridge.bus.mailbox import filenames
 from cns_bridge.transport.inboxes import Copy, Inbox
 from cns_bridge.transport.outboxes import Outbox
 

@@ -13,11 +13,11 @@ import time
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
-from cns_bridge.bus import filenames
-from cns_bridge.bus.folder import Folder, Place
+from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.home import Home
+from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.journal import Follower
-from cns_bridge.bus.registry import AgentRecord
+from cns_bridge.bus.mailbox import filenames
 
 log = logging.getLogger(__name__)
 

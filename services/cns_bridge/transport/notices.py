@@ -3,13 +3,13 @@
 import logging
 from dataclasses import replace
 
-from cns_bridge.bus import filenames
-from cns_bridge.bus.dead import DeadLetter, DeadLetters
-from cns_bridge.bus.directory import Directory
-from cns_bridge.bus.folder import Place, fingerprint
+from cns_bridge.bus.dead.letters import DeadLetter, DeadLetters
+from cns_bridge.bus.fs.folder import Place, fingerprint
 from cns_bridge.bus.home import Home
+from cns_bridge.bus.home.directory import Directory
+from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.journal import Record
-from cns_bridge.bus.registry import AgentRecord
+from cns_bridge.bus.mailbox import filenames
 from cns_bridge.contracts.bounce import bounce
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id

@@ -8,11 +8,11 @@ from itertools import count
 from pathlib import Path
 
 from cns_bridge._native.fairqueue import Entry
-from cns_bridge.bus import filenames
-from cns_bridge.bus.backlog import Backlog
-from cns_bridge.bus.folder import Folder, Place
-from cns_bridge.bus.registry import AgentRecord
-from cns_bridge.bus.watcher import Watcher
+from cns_bridge.bus.fs.folder import Folder, Place
+from cns_bridge.bus.fs.watcher import Watcher
+from cns_bridge.bus.home.registry import AgentRecord
+from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.backlog import Backlog
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.transport.turns import Turns
 

@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from cns_bridge.bus.backlog import SETTLE_SECONDS
-from cns_bridge.bus.directory import ChangeSensor
-from cns_bridge.bus.registry import Registry
-from cns_bridge.bus.resign import resign_folders
+from cns_bridge.bus.home.directory import ChangeSensor
+from cns_bridge.bus.home.registry import Registry
+from cns_bridge.bus.mailbox.backlog import SETTLE_SECONDS
+from cns_bridge.bus.mailbox.resign import resign_folders
 from cns_bridge.errors import HomeError
 from cns_bridge.transport.inboxes import Inbox
 from cns_bridge.transport.outboxes import Outboxes

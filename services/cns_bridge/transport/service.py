@@ -7,11 +7,11 @@ import time
 from contextlib import ExitStack, closing
 from functools import partial
 
-from cns_bridge.bus import filenames
-from cns_bridge.bus.directory import Directory
-from cns_bridge.bus.folder import Folder
+from cns_bridge.bus.fs.folder import Folder
+from cns_bridge.bus.fs.locks import agent_sign, signs_on
+from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.journal import Record, Writer
-from cns_bridge.bus.locks import agent_sign, signs_on
+from cns_bridge.bus.mailbox import filenames
 from cns_bridge.errors import HomeError, PacketError
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import PacketFile

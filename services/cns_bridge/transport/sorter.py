@@ -5,10 +5,12 @@ import time
 from collections.abc import Mapping
 
 from cns_bridge._native.fairqueue import Entry
-from cns_bridge.bus import filenames, presence, sightings
-from cns_bridge.bus.dead import ID_REUSED
-from cns_bridge.bus.directory import Directory
+from cns_bridge.bus.dead.letters import ID_REUSED
 from cns_bridge.bus.home import Home
+from cns_bridge.bus.home.directory import Directory
+from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.presence import online as presence
+from cns_bridge.bus.presence import reader_hosts as sightings
 from cns_bridge.errors import HomeError, LimitError, PacketError
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import EVERYONE, HERMES, SERVICES

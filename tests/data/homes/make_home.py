@@ -12,8 +12,8 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
+from cns_bridge.bus.dead.replay import dead_letters
 from cns_bridge.bus.journal import Follower
-from cns_bridge.bus.replay import dead_letters
 from cns_bridge.runtime.roster import SERVICE_CLASSES
 from tests.support import ROOT, Bus, until
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from cns_bridge._native.signing import Key
-from cns_bridge.bus.folder import Place, write_file
+from cns_bridge.bus.fs.folder import Place, write_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import frames
 from cns_bridge.bus.journal.frames import Batch, Cursor, Damage

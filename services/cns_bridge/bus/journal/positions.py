@@ -7,7 +7,7 @@ all. The transport notes how far it has written. A journal that ends before any 
 import json
 from pathlib import Path
 
-from cns_bridge.bus.folder import write_file
+from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal.frames import Cursor
 

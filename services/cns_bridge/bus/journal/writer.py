@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 from cns_bridge._native.signing import Key
-from cns_bridge.bus.folder import Place, write_all, write_file
+from cns_bridge.bus.fs.folder import Place, write_all, write_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import positions
 from cns_bridge.bus.journal.checkpoint import Pruned

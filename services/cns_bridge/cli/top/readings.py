@@ -11,8 +11,8 @@ from urllib.request import ProxyHandler, build_opener
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
+from cns_bridge.bus.dead.replay import count_dead_letters
 from cns_bridge.bus.journal import Follower, Record, packet_of
-from cns_bridge.bus.replay import count_dead_letters
 from cns_bridge.cli import render
 from cns_bridge.cli.session import Session
 from cns_bridge.cli.status import mailboxes, usable_settings

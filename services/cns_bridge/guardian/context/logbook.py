@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from cns_bridge._native.stamps import temporary_name
-from cns_bridge.bus.folder import Folder, Place, make_folder
+from cns_bridge.bus.fs.folder import Folder, Place, make_folder
 from cns_bridge.context.notes import KINDS, Note, bullet, heading_of
 from cns_bridge.protocol.text import one_line
 

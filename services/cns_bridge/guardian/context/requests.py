@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cns_bridge.bus.folder import write_file
+from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.journal import Batch, Cursor, packet_of
 from cns_bridge.context.masking import mask
 from cns_bridge.protocol.names import LOOSE_SCHEMA, RECEIPT_SCHEMA, SERVICES

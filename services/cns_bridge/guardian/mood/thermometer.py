@@ -10,7 +10,7 @@ import logging
 import time
 from typing import Any
 
-from cns_bridge.bus.folder import write_file
+from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.journal import Batch
 from cns_bridge.client.agent import Agent
 from cns_bridge.guardian.mood.bell import Quorum, quorum

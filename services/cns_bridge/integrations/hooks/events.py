@@ -9,10 +9,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from cns_bridge.bus.folder import write_file
+from cns_bridge.bus.fs.folder import write_file
+from cns_bridge.bus.fs.locks import is_locked, lock_file
+from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.locks import is_locked, lock_file
-from cns_bridge.bus.watcher import Watcher
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.hooks import transcript

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cns_bridge.bus.folder import Place
+from cns_bridge.bus.fs.folder import Place
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.hooks.entry import EVENTS
 from cns_bridge.integrations.hooks.events import program

@@ -12,7 +12,7 @@ import anyio
 from mcp.server import MCPServer
 from mcp.server.stdio import stdio_server
 
-from cns_bridge.bus.reader import Claim
+from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.protocol.ids import new_id
 
 _UNWRITTEN_AFTER = 30.0

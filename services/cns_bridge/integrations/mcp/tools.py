@@ -8,9 +8,9 @@ from typing import Any
 from mcp.server.mcpserver.exceptions import ToolError
 
 from cns_bridge import __version__
-from cns_bridge.bus.locks import is_locked
-from cns_bridge.bus.presence import mailbox_state
-from cns_bridge.bus.reader import Claim
+from cns_bridge.bus.fs.locks import is_locked
+from cns_bridge.bus.mailbox.reader import Claim
+from cns_bridge.bus.presence.online import mailbox_state
 from cns_bridge.client.async_agent import AsyncAgent
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.client.taken import Taken

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from cns_bridge.bus.config import BusSettings, load_settings
 from cns_bridge.bus.home import Home
+from cns_bridge.bus.home.config import BusSettings, load_settings
 from cns_bridge.protocol.context import EscalationRule
 from cns_bridge.protocol.names import HUMAN, SERVICES, did_you_mean, legal_name
 from cns_bridge.runtime.settings.actions import ActionSettings, NmiSettings

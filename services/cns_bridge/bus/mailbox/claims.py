@@ -15,9 +15,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from cns_bridge.bus import filenames
-from cns_bridge.bus.folder import Folder
-from cns_bridge.bus.locks import Signs, reader_sign
+from cns_bridge.bus.fs.folder import Folder
+from cns_bridge.bus.fs.locks import Signs, reader_sign
+from cns_bridge.bus.mailbox import filenames
 
 MAX_DEATHS = 5
 DEATHS_REASON = f"{MAX_DEATHS} readers died while handling this packet"

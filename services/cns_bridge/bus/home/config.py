@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from cns_bridge.bus.tables import load_table
+from cns_bridge.bus.home.tables import load_table
 from cns_bridge.errors import MalformedError, SettingsError
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.signed import decode_text

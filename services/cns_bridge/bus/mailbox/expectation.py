@@ -7,14 +7,14 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
 from cns_bridge._native.fairqueue import Entry
-from cns_bridge.bus import filenames
-from cns_bridge.bus.held import Claim
-from cns_bridge.bus.inbox import Inbox
-from cns_bridge.bus.locks import reply_sign
+from cns_bridge.bus.fs.locks import reply_sign
+from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.held import Claim
+from cns_bridge.bus.mailbox.inbox import Inbox
 from cns_bridge.protocol.packet import Packet
 
 if TYPE_CHECKING:
-    from cns_bridge.bus.reader import Reader
+    from cns_bridge.bus.mailbox.reader import Reader
 
 
 class Expectation:

@@ -7,11 +7,11 @@ import time
 import weakref
 from collections.abc import Callable
 
-from cns_bridge.bus import claims
-from cns_bridge.bus.backlog import Backlog
-from cns_bridge.bus.folder import Folder, Place
-from cns_bridge.bus.locks import Signs, reader_sign, signs_on
-from cns_bridge.bus.watcher import Watcher
+from cns_bridge.bus.fs.folder import Folder, Place
+from cns_bridge.bus.fs.locks import Signs, reader_sign, signs_on
+from cns_bridge.bus.fs.watcher import Watcher
+from cns_bridge.bus.mailbox import claims
+from cns_bridge.bus.mailbox.backlog import Backlog
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.packet import Packet
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from cns_bridge.bus.filenames import DEAD_LETTERS
-from cns_bridge.bus.folder import Folder, Place
+from cns_bridge.bus.fs.folder import Folder, Place
+from cns_bridge.bus.mailbox.filenames import DEAD_LETTERS
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import Packet

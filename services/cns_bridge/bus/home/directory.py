@@ -5,9 +5,9 @@ import os
 import time
 from pathlib import Path
 
-from cns_bridge.bus.folder import Fingerprint, fingerprint_of
-from cns_bridge.bus.keys import KeyFile
-from cns_bridge.bus.registry import AgentRecord, Registry
+from cns_bridge.bus.fs.folder import Fingerprint, fingerprint_of
+from cns_bridge.bus.home.keys import KeyFile
+from cns_bridge.bus.home.registry import AgentRecord, Registry
 from cns_bridge.errors import CnsError
 
 log = logging.getLogger(__name__)

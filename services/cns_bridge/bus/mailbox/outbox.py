@@ -4,9 +4,10 @@ import time
 from collections.abc import Sequence
 
 from cns_bridge._native.stamps import temporary_name
-from cns_bridge.bus import filenames, filesystems
-from cns_bridge.bus.config import BusSettings
-from cns_bridge.bus.folder import Folder, Place
+from cns_bridge.bus.fs import filesystems
+from cns_bridge.bus.fs.folder import Folder, Place
+from cns_bridge.bus.home.config import BusSettings
+from cns_bridge.bus.mailbox import filenames
 from cns_bridge.protocol.packet import Packet
 
 _ONE_FLUSH_FROM = 8  # files; below this, flushing each beats flushing the filesystem

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from cns_bridge.bus.folder import Fingerprint, fingerprint_of, write_file
+from cns_bridge.bus.fs.folder import Fingerprint, fingerprint_of, write_file
 from cns_bridge.errors import HomeError, MalformedError
 from cns_bridge.protocol.signed import decode_text
 

@@ -9,11 +9,11 @@ import stat
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from cns_bridge.bus.config import Durability
-from cns_bridge.bus.folder import Place, write_file
+from cns_bridge.bus.fs.folder import Place, write_file
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.registry import AgentRecord
-from cns_bridge.bus.tables import load_table
+from cns_bridge.bus.home.config import Durability
+from cns_bridge.bus.home.registry import AgentRecord
+from cns_bridge.bus.home.tables import load_table
 from cns_bridge.errors import HomeError
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.names import legal_name

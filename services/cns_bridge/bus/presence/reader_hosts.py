@@ -6,7 +6,7 @@ Races between hosts are unsafe on a shared filesystem, so two hosts must not rea
 import json
 from contextlib import suppress
 
-from cns_bridge.bus.folder import write_file
+from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.home import Home
 from cns_bridge.protocol.text import one_line
 

@@ -12,8 +12,8 @@ from math import inf
 
 from cns_bridge._native.fairqueue import Entry, Lineup
 from cns_bridge._native.stamps import stem_of
-from cns_bridge.bus import filenames
-from cns_bridge.bus.folder import Fingerprint, Folder, Status, fingerprint
+from cns_bridge.bus.fs.folder import Fingerprint, Folder, Status, fingerprint
+from cns_bridge.bus.mailbox import filenames
 from cns_bridge.protocol.ids import to_datetime
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.packet import Packet

@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cns_bridge.bus import filenames
-from cns_bridge.bus.dead import ID_REUSED, DeadLetter, DeadLetters
-from cns_bridge.bus.folder import Place
+from cns_bridge.bus.dead.letters import ID_REUSED, DeadLetter, DeadLetters
+from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.outbox import Outbox
-from cns_bridge.bus.registry import AgentRecord
+from cns_bridge.bus.home.registry import AgentRecord
+from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.outbox import Outbox
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import CEILINGS

@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Callable
 
-from cns_bridge.bus import filenames
-from cns_bridge.bus.inbox import Inbox, Visit
-from cns_bridge.bus.policy import Policy
+from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.inbox import Inbox, Visit
+from cns_bridge.bus.mailbox.policy import Policy
 from cns_bridge.protocol.packet import Packet
 
 log = logging.getLogger(__name__)

@@ -8,11 +8,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cns_bridge.bus.filenames import DEAD_LETTERS
-from cns_bridge.bus.folder import Place, write_file
-from cns_bridge.bus.keys import KeyFile, new_secret
-from cns_bridge.bus.locks import lock_file
-from cns_bridge.bus.resign import resign_folders
+from cns_bridge.bus.fs.folder import Place, write_file
+from cns_bridge.bus.fs.locks import lock_file
+from cns_bridge.bus.home.keys import KeyFile, new_secret
+from cns_bridge.bus.mailbox.filenames import DEAD_LETTERS
+from cns_bridge.bus.mailbox.resign import resign_folders
 from cns_bridge.errors import AgentNameError, HomeError
 from cns_bridge.protocol.names import HUMAN, SERVICES, did_you_mean, is_legal, legal_name
 

@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from cns_bridge.bus.filenames import tag
-from cns_bridge.bus.folder import Folder
+from cns_bridge.bus.fs.folder import Folder
+from cns_bridge.bus.mailbox.filenames import tag
 
 
 def reader_sign(token: str) -> int:

@@ -13,15 +13,16 @@ from contextlib import suppress
 from math import inf
 
 from cns_bridge._native.fairqueue import Entry
-from cns_bridge.bus import claims, filenames, filesystems
-from cns_bridge.bus.backlog import SETTLE_SECONDS
-from cns_bridge.bus.dead import DeadLetter
-from cns_bridge.bus.expectation import Expectation
-from cns_bridge.bus.folder import Place, Status, fingerprint
-from cns_bridge.bus.held import Claim
-from cns_bridge.bus.inbox import Inbox, Visit
-from cns_bridge.bus.locks import agent_sign, reply_sign
-from cns_bridge.bus.policy import Policy
+from cns_bridge.bus.dead.letters import DeadLetter
+from cns_bridge.bus.fs import filesystems
+from cns_bridge.bus.fs.folder import Place, Status, fingerprint
+from cns_bridge.bus.fs.locks import agent_sign, reply_sign
+from cns_bridge.bus.mailbox import claims, filenames
+from cns_bridge.bus.mailbox.backlog import SETTLE_SECONDS
+from cns_bridge.bus.mailbox.expectation import Expectation
+from cns_bridge.bus.mailbox.held import Claim
+from cns_bridge.bus.mailbox.inbox import Inbox, Visit
+from cns_bridge.bus.mailbox.policy import Policy
 from cns_bridge.contracts.bounce import salvage_header
 from cns_bridge.errors import HomeError, MalformedError, PacketError
 from cns_bridge.protocol.limits import Limits

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Generic, TypeVar
 
 from cns_bridge._native.events import Events
-from cns_bridge.bus.filesystems import is_local
+from cns_bridge.bus.fs.filesystems import is_local
 
 Key = TypeVar("Key", bound=Hashable)
 

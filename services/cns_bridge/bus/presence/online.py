@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cns_bridge.bus import filenames
-from cns_bridge.bus.claims import claims_among
-from cns_bridge.bus.folder import Place
+from cns_bridge.bus.fs.folder import Place
+from cns_bridge.bus.fs.locks import agent_sign, signs_on
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.locks import agent_sign, signs_on
-from cns_bridge.bus.registry import AgentRecord
+from cns_bridge.bus.home.registry import AgentRecord
+from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.claims import claims_among
 
 
 @dataclass(frozen=True)

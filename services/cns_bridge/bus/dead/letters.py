@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-from cns_bridge.bus import filenames
-from cns_bridge.bus.folder import Folder, Place
+from cns_bridge.bus.fs.folder import Folder, Place
+from cns_bridge.bus.mailbox import filenames
 from cns_bridge.contracts.bounce import MAX_REASON, salvage_header
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.ids import derived_id

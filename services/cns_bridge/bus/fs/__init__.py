@@ -1,0 +1,1 @@
+"""What the bus asks of a filesystem: safe writes, locks, change events and databases."""
