@@ -12,7 +12,7 @@ sys.meta_path.insert(0, OldPaths())
 TYPE_CHECKING = False  # importing typing for this would slow every start
 if TYPE_CHECKING:
     from cns_bridge.client.agent import Agent
-    from cns_bridge.client.async_agent import AsyncAgent
+    from cns_bridge.client.aio.agent import AsyncAgent
     from cns_bridge.client.connection import connect
     from cns_bridge.client.filesystem import FileSystemTransport
     from cns_bridge.client.heartbeat import HeartbeatPoller
@@ -67,7 +67,7 @@ else:
         __name__,
         {
             "cns_bridge.client.agent": "Agent",
-            "cns_bridge.client.async_agent": "AsyncAgent",
+            "cns_bridge.client.aio.agent": "AsyncAgent",
             "cns_bridge.client.connection": "connect",
             "cns_bridge.client.filesystem": "FileSystemTransport",
             "cns_bridge.client.heartbeat": "HeartbeatPoller",

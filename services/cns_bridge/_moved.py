@@ -52,6 +52,19 @@ MOVED = {
     "bus.replay": "bus.dead.replay",
     "bus.presence": "bus.presence.online",
     "bus.sightings": "bus.presence.reader_hosts",
+    "client.async_agent": "client.aio.agent",
+    "client.async_verbs": "client.aio.verbs",
+    "client.courier": "client.aio.sender",
+    "client.doorbell": "client.aio.waiter",
+    "client.stream": "client.aio.stream",
+    "client.verbs": "client.verbs.base",
+    "client.ledger_verbs": "client.verbs.ledger",
+    "client.memory_verbs": "client.verbs.memory",
+    "client.reflex_verbs": "client.verbs.reflex",
+    "client.beacon": "client.remote_presence",
+    "runtime.workers": "runtime.workers.threads",
+    "runtime.command_agent": "runtime.workers.command_agent",
+    "runtime.process": "runtime.workers.process",
 }
 # Old module -> old name -> present name
 RENAMED: dict[str, dict[str, str]] = {}

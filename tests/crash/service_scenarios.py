@@ -3,7 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
-from cns_bridge.client.memory_verbs import CAPTURE_SCHEMA, RECALL_SCHEMA
+from cns_bridge.client.verbs.memory import CAPTURE_SCHEMA, RECALL_SCHEMA
 from cns_bridge.ledger import queries
 from cns_bridge.ledger.index import Index
 from cns_bridge.nmi import PULSE_SCHEMA, ReasoningPulse

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cns_bridge.runtime.process import run_command
+from cns_bridge.runtime.workers.process import run_command
 from tests.support import PATIENCE, is_alive, until
 
 

@@ -43,9 +43,9 @@ def serve(
     agent = connect(name, session.location)
 
     # Imported only now, so that the agent exists as soon after the start as it can.
-    from cns_bridge.runtime.command_agent import CommandAgent
     from cns_bridge.runtime.logs import to_terminal
     from cns_bridge.runtime.settings.agents import AgentSettings
+    from cns_bridge.runtime.workers.command_agent import CommandAgent
 
     stop_read, stop_write = os.pipe()
     for number in (signal.SIGTERM, signal.SIGINT):

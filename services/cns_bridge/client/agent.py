@@ -8,9 +8,9 @@ from math import inf
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from cns_bridge.client.filesystem import FileSystemTransport
-from cns_bridge.client.ledger_verbs import LedgerVerbs
-from cns_bridge.client.memory_verbs import MemoryVerbs
-from cns_bridge.client.reflex_verbs import ReflexVerbs
+from cns_bridge.client.verbs.ledger import LedgerVerbs
+from cns_bridge.client.verbs.memory import MemoryVerbs
+from cns_bridge.client.verbs.reflex import ReflexVerbs
 from cns_bridge.errors import BounceError
 from cns_bridge.protocol.builder import PacketBuilder
 from cns_bridge.protocol.context import ProtocolContext

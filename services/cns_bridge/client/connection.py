@@ -46,8 +46,8 @@ class BusAgent(Agent):
     def _policy(self) -> "Policy":
         from cns_bridge.bus.mailbox import claims
         from cns_bridge.bus.presence.reader_hosts import SIGHTING_SCHEMA
-        from cns_bridge.client.beacon import start_beacon
         from cns_bridge.client.policies import failure_notice
+        from cns_bridge.client.remote_presence import start_beacon
 
         # Not bound to self: with no cycle, an agent that is dropped goes offline at once.
         name, key, mailbox = self.agent_id, self._key, self.transport

@@ -7,8 +7,8 @@ from pathlib import Path
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.metrics import Metrics
-from cns_bridge.runtime.process import run_command
 from cns_bridge.runtime.settings.escalator import EscalatorSettings
+from cns_bridge.runtime.workers.process import run_command
 
 log = logging.getLogger(__name__)
 

@@ -29,7 +29,7 @@ from cns_bridge.integrations.answers import Completion
 from cns_bridge.protocol.ids import to_datetime
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.settings.models import ModelSettings
-from cns_bridge.runtime.workers import WorkFailed
+from cns_bridge.runtime.workers.threads import WorkFailed
 
 log = logging.getLogger(__name__)
 

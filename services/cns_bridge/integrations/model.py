@@ -13,7 +13,7 @@ from cns_bridge.integrations.endpoint import Endpoint
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.runtime.settings.models import ModelSettings
-from cns_bridge.runtime.workers import WorkCancelled, Workers, WorkFailed
+from cns_bridge.runtime.workers.threads import WorkCancelled, Workers, WorkFailed
 
 _QUESTION_SCHEMA = "cns/question/v1"
 _CHECK_EVERY = 0.2

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from cns_bridge._native import parser
 from cns_bridge.bus.journal import Record
-from cns_bridge.client import memory_verbs
-from cns_bridge.client.ledger_verbs import (
+from cns_bridge.client.verbs import memory as memory_verbs
+from cns_bridge.client.verbs.ledger import (
     DECISION_SCHEMA,
     EDGE_SCHEMA,
     LEDGER,

@@ -14,7 +14,7 @@ from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Cursor, Follower, positions
 from cns_bridge.bus.journal.checkpoint import Pruned
-from cns_bridge.client.ledger_verbs import LEDGER
+from cns_bridge.client.verbs.ledger import LEDGER
 from cns_bridge.ledger.entries import Entry, refused_entry, routed_entry
 from cns_bridge.ledger.inserter import Inserter
 

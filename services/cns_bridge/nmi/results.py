@@ -11,8 +11,8 @@ from cns_bridge.errors import PacketError
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.signed import decode_text
 from cns_bridge.protocol.text import one_line
-from cns_bridge.runtime.process import run_command
 from cns_bridge.runtime.settings.actions import ActionSettings
+from cns_bridge.runtime.workers.process import run_command
 
 _REASON_KEPT = 1000
 _VERDICTS = {

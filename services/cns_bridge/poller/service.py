@@ -13,9 +13,9 @@ from cns_bridge.errors import SettingsError
 from cns_bridge.poller.rivals import Rivals
 from cns_bridge.poller.sweeper import Sweeper
 from cns_bridge.protocol.enums import Intent
-from cns_bridge.runtime.command_agent import CommandAgent
 from cns_bridge.runtime.service import Context, MailService
-from cns_bridge.runtime.workers import OUTCOMES, Workers
+from cns_bridge.runtime.workers.command_agent import CommandAgent
+from cns_bridge.runtime.workers.threads import OUTCOMES, Workers
 
 _SWEEP_EVERY = 1.5
 # Loaded by name, and only when a model is declared: its client would double this process's memory.

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from cns_bridge.client import memory_verbs as verbs
 from cns_bridge.client.agent import Agent
+from cns_bridge.client.verbs import memory as verbs
 from cns_bridge.context import health
 from cns_bridge.context.extractor import extract
 from cns_bridge.context.judge import judge

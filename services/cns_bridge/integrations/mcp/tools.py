@@ -11,7 +11,7 @@ from cns_bridge import __version__
 from cns_bridge.bus.fs.locks import is_locked
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.bus.presence.online import mailbox_state
-from cns_bridge.client.async_agent import AsyncAgent
+from cns_bridge.client.aio.agent import AsyncAgent
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.client.taken import Taken
 from cns_bridge.errors import CnsError

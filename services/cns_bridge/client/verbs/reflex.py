@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cns_bridge.client.verbs import Verbs
+from cns_bridge.client.verbs.base import Verbs
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.packet import Packet
 

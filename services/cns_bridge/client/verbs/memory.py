@@ -6,7 +6,7 @@ The extractor is imported on first use: every `cns send` loads this module.
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from cns_bridge.client.verbs import Verbs
+from cns_bridge.client.verbs.base import Verbs
 from cns_bridge.errors import CnsError, LimitError
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.packet import Packet

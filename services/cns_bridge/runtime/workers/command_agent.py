@@ -7,9 +7,9 @@ from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
-from cns_bridge.runtime.process import run_command
 from cns_bridge.runtime.settings.agents import AgentSettings
-from cns_bridge.runtime.workers import WorkCancelled, Workers, WorkFailed
+from cns_bridge.runtime.workers.process import run_command
+from cns_bridge.runtime.workers.threads import WorkCancelled, Workers, WorkFailed
 
 _PLAIN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from cns_bridge.client.verbs import Verbs
+from cns_bridge.client.verbs.base import Verbs
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import new_id
 from cns_bridge.protocol.packet import Packet

@@ -10,12 +10,12 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.mailbox.expectation import Expectation
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.agent import Agent
-from cns_bridge.client.async_verbs import awaited
+from cns_bridge.client.aio.sender import Courier
+from cns_bridge.client.aio.stream import InHand, Stream
+from cns_bridge.client.aio.verbs import awaited
+from cns_bridge.client.aio.waiter import Doorbell
 from cns_bridge.client.connection import connect
-from cns_bridge.client.courier import Courier
-from cns_bridge.client.doorbell import Doorbell
 from cns_bridge.client.filesystem import FileSystemTransport, StrPath
-from cns_bridge.client.stream import InHand, Stream
 from cns_bridge.protocol.context import ProtocolContext
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import EVERYONE

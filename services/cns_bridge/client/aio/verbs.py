@@ -10,13 +10,13 @@ from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from cns_bridge.client.agent import Agent
-from cns_bridge.client.ledger_verbs import LedgerVerbs
-from cns_bridge.client.memory_verbs import MemoryVerbs
-from cns_bridge.client.reflex_verbs import ReflexVerbs
+from cns_bridge.client.verbs.ledger import LedgerVerbs
+from cns_bridge.client.verbs.memory import MemoryVerbs
+from cns_bridge.client.verbs.reflex import ReflexVerbs
 from cns_bridge.protocol.packet import Packet
 
 if TYPE_CHECKING:
-    from cns_bridge.client.async_agent import AsyncAgent
+    from cns_bridge.client.aio.agent import AsyncAgent
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
