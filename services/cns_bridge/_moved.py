@@ -65,6 +65,23 @@ MOVED = {
     "runtime.workers": "runtime.workers.threads",
     "runtime.command_agent": "runtime.workers.command_agent",
     "runtime.process": "runtime.workers.process",
+    "transport.addresser": "transport.routing.addresser",
+    "transport.admission": "transport.routing.admission",
+    "transport.batch": "transport.routing.batch",
+    "transport.gathering": "transport.routing.gathering",
+    "transport.inboxes": "transport.routing.inboxes",
+    "transport.notices": "transport.routing.notices",
+    "transport.outboxes": "transport.routing.outboxes",
+    "transport.routed": "transport.routing.routed",
+    "transport.sieve": "transport.routing.id_filter",
+    "transport.sorter": "transport.routing.sorter",
+    "transport.turns": "transport.routing.turns",
+    "transport.pruning": "transport.upkeep.pruning",
+    "transport.rotation": "transport.upkeep.rotation",
+    "escalator.desk": "escalator.driver",
+    "escalator.book": "escalator.open_questions",
+    "guardian.mood.bell": "guardian.mood.quorum",
+    "ledger.whereabouts": "ledger.locator",
 }
 # Old module -> old name -> present name
 RENAMED: dict[str, dict[str, str]] = {}

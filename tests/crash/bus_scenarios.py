@@ -8,7 +8,7 @@ from cns_bridge.bus.dead.replay import dead_letters, replay
 from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.journal import frames, writer
 from cns_bridge.transport import service as transport
-from cns_bridge.transport.inboxes import Stage
+from cns_bridge.transport.routing.inboxes import Stage
 from tests.crash.faults import FAULTS
 
 

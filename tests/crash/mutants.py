@@ -30,9 +30,9 @@ MUTANTS = {
     ),
     "no journal flush": Mutant("route", "power loss, removals kept", "bus.journal.writer:Writer", "flush"),
     "staged copies forgotten": Mutant(
-        "route", "kill", "transport.inboxes:Stage", "_read_listed", lambda stage, number: frozenset()
+        "route", "kill", "transport.routing.inboxes:Stage", "_read_listed", lambda stage, number: frozenset()
     ),
-    "journal not read back": Mutant("route", "kill", "transport.routed:Routed", "catch_up"),
+    "journal not read back": Mutant("route", "kill", "transport.routing.routed:Routed", "catch_up"),
     "claims not returned": Mutant(
         "claim", "kill", "bus.mailbox.claims", "return_dead_claims", lambda *arguments: 0
     ),

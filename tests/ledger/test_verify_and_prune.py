@@ -6,7 +6,7 @@ import pytest
 from cns_bridge.bus.journal import Cursor, Follower, frames, positions, writer
 from cns_bridge.bus.journal.audit import audit
 from cns_bridge.bus.journal.checkpoint import Pruned
-from cns_bridge.transport.pruning import Request
+from cns_bridge.transport.upkeep.pruning import Request
 
 
 def fill(history, count=6):

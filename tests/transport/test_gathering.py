@@ -5,7 +5,7 @@ import os
 import pytest
 
 from cns_bridge.bus.journal import Follower
-from cns_bridge.transport.gathering import LONGEST, STEADY_AFTER, Gathering
+from cns_bridge.transport.routing.gathering import LONGEST, STEADY_AFTER, Gathering
 from tests.support import Bus
 from tests.transport.post import Post
 

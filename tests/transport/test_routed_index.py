@@ -3,8 +3,8 @@
 from contextlib import closing
 
 from cns_bridge.bus.journal import Cursor
-from cns_bridge.transport.routed import Mark, Routed
-from cns_bridge.transport.sieve import SLICE, Sieve
+from cns_bridge.transport.routing.id_filter import SLICE, Sieve
+from cns_bridge.transport.routing.routed import Mark, Routed
 
 
 def test_every_stored_id_is_found_however_much_has_been_read_since_the_start(bus):

@@ -5,8 +5,8 @@ import os
 import pytest
 
 from cns_bridge.bus.journal import Writer
-from cns_bridge.transport.batch import Original
-from cns_bridge.transport.inboxes import Stage
+from cns_bridge.transport.routing.batch import Original
+from cns_bridge.transport.routing.inboxes import Stage
 
 
 class Crash(BaseException):

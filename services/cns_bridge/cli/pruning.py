@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from cns_bridge.cli.agents import borrow_transport
 from cns_bridge.cli.progress import track
 from cns_bridge.cli.session import Session
-from cns_bridge.transport.pruning import Outcome, Request
+from cns_bridge.transport.upkeep.pruning import Outcome, Request
 
 # A running follower notes its position only every few seconds.
 _FOLLOWERS_MOVE_WITHIN = 12

@@ -3,10 +3,10 @@
 import time
 
 from cns_bridge.bus.mailbox.reader import Claim
-from cns_bridge.escalator.book import DAY
-from cns_bridge.escalator.desk import Desk
+from cns_bridge.escalator.driver import Desk
 from cns_bridge.escalator.ladder import EscalationTier
 from cns_bridge.escalator.meters import budget_figures
+from cns_bridge.escalator.open_questions import DAY
 from cns_bridge.escalator.question import Question
 from cns_bridge.escalator.relay import Relay
 from cns_bridge.escalator.store import Store

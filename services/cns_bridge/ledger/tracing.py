@@ -11,7 +11,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.errors import CnsError
 from cns_bridge.ledger.entries import Edge, Node, storable
 from cns_bridge.ledger.inserter import find
-from cns_bridge.ledger.whereabouts import STATES, Whereabouts
+from cns_bridge.ledger.locator import STATES, Whereabouts
 from cns_bridge.protocol.names import LOOSE_SCHEMA
 from cns_bridge.protocol.text import one_line
 

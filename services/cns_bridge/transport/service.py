@@ -16,15 +16,15 @@ from cns_bridge.errors import HomeError, PacketError
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import PacketFile
 from cns_bridge.runtime.service import LONGEST_STEP, Context, Service
-from cns_bridge.transport.batch import Batch
-from cns_bridge.transport.gathering import Gathering
-from cns_bridge.transport.inboxes import Copy, Inbox, Stage
-from cns_bridge.transport.notices import NAME
-from cns_bridge.transport.outboxes import Outboxes
-from cns_bridge.transport.pruning import Pruning, requests_folder
-from cns_bridge.transport.rotation import Rotations
-from cns_bridge.transport.routed import SAVE_EVERY, Mark, Routed
-from cns_bridge.transport.sorter import Sorter
+from cns_bridge.transport.routing.batch import Batch
+from cns_bridge.transport.routing.gathering import Gathering
+from cns_bridge.transport.routing.inboxes import Copy, Inbox, Stage
+from cns_bridge.transport.routing.notices import NAME
+from cns_bridge.transport.routing.outboxes import Outboxes
+from cns_bridge.transport.routing.routed import SAVE_EVERY, Mark, Routed
+from cns_bridge.transport.routing.sorter import Sorter
+from cns_bridge.transport.upkeep.pruning import Pruning, requests_folder
+from cns_bridge.transport.upkeep.rotation import Rotations
 
 log = logging.getLogger(__name__)
 

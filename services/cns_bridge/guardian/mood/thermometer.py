@@ -13,9 +13,9 @@ from typing import Any
 from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.journal import Batch
 from cns_bridge.client.agent import Agent
-from cns_bridge.guardian.mood.bell import Quorum, quorum
 from cns_bridge.guardian.mood.dials import DialBank
 from cns_bridge.guardian.mood.listener import Listener
+from cns_bridge.guardian.mood.quorum import Quorum, quorum
 from cns_bridge.guardian.mood.room import Message
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.ids import derived_id

@@ -7,7 +7,7 @@ leaves out gets the batch after, so nobody starves; but while more urgent mail i
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cns_bridge.transport.outboxes import Outbox
+    from cns_bridge.transport.routing.outboxes import Outbox
 
 _URGENCY_LINGERS = 0.25  # seconds; an urgent packet is usually followed by its answer
 _SHORT = 4

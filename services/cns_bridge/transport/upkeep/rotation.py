@@ -11,8 +11,8 @@ from cns_bridge.bus.home.registry import Registry
 from cns_bridge.bus.mailbox.backlog import SETTLE_SECONDS
 from cns_bridge.bus.mailbox.resign import resign_folders
 from cns_bridge.errors import HomeError
-from cns_bridge.transport.inboxes import Inbox
-from cns_bridge.transport.outboxes import Outboxes
+from cns_bridge.transport.routing.inboxes import Inbox
+from cns_bridge.transport.routing.outboxes import Outboxes
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Batch, Cursor, Follower, Record
 from cns_bridge.bus.journal.checkpoint import Pruned
-from cns_bridge.transport.sieve import Sieve
+from cns_bridge.transport.routing.id_filter import Sieve
 
 log = logging.getLogger(__name__)
 

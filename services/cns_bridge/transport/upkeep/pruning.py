@@ -18,8 +18,8 @@ from cns_bridge.bus.journal import Batch, Cursor, Follower, Writer, positions
 from cns_bridge.bus.journal.checkpoint import Pruned
 from cns_bridge.errors import HomeError
 from cns_bridge.protocol.ids import new_id
-from cns_bridge.transport.inboxes import Inbox
-from cns_bridge.transport.routed import Row, rows_of
+from cns_bridge.transport.routing.inboxes import Inbox
+from cns_bridge.transport.routing.routed import Row, rows_of
 
 log = logging.getLogger(__name__)
 

@@ -17,11 +17,11 @@ from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.names import RECEIPT_SCHEMA
 from cns_bridge.protocol.packet import Body, Header, Packet
 from cns_bridge.runtime.metrics import Metrics
-from cns_bridge.transport import admission
-from cns_bridge.transport.addresser import Addresser
-from cns_bridge.transport.admission import Refusal
-from cns_bridge.transport.batch import Batch, Original
-from cns_bridge.transport.routed import Mark, Routed
+from cns_bridge.transport.routing import admission
+from cns_bridge.transport.routing.addresser import Addresser
+from cns_bridge.transport.routing.admission import Refusal
+from cns_bridge.transport.routing.batch import Batch, Original
+from cns_bridge.transport.routing.routed import Mark, Routed
 
 log = logging.getLogger(__name__)
 

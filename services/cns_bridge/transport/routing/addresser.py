@@ -12,10 +12,10 @@ from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.names import did_you_mean
 from cns_bridge.protocol.packet import Header, Packet
-from cns_bridge.transport.admission import Refusal
-from cns_bridge.transport.batch import Batch
-from cns_bridge.transport.inboxes import Inbox
-from cns_bridge.transport.routed import Mark, Routed
+from cns_bridge.transport.routing.admission import Refusal
+from cns_bridge.transport.routing.batch import Batch
+from cns_bridge.transport.routing.inboxes import Inbox
+from cns_bridge.transport.routing.routed import Mark, Routed
 
 BLOCK = 4096
 _SIGNATURE_ROOM = 256  # the signature object, with the longest name as its key id and as the destination

@@ -14,7 +14,7 @@ from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.backlog import Backlog
 from cns_bridge.protocol.limits import Limits
-from cns_bridge.transport.turns import Turns
+from cns_bridge.transport.routing.turns import Turns
 
 log = logging.getLogger(__name__)
 

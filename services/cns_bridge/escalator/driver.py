@@ -11,11 +11,11 @@ from cns_bridge.client.connection import BusAgent
 from cns_bridge.contracts.bounce import bounce
 from cns_bridge.errors import LimitError, PacketError
 from cns_bridge.escalator import question as packets
-from cns_bridge.escalator.book import DAY, Book, Call
 from cns_bridge.escalator.budget import TierBudget
 from cns_bridge.escalator.ladder import EscalationTier, Ladder, TierResult, Verdict, tokens_in
 from cns_bridge.escalator.learning import LONGEST_PHRASE, Learning, why_not_run
 from cns_bridge.escalator.meters import Meters
+from cns_bridge.escalator.open_questions import DAY, Book, Call
 from cns_bridge.escalator.question import Question
 from cns_bridge.escalator.rules import Rules
 from cns_bridge.escalator.store import Store

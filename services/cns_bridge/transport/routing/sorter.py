@@ -16,14 +16,14 @@ from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import EVERYONE, HERMES, SERVICES
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.metrics import Metrics
-from cns_bridge.transport import admission
-from cns_bridge.transport.addresser import BLOCK, Addresser
-from cns_bridge.transport.admission import Refusal, Unsettled
-from cns_bridge.transport.batch import RETRY_FILE, Batch, Original
-from cns_bridge.transport.inboxes import Inbox
-from cns_bridge.transport.notices import NAME, Notices
-from cns_bridge.transport.outboxes import Outbox
-from cns_bridge.transport.routed import Mark, Routed, digest_of
+from cns_bridge.transport.routing import admission
+from cns_bridge.transport.routing.addresser import BLOCK, Addresser
+from cns_bridge.transport.routing.admission import Refusal, Unsettled
+from cns_bridge.transport.routing.batch import RETRY_FILE, Batch, Original
+from cns_bridge.transport.routing.inboxes import Inbox
+from cns_bridge.transport.routing.notices import NAME, Notices
+from cns_bridge.transport.routing.outboxes import Outbox
+from cns_bridge.transport.routing.routed import Mark, Routed, digest_of
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""The way of a packet from an outbox to the journal and its recipients' inboxes."""

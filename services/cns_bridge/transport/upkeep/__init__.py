@@ -1,0 +1,1 @@
+"""What the transport does between batches."""
