@@ -1,5 +1,5 @@
-from cns_bridge.cli.demo import questions
-from cns_bridge.cli.demo.stage import Stage
+from cns_bridge.cli.running.demo import questions
+from cns_bridge.cli.running.demo.stage import Stage
 from tests.escalator.fleet import Fleet, take, tiers
 from tests.support import PATIENCE, until
 

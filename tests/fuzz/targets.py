@@ -17,7 +17,7 @@ from cns_bridge.context.extractor import extract
 from cns_bridge.context.tokens import estimate_messages
 from cns_bridge.contracts.bounce import salvage_header
 from cns_bridge.errors import PacketError
-from cns_bridge.integrations.hooks.transcript import messages
+from cns_bridge.integrations.coding.transcript import messages
 from cns_bridge.protocol import loose
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import Body, Header, Packet

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cns_bridge.integrations.answers import Completion, read_answer
+from cns_bridge.integrations.model.answers import Completion, read_answer
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 
 pytest.importorskip("openai")
 
-from cns_bridge.integrations.endpoint import MAX_RESPONSE_BYTES, Endpoint, retry_after, without_key
+from cns_bridge.integrations.model.endpoint import MAX_RESPONSE_BYTES, Endpoint, retry_after, without_key
 from cns_bridge.runtime.settings.models import ModelSettings
 from cns_bridge.runtime.workers.threads import WorkFailed
 from tests.integrations.chat_server import (

@@ -10,8 +10,8 @@ from contextlib import suppress
 
 import pytest
 
-from cns_bridge.cli import demo
-from cns_bridge.cli.demo.stage import Stage
+from cns_bridge.cli.running import demo
+from cns_bridge.cli.running.demo.stage import Stage
 from cns_bridge.runtime import roster
 from tests.monitoring.watching import ALERTS, DASHBOARDS, Monitor, alert_names, needs_prometheus, queries
 from tests.support import PATIENCE, until

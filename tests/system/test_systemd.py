@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from cns_bridge.cli import demo
+from cns_bridge.cli.running import demo
 from cns_bridge.runtime import control, roster
 from tests.support import CNS, PATIENCE, ROOT, Bus, until
 

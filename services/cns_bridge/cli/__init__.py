@@ -10,7 +10,7 @@ def main() -> None:
         at += 2 if words[at] in ("--home", "--as") else 1
     # A hook runs at every tool call and must never exit with 2, as click does on wrong usage.
     if words[at : at + 1] == ["hook"] and not {"-h", "--help"}.intersection(words):
-        from cns_bridge.integrations.hooks.entry import run
+        from cns_bridge.integrations.coding.entry import run
 
         sys.exit(run(words[:at] + words[at + 1 :]))
     from cns_bridge.cli.app import cns

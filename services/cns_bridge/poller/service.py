@@ -19,7 +19,7 @@ from cns_bridge.runtime.workers.threads import OUTCOMES, Workers
 
 _SWEEP_EVERY = 1.5
 # Loaded by name, and only when a model is declared: its client would double this process's memory.
-_MODEL_AGENT = "cns_bridge.integrations.model:ModelAgent"
+_MODEL_AGENT = "cns_bridge.integrations.model.agent:ModelAgent"
 _MODEL_BUCKETS = (0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0)
 _GAUGES = {
     "agents": "Agents in the home, services included.",

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from cns_bridge import CnsError
-from cns_bridge.cli.demo import memory
-from cns_bridge.cli.demo.stage import Stage
+from cns_bridge.cli.running.demo import memory
+from cns_bridge.cli.running.demo.stage import Stage
 from tests.support import until
 
 RULE = "Never touch the production database."

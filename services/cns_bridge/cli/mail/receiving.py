@@ -1,0 +1,141 @@
+"""cns inbox, cns recv, cns reply."""
+
+import sys
+from typing import Any
+
+import click
+
+from cns_bridge.cli import render
+from cns_bridge.cli.mail.send import data_option, priority_option, warn_if_stopped
+from cns_bridge.cli.session import SECONDS, Session, command, with_id
+from cns_bridge.client.taken import Taken
+from cns_bridge.errors import CnsError
+from cns_bridge.protocol.packet import Packet
+
+
+@command()
+@click.option("--full", is_flag=True, help="Show each packet whole.")
+def inbox(session: Session, full: bool) -> None:
+    """List waiting packets without taking them.
+
+    A question that no rule or model could answer is shown with its asker and the best answer so far.
+
+    \b
+    Example:
+      cns inbox --as pilot
+    """
+    packets = [packet for _, packet in session.agent.reader.waiting()]
+    if session.json or full:
+        for packet in packets:
+            session.report(packet.to_dict(), render.in_full(packet))
+    elif packets:
+        rows: list[list[str | None]] = [
+            [render.short_id(p.header.packet_id), render.sender(p), render.kind(p), render.gist(p)]
+            for p in packets
+        ]
+        headings = ["ID", "FROM", "KIND", "MESSAGE"]
+        if any(offers := [render.best_answer(packet, 60) for packet in packets]):
+            headings.append("BEST ANSWER SO FAR")
+            rows = [[*row, offer] for row, offer in zip(rows, offers, strict=True)]
+        session.say(render.table(headings, rows))
+    if not packets and not session.json:
+        session.note(f"Nothing waits for {session.identity}.")
+
+
+@command()
+@click.option("--wait", type=SECONDS, default=0.0, help="How long to wait for the first packet.")
+@click.option("--all", "everything", is_flag=True, help="Take every waiting packet.")
+def recv(session: Session, wait: float, everything: bool) -> None:
+    """Take the next packet and print it.
+
+    A packet is removed only once it is printed. With none to take the exit code is 3, but 0 for
+    --all without --wait.
+
+    \b
+    Example:
+      cns recv --wait 10 --json
+    """
+    if sys.stdout is None:  # print would then drop the packet without an error
+        raise CnsError("standard output is closed, so nothing was taken")
+    reader, taken = session.agent.reader, Taken(session.home, session.identity)
+    claim = reader.claim(wait)
+    if claim is None and (wait or not everything):
+        raise TimeoutError(
+            f"nothing came for {session.identity} within {wait:g} s; --wait sets how long to wait"
+        )
+    while claim:
+        try:
+            taken.add(claim.packet)
+            session.report(claim.packet.to_dict(), render.in_full(claim.packet))
+            claim.finish()
+        finally:
+            claim.release()
+        claim = reader.claim() if everything else None
+
+
+@command()
+@click.argument("packet_id", metavar="ID")
+@click.argument("text", required=False)
+@click.option("--accept", is_flag=True, help="Answer a waiting question with its best answer so far.")
+@click.option("--action", metavar="NAME", help="For a stimulus: the action to propose as its reflex.")
+@data_option
+@priority_option
+def reply(
+    session: Session, packet_id: str, text: str | None, accept: bool, action: str | None, **fields: Any
+) -> None:
+    """Answer a packet that is waiting, or was taken lately.
+
+    A waiting packet is removed. ID may be any unique prefix.
+
+    \b
+    Example:
+      cns reply 3f2a "yes, go ahead"
+      cns reply 3f2a --accept
+    """
+    if accept and text is not None:
+        raise click.UsageError("give TEXT or --accept, not both")
+    agent, taken = session.agent, Taken(session.home, session.identity)
+    candidates = [*agent.reader.waiting(), *((None, packet) for packet in taken.packets())]
+    missing = f"among the packets that {session.identity} has waiting or took lately; see 'cns inbox'"
+    file, packet = with_id(packet_id, candidates, lambda found: found[1].header.packet_id, missing)[0]
+    if packet.is_notice:
+        raise CnsError("that is a notice, and notices are never answered; take it with 'cns recv'")
+    if action:
+        _check_action(packet, action, waiting=bool(file))
+        fields["data"] = {**(fields["data"] or {}), "action": action}
+    message = _best_answer(packet) if accept else (text or "") if action else session.text(text)
+    if render.is_question(packet) and not (message.strip() or fields["data"]):
+        raise CnsError("the answer is empty, so the question stays open; give the answer as TEXT")
+    claim = agent.reader.claim_file(file) if file else None
+    if file and claim is None:
+        raise CnsError("another reader has just taken that packet")
+    try:
+        answer = agent.reply(
+            packet, message, **{name: value for name, value in fields.items() if value is not None}
+        )
+        if claim:
+            taken.add(packet)
+            claim.finish()
+    finally:
+        if claim:
+            claim.release()
+    assert answer
+    sent = answer.header.packet_id
+    session.report({"id": sent, "packet_id": sent, "to": packet.header.origin_id}, sent)
+    warn_if_stopped(session)
+
+
+def _best_answer(packet: Packet) -> str:
+    best = packet.body.data.get("best_answer") if render.is_question(packet) else None
+    if not best:
+        raise CnsError("that is no waiting question with a best answer so far; give the answer as TEXT")
+    return str(best)
+
+
+def _check_action(packet: Packet, action: str, *, waiting: bool) -> None:
+    """What a taken packet offered is not kept, so there the escalator alone checks the name."""
+    offered = packet.body.data.get("actions", [])
+    if not render.is_question(packet) or (waiting and not offered):
+        raise CnsError("--action is for a stimulus that the escalator asks about, when actions are declared")
+    if waiting and action not in offered:
+        raise CnsError(f"there is no action named {action!r:.80}; cns.toml declares: {', '.join(offered)}")

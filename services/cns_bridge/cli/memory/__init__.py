@@ -1,0 +1,5 @@
+"""The commands under "Memory"."""
+
+from cns_bridge._moved import keep_old_names
+
+keep_old_names(__name__)

@@ -1,0 +1,156 @@
+"""cns dead list, show, replay and purge."""
+
+import sys
+from typing import Any
+
+import click
+
+from cns_bridge.bus.dead import replay as letters
+from cns_bridge.cli import render
+from cns_bridge.cli.mail.send import warn_if_stopped
+from cns_bridge.cli.session import Session, agent_names, command, shared_options, with_id
+from cns_bridge.errors import PacketError
+from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.names import REPLAY_SCHEMA
+from cns_bridge.protocol.text import one_line
+
+_SHOWN_BYTES = 4000
+_agent_option = click.option("--agent", shell_complete=agent_names, metavar="NAME", help="Only this agent's.")
+
+
+@click.group(params=shared_options())
+def dead() -> None:
+    """Inspect, replay or delete packets that failed.
+
+    \b
+    Example:
+      cns dead list
+    """
+
+
+def _select(session: Session, ids: tuple[str, ...], agent: str | None) -> list[letters.Found]:
+    found = letters.dead_letters(session.home)
+    if agent:
+        owner = session.home.registry.get(agent)
+        found = [one for one in found if one.owner == owner]
+    missing = "among the dead letters; see 'cns dead list'"
+    chosen = {
+        one.path: one for prefix in ids for one in with_id(prefix, found, lambda one: one.letter.id, missing)
+    }
+    return list(chosen.values()) if ids else found
+
+
+def _describe(found: letters.Found) -> dict[str, Any]:
+    letter = found.letter
+    return {
+        "id": letter.id,
+        "agent": letter.agent,
+        "reason": letter.reason,
+        "stage": letter.stage,
+        "time": letter.time,
+        "path": str(found.path),
+        "original_name": letter.original_name,
+    }
+
+
+@command("list", group=dead)
+@_agent_option
+def list_letters(session: Session, agent: str | None) -> None:
+    """List dead letters, oldest first.
+
+    \b
+    Example:
+      cns dead list --agent scout
+    """
+    found = _select(session, (), agent)
+    if session.json:
+        for one in found:
+            session.report(_describe(one), None)
+    elif found:
+        rows = [
+            (
+                render.short_id(letter.id),
+                letter.agent,
+                letter.stage,
+                render.clock(letter.time),
+                one_line(letter.reason, 160),
+            )
+            for letter in (one.letter for one in found)
+        ]
+        session.say(render.table(("ID", "AGENT", "FAILED IN", "WHEN", "REASON"), rows))
+    else:
+        session.note("There are no dead letters.")
+
+
+@command(group=dead)
+@click.argument("letter_id", metavar="ID")
+@_agent_option
+def show(session: Session, letter_id: str, agent: str | None) -> None:
+    """Show a dead letter and why it failed.
+
+    \b
+    Example:
+      cns dead show 3f2a
+    """
+    for found in _select(session, (letter_id,), agent):
+        facts, packet = _describe(found), found.packet()
+        try:
+            text = found.store.read(found.letter)[:_SHOWN_BYTES].decode(errors="replace")
+        except PacketError as error:
+            text = f"({error})"
+        lines = [f"{key}: {render.clock(value) if key == 'time' else value}" for key, value in facts.items()]
+        content = f"to {packet.header.destination_id}: {render.in_full(packet)}" if packet else text
+        session.report(
+            facts | {"packet": packet and packet.to_dict(), "text": text}, "\n".join([*lines, "", content])
+        )
+
+
+@command(group=dead)
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Replay every dead letter.")
+@_agent_option
+def replay(session: Session, ids: tuple[str, ...], everything: bool, agent: str | None) -> None:
+    """Send dead letters on their way again.
+
+    Mend the cause first: each is checked again where it failed.
+
+    \b
+    Example:
+      cns dead replay 3f2a
+    """
+    if not (ids or everything):
+        raise click.UsageError("give the ids to replay, or --all")
+    for found in _select(session, ids, agent):
+        letter = found.letter
+        data = {
+            "dead_letter": letter.id,
+            "agent": letter.agent,
+            "reason": letter.reason,
+            "caused_by": [letter.id],
+        }
+        session.agent.send(
+            Intent.SENSE, data, f"replayed {letter.id}", destination_id="transport", schema=REPLAY_SCHEMA
+        )
+        letters.replay(session.home, found)
+        session.report(_describe(found), f"Replayed {letter.id} into the {letter.stage} of {letter.agent}.")
+    warn_if_stopped(session)
+
+
+@command(group=dead)
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@click.option("--all", "--yes", "unasked", is_flag=True, help="Delete every dead letter without asking.")
+@_agent_option
+def purge(session: Session, ids: tuple[str, ...], unasked: bool, agent: str | None) -> None:
+    """Delete dead letters for good; with no ID, all of them.
+
+    \b
+    Example:
+      cns dead purge 3f2a
+    """
+    found = _select(session, ids, agent)
+    count = render.counted(len(found), "dead letter")
+    if found and not (ids or unasked) and sys.stdin and sys.stdin.isatty():
+        click.confirm(f"Delete {count}?", abort=True, err=True)
+    for one in found:
+        one.store.purge(one.letter)
+    session.report({"purged": len(found)}, f"Deleted {count}.")

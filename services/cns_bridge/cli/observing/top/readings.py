@@ -1,0 +1,100 @@
+"""What `cns top` shows. It reads files and metrics pages, so watching adds no traffic."""
+
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import asdict
+from http.client import HTTPException
+from typing import Any
+from urllib.request import ProxyHandler, build_opener
+
+from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
+
+from cns_bridge.bus.dead.replay import count_dead_letters
+from cns_bridge.bus.journal import Follower, Record, packet_of
+from cns_bridge.cli import render
+from cns_bridge.cli.running.status import mailboxes, usable_settings
+from cns_bridge.cli.session import Session
+from cns_bridge.guardian.mood.listener import Listener
+from cns_bridge.protocol.text import one_line
+from cns_bridge.runtime import roster
+
+BUDGET_SECONDS = 0.05
+_RATE_OVER = 10.0
+_FEED = 60
+
+
+class Readings:
+    def __init__(self, session: Session) -> None:
+        self._session, self._settings = session, usable_settings(session)
+        self._follower = Follower(session.main_home)
+        self._follower.seek_recent(1)
+        self._listener = Listener(self._settings.mood, time.time())
+        self._feed: deque[tuple[float, Record]] = deque(maxlen=_FEED)
+        self._counts: deque[tuple[float, int]] = deque()
+
+    def take(self) -> dict[str, Any]:
+        """A figure that its service cannot give just now is None."""
+        home, now = self._session.home, time.time()
+        for batch in self._follower.read():
+            self._listener.observe(batch)
+            records = [record for record in batch.records if record["event"] in ("routed", "refused")]
+            self._feed.extend((batch.time, record) for record in records)
+            self._counts.append((batch.time, len(records)))
+        while self._counts and self._counts[0][0] < now - _RATE_OVER:
+            self._counts.popleft()
+        self._listener.advance(now)
+        space = self._listener.space()
+        services = {state.name: state for state in roster.states(home)}
+        questions = _samples(services["escalator"], "cns_open_questions")
+        return {
+            "time": now,
+            "services": [asdict(state) for state in services.values()],
+            "agents": [asdict(state) for state in mailboxes(self._session, self._settings)],
+            "rate": sum(count for _, count in self._counts) / _RATE_OVER,
+            "reflexes": _reflexes(_samples(services["nmi"], "cns_reflex_latency_seconds_bucket")),
+            "open_questions": {one.labels["tier"]: int(one.value) for one in questions} or None,
+            "dead_letters": count_dead_letters(home.registry.all()),
+            "mood": {"warmth": space.read_field().warmth(), "handshake": space.handshake_kind()},
+            "feed": [_entry(moment, record) for moment, record in self._feed],
+        }
+
+
+def _samples(service: roster.ServiceState, name: str) -> list[Sample]:
+    if service.state == "running" and service.metrics_url:
+        with (
+            suppress(OSError, HTTPException),
+            build_opener(ProxyHandler({})).open(service.metrics_url, timeout=1) as page,
+        ):
+            families = text_string_to_metric_families(page.read().decode())
+            return [sample for family in families for sample in family.samples if sample.name == name]
+    return []
+
+
+def _reflexes(buckets: list[Sample]) -> dict[str, Any] | None:
+    """Since nmi started. `p99_within` is the bound of a bucket, in seconds; None is beyond them all."""
+    counts = {float(sample.labels["le"]): int(sample.value) for sample in buckets}
+    if not counts:
+        return None
+    total = counts.pop(float("inf"))
+    p99 = min((bound for bound, count in counts.items() if count >= 0.99 * total), default=None)
+    return {"count": total, "p99_within": p99, "over_budget": total - counts[BUDGET_SECONDS]}
+
+
+def _entry(moment: float, record: Record) -> dict[str, Any]:
+    if record["event"] == "refused":
+        return {
+            "time": moment,
+            "priority": "refused",
+            "route": record["agent"],
+            "text": one_line(record["reason"]),
+        }
+    packet = packet_of(record)
+    route = f"{render.sender(packet)} > {packet.header.destination_id}"
+    return {
+        "time": moment,
+        "priority": str(packet.header.priority),
+        "route": route,
+        "text": render.gist(packet, 120),
+    }

@@ -1,0 +1,100 @@
+"""Lays readings out for a terminal. Text is never parsed as markup, and each line is cut to the width."""
+
+import time
+from typing import Any
+
+from rich.text import Text
+
+from cns_bridge.cli import render
+from cns_bridge.cli.observing.top.readings import BUDGET_SECONDS
+from cns_bridge.protocol.names import SERVICES
+
+_PRIORITIES = {"critical": "bold red", "high": "yellow", "normal": "", "low": "dim", "refused": "magenta"}
+_FIXED_LINES = 9
+
+
+def draw(reading: dict[str, Any], width: int, height: int) -> Text:
+    """At most `height` - 1 lines, which leaves the last for the cursor."""
+    room = max(2, height - 1 - _FIXED_LINES)
+    agents = _agents(reading["agents"], max(1, room // 2))
+    feed = [_packet(entry) for entry in reading["feed"][-max(1, room - len(agents)) :]]
+    lines = [
+        Text.assemble(
+            ("CNS Bridge", "bold"), f"  {_clock(reading['time'])}  {reading['rate']:,.1f} packets/s"
+        ),
+        _services(reading["services"]),
+        _reflexes(reading["reflexes"]),
+        _questions(reading["open_questions"], reading["dead_letters"]),
+        Text("Mood       warmth {warmth:+.2f}, traffic is {handshake}".format(**reading["mood"])),
+        Text(),
+        Text(f"{'AGENT':24}{'STATE':14}{'WAITING':>9}{'OLDEST':>9}{'IN HAND':>9}{'UNSENT':>9}", "reverse"),
+        *agents,
+        Text(),
+        Text(f"{'TIME':10}{'PRIORITY':10}{'PACKET':54}", "reverse"),
+        *feed,
+    ]
+    for line in lines:
+        line.truncate(width, overflow="ellipsis")
+    return Text("\n").join(lines[: height - 1])
+
+
+def _clock(moment: float) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(moment))
+
+
+def _services(services: list[dict[str, Any]]) -> Text:
+    """Whatever is not running comes first, with its state in words."""
+    by_state: dict[str, list[str]] = {}
+    for service in sorted(services, key=lambda service: service["state"] == "running"):
+        by_state.setdefault(service["state"], []).append(service["name"])
+    parts = [
+        (f"{state}: {' '.join(names)}  ", "green" if state == "running" else "bold red")
+        for state, names in by_state.items()
+    ]
+    line = Text.assemble("Services   ", *parts)
+    line.rstrip()
+    return line
+
+
+def _reflexes(reflexes: dict[str, Any] | None) -> Text:
+    budget = f"{BUDGET_SECONDS * 1000:.0f} ms"
+    if not (reflexes and reflexes["count"]):
+        return Text(f"Reflexes   {'none yet' if reflexes else 'unknown'}; the budget is {budget}")
+    bound = reflexes["p99_within"]
+    p99 = f"p99 within {bound * 1000:g} ms" if bound else "p99 off the scale"
+    style = "green" if bound and bound <= BUDGET_SECONDS else "bold red"
+    over = f"; {reflexes['over_budget']:,} of {reflexes['count']:,} over the budget of {budget}"
+    return Text.assemble("Reflexes   ", (p99, style), over)
+
+
+def _questions(tiers: dict[str, int] | None, dead: int) -> Text:
+    said = f"{sum(tiers.values()):,} open, {tiers['human']:,} for a person" if tiers else "unknown"
+    return Text.assemble(
+        "Questions  ",
+        (said, "yellow" if tiers and tiers["human"] else ""),
+        "    Dead letters  ",
+        (f"{dead:,}", "bold red" if dead else ""),
+    )
+
+
+def _agents(agents: list[dict[str, Any]], room: int) -> list[Text]:
+    """The most stuck first."""
+    shown = [agent for agent in agents if agent["name"] not in SERVICES or agent["waiting"]]
+    shown.sort(
+        key=lambda one: (one["reachable"], -(one["oldest_seconds"] or 0), -one["unsent"], not one["online"])
+    )
+    lines = []
+    for agent in shown[: room - (len(shown) > room)]:
+        state = "online" if agent["online"] else "offline" if agent["reachable"] else "out of reach"
+        oldest = "-" if agent["oldest_seconds"] is None else render.span(agent["oldest_seconds"])
+        counts = f"{agent['waiting']:9,}{oldest:>9}{agent['claimed']:9,}{agent['unsent']:9,}"
+        style = (
+            "green" if agent["online"] else "yellow" if agent["waiting"] or not agent["reachable"] else "dim"
+        )
+        lines.append(Text.assemble(f"{agent['name']:24.23}", (f"{state:14}", style), counts))
+    return lines + [Text(f"and {len(shown) - len(lines):,} more", "dim")] * (len(shown) > room)
+
+
+def _packet(entry: dict[str, Any]) -> Text:
+    line = f"{_clock(entry['time']):10}{entry['priority']:10}{entry['route']}  {entry['text']}"
+    return Text(line.rstrip(), _PRIORITIES[entry["priority"]])

@@ -1,0 +1,113 @@
+"""cns init, up, down and run."""
+
+from dataclasses import asdict
+
+import click
+
+from cns_bridge.bus.home.config import Durability
+from cns_bridge.cli.running.status import embedder_line, services_report
+from cns_bridge.cli.session import Session, command
+from cns_bridge.errors import CnsError
+from cns_bridge.pincher.choice import Wanted, recorded
+from cns_bridge.pincher.homes import choose_embedder
+from cns_bridge.runtime import control, roster, supervisor
+
+
+@command()
+@click.option(
+    "--durability",
+    type=click.Choice(["disk", "process"]),
+    help="Survive power loss, or only kill -9. [default: disk]",
+)
+@click.option(
+    "--embedder",
+    type=click.Choice(["auto", "minilm", "hashed"]),
+    help="What matches reflexes. auto fetches MiniLM (23 MB) if it can. [default: auto]",
+)
+def init(session: Session, durability: Durability | None, embedder: Wanted | None) -> None:
+    """Make the home and its settings. Safe to repeat.
+
+    \b
+    Example:
+      cns init --durability process
+    """
+    home = session.location
+    existed = home.exists
+    settings = control.prepare(home, durability or "disk")
+    if durability and durability != settings.durability:
+        raise CnsError(
+            f'this home has durability = "{settings.durability}"; to change it, edit {home.settings_file}'
+        )
+    choice = choose_embedder(home, settings.pincher, embedder)
+    if embedder and settings.pincher.embedder not in (None, "auto", choice.kind):
+        session.note(
+            f'Warning: cns.toml has embedder = "{settings.pincher.embedder}", which wins at the next start.'
+        )
+    elif embedder and session.is_running("pincher"):
+        session.note("A change of embedder takes effect at the next start: cns down && cns up --detach")
+    session.report(
+        {
+            "home": str(home.path),
+            "created": not existed,
+            "durability": settings.durability,
+            "embedder": asdict(choice),
+        },
+        f"{'Found' if existed else 'Made'} the home {home.path} (durability: {settings.durability}).\n"
+        f"{embedder_line(choice)}\n"
+        f"Settings are in {home.settings_file}. Start the bus with 'cns up --detach'.",
+    )
+
+
+@command()
+@click.option("--detach", "-d", is_flag=True, help="Run in the background, and return once all are ready.")
+@click.option("--quiet", is_flag=True, help="Log only to the files that 'cns logs' shows.")
+def up(session: Session, detach: bool, quiet: bool) -> None:
+    """Start every service, making the home if needed.
+
+    \b
+    Example:
+      cns up --detach
+    """
+    home = session.location
+    settings = control.prepare(home)
+    # The record must go on describing a pincher that is running.
+    choice = (session.is_running("pincher") and recorded(home)) or choose_embedder(home, settings.pincher)
+    if not detach:
+        if not quiet:
+            session.note(embedder_line(choice))
+        supervisor.supervise(home, echo=not quiet)
+        return
+    control.start_detached(home)
+    states = roster.states(home)
+    names = ", ".join(state.name for state in states)
+    session.report(
+        {"home": str(home.path), "services": services_report(states), "embedder": asdict(choice)},
+        f"The bus is up on {home.path}: {names}. Stop it with 'cns down'.\n{embedder_line(choice)}",
+    )
+
+
+@command()
+def down(session: Session) -> None:
+    """Stop every service. Mail waits until they start again.
+
+    \b
+    Example:
+      cns down
+    """
+    stopped = control.stop(session.location.require_services())
+    session.report({"stopped": stopped}, "The bus is down." if stopped else "The bus was not running.")
+
+
+@command()
+@click.argument("service", type=click.Choice(list(roster.SERVICE_CLASSES)))
+def run(session: Session, service: str) -> None:
+    """Run one service in the foreground, with no supervisor.
+
+    \b
+    Example:
+      cns run transport
+    """
+    from cns_bridge.runtime.runner import Runner
+
+    control.prepare(session.location)
+    Runner(session.home, service).run(echo=True)
