@@ -114,7 +114,15 @@ MOVED = {
     "cli.pulse": "cli.reflexes.pulse",
 }
 # Old module -> old name -> present name
-RENAMED: dict[str, dict[str, str]] = {}
+RENAMED = {
+    "transport.sieve": {"Sieve": "IdFilter"},
+    "client.doorbell": {"Doorbell": "InboxWaiter"},
+    "client.courier": {"Courier": "AsyncSender"},
+    "escalator.desk": {"Desk": "Driver"},
+    "escalator.book": {"Book": "OpenQuestions"},
+    "ledger.whereabouts": {"Whereabouts": "Locator"},
+    "client.beacon": {"start_beacon": "start_heartbeats"},
+}
 
 
 def keep_old_names(path: str, successor: str | None = None) -> None:

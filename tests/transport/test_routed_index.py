@@ -1,9 +1,9 @@
-"""The index of routed ids, while its sieve is empty, part read and whole."""
+"""The index of routed ids, while its id_filter is empty, part read and whole."""
 
 from contextlib import closing
 
 from cns_bridge.bus.journal import Cursor
-from cns_bridge.transport.routing.id_filter import SLICE, Sieve
+from cns_bridge.transport.routing.id_filter import SLICE, IdFilter
 from cns_bridge.transport.routing.routed import Mark, Routed
 
 
@@ -27,11 +27,11 @@ def test_every_stored_id_is_found_however_much_has_been_read_since_the_start(bus
 
 def test_the_sieve_rules_out_only_what_it_has_read_past():
     stored = [number.to_bytes(3) + b"k" for number in range(0, 4 * SLICE, 2)]
-    sieve = Sieve(lambda after, count: [key for key in stored if key > after][:count])
+    id_filter = IdFilter(lambda after, count: [key for key in stored if key > after][:count])
     early, late = (number.to_bytes(3) + b"k" for number in (1, 4 * SLICE - 3))
     seen = []
     for _ in range(3):
-        seen.append((sieve.may_hold(early), sieve.may_hold(late)))
-        sieve.read_on()
+        seen.append((id_filter.may_hold(early), id_filter.may_hold(late)))
+        id_filter.read_on()
     assert seen == [(True, True), (False, True), (False, False)]
-    assert all(map(sieve.may_hold, stored))
+    assert all(map(id_filter.may_hold, stored))

@@ -47,7 +47,7 @@ class BusAgent(Agent):
         from cns_bridge.bus.mailbox import claims
         from cns_bridge.bus.presence.reader_hosts import SIGHTING_SCHEMA
         from cns_bridge.client.policies import failure_notice
-        from cns_bridge.client.remote_presence import start_beacon
+        from cns_bridge.client.remote_presence import start_heartbeats
 
         # Not bound to self: with no cycle, an agent that is dropped goes offline at once.
         name, key, mailbox = self.agent_id, self._key, self.transport
@@ -66,7 +66,7 @@ class BusAgent(Agent):
             super()._policy(),
             secrets=lambda header: key.accepted(),
             on_dead=tell_sender,
-            on_online=(lambda reader: start_beacon(reader, beat)) if self._remote else None,
+            on_online=(lambda reader: start_heartbeats(reader, beat)) if self._remote else None,
         )
 
     def _resolve(self, name: str) -> str:

@@ -11,7 +11,7 @@ from cns_bridge.errors import CnsError
 BEAT_EVERY = 4.0
 
 
-def start_beacon(reader: Reader, beat: Callable[[], None]) -> None:
+def start_heartbeats(reader: Reader, beat: Callable[[], None]) -> None:
     """Calls `beat` now and every few seconds, for as long as the reader is online."""
     alive, spell = weakref.ref(reader), reader.spell
 
@@ -21,7 +21,7 @@ def start_beacon(reader: Reader, beat: Callable[[], None]) -> None:
             _try(beat)
 
     _try(beat)
-    threading.Thread(target=run, name="cns-beacon", daemon=True).start()
+    threading.Thread(target=run, name="cns-heartbeats", daemon=True).start()
 
 
 def _try(beat: Callable[[], None]) -> None:

@@ -15,7 +15,7 @@ from cns_bridge.escalator.budget import TierBudget
 from cns_bridge.escalator.ladder import EscalationTier, Ladder, TierResult, Verdict, tokens_in
 from cns_bridge.escalator.learning import LONGEST_PHRASE, Learning, why_not_run
 from cns_bridge.escalator.meters import Meters
-from cns_bridge.escalator.open_questions import DAY, Book, Call
+from cns_bridge.escalator.open_questions import DAY, Call, OpenQuestions
 from cns_bridge.escalator.question import Question
 from cns_bridge.escalator.rules import Rules
 from cns_bridge.escalator.store import Store
@@ -31,7 +31,7 @@ _MECHANICAL, _HUMAN = EscalationTier.MECHANICAL, EscalationTier.HUMAN
 _AT_ONCE = 200  # overdue questions in one change
 
 
-class Desk:
+class Driver:
     def __init__(self, agent: BusAgent, settings: Settings, store: Store, metrics: Metrics) -> None:
         self._agent, self._settings, self._store = agent, settings, store
         self._tiers = {tier: settings.tiers[name] for tier, name in _MODELS.items() if name in settings.tiers}
@@ -40,7 +40,7 @@ class Desk:
             self.budgets[tier] = TierBudget(table.max_calls_per_hr, table.max_tokens_per_hr)
         self.meters = Meters(metrics, self.budgets)
         self._ladder = Ladder(settings.escalator.threshold, self.budgets, self.meters.observe)
-        self._book = Book(store, self.budgets, self.meters)
+        self._open = OpenQuestions(store, self.budgets, self.meters)
         self._rules = Rules(settings.rules)
         self._learning = Learning(agent, settings, store, self.meters)
         self._pincher_inbox = Place(agent.home.registry.get("pincher").inbox)
@@ -53,7 +53,7 @@ class Desk:
             self._ladder.judge(question.climb, TierResult(reply, 1.0), time.time() - now, now)
             self._agent.transport.outbox.put(self._answer(question, reply, question.resolution(None)))
             return
-        if self._book.knows(question.key):
+        if self._open.knows(question.key):
             return
         limit = self._settings.escalator.max_open
         if self.meters.open.total() >= limit:
@@ -69,7 +69,7 @@ class Desk:
 
     def hear(self, reply: Packet, now: float) -> bool:
         """False if the packet answers no call. Raises ValueError if it is not from the agent that was asked."""
-        origin, call = reply.header.origin_id, self._book.call(reply.header.correlation_id or "")
+        origin, call = reply.header.origin_id, self._open.call(reply.header.correlation_id or "")
         if call is None:
             return False
         if origin != call.agent and not (reply.is_bounce and origin in SERVICES):
@@ -77,8 +77,8 @@ class Desk:
                 return True
             raise ValueError(f"only {call.agent} was asked that question, so {origin} cannot answer it")
         with self._store.change():
-            self._book.end_call(call)
-            question = self._book.take(call.question, call.tier)
+            self._open.end_call(call)
+            question = self._open.take(call.question, call.tier)
             if question is None:
                 self._charge_late(call.tier, reply, now)
             elif reply.is_bounce:
@@ -93,11 +93,11 @@ class Desk:
 
     def expire(self, now: float) -> bool:
         """Passes over the tiers whose time is up, and says whether more of that remains."""
-        if not self._book.has_overdue(now):
+        if not self._open.has_overdue(now):
             return False
         with self._store.change():
             for _ in range(_AT_ONCE):
-                if not (question := self._book.take_overdue(now)):
+                if not (question := self._open.take_overdue(now)):
                     return False
                 climb, waited = question.climb, now - question.since
                 tier = climb.tier
@@ -117,7 +117,7 @@ class Desk:
         while (tier := self._ladder.next_tier(question.climb, barred, now)) is not None:
             if self._ladder.must_wait(tier, now):
                 question.held, question.since = True, now
-                self._book.put(question, now + self._tiers[tier].timeout)
+                self._open.put(question, now + self._tiers[tier].timeout)
                 return
             if self._call(question, tier, now):
                 return
@@ -127,7 +127,7 @@ class Desk:
         notice.header.packet_id = question.id_of("answer")
         with suppress(PacketError):
             self._store.post(self._agent.signed(notice))
-        self._book.close(question, now)
+        self._open.close(question, now)
 
     def _barred(self, asker: str, tier: EscalationTier) -> tuple[Verdict, str] | None:
         if tier == _HUMAN:
@@ -179,9 +179,9 @@ class Desk:
         question.held, question.since = False, now
         self._ladder.begin(tier, now)
         self.meters.calls[tier.label].inc()
-        self._book.spend(tier, 1, 0, now)
-        self._book.add_call(call, deadline)
-        self._book.put(question, deadline)
+        self._open.spend(tier, 1, 0, now)
+        self._open.add_call(call, deadline)
+        self._open.put(question, deadline)
         return True
 
     def _judge(self, question: Question, reply: Packet, now: float) -> None:
@@ -193,7 +193,7 @@ class Desk:
             result = packets.human_result(reply) if tier == _HUMAN else packets.model_result(reply)
         counts = self._ladder.judge(climb, result, now - question.since, now, final=tier == _HUMAN)
         attempt, action = climb.attempts[-1], result.metadata.get("action")
-        self._book.spend(tier, 0, attempt.tokens_used, now)
+        self._open.spend(tier, 0, attempt.tokens_used, now)
         if not counts:
             self._climb(question, now)
             return
@@ -212,7 +212,7 @@ class Desk:
             attempt.outcome, attempt.reason = Verdict.FAILED, f"its answer cannot be sent: {error}"
             self._climb(question, now)
             return
-        self._book.close(question, now)
+        self._open.close(question, now)
         if action and not refusal:
             self._learning.act(question, action, attempt.confidence, reply_id)
         if tier != _MECHANICAL:
@@ -222,12 +222,12 @@ class Desk:
         if tier in _MODELS and not reply.is_bounce:
             tokens = tokens_in(packets.model_result(reply).tokens_used)
             self._ladder.charge(tier, tokens, now)
-            self._book.spend(tier, 0, tokens, now)
+            self._open.spend(tier, 0, tokens, now)
 
     def _release(self, tier: EscalationTier, now: float) -> None:
         """Moves on the questions that waited to learn what a call would cost."""
         while tier in _MODELS and not self._ladder.must_wait(tier, now):
-            if not (question := self._book.take_held(tier)):
+            if not (question := self._open.take_held(tier)):
                 break
             self._climb(question, now)
 

@@ -23,7 +23,7 @@ class Call(NamedTuple):
     agent: str
 
 
-class Book:
+class OpenQuestions:
     def __init__(self, store: Store, budgets: Mapping[EscalationTier, TierBudget], meters: Meters) -> None:
         self._store, self._budgets, self._meters = store, budgets, meters
         for tier, second, calls, tokens in store.run("SELECT * FROM spending ORDER BY second"):

@@ -3,7 +3,7 @@
 import time
 
 from cns_bridge.bus.mailbox.reader import Claim
-from cns_bridge.escalator.driver import Desk
+from cns_bridge.escalator.driver import Driver
 from cns_bridge.escalator.ladder import EscalationTier
 from cns_bridge.escalator.meters import budget_figures
 from cns_bridge.escalator.open_questions import DAY
@@ -30,7 +30,7 @@ class Escalator(MailService):
         super().__init__(context)
         agent, settings, now = self.agent, self.settings, time.time()
         self._store = Store(agent)
-        self._desk = Desk(agent, settings, self._store, self.metrics)
+        self._driver = Driver(agent, settings, self._store, self.metrics)
         self._relay = Relay(agent, self._store, settings.escalator.keep_days * DAY)
         self._watch = Watch(agent, settings, self._store, self.metrics, now)
         self._catch_up_until, self._tidied = now + _CATCH_UP, 0.0
@@ -48,14 +48,14 @@ class Escalator(MailService):
         elif intent == Intent.QUERY and packet.body.schema == STATE_SCHEMA:
             self._tell_state(packet, now)
         elif intent == Intent.QUERY:
-            self._desk.open(Question.asked_in(packet, claim.first_seen), now)
+            self._driver.open(Question.asked_in(packet, claim.first_seen), now)
 
     def tick(self, now: float) -> float:
         busy = self._watch.tick(now)
         # An answer that came while the escalator was down is read before its deadline is held against it.
         if now >= self._catch_up_until or self.agent.reader.peek() is None:
             self._catch_up_until = 0.0
-            busy |= self._desk.expire(now)
+            busy |= self._driver.expire(now)
         if abs(now - self._tidied) >= _TIDY_EVERY:
             self._tidied = now
             self._store.tidy(now)
@@ -76,17 +76,17 @@ class Escalator(MailService):
         ):
             return False
         ours = (header.correlation_id or "").isascii()
-        return ours and (self._desk.hear(packet, now) or self._relay.pass_back(packet))
+        return ours and (self._driver.hear(packet, now) or self._relay.pass_back(packet))
 
     def _tell_state(self, query: Packet, now: float) -> None:
-        meters, header = self._desk.meters, query.header
+        meters, header = self._driver.meters, query.header
         total, human = meters.open.total(), meters.open[EscalationTier.HUMAN]
         data = {
             "open_questions": total,
             "waiting_for_human": human,
             "oldest_human_seconds": meters.human_wait(now),
             "open_by_tier": {tier.label: meters.open[tier] for tier in EscalationTier},
-            "budgets": {tier.label: budget_figures(budget) for tier, budget in self._desk.budgets.items()},
+            "budgets": {tier.label: budget_figures(budget) for tier, budget in self._driver.budgets.items()},
             "watched": self._watch.count,
         }
         reply_id = derived_id("escalator", "state", header.origin_id, header.packet_id)

@@ -26,7 +26,7 @@ def _state_in(name: str) -> str:
     return "being handled" if name.endswith(".claim") else "waiting"
 
 
-class Whereabouts:
+class Locator:
     """One look at the mailboxes: each folder is listed once, in the order in which mail moves."""
 
     def __init__(self, home: Home) -> None:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable
 
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.presence import reader_hosts as sightings
+from cns_bridge.bus.presence import reader_hosts
 from cns_bridge.client.agent import Agent
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import HUMAN
@@ -20,12 +20,12 @@ class Rivals:
     def check(self, names: Iterable[str], now: float) -> None:
         """Tells `human` once for each spell of rivalry."""
         for name in names:
-            hosts = sightings.rival_hosts(sightings.sightings(self._home, name), now, self._window)
+            hosts = reader_hosts.rival_hosts(reader_hosts.sightings(self._home, name), now, self._window)
             if not hosts:
                 self._warned.discard(name)
             elif name not in self._warned:
                 self._warned.add(name)
-                warning = sightings.rivalry_warning(name, hosts)
+                warning = reader_hosts.rivalry_warning(name, hosts)
                 log.warning("%s", warning)
                 data = {"agent": name, "hosts": hosts}
                 self._agent.send(Intent.ALERT, data, warning, destination_id=HUMAN, schema="cns/rivals/v1")

@@ -12,7 +12,7 @@ from cns_bridge._native.stamps import temporary_name
 from cns_bridge.bus.dead.replay import count_dead_letters
 from cns_bridge.bus.fs import filesystems
 from cns_bridge.bus.fs.folder import Place
-from cns_bridge.bus.presence import reader_hosts as sightings
+from cns_bridge.bus.presence import reader_hosts
 from cns_bridge.bus.presence.online import mailbox_state
 from cns_bridge.cli import render
 from cns_bridge.cli.greeting import greet
@@ -117,9 +117,9 @@ def _probe(folder: Path) -> Finding:
 
 def _hosts(session: Session, settings: Settings) -> Iterator[Finding]:
     for name in (record.name for record in session.home.registry.all() if record.remote):
-        places = sightings.sightings(session.home, name)
-        if hosts := sightings.rival_hosts(places, time.time(), settings.poller.presence_seconds):
-            yield Finding("hosts", "fault", sightings.rivalry_warning(name, hosts))
+        places = reader_hosts.sightings(session.home, name)
+        if hosts := reader_hosts.rival_hosts(places, time.time(), settings.poller.presence_seconds):
+            yield Finding("hosts", "fault", reader_hosts.rivalry_warning(name, hosts))
 
 
 def _keys(session: Session, settings: Settings) -> Iterator[Finding]:

@@ -10,10 +10,10 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.mailbox.expectation import Expectation
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.agent import Agent
-from cns_bridge.client.aio.sender import Courier
+from cns_bridge.client.aio.sender import AsyncSender
 from cns_bridge.client.aio.stream import InHand, Stream
 from cns_bridge.client.aio.verbs import awaited
-from cns_bridge.client.aio.waiter import Doorbell
+from cns_bridge.client.aio.waiter import InboxWaiter
 from cns_bridge.client.connection import connect
 from cns_bridge.client.filesystem import FileSystemTransport, StrPath
 from cns_bridge.protocol.context import ProtocolContext
@@ -45,8 +45,8 @@ class AsyncAgent:
         else:
             self.agent = connect(agent_id, home, context=context)
         self.agent_id = self.agent.agent_id
-        self._courier = Courier(self.agent.transport)
-        self._doorbell = Doorbell(self.agent.reader)
+        self._sender = AsyncSender(self.agent.transport)
+        self._waiter = InboxWaiter(self.agent.reader)
         self._in_hand = InHand()
 
     sense = awaited(Agent.sense)
@@ -62,14 +62,14 @@ class AsyncAgent:
 
     async def send(self, *arguments: Any, **keywords: Any) -> Packet:
         packet = self.agent.compose(*arguments, **keywords)
-        await self._courier.send([packet])
+        await self._sender.send([packet])
         return packet
 
     async def send_many(
         self, items: Iterable[Mapping[str, Any] | Packet | str], **shared: Any
     ) -> list[Packet]:
         packets = self.agent.compose_many(items, **shared)
-        await self._courier.send(packets)
+        await self._sender.send(packets)
         return packets
 
     async def reply(self, packet: Packet, message: str = "", **keywords: Any) -> Packet | None:
@@ -84,7 +84,7 @@ class AsyncAgent:
         keywords.setdefault("intent", Intent.QUERY)
         query = agent.compose(message=message, destination_id=destination_id, **keywords)
         with agent.reader.expect(query.header.packet_id, resent=bool(keywords.get("packet_id"))) as replies:
-            await self._courier.send([query])
+            await self._sender.send([query])
             claim = await self._reply(replies, lambda reply: agent.answers(reply, destination_id), timeout)
         return agent.conclude(claim, destination_id, timeout)
 
@@ -101,7 +101,7 @@ class AsyncAgent:
             with agent.reader.expect(
                 call.header.packet_id, resent=bool(keywords.get("packet_id"))
             ) as replies:
-                await self._courier.send([call])
+                await self._sender.send([call])
                 while len({claim.packet.header.origin_id for claim in claims}) != expect and (
                     claim := await self._reply(
                         replies, lambda reply: agent.answers(reply, EVERYONE), deadline - time.monotonic()
@@ -133,7 +133,7 @@ class AsyncAgent:
         """The next packet as a claim, which the caller must end."""
         reader = self.agent.reader
         self._in_hand.move_on()
-        return await self._doorbell.wait_for(reader.claim, reader.may_have_mail, timeout)
+        return await self._waiter.wait_for(reader.claim, reader.may_have_mail, timeout)
 
     async def poll(self) -> list[Packet]:
         """Removes and returns everything that waits."""
@@ -158,12 +158,12 @@ class AsyncAgent:
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._doorbell.close()
+        self._waiter.close()
         self._in_hand.close(error)
         self.agent.close()
-        await self._courier.settle()
+        await self._sender.settle()
 
     async def _reply(
         self, replies: Expectation, accept: Callable[[Packet], bool], timeout: float | None
     ) -> Claim | None:
-        return await self._doorbell.wait_for(lambda: replies.claim(accept, 0), replies.may_have_mail, timeout)
+        return await self._waiter.wait_for(lambda: replies.claim(accept, 0), replies.may_have_mail, timeout)

@@ -7,7 +7,7 @@ from cns_bridge.client.filesystem import FileSystemTransport
 from cns_bridge.protocol.packet import Packet
 
 
-class Courier:
+class AsyncSender:
     """One job at a time on the loop's executor. Whatever is sent meanwhile shares the next job's flush.
 
     Packets keep the order of the calls. A cancelled call's packets are either all sent or not sent at all.

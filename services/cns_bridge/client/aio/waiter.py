@@ -8,7 +8,7 @@ from math import inf
 from cns_bridge.bus.mailbox.reader import Claim, Reader
 
 
-class Doorbell:
+class InboxWaiter:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._waiters: dict[asyncio.Future[None], Callable[[], bool]] = {}

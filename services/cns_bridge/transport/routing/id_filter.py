@@ -7,7 +7,7 @@ _PREFIX = 3  # bytes of a key, so the bits take 2 MiB
 _PAST_EVERY_KEY = b"\xff" * 64
 
 
-class Sieve:
+class IdFilter:
     """One bit for each prefix of the stored keys, which are hashes. It may err only towards "perhaps".
 
     `keys_after(key, count)` gives the next stored keys, in order. They are read a slice at a time, so that a

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Batch, Cursor, Follower, Record
 from cns_bridge.bus.journal.checkpoint import Pruned
-from cns_bridge.transport.routing.id_filter import Sieve
+from cns_bridge.transport.routing.id_filter import IdFilter
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class Routed:
         self._home = home
         self._path = home.state_of("transport") / "routed.sqlite"
         self._recent: dict[str, dict[str, Mark]] = {}
-        self._sieve = Sieve(self._keys_after)
+        self._filter = IdFilter(self._keys_after)
         try:
             self._open()
         except sqlite3.OperationalError:
@@ -84,7 +84,7 @@ class Routed:
         """)
         rows = self._db.execute("SELECT segment, offset, number, mac FROM cursor_v1").fetchall()
         self.cursor = Cursor(*rows[0]) if rows else Cursor()
-        self._sieve.read_on()
+        self._filter.read_on()
 
     @property
     def unsaved(self) -> int:
@@ -121,7 +121,7 @@ class Routed:
     def get(self, origin: str, packet_id: str) -> Mark | None:
         if (marks := self._recent.get(packet_id)) and origin in marks:
             return marks[origin]
-        if not self._sieve.may_hold(key := _id_key(packet_id)):
+        if not self._filter.may_hold(key := _id_key(packet_id)):
             return None
         query = "SELECT digest, depth FROM routed_v1 WHERE id = ? AND origin = ?"
         rows = self._db.execute(query, (key, origin)).fetchall()
@@ -150,10 +150,10 @@ class Routed:
             self._db.execute("INSERT OR REPLACE INTO cursor_v1 VALUES (1, ?, ?, ?, ?)", cursor)
         self._recent.clear()
         self.cursor = cursor
-        self._sieve.read_on()
+        self._filter.read_on()
 
     def _insert(self, rows: list[Row]) -> None:
-        self._sieve.add(row[0] for row in rows)
+        self._filter.add(row[0] for row in rows)
         self._db.executemany("INSERT OR REPLACE INTO routed_v1 VALUES (?, ?, ?, ?)", rows)
 
     def _keys_after(self, key: bytes, count: int) -> list[bytes]:
