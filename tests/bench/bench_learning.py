@@ -9,7 +9,7 @@ import json
 import random
 from collections import defaultdict
 
-from cns_bridge.pincher.records import VERDICT_SCHEMA
+from cns_bridge.contracts.schemas import VERDICT_SCHEMA
 from tests.bench.harness import QUIET, scratch_bus
 from tests.support import PATIENCE
 

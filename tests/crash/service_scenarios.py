@@ -3,11 +3,10 @@
 from contextlib import closing
 from pathlib import Path
 
-from cns_bridge.client.verbs.memory import CAPTURE_SCHEMA, RECALL_SCHEMA
+from cns_bridge.contracts.schemas import CAPTURE_SCHEMA, RECALL_SCHEMA, TEACH_SCHEMA
 from cns_bridge.ledger import queries
 from cns_bridge.ledger.index import Index
 from cns_bridge.nmi import PULSE_SCHEMA, ReasoningPulse
-from cns_bridge.pincher.records import TEACH_SCHEMA
 from tests.crash.bus_scenarios import Scenario, same, send
 
 

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import cns_bridge
-from cns_bridge.contracts.pulse import PULSE_SCHEMA
+from cns_bridge.contracts.schemas import PULSE_SCHEMA
 
 STIMULUS = "stop the engine"
 _OUTBOX_AT_MOST = 200

@@ -4,11 +4,10 @@ import json
 import time
 from collections.abc import Sequence
 
+from cns_bridge.contracts.schemas import PASSED_SCHEMA, QUESTION_SCHEMA
 from cns_bridge.protocol.enums import Priority
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
-
-_QUESTION, _PASSED = "cns/question/v1", "cns/passed/v1"
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
@@ -38,7 +37,7 @@ def short_id(packet_id: str) -> str:
 
 def is_question(packet: Packet) -> bool:
     """Put by the escalator. From anyone else, the names in its data would be mere claims."""
-    return packet.body.schema == _QUESTION and packet.header.origin_id == "escalator"
+    return packet.body.schema == QUESTION_SCHEMA and packet.header.origin_id == "escalator"
 
 
 def best_answer(packet: Packet, width: int) -> str | None:
@@ -51,7 +50,7 @@ def best_answer(packet: Packet, width: int) -> str | None:
 
 def sender(packet: Packet) -> str:
     origin, data = one_line(packet.header.origin_id, 64), packet.body.data
-    if origin == "escalator" and packet.body.schema in (_QUESTION, _PASSED):
+    if origin == "escalator" and packet.body.schema in (QUESTION_SCHEMA, PASSED_SCHEMA):
         return f"{one_line(str(data.get('asker') or data.get('sender')), 64)} (via escalator)"
     if not packet.is_loose:
         return origin
@@ -87,8 +86,8 @@ def in_full(packet: Packet) -> str:
 def _senders_data(packet: Packet) -> object:
     """Without the escalator's wrapping."""
     data, schema = packet.body.data, packet.body.schema
-    if packet.header.origin_id == "escalator" and schema in (_QUESTION, _PASSED):
-        return data.get("context" if schema == _QUESTION else "data")
+    if packet.header.origin_id == "escalator" and schema in (QUESTION_SCHEMA, PASSED_SCHEMA):
+        return data.get("context" if schema == QUESTION_SCHEMA else "data")
     return data
 
 

@@ -45,9 +45,9 @@ class BusAgent(Agent):
 
     def _policy(self) -> "Policy":
         from cns_bridge.bus.mailbox import claims
-        from cns_bridge.bus.presence.reader_hosts import SIGHTING_SCHEMA
         from cns_bridge.client.policies import failure_notice
         from cns_bridge.client.remote_presence import start_heartbeats
+        from cns_bridge.contracts.schemas import SIGHTING_SCHEMA
 
         # Not bound to self: with no cycle, an agent that is dropped goes offline at once.
         name, key, mailbox = self.agent_id, self._key, self.transport

@@ -11,8 +11,6 @@ from cns_bridge.contracts.chain import ORIGIN, AgentState, EquipmentSlot, Term, 
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.ids import new_id
 
-PULSE_SCHEMA = "cns/pulse/v1"
-RESET_SCHEMA = "cns/reset/v1"
 MAX_CONSTRAINTS = 64
 LARGEST = 1e15  # sums and distances of such numbers stay finite
 

@@ -8,7 +8,6 @@ from cns_bridge.contracts.chain import CommandChain, Term, cost_of, reflex_comma
 from cns_bridge.contracts.pulse import IntentType, ReasoningPulse, number
 from cns_bridge.protocol.ids import new_id
 
-REFLEX_SCHEMA = "cns/reflex/v1"
 EXACT_FROM = 0.80
 SIMILAR_FROM = 0.55
 

@@ -9,9 +9,6 @@ from cns_bridge.contracts.chain import AgentState, EquipmentSlot, Term, Vector
 from cns_bridge.contracts.pulse import LARGEST, number, vector
 from cns_bridge.errors import PacketError
 
-TELEMETRY_SCHEMA = "cns/telemetry/v1"
-TENSION_SCHEMA = "cns/tension/v1"
-
 
 class Status(Term):
     SUCCESS = "success"

@@ -9,6 +9,7 @@ from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.presence.online import is_online
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.contracts.bounce import bounce
+from cns_bridge.contracts.schemas import ANSWER_SCHEMA, LOOKUP_SCHEMA, QUESTION_SCHEMA
 from cns_bridge.errors import LimitError, PacketError
 from cns_bridge.escalator import question as packets
 from cns_bridge.escalator.budget import TierBudget
@@ -152,11 +153,11 @@ class Driver:
 
     def _call(self, question: Question, tier: EscalationTier, now: float) -> bool:
         """False, with the attempt noted, if the question cannot be put in a packet."""
-        own, schema = self._settings.escalator, packets.QUESTION_SCHEMA
+        own, schema = self._settings.escalator, QUESTION_SCHEMA
         actions = list(self._settings.actions) if question.is_stimulus else []
         question.shorten_best_answer()
         if tier == _MECHANICAL:
-            to, deadline, schema = "pincher", now + own.lookup_timeout, "cns/reflex-lookup/v1"
+            to, deadline, schema = "pincher", now + own.lookup_timeout, LOOKUP_SCHEMA
             data: dict[str, Any] = {"caused_by": [question.cause]}
         elif tier == _HUMAN:
             to, deadline = HUMAN, now + own.keep_days * DAY
@@ -239,6 +240,6 @@ class Driver:
             question.priority,
             question.asker,
             question.about,
-            packets.ANSWER_SCHEMA,
+            ANSWER_SCHEMA,
             packet_id=question.id_of("answer"),
         )

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from cns_bridge.client.connection import BusAgent
-from cns_bridge.contracts.reflex import REFLEX_SCHEMA
+from cns_bridge.contracts.schemas import PROPOSAL_SCHEMA, REFLEX_SCHEMA
 from cns_bridge.errors import PacketError
 from cns_bridge.escalator.ladder import EscalationTier
 from cns_bridge.escalator.meters import Meters
@@ -78,7 +78,7 @@ class Learning:
                 "source": "human" if by_hand else "repeated",
                 "caused_by": [reply_id],
             }
-            self._post(question, "pincher", Intent.SENSE, "cns/reflex-proposal/v1", data, Priority.NORMAL)
+            self._post(question, "pincher", Intent.SENSE, PROPOSAL_SCHEMA, data, Priority.NORMAL)
             self._meters.proposals.inc()
 
     def _count(self, text: str, answer: str, now: float) -> int:

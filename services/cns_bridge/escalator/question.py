@@ -5,13 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from cns_bridge.contracts.pulse import PULSE_SCHEMA
+from cns_bridge.contracts.schemas import PULSE_SCHEMA
 from cns_bridge.escalator.ladder import Attempt, Climb, TierResult, confidence_in
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.packet import Packet
-
-QUESTION_SCHEMA = "cns/question/v1"
-ANSWER_SCHEMA = "cns/answer/v1"
 
 _SHOWN_CHARS = 4000
 

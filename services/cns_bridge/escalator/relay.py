@@ -3,13 +3,12 @@
 import json
 
 from cns_bridge.client.connection import BusAgent
+from cns_bridge.contracts.schemas import PASSED_SCHEMA
 from cns_bridge.escalator.store import Store
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import HUMAN, LOOSE_SCHEMA
 from cns_bridge.protocol.packet import Packet
-
-PASSED_SCHEMA = "cns/passed/v1"
 
 
 class Relay:

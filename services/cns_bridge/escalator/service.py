@@ -3,6 +3,7 @@
 import time
 
 from cns_bridge.bus.mailbox.reader import Claim
+from cns_bridge.contracts.schemas import STATE_SCHEMA
 from cns_bridge.escalator.driver import Driver
 from cns_bridge.escalator.ladder import EscalationTier
 from cns_bridge.escalator.meters import budget_figures
@@ -13,7 +14,6 @@ from cns_bridge.escalator.store import Store
 from cns_bridge.escalator.watch import Watch
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
-from cns_bridge.protocol.names import STATE_SCHEMA
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.service import Context, MailService
 

@@ -11,6 +11,7 @@ from math import inf
 
 from cns_bridge.bus.journal import Batch, Cursor, Follower, packet_of, positions
 from cns_bridge.client.connection import BusAgent
+from cns_bridge.contracts.schemas import NOTICE_SCHEMA
 from cns_bridge.errors import PacketError
 from cns_bridge.escalator import unanswered
 from cns_bridge.escalator.notify import Notifier
@@ -22,8 +23,6 @@ from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.metrics import Metrics
 from cns_bridge.runtime.settings import Settings
-
-NOTICE_SCHEMA = "cns/escalation/v1"
 
 _MOST_WATCHED = 100_000
 _AT_ONCE = 100

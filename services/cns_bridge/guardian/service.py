@@ -4,9 +4,10 @@ import time
 
 from cns_bridge.bus.journal import Follower, positions
 from cns_bridge.bus.mailbox.reader import Claim
+from cns_bridge.contracts.schemas import MOOD_SCHEMA
 from cns_bridge.guardian.context.keeper import Keeper
 from cns_bridge.guardian.context.requests import OpenRequests
-from cns_bridge.guardian.mood.thermometer import MOOD_SCHEMA, Thermometer
+from cns_bridge.guardian.mood.thermometer import Thermometer
 from cns_bridge.runtime.service import Context, MailService
 
 _READ_EVERY = 0.25

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from cns_bridge.protocol.names import BOUNCE_SCHEMA, REPLAY_SCHEMA
+from cns_bridge.contracts.schemas import PULSE_SCHEMA, QUESTION_SCHEMA, REFLEX_SCHEMA, REPLAY_SCHEMA
+from cns_bridge.protocol.names import BOUNCE_SCHEMA
 
 MAX_CAUSES = 1000
 MAX_ID_LENGTH = 1000
 KINDS = {BOUNCE_SCHEMA: "bounce", REPLAY_SCHEMA: "replay"}
 
-_EDGE_INTO = {"cns/reflex/v1": "fired", "cns/question/v1": "escalated_to"}
+_EDGE_INTO = {REFLEX_SCHEMA: "fired", QUESTION_SCHEMA: "escalated_to"}
 
 
 def is_id(value: object) -> bool:
@@ -21,7 +22,7 @@ def causes_of(intent: str, correlation_id: str | None, schema: str | None, data:
     if correlation_id:
         causes[correlation_id] = "escalated_to" if intent == "escalation" else "answered"
     if named := data.get("caused_by"):
-        novel = schema == "cns/pulse/v1" and intent == "query"
+        novel = schema == PULSE_SCHEMA and intent == "query"
         edge_type = "escalated_to" if novel else _EDGE_INTO.get(schema or "", "caused")
         for cause in named[:MAX_CAUSES] if isinstance(named, list) else [named]:
             if is_id(cause):

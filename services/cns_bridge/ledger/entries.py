@@ -4,12 +4,16 @@ from typing import Any, NamedTuple
 
 from cns_bridge._native import parser
 from cns_bridge.bus.journal import Record
-from cns_bridge.client.verbs import memory as memory_verbs
-from cns_bridge.client.verbs.ledger import (
+from cns_bridge.client.verbs.ledger import LEDGER
+from cns_bridge.contracts.schemas import (
+    CAPTURE_SCHEMA,
+    CONTEXT_SCHEMA,
     DECISION_SCHEMA,
     EDGE_SCHEMA,
-    LEDGER,
+    FORGET_SCHEMA,
+    RECALL_SCHEMA,
     RECORDED_SCHEMA,
+    REMEMBER_SCHEMA,
     TRACE_SCHEMA,
 )
 from cns_bridge.ledger.causes import KINDS, MAX_CAUSES, MAX_ID_LENGTH, causes_of, is_id
@@ -19,11 +23,11 @@ from cns_bridge.protocol.limits import NESTING_CEILING
 _DATA_STARTS = len(b'{"body":{"data":')
 _MAX_TYPE_LENGTH = 100
 _MEMORY_SCHEMAS = (
-    memory_verbs.CAPTURE_SCHEMA,
-    memory_verbs.CONTEXT_SCHEMA,
-    memory_verbs.FORGET_SCHEMA,
-    memory_verbs.RECALL_SCHEMA,
-    memory_verbs.REMEMBER_SCHEMA,
+    CAPTURE_SCHEMA,
+    CONTEXT_SCHEMA,
+    FORGET_SCHEMA,
+    RECALL_SCHEMA,
+    REMEMBER_SCHEMA,
 )
 
 

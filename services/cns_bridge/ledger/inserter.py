@@ -8,7 +8,7 @@ import json
 import sqlite3
 from typing import Any
 
-from cns_bridge.client.verbs.ledger import EDGE_SCHEMA
+from cns_bridge.contracts.schemas import EDGE_SCHEMA
 from cns_bridge.ledger.dag import CycleError, smaller_side
 from cns_bridge.ledger.entries import Edge, Entry, Node, decision_in, edge_in
 

@@ -7,13 +7,19 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from cns_bridge.bus.mailbox.reader import Claim
-from cns_bridge.client.verbs.ledger import DECISION_SCHEMA, EDGE_SCHEMA, RECORDED_SCHEMA, TRACE_SCHEMA
+from cns_bridge.contracts.schemas import (
+    DECISION_SCHEMA,
+    EDGE_SCHEMA,
+    RECORDED_SCHEMA,
+    STATE_SCHEMA,
+    TRACE_SCHEMA,
+)
 from cns_bridge.ledger import drawing, tracing
 from cns_bridge.ledger.entries import storable
 from cns_bridge.ledger.index import Index, bytes_in, is_damage
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
-from cns_bridge.protocol.names import HUMAN, STATE_SCHEMA
+from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.service import Context, MailService
 

@@ -4,7 +4,7 @@ Everything exported here works with no bus. Start with `ClawNmiAdapter.dispatch_
 """
 
 from cns_bridge.contracts.chain import AgentState, ClawAction, Command, CommandChain, EquipmentSlot
-from cns_bridge.contracts.pulse import PULSE_SCHEMA, Constraint, ConstraintKind, IntentType, ReasoningPulse
+from cns_bridge.contracts.pulse import Constraint, ConstraintKind, IntentType, ReasoningPulse
 from cns_bridge.contracts.reflex import (
     EXACT_FROM,
     SIMILAR_FROM,
@@ -13,6 +13,7 @@ from cns_bridge.contracts.reflex import (
     ReflexMatch,
     ReflexTrigger,
 )
+from cns_bridge.contracts.schemas import PULSE_SCHEMA
 from cns_bridge.contracts.telemetry import ContactState, SensorPayload, Status, TelemetryFrame
 from cns_bridge.nmi.adapter import ClawNmiAdapter
 from cns_bridge.nmi.claw import Claw

@@ -6,16 +6,17 @@ from math import inf
 from typing import Any, Self
 
 from cns_bridge.contracts.chain import CommandChain, reflex_commands
-from cns_bridge.contracts.pulse import (
+from cns_bridge.contracts.pulse import ConstraintKind, IntentType, ReasoningPulse, number
+from cns_bridge.contracts.reflex import PincherHook
+from cns_bridge.contracts.schemas import (
+    ACTION_SCHEMA,
     PULSE_SCHEMA,
+    REFLEX_SCHEMA,
     RESET_SCHEMA,
-    ConstraintKind,
-    IntentType,
-    ReasoningPulse,
-    number,
+    TELEMETRY_SCHEMA,
+    TENSION_SCHEMA,
 )
-from cns_bridge.contracts.reflex import REFLEX_SCHEMA, PincherHook
-from cns_bridge.contracts.telemetry import TELEMETRY_SCHEMA, TENSION_SCHEMA, TelemetryFrame
+from cns_bridge.contracts.telemetry import TelemetryFrame
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.ids import derived_id
@@ -23,7 +24,6 @@ from cns_bridge.protocol.names import BOUNCE_SCHEMA, HERMES, did_you_mean
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.settings.actions import REFLEX_SOURCES, NmiSettings
 
-ACTION_SCHEMA = "cns/action/v1"
 _MATCH_KEYS = ("reflex", "confidence", "match")
 # What a novel pulse carries beside its own fields, so that hermes can send one on as it came.
 _PASSENGERS = {*_MATCH_KEYS, "stimulus_id", "sender", "reason", "caused_by"}

@@ -11,6 +11,7 @@ from dataclasses import replace
 from math import inf
 
 from cns_bridge.bus.mailbox.reader import Claim
+from cns_bridge.contracts.schemas import STATE_SCHEMA
 from cns_bridge.contracts.telemetry import SensorPayload, Status
 from cns_bridge.errors import PacketError
 from cns_bridge.nmi.actuator import Actuator, Job
@@ -23,7 +24,7 @@ from cns_bridge.nmi.results import ActionResult
 from cns_bridge.nmi.store import Store
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
-from cns_bridge.protocol.names import HERMES, STATE_SCHEMA
+from cns_bridge.protocol.names import HERMES
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.service import DISK_ERRORS, Context, MailService
 

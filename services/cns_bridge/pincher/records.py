@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
+from cns_bridge._moved import keep_old_names
 from cns_bridge.errors import CnsError
 from cns_bridge.protocol.names import did_you_mean
 from cns_bridge.protocol.text import printable
@@ -13,12 +14,6 @@ if TYPE_CHECKING:
     from cns_bridge.pincher.matcher import Match
 
 PINCHER = "pincher"
-MATCH_SCHEMA = "cns/match/v1"
-LOOKUP_SCHEMA = "cns/reflex-lookup/v1"
-PROPOSAL_SCHEMA = "cns/reflex-proposal/v1"
-TEACH_SCHEMA = "cns/reflex-teach/v1"
-FORGET_SCHEMA = "cns/reflex-forget/v1"
-VERDICT_SCHEMA = "cns/reflex-verdict/v1"
 
 LONGEST = {"reflex": 100, "action": 100, "text": 1000, "reply": 32_000}  # the last fits a spreadsheet's cell
 MOST_LESSONS = 1000  # in one packet
@@ -129,3 +124,6 @@ class Review:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+
+keep_old_names(__name__, "contracts.schemas")

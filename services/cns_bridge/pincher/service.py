@@ -13,20 +13,13 @@ from typing import Any
 
 from cns_bridge.bus.mailbox.handled import HandledIds
 from cns_bridge.bus.mailbox.reader import Claim
+from cns_bridge.contracts.schemas import LOOKUP_SCHEMA, MATCH_SCHEMA, PROPOSAL_SCHEMA, STATE_SCHEMA
 from cns_bridge.pincher import teaching
 from cns_bridge.pincher.homes import open_reflexes
-from cns_bridge.pincher.records import (
-    LOOKUP_SCHEMA,
-    MATCH_SCHEMA,
-    PINCHER,
-    PROPOSAL_SCHEMA,
-    ReflexError,
-    match_fields,
-)
+from cns_bridge.pincher.records import PINCHER, ReflexError, match_fields
 from cns_bridge.pincher.reflexes import Steps
 from cns_bridge.pincher.stimuli import Stimuli, id_for
 from cns_bridge.protocol.enums import Intent
-from cns_bridge.protocol.names import STATE_SCHEMA
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.service import LONGEST_STEP, Context, MailService
 

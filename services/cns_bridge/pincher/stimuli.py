@@ -15,11 +15,11 @@ from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.bus.presence.online import is_online
 from cns_bridge.client.agent import Agent
-from cns_bridge.contracts.pulse import PULSE_SCHEMA
-from cns_bridge.contracts.reflex import REFLEX_SCHEMA, MatchType, PincherHook
+from cns_bridge.contracts.reflex import MatchType, PincherHook
+from cns_bridge.contracts.schemas import MATCH_SCHEMA, PULSE_SCHEMA, REFLEX_SCHEMA
 from cns_bridge.errors import LimitError
 from cns_bridge.pincher.arc import OUTCOMES, decide, staleness
-from cns_bridge.pincher.records import MATCH_SCHEMA, PINCHER, ReflexError, match_fields
+from cns_bridge.pincher.records import PINCHER, ReflexError, match_fields
 from cns_bridge.pincher.reflexes import Reflexes
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id

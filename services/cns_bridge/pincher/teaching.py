@@ -3,20 +3,13 @@
 from dataclasses import asdict
 from typing import Any
 
-from cns_bridge.pincher.records import (
-    FORGET_SCHEMA,
-    MOST_LESSONS,
-    TEACH_SCHEMA,
-    VERDICT_SCHEMA,
-    Lesson,
-    ReflexError,
-    checked,
-)
+from cns_bridge.contracts.schemas import REFLEX_FORGET_SCHEMA, TEACH_SCHEMA, VERDICT_SCHEMA
+from cns_bridge.pincher.records import MOST_LESSONS, Lesson, ReflexError, checked
 from cns_bridge.pincher.reflexes import Reflexes, Steps
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.settings import Settings
 
-SCHEMAS = (TEACH_SCHEMA, FORGET_SCHEMA, VERDICT_SCHEMA)
+SCHEMAS = (TEACH_SCHEMA, REFLEX_FORGET_SCHEMA, VERDICT_SCHEMA)
 
 Reply = tuple[str, dict[str, Any]]
 
@@ -26,7 +19,7 @@ def change(packet: Packet, reflexes: Reflexes, settings: Settings) -> Steps[Repl
     sender, data = packet.header.origin_id, packet.body.data
     if not settings.pincher.may_teach(sender):
         raise ReflexError(f"{sender} is not allowed to teach; add it to teachers under [pincher] in cns.toml")
-    if packet.body.schema == FORGET_SCHEMA:
+    if packet.body.schema == REFLEX_FORGET_SCHEMA:
         return _forget(data, reflexes)
     if packet.body.schema == VERDICT_SCHEMA:
         return _verdict(data, reflexes, settings)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.presence import reader_hosts
 from cns_bridge.client.agent import Agent
+from cns_bridge.contracts.schemas import RIVALS_SCHEMA
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import HUMAN
 
@@ -28,4 +29,4 @@ class Rivals:
                 warning = reader_hosts.rivalry_warning(name, hosts)
                 log.warning("%s", warning)
                 data = {"agent": name, "hosts": hosts}
-                self._agent.send(Intent.ALERT, data, warning, destination_id=HUMAN, schema="cns/rivals/v1")
+                self._agent.send(Intent.ALERT, data, warning, destination_id=HUMAN, schema=RIVALS_SCHEMA)

@@ -9,6 +9,7 @@ from cns_bridge.bus.dead.replay import count_dead_letters
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.bus.presence.online import MailboxState, mailbox_state
 from cns_bridge.client.connection import connect
+from cns_bridge.contracts.schemas import PRESENCE_SCHEMA
 from cns_bridge.errors import SettingsError
 from cns_bridge.poller.rivals import Rivals
 from cns_bridge.poller.sweeper import Sweeper
@@ -61,7 +62,7 @@ class Poller(MailService):
             states = self._states()
             online = ", ".join(state.name for state in states if state.online)
             data = {"agents": [asdict(state) for state in states]}
-            self.agent.reply(claim.packet, f"online: {online}", data=data, schema="cns/presence/v1")
+            self.agent.reply(claim.packet, f"online: {online}", data=data, schema=PRESENCE_SCHEMA)
 
     def tick(self, now: float) -> float:
         self._returned.inc(self._sweeper.sweep())

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from cns_bridge._moved import keep_old_names
 from cns_bridge.errors import AgentNameError
 
 HUMAN = "human"
@@ -13,8 +14,6 @@ SERVICES = ("transport", "poller", "escalator", "ledger", "guardian", "nmi", "pi
 BOUNCE_SCHEMA = "cns/bounce/v1"
 RECEIPT_SCHEMA = "cns/receipt/v1"
 LOOSE_SCHEMA = "cns/loose/v1"
-STATE_SCHEMA = "cns/state/v1"
-REPLAY_SCHEMA = "cns/replay/v1"
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9])(\..*)?")
@@ -41,3 +40,6 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
     nearest = get_close_matches(word[:100].lower(), list(known), n=1, cutoff=0.55)
     return f" (did you mean {nearest[0]!r}?)" if nearest else ""
+
+
+keep_old_names(__name__, "contracts.schemas")

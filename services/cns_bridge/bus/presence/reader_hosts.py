@@ -10,7 +10,6 @@ from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.home import Home
 from cns_bridge.protocol.text import one_line
 
-SIGHTING_SCHEMA = "cns/sighting/v1"
 _KEPT = 8
 
 # A reader's place (its host and its mount) -> the host's name, and when it was first and last heard.

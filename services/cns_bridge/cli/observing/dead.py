@@ -9,9 +9,9 @@ from cns_bridge.bus.dead import replay as letters
 from cns_bridge.cli import render
 from cns_bridge.cli.mail.send import warn_if_stopped
 from cns_bridge.cli.session import Session, agent_names, command, shared_options, with_id
+from cns_bridge.contracts.schemas import REPLAY_SCHEMA
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.enums import Intent
-from cns_bridge.protocol.names import REPLAY_SCHEMA
 from cns_bridge.protocol.text import one_line
 
 _SHOWN_BYTES = 4000

@@ -9,11 +9,11 @@ import click
 from cns_bridge.cli.mail.send import parsed_with, priority_option
 from cns_bridge.cli.session import SECONDS, Session, command
 from cns_bridge.contracts.chain import ORIGIN
-from cns_bridge.contracts.pulse import PULSE_SCHEMA, RESET_SCHEMA, Constraint, IntentType, ReasoningPulse
+from cns_bridge.contracts.pulse import Constraint, IntentType, ReasoningPulse
+from cns_bridge.contracts.schemas import PULSE_SCHEMA, RESET_SCHEMA, STATE_SCHEMA
 from cns_bridge.contracts.telemetry import TelemetryFrame
 from cns_bridge.errors import CnsError, PacketError
 from cns_bridge.protocol.enums import Intent, Priority
-from cns_bridge.protocol.names import STATE_SCHEMA
 from cns_bridge.protocol.text import one_line
 
 

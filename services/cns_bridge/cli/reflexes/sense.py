@@ -7,9 +7,10 @@ import click
 
 from cns_bridge.cli.mail.send import priority_option
 from cns_bridge.cli.session import SECONDS, Session, command
+from cns_bridge.contracts.schemas import MATCH_SCHEMA
 from cns_bridge.contracts.telemetry import TelemetryFrame
 from cns_bridge.errors import CnsError
-from cns_bridge.pincher.records import MATCH_SCHEMA, PINCHER
+from cns_bridge.pincher.records import PINCHER
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.packet import Packet
 

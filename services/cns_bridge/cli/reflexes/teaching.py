@@ -12,10 +12,11 @@ from cns_bridge.cli.reflexes.access import parsed, request
 from cns_bridge.cli.reflexes.sense import require_pincher
 from cns_bridge.cli.render import counted
 from cns_bridge.cli.session import Session, command
+from cns_bridge.contracts.schemas import REFLEX_FORGET_SCHEMA, TEACH_SCHEMA
 from cns_bridge.errors import CnsError
 from cns_bridge.pincher.files import at_line, read_lessons
 from cns_bridge.pincher.homes import embedder_of
-from cns_bridge.pincher.records import FORGET_SCHEMA, TEACH_SCHEMA, Lesson
+from cns_bridge.pincher.records import Lesson
 from cns_bridge.runtime.settings import Settings, settings_of
 
 # Small enough that storing one keeps a stimulus waiting for only a few milliseconds.
@@ -121,5 +122,5 @@ def forget(session: Session, name: str, examples: Sequence[str]) -> None:
     Example:
       cns reflex forget stop "all stop"
     """
-    reply = request(session, FORGET_SCHEMA, {"reflex": name, "examples": list(examples)})
+    reply = request(session, REFLEX_FORGET_SCHEMA, {"reflex": name, "examples": list(examples)})
     session.report(reply.body.data, reply.body.message)

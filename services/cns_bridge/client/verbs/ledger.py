@@ -4,15 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from cns_bridge.client.verbs.base import Verbs
+from cns_bridge.contracts.schemas import DECISION_SCHEMA, EDGE_SCHEMA, TRACE_SCHEMA
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import new_id
 from cns_bridge.protocol.packet import Packet
 
 LEDGER = "ledger"
-DECISION_SCHEMA = "cns/decision/v1"
-EDGE_SCHEMA = "cns/edge/v1"
-RECORDED_SCHEMA = "cns/recorded/v1"
-TRACE_SCHEMA = "cns/trace/v1"
 
 Step = Packet | str
 

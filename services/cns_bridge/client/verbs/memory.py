@@ -7,6 +7,13 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from cns_bridge.client.verbs.base import Verbs
+from cns_bridge.contracts.schemas import (
+    CAPTURE_SCHEMA,
+    CONTEXT_SCHEMA,
+    FORGET_SCHEMA,
+    RECALL_SCHEMA,
+    REMEMBER_SCHEMA,
+)
 from cns_bridge.errors import CnsError, LimitError
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.packet import Packet
@@ -15,11 +22,6 @@ if TYPE_CHECKING:
     from cns_bridge.context.notes import Note
 
 GUARDIAN = "guardian"
-CONTEXT_SCHEMA = "cns/context/v1"
-CAPTURE_SCHEMA = "cns/capture/v1"
-REMEMBER_SCHEMA = "cns/remember/v1"
-RECALL_SCHEMA = "cns/recall/v1"
-FORGET_SCHEMA = "cns/forget/v1"
 DEFAULT_BUDGET = 2000
 
 

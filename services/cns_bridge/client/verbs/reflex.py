@@ -3,6 +3,7 @@
 from typing import Any
 
 from cns_bridge.client.verbs.base import Verbs
+from cns_bridge.contracts.schemas import TEACH_SCHEMA
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.packet import Packet
 
@@ -29,7 +30,7 @@ class ReflexVerbs(Verbs):
         return self.ask(
             "pincher",
             intent=Intent.COMMAND,
-            schema="cns/reflex-teach/v1",
+            schema=TEACH_SCHEMA,
             data={"lessons": lessons},
             timeout=timeout,
         )

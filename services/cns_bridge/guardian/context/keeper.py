@@ -14,6 +14,14 @@ from cns_bridge.context.judge import judge
 from cns_bridge.context.notes import TOP_WEIGHT, Note
 from cns_bridge.context.sentences import Sentence
 from cns_bridge.context.tokens import estimate_messages
+from cns_bridge.contracts.schemas import (
+    ALERT_SCHEMA,
+    CAPTURE_SCHEMA,
+    CONTEXT_SCHEMA,
+    FORGET_SCHEMA,
+    RECALL_SCHEMA,
+    REMEMBER_SCHEMA,
+)
 from cns_bridge.guardian.context import logbook
 from cns_bridge.guardian.context.recall import recall
 from cns_bridge.guardian.context.requests import OpenRequests
@@ -26,7 +34,6 @@ from cns_bridge.runtime.service import Context
 
 log = logging.getLogger(__name__)
 
-ALERT_SCHEMA = "cns/context-alert/v1"
 
 Outcome = dict[str, Any]
 
@@ -49,10 +56,10 @@ class Keeper:
             flush=context.settings.durability == "disk",
         )
         self._changes: dict[str | None, Callable[[Packet, float], Outcome]] = {
-            verbs.CONTEXT_SCHEMA: self._report,
-            verbs.CAPTURE_SCHEMA: self._capture_now,
-            verbs.REMEMBER_SCHEMA: self._remember,
-            verbs.FORGET_SCHEMA: self._forget,
+            CONTEXT_SCHEMA: self._report,
+            CAPTURE_SCHEMA: self._capture_now,
+            REMEMBER_SCHEMA: self._remember,
+            FORGET_SCHEMA: self._forget,
         }
         metrics = context.metrics
         self._calls = metrics.counters(
@@ -81,7 +88,7 @@ class Keeper:
         else:
             self._calls["done"].inc()
         message = data.pop("message")
-        if packet.body.schema == verbs.CONTEXT_SCHEMA and "path" in data:
+        if packet.body.schema == CONTEXT_SCHEMA and "path" in data:
             self._agent.send(
                 Intent.ALERT,
                 {**data, "caused_by": [header.packet_id]},
@@ -100,7 +107,7 @@ class Keeper:
 
     def _outcome(self, packet: Packet, now: float) -> Outcome:
         schema = packet.body.schema
-        if schema == verbs.RECALL_SCHEMA:
+        if schema == RECALL_SCHEMA:
             owner = self._owner(packet)
             budget = _count(packet, "max_tokens", verbs.DEFAULT_BUDGET, least=1)
             notes, requests = self._store.notes(owner), self._requests.of(owner, now)

@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 
 from cns_bridge.bus.journal import Batch, Record, packet_of
+from cns_bridge.contracts.schemas import STATE_SCHEMA
 from cns_bridge.errors import PacketError
 from cns_bridge.guardian.mood.room import Message, Room, from_packet
 from cns_bridge.guardian.mood.space import BusSpace
-from cns_bridge.protocol.names import SERVICES, STATE_SCHEMA
+from cns_bridge.protocol.names import SERVICES
 from cns_bridge.runtime.settings.mood import MoodSettings
 
 MOST_SENDERS = 512

@@ -13,6 +13,7 @@ from typing import Any
 from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.journal import Batch
 from cns_bridge.client.agent import Agent
+from cns_bridge.contracts.schemas import MOOD_SCHEMA, RING_SCHEMA
 from cns_bridge.guardian.mood.dials import DialBank
 from cns_bridge.guardian.mood.listener import Listener
 from cns_bridge.guardian.mood.quorum import Quorum, quorum
@@ -26,8 +27,6 @@ from cns_bridge.runtime.service import Context
 
 log = logging.getLogger(__name__)
 
-MOOD_SCHEMA = "cns/mood/v1"
-RING_SCHEMA = "cns/ring/v1"
 _VERSION = 1
 _PRIORITIES = {"panic": Priority.CRITICAL, "laugh": Priority.LOW}
 _LOOK_EVERY, _EXPORT_EVERY, _FADE_EVERY = 0.2, 1.0, 5.0

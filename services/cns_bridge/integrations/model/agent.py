@@ -8,6 +8,7 @@ from typing import Any
 
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.connection import BusAgent
+from cns_bridge.contracts.schemas import QUESTION_SCHEMA
 from cns_bridge.integrations.model.answers import instructions, read_answer
 from cns_bridge.integrations.model.endpoint import Endpoint
 from cns_bridge.protocol.enums import Intent
@@ -15,7 +16,6 @@ from cns_bridge.protocol.ids import derived_id
 from cns_bridge.runtime.settings.models import ModelSettings
 from cns_bridge.runtime.workers.threads import WorkCancelled, Workers, WorkFailed
 
-_QUESTION_SCHEMA = "cns/question/v1"
 _CHECK_EVERY = 0.2
 
 
@@ -51,7 +51,7 @@ class ModelAgent(Workers):
         completion = call.result()
         answer = read_answer(completion, actions)
         # The escalator gets even an empty answer, so that it can charge the tokens.
-        if not answer.text and packet.body.schema != _QUESTION_SCHEMA:
+        if not answer.text and packet.body.schema != QUESTION_SCHEMA:
             hint = f" within {limit} tokens; raise max_tokens" if completion.truncated else ""
             raise WorkFailed(f"{settings.model} gave no answer{hint}")
         data = {

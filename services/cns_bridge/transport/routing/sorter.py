@@ -11,6 +11,7 @@ from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.presence import online as presence
 from cns_bridge.bus.presence import reader_hosts
+from cns_bridge.contracts.schemas import SIGHTING_SCHEMA
 from cns_bridge.errors import HomeError, LimitError, PacketError
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import EVERYONE, HERMES, SERVICES
@@ -89,7 +90,7 @@ class Sorter:
             presence.touch(self._home, origin)
         if header.intent == Intent.HEARTBEAT:
             self._heartbeats.inc()
-            if packet.body.schema == reader_hosts.SIGHTING_SCHEMA:
+            if packet.body.schema == SIGHTING_SCHEMA:
                 reader_hosts.note(self._home, origin, packet.body.data, time.time())
             if addressed in _PRESENCE_ONLY:
                 batch.originals.append(original)
