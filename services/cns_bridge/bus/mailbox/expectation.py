@@ -4,23 +4,30 @@ The waiting reader sets them aside as they arrive. Other readers on the host see
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Self
+from typing import Protocol, Self
 
 from cns_bridge._native.fairqueue import Entry
 from cns_bridge.bus.fs.locks import reply_sign
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.held import Claim
-from cns_bridge.bus.mailbox.inbox import Inbox
+from cns_bridge.bus.mailbox.inbox import Inbox, Visit
 from cns_bridge.protocol.packet import Packet
 
-if TYPE_CHECKING:
-    from cns_bridge.bus.mailbox.reader import Reader
+
+class _Taker(Protocol):
+    """What this needs of a reader."""
+
+    def take(self, visit: Visit, entry: Entry, accept: Callable[[Packet], bool], /) -> Claim | None: ...
+
+    def wait_for(
+        self, take: Callable[[], Claim | None], timeout: float | None, stop: None, /
+    ) -> Claim | None: ...
 
 
 class Expectation:
     """For `with`. Whatever was not claimed becomes ordinary mail when the block ends."""
 
-    def __init__(self, reader: "Reader", inbox: Inbox, packet_id: str, resent: bool) -> None:
+    def __init__(self, reader: _Taker, inbox: Inbox, packet_id: str, resent: bool) -> None:
         self._reader, self._inbox, self._id, self._resent = reader, inbox, packet_id, resent
         self._tag = filenames.tag(packet_id)
         self._arrived: list[Entry] = []

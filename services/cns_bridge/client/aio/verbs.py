@@ -7,7 +7,7 @@ stopped there, the question is awaited, and it is run again with the reply at ha
 import asyncio
 from collections.abc import Callable, Coroutine
 from functools import partial, wraps
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.verbs.ledger import LedgerVerbs
@@ -15,11 +15,21 @@ from cns_bridge.client.verbs.memory import MemoryVerbs
 from cns_bridge.client.verbs.reflex import ReflexVerbs
 from cns_bridge.protocol.packet import Packet
 
-if TYPE_CHECKING:
-    from cns_bridge.client.aio.agent import AsyncAgent
-
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+
+class _Speaker(Protocol):
+    """What a verb needs of an AsyncAgent."""
+
+    @property
+    def agent(self) -> Agent: ...
+
+    @property
+    def ask(self) -> Callable[..., Coroutine[Any, Any, Packet]]: ...
+
+    @property
+    def send_many(self) -> Callable[[list[Packet]], Coroutine[Any, Any, object]]: ...
 
 
 class _Asked(BaseException):
@@ -53,11 +63,11 @@ class _StandIn(ReflexVerbs, LedgerVerbs, MemoryVerbs):
 
 def awaited(
     verb: Callable[Concatenate[Any, Arguments], Result], *, computes: bool = False
-) -> Callable[Concatenate["AsyncAgent", Arguments], Coroutine[Any, Any, Result]]:
+) -> Callable[Concatenate[_Speaker, Arguments], Coroutine[Any, Any, Result]]:
     """`computes` is for a verb that reads a whole transcript, which is done off the event loop."""
 
     @wraps(verb)
-    async def run(self: "AsyncAgent", /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+    async def run(self: _Speaker, /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         async def attempt(stand_in: _StandIn) -> Result:
             call = partial(verb, stand_in, *arguments, **keywords)
             return await asyncio.to_thread(call) if computes else call()

@@ -9,6 +9,8 @@ import os
 import sys
 import time
 
+from cns_bridge.integrations.coding.announced import has_new_mail
+
 MAIL_EVENTS = ("PostToolUse", "UserPromptSubmit", "Stop")
 EVENTS = ("SessionStart", "PreCompact", *MAIL_EVENTS)
 _LOG_BYTES = 1 << 18
@@ -34,21 +36,6 @@ def run(arguments: list[str]) -> int:
     except BaseException as error:
         _log(home, f"{' '.join(arguments)}: {type(error).__name__}: {error}")
         return 0
-
-
-def shown_file(home: str, name: str) -> str:
-    """Lists the files in the inbox that the agent has been told of, with a NUL between them."""
-    return f"{home}/state/hooks/{name}.shown"
-
-
-def has_new_mail(home: str, name: str) -> bool:
-    with open(f"{home}/registry/{os.path.basename(name)}.json", "rb") as record:
-        inbox = json.load(record)["inbox"] or f"{home}/bus/agents/{name}/inbox"
-    waiting = {file for file in os.listdir(os.fsencode(inbox)) if file.endswith(b".uscp.json")}
-    if waiting and os.path.exists(shown_file(home, name)):
-        with open(shown_file(home, name), "rb") as shown:
-            waiting.difference_update(shown.read().split(b"\0"))
-    return bool(waiting)
 
 
 def _option(arguments: list[str], flag: str) -> str | None:

@@ -16,7 +16,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.coding import transcript
-from cns_bridge.integrations.coding.entry import has_new_mail, shown_file
+from cns_bridge.integrations.coding.announced import has_new_mail, shown_file
 from cns_bridge.integrations.presenting import CAUTION, as_json, envelope, text_of
 from cns_bridge.protocol.text import one_line
 

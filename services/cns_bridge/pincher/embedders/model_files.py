@@ -6,7 +6,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from cns_bridge.pincher.embedders import EmbedderError
+from cns_bridge.pincher.embedders.base import EmbedderError
 from cns_bridge.protocol.text import one_line
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"

@@ -1,15 +1,13 @@
 """[tiers.small], [tiers.big], [[rules]] and [escalator]."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cns_bridge.protocol.names import HUMAN, SERVICES, did_you_mean, legal_name
 from cns_bridge.runtime.settings.agents import check_command
 
 if TYPE_CHECKING:
     from regex import Pattern
-
-    from cns_bridge.runtime.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ class EscalatorSettings:
             except ValueError:
                 raise ValueError('notify must name a program and its arguments, such as ["wall"]') from None
 
-    def check_against(self, settings: "Settings") -> None:
+    def check_against(self, settings: Any) -> None:
         for name in self.model_actions:
             if name not in settings.actions:
                 raise ValueError(

@@ -8,12 +8,11 @@ from itertools import count
 from pathlib import Path
 
 from cns_bridge._native.fairqueue import Entry
-from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.mailbox import filenames
-from cns_bridge.bus.mailbox.backlog import Backlog
 from cns_bridge.protocol.limits import Limits
+from cns_bridge.transport.routing.outbox import Outbox
 from cns_bridge.transport.routing.turns import Turns
 
 log = logging.getLogger(__name__)
@@ -23,30 +22,6 @@ _SCAN_SECONDS_PER_OUTBOX = 0.01  # spreads the scans of a large fleet, which eve
 _TAKEN_IN_AT_ONCE = 256
 _RETRY_REACH = 0.5
 _ABANDONED_AFTER = 3600.0
-
-
-class Outbox:
-    """One directory. Adopted agents may share it, so it can have several owners."""
-
-    def __init__(self, path: Path, limits: Limits, *, watched_so_far: bool) -> None:
-        self.place = Place(path)
-        self.owners: dict[str, AgentRecord] = {}
-        self.backlog = Backlog(filenames.is_mail, filenames.EXTENSION, limits)
-        self.reachable = True
-        self.unbroken = watched_so_far  # False until a scan after an outage, whose finds are of unknown age
-        self.evented = False
-        self.watched = (0, 0)
-        self.next_scan = self.last_served = 0.0
-        self.litter: dict[str, float] = {}
-        self._folder: Folder | None = None
-
-    def folder(self) -> Folder:
-        if self._folder is None:
-            self._folder = self.place.open()
-        return self._folder
-
-    def let_go(self) -> None:
-        self._folder = None
 
 
 class Outboxes:

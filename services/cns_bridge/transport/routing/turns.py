@@ -4,10 +4,7 @@ The most urgent mail travels in a batch of its own, so it waits for no other pac
 leaves out gets the batch after, so nobody starves; but while more urgent mail is about, that batch is short.
 """
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from cns_bridge.transport.routing.outboxes import Outbox
+from cns_bridge.transport.routing.outbox import Outbox
 
 _URGENCY_LINGERS = 0.25  # seconds; an urgent packet is usually followed by its answer
 _SHORT = 4
@@ -18,7 +15,7 @@ class Turns:
         self._owed = False
         self._urgency, self._until = "3", 0.0
 
-    def next(self, busy: list["Outbox"], size: int, now: float) -> tuple[list["Outbox"], int]:
+    def next(self, busy: list[Outbox], size: int, now: float) -> tuple[list[Outbox], int]:
         """The outboxes, longest unserved first, and how many packets to take from them in all."""
         if alone := len(busy) == 1:
             urgency = busy[0].backlog.queue.urgency()
