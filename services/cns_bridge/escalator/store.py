@@ -7,19 +7,16 @@ transport routes each once.
 """
 
 import json
-import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from cns_bridge.bus.fs.database import Format, open_database, synchronous
 from cns_bridge.client.connection import BusAgent
-from cns_bridge.errors import HomeError
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import Packet
 
-_VERSION = 1
-_SCHEMA = f"""
-    BEGIN;
+_SCHEMA = """
     CREATE TABLE questions (
         key TEXT PRIMARY KEY, tier INTEGER, held INTEGER, since REAL, deadline REAL, state TEXT
     );
@@ -40,9 +37,8 @@ _SCHEMA = f"""
     CREATE INDEX closed_by_age ON closed (forget);
     CREATE INDEX passed_by_age ON passed (forget);
     CREATE INDEX answers_by_age ON answers (forget);
-    PRAGMA user_version = {_VERSION};
-    COMMIT;
 """
+_FORMAT = Format([_SCHEMA], "move it away, which forgets the open questions and the budgets")
 _MOST_KEPT = 100_000
 
 
@@ -52,23 +48,9 @@ class Store:
         self._posted: list[Packet] = []
         self._has_sent = False
         path = agent.home.state_of("escalator") / "escalator.sqlite"
-        self._db = sqlite3.connect(path, isolation_level=None)
+        pragmas = f"PRAGMA journal_mode = WAL; {synchronous(agent.home.settings.flushes)}"
+        self._db = open_database(path, _FORMAT, pragmas)
         self.run = self._db.execute
-        try:
-            self.run("PRAGMA journal_mode = WAL")
-            self.run(f"PRAGMA synchronous = {'FULL' if agent.home.settings.flushes else 'NORMAL'}")
-            version = self.one("PRAGMA user_version")
-            if not version:
-                self._db.executescript(_SCHEMA)
-            elif version != _VERSION:
-                raise HomeError(f"{path} has version {version}, and this release reads {_VERSION}")
-        except sqlite3.OperationalError:
-            self._db.close()  # or its lock would shut out the next start
-            raise
-        except sqlite3.DatabaseError as error:
-            raise HomeError(
-                f"{path} is damaged ({error}); move it away, which forgets the open questions and the budgets"
-            ) from None
         rows = self.run("SELECT packet FROM unsent ORDER BY rowid")
         self._send([agent.signed(Packet.from_bytes(data, limits=CEILINGS)) for (data,) in rows])
 

@@ -10,6 +10,15 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
+from cns_bridge.bus.fs.database import (
+    Format,
+    connect,
+    files_of,
+    is_damage,
+    migrate,
+    remove_database,
+    version_of,
+)
 from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Cursor, Follower, positions
@@ -21,14 +30,10 @@ from cns_bridge.ledger.inserter import Inserter
 log = logging.getLogger(__name__)
 
 TOKENIZER = "unicode61 remove_diacritics 2"
-_VERSION = 1
 # Ids are random, so a commit rewrites much of the indexes on them: the larger it is, the less each node costs.
 _CHUNK_NODES, _CHUNK_BYTES = 10_000, 8 << 20
 _DROP_AT_ONCE = 20_000
 _SCHEMA = f"""
-    PRAGMA auto_vacuum = INCREMENTAL;
-    PRAGMA journal_mode = WAL;
-    BEGIN;
     CREATE TABLE nodes (
         seq INTEGER PRIMARY KEY, id TEXT UNIQUE, batch INTEGER, time REAL, record, agent, destination,
         intent, kind, schema, message, data, spelt, copies, note
@@ -45,22 +50,8 @@ _SCHEMA = f"""
     );
     CREATE TABLE progress (segment, offset, number, mac, pruned);
     INSERT INTO progress VALUES (0, 0, 0, zeroblob(32), 0);
-    PRAGMA user_version = {_VERSION};
-    COMMIT;
 """
-
-
-def is_damage(error: sqlite3.DatabaseError) -> bool:
-    """As against a fault of the machine, such as a full disk, which a rebuild would not mend."""
-    code = getattr(error, "sqlite_errorcode", None)
-    if code is None:  # raised by Python itself, as for text that is not UTF-8
-        return not isinstance(error, sqlite3.ProgrammingError)
-    return code & 0xFF in (
-        sqlite3.SQLITE_CORRUPT,
-        sqlite3.SQLITE_NOTADB,
-        sqlite3.SQLITE_ERROR,
-        sqlite3.SQLITE_CONSTRAINT,
-    )
+_FORMAT = Format([_SCHEMA], "run 'cns ledger rebuild'")
 
 
 class Index:
@@ -82,8 +73,7 @@ class Index:
         inode = self.path.stat().st_ino
         if self._db is None or inode != self._inode:
             self.close()
-            never_created = f"{self.path.as_uri()}?mode=rw"
-            self._db = sqlite3.connect(never_created, isolation_level=None, timeout=30, uri=True)
+            self._db = connect(self.path, "rw")
             self._inode = inode
             self._db.executescript("""
                 PRAGMA synchronous = NORMAL;
@@ -115,8 +105,7 @@ class Index:
 
     def discard(self) -> None:
         self.close()
-        for path in self._files():
-            path.unlink(missing_ok=True)
+        remove_database(self.path)
 
     def lag(self) -> int:
         """The number of batches in the journal that are not in the index. Safe on any thread."""
@@ -126,25 +115,22 @@ class Index:
         return max(0, head.number - max(indexed.number, self._pruned.end().number))
 
     def size(self) -> int:
-        return bytes_in(self._files())
+        return bytes_in(files_of(self.path))
 
     def close(self) -> None:
         db, self._db = self._db, None
         if db:
             db.close()
 
-    def _files(self) -> list[Path]:
-        """The database first: once it is gone, no reader can make a new log for it."""
-        return [self.path.with_name(self.path.name + suffix) for suffix in ("", "-wal", "-shm")]
-
     def _prepare(self) -> None:
         self._is_new = False
-        if self.path.exists() and self.db.execute("PRAGMA user_version").fetchall() == [(_VERSION,)]:
+        if self.path.exists() and version_of(self.db) == len(_FORMAT.steps):
             return
         self.discard()
         self._is_new = True
         self.path.touch(0o600)
-        self.db.executescript(_SCHEMA)
+        self.db.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;")
+        migrate(self.db, self.path, _FORMAT)
 
     def _take_in(self) -> bool:
         start = self._follower.cursor = self.cursor

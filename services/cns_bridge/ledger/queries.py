@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from typing import Any
 
+from cns_bridge.bus.fs.database import connect
 from cns_bridge.errors import CnsError
 from cns_bridge.ledger.dag import Dag
 from cns_bridge.ledger.entries import Node, storable
@@ -62,7 +63,7 @@ def _terms(text: str) -> tuple[list[str], list[str]]:
     if len(words) > MAX_WORDS:
         raise CnsError(f"a search may have at most {MAX_WORDS} words, and this has {len(words):,}")
     unspaced = [word for word in words if _UNSPACED.search(word)]
-    with closing(sqlite3.connect(":memory:")) as db:
+    with closing(connect(None)) as db:
         db.execute(f"CREATE VIRTUAL TABLE asked USING fts5 (text, tokenize = '{TOKENIZER}')")
         db.execute("CREATE VIRTUAL TABLE terms USING fts5vocab (asked, row)")
         db.execute(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from cns_bridge.bus.fs.database import is_damage
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.contracts.schemas import (
     DECISION_SCHEMA,
@@ -16,7 +17,7 @@ from cns_bridge.contracts.schemas import (
 )
 from cns_bridge.ledger import drawing, tracing
 from cns_bridge.ledger.entries import storable
-from cns_bridge.ledger.index import Index, bytes_in, is_damage
+from cns_bridge.ledger.index import Index, bytes_in
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import HUMAN

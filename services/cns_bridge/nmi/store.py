@@ -10,58 +10,49 @@ no later counts as handled, so forgetting an id cannot let its command act again
 """
 
 import json
-import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import msgpack
 
+from cns_bridge.bus.fs.database import Format, open_database, reporting
 from cns_bridge.contracts.chain import EquipmentSlot
-from cns_bridge.errors import HomeError
 from cns_bridge.nmi.adapter import ClawNmiAdapter
 from cns_bridge.nmi.orders import Letter, Order
 from cns_bridge.protocol.ids import to_datetime
 
-VERSION = 1
 IDS_KEPT = 200_000
 _PRUNE_EVERY = 100
 _CLOCK_SKEW = 86_400.0  # one command dated far ahead must not shut its origin out for ever
-_SCHEMA = f"""
+_PRAGMAS = """
     PRAGMA locking_mode = EXCLUSIVE;  -- spares each statement its file locks
     PRAGMA page_size = 1024;  -- a commit writes three pages
     PRAGMA journal_mode = WAL;
     PRAGMA wal_autocheckpoint = 4000;
     PRAGMA synchronous = NORMAL;
+"""
+_SCHEMA = """
     CREATE TABLE IF NOT EXISTS claw (id INTEGER PRIMARY KEY, state BLOB);
     CREATE TABLE IF NOT EXISTS handled (id INTEGER PRIMARY KEY, key TEXT UNIQUE, origin TEXT, dated REAL);
     CREATE TABLE IF NOT EXISTS forgotten (origin TEXT PRIMARY KEY, dated REAL);
     CREATE TABLE IF NOT EXISTS open (key TEXT PRIMARY KEY, command TEXT, reply TEXT);
-    PRAGMA user_version = {VERSION};
 """
+_FORMAT = Format([_SCHEMA], "delete it, which forgets the Claw's state and what has run")
 
 
 class Store:
     def __init__(self, path: Path, adapter: ClawNmiAdapter, *, flush: bool, kept: int = IDS_KEPT) -> None:
         """Restores `adapter` to what was last saved."""
         self._adapter, self._flush, self._kept = adapter, flush, kept
-        self._db = sqlite3.connect(path, timeout=30, isolation_level=None)
-        try:
-            (version,) = self._db.execute("PRAGMA user_version").fetchone()
-            if version > VERSION:
-                raise HomeError(f"{path} has format {version}, and this release reads {VERSION}; upgrade")
-            self._db.executescript(_SCHEMA)
+        self._db = open_database(path, _FORMAT, _PRAGMAS)
+        with reporting(path, _FORMAT), ExitStack() as undo:
+            undo.callback(self.close)  # or its lock would shut out the next start
             self._forgotten: dict[str, float] = dict(self._db.execute("SELECT * FROM forgotten"))
             for (state,) in self._db.execute("SELECT state FROM claw").fetchall():
                 self._restore(state)
-        except sqlite3.OperationalError:
-            self._db.close()  # or its lock would shut out the next start
-            raise
-        except sqlite3.DatabaseError as error:
-            raise HomeError(
-                f"{path} is damaged ({error}); delete it, which forgets the Claw's state and what has run"
-            ) from None
+            undo.pop_all()
 
     def has_handled(self, order: Order) -> bool:
         return bool(self._db.execute("SELECT 1 FROM handled WHERE key = ?", (order.key,)).fetchall())

@@ -11,15 +11,12 @@ from contextlib import contextmanager
 from dataclasses import astuple
 from pathlib import Path
 
+from cns_bridge.bus.fs.database import Format, open_database, open_snapshot
 from cns_bridge.bus.home import Home
-from cns_bridge.errors import HomeError
 from cns_bridge.pincher.matcher import phrase_key
 from cns_bridge.pincher.records import PINCHER, Lesson, Reflex, ReflexError, Review, Taught
 
-VERSION = 1
-
-_TABLES = f"""
-    BEGIN;
+_TABLES = """
     CREATE TABLE reflexes (name TEXT PRIMARY KEY, action TEXT, reply TEXT);
     CREATE TABLE examples (
         id INTEGER PRIMARY KEY, text TEXT NOT NULL UNIQUE, reflex TEXT NOT NULL REFERENCES reflexes ON DELETE CASCADE
@@ -40,9 +37,8 @@ _TABLES = f"""
     CREATE INDEX reviews_of ON reviews (key);
     CREATE INDEX reviews_by_age ON reviews (state, kind, last_seen);
     CREATE TABLE escalations (id TEXT UNIQUE, sender TEXT, stimulus TEXT);
-    PRAGMA user_version = {VERSION};
-    COMMIT;
 """
+_FORMAT = Format([_TABLES], "restore it, or move it away and import the reflexes again")
 _REVIEW = "id, kind, text, reflex, action, reply, confidence, source, last_seen, count"
 _MOST_ESCALATIONS = 100_000
 
@@ -56,36 +52,10 @@ class Store:
 
     def __init__(self, path: Path | None = None, *, flush: bool = True, read_only: bool = False) -> None:
         self.read_only, self._flush = read_only, flush
-        try:
-            if not (path and self._open(path)):
-                self._db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
-                self._db.executescript(_TABLES)
-            self._db.execute("PRAGMA foreign_keys = ON")
-        except sqlite3.OperationalError as error:
-            raise OSError(f"{path} cannot be opened: {error}") from None
-        except sqlite3.DatabaseError as error:
-            raise HomeError(
-                f"{path} is damaged ({error}); restore it, or move it away and import the reflexes again"
-            ) from None
-
-    def _open(self, path: Path) -> bool:
-        """False for a reader of a store that nothing has written yet."""
-        if self.read_only and not path.exists():
-            return False
-        address = f"{path.absolute().as_uri()}?mode={'ro' if self.read_only else 'rwc'}"
-        self._db = db = sqlite3.connect(
-            address, timeout=30, isolation_level=None, check_same_thread=False, uri=True
-        )
-        db.execute("BEGIN" if self.read_only else "PRAGMA journal_mode = WAL")
-        (version,) = db.execute("PRAGMA user_version").fetchone()
-        if version not in (0, VERSION):
-            raise HomeError(f"{path} has format {version}, and this release reads format {VERSION}")
-        if not version and self.read_only:
-            db.close()
-            return False
-        if not version:
-            db.executescript(_TABLES)
-        return True
+        if path and read_only:
+            self._db = open_snapshot(path, _FORMAT)
+        else:
+            self._db = open_database(path, _FORMAT, "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON;")
 
     def close(self) -> None:
         self._db.close()

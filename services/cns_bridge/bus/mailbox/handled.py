@@ -4,13 +4,17 @@ Whoever can write to an inbox can put a delivered packet back in it, and its sig
 agent whose actions must not repeat keeps the ids here, outside the mailbox.
 """
 
-import sqlite3
 import threading
 from hashlib import sha256
 from pathlib import Path
 
-from cns_bridge.errors import HomeError
+from cns_bridge.bus.fs.database import Format, open_database, synchronous
 from cns_bridge.protocol.packet import Header
+
+_FORMAT = Format(
+    ["CREATE TABLE IF NOT EXISTS handled_v1 (key BLOB PRIMARY KEY) WITHOUT ROWID;"],
+    "delete it, which forgets what has been handled",
+)
 
 
 class HandledIds:
@@ -18,19 +22,8 @@ class HandledIds:
 
     def __init__(self, path: Path, *, flush: bool, shared: bool) -> None:
         self._lock = threading.Lock()
-        try:
-            self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
-            self._db.executescript(f"""
-                PRAGMA journal_mode = {"TRUNCATE" if shared else "WAL"};
-                PRAGMA synchronous = {"FULL" if flush else "NORMAL"};
-                CREATE TABLE IF NOT EXISTS handled_v1 (key BLOB PRIMARY KEY) WITHOUT ROWID;
-            """)
-        except sqlite3.OperationalError as error:
-            raise OSError(f"{path} cannot be opened: {error}") from None
-        except sqlite3.DatabaseError as error:
-            raise HomeError(
-                f"{path} is damaged ({error}); delete it, which forgets what has been handled"
-            ) from None
+        journal = f"PRAGMA journal_mode = {'TRUNCATE' if shared else 'WAL'};"
+        self._db = open_database(path, _FORMAT, journal + synchronous(flush))
 
     def __contains__(self, header: Header) -> bool:
         with self._lock:

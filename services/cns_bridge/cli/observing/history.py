@@ -10,10 +10,11 @@ from typing import Any, TypeVar
 
 import click
 
+from cns_bridge.bus.fs.database import is_damage
 from cns_bridge.cli.progress import track
 from cns_bridge.cli.session import Session
 from cns_bridge.errors import CnsError
-from cns_bridge.ledger.index import Index, is_damage
+from cns_bridge.ledger.index import Index
 from cns_bridge.protocol.ids import to_datetime
 
 Result = TypeVar("Result")

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from cns_bridge.bus.fs.database import Format, open_database, synchronous
 from cns_bridge.context.notes import Note, identity
-from cns_bridge.errors import HomeError
 from cns_bridge.protocol.ids import derived_id
 
 _MOST_OUTCOMES = 10_000
@@ -24,6 +24,7 @@ _SCHEMA = """
     CREATE TABLE IF NOT EXISTS logs_v1 (serial INTEGER PRIMARY KEY, agent TEXT, path TEXT);
     CREATE TABLE IF NOT EXISTS outcomes_v1 (serial INTEGER PRIMARY KEY, packet TEXT UNIQUE, outcome TEXT);
 """
+_FORMAT = Format([_SCHEMA], "restore it, or move it aside to begin with an empty memory")
 _PUT = "INSERT OR REPLACE INTO notes_v1 VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
 _VISIBLE = "state IN ('captured', 'remembered')"
 
@@ -37,20 +38,10 @@ class Store:
 
     def __init__(self, path: Path, most: int, *, flush: bool) -> None:
         self._most = most
-        self._db = sqlite3.connect(path)
+        pragmas = f"PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON; {synchronous(flush)}"
+        self._db = open_database(path, _FORMAT, pragmas)
         self._db.row_factory = sqlite3.Row
-        try:
-            self._db.executescript(f"""
-                PRAGMA journal_mode = WAL; PRAGMA synchronous = {"FULL" if flush else "NORMAL"};
-                PRAGMA secure_delete = ON; {_SCHEMA}
-            """)
-        except sqlite3.DatabaseError as error:
-            self._db.close()
-            if isinstance(error, sqlite3.OperationalError):
-                raise
-            raise HomeError(
-                f"{path} is damaged ({error}); restore it, or move it aside to begin with an empty memory"
-            ) from None
+        self._db.isolation_level = "DEFERRED"  # a write begins a transaction
 
     def once(self, packet: str, change: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         """Commits `change` with its outcome, or gives the earlier outcome. If it raises, nothing changes."""

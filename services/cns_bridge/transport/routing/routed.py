@@ -6,10 +6,11 @@ pruned batches are kept beside the journal for that.
 """
 
 import logging
-import sqlite3
+from contextlib import ExitStack
 from hashlib import blake2b
 from typing import NamedTuple
 
+from cns_bridge.bus.fs.database import DamagedError, Format, open_database, remove_database, reporting
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Batch, Cursor, Follower, Record
 from cns_bridge.bus.journal.checkpoint import Pruned
@@ -18,6 +19,22 @@ from cns_bridge.transport.routing.id_filter import IdFilter
 log = logging.getLogger(__name__)
 
 SAVE_EVERY = 512
+# Small pages: keys are random, so nearly every insert rewrites a page of its own.
+_PRAGMAS = """
+    PRAGMA page_size = 1024;
+    PRAGMA locking_mode = EXCLUSIVE;
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    PRAGMA wal_autocheckpoint = 4000;
+    PRAGMA cache_size = -4000;
+"""
+_SCHEMA = """
+    CREATE TABLE IF NOT EXISTS routed_v1 (
+        id BLOB, origin TEXT, digest INTEGER, depth INTEGER, PRIMARY KEY (id, origin)
+    ) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS cursor_v1 (one INTEGER PRIMARY KEY, segment, offset, number, mac);
+"""
+_FORMAT = Format([_SCHEMA], "rebuilding it from the journal")
 
 Row = tuple[bytes, str, int, int]
 
@@ -53,38 +70,19 @@ class Routed:
         self._filter = IdFilter(self._keys_after)
         try:
             self._open()
-        except sqlite3.OperationalError:
-            raise
-        except sqlite3.DatabaseError as error:
-            log.error("rebuilding %s from the journal: %s", self._path, error)
-            self.destroy()
+        except DamagedError as error:
+            log.error("%s", error)
+            remove_database(self._path)
             self._open()
 
     def _open(self) -> None:
-        self._db = sqlite3.connect(self._path, isolation_level=None)
-        try:
-            self._prepare()
-        except BaseException:
-            self._db.close()  # or its lock would shut out the next start, until the collector came
-            raise
-
-    def _prepare(self) -> None:
-        # Small pages: keys are random, so nearly every insert rewrites a page of its own.
-        self._db.executescript("""
-            PRAGMA page_size = 1024;
-            PRAGMA locking_mode = EXCLUSIVE;
-            PRAGMA journal_mode = WAL;
-            PRAGMA synchronous = NORMAL;
-            PRAGMA wal_autocheckpoint = 4000;
-            PRAGMA cache_size = -4000;
-            CREATE TABLE IF NOT EXISTS routed_v1 (
-                id BLOB, origin TEXT, digest INTEGER, depth INTEGER, PRIMARY KEY (id, origin)
-            ) WITHOUT ROWID;
-            CREATE TABLE IF NOT EXISTS cursor_v1 (one INTEGER PRIMARY KEY, segment, offset, number, mac);
-        """)
-        rows = self._db.execute("SELECT segment, offset, number, mac FROM cursor_v1").fetchall()
-        self.cursor = Cursor(*rows[0]) if rows else Cursor()
-        self._filter.read_on()
+        self._db = open_database(self._path, _FORMAT, _PRAGMAS)
+        with reporting(self._path, _FORMAT), ExitStack() as undo:
+            undo.callback(self.close)  # or its lock would shut out the next start
+            rows = self._db.execute("SELECT segment, offset, number, mac FROM cursor_v1").fetchall()
+            self.cursor = Cursor(*rows[0]) if rows else Cursor()
+            self._filter.read_on()
+            undo.pop_all()
 
     @property
     def unsaved(self) -> int:
@@ -166,5 +164,4 @@ class Routed:
     def destroy(self) -> None:
         """Removes a damaged index, so that the next start rebuilds it."""
         self.close()
-        for suffix in ("-wal", "-shm", ""):
-            self._path.with_name(self._path.name + suffix).unlink(missing_ok=True)
+        remove_database(self._path)

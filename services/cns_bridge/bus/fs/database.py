@@ -1,0 +1,115 @@
+"""Opens SQLite files: brings each to its present format, and names the file when it cannot be used.
+
+A file's format is its `user_version`. A fault of the machine, such as a full disk, is an OSError and may
+pass. Damage is a DamagedError, which says the way out; the file is left as it was found.
+"""
+
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from cns_bridge.errors import HomeError
+
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
+
+
+class DamagedError(HomeError):
+    """The file is not a sound database."""
+
+
+class Format(NamedTuple):
+    """`steps[n]`, a script or a function, turns format n into n + 1. An empty file has format 0.
+
+    `remedy` tells the owner of a damaged file what to do.
+    """
+
+    steps: Sequence[str | Callable[[sqlite3.Connection], None]]
+    remedy: str
+
+
+def is_damage(error: sqlite3.DatabaseError) -> bool:
+    """As against a fault of the machine, such as a full disk, which a rebuild would not mend."""
+    code = getattr(error, "sqlite_errorcode", None)
+    if code is None:  # raised by Python itself, as for text that is not UTF-8
+        return not isinstance(error, sqlite3.ProgrammingError)
+    return code & 0xFF in _DAMAGE
+
+
+def synchronous(flush: bool) -> str:
+    return f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'};"
+
+
+def connect(path: Path | None, mode: Literal["ro", "rw", "rwc"] = "rwc") -> sqlite3.Connection:
+    """In memory if there is no `path`. Transactions are begun by hand, and the caller keeps threads apart."""
+    address = f"{path.absolute().as_uri()}?mode={mode}" if path else ":memory:"
+    return sqlite3.connect(address, timeout=30, isolation_level=None, check_same_thread=False, uri=True)
+
+
+def open_database(path: Path | None, form: Format, pragmas: str = "") -> sqlite3.Connection:
+    """Makes or migrates the file. `pragmas` run first, so they can set the size of a new file's pages."""
+    with reporting(path, form):
+        db = connect(path)
+        try:
+            db.executescript(pragmas)
+            migrate(db, path, form)
+        except BaseException:
+            db.close()  # or its lock would shut out the next start, until the collector came
+            raise
+    return db
+
+
+def open_snapshot(path: Path, form: Format) -> sqlite3.Connection:
+    """The file as it is now, for reading. One that is missing, or of an older format, is migrated in memory."""
+    if not path.exists():
+        return open_database(None, form)
+    with reporting(path, form):
+        db = connect(path, "ro")
+        db.execute("BEGIN")
+        if version_of(db) == len(form.steps):
+            return db
+        with closing(db):
+            db.backup(copy := connect(None))
+        migrate(copy, path, form)
+        return copy
+
+
+def version_of(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchall()[0][0])
+
+
+def migrate(db: sqlite3.Connection, path: Path | None, form: Format) -> None:
+    """Each step is one transaction, so a crash leaves a whole format."""
+    found = version_of(db)
+    if not 0 <= found <= len(form.steps):
+        raise HomeError(
+            f"{path} has format {found}, and this release reads format {len(form.steps)}; upgrade"
+        )
+    for version, step in enumerate(form.steps[found:], found + 1):
+        with db:
+            db.executescript(f"BEGIN IMMEDIATE; {step if isinstance(step, str) else ''}")
+            if callable(step):
+                step(db)
+            db.execute(f"PRAGMA user_version = {version}")
+
+
+@contextmanager
+def reporting(path: Path | None, form: Format) -> Iterator[None]:
+    """Turns SQLite's errors into ones that name the file."""
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        if is_damage(error):
+            raise DamagedError(f"{path} is damaged ({error}); {form.remedy}") from None
+        raise OSError(f"{path} cannot be used: {error}") from None
+
+
+def files_of(path: Path) -> list[Path]:
+    """The database first: once it is gone, no reader can make a new log for it."""
+    return [path.with_name(path.name + suffix) for suffix in ("", "-wal", "-shm")]
+
+
+def remove_database(path: Path) -> None:
+    for file in files_of(path):
+        file.unlink(missing_ok=True)
