@@ -42,7 +42,7 @@ def test_the_index_lists_every_page():
 
 
 def test_pages_named_outside_the_docs_exist():
-    files = [path for folder in ("deploy", "examples") for path in (ROOT / folder).rglob("*")]
+    files = [path for folder in ("deploy", "examples", "services") for path in (ROOT / folder).rglob("*")]
     named = {
         name
         for path in files

@@ -1,4 +1,4 @@
-"""Estimates token counts without a tokenizer. docs/memory.md has the measured errors."""
+"""Estimates token counts without a tokenizer. docs/reference/services/memory.md has the measured errors."""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""A packet and its three parts. docs/protocol.md gives the format."""
+"""A packet and its three parts. docs/reference/protocol.md gives the format."""
 
 import json
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""The bytes of the journal. docs/journal.md describes them.
+"""The bytes of the journal. docs/internals/journal.md describes them.
 
 A frame is the msgpack array [mark, number, time, previous MAC, payload, MAC], written with fixed widths.
 Each frame verifies by itself, so reading can go on past a damaged one.

@@ -1,4 +1,4 @@
-"""Deals with the packets about context and memory. docs/memory.md lists them."""
+"""Deals with the packets about context and memory. docs/reference/services/memory.md lists them."""
 
 import logging
 from collections.abc import Callable

@@ -1,6 +1,6 @@
 """Finds what embeddings cannot see: that a stimulus says the opposite of what a reflex was taught.
 
-`contradiction` is pure and needs no model. docs/opposites.md gives the rules and the languages.
+`contradiction` is pure and needs no model. docs/reference/services/opposites.md gives the rules and the languages.
 """
 
 from collections.abc import Sequence

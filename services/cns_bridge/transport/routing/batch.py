@@ -9,7 +9,7 @@ from cns_bridge.bus.fs.folder import Status, fingerprint
 from cns_bridge.bus.journal import Record
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.transport.routing.inboxes import Copy, Inbox
-from cns_bridge.transport.routing.outboxes import Outbox
+from cns_bridge.transport.routing.outbox import Outbox
 
 log = logging.getLogger(__name__)
 

@@ -23,7 +23,7 @@ from cns_bridge.transport.routing.admission import Refusal, Unsettled
 from cns_bridge.transport.routing.batch import RETRY_FILE, Batch, Original
 from cns_bridge.transport.routing.inboxes import Inbox
 from cns_bridge.transport.routing.notices import NAME, Notices
-from cns_bridge.transport.routing.outboxes import Outbox
+from cns_bridge.transport.routing.outbox import Outbox
 from cns_bridge.transport.routing.routed import Mark, Routed, digest_of
 
 log = logging.getLogger(__name__)
