@@ -132,7 +132,7 @@ def keep_old_names(path: str, successor: str | None = None) -> None:
     def look_up(name: str) -> object:
         from importlib.util import find_spec
 
-        is_package = hasattr(sys.modules[path], "__path__")
+        is_package = "__path__" in vars(sys.modules[path])
         if not (name.startswith("__") or (is_package and find_spec(f"{path}.{name}"))):
             return getattr(import_module(source), name)
         raise AttributeError(f"module {path!r} has no attribute {name!r}")
