@@ -4,9 +4,12 @@ import signal
 import pytest
 from hypothesis import settings
 
-from tests.support import Bus
+from tests.support import Bus, wants_every_test
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before any test imports onnxruntime
+# For the whole session, since a shared bus is made before any test's own fixtures.
+for name in ("CNS_AGENT", "CNS_INBOX", "CNS_OUTBOX", "CNS_HOST"):
+    os.environ.pop(name, None)
 
 # A shell starts a background job with SIGINT ignored, and every child would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -19,8 +22,6 @@ settings.load_profile("seeded")
 def away_from_the_real_home(tmp_path, monkeypatch):
     monkeypatch.setenv("CNS_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("CNS_EMBEDDER", "hashed")
-    for name in ("CNS_AGENT", "CNS_INBOX", "CNS_OUTBOX", "CNS_HOST"):
-        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture
@@ -36,16 +37,22 @@ def routing(bus):
     return bus.start("transport")
 
 
+@pytest.fixture(scope="session")
+def shared_bus(tmp_path_factory):
+    """All seven services, started once for each worker.
+
+    For tests that only read, or that keep to agents of their own names. They may stop nothing, change no
+    setting, and count on no total.
+    """
+    with Bus(tmp_path_factory.mktemp("shared") / "home") as bus:
+        yield bus.up()
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """Under CNS_TEST_ALL, an environment that was set up for its tests may not pass by skipping them."""
     report = yield
     chosen_by_marker = item.get_closest_marker(item.config.option.markexpr)
-    if (
-        report.skipped
-        and chosen_by_marker
-        and os.environ.get("CNS_TEST_ALL")
-        and not hasattr(report, "wasxfail")
-    ):
+    if report.skipped and chosen_by_marker and wants_every_test() and not hasattr(report, "wasxfail"):
         report.outcome, report.longrepr = "failed", f"CNS_TEST_ALL is set. {report.longrepr[2]}"
     return report

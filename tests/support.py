@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -27,6 +28,18 @@ def until(condition, timeout=PATIENCE, every=0.01):
         assert time.monotonic() < deadline, f"still false after {timeout} s: {condition}"
         time.sleep(every)
     return value
+
+
+def wants_every_test():
+    return bool(os.environ.get("CNS_TEST_ALL"))
+
+
+def need(*programs):
+    """Skips the test unless the programs are on the PATH. Under CNS_TEST_ALL it fails instead."""
+    import pytest
+
+    if missing := [program for program in programs if not shutil.which(program)]:
+        (pytest.fail if wants_every_test() else pytest.skip)(f"not installed: {', '.join(missing)}")
 
 
 def is_alive(pid):

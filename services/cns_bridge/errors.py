@@ -56,3 +56,7 @@ class AgentNameError(CnsError, ValueError):
 
 class SettingsError(CnsError, ValueError):
     """cns.toml cannot be used as it is."""
+
+
+class MissingExtraError(CnsError):
+    """An optional part of the package is not installed. The message says how to install it."""

@@ -1,6 +1,5 @@
 """Mail between two hosts on a real shared filesystem, with a wrong clock and mounts that come and go."""
 
-import shutil
 import sys
 import time
 from collections import Counter
@@ -11,7 +10,7 @@ import pytest
 from cns_bridge.bus.journal import Follower
 from tests.hosts import mounts
 from tests.hosts.remote import Remote, is_online
-from tests.support import until
+from tests.support import need, until
 
 pytestmark = pytest.mark.mounts
 
@@ -44,9 +43,7 @@ with open(sys.argv[1], "a", buffering=1) as log:
 
 @pytest.fixture(params=["bindfs", "seaweedfs"])
 def shared(request, tmp_path):
-    for program in ("fusermount3", "faketime", {"bindfs": "bindfs", "seaweedfs": "weed"}[request.param]):
-        if not shutil.which(program):
-            pytest.skip(f"{program} is not installed")
+    need("fusermount3", "faketime", {"bindfs": "bindfs", "seaweedfs": "weed"}[request.param])
     with getattr(mounts, request.param)(tmp_path) as pair:
         yield pair
 

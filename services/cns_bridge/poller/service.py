@@ -5,12 +5,13 @@ import time
 from dataclasses import asdict
 from pkgutil import resolve_name
 
+from cns_bridge import _extras
 from cns_bridge.bus.dead.replay import count_dead_letters
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.bus.presence.online import MailboxState, mailbox_state
 from cns_bridge.client.connection import connect
 from cns_bridge.contracts.schemas import PRESENCE_SCHEMA
-from cns_bridge.errors import SettingsError
+from cns_bridge.errors import MissingExtraError, SettingsError
 from cns_bridge.poller.rivals import Rivals
 from cns_bridge.poller.sweeper import Sweeper
 from cns_bridge.protocol.enums import Intent
@@ -85,12 +86,10 @@ class Poller(MailService):
         if not models:
             return []
         try:
-            build = resolve_name(_MODEL_AGENT)
-        except ImportError as error:
-            raise SettingsError(
-                f"[models.{next(iter(models))}] needs the 'model' extra ({error}): "
-                "run pip install 'cns-bridge[model]'"
-            ) from None
+            _extras.require("model", f"[models.{next(iter(models))}]")
+        except MissingExtraError as error:
+            raise SettingsError(str(error)) from None
+        build = resolve_name(_MODEL_AGENT)
 
         def observe(outcome: str, seconds: float) -> None:
             calls[outcome].inc()

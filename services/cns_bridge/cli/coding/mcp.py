@@ -1,10 +1,8 @@
 """cns mcp."""
 
-from importlib.util import find_spec
-
+from cns_bridge import _extras
 from cns_bridge.cli.session import Session, command
 from cns_bridge.client.connection import connect
-from cns_bridge.errors import CnsError
 
 
 @command()
@@ -17,8 +15,7 @@ def mcp(session: Session) -> None:
     Example:
       cns mcp --as coder
     """
-    if not find_spec("mcp"):
-        raise CnsError("this needs the mcp extra; in the checkout, run: pip install '.[mcp]'")
+    _extras.require("mcp", "cns mcp")
     import asyncio
 
     from cns_bridge.integrations.mcp.tools import Tools

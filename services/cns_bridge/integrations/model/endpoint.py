@@ -20,6 +20,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -37,6 +38,7 @@ MAX_RESPONSE_BYTES = 16 << 20
 _LONGEST_HOLD = 3600.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 8.0
 _KEY_FRAGMENT = 8
+_NEVER_BY_PROXY = ("localhost", "127.0.0.1", "::1")
 _HIDDEN = "[key]"
 _KEPT_HEADERS = frozenset(
     ("host", "accept", "accept-encoding", "content-type", "content-length", "user-agent")
@@ -54,17 +56,25 @@ class Endpoint:
         self._settings = settings
         self._url = settings.url.rstrip("/").removesuffix("/chat/completions")
         self._key = os.environ.get(settings.key_env, "").strip() if settings.key_env else ""
-        self._key_fault = _fault_of_key(settings.key_env, self._key)
-        if self._key_fault:
-            log.warning("%s", self._key_fault)
+        self._fault = _fault_of_key(settings.key_env, self._key)
         # Their debug lines, which OPENAI_LOG turns on, quote what a server sent.
         for name in ("openai", "httpx", "httpx2", "httpcore", "httpcore2"):
             logging.getLogger(name).setLevel(logging.WARNING)
-        http = openai.DefaultAsyncHttpxClient(
+        make_http = partial(
+            openai.DefaultAsyncHttpxClient,
             follow_redirects=False,
-            trust_env=urlsplit(self._url).hostname not in ("localhost", "127.0.0.1", "::1"),  # no proxy
             event_hooks={"request": [self._set_headers]},
         )
+        try:
+            http = make_http(trust_env=urlsplit(self._url).hostname not in _NEVER_BY_PROXY)
+        except Exception as error:  # the HTTP library's own, whose text may hold the proxy's password
+            http = make_http(trust_env=False)  # never used: no question may go around the proxy
+            self._fault = (
+                f"{self._url} cannot be asked with the proxy or certificate settings in the environment "
+                f"({type(error).__name__}); a proxy must be http://, https://, or socks5:// with socksio installed"
+            )
+        if self._fault:
+            log.warning("%s", self._fault)
         self._client = openai.AsyncOpenAI(
             api_key="replaced", base_url=self._url, max_retries=0, timeout=None, http_client=http
         )
@@ -73,8 +83,8 @@ class Endpoint:
         self._held_until = 0.0
 
     async def complete(self, system: str, question: str, max_tokens: int) -> Completion:
-        if self._key_fault:
-            raise WorkFailed(self._key_fault)
+        if self._fault:
+            raise WorkFailed(self._fault)
         settings = self._settings
         question = question.encode(errors="replace").decode()
         messages = [{"role": "system", "content": system}, {"role": "user", "content": question}]

@@ -2,6 +2,10 @@
 
 import hashlib
 import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import regex
@@ -16,6 +20,16 @@ from cns_bridge.protocol.text import one_line
 MAX_TOKENS = 256
 _UNREAD = regex.compile(r"[[\p{L}\p{So}]--\p{Latin}]", regex.V1)
 _READ = regex.compile(r"\p{Latin}")
+
+
+def _encoder(path: Path) -> Callable[[str], Any]:
+    """Without the padding and truncation that the file asks for."""
+    tokenizer: Any = Tokenizer.from_file(str(path))
+    if hasattr(tokenizer, "compile"):  # tokenizers 1.0 and later
+        return partial(tokenizer.compile().encode, padding=None, truncation=None)
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return partial(tokenizer.encode)
 
 
 class MiniLm:
@@ -33,7 +47,7 @@ class MiniLm:
         options.add_session_config_entry("session.inter_op.allow_spinning", "0")
         options.log_severity_level = 4
         try:
-            self._tokenizer = Tokenizer.from_file(str(tokenizer)).compile()
+            self._encode = _encoder(tokenizer)
             self._session = onnxruntime.InferenceSession(str(model), options, ["CPUExecutionProvider"])
             self._inputs = {given.name for given in self._session.get_inputs()}
             self.width = len(self._meaning("ready"))
@@ -62,7 +76,7 @@ class MiniLm:
 
     def _meaning(self, text: str) -> NDArray[np.float32]:
         # One text a call, unpadded: the quantised model's output depends on the rest of the batch.
-        tokens = self._tokenizer.encode(text, padding=None, truncation=None).ids
+        tokens = self._encode(text).ids
         if len(tokens) > MAX_TOKENS:
             raise TooLongError(f"the text is too long: {len(tokens)} tokens, and the limit is {MAX_TOKENS}")
         ids = np.array([tokens], np.int64)

@@ -6,6 +6,8 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from cns_bridge import _extras
+from cns_bridge.errors import MissingExtraError
 from cns_bridge.pincher.embedders.base import EmbedderError
 from cns_bridge.protocol.text import one_line
 
@@ -17,9 +19,11 @@ ANSWER_WITHIN = 5.0
 FETCH_WITHIN = 600.0
 
 
-def require_runtime() -> None:
-    if missing := [name for name in ("onnxruntime", "tokenizers") if find_spec(name) is None]:
-        raise EmbedderError(f"MiniLM needs {' and '.join(missing)}: pip install 'cns-bridge[reflex]'")
+def require_runtime(*, install: bool = False) -> None:
+    try:
+        (_extras.require if install else _extras.check)("reflex", "MiniLM")
+    except MissingExtraError as error:
+        raise EmbedderError(str(error)) from None
 
 
 def locate(folder: str | os.PathLike[str]) -> tuple[Path, Path]:
