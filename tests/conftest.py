@@ -7,6 +7,7 @@ from hypothesis import settings
 from tests.support import Bus, wants_every_test
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before any test imports onnxruntime
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads double the CPU time of importing numpy
 # For the whole session, since a shared bus is made before any test's own fixtures.
 for name in ("CNS_AGENT", "CNS_INBOX", "CNS_OUTBOX", "CNS_HOST"):
     os.environ.pop(name, None)

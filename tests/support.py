@@ -42,6 +42,12 @@ def need(*programs):
         (pytest.fail if wants_every_test() else pytest.skip)(f"not installed: {', '.join(missing)}")
 
 
+def copy_of_the_source(folder):
+    """The checkout as if just cloned."""
+    leftovers = shutil.ignore_patterns(".*", "build", "dist", "*.egg-info", "*.so", "__pycache__")
+    return shutil.copytree(ROOT, folder, ignore=leftovers)
+
+
 def is_alive(pid):
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE

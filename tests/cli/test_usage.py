@@ -14,6 +14,8 @@ def test_help_lists_every_command(bus):
     ("arguments", "code", "expected"),
     [
         ("staus", 2, "did you mean 'status'"),
+        ("agent lst", 2, "lst"),
+        ("ledger search --since soon", 2, "not a time"),
         ("send human x --priority hihg", 2, "high"),
         ("send human x --intent shout", 2, "query"),
         ("send human x --data {oops", 2, "line 1, column 2"),

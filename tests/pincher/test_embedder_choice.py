@@ -85,6 +85,17 @@ def test_with_no_hub_auto_falls_back_and_says_why(home, lose_the_hub, silent, wh
     assert choice.kind == "hashed" and why in choice.why
 
 
+@pytest.mark.parametrize("scheme", ["socks5", "socks"])
+def test_a_socks_proxy_that_fails_is_only_a_reason_to_fall_back(home, lose_the_hub, monkeypatch, scheme):
+    lose_the_hub()
+    for name in ("all_proxy", "http_proxy", "ALL_PROXY", "HTTP_PROXY"):
+        monkeypatch.setenv(name, os.environ["HF_ENDPOINT"].replace("http", scheme))
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.delenv("NO_PROXY", raising=False)
+    choice = choose(home)
+    assert choice.kind == "hashed" and "could not be fetched" in choice.why
+
+
 def test_minilm_by_name_does_not_fall_back(home, lose_the_hub):
     lose_the_hub()
     with pytest.raises(EmbedderError, match="could not be fetched"):
@@ -92,7 +103,8 @@ def test_minilm_by_name_does_not_fall_back(home, lose_the_hub):
     assert recorded(home) is None
 
 
-def test_without_the_extra_auto_says_what_to_install(home, monkeypatch):
+def test_without_the_extra_auto_says_what_to_install(home, monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "prefix", str(tmp_path))  # not the launcher's, which would install it
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     assert "cns-bridge[reflex]" in choose(home).why
 

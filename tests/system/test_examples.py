@@ -1,13 +1,12 @@
 """Every example, and the README's, runs as its first lines say."""
 
 import re
-import shutil
 import subprocess
 import sys
 
 import pytest
 
-from tests.support import PATIENCE, ROOT, until
+from tests.support import PATIENCE, ROOT, need, until
 
 EXAMPLES = ROOT / "examples"
 
@@ -81,8 +80,7 @@ FLOATS = {"v": [0.00001, 1e-7, 1e22, 0.1, 5e-324, 1.7976931348623157e308, -2.5],
 
 def converse(bus, program):
     """Has the agent refuse an altered packet and answer sound ones. Returns the last reply."""
-    if not shutil.which(program):
-        pytest.skip(f"{program} is not installed")
+    need(program)
     record, human = bus.record("bird"), bus.connect("human")
     human.send(message="genuine", destination_id="bird")
     (file,) = until(lambda: waiting(bus, "bird"))

@@ -23,7 +23,7 @@ class TimedOut(click.ClickException):
     exit_code = 3
 
 
-class _Seconds(click.ParamType[float]):
+class _Seconds(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8.2 and 8.3
     name = "seconds"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:

@@ -25,7 +25,7 @@ _EPOCH = re.compile(r"[0-9]{9,11}(\.[0-9]*)?")
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
-class _Moment(click.ParamType[float]):
+class _Moment(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8.2 and 8.3
     name = "time"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
