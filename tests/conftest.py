@@ -39,14 +39,20 @@ def routing(bus):
 
 
 @pytest.fixture(scope="session")
-def shared_bus(tmp_path_factory):
-    """All seven services, started once for each worker.
+def bus_of_the_session(tmp_path_factory):
+    with Bus(tmp_path_factory.mktemp("shared") / "home") as bus:
+        yield bus.start("transport")
 
-    For tests that only read, or that keep to agents of their own names. They may stop nothing, change no
+
+@pytest.fixture
+def shared_bus(bus_of_the_session):
+    """A running transport that outlives the test. `having` adds other services, once.
+
+    For tests that only read, or that keep to agents made by `newcomer`. They may stop nothing, change no
     setting, and count on no total.
     """
-    with Bus(tmp_path_factory.mktemp("shared") / "home") as bus:
-        yield bus.up()
+    yield bus_of_the_session
+    bus_of_the_session.disconnect()
 
 
 @pytest.hookimpl(wrapper=True)

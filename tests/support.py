@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import psutil
@@ -113,6 +114,10 @@ class Bus:
             until(lambda name=name: self._is_ready(name))
         return self
 
+    def having(self, *services):
+        """Starts those that are not running yet."""
+        return self.start(*(name for name in services if name not in self.running))
+
     def kill(self, service):
         """SIGKILL, for a service begun with `start`."""
         process = self.running.pop(service)
@@ -131,6 +136,14 @@ class Bus:
     def connect(self, name):
         self._agents.append(cns_bridge.connect(name, self.path))
         return self._agents[-1]
+
+    def newcomer(self, stem):
+        """Connects under a name that nobody has had."""
+        return self.connect(next(name for n in count() if not self.home.registry.has(name := f"{stem}-{n}")))
+
+    def disconnect(self):
+        while self._agents:
+            self._agents.pop(0).close()
 
     def record(self, name):
         return self.home.registry.ensure(name)
@@ -152,8 +165,7 @@ class Bus:
         return float(values[sample])
 
     def close(self):
-        for agent in self._agents:
-            agent.close()
+        self.disconnect()
         for group in self._groups:
             with suppress(ProcessLookupError):
                 os.killpg(group, signal.SIGKILL)

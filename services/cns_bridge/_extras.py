@@ -25,7 +25,7 @@ def require(extra: str, user: str) -> None:
     Standard input and output are left alone, since they may carry a protocol.
     """
     # The launcher's list, because the modules are there before an installation is whole.
-    if (installer := _installer()) and (_missing(extra) or extra not in _added()):
+    if (installer := _installer()) and (_missing(extra) or not {extra, "all"} & _added()):
         import subprocess
 
         print(
@@ -57,6 +57,6 @@ def _installer() -> Path | None:
     return path if path.is_file() else None
 
 
-def _added() -> list[str]:
+def _added() -> set[str]:
     path = Path(sys.prefix, "extras")
-    return path.read_text().split() if path.exists() else []
+    return set(path.read_text().split()) if path.exists() else set()

@@ -33,10 +33,10 @@ def test_connect_makes_the_home_and_takes_its_name_from_the_environment(tmp_path
         cns_bridge.connect("../scout")
 
 
-def test_send_receive_and_reply(routing):
-    scout, pilot = routing.connect("scout"), routing.connect("pilot")
+def test_send_receive_and_reply(shared_bus):
+    scout, pilot = shared_bus.newcomer("scout"), shared_bus.newcomer("pilot")
     assert pilot.receive(timeout=0.01) is None
-    sent = scout.send(message="hello", destination_id="Pilot", priority="high", data={"a": 1})
+    sent = scout.send(message="hello", destination_id=pilot.agent_id.title(), priority="high", data={"a": 1})
     got = pilot.receive(timeout=PATIENCE)
     assert (got.body, got.signature.verified) == (sent.body, True)
     pilot.reply(got, "done")
@@ -47,12 +47,12 @@ def test_send_receive_and_reply(routing):
         assert nothing is None
 
 
-def test_send_many_keeps_the_order_and_is_all_or_nothing(routing):
-    scout, pilot = routing.connect("scout"), routing.connect("pilot")
+def test_send_many_keeps_the_order_and_is_all_or_nothing(shared_bus):
+    scout, pilot = shared_bus.newcomer("scout"), shared_bus.newcomer("pilot")
     with pytest.raises(PacketError):
-        scout.send_many(["never", {"data": {"x": float("nan")}}], destination_id="pilot")
-    items = [*map(str, range(200)), {"message": "keywords"}, scout.builder().to("pilot").build()]
-    sent = scout.send_many(items, destination_id="pilot")
+        scout.send_many(["never", {"data": {"x": float("nan")}}], destination_id=pilot.agent_id)
+    items = [*map(str, range(200)), {"message": "keywords"}, scout.builder().to(pilot.agent_id).build()]
+    sent = scout.send_many(items, destination_id=pilot.agent_id)
     assert messages(pilot.receive(PATIENCE) for _ in items) == messages(sent)
 
 
@@ -65,14 +65,14 @@ def test_a_timeout_says_why(bus):
         bus.connect("scout").ask("pilot", timeout=0.01)
 
 
-def test_ask_raises_on_a_bounce(routing):
-    scout, pilot = routing.connect("scout"), routing.connect("pilot")
+def test_ask_raises_on_a_bounce(shared_bus):
+    scout, pilot = shared_bus.newcomer("scout"), shared_bus.newcomer("pilot")
     with pytest.raises(BounceError, match="nobody"):
         scout.ask("nobody", timeout=PATIENCE)
     pilot.on_response(lambda packet: 1 / 0)
     pilot.start_heartbeat()
     with pytest.raises(BounceError, match="ZeroDivisionError") as bounced:
-        scout.ask("pilot", timeout=PATIENCE)
+        scout.ask(pilot.agent_id, timeout=PATIENCE)
     assert scout.reply(bounced.value.packet, "thanks") is None
 
 

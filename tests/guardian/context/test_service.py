@@ -73,8 +73,8 @@ def test_memory_is_private_but_human_reads_any(guarded):
     assert "did you mean 'scout'" in guarded.cns("recall", "--agent", "scuot", code=1).stderr
 
 
-def test_a_forgotten_note_is_not_captured_again(guarded):
-    scout = guarded.connect("scout")
+def test_a_forgotten_note_is_not_captured_again(shared_bus):
+    scout = shared_bus.having("guardian").newcomer("scout")
     scout.capture_context([("user", RULE)])
     scout.forget(scout.recall().items[0]["id"][:6])
     assert scout.capture_context([("user", RULE)])["notes"] == 0
