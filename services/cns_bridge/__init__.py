@@ -61,6 +61,7 @@ if TYPE_CHECKING:
     from cns_bridge.protocol.builder import PacketBuilder
     from cns_bridge.protocol.context import EscalationRule, ProtocolContext
     from cns_bridge.protocol.enums import Intent, Priority, higher_priority
+    from cns_bridge.protocol.envelope import Attachment
     from cns_bridge.protocol.packet import Body, Header, Packet, Signature
 else:
     __getattr__, __dir__ = lazy_exports(
@@ -93,6 +94,7 @@ else:
             "cns_bridge.protocol.builder": "PacketBuilder",
             "cns_bridge.protocol.context": "EscalationRule ProtocolContext",
             "cns_bridge.protocol.enums": "Intent Priority higher_priority",
+            "cns_bridge.protocol.envelope": "Attachment",
             "cns_bridge.protocol.packet": "Body Header Packet Signature",
         },
     )
@@ -102,6 +104,7 @@ __all__ = [
     "Agent",
     "AgentNameError",
     "AsyncAgent",
+    "Attachment",
     "Body",
     "BounceError",
     "BusSpace",

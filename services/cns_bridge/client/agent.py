@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from datetime import datetime
 from functools import cached_property
 from math import inf
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -12,9 +13,11 @@ from cns_bridge.client.verbs.ledger import LedgerVerbs
 from cns_bridge.client.verbs.memory import MemoryVerbs
 from cns_bridge.client.verbs.reflex import ReflexVerbs
 from cns_bridge.errors import BounceError
+from cns_bridge.protocol import envelope
 from cns_bridge.protocol.builder import PacketBuilder
 from cns_bridge.protocol.context import ProtocolContext
 from cns_bridge.protocol.enums import Intent, Priority, to_intent, to_priority
+from cns_bridge.protocol.envelope import Attachment
 from cns_bridge.protocol.ids import new_id
 from cns_bridge.protocol.names import EVERYONE, HERMES, SERVICES
 from cns_bridge.protocol.packet import Body, Header, Packet
@@ -58,6 +61,11 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
         schema: str | None = None,
         *,
         packet_id: str | None = None,
+        thread: str | None = None,
+        attachments: Iterable[Attachment] = (),
+        ttl: float | None = None,
+        delay: float | None = None,
+        at: datetime | str | None = None,
     ) -> Packet:
         """The signed packet that `send` would write."""
         header = Header(
@@ -68,7 +76,14 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
             destination_id,
             correlation_id=correlation_id,
         )
-        return self.signed(Packet(header, Body({} if data is None else data, message, schema=schema)))
+        data = {} if data is None else data
+        if attachments or (thread, ttl, delay, at) != (None, None, None, None):
+            files = [attachment.to_dict() for attachment in attachments] or None
+            when = at.isoformat() if isinstance(at, datetime) else at
+            data = envelope.admit(
+                envelope.wrap(data, thread=thread, attachments=files, ttl=ttl, delay=delay, at=when)
+            )
+        return self.signed(Packet(header, Body(data, message, schema=schema)))
 
     def compose_many(self, items: Iterable[Mapping[str, Any] | Packet | str], **shared: Any) -> list[Packet]:
         """The signed packets that `send_many` would write."""
@@ -95,11 +110,17 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
         schema: str | None = None,
         *,
         packet_id: str | None = None,
+        thread: str | None = None,
+        attachments: Iterable[Attachment] = (),
+        ttl: float | None = None,
+        delay: float | None = None,
+        at: datetime | str | None = None,
     ) -> Packet:
         """Writes one packet and returns it. To retry safely, repeat the call with the same `packet_id`."""
         packet = self.compose(
-            intent, data, message, priority, destination_id, correlation_id, schema, packet_id=packet_id
-        )
+            intent, data, message, priority, destination_id, correlation_id, schema,
+            packet_id=packet_id, thread=thread, attachments=attachments, ttl=ttl, delay=delay, at=at,
+        )  # fmt: skip
         self._put(packet)
         return packet
 
@@ -114,7 +135,7 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
         return packets
 
     def reply(self, packet: Packet, message: str = "", **keywords: Any) -> Packet | None:
-        """Answers `packet`, at its priority. A bounce, receipt or heartbeat gets no answer, and gives None."""
+        """Answers `packet`, at its priority and in its thread. A bounce, receipt or heartbeat gives None."""
         answer = self.reply_keywords(packet, message, keywords)
         return self.send(**answer) if answer else None
 
@@ -126,7 +147,8 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
             return None
         header = packet.header
         fixed = {"message": message, "destination_id": header.origin_id, "correlation_id": header.packet_id}
-        return {"intent": Intent.RESPONSE, "priority": header.priority, **keywords, **fixed}
+        thread = {"thread": packet.thread} if packet.thread else {}
+        return {"intent": Intent.RESPONSE, "priority": header.priority, **thread, **keywords, **fixed}
 
     def ask(
         self, destination_id: str, message: str = "", *, timeout: float | None = 30.0, **keywords: Any

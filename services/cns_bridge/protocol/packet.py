@@ -8,7 +8,7 @@ from typing import Any
 from cns_bridge._native import canonical
 from cns_bridge._native.records import Shape
 from cns_bridge.errors import PacketError, SignatureError
-from cns_bridge.protocol import signed
+from cns_bridge.protocol import envelope, signed
 from cns_bridge.protocol.enums import Intent, Priority, to_intent, to_priority
 from cns_bridge.protocol.ids import derived_id, new_id, now_iso
 from cns_bridge.protocol.limits import BYTES_CEILING, DEFAULT_LIMITS, NESTING_CEILING, Limits
@@ -99,6 +99,36 @@ class Packet:
     header: Header
     body: Body = field(default_factory=Body)
     signature: Signature = field(default_factory=Signature)
+
+    @property
+    def id(self) -> str:
+        return self.header.packet_id
+
+    @property
+    def sender(self) -> str:
+        return self.header.origin_id
+
+    @property
+    def text(self) -> str:
+        return self.body.message
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """`body.data`, less what the bus keeps there."""
+        return envelope.without(self.body.data)
+
+    @property
+    def topic(self) -> str | None:
+        """What it was published on, if it is a publication."""
+        return envelope.of(self.body.data).get("topic")
+
+    @property
+    def thread(self) -> str | None:
+        return envelope.of(self.body.data).get("thread")
+
+    @property
+    def attachments(self) -> list[envelope.Attachment]:
+        return list(map(envelope.Attachment.from_dict, envelope.of(self.body.data).get("attachments", ())))
 
     @property
     def is_loose(self) -> bool:

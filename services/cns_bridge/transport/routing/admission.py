@@ -7,7 +7,7 @@ from cns_bridge.bus.home.keys import KeyFile
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.contracts.bounce import salvage_header
 from cns_bridge.errors import LimitError, MalformedError, PacketError, SignatureError
-from cns_bridge.protocol import loose
+from cns_bridge.protocol import envelope, loose
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.names import HERMES
@@ -77,6 +77,7 @@ def _signed(
     if len(header.packet_id) > MAX_ID_LENGTH or len(header.correlation_id or "") > MAX_ID_LENGTH:
         raise PacketError(f"an id may have at most {MAX_ID_LENGTH} characters")
     header.origin_id, header.destination_id = origin, header.destination_id.lower()
+    file.packet.body.data = envelope.admit(file.packet.body.data)
     return file.packet
 
 

@@ -1,0 +1,114 @@
+"""What `body.data` holds under `cns/v1`. Packets that need none of it lack the key.
+
+Any sender can write there, so the transport checks what a sender may ask for, and removes what only the
+bus may say. docs/reference/protocol.md lists the fields.
+"""
+
+import binascii
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from types import MappingProxyType
+from typing import Any
+
+from cns_bridge.errors import PacketError
+
+KEY = "cns/v1"
+SAID_BY_THE_BUS = frozenset(("topic", "retained", "age", "expires", "author"))
+LONGEST_SPAN = 10 * 366 * 86400
+MAX_NAME = 255
+MAX_ATTACHMENTS = 100
+
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
+_MEDIA_TYPE = re.compile(r"[\w!#$&^.+-]{1,127}/[\w!#$&^.+-]{1,127}(;[ -~]{1,127})?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """`name` is the sender's text: never use it as a path."""
+
+    name: str
+    content: bytes = field(repr=False)
+    media_type: str = "application/octet-stream"
+
+    def to_dict(self) -> dict[str, str]:
+        encoded = binascii.b2a_base64(self.content, newline=False).decode()
+        return {"name": self.name, "media_type": self.media_type, "base64": encoded}
+
+    @classmethod
+    def from_dict(cls, given: object) -> "Attachment":
+        if not (isinstance(given, dict) and _is_name(given.get("name"))):
+            raise PacketError(f"an attachment needs a name of 1 to {MAX_NAME} characters")
+        name, media_type = given["name"], given.get("media_type", cls.media_type)
+        if not (isinstance(media_type, str) and _MEDIA_TYPE.fullmatch(media_type)):
+            raise PacketError(f"the media_type of the attachment {name!r} is not one, such as image/png")
+        try:
+            return cls(name, binascii.a2b_base64(given["base64"], strict_mode=True), media_type)
+        except (KeyError, TypeError, ValueError):
+            raise PacketError(f"the attachment {name!r} needs its content under 'base64', unbroken") from None
+
+
+def of(data: Mapping[str, Any]) -> Mapping[str, Any]:
+    found = data.get(KEY)
+    return found if isinstance(found, dict) else _NOTHING
+
+
+def without(data: dict[str, Any]) -> dict[str, Any]:
+    """The sender's own data. Whatever passes data on must pass on only this."""
+    return {name: value for name, value in data.items() if name != KEY} if KEY in data else data
+
+
+def wrap(data: dict[str, Any], **fields: Any) -> dict[str, Any]:
+    """`data` with those of the fields that are not None. It is copied, not changed."""
+    given = {name: value for name, value in fields.items() if value is not None}
+    return {**data, KEY: {**of(data), **given}} if given else data
+
+
+def admit(data: dict[str, Any]) -> dict[str, Any]:
+    """`data` as a sender may send it. Raises PacketError for what cannot be asked."""
+    if KEY not in data:
+        return data
+    if not isinstance(data[KEY], dict):
+        raise PacketError(f"data[{KEY!r}] must be an object")
+    asked = {n: v for n, v in data[KEY].items() if n not in SAID_BY_THE_BUS and v is not None}
+    for name, value in asked.items():
+        if name not in _ASKED:
+            raise PacketError(f"data[{KEY!r}] has no field {name!r:.80}; it takes {', '.join(_ASKED)}")
+        fits, wanted = _ASKED[name]
+        if not fits(value):
+            raise PacketError(f"{name} must be {wanted}, not {value!r:.80}")
+    if "delay" in asked and "at" in asked:
+        raise PacketError("give either delay or at, not both")
+    return wrap(without(data), **asked)
+
+
+def _is_name(value: object) -> bool:
+    return isinstance(value, str) and 0 < len(value) <= MAX_NAME
+
+
+def _is_span(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= LONGEST_SPAN
+
+
+def _is_time(value: Any) -> bool:
+    try:
+        return datetime.fromisoformat(value).utcoffset() is not None
+    except (TypeError, ValueError):
+        return False
+
+
+def _are_attachments(value: object) -> bool:
+    return isinstance(value, list) and len(value) <= MAX_ATTACHMENTS and all(map(Attachment.from_dict, value))
+
+
+# What a sender may ask for: the test of its value, and that test in words.
+_ASKED: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "thread": (_is_name, f"a name of 1 to {MAX_NAME} characters"),
+    "attachments": (_are_attachments, f"a list of at most {MAX_ATTACHMENTS}"),
+    "ttl": (lambda value: _is_span(value) and value > 0, "seconds above 0, up to ten years"),
+    "delay": (_is_span, "seconds from 0 up to ten years"),
+    "at": (_is_time, "an ISO 8601 time with its zone, such as 2030-01-31T06:00+01:00"),
+    "publish": (_is_name, "a topic"),
+    "retain": (lambda value: isinstance(value, bool), "true or false"),
+}
