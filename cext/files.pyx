@@ -1,7 +1,7 @@
 """The system calls that every packet makes, without the os module's argument and result objects.
 
 Each releases the GIL, is retried when a signal interrupts it, and raises the OSError that os would.
-bus/folder.py builds on these classes and holds everything that is not on a packet's path.
+bus/fs/folder.py builds on these classes and holds everything that is not on a packet's path.
 """
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
@@ -42,10 +42,14 @@ cdef extern from * nogil:
     int renameat(int folder, const char *old, int target, const char *new)
     int unlinkat(int folder, const char *name, int flags)
     int fstatat(int folder, const char *name, struct_stat *status, int flags)
-    int fsync(int fd)
     size_t strnlen(const char *text, size_t most)
     long long modified_ns(struct_stat *status)
     double changed_at(struct_stat *status)
+
+cdef extern from "platform.h" nogil:
+    int cns_flush(int fd)
+    int cns_filesystem(const char *path, char *name, size_t size)
+    int cns_boot_session(char *name, size_t size)
 
 NOT_REGULAR = "it is a link, a directory or a special file; only regular files are read"
 
@@ -140,6 +144,37 @@ cpdef write_all(int fd, bytes data):
             code = errno
         if not interrupted(result, code, None):
             done += result
+
+
+cpdef flush_file(int fd, str name=None):
+    """Use this and not os.fsync, which on macOS does not reach the medium. `name` is for the error."""
+    cdef int result, code
+    while True:
+        with nogil:
+            result = cns_flush(fd)
+            code = errno
+        if not interrupted(result, code, name):
+            return
+
+
+def filesystem_type(str path not None):
+    """As statfs gives it: a name on macOS, a hexadecimal number on Linux, and elsewhere nothing."""
+    cdef bytes raw = encoded(path)
+    cdef const char *text = raw
+    cdef char name[32]
+    cdef int result, code
+    while True:
+        with nogil:
+            result = cns_filesystem(text, name, sizeof(name))
+            code = errno
+        if not interrupted(result, code, path):
+            return name.decode()
+
+
+def boot_session():
+    """The id that macOS gives this run of its kernel. None elsewhere."""
+    cdef char name[64]
+    return None if cns_boot_session(name, sizeof(name)) < 0 else name.decode()
 
 
 @cython.auto_pickle(False)
@@ -241,11 +276,8 @@ cdef class Directory:
         try:
             try:
                 write_all(fd, data)
-                while flush:
-                    with nogil:
-                        result = fsync(fd)
-                        code = errno
-                    flush = interrupted(result, code, name)
+                if flush:
+                    flush_file(fd, name)
             finally:
                 with nogil:
                     result = close(fd)

@@ -215,7 +215,7 @@ def running(command: "list[str]", folder: Path, environment: "dict[str, str]") -
         child.terminate()
         with suppress(subprocess.TimeoutExpired):
             child.wait(STOP_SECONDS)
-        with suppress(ProcessLookupError):
+        with suppress(ProcessLookupError, PermissionError):  # the latter on macOS, for a group of zombies
             os.killpg(child.pid, signal.SIGKILL)
         child.wait()
 

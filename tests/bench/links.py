@@ -13,7 +13,7 @@ from itertools import count, permutations
 from math import inf
 
 import cns_bridge
-from cns_bridge._native.events import Events
+from cns_bridge._native.events import Events, Inotify
 from cns_bridge.bus.fs.folder import Folder
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import new_id
@@ -228,18 +228,17 @@ class Router(Link):
 
 def renames_into(*folders):
     """Starts to watch, and gives the (folder, name) pairs of each wake-up."""
-    from inotify_simple import INotify, flags
-
-    inotify = INotify(nonblocking=True)
-    events = Events(
-        inotify.fileno(), -1, {inotify.add_watch(one.path, flags.MOVED_TO): one for one in folders}
-    )
+    events = Events(Inotify(), -1, -1)
+    for one in folders:
+        events.add(one.path.encode(), one, may_hush=True)
 
     def wake_ups():
-        with inotify:
+        try:
             while True:
                 events.wait(inf)
-                yield events.take()
+                yield [event for event in events.take() if event[1]]
+        finally:
+            events.end()
 
     return wake_ups()
 

@@ -137,7 +137,7 @@ def test_an_invitation_saved_on_windows_works(rover, tmp_path):
 # Imports while still root: the interpreter under test may lie where other users cannot read.
 AS_NOBODY = """
 import os, pkgutil, sys
-import cns_bridge, cns_bridge.bus, cns_bridge.client, inotify_simple, tomllib, encodings.ascii
+import cns_bridge, cns_bridge.bus, cns_bridge.client, tomllib, encodings.ascii
 for package in (cns_bridge.bus, cns_bridge.client):
     for module in pkgutil.iter_modules(package.__path__, package.__name__ + "."):
         __import__(module.name)

@@ -44,8 +44,9 @@ def overflow(folder):
         pytest.skip("the inotify queue of this machine is too long to fill")
     with closing(Watcher()) as witness:
         witness.add(str(folder), "folder")
+        (folder / ".noise0").touch()
         for number in range(room + 1):
-            os.close(os.open(f"{folder}/.noise{number % 2}", os.O_WRONLY | os.O_CREAT))
+            os.rename(folder / f".noise{number % 2}", folder / f".noise{1 - number % 2}")
         assert ("folder", "") in witness.drain()
 
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from cns_bridge.bus.fs.folder import write_all
+from cns_bridge.bus.fs.folder import flush_file, write_all
 from cns_bridge.errors import CnsError
 from cns_bridge.ledger.graph import VERSION, LedgerGraph
 from cns_bridge.ledger.nodes import ConsequenceEdge, DecisionNode
@@ -52,7 +52,7 @@ class LogFile:
                 line = b"\n" + line
             try:
                 write_all(stream.fileno(), line)
-                os.fsync(stream.fileno())
+                flush_file(stream.fileno())
                 yield
             except BaseException:
                 os.ftruncate(stream.fileno(), self._offset)

@@ -7,6 +7,7 @@ import sys
 import time
 from contextlib import suppress
 
+from cns_bridge.bus.fs.platform import LINUX
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.config import Durability
 from cns_bridge.errors import HomeError
@@ -86,7 +87,13 @@ def _signal_and_wait(home: Home, names: list[str], number: int) -> None:
 
 def _is_running(pid: int) -> bool:
     """A process lets go of its lock a moment before it ends. One that has ended has no executable."""
-    return os.path.exists(f"/proc/{pid}/exe")
+    if LINUX:
+        return os.path.exists(f"/proc/{pid}/exe")
+    try:  # a signal would not tell a zombie from the living
+        listed = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, check=False)
+    except FileNotFoundError:
+        return False
+    return listed.stdout.strip()[:1] not in (b"", b"Z")
 
 
 def _in_session(pid: int | None, session: int) -> bool:

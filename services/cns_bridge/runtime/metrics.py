@@ -9,6 +9,7 @@ from prometheus_client.exposition import start_http_server
 from prometheus_client.metrics import MetricWrapperBase, disable_created_metrics
 from prometheus_client.registry import Collector
 
+from cns_bridge.bus.fs.platform import LINUX
 from cns_bridge.errors import SettingsError
 
 LATENCY_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0)
@@ -35,7 +36,8 @@ class Metrics:
         self.registry = CollectorRegistry()
         self._made: dict[str, MetricWrapperBase] = {}
         self._sampled: dict[frozenset[str], _Sampled] = {}
-        ProcessCollector(namespace="cns", registry=self.registry)
+        if LINUX:  # it reads /proc
+            ProcessCollector(namespace="cns", registry=self.registry)
 
     def counter(self, name: str, description: str) -> Counter:
         return self._make(Counter, name, description)

@@ -48,8 +48,10 @@ class Runner:
             signal.signal(number, lambda *_: self.stop())
         if parent_gone:
             threading.Thread(target=self._follow_parent, args=(parent_gone,), daemon=True).start()
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):  # macOS reports no hard limit, yet may refuse more than OPEN_MAX
+            most = max(soft, 10_240) if hard == resource.RLIM_INFINITY else hard
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
         if context.name in _IN_THE_BACKGROUND:
             os.nice(10)
         with roster.sole_copy(context.home, context.name):

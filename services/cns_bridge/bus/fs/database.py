@@ -44,7 +44,9 @@ def synchronous(flush: bool) -> str:
 def connect(path: Path | None, mode: Literal["ro", "rw", "rwc"] = "rwc") -> sqlite3.Connection:
     """In memory if there is no `path`. Transactions are begun by hand, and the caller keeps threads apart."""
     address = f"{path.absolute().as_uri()}?mode={mode}" if path else ":memory:"
-    return sqlite3.connect(address, timeout=30, isolation_level=None, check_same_thread=False, uri=True)
+    db = sqlite3.connect(address, timeout=30, isolation_level=None, check_same_thread=False, uri=True)
+    db.execute("PRAGMA fullfsync = ON")  # for macOS, at commits and checkpoints alike
+    return db
 
 
 def open_database(path: Path | None, form: Format, pragmas: str = "") -> sqlite3.Connection:

@@ -1,17 +1,29 @@
-"""What kind of filesystem a directory is on, and so whether inotify sees every write to it."""
+"""What kind of filesystem a directory is on, and so whether this kernel sees every write to it."""
 
 import os
 import re
 
+from cns_bridge._native.files import filesystem_type
+from cns_bridge.bus.fs.platform import LINUX
+
 # Anything else (NFS, SMB, FUSE, WSL's 9p) can be written from where this kernel does not see.
 _LOCAL = frozenset(
     {"bcachefs", "btrfs", "ext2", "ext3", "ext4", "f2fs", "jfs", "overlay", "ramfs", "tmpfs", "xfs", "zfs"}
+    | {"apfs", "hfs"}
 )
+# Linux's statfs numbers, for when its table of mounts is not to be read.
+_NUMBERED = {
+    "0xef53": "ext4",
+    "0x58465342": "xfs",
+    "0x9123683e": "btrfs",
+    "0x1021994": "tmpfs",
+    "0x794c7630": "overlay",
+}
 _kinds: dict[int, str] = {}
 
 
 def kind_of(path: str) -> str:
-    """The filesystem's type as Linux names it, or "unknown". `path` must be resolved."""
+    """The filesystem's type as the system names it, or "unknown". `path` must be resolved."""
     device = os.stat(path).st_dev
     if device not in _kinds or os.major(device) == 0:  # numbers with major 0 are reused by later mounts
         _kinds[device] = _look_up(path)
@@ -23,6 +35,9 @@ def is_local(path: str) -> bool:
 
 
 def _look_up(path: str) -> str:
+    if not LINUX:
+        found = filesystem_type(path)
+        return _NUMBERED.get(found, found or "unknown")
     try:
         with open("/proc/self/mounts", "rb") as table:
             mounts = [line.split()[1:3] for line in table]
@@ -36,8 +51,13 @@ def _look_up(path: str) -> str:
     return kind
 
 
+def flushes_at_once(path: str) -> bool:
+    """Whether `flush_filesystem` may be used there."""
+    return LINUX and is_local(path)
+
+
 def flush_filesystem(fd: int) -> None:
-    """syncfs(2): one flush for any number of files. Only for a local filesystem."""
+    """syncfs(2): one flush for any number of files."""
     import ctypes
 
     if ctypes.CDLL(None, use_errno=True).syncfs(fd) != 0:

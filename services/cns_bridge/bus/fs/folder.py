@@ -11,8 +11,9 @@ from contextlib import suppress
 from itertools import islice
 from typing import Self
 
-from cns_bridge._native.files import Directory, Status, fingerprint, fingerprint_of, write_all
+from cns_bridge._native.files import Directory, Status, fingerprint, fingerprint_of, flush_file, write_all
 from cns_bridge._native.stamps import temporary_name
+from cns_bridge.bus.fs.platform import LINUX
 
 __all__ = [
     "Fingerprint",
@@ -21,12 +22,13 @@ __all__ = [
     "Status",
     "fingerprint",
     "fingerprint_of",
+    "flush_file",
     "make_folder",
     "write_all",
     "write_file",
 ]
 
-_ANCESTOR = getattr(os, "O_PATH", os.O_RDONLY)
+_ANCESTOR = os.O_PATH if LINUX else os.O_RDONLY
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 _OPEN_AT_ONCE = 128
 
@@ -50,13 +52,15 @@ class Folder(Directory):
                 for name, data in islice(pending, _OPEN_AT_ONCE):
                     opened.append(os.open(name, _CREATE, 0o666, dir_fd=self.fd))
                     write_all(opened[-1], data)
-                if len(opened) > 1 and hasattr(os, "posix_fadvise"):
+                if len(opened) > 1 and LINUX:
                     for fd in opened:
                         os.posix_fadvise(
                             fd, 0, 0, os.POSIX_FADV_DONTNEED
                         )  # starts the write, without waiting
-                for fd in opened:
+                for fd in opened[:-1]:
                     os.fsync(fd)
+                if opened:
+                    flush_file(opened[-1])  # on macOS, this empties the drive's cache for them all
             finally:
                 for fd in opened:
                     os.close(fd)
@@ -78,7 +82,7 @@ class Folder(Directory):
     def flush(self) -> None:
         """Makes the directory's entries durable, where the filesystem has such a thing."""
         try:
-            os.fsync(self.fd)
+            flush_file(self.fd)
         except OSError as error:
             if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):
                 raise

@@ -7,13 +7,13 @@ lives", "this agent is reading", "this reply is awaited". A *lock file* keeps ou
 import fcntl
 import os
 import struct
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cns_bridge.bus.fs.folder import Folder
+from cns_bridge.bus.fs.platform import LINUX
 from cns_bridge.bus.mailbox.filenames import tag
 
 
@@ -110,7 +110,7 @@ Signs = RangeSigns | FileSigns
 
 
 def signs_on(folder: Folder) -> Signs:
-    return RangeSigns(folder) if sys.platform == "linux" else FileSigns(folder)
+    return RangeSigns(folder) if LINUX else FileSigns(folder)
 
 
 @contextmanager

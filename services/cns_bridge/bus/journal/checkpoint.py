@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from cns_bridge._native.signing import Key
-from cns_bridge.bus.fs.folder import Place, write_file
+from cns_bridge.bus.fs.folder import Place, flush_file, write_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import frames
 from cns_bridge.bus.journal.frames import Batch, Cursor, Damage
@@ -68,7 +68,7 @@ class Pruned:
             for start in range(0, len(keys), _KEYS_IN_A_FRAME):
                 stream.write(self._frame(end, now, {"keys": keys[start : start + _KEYS_IN_A_FRAME]}))
             stream.flush()
-            os.fsync(stream.fileno())
+            flush_file(stream.fileno())
             noted = {"event": "pruned", "segment": end.segment, "offset": end.offset}
             write_file(self.path, self._frame(end, now, {**noted, "keys_bytes": stream.tell()}))
         self.finish()

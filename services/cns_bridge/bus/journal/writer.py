@@ -5,7 +5,8 @@ import os
 from typing import Any
 
 from cns_bridge._native.signing import Key
-from cns_bridge.bus.fs.folder import Place, write_all, write_file
+from cns_bridge.bus.fs.folder import Place, flush_file, write_all, write_file
+from cns_bridge.bus.fs.platform import LINUX
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import positions
 from cns_bridge.bus.journal.checkpoint import Pruned
@@ -79,7 +80,7 @@ class Writer:
 
     def flush(self) -> None:
         if self._fd >= 0:
-            getattr(os, "fdatasync", os.fsync)(self._fd)
+            (os.fdatasync if LINUX else flush_file)(self._fd)
 
     def close(self) -> None:
         fd, self._fd = self._fd, -1

@@ -11,12 +11,11 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 from cns_bridge.bus.fs.folder import Folder
 from cns_bridge.bus.fs.locks import Signs, reader_sign
+from cns_bridge.bus.fs.platform import boot_id
 from cns_bridge.bus.mailbox import filenames
 
 MAX_DEATHS = 5
@@ -33,21 +32,13 @@ class ClaimName(NamedTuple):
     stem: str
 
 
-@cache
-def _boot_id() -> str:
-    try:
-        return Path("/proc/sys/kernel/random/boot_id").read_text()
-    except OSError:
-        return os.uname().nodename
-
-
 def host_name() -> str:
     return os.environ.get("CNS_HOST") or os.uname().nodename
 
 
 def whereabouts(folder: Folder) -> tuple[str, str]:
     """This process's host and view, as tags."""
-    view = f"{_boot_id()} {os.fstat(folder.fd).st_dev} {os.environ.get('CNS_HOST', '')}"
+    view = f"{boot_id() or os.uname().nodename} {os.fstat(folder.fd).st_dev} {os.environ.get('CNS_HOST', '')}"
     return filenames.tag(host_name()), filenames.tag(view)
 
 

@@ -125,11 +125,11 @@ class Inbox:
         if watcher is self._watcher:
             self._catch_up()
 
-    def attend(self) -> tuple[int | None, float]:
-        """`wait` for an event loop: catches up, and gives a descriptor to watch and a time to call again by."""
+    def attend(self) -> tuple[Watcher[None], float]:
+        """`wait` for an event loop: catches up, and gives a watcher to attach and a time to call again by."""
         watcher = self._watch()
         self._catch_up()
-        return watcher.fileno(), min(self._next_scan, self.backlog.next_retry)
+        return watcher, min(self._next_scan, self.backlog.next_retry)
 
     def wake(self) -> None:
         """Ends the present or the next `wait`. Safe from any thread and from a signal handler."""

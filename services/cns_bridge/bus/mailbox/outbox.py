@@ -48,7 +48,7 @@ class Outbox:
         return names
 
     def _write(self, folder: Folder, files: list[tuple[str, bytes]]) -> None:
-        if self._flushes and (len(files) < _ONE_FLUSH_FROM or not filesystems.is_local(folder.path)):
+        if self._flushes and (len(files) < _ONE_FLUSH_FROM or not filesystems.flushes_at_once(folder.path)):
             folder.create_flushed(files)
             return
         for temporary, data in files:

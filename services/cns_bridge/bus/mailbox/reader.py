@@ -17,6 +17,7 @@ from cns_bridge.bus.dead.letters import DeadLetter
 from cns_bridge.bus.fs import filesystems
 from cns_bridge.bus.fs.folder import Place, Status, fingerprint
 from cns_bridge.bus.fs.locks import agent_sign, reply_sign
+from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.mailbox import claims, filenames
 from cns_bridge.bus.mailbox.backlog import SETTLE_SECONDS
 from cns_bridge.bus.mailbox.expectation import Expectation
@@ -113,7 +114,7 @@ class Reader:
         """
         return Expectation(self, self._inbox, packet_id, resent)
 
-    def attend(self) -> tuple[int | None, float]:
+    def attend(self) -> tuple[Watcher[None], float]:
         """For an event loop: see `Inbox.attend`."""
         with self._inbox.turn:
             return self._inbox.attend()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from cns_bridge.bus.fs.folder import Folder, Place
+from cns_bridge.bus.fs.folder import Folder, Place, flush_file
 from cns_bridge.bus.mailbox.filenames import DEAD_LETTERS
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.limits import CEILINGS
@@ -54,7 +54,7 @@ def _resign(folder: Folder, name: str, agent: str, old: str, new: str) -> bool:
     try:
         if os.pread(fd, len(before), offset) == before:
             os.pwrite(fd, after, offset)
-            os.fsync(fd)
+            flush_file(fd)
     finally:
         os.close(fd)
     return True

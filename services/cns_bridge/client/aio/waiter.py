@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from math import inf
 
+from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.mailbox.reader import Claim, Reader
 
 
@@ -12,7 +13,7 @@ class InboxWaiter:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._waiters: dict[asyncio.Future[None], Callable[[], bool]] = {}
-        self._watched: tuple[asyncio.AbstractEventLoop, int] | None = None
+        self._watched: tuple[Watcher[None], Callable[[], None]] | None = None  # and what detaches it
         self._timer: asyncio.Handle | None = None
         self._imminent = False
         self._closings = 0
@@ -61,21 +62,20 @@ class InboxWaiter:
 
     def _ring(self) -> None:
         loop = asyncio.get_running_loop()
-        fd, due = self._reader.attend()
+        watcher, due = self._reader.attend()
         for woken, ready in self._waiters.items():
             if ready():
                 _wake(woken)
-        if fd is not None and self._watched is None:
-            loop.add_reader(fd, self._ring)
-            self._watched = loop, fd
+        if self._watched is None or self._watched[0] is not watcher:
+            self._disarm()
+            self._watched = watcher, watcher.attach(loop, self._ring)
         if self._timer:
             self._timer.cancel()
         self._timer, self._imminent = loop.call_later(due - time.monotonic(), self._ring), False
 
     def _disarm(self) -> None:
         if self._watched:
-            loop, fd = self._watched
-            loop.remove_reader(fd)
+            self._watched[1]()
         if self._timer:
             self._timer.cancel()
         self._watched, self._timer, self._imminent = None, None, False

@@ -75,7 +75,8 @@ def run_command(
                     problem, cut_short = _describe(process.returncode), process.returncode < 0
             finally:
                 if problem:  # even if it has ended, something that it started may not have
-                    os.killpg(group, signal.SIGKILL)
+                    with suppress(ProcessLookupError, PermissionError):  # macOS, when only zombies are left
+                        os.killpg(group, signal.SIGKILL)
                     process.kill()  # it may have left the group
     errors = stderr.decode(errors="replace").strip()
     return Outcome(
