@@ -88,7 +88,7 @@ MOVED = {
     "integrations.endpoint": "integrations.model.endpoint",
     "cli.services": "cli.running.services",
     "cli.status": "cli.running.status",
-    "cli.doctor": "cli.running.doctor",
+    "cli.doctor": "cli.running.doctor.command",
     "cli.demo": "cli.running.demo",
     "cli.completion": "cli.running.completion",
     "cli.logs": "cli.running.logs",

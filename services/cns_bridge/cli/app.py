@@ -20,7 +20,7 @@ COMMANDS = {
         "up": "running.services:up",
         "down": "running.services:down",
         "status": "running.status:status",
-        "doctor": "running.doctor:doctor",
+        "doctor": "running.doctor.command:doctor",
         "demo": "running.demo:demo",
         "init": "running.services:init",
         "run": "running.services:run",

@@ -17,7 +17,7 @@ from cns_bridge.protocol.packet import Packet
 
 log = logging.getLogger(__name__)
 
-# Seconds. Below this, listing again beats spending one of the user's 128 inotify instances.
+# Seconds. Below this, listing again beats watching, which may take one of the user's 128 inotify instances.
 _CHEAP_SCAN = 0.0002
 _SCAN_EVERY, _SCAN_AT_LEAST_EVERY = 1.0, 3.0
 

@@ -1,0 +1,1 @@
+"""cns doctor: checks that yield findings. command.py lists them."""

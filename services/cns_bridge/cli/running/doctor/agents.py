@@ -1,0 +1,80 @@
+"""Each agent's hosts, key and waiting mail."""
+
+import time
+from collections.abc import Iterator
+
+from cns_bridge.bus.dead.replay import count_dead_letters
+from cns_bridge.bus.presence import reader_hosts
+from cns_bridge.bus.presence.online import mailbox_state
+from cns_bridge.cli import render
+from cns_bridge.cli.running.doctor.finding import Finding
+from cns_bridge.cli.session import Session
+from cns_bridge.errors import CnsError
+from cns_bridge.runtime.settings import Settings
+
+
+def check_hosts(session: Session, settings: Settings) -> Iterator[Finding]:
+    for name in (record.name for record in session.home.registry.all() if record.remote):
+        places = reader_hosts.sightings(session.home, name)
+        if hosts := reader_hosts.rival_hosts(places, time.time(), settings.poller.presence_seconds):
+            yield Finding("hosts", "fault", reader_hosts.rivalry_warning(name, hosts))
+
+
+def check_keys(session: Session, settings: Settings) -> Iterator[Finding]:
+    registry, sound = session.home.registry, 0
+    for name in registry.names() if session.home.is_joined else (*registry.names(), None):
+        key = registry.key(name) if name else session.home.journal_key
+        try:
+            if name:
+                registry.get(name)
+            key.secret()
+        except CnsError as error:
+            yield Finding(
+                "keys",
+                "fault",
+                f"{error}" + (f" ('cns agent rotate {name}' makes a new key)" if name else ""),
+            )
+            continue
+        if key.path.stat().st_mode & 0o077:
+            yield Finding("keys", "fault", f"others can read or change {key.path}; run chmod 600 on it")
+        elif key.old.path.exists():
+            yield Finding(
+                "keys", "warning", f"the rotation of {name} has not finished; see 'cns logs transport'"
+            )
+        else:
+            sound += 1
+    yield Finding("keys", "ok", f"{render.counted(sound, 'key')} readable and private")
+
+
+def check_backlogs(session: Session, settings: Settings) -> Iterator[Finding]:
+    records, findings = session.home.registry.all(), []
+    for record in records:
+        state = mailbox_state(session.home, record, time.time(), settings.poller.presence_seconds)
+        waiting = f"{record.name} has {render.counted(state.waiting, 'packet')} waiting"
+        if state.waiting >= settings.limits.max_inbox_packets:
+            findings.append(
+                Finding("backlogs", "fault", f"{waiting}: its inbox is full, and new mail bounces")
+            )
+        elif state.waiting and not state.online:
+            findings.append(
+                Finding("backlogs", "warning", f"{waiting} and no reader; see 'cns inbox --as {record.name}'")
+            )
+        if state.unsent:
+            findings.append(
+                Finding(
+                    "backlogs",
+                    "warning",
+                    f"{render.counted(state.unsent, 'file')} not yet routed in {record.outbox}",
+                )
+            )
+        if state.claimed and not state.online:
+            findings.append(
+                Finding(
+                    "backlogs", "warning", f"{record.name} has claimed packets but no reader on this host"
+                )
+            )
+    if dead := count_dead_letters(records):
+        findings.append(
+            Finding("backlogs", "warning", f"{render.counted(dead, 'dead letter')}; see 'cns dead list'")
+        )
+    yield from findings or [Finding("backlogs", "ok", "no mail is stuck")]

@@ -1,0 +1,52 @@
+"""Runs every check. A new one is a function in this folder and a line in CHECKS."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+
+from cns_bridge.cli import render
+from cns_bridge.cli.running.doctor import agents, configured, filesystem, services, system
+from cns_bridge.cli.running.doctor.finding import Finding
+from cns_bridge.cli.session import Session, command
+from cns_bridge.errors import CnsError
+from cns_bridge.runtime.settings import Settings, settings_of
+
+CHECKS: dict[str, Callable[[Session, Settings], Iterator[Finding]]] = {
+    "services": services.check_services,
+    "inotify": system.check_inotify,  # before the round trip, which takes an instance itself
+    "round trip": services.check_round_trip,
+    "filesystem": filesystem.check_filesystem,
+    "sqlite": system.check_sqlite,
+    "hosts": agents.check_hosts,
+    "keys": agents.check_keys,
+    "backlogs": agents.check_backlogs,
+    "embedder": configured.check_embedder,
+    "settings": configured.check_commands,
+}
+
+
+@command()
+def doctor(session: Session) -> None:
+    """Make a real round trip, and check the home for faults.
+
+    \b
+    Example:
+      cns doctor
+    """
+    home, findings = session.home, []
+    try:
+        settings = settings_of(home)
+        verdict = Finding("settings", "ok", f"{home.settings_file} is valid")
+    except CnsError as error:
+        settings, verdict = Settings(), Finding("settings", "fault", str(error))
+    for name, check in CHECKS.items():
+        try:
+            for finding in check(session, settings):
+                findings.append(finding)
+        except (CnsError, OSError) as error:
+            findings.append(Finding(name, "fault", str(error)))
+    findings.append(verdict)
+    faults = [finding for finding in findings if finding.status == "fault"]
+    lines = [f"{finding.status:9}{finding.name:12}{finding.detail}" for finding in findings]
+    session.report({"ok": not faults, "checks": [asdict(finding) for finding in findings]}, "\n".join(lines))
+    if faults:
+        raise CnsError(f"{render.counted(len(faults), 'fault')} found; the first: {faults[0].detail}")

@@ -1,0 +1,30 @@
+"""Whether what the settings name is there."""
+
+import shutil
+from collections.abc import Iterator
+
+from cns_bridge.cli.running.doctor.finding import Finding
+from cns_bridge.cli.session import Session
+from cns_bridge.pincher.choice import recorded
+from cns_bridge.pincher.embedders import model_files
+from cns_bridge.protocol.names import HERMES
+from cns_bridge.runtime.settings import Settings
+
+
+def check_commands(session: Session, settings: Settings) -> Iterator[Finding]:
+    for name, agent in settings.agents.items():
+        if not agent.directory and not shutil.which(agent.run[0]):
+            yield Finding(
+                "settings", "fault", f"agents.{name} runs {agent.run[0]!r}, which is not on the PATH"
+            )
+    known = any(map(session.home.registry.has, (HERMES, settings.hermes.lower())))
+    if not (known or session.home.is_joined):
+        yield Finding("settings", "fault", f"hermes = {settings.hermes!r}, but there is no such agent")
+
+
+def check_embedder(session: Session, settings: Settings) -> Iterator[Finding]:
+    if choice := recorded(session.home):
+        if choice.kind == "minilm":
+            model_files.require_runtime()
+            model_files.locate(choice.folder or "")
+        yield Finding("embedder", "ok", f"{choice.kind} ({choice.why})")

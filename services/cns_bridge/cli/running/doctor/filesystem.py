@@ -1,0 +1,68 @@
+"""Whether the home and every mailbox can be written, and have room."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from cns_bridge._native.stamps import temporary_name
+from cns_bridge.bus.fs import filesystems
+from cns_bridge.bus.fs.folder import Place
+from cns_bridge.cli.running.doctor.finding import Finding
+from cns_bridge.cli.session import Session
+from cns_bridge.protocol.limits import DEFAULT_LIMITS
+from cns_bridge.runtime.settings import Settings
+
+_LOW_SPACE, _NO_SPACE = 1 << 30, 32 << 20
+
+
+def check_filesystem(session: Session, settings: Settings) -> Iterator[Finding]:
+    home = str(session.home.path)
+    kind, free = filesystems.kind_of(home), shutil.disk_usage(home).free
+    if filesystems.is_local(home):
+        yield Finding("filesystem", "ok", f"the home is on {kind}, which reports new files at once")
+    else:
+        yield Finding(
+            "filesystem", "warning", f"the home is on {kind}, so it is polled; keep it on a local disk"
+        )
+    if kind in ("tmpfs", "ramfs") and settings.flushes:
+        yield Finding(
+            "filesystem", "warning", f"{kind} keeps nothing through power loss, whatever durability says"
+        )
+    yield Finding(
+        "filesystem",
+        "fault" if free < _NO_SPACE else "warning" if free < _LOW_SPACE else "ok",
+        f"{free / 1e9:.1f} GB free",
+    )
+    for record in session.home.registry.all():
+        for folder in (record.inbox, record.outbox):
+            if os.path.realpath(folder) != str(folder):
+                yield Finding(
+                    "filesystem", "fault", f"{folder} leads through a link, and the bus follows none"
+                )
+            elif not (folder.is_dir() and os.access(folder, os.R_OK | os.W_OK | os.X_OK)):
+                step = "mount or make it" if record.adopted else "'cns init' makes it again"
+                yield Finding("filesystem", "fault", f"{folder} of {record.name} is out of reach; {step}")
+            elif record.adopted and not filesystems.is_local(str(folder)):
+                kind = filesystems.kind_of(str(folder))
+                yield Finding(
+                    "filesystem", "ok", f"{folder} is on {kind}, which raises no events, so it is polled"
+                )
+        if record.adopted and record.outbox.is_dir():
+            yield _probe(record.outbox)
+
+
+def _probe(folder: Path) -> Finding:
+    """Tries what publishing a packet needs: a flushed write, a rename, and reading it back."""
+    name, began = temporary_name(), time.perf_counter()
+    with Place(folder).open() as opened:
+        try:
+            opened.replace(name, name.encode())
+            intact = opened.read(name, DEFAULT_LIMITS)[0] == name.encode()
+        finally:
+            opened.discard(name)
+    if not intact:
+        return Finding("filesystem", "fault", f"a file written to {folder} did not read back the same")
+    took = (time.perf_counter() - began) * 1000
+    return Finding("filesystem", "ok", f"{folder} can write, flush and rename a file, in {took:.0f} ms")
