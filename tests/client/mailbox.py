@@ -20,7 +20,7 @@ class Mailbox:
         return self._way_in.send_many(packets)
 
     def files(self):
-        return sorted(os.listdir(self.inbox))
+        return sorted(name for name in os.listdir(self.inbox) if not name.endswith(".sign"))
 
     def dead_messages(self):
         return [

@@ -116,7 +116,9 @@ def test_break_keeps_only_what_was_not_reached(routing, closes):
 
     deliver(routing, "reader", "one", "two", "three")
     asyncio.run(main())
-    assert [path.name[0] for path in routing.record("reader").inbox.iterdir()] == ["2"]
+    assert [path.name[0] for path in routing.record("reader").inbox.iterdir() if path.suffix != ".sign"] == [
+        "2"
+    ]
     assert waiting(routing, "reader") == ["three"]
 
 
