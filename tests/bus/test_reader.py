@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import pytest
 
+from cns_bridge.bus.fs.platform import LINUX
 from tests.client.mailbox import Mailbox, mail, messages
 from tests.support import PATIENCE, until
 
@@ -34,6 +35,9 @@ def test_a_flood_holds_up_neither_an_urgent_packet_nor_another_sender(box):
     pilot = box.agent()
     pilot.receive()
     box.put(mail("quiet", "other"), mail("urgent", priority="critical"))
+    if not LINUX:  # a long inbox that is polled is not listed for every packet
+        inbox = pilot.reader._inbox
+        until(lambda: inbox.look() or len(inbox.backlog.known) == 501)
     served = messages(pilot.poll())
     assert served[0] == "urgent"
     assert served.index("quiet") < 50
