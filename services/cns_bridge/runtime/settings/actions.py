@@ -1,11 +1,11 @@
 """[actions.NAME] and [nmi]."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from cns_bridge.contracts.chain import EquipmentSlot
 from cns_bridge.contracts.pulse import IntentType
-from cns_bridge.protocol.names import EVERYONE, HUMAN, did_you_mean, legal_name
+from cns_bridge.protocol.names import EVERYONE, HUMAN, SERVICES, did_you_mean, legal_name
 from cns_bridge.runtime.settings.agents import check_command
 
 REFLEX_SOURCES = ("pincher", "escalator")
@@ -20,6 +20,7 @@ class ActionSettings:
     """Something that a reflex or a pulse may do: `run` a command, or `send` to an agent.
 
     `needs` has the slots that it cannot do without; left out, those are the slots of its intent.
+    `description` says what it does, to a model that chooses and to whoever confirms.
     """
 
     run: list[str] | None = None
@@ -30,6 +31,10 @@ class ActionSettings:
     needs: list[EquipmentSlot] | None = None
     workers: int = field(default=8, metadata={"min": 1, "max": 256})
     directory: str | None = None
+    description: str = ""
+    min_confidence: float = field(default=0.0, metadata={"min": 0, "max": 1})
+    confirm: Literal["human", "sender"] | None = None
+    confirm_seconds: float = field(default=30.0, metadata={"min": 0.01, "max": 7 * 86400})
 
     def __post_init__(self) -> None:
         if (self.run is None) == (self.send is None):
@@ -43,6 +48,25 @@ class ActionSettings:
     def allows(self, sender: str) -> bool:
         """Whether a stimulus or a pulse from `sender` may cause it."""
         return EVERYONE in self.allow or sender.lower() in (HUMAN, *self.allow)
+
+    def doubt(self, name: str, confidence: float, taught: bool = False) -> str:
+        """Why a match or a model's choice is too unsure to run it, or nothing.
+
+        `taught` says that the stimulus is a taught phrase, or fits a template.
+        """
+        if taught or (self.min_confidence < 1 and confidence >= self.min_confidence):
+            return ""
+        if self.min_confidence == 1:
+            return f"{name} runs only on a taught phrase or template (min_confidence = 1)"
+        return (
+            f"the confidence of {confidence:.3g} is under {name}'s min_confidence of {self.min_confidence:g}"
+        )
+
+    def confirmer(self, sender: str) -> str | None:
+        """Who must say yes before it runs for `sender`. A person answers for a service."""
+        if self.confirm is None:
+            return None
+        return HUMAN if self.confirm == "human" or sender.lower() in SERVICES else sender.lower()
 
 
 @dataclass(frozen=True)
