@@ -1,5 +1,6 @@
 """cns top."""
 
+import os
 import time
 from contextlib import nullcontext, suppress
 
@@ -24,7 +25,8 @@ def top(session: Session, once: bool, every: float) -> None:
     Example:
       cns top
     """
-    readings, console = Readings(session), Console()
+    # Before version 14, rich takes an empty NO_COLOR as set.
+    readings, console = Readings(session), Console(no_color=bool(os.environ.get("NO_COLOR")))
     in_place = console.is_terminal and not (once or session.json)
     with (
         suppress(KeyboardInterrupt),
