@@ -2,9 +2,10 @@
 
 import unicodedata
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cns_bridge.contracts.reflex import EXACT_FROM, SIMILAR_FROM, MatchType
+from cns_bridge.contracts.slots import Slots
 from cns_bridge.pincher import calibration
 from cns_bridge.pincher.embedders import Embedder, TooLongError
 from cns_bridge.pincher.guard import contradiction
@@ -31,6 +32,12 @@ class Match:
     match: MatchType
     reason: str
     nearest: str | None = None
+    slots: Slots = field(default_factory=dict, hash=False)
+
+    @property
+    def taught(self) -> bool:
+        """Whether the stimulus is a taught phrase, or a taught template with its slots filled."""
+        return self.confidence == 1
 
 
 def phrase_key(text: str) -> str:
@@ -122,6 +129,19 @@ class Matcher:
             return self._search(key, text, self.vector(text), among)
         except TooLongError as error:
             return _novel(str(error))
+
+    def nearest(self, text: str, count: int) -> list[tuple[str, str, str]]:
+        """Up to `count` reflexes, the nearest first, each with its nearest example and the verdict on it."""
+        try:
+            vector = self.vector(text)
+        except TooLongError:
+            return []
+        verdict, found = self.match(text), dict[str, tuple[str, str, str]]()
+        while len(found) < count and (seen := self._index.best(vector, found)):
+            examples = self._examples(seen.reflex, vector)
+            reason = verdict.reason if seen.reflex == verdict.nearest else _objection(text, examples)
+            found[seen.reflex] = seen.reflex, examples[0], reason or "it does not fit well enough"
+        return list(found.values())
 
     def _taught_to(self, key: str, text: str, among: Container[str] | None) -> str | None:
         """The reflex that was taught this very text, or else one with its key. The latest lesson wins."""

@@ -32,6 +32,7 @@ def match_fields(found: "Match") -> dict[str, Any]:
         "confidence": found.confidence,
         "match": found.match.value,
         "reason": found.reason,
+        "slots": found.slots,
     }
 
 

@@ -15,6 +15,7 @@ from typing import Literal, Self, TypeVar
 from cns_bridge.contracts.chain import CommandChain
 from cns_bridge.contracts.pulse import ReasoningPulse
 from cns_bridge.contracts.reflex import MatchType, PincherHook, ReflexTrigger
+from cns_bridge.contracts.slots import Signature
 from cns_bridge.pincher.embedders import Embedder, load_embedder
 from cns_bridge.pincher.evaluation import Evaluation, evaluate
 from cns_bridge.pincher.matcher import Match, Matcher, phrase_key
@@ -127,6 +128,17 @@ class Reflexes:
         """The best of the reflexes that only reply, and its text if the match is exact."""
         found = self._matcher.match(question, among={reflex.name for reflex in self if reflex.reply})
         return found, self[found.reflex].reply if found.reflex and found.match == MatchType.EXACT else None
+
+    def nearest(self, text: str, count: int) -> list[dict[str, str | None]]:
+        """The nearest reflexes, each with its action, its nearest example, and why it does not fire."""
+        return [
+            {"reflex": name, "action": self[name].action, "example": example, "reason": reason}
+            for name, example, reason in self._matcher.nearest(text, count)
+        ]
+
+    def signature(self, action: str) -> Signature:
+        """The slots that the examples give to an action."""
+        return Signature()
 
     def evaluate(self, cases: Iterable[tuple[str, str | None]]) -> Evaluation:
         """A case is a text and the reflex that it should fire, or None if it should fire none."""

@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 _SLICE = 0.002
 _MOST_QUEUED = 32
+_NEAREST_SHOWN = 3
 
 
 class Pincher(MailService):
@@ -64,8 +65,7 @@ class Pincher(MailService):
         elif schema == STATE_SCHEMA:
             self._reply(packet, "", self._state())
         elif schema == LOOKUP_SCHEMA:
-            found, text = self._reflexes.lookup(packet.body.message)
-            self._reply(packet, text or "", {**match_fields(found), "reply": text}, MATCH_SCHEMA)
+            self._look_up(packet)
         elif schema in teaching.SCHEMAS:
             self._queue(claim)
         elif schema == PROPOSAL_SCHEMA:
@@ -86,6 +86,16 @@ class Pincher(MailService):
         for claim, _ in self._changes:
             claim.release()
         self._resources.close()
+
+    def _look_up(self, packet: Packet) -> None:
+        reflexes, question, actions = self._reflexes, packet.body.message, packet.body.data.get("actions")
+        found, text = reflexes.lookup(question)
+        data = {**match_fields(found), "reply": text}
+        if isinstance(actions, list) and packet.header.origin_id == "escalator":
+            declared = (name for name in self.settings.actions if name in actions)
+            data["signatures"] = {name: reflexes.signature(name).to_dict() for name in declared}
+            data["nearest"] = reflexes.nearest(question, _NEAREST_SHOWN)
+        self._reply(packet, text or "", data, MATCH_SCHEMA)
 
     def _queue(self, claim: Claim) -> None:
         if len(self._changes) >= _MOST_QUEUED:

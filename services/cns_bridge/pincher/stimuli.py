@@ -132,6 +132,7 @@ class Stimuli:
 
     def _fire(self, stimulus: Packet, fields: dict[str, Any], action: str | None, expires: float) -> None:
         data = {**fields, **_origin(stimulus), "action": action, "expires": expires}
+        data["taught"] = fields["confidence"] == 1
         del data["outcome"], data["reason"]
         header, fire_id = stimulus.header, id_for("outcome", stimulus)
         self._agent.send(
