@@ -130,6 +130,7 @@ def stem(int urgency, uint64_t stamp, origin, correlation):
     put_hex(out + 2, stamp, 16)
     put_hex(out + 19, crc_of(str(origin)), 8)
     put_random(out + 28, 8)
+    out[28] = HEX[8 + ((out[28] if out[28] <= c"9" else out[28] + 1) & 7)]  # below 8, it would be a life
     if correlation:
         put_hex(out + 38, crc_of(str(correlation)), 8)
     return PyUnicode_DecodeASCII(out, 46 if correlation else 36, NULL)
@@ -158,6 +159,8 @@ def stem_of(str name not None, str extension not None):
     if has_part(name, at, end, u"r") and past_hex(name, at + 2, end) == at + 10:
         at += 10
     if has_part(name, at, end, u"w") and at + 2 < (stop := past_hex(name, at + 2, end)) <= at + 10:
+        at = stop
+    if has_part(name, at, end, u"a") and at + 2 < (stop := past_hex(name, at + 2, end, u"9")) <= at + 8:
         at = stop
     if has_part(name, at, end, u"d") and at + 2 < (stop := past_hex(name, at + 2, end, u"9")) <= at + 4:
         at = stop

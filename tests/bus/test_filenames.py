@@ -6,12 +6,13 @@ from hypothesis import strategies as st
 from cns_bridge.bus.mailbox import filenames
 
 STEM = (
-    r"[0-3]-[0-9a-f]{16}-[0-9a-f]{8}-[0-9a-f]{8}(?:-r[0-9a-f]{8})?(?:-w([0-9a-f]{1,8}))?(?:-d([0-9]{1,2}))?"
+    r"[0-3]-[0-9a-f]{16}-[0-9a-f]{8}-[0-9a-f]{8}(?:-r[0-9a-f]{8})?(?:-w([0-9a-f]{1,8}))?"
+    r"(?:-a[0-9]{1,6})?(?:-d([0-9]{1,2}))?"
 )
 stems = st.from_regex(STEM, fullmatch=True)
 
 
-@given(stems, st.integers(0, 70), st.integers(0, 2), st.text("-rwd09afgé", max_size=3))
+@given(stems, st.integers(0, 70), st.integers(0, 2), st.text("-rwad09afgé", max_size=3))
 def test_only_a_name_of_the_documented_form_has_a_stem(stem, at, removed, inserted):
     name = stem + filenames.EXTENSION
     assert filenames.stem_of(name) == stem

@@ -34,7 +34,7 @@ def load(tmp_path_factory):
         (AGENT + 'hermes = "upper"', "'agents.upper.hermes' (it belongs above the first [table])"),
         (AGENT + "timout = 3", "'agents.upper.timout' (did you mean 'timeout'?)"),
         (AGENT + "zzz = 3", "known here: run, timeout"),
-        (AGENT + 'timeout = "3"', "agents.upper.timeout must be a number"),
+        (AGENT + 'timeout = "3 moons"', "agents.upper.timeout must be a number"),
         (AGENT + "timeout = nan", "agents.upper.timeout must be a number"),
         pytest.param(AGENT + "timeout = " + "9" * 400, "agents.upper.timeout must be a number", id="huge"),
         (AGENT + "workers = true", "agents.upper.workers must be a whole number"),

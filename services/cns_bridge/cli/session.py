@@ -1,7 +1,6 @@
 """What every command shares: the home, the identity, and how results are printed."""
 
 import json
-import math
 import sys
 from collections.abc import Callable, Iterable
 from functools import cached_property, wraps
@@ -14,6 +13,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.errors import CnsError, LimitError, MalformedError
 from cns_bridge.protocol.signed import decode_text
+from cns_bridge.protocol.spans import parse_span
 from cns_bridge.protocol.text import printable
 
 Item = TypeVar("Item")
@@ -27,10 +27,10 @@ class _Seconds(click.ParamType):  # type: ignore[type-arg]  # not generic in cli
     name = "seconds"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        seconds: float = click.FLOAT.convert(value, param, ctx)
-        if math.isnan(seconds) or seconds < 0:
-            self.fail(f"{value} is not a number of seconds from 0 up", param, ctx)
-        return seconds
+        try:
+            return parse_span(str(value))
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
 
 
 SECONDS = _Seconds()

@@ -66,6 +66,7 @@ class BusAgent(Agent):
             super()._policy(),
             secrets=lambda header: key.accepted(),
             on_dead=tell_sender,
+            clock=self.home.clock,
             on_online=(lambda reader: start_heartbeats(reader, beat)) if self._remote else None,
         )
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from cns_bridge.protocol.enums import Intent, Priority, higher_priority
 from cns_bridge.protocol.ids import to_datetime
+from cns_bridge.protocol.spans import Seconds
 
 Moment = datetime | str | float
 
@@ -15,7 +16,7 @@ class EscalationRule:
     """A packet of `min_priority` or more, unanswered for `no_response_seconds`, becomes `bump_to`."""
 
     min_priority: Priority = Priority.HIGH
-    no_response_seconds: float = field(default=30.0, metadata={"min": 0})
+    no_response_seconds: Seconds = field(default=30.0, metadata={"min": 0})
     bump_to: Priority = Priority.CRITICAL
 
     def should_escalate(

@@ -4,6 +4,7 @@ import os
 from functools import cached_property
 from pathlib import Path
 
+from cns_bridge.bus.clock import Clock
 from cns_bridge.bus.fs.folder import make_folder, write_file
 from cns_bridge.bus.home.config import BusSettings, Durability, load_settings
 from cns_bridge.bus.home.keys import KeyFile, new_secret
@@ -25,6 +26,8 @@ class Home:
         self.presence = self.state / "presence"
         self.journal = self.path / "bus" / "journal"
         self.deferred = self.path / "bus" / "deferred"
+        self.later = self.path / "bus" / "later"
+        self.clock = Clock(self.state / "clock")
         self.registry = Registry(self.path)
         self.journal_key = KeyFile(self.registry.keys / "journal.secret")
 

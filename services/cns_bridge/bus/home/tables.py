@@ -14,6 +14,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 from cns_bridge.errors import SettingsError
 from cns_bridge.protocol.names import did_you_mean
+from cns_bridge.protocol.spans import WANTED, Seconds, parse_span
 
 Table = TypeVar("Table")
 
@@ -64,6 +65,11 @@ def _convert(kind: Any, value: Any, where: str, top: Container[str]) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType):
         return _convert(next(choice for choice in arguments if choice is not NoneType), value, where, top)
+    if kind == Seconds:
+        try:
+            return _convert(float, parse_span(value) if isinstance(value, str) else value, where, top)
+        except ValueError:
+            raise SettingsError(f"{where} must be {WANTED}, not {value!r:.80}") from None
     if origin is Literal:
         if value not in arguments or type(value) not in map(type, arguments):
             choices = " or ".join(map(repr, arguments))

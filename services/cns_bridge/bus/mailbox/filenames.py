@@ -1,12 +1,13 @@
 """The names of packet files. Sorted as text, they put the most urgent first and then the oldest.
 
-    1-18841c0a5e3f7b20-5d41402a-9f86d081[-r<tag>][-w<ms>][-d<count>].uscp.json
-    | |                |        |         |        |       readers that died holding it
+    1-18841c0a5e3f7b20-5d41402a-9f86d081[-r<tag>][-w<ms>][-a<count>][-d<count>].uscp.json
+    | |                |        |         |        |       |          readers that died holding it
+    | |                |        |         |        |       attempts that failed
     | |                |        |         |        how long it waited in the outbox
     | |                |        |         tag of the packet that it answers
-    | |                |        random
+    | |                |        random, from 80000000 up; or the life of a packet that expires
     | |                tag of the sender
-    | when it was written, in nanoseconds
+    | when it was written, in nanoseconds; in an inbox, on the bus's clock
     0 for critical to 3 for low
 
 The part before the extension is the stem. It holds no text of the sender's, and it is only a hint for
@@ -15,6 +16,7 @@ ordering: whatever must be trusted is read from the signed packet.
 
 import os
 import re
+from math import inf
 
 from cns_bridge._native import fairqueue, stamps
 from cns_bridge.protocol.enums import Priority, to_priority
@@ -24,6 +26,7 @@ EXTENSION = ".uscp.json"
 DEAD_LETTERS = "cns_dead_letter"
 UNKNOWN_WAIT = 0xFFFFFFFF
 
+_LIFE_IN_SECONDS = 1 << 28
 _URGENCY = {priority: 3 - priority.rank for priority in Priority}
 _TEMPORARY = re.compile(r"\.[0-9a-f]{16}\.tmp")
 
@@ -68,7 +71,7 @@ def renamed_stray(name: str) -> str:
 
 
 def made_unique(stem: str) -> str:
-    return f"{stem[:28]}{os.urandom(4).hex()}{stem[36:]}"
+    return f"{stem[:28]}{int.from_bytes(os.urandom(4)) | 1 << 31:08x}{stem[36:]}"
 
 
 def stamp_of(stem: str) -> int:
@@ -76,9 +79,33 @@ def stamp_of(stem: str) -> int:
 
 
 def first_seen(stem: str) -> float | None:
-    """When the transport first saw the packet, in epoch seconds. None if it waited through an outage."""
+    """When the transport first saw the packet, on the bus's clock. None if it waited through an outage."""
     waited = int(_part(stem, "-w"), 16)
     return None if waited == UNKNOWN_WAIT else stamp_of(stem) / 1e9 - waited / 1e3
+
+
+def with_life(stem: str, seconds: float) -> str:
+    """In milliseconds up to three days, then in seconds. It takes the random part: the stamp must be unique."""
+    life = int(seconds * 1000) if seconds * 1000 < _LIFE_IN_SECONDS else _LIFE_IN_SECONDS + int(seconds)
+    return f"{stem[:28]}{max(life, 0):08x}{stem[36:]}"
+
+
+def deadline_of(stem: str) -> float:
+    """When it expires, on the bus's clock. Release 1.0 put any digits here, so only a packet with a ttl does."""
+    life = int(stem[28:36], 16)
+    if life >> 31:
+        return inf
+    return stamp_of(stem) / 1e9 + (life / 1000 if life < _LIFE_IN_SECONDS else life - _LIFE_IN_SECONDS)
+
+
+def failures_of(stem: str) -> int:
+    return int(_part(stem, "-a"))
+
+
+def with_failure(stem: str) -> str:
+    """The stem after one more failed attempt, which its reader lived to tell of."""
+    bare = stem[:36] + stem[36:].partition("-a")[0].partition("-d")[0]
+    return f"{bare}-a{min(failures_of(stem) + 1, 999_999)}"
 
 
 def deaths_of(stem: str) -> int:

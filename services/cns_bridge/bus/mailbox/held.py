@@ -1,18 +1,19 @@
-"""A packet in a reader's hands, and the three ways to let go of it."""
+"""A packet in a reader's hands, and the ways to let go of it."""
 
 import logging
 from collections.abc import Callable
 
-from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox import filenames, timetable
 from cns_bridge.bus.mailbox.inbox import Inbox, Visit
 from cns_bridge.bus.mailbox.policy import Policy
+from cns_bridge.protocol import envelope
 from cns_bridge.protocol.packet import Packet
 
 log = logging.getLogger(__name__)
 
 
 class Claim:
-    """A packet that only its holder has. End it with `finish`, `release` or `fail`; later calls do nothing."""
+    """A packet that only its holder has. End it with `finish`, `release`, `retry` or `fail`, once."""
 
     __slots__ = ("_ended", "_inbox", "_name", "_policy", "_visit", "kept", "packet", "stem")
 
@@ -25,8 +26,19 @@ class Claim:
 
     @property
     def first_seen(self) -> float | None:
-        """When the transport first saw it, in epoch seconds. None if it waited through an outage."""
-        return filenames.first_seen(self.stem)
+        """When its age began, by the wall clock as it is set now. None if it waited through an outage.
+
+        That is when the transport first saw it, less any age that the bus says it came with.
+        """
+        seen, before = filenames.first_seen(self.stem), envelope.of(self.packet.body.data).get("age")
+        if seen is None:
+            return None
+        return self._policy.clock.earliest(seen) - (max(before, 0) if isinstance(before, int | float) else 0)
+
+    @property
+    def attempt(self) -> int:
+        """From 1. Each `retry` adds one, and a `release` or a reader's death adds none."""
+        return filenames.failures_of(self.stem) + 1
 
     def keep(self) -> None:
         """Tells the service loop that the holder will end this claim later, by itself."""
@@ -39,6 +51,16 @@ class Claim:
         """Puts it back for any reader."""
         with self._inbox.turn:  # or another thread could claim it, under the same name, before this ends
             self._end(lambda: self._visit.folder.rename(self._name, self.stem + self._inbox.extension))
+
+    def retry(self, after: float | None = None) -> None:
+        """Puts it back as the next attempt, hidden for `after` seconds; by default, for a growing pause."""
+        pause = timetable.pause_after(self.attempt) if after is None else after
+        if not 0 <= pause <= envelope.LONGEST_SPAN:
+            raise ValueError(f"after must be seconds from 0 up to ten years, not {after!r}")
+        waiting = timetable.Timed.at(self._policy.clock.now() + pause, filenames.with_failure(self.stem))
+        with self._inbox.turn:
+            self._end(lambda: self._visit.folder.rename(self._name, waiting.name))
+            self._inbox.scan_within(pause)
 
     def fail(self, reason: str) -> None:
         """Makes it a dead letter. While that cannot be done it stays claimed, so it is not handled again."""

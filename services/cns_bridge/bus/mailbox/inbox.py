@@ -6,11 +6,13 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
+from math import inf
 
+from cns_bridge.bus.clock import Clock
 from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.fs.locks import Signs, reader_sign, signs_on
 from cns_bridge.bus.fs.watcher import Watcher
-from cns_bridge.bus.mailbox import claims
+from cns_bridge.bus.mailbox import claims, timetable
 from cns_bridge.bus.mailbox.backlog import Backlog
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.packet import Packet
@@ -62,7 +64,9 @@ class Inbox:
         extension: str,
         limits: Limits,
         on_claims: Callable[[Visit, list[claims.ClaimName]], bool],
+        clock: Clock,
     ) -> None:
+        self._clock = clock
         self._place, self.extension = place, extension
         self._on_claims = weakref.WeakMethod(on_claims)  # no cycle, so a dropped reader lets go at once
         self.backlog = Backlog(lambda name: name.endswith(extension) and name[0] != ".", extension, limits)
@@ -106,6 +110,13 @@ class Inbox:
             self._next_scan = min(self._next_scan, now + self.backlog.poll_interval(now))
             if self._sleeping:
                 self.wake()
+
+    def scan_within(self, seconds: float) -> None:
+        """For a retry that will be due by then. Many of them share a scan, where scans are dear."""
+        due = time.monotonic() + (seconds and max(seconds, 10 * self.backlog.scan_cost))
+        if due < self._next_scan:
+            self._next_scan = due
+            self.wake()
 
     def wait(self, timeout: float) -> None:
         """Sleeps until something may have changed. One thread watches, and the others wait for it."""
@@ -172,10 +183,14 @@ class Inbox:
         return bool(events)
 
     def _scan(self) -> None:
-        now = time.monotonic()
+        now, wait = time.monotonic(), inf
         try:
             visit = self._visit()
             hidden = self.backlog.scan(visit.folder, now)
+            if hidden:
+                due, wait = timetable.return_due(visit.folder, hidden, self._clock.now(), self.extension)
+                if due:
+                    self.backlog.scan(visit.folder, now)
             if (
                 (found := claims.claims_among(hidden))
                 and (on_claims := self._on_claims())
@@ -192,6 +207,7 @@ class Inbox:
             self._next_scan = now + min(max(_SCAN_EVERY, 100 * self.backlog.scan_cost), _SCAN_AT_LEAST_EVERY)
         else:
             self._next_scan = now + self.backlog.poll_interval(now)
+        self._next_scan = min(self._next_scan, time.monotonic() + max(wait, 10 * self.backlog.scan_cost))
 
     def _visit(self) -> Visit:
         """The directory that the path names now, which after a remount is not the one that was open."""

@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from cns_bridge.bus.clock import Clock
 from cns_bridge.bus.dead.letters import DeadLetter, DeadLetters
 from cns_bridge.bus.fs.folder import Folder
 from cns_bridge.bus.mailbox.filenames import EXTENSION
@@ -31,6 +32,7 @@ class Policy:
     dead: DeadLetters | None = None
     on_dead: Callable[[Packet, DeadLetter], None] | None = None
     on_online: Callable[[Any], None] | None = None
+    clock: Clock = field(default_factory=Clock)
 
     def admits(self, file: PacketFile) -> bool:
         """Whether the packet is this reader's. Raises SignatureError if it is, but does not verify."""

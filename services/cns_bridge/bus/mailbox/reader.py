@@ -45,7 +45,7 @@ class Reader:
         _readers.add(self)
 
     def _start(self) -> None:
-        self._inbox = Inbox(self._place, self.extension, self._limits, self._tidy_claims)
+        self._inbox = Inbox(self._place, self.extension, self._limits, self._tidy_claims, self._policy.clock)
         self._announced = False
         self.spell = 0  # counts the calls of `close`
         self._peeked: Entry | None = None

@@ -4,7 +4,7 @@ import re
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC
 from typing import Any, TypeVar
 
@@ -16,13 +16,12 @@ from cns_bridge.cli.session import Session
 from cns_bridge.errors import CnsError
 from cns_bridge.ledger.index import Index
 from cns_bridge.protocol.ids import to_datetime
+from cns_bridge.protocol.spans import parse_span
 
 Result = TypeVar("Result")
 
 _WAIT_TO_READ, _WAIT_TO_WRITE = 3.0, 600.0
-_AGO = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw])")
 _EPOCH = re.compile(r"[0-9]{9,11}(\.[0-9]*)?")
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 class _Moment(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8.2 and 8.3
@@ -33,8 +32,9 @@ class _Moment(click.ParamType):  # type: ignore[type-arg]  # not generic in clic
         named = {"now": now, "today": now - now % 86400, "yesterday": now - now % 86400 - 86400}
         if text.lower() in named:
             return named[text.lower()]
-        if ago := _AGO.fullmatch(text):
-            return max(0.0, now - float(ago[1]) * _UNITS[ago[2]])
+        if text.endswith(tuple("smhdw")):  # a bare number is a date, or seconds since 1970
+            with suppress(ValueError):
+                return max(0.0, now - parse_span(text))
         try:
             return to_datetime(float(text) if _EPOCH.fullmatch(text) else text).astimezone(UTC).timestamp()
         except (ValueError, OverflowError):

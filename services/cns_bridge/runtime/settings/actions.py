@@ -6,6 +6,7 @@ from typing import Any, Literal
 from cns_bridge.contracts.chain import EquipmentSlot
 from cns_bridge.contracts.pulse import IntentType
 from cns_bridge.protocol.names import EVERYONE, HUMAN, SERVICES, did_you_mean, legal_name
+from cns_bridge.protocol.spans import Seconds
 from cns_bridge.runtime.settings.agents import check_command
 
 REFLEX_SOURCES = ("pincher", "escalator")
@@ -26,7 +27,7 @@ class ActionSettings:
     run: list[str] | None = None
     send: str | None = None
     allow: list[str] = field(default_factory=list)
-    timeout: float = field(default=10.0, metadata={"min": 0.01, "max": 86400})
+    timeout: Seconds = field(default=10.0, metadata={"min": 0.01, "max": 86400})
     idempotent: bool = False
     needs: list[EquipmentSlot] | None = None
     workers: int = field(default=8, metadata={"min": 1, "max": 256})
@@ -34,7 +35,7 @@ class ActionSettings:
     description: str = ""
     min_confidence: float = field(default=0.0, metadata={"min": 0, "max": 1})
     confirm: Literal["human", "sender"] | None = None
-    confirm_seconds: float = field(default=30.0, metadata={"min": 0.01, "max": 7 * 86400})
+    confirm_seconds: Seconds = field(default=30.0, metadata={"min": 0.01, "max": 7 * 86400})
 
     def __post_init__(self) -> None:
         if (self.run is None) == (self.send is None):

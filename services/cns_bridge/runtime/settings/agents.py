@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from cns_bridge.protocol.spans import Seconds
+
 
 def check_command(run: list[str]) -> None:
     if not run or not run[0] or any("\0" in word for word in run):
@@ -14,7 +16,7 @@ class AgentSettings:
     """An agent that is a command. `input` is what it reads: the message, or the whole packet as JSON."""
 
     run: list[str]
-    timeout: float = field(default=60.0, metadata={"min": 0.01})
+    timeout: Seconds = field(default=60.0, metadata={"min": 0.01})
     workers: int = field(default=1, metadata={"min": 1, "max": 256})
     input: Literal["message", "packet"] = "message"
     directory: str | None = None
@@ -25,4 +27,4 @@ class AgentSettings:
 
 @dataclass(frozen=True)
 class PollerSettings:
-    presence_seconds: float = field(default=30.0, metadata={"min": 0.1})
+    presence_seconds: Seconds = field(default=30.0, metadata={"min": 0.1})

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from cns_bridge.protocol.names import HUMAN, SERVICES, did_you_mean, legal_name
+from cns_bridge.protocol.spans import Seconds
 from cns_bridge.runtime.settings.agents import check_command
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ class TierSettings:
     """A limit of 0 is no limit. `max_tokens` is for one answer, and is handed to the agent."""
 
     agent: str
-    timeout: float = field(default=20.0, metadata={"min": 0.01})
+    timeout: Seconds = field(default=20.0, metadata={"min": 0.01})
     max_calls_per_hr: int = field(default=0, metadata={"min": 0})
     max_tokens_per_hr: int = field(default=0, metadata={"min": 0})
     max_tokens: int = field(default=0, metadata={"min": 0})
@@ -50,12 +51,12 @@ class RuleSettings:
 @dataclass(frozen=True)
 class EscalatorSettings:
     threshold: float = field(default=0.7, metadata={"min": 0, "max": 1})
-    lookup_timeout: float = field(default=1.0, metadata={"min": 0.01})
+    lookup_timeout: Seconds = field(default=1.0, metadata={"min": 0.01})
     propose_after: int = field(default=2, metadata={"min": 0})
     model_actions: list[str] = field(default_factory=list)
-    action_seconds: float = field(default=30.0, metadata={"min": 0.01})
+    action_seconds: Seconds = field(default=30.0, metadata={"min": 0.01})
     notify: list[str] | None = None
-    notify_every: float = field(default=30.0, metadata={"min": 0.1})
+    notify_every: Seconds = field(default=30.0, metadata={"min": 0.1})
     keep_days: float = field(default=30.0, metadata={"min": 0.00001, "max": 36500})
     max_open: int = field(default=100_000, metadata={"min": 1})
 

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from cns_bridge.protocol.spans import Seconds
+
 
 @dataclass(frozen=True)
 class ModelSettings:
@@ -12,7 +14,7 @@ class ModelSettings:
     url: str
     model: str
     key_env: str | None = None
-    timeout: float = field(default=60.0, metadata={"min": 0.01, "max": 86_400})
+    timeout: Seconds = field(default=60.0, metadata={"min": 0.01, "max": 86_400})
     retries: int = field(default=2, metadata={"min": 0, "max": 10})
     workers: int = field(default=1, metadata={"min": 1, "max": 256})
     system: str = "You answer questions for a fleet of software agents. Be brief and exact."

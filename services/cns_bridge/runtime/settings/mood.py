@@ -4,14 +4,15 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from cns_bridge.protocol.names import HERMES, HUMAN, SERVICES, legal_name
+from cns_bridge.protocol.spans import Seconds
 
 
 @dataclass(frozen=True)
 class MoodSettings:
     """A ring needs `agents` agents, and `share` of all who spoke, within `ring_within` seconds."""
 
-    window: float = field(default=300.0, metadata={"min": 1, "max": 3600})
-    ring_within: float = field(default=60.0, metadata={"min": 1, "max": 3600})
+    window: Seconds = field(default=300.0, metadata={"min": 1, "max": 3600})
+    ring_within: Seconds = field(default=60.0, metadata={"min": 1, "max": 3600})
     agents: int = field(default=3, metadata={"min": 2, "max": 256})
     share: float = field(default=0.2, metadata={"min": 0, "max": 1})
     rings: list[Literal["panic", "laugh"]] = field(default_factory=lambda: ["panic", "laugh"])

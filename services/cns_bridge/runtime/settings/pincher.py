@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from cns_bridge.protocol.names import EVERYONE, HUMAN, legal_name
+from cns_bridge.protocol.spans import Seconds
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,7 @@ class PincherSettings:
     embedder: Literal["auto", "minilm", "hashed"] | None = None
     model_dir: str | None = None
     teachers: list[str] = field(default_factory=list)
-    max_age: float = field(default=10.0, metadata={"min": 0.001})
+    max_age: Seconds = field(default=10.0, metadata={"min": 0.001})
     max_examples: int = field(default=200_000, metadata={"min": 1})
     max_reviews: int = field(default=1000, metadata={"min": 1})
 

@@ -1,0 +1,103 @@
+"""The bus's clock, on which ages, order and spans run. It counts sleep, and ignores steps of the wall clock.
+
+It equals the wall clock until that is first stepped. The transport keeps it (transport/upkeep/timekeeper.py)
+as an offset from the kernel's steady clock, in `state/clock`, so every process on this kernel reads the same
+time. Without that file, it is the wall clock.
+"""
+
+import json
+import os
+import time
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+from cns_bridge.bus.fs.folder import Fingerprint, fingerprint_of
+from cns_bridge.bus.fs.platform import LINUX, boot_id
+
+_STEADY = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # on macOS, the second counts sleep
+
+
+def steady() -> float:
+    """Like `time.monotonic`, but it runs on while the machine sleeps."""
+    return time.clock_gettime(_STEADY)
+
+
+@cache
+def steady_origin() -> str:
+    """Processes that agree on this read the same steady clock. A preloaded library can shift one's view."""
+    shift = 0
+    with suppress(OSError, ValueError):
+        if LINUX:
+            with open("/proc/uptime") as stream:
+                shift = round((steady() - float(stream.read().partition(" ")[0])) / 10)
+    return f"{(boot_id() or os.uname().nodename).strip()} {shift}"
+
+
+class Step(NamedTuple):
+    """From the bus's time `at`, and from the journal's batch `batch`, it is `ahead` of the wall clock."""
+
+    at: float
+    batch: int
+    ahead: float
+
+
+class Setting(NamedTuple):
+    """The bus's time is `offset` past the steady clock of `origin`, and has reached `reached`."""
+
+    origin: str = ""
+    offset: float = 0.0
+    reached: float = 0.0
+    steps: tuple[Step, ...] = ()
+
+    @property
+    def ahead(self) -> float:
+        return self.steps[-1].ahead if self.steps else 0.0
+
+    def ahead_at(self, moment: float) -> float:
+        return next((step.ahead for step in reversed(self.steps) if step.at <= moment), 0.0)
+
+    def ahead_in(self, batch: int) -> float:
+        return next((step.ahead for step in reversed(self.steps) if step.batch <= batch), 0.0)
+
+    def now(self) -> float | None:
+        """None on another host, or after a reboot until the transport has started."""
+        now = steady() + self.offset
+        return now if self.origin == steady_origin() and now >= self.reached else None
+
+    def to_bytes(self) -> bytes:
+        return json.dumps({"version": 1, **self._asdict()}).encode()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Setting":
+        kept = json.loads(data)
+        steps = tuple(Step(float(at), int(batch), float(ahead)) for at, batch, ahead in kept["steps"])
+        return cls(str(kept["origin"]), float(kept["offset"]), float(kept["reached"]), steps)
+
+
+class Clock:
+    def __init__(self, path: str | os.PathLike[str] = "") -> None:
+        self.path = os.fspath(path)
+        self._read: tuple[Fingerprint | None, Setting] = None, Setting()
+
+    def setting(self) -> Setting:
+        """A file that is missing or damaged leaves the last one in force."""
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            if self.path and (found := fingerprint_of(self.path)) != self._read[0]:
+                with open(self.path, "rb") as stream:
+                    self._read = found, Setting.from_bytes(stream.read())
+        return self._read[1]
+
+    def now(self) -> float:
+        setting = self.setting()
+        return setting.now() or time.time() + setting.ahead
+
+    def to_wall(self, moment: float) -> float:
+        """What the wall clock, as it is set now, shows at a moment of the bus's time."""
+        return moment - self.now() + time.time()
+
+    def earliest(self, moment: float) -> float:
+        """`to_wall` for a past moment, counting later steps forward as time: a paused VM wakes with one."""
+        setting, wall = self.setting(), time.time()
+        ahead = (setting.now() or wall + setting.ahead) - wall
+        return moment - max(ahead, setting.ahead_at(moment))
