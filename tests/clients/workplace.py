@@ -1,0 +1,176 @@
+"""A person with an empty HOME and one project, and the clients that they start there."""
+
+import os
+import shutil
+import subprocess
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import psutil
+
+from tests.clients import isolation
+from tests.clients.model import Model
+from tests.clients.programs import PROGRAMS
+from tests.support import PATIENCE, until
+
+SLOW = 2 * PATIENCE  # a client can take most of a minute to start on a busy machine
+
+
+class Workplace(ExitStack):
+    def __init__(self, bus, folder):
+        super().__init__()
+        assert isolation.is_offline(), "the clients run only under 'python -m tests.clients'"
+        self.bus, self.folder = bus, folder
+        self.user, self.project = folder / "user", folder / "project"
+        for path in (self.user, self.project, folder / "tmp"):
+            path.mkdir()
+        node = Path(shutil.which("node")).parent
+        self.env = {
+            "HOME": str(self.user),
+            "PATH": f"{isolation.PROGRAMS}:{node}:/usr/bin:/bin",
+            "TMPDIR": str(folder / "tmp"),
+            "LANG": "C.UTF-8",
+            "SHELL": "/bin/bash",
+        }
+        for program in PROGRAMS.values():
+            program.prepare(self.user, self.project)
+        self._runs = 0
+
+    def cns(self, *arguments, **options):
+        """The command, as this person runs it."""
+        elsewhere = {"CLAUDE_CONFIG_DIR": "", "CODEX_HOME": ""}
+        return self.bus.cns(*arguments, env={"HOME": str(self.user), **elsewhere}, **options)
+
+    def set_up(self, client, name, *more):
+        return self.cns("setup", client, "--as", name, "--project", self.project, *more)
+
+    def headless(self, client, prompt, *more):
+        return self._start(Headless, client, prompt, more)
+
+    def terminal(self, client, *more):
+        return self._start(Terminal, client, None, more)
+
+    def mail(self, to, text, sender="ann"):
+        """Sends, and returns the packet's id once it has reached the inbox."""
+        packet = self.bus.connect(sender).send(message=text, destination_id=to)
+        outbox, inbox = self.bus.record(sender).outbox, self.bus.record(to).inbox
+        until(lambda: not any(outbox.iterdir()) and not any(inbox.glob(".*.tmp")))
+        return packet.header.packet_id
+
+    def _start(self, kind, client, prompt, more):
+        self._runs += 1
+        model, program = Model(), PROGRAMS[client]
+        self.callback(model.close)
+        run = kind(self, program, model, self.folder / f"run-{self._runs}")
+        run.start(program.command(model.url, prompt, more), {**self.env, **program.environment(model.url)})
+        self.callback(run.kill)
+        return run
+
+
+class Run:
+    """One client, with a model of its own. `request` is what the model was asked last."""
+
+    def __init__(self, place, program, model, path):
+        self.place, self.program, self.model, self._path = place, program, model, path
+        self.request = self.process = None
+
+    def wait_for(self, condition, every=0.01):
+        try:
+            return until(condition, SLOW, every)
+        except AssertionError as error:
+            asked = [request.news[-500:] for request in self.model.pending]
+            raise AssertionError(f"{error}\nunanswered: {asked}\n{self.screen()}") from None
+
+    def asked(self, having=""):
+        """Waits for the next request to the model, and returns its news."""
+
+        def next_request():
+            assert self.is_alive(), "the client has ended"
+            return self.model.take(having)
+
+        self.request = self.wait_for(next_request)
+        return self.request.news
+
+    def say(self, text="Done."):
+        """The model ends its turn."""
+        self.request.say(text)
+
+    def shell(self, line, having=""):
+        """The model runs a command. Returns the news of the next request."""
+        self.request.call(*self.program.shell(line))
+        return self.asked(having)
+
+    def tool(self, name, having="", **arguments):
+        """The model calls a tool of `cns mcp`. Returns the news of the next request."""
+        self.request.call(*self.program.tool(name, arguments))
+        return self.asked(having)
+
+    def subagent(self, brief):
+        """The model starts a subagent, whose first request becomes `request`."""
+        self.request.call(*self.program.subagent(brief))
+        return self.asked(brief)
+
+    def is_alive(self):
+        with suppress(psutil.NoSuchProcess):
+            return self.process.is_running() and self.process.status() != psutil.STATUS_ZOMBIE
+        return False
+
+    def kill(self):
+        """SIGKILL, for the client and all that it started."""
+        with suppress(psutil.NoSuchProcess):
+            for process in [self.process, *self.process.children(recursive=True)]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+        until(lambda: not self.is_alive())
+
+
+class Headless(Run):
+    def start(self, command, env):
+        with self._path.open("wb") as output:
+            self.process = psutil.Popen(
+                command,
+                env=env,
+                cwd=self.place.project,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+
+    def screen(self):
+        return self._path.read_text(errors="replace")
+
+    def exit_code(self):
+        self.wait_for(lambda: self.process.poll() is not None)
+        return self.process.returncode
+
+
+class Terminal(Run):
+    def start(self, command, env):
+        self._env = env
+        size = "-x", "160", "-y", "50"
+        self._tmux("-f", os.devnull, "new-session", "-d", *size, "-c", self.place.project, "env", *command)
+        self.process = psutil.Process(int(self._tmux("display-message", "-p", "#{pane_pid}")))
+
+    def screen(self):
+        return self._tmux("capture-pane", "-p")
+
+    def shows(self, text):
+        self.wait_for(lambda: text in self.screen(), every=0.1)
+
+    def ready(self):
+        self.shows(self.program.ready)
+        return self
+
+    def press(self, *keys):
+        self._tmux("send-keys", *keys)
+
+    def type(self, text):
+        """Pastes a line and presses Enter. Keys sent at once would be taken for a paste, with the Enter in it."""
+        before = self.ready().screen().count(text)
+        self._tmux("set-buffer", "--", text, ";", "paste-buffer", "-p")
+        self.wait_for(lambda: self.screen().count(text) > before, every=0.1)
+        self.press("Enter")
+
+    def _tmux(self, *arguments):
+        command = ["tmux", "-u", "-S", self._path, *arguments]
+        return subprocess.run(command, env=self._env, capture_output=True, text=True, timeout=SLOW).stdout
