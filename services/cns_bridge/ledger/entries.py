@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from cns_bridge._native import parser
+from cns_bridge._native import canonical, parser
 from cns_bridge.bus.journal import Record
 from cns_bridge.client.verbs.ledger import LEDGER
 from cns_bridge.contracts.schemas import (
@@ -18,7 +18,9 @@ from cns_bridge.contracts.schemas import (
 )
 from cns_bridge.ledger.causes import KINDS, MAX_CAUSES, MAX_ID_LENGTH, causes_of, is_id
 from cns_bridge.ledger.nodes import check_number
-from cns_bridge.protocol.limits import NESTING_CEILING
+from cns_bridge.ledger.words import respelt
+from cns_bridge.protocol import envelope
+from cns_bridge.protocol.limits import BYTES_CEILING, NESTING_CEILING
 
 _DATA_STARTS = len(b'{"body":{"data":')
 _MAX_TYPE_LENGTH = 100
@@ -34,7 +36,8 @@ _MEMORY_SCHEMAS = (
 class Node(NamedTuple):
     """A row of the table `nodes`. `record` is "packet", "decision" or "refusal".
 
-    `data` is JSON, and `spelt` has those of its texts that JSON's escapes would hide from a search.
+    `data` is JSON, without the envelope. `spelt` has the words that a search would miss in it and in the
+    message: those behind JSON's escapes, and those that touch a script without spaces.
     `copies` is "AGENT/STEM" for each recipient, separated by spaces.
     """
 
@@ -52,6 +55,8 @@ class Node(NamedTuple):
     spelt: str
     copies: str
     note: str
+    thread: str = ""
+    topic: str = ""
 
 
 class Edge(NamedTuple):
@@ -82,14 +87,22 @@ def routed_entry(record: Record, batch: int, time: float) -> Entry:
     )
     schema, message, data = body["schema"] or "", body["message"], body["data"]
     causes = causes_of(intent, header["correlation_id"], schema, data)
-    # The payload is canonical: `data` comes first, and no later member can hold this text unescaped.
-    text = payload[_DATA_STARTS : payload.rfind(b',"encoding":')].decode() if data else "{}"
+    thread = topic = ""
+    if envelope.KEY in data:
+        fields, data = envelope.of(data), envelope.without(data)
+        thread = storable(str(fields.get("thread", "")))  # 1.0 routed whatever stood under the key
+        topic = storable(str(fields.get("topic") or fields.get("publish", "")))
+        text = canonical.dumps(data, NESTING_CEILING, BYTES_CEILING).decode()
+    else:  # the payload is canonical: `data` comes first, and no later member can hold this text unescaped
+        text = payload[_DATA_STARTS : payload.rfind(b',"encoding":')].decode() if data else "{}"
     spelt, request = "", None
     if b"\\" in payload:
         node_id, schema, message = storable(node_id), storable(schema), storable(message)
         causes = {storable(cause): edge_type for cause, edge_type in causes.items()}
         if "\\" in text:
             spelt = storable(_escaped_texts(data))
+        if not (message.isascii() and spelt.isascii()):
+            spelt = f"{spelt}\n{respelt(spelt)}\n{respelt(message)}".strip()
     if schema:
         if destination == LEDGER and schema in (DECISION_SCHEMA, EDGE_SCHEMA):
             request = data
@@ -116,13 +129,18 @@ def routed_entry(record: Record, batch: int, time: float) -> Entry:
         spelt,
         copies,
         "",
+        thread,
+        topic,
     )
     return row, causes, request
 
 
 def refused_entry(record: Record, batch: int, time: float) -> Entry:
     agent, reason = record["agent"], storable(record["reason"])
-    node = Node(record["id"], batch, time, "refusal", agent, "", "", "refused", "", reason, "{}", "", "", "")
+    spelt = respelt(reason)
+    node = Node(
+        record["id"], batch, time, "refusal", agent, "", "", "refused", "", reason, "{}", spelt, "", ""
+    )
     return node, {storable(record["dead_letter"]): "refused"}, None
 
 

@@ -36,9 +36,10 @@ _DROP_AT_ONCE = 20_000
 _SCHEMA = f"""
     CREATE TABLE nodes (
         seq INTEGER PRIMARY KEY, id TEXT UNIQUE, batch INTEGER, time REAL, record, agent, destination,
-        intent, kind, schema, message, data, spelt, copies, note
+        intent, kind, schema, message, data, spelt, copies, note, thread, topic
     );
     CREATE INDEX nodes_by_time ON nodes (time);
+    CREATE INDEX nodes_by_thread ON nodes (thread) WHERE thread != '';
     CREATE TABLE edges (
         source TEXT, target TEXT, type, weight, batch, PRIMARY KEY (source, target, type)
     ) WITHOUT ROWID;
@@ -51,7 +52,8 @@ _SCHEMA = f"""
     CREATE TABLE progress (segment, offset, number, mac, pruned);
     INSERT INTO progress VALUES (0, 0, 0, zeroblob(32), 0);
 """
-_FORMAT = Format([_SCHEMA], "run 'cns ledger rebuild'")
+# Format 2. An index of any other is built again from the journal, so the step to format 1 is empty.
+_FORMAT = Format(["", _SCHEMA], "run 'cns ledger rebuild'")
 
 
 class Index:

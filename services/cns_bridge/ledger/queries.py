@@ -1,6 +1,5 @@
 """Searches, a day's summary and the export. A user's text reaches SQLite only as a bound value."""
 
-import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
@@ -15,11 +14,10 @@ from cns_bridge.ledger.entries import Node, storable
 from cns_bridge.ledger.index import TOKENIZER
 from cns_bridge.ledger.inserter import COLUMNS, find
 from cns_bridge.ledger.tracing import describe, in_full
+from cns_bridge.ledger.words import split
 
 MAX_WORDS = 200
 _CHAIN_SHOWN = 50
-# Thai, Lao, Burmese, Khmer, kana and Han put no spaces between words, so they are found as substrings.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 _DAY = "time >= :since AND time < :until"
 
 
@@ -32,6 +30,8 @@ class Filter:
     intent: str | None = None
     since: float | None = None
     until: float | None = None
+    thread: str | None = None
+    topic: str | None = None
 
     def sql(self) -> tuple[str, list[Any]]:
         tests: list[tuple[str, list[Any]]] = [("1", [])]
@@ -50,6 +50,10 @@ class Filter:
             tests.append(
                 ("((record = 'packet' AND intent = ?) OR kind = ? COLLATE NOCASE)", [kind.lower(), kind])
             )
+        if self.thread:
+            tests.append(("thread != '' AND thread = ?", [storable(self.thread)]))  # as its index says
+        if self.topic:
+            tests.append(("topic = ?", [storable(self.topic)]))
         if self.since is not None:
             tests.append(("time >= ?", [self.since]))
         if self.until is not None:
@@ -60,17 +64,15 @@ class Filter:
 def _terms(text: str) -> tuple[list[str], list[str]]:
     """The tokens that the index would make of the text, and the words that it cannot look up."""
     words = text.split()
-    if len(words) > MAX_WORDS:
-        raise CnsError(f"a search may have at most {MAX_WORDS} words, and this has {len(words):,}")
-    unspaced = [word for word in words if _UNSPACED.search(word)]
+    spaced, unspaced = split(text)
+    if (count := max(len(words), len(unspaced))) > MAX_WORDS:
+        raise CnsError(f"a search may have at most {MAX_WORDS} words, and this has {count:,}")
     with closing(connect(None)) as db:
         db.execute(f"CREATE VIRTUAL TABLE asked USING fts5 (text, tokenize = '{TOKENIZER}')")
         db.execute("CREATE VIRTUAL TABLE terms USING fts5vocab (asked, row)")
-        db.execute(
-            "INSERT INTO asked VALUES (?)", (" ".join(word for word in words if word not in unspaced),)
-        )
+        db.execute("INSERT INTO asked VALUES (?)", (spaced,))
         tokens = [term for (term,) in db.execute("SELECT term FROM terms")]
-    return tokens, unspaced if tokens else words
+    return tokens, unspaced if tokens or unspaced else words
 
 
 def search(db: sqlite3.Connection, wanted: Filter, limit: int) -> list[Node]:

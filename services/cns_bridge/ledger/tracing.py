@@ -43,6 +43,8 @@ def describe(node: Node) -> dict[str, Any]:
         "schema": node.schema[:200] or None,
         "verified": node.schema != LOOSE_SCHEMA,
         "note": node.note or None,
+        "thread": node.thread or None,
+        "topic": node.topic or None,
     }
 
 

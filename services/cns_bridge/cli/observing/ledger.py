@@ -36,6 +36,8 @@ def ledger() -> None:
 
 def _filters(function: Callable[..., None]) -> Callable[..., None]:
     for option in (
+        click.option("--topic", metavar="TOPIC", help="Only what was published on this topic."),
+        click.option("--thread", metavar="NAME", help="Only this conversation."),
         click.option("--until", "--before", "until", type=MOMENT, help="Only before this time."),
         click.option("--since", "--after", "since", type=MOMENT, help="Only from this time on."),
         click.option(
@@ -79,7 +81,7 @@ def search(session: Session, words: tuple[str, ...], limit: int, **filters: Any)
     wanted = _filter(session, " ".join(words), **filters)
     found = read_index(session, lambda db: queries.search(db, wanted, limit + 1))
     for node in map(tracing.in_full, found[:limit]):
-        when = node["time"][:19].replace("T", " ")
+        when = node["time"][:19].replace("T", " ") + " UTC"
         session.report(node, f"{when}  {drawing.heading(node)}  {one_line(node['summary'], 80)}")
     if len(found) > limit:
         session.note(f"These are the newest {limit:,}; raise --limit to see more.")
