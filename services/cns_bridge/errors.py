@@ -16,6 +16,13 @@ class PacketTypeError(PacketError, TypeError):
     """The data holds something that JSON cannot."""
 
 
+class MissingFieldError(PacketError, KeyError):
+    """The header, or a field that it must have, is not there."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError would quote it
+
+
 class MalformedError(PacketError, JSONDecodeError):
     """The text is not JSON, or not yet: `lineno` and `colno` say where it stops making sense."""
 

@@ -82,8 +82,8 @@ def test_a_budget_rolls_over_an_hour():
 def test_impossible_limits_are_refused():
     with pytest.raises(ValueError, match="max_calls_per_hr"):
         TierBudget(-1)
-    with pytest.raises(ValueError, match="from 0 to 1"):
-        EscalationEngine(70)
+    with pytest.raises(ValueError, match="from 0 up"):
+        EscalationEngine(-0.1)
 
 
 def test_the_library_loads_nothing_of_the_process():

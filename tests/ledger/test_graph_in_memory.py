@@ -94,7 +94,7 @@ def test_long_chains_and_ladders_of_diamonds_are_walked():
         log.link(right, top)
     assert len(log.decision_trail(top)) == len(log.daily_summary()["top_chain"]) == 3001
     assert len(log.graph.ancestors(top)) == 4500
-    assert log.graph.stats()["orphan_rate"] == 0
+    assert log.graph.stats()["orphan_rate"] == 1 / 4501
 
 
 def test_a_log_in_words():

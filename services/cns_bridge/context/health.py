@@ -40,4 +40,5 @@ def should_trigger_creative_break(used: int, limit: int, *, threshold: float = R
 
 def format_health(used: int, limit: int) -> str:
     level = context_health(used, limit).upper()
-    return f"{level}: {used:,} / {limit:,} tokens ({used / limit:.1%}), {tokens_remaining(used, limit):,} remaining"
+    share = f"{used / limit:.1%}".replace(".0%", "%")
+    return f"{level}: {used:,} / {limit:,} tokens ({share}), {tokens_remaining(used, limit):,} remaining"

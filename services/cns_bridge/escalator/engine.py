@@ -17,7 +17,6 @@ from cns_bridge.escalator.ladder import (
     Ladder,
     TierResult,
     Verdict,
-    confidence_in,
 )
 
 log = logging.getLogger(__name__)
@@ -71,8 +70,9 @@ class EscalationEngine:
 
     @confidence_threshold.setter
     def confidence_threshold(self, threshold: float) -> None:
-        if confidence_in(threshold) is None:
-            raise ValueError(f"confidence_threshold must be a number from 0 to 1, not {threshold!r}")
+        """No answer reaches a threshold above 1, so that forces the climb."""
+        if isinstance(threshold, bool) or not (isinstance(threshold, int | float) and threshold >= 0):
+            raise ValueError(f"confidence_threshold must be a number from 0 up, not {threshold!r}")
         self._ladder.threshold = threshold
 
     @property

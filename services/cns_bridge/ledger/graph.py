@@ -106,10 +106,9 @@ class LedgerGraph:
         return self._links.longest_chain(map(self._require, among))
 
     def stats(self) -> dict[str, Any]:
-        """A node's depth is its longest path from a root. An orphan has no link in either direction."""
+        """A node's depth is its longest path from a root. An orphan has no parent, so a root is one."""
         count, depths = len(self._nodes), self._links.depths(self._nodes)
-        roots = (node for node, depth in depths.items() if not depth)
-        orphans = sum(not self._present(self._links.children(root)) for root in roots)
+        orphans = sum(not depth for depth in depths.values())
         return {
             "node_count": count,
             "edge_count": len(self._edges),

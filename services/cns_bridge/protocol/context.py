@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from cns_bridge.protocol.enums import Intent, Priority, higher_priority
+from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.ids import to_datetime
 from cns_bridge.protocol.spans import Seconds
 
@@ -13,7 +13,7 @@ Moment = datetime | str | float
 
 @dataclass(frozen=True)
 class EscalationRule:
-    """A packet of `min_priority` or more, unanswered for `no_response_seconds`, becomes `bump_to`."""
+    """A packet of `min_priority` or more, unanswered for `no_response_seconds`, rises to `bump_to`."""
 
     min_priority: Priority = Priority.HIGH
     no_response_seconds: Seconds = field(default=30.0, metadata={"min": 0})
@@ -22,7 +22,7 @@ class EscalationRule:
     def should_escalate(
         self, sent_at: Moment, current_priority: Priority, has_response: bool, now: Moment | None = None
     ) -> bool:
-        if has_response or Priority(current_priority) < self.min_priority:
+        if has_response or not self.min_priority <= Priority(current_priority) < self.bump_to:
             return False
         waited = to_datetime(datetime.now(UTC) if now is None else now) - to_datetime(sent_at)
         return waited.total_seconds() >= self.no_response_seconds
@@ -44,7 +44,7 @@ class ProtocolContext:
         """The priority that the packet should have now. The first matching rule wins; none lowers it."""
         for rule in self.escalation_rules:
             if rule.should_escalate(sent_at, priority, has_response, now):
-                return higher_priority(priority, rule.bump_to)
+                return Priority(rule.bump_to)
         return Priority(priority)
 
     def get_secret(self, origin_id: str) -> str | None:

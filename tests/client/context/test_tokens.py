@@ -43,7 +43,8 @@ def test_health():
         "red",
     ]
     assert (tokens.context_pressure(150, 100), tokens.tokens_remaining(150, 100)) == (1.0, 0)
-    assert tokens.format_health(90_000, 100_000) == "RED: 90,000 / 100,000 tokens (90.0%), 10,000 remaining"
+    assert tokens.format_health(90_000, 100_000) == "RED: 90,000 / 100,000 tokens (90%), 10,000 remaining"
+    assert "(10.5%)" in tokens.format_health(105, 1000)
 
 
 @pytest.mark.parametrize(

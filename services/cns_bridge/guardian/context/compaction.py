@@ -13,7 +13,7 @@ from cns_bridge.context import health
 from cns_bridge.context.extractor import extract
 from cns_bridge.context.masking import mask
 from cns_bridge.context.messages import each_message
-from cns_bridge.context.notes import Note, identity
+from cns_bridge.context.notes import Note, bullet, identity
 from cns_bridge.context.tokens import estimate_messages, estimate_tokens
 from cns_bridge.errors import CnsError
 from cns_bridge.guardian.context import logbook
@@ -75,12 +75,12 @@ class CompactionGuardian:
 
     @property
     def has_triggered(self) -> bool:
-        return self._crossings > 0
+        return self._triggers > 0
 
     @property
     def trigger_count(self) -> int:
-        """How many times use has risen across the threshold since `reset`."""
-        return self._crossings
+        """Since `reset`: each rise across the threshold, and each `creative_break` that none caused."""
+        return self._triggers
 
     @property
     def history(self) -> list[CompactionState]:
@@ -90,13 +90,13 @@ class CompactionGuardian:
     def reset(self) -> None:
         """Drops the readings and arms again. What `capture` holds is kept."""
         self._history: deque[CompactionState] = deque(maxlen=_MOST_KEPT)
-        self._crossings, self._capture_due = 0, False
+        self._triggers, self._capture_due = 0, False
 
     def check(self, used_tokens: int) -> CompactionState:
         use = used_tokens, self.context_limit
         over = health.should_trigger_creative_break(*use, threshold=self.trigger_threshold)
         crossed = over and not (self._history and self._history[-1].triggered)
-        self._crossings += crossed
+        self._triggers += crossed
         self._capture_due = over and (crossed or self._capture_due)
         level, pressure = health.context_health(*use), health.context_pressure(*use)
         self._history.append(CompactionState(*use, level, pressure, health.tokens_remaining(*use), over))
@@ -124,7 +124,7 @@ class CompactionGuardian:
         return {
             "agent": self.agent_name,
             "state": self._history[-1].to_dict() if self._history else None,
-            "trigger_count": self._crossings,
+            "trigger_count": self._triggers,
             "captures": [{"kind": note.kind, "text": note.text} for note in self._notes.values()],
         }
 
@@ -148,7 +148,10 @@ class CompactionGuardian:
         notes = [
             Note(kind, _safe(text)) for kind, texts in given.items() for text in each_message(texts or ())
         ]
-        return self._write(notes, session_id, extra_context)
+        unprompted = not self._capture_due
+        record = self._write(notes, session_id, extra_context)
+        self._triggers += unprompted
+        return record
 
     def generate_wiki_page(
         self, title: str, summary: str, content: str, wiki_api_url: str | None = None
@@ -179,15 +182,17 @@ class CompactionGuardian:
         path = logbook.write(self.ai_writings_dir, moment, f"{logbook.slug(self.agent_name)}-{session}", text)
         self._capture_due = False
         metaphors = sum(note.kind == "metaphor" or note.metaphor for note in notes)
-        insights = sum(note.kind not in ("metaphor", "task") for note in notes)
-        record = CaptureRecord(path, insights, metaphors, len(text.split()), moment.isoformat())
+        insights = [note.text for note in notes if note.kind not in ("metaphor", "task")]
+        record = CaptureRecord(path, len(insights), metaphors, len(text.split()), moment.isoformat())
         if self.journal_path:
             self.journal_path.parent.mkdir(parents=True, exist_ok=True)
             with self.journal_path.open("a", encoding="utf-8") as journal:
                 journal.write(
                     f"\n## Guardian Entry, {moment:%Y-%m-%d %H:%M:%S} UTC\n\n"
-                    f"{one_line(self.agent_name)} kept {insights} insights and {metaphors} metaphors "
+                    f"{one_line(self.agent_name)} kept {len(insights)} insights and {metaphors} metaphors "
                     f"of session {one_line(session)} in {path}\n"
+                    + "".join(f"\n{bullet(insight)}" for insight in insights)
+                    + "\n" * bool(insights)
                 )
         return record
 

@@ -14,6 +14,7 @@ from cns_bridge.context.notes import KINDS, Note, bullet, heading_of
 from cns_bridge.protocol.text import one_line
 
 _NO_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS)
+_NO_INSIGHTS = (heading_of("metaphor"), heading_of("task"), "Context")
 
 
 def sections_of(notes: Iterable[Note]) -> dict[str, list[str]]:
@@ -30,8 +31,8 @@ def render(agent: str, moment: datetime, about: Mapping[str, str], sections: Map
         "\n".join(f"- **{name}:** {one_line(value, 200)}" for name, value in about.items()),
         *(f"## {name}\n\n" + "\n".join(map(bullet, texts)) for name, texts in sections.items() if texts),
     ]
-    if len(parts) == 2:
-        parts.append("There was nothing to keep.")
+    if not any(texts for name, texts in sections.items() if name not in _NO_INSIGHTS):
+        parts.append("No insights were captured.")
     return "\n\n".join([*parts, "<!-- cns-log-1 -->\n"])
 
 

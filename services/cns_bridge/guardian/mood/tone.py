@@ -40,10 +40,12 @@ def tone_of(intent: str, prose: str) -> Tone:
     density = min(1.0, _CRY_LENGTH / words)
     loudness = _loudness(prose, density)
     panic = _panic(said, loudness, intent == "alert") * density**0.5
+    # Noise and a crowd add warmth, so an alarm must chill the mood and the laughter by more than they do.
+    alarm = panic if panic >= 0.3 and not said["laugh"] else 0
 
     warm = 0 if said["cynical"] and density == 1 else said["warm"] + said["laugh"]
-    cold = said["cold"] + denied["warm"] + said["cynical"] + (3 * panic if panic >= 0.3 else 0)
-    landed, flat = said["laugh"] + min(0.3, 0.15 * said["joke"]), said["groan"]
+    cold = said["cold"] + denied["warm"] + said["cynical"] + 10 * alarm
+    landed, flat = said["laugh"] + min(0.3, 0.15 * said["joke"]), said["groan"] + alarm
     code = min(1.0, 2.5 * len(_CODE.findall(prose)) / words)
     return Tone(
         mood=(warm - cold) / (warm + cold + 0.5),
