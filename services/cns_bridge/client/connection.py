@@ -31,7 +31,7 @@ class BusAgent(Agent):
     """Follows its key file through rotations, and tells the sender of a packet that it fails on."""
 
     def __init__(self, home: Home, record: AgentRecord, context: ProtocolContext | None = None) -> None:
-        self.home, self._remote = home, record.remote
+        self.home, self._record = home, record
         self._key = home.registry.key(record.name)
         mailbox = BusMailbox(record.inbox, record.outbox, create_dirs=False, settings=home.settings)
         super().__init__(record.name, mailbox, context, self._key.secret())
@@ -67,7 +67,8 @@ class BusAgent(Agent):
             secrets=lambda header: key.accepted(),
             on_dead=tell_sender,
             clock=self.home.clock,
-            on_online=(lambda reader: start_heartbeats(reader, beat)) if self._remote else None,
+            on_online=(lambda reader: start_heartbeats(reader, beat)) if self._record.remote else None,
+            shared=self._record.adopted,
         )
 
     def _resolve(self, name: str) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from cns_bridge.bus.dead.letters import DeadLetter, DeadLetters
@@ -27,6 +28,7 @@ class Sweeper:
         self._sensors: dict[Path, ChangeSensor] = {}
         self.remote_agents: list[str] = []
         self._claimed: set[Path] = set()
+        self._shared: set[Path] = set()
 
     def sweep(self) -> int:
         """Says how many claims it took back. An inbox is listed only if it changed or held a claim."""
@@ -34,6 +36,7 @@ class Sweeper:
             records = self._directory.agents.values()
             # The locks of an invited agent's readers cannot be seen from here; its next reader does this.
             self.remote_agents = [record.name for record in records if record.remote]
+            self._shared = {record.inbox for record in records if record.adopted}
             self._sensors = {
                 record.inbox: ChangeSensor(record.inbox) for record in records if not record.remote
             }
@@ -50,8 +53,9 @@ class Sweeper:
             found = claims.claims_among(folder.names())
             if not found:
                 self._claimed.remove(inbox)
+            give_up = partial(self._give_up, inbox, folder)
             count = claims.return_dead_claims(
-                folder, signs_on(folder), found, EXTENSION, lambda name: self._give_up(inbox, folder, name)
+                folder, signs_on(folder), found, EXTENSION, give_up, inbox in self._shared
             )
         if count:
             log.info("took back %d claims of dead readers in %s", count, inbox)

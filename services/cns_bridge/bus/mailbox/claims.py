@@ -5,14 +5,19 @@
 A reader shows a sign (see locks.py) under its token for as long as it lives. Only a process that would
 see that sign may judge the claim: one on the same host, or one with the same view, which is the same
 running kernel and the same mount. The view covers containers, whose host names come and go.
+
+On a local disk every reader shares this kernel, and no lock outlives a reboot, so any claim may be judged.
+A folder that is `shared` may be exported to other hosts; there that holds only for claims from before the boot.
 """
 
 import os
 import re
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
+from cns_bridge.bus.fs import filesystems
 from cns_bridge.bus.fs.folder import Folder
 from cns_bridge.bus.fs.locks import Signs, reader_sign
 from cns_bridge.bus.fs.platform import boot_id
@@ -47,22 +52,33 @@ def claims_among(names: Iterable[str]) -> list[ClaimName]:
     return [ClaimName(match[0], *match.groups()) for match in found if match and filenames.is_stem(match[4])]
 
 
+def can_judge(folder: Folder, claim: ClaimName, shared: bool) -> bool:
+    """Whether this process would see the sign of the claim's reader, if that lived."""
+    host, view = whereabouts(folder)
+    if claim.host == host or claim.view == view:
+        return True
+    if not filesystems.is_local(folder.path):
+        return False
+    uptime = time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
+    return not shared or bool((file := folder.status(claim.name)) and file.st_ctime < time.time() - uptime)
+
+
 def return_dead_claims(
     folder: Folder,
     signs: Signs,
     claims: Iterable[ClaimName],
     extension: str,
     give_up: Callable[[str], bool],
+    shared: bool = True,
 ) -> int:
     """Returns each dead reader's claim to the inbox, and says how many there were.
 
     On a packet's last allowed death `give_up` is called with the claim's name, and says whether it dealt
     with the file. Any number of processes may do this at once: one rename wins.
     """
-    host, view = whereabouts(folder)
     count = 0
     for claim in claims:
-        if (claim.host == host or claim.view == view) and not signs.is_shown(reader_sign(claim.reader)):
+        if not signs.is_shown(reader_sign(claim.reader)) and can_judge(folder, claim, shared):
             deaths = min(filenames.deaths_of(claim.stem) + 1, MAX_DEATHS)
             with suppress(FileNotFoundError):
                 if deaths < MAX_DEATHS or not give_up(claim.name):

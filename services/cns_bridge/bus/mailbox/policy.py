@@ -23,7 +23,8 @@ class Policy:
 
     `secrets` gives the keys that may have signed a packet, or None if it need not be signed. Without
     `dead`, a bad file is passed over and a failed packet is dropped. `on_dead` hears of each verified
-    packet that becomes a dead letter, and `on_online` is given the reader when it begins to read.
+    packet that becomes a dead letter, and `on_online` is given the reader when it begins to read. `shared`
+    says that other hosts may reach the inbox.
     """
 
     wants: Callable[[Header], bool]
@@ -33,6 +34,7 @@ class Policy:
     on_dead: Callable[[Packet, DeadLetter], None] | None = None
     on_online: Callable[[Any], None] | None = None
     clock: Clock = field(default_factory=Clock)
+    shared: bool = True
 
     def admits(self, file: PacketFile) -> bool:
         """Whether the packet is this reader's. Raises SignatureError if it is, but does not verify."""

@@ -10,6 +10,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from math import inf
 
 from cns_bridge._native.fairqueue import Entry
@@ -270,7 +271,12 @@ class Reader:
     def _tidy_claims(self, visit: Visit, found: list[claims.ClaimName]) -> bool:
         others = [claim for claim in found if claim.reader != visit.token]
         count = claims.return_dead_claims(
-            visit.folder, visit.signs, others, self.extension, lambda name: self._give_up(visit, name)
+            visit.folder,
+            visit.signs,
+            others,
+            self.extension,
+            partial(self._give_up, visit),
+            self._policy.shared,
         )
         for claim in found:
             if claim.reader != visit.token or claim.name in visit.held:

@@ -2,8 +2,13 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 
 from cns_bridge.bus.dead.replay import count_dead_letters
+from cns_bridge.bus.fs.folder import Place
+from cns_bridge.bus.fs.locks import reader_sign, signs_on
+from cns_bridge.bus.home.registry import AgentRecord
+from cns_bridge.bus.mailbox import claims
 from cns_bridge.bus.presence import reader_hosts
 from cns_bridge.bus.presence.online import mailbox_state
 from cns_bridge.cli import render
@@ -46,6 +51,20 @@ def check_keys(session: Session, settings: Settings) -> Iterator[Finding]:
     yield Finding("keys", "ok", f"{render.counted(sound, 'key')} readable and private")
 
 
+def _unattended_claims(record: AgentRecord) -> Iterator[Finding]:
+    with suppress(OSError), Place(record.inbox).open() as folder:
+        signs = signs_on(folder)
+        found = claims.claims_among(folder.names())
+        if left := [claim for claim in found if not signs.is_shown(reader_sign(claim.reader))]:
+            step = (
+                "the poller or the next reader returns them"
+                if all(claims.can_judge(folder, claim, record.adopted) for claim in left)
+                else "a host of another name claimed them; if it is gone, read with CNS_HOST set to its name"
+            )
+            problem = f"{record.name} has claimed packets but no reader on this host holds them"
+            yield Finding("backlogs", "warning", f"{problem}; {step}")
+
+
 def check_backlogs(session: Session, settings: Settings) -> Iterator[Finding]:
     records, findings = session.home.registry.all(), []
     for record in records:
@@ -67,12 +86,8 @@ def check_backlogs(session: Session, settings: Settings) -> Iterator[Finding]:
                     f"{render.counted(state.unsent, 'file')} not yet routed in {record.outbox}",
                 )
             )
-        if state.claimed and not state.online:
-            findings.append(
-                Finding(
-                    "backlogs", "warning", f"{record.name} has claimed packets but no reader on this host"
-                )
-            )
+        if state.claimed and not (record.remote and state.online):
+            findings += _unattended_claims(record)
     if dead := count_dead_letters(records):
         findings.append(
             Finding("backlogs", "warning", f"{render.counted(dead, 'dead letter')}; see 'cns dead list'")
