@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import signal
+import subprocess
 
 import pytest
 
@@ -98,3 +100,13 @@ def test_the_tools_of_the_services(bus):
         assert (await call("sense", stimulus="how deep is it"))["text"].startswith("12 m")
 
     with_client(bus, steps)
+
+
+def test_ctrl_c_ends_the_server_while_its_input_is_open(bus):
+    server = bus.spawn(CNS, "mcp", stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    server.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+    server.stdin.flush()
+    assert json.loads(server.stdout.readline())["id"] == 1
+    server.send_signal(signal.SIGINT)
+    assert server.wait(PATIENCE) == -signal.SIGINT
+    assert b"Traceback" not in server.stderr.read()

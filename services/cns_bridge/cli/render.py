@@ -27,8 +27,9 @@ def span(seconds: float) -> str:
     return f"{seconds:.0f} s"
 
 
-def clock(moment: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))
+def clock(moment: float, *, date: bool = True) -> str:
+    """In local time, with its zone."""
+    return time.strftime(f"{'%Y-%m-%d ' * date}%H:%M:%S %Z", time.localtime(moment))
 
 
 def short_id(packet_id: str) -> str:

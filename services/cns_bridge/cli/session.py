@@ -75,15 +75,15 @@ class Session:
             self.say(text)
 
     def text(self, given: str | None) -> str:
-        """The argument, or standard input less its last line end."""
-        if given is not None:
-            return given
-        if sys.stdin is None:
-            return ""
+        """The argument, or standard input less its last line end. A dash means that too, if any is there."""
+        if sys.stdin is None or given not in (None, "-") or (given and sys.stdin.isatty()):
+            return given or ""
         if sys.stdin.isatty():
             self.note("Type the text, then press Ctrl-D.")
         limit = self.home.settings.limits.max_packet_bytes
         data = sys.stdin.buffer.read(limit + 1)
+        if given and not data:
+            return given
         if len(data) > limit:
             raise LimitError("max_packet_bytes", limit, "standard input is too long")
         try:

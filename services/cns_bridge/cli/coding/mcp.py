@@ -1,5 +1,7 @@
 """cns mcp."""
 
+import signal
+
 from cns_bridge import _extras
 from cns_bridge.cli.session import Session, command
 from cns_bridge.client.connection import connect
@@ -15,6 +17,9 @@ def mcp(session: Session) -> None:
     Example:
       cns mcp --as coder
     """
+    # A KeyboardInterrupt would wait for the thread that reads standard input. Mail in hand is only claimed.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     _extras.require("mcp", "cns mcp")
     import asyncio
 

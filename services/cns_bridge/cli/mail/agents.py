@@ -14,13 +14,13 @@ from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.presence.online import mailbox_state
 from cns_bridge.cli import render
 from cns_bridge.cli.mail.hosts import invite
+from cns_bridge.cli.paths import FOLDER
 from cns_bridge.cli.running.status import agents_table, mailboxes, usable_settings
 from cns_bridge.cli.session import SECONDS, Session, agent_names, command, shared_options
 from cns_bridge.errors import CnsError
 from cns_bridge.runtime import roster
 from cns_bridge.runtime.settings import settings_of
 
-_FOLDER = click.Path(file_okay=False, path_type=Path)
 _SECRET_FILE = click.Path(exists=True, dir_okay=False)
 
 
@@ -62,8 +62,8 @@ def _given_secret(session: Session, path: str | None) -> str | None:
 
 @command(group=agent)
 @click.argument("name", shell_complete=agent_names)
-@click.option("--inbox", type=_FOLDER, help="Adopt this folder as its inbox.")
-@click.option("--outbox", type=_FOLDER, help="Adopt this folder as its outbox. The bus empties it.")
+@click.option("--inbox", type=FOLDER, help="Adopt this folder as its inbox.")
+@click.option("--outbox", type=FOLDER, help="Adopt this folder as its outbox. The bus empties it.")
 @click.option("--secret-file", type=_SECRET_FILE, help="Use the secret in this file, not a new one.")
 @click.option("--loose", is_flag=True, help="Also accept unsigned JSON, Markdown and text from its outbox.")
 def add(

@@ -8,22 +8,22 @@ from cns_bridge.bus.fs import filesystems
 from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.home import invitation
 from cns_bridge.cli.greeting import greet
+from cns_bridge.cli.paths import FOLDER, LocalPath
 from cns_bridge.cli.session import Session, agent_names, command
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.connection import BusMailbox
 from cns_bridge.errors import CnsError
 
 _GREETING_WITHIN = 3.0
-_FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 @command()
 @click.argument("name", shell_complete=agent_names)
-@click.option("--dir", "shared", type=_FOLDER, required=True, help="A folder that both hosts have mounted.")
+@click.option("--dir", "shared", type=FOLDER, required=True, help="A folder that both hosts have mounted.")
 @click.option(
     "--output",
     "-o",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=LocalPath(dir_okay=False, path_type=Path),
     help="Where to write the invitation. [default: in the home]",
 )
 @click.option("--owner", metavar="USER", help="Give the mailbox to this Unix user.")
@@ -59,7 +59,7 @@ def invite(session: Session, name: str, shared: Path, output: Path | None, owner
 
 @command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--dir", "shared", type=_FOLDER, help="The shared folder, if this host has it at another path.")
+@click.option("--dir", "shared", type=FOLDER, help="The shared folder, if this host has it at another path.")
 def join(session: Session, file: Path, shared: Path | None) -> None:
     """Set this host up as an invited agent.
 

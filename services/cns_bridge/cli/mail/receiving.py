@@ -103,7 +103,7 @@ def reply(
     if action:
         _check_action(packet, action, waiting=bool(file))
         fields["data"] = {**(fields["data"] or {}), "action": action}
-    message = _best_answer(packet) if accept else (text or "") if action else session.text(text)
+    message = _best_answer(packet) if accept else "" if action and text is None else session.text(text)
     if render.is_question(packet) and not (message.strip() or fields["data"]):
         raise CnsError("the answer is empty, so the question stays open; give the answer as TEXT")
     claim = agent.reader.claim_file(file) if file else None

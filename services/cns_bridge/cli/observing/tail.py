@@ -21,7 +21,7 @@ def _names_in(record: Record) -> list[str]:
 
 def _show(session: Session, moment: float, record: Record) -> None:
     sender, *recipients = _names_in(record)
-    when = time.strftime("%H:%M:%S", time.localtime(moment))
+    when = render.clock(moment, date=False)
     if record["event"] == "refused":
         facts = {"id": record["dead_letter"], "agent": sender, "reason": record["reason"]}
         text = f"{render.short_id(facts['id'])}  {sender} refused: {one_line(facts['reason'], 120)}"

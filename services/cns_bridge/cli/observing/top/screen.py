@@ -20,7 +20,8 @@ def draw(reading: dict[str, Any], width: int, height: int) -> Text:
     feed = [_packet(entry) for entry in reading["feed"][-max(1, room - len(agents)) :]]
     lines = [
         Text.assemble(
-            ("CNS Bridge", "bold"), f"  {_clock(reading['time'])}  {reading['rate']:,.1f} packets/s"
+            ("CNS Bridge", "bold"),
+            f"  {render.clock(reading['time'], date=False)}  {reading['rate']:,.1f} packets/s",
         ),
         _services(reading["services"]),
         _reflexes(reading["reflexes"]),
