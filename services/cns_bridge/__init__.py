@@ -13,7 +13,9 @@ TYPE_CHECKING = False  # importing typing for this would slow every start
 if TYPE_CHECKING:
     from cns_bridge.client.agent import Agent
     from cns_bridge.client.aio.agent import AsyncAgent
+    from cns_bridge.client.aio.deliveries import AsyncDelivery
     from cns_bridge.client.connection import connect
+    from cns_bridge.client.deliveries import Delivery
     from cns_bridge.client.filesystem import FileSystemTransport
     from cns_bridge.client.heartbeat import HeartbeatPoller
     from cns_bridge.context.health import (
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     )
     from cns_bridge.errors import (
         AgentNameError,
+        AskTimeout,
         BounceError,
         CnsError,
         HomeError,
@@ -69,7 +72,9 @@ else:
         {
             "cns_bridge.client.agent": "Agent",
             "cns_bridge.client.aio.agent": "AsyncAgent",
+            "cns_bridge.client.aio.deliveries": "AsyncDelivery",
             "cns_bridge.client.connection": "connect",
+            "cns_bridge.client.deliveries": "Delivery",
             "cns_bridge.client.filesystem": "FileSystemTransport",
             "cns_bridge.client.heartbeat": "HeartbeatPoller",
             "cns_bridge.context.health": "HealthLevel context_health context_pressure "
@@ -89,13 +94,14 @@ else:
             "cns_bridge.ledger.graph": "LedgerGraph",
             "cns_bridge.ledger.nodes": "ConsequenceEdge DecisionNode",
             "cns_bridge.ledger.personal_log": "PersonalLog",
-            "cns_bridge.errors": "AgentNameError BounceError CnsError HomeError LimitError MalformedError "
-            "PacketError SettingsError SignatureError",
+            "cns_bridge.errors": "AgentNameError AskTimeout BounceError CnsError HomeError LimitError "
+            "MalformedError PacketError SettingsError SignatureError",
             "cns_bridge.protocol.builder": "PacketBuilder",
             "cns_bridge.protocol.context": "EscalationRule ProtocolContext",
             "cns_bridge.protocol.enums": "Intent Priority higher_priority",
             "cns_bridge.protocol.envelope": "Attachment",
             "cns_bridge.protocol.packet": "Body Header Packet Signature",
+            "cns_bridge.testing": "testing",
         },
     )
 
@@ -103,7 +109,9 @@ __all__ = [
     "DEFAULT_DIALS",
     "Agent",
     "AgentNameError",
+    "AskTimeout",
     "AsyncAgent",
+    "AsyncDelivery",
     "Attachment",
     "Body",
     "BounceError",
@@ -114,6 +122,7 @@ __all__ = [
     "CompactionState",
     "ConsequenceEdge",
     "DecisionNode",
+    "Delivery",
     "Dial",
     "DialBank",
     "EscalationEngine",

@@ -8,14 +8,18 @@ from importlib import import_module
 def lazy_exports(
     package: str, modules: dict[str, str]
 ) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
-    """The `__getattr__` and `__dir__` of `package`. `modules` maps a module to the names it provides."""
+    """The `__getattr__` and `__dir__` of `package`. `modules` maps a module to the names it provides.
+
+    A module of the package itself can be listed as its own name.
+    """
     homes = {name: module for module, names in modules.items() for name in names.split()}
     namespace = vars(sys.modules[package])
 
     def load(name: str) -> object:
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        namespace[name] = getattr(import_module(homes[name]), name)
+        module = import_module(homes[name])
+        namespace[name] = module if module.__name__ == f"{package}.{name}" else getattr(module, name)
         return namespace[name]
 
     return load, lambda: sorted({*namespace, *homes})

@@ -53,6 +53,10 @@ class BounceError(CnsError):
         self.packet = packet
 
 
+class AskTimeout(CnsError, TimeoutError):
+    """No reply came in time. The query may still be waiting."""
+
+
 class HomeError(CnsError):
     """The home is missing, damaged, or cannot do what was asked."""
 

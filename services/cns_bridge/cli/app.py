@@ -89,10 +89,10 @@ class _Root(click.Group):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
-        except CnsError as error:
-            raise click.ClickException(printable(str(error))) from None
         except TimeoutError as error:
             raise TimedOut(printable(str(error))) from None
+        except CnsError as error:
+            raise click.ClickException(printable(str(error))) from None
         except OSError as error:
             if error.errno == errno.EPIPE:
                 raise  # click ends quietly

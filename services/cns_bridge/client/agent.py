@@ -6,13 +6,14 @@ from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from functools import cached_property
 from math import inf
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
 from cns_bridge.client.filesystem import FileSystemTransport
+from cns_bridge.client.options import Options, SharedOptions
 from cns_bridge.client.verbs.ledger import LedgerVerbs
 from cns_bridge.client.verbs.memory import MemoryVerbs
 from cns_bridge.client.verbs.reflex import ReflexVerbs
-from cns_bridge.errors import BounceError
+from cns_bridge.errors import AskTimeout, BounceError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.builder import PacketBuilder
 from cns_bridge.protocol.context import ProtocolContext
@@ -24,6 +25,7 @@ from cns_bridge.protocol.packet import Body, Header, Packet
 
 if TYPE_CHECKING:
     from cns_bridge.bus.mailbox.reader import Claim, Policy, Reader
+    from cns_bridge.client.deliveries import Delivery
     from cns_bridge.client.heartbeat import HeartbeatPoller
 
 Handler = TypeVar("Handler", bound=Callable[[Packet], object])
@@ -124,7 +126,13 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
         self._put(packet)
         return packet
 
-    def send_many(self, items: Iterable[Mapping[str, Any] | Packet | str], **shared: Any) -> list[Packet]:
+    def tell(self, destination_id: str, message: str = "", **keywords: Unpack[Options]) -> Packet:
+        """`send`, with the recipient first."""
+        return self.send(message=message, destination_id=destination_id, **keywords)
+
+    def send_many(
+        self, items: Iterable[Mapping[str, Any] | Packet | str], **shared: Unpack[SharedOptions]
+    ) -> list[Packet]:
         """Sends packets in order, with one flush. If any is invalid, none is sent.
 
         An item is a mapping of `send`'s keywords, a message, or a packet. `shared` keywords apply to all
@@ -134,7 +142,7 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
         self.transport.send_many(packets)
         return packets
 
-    def reply(self, packet: Packet, message: str = "", **keywords: Any) -> Packet | None:
+    def reply(self, packet: Packet, message: str = "", **keywords: Unpack[Options]) -> Packet | None:
         """Answers `packet`, at its priority and in its thread. A bounce, receipt or heartbeat gives None."""
         answer = self.reply_keywords(packet, message, keywords)
         return self.send(**answer) if answer else None
@@ -151,11 +159,16 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
         return {"intent": Intent.RESPONSE, "priority": header.priority, **thread, **keywords, **fixed}
 
     def ask(
-        self, destination_id: str, message: str = "", *, timeout: float | None = 30.0, **keywords: Any
+        self,
+        destination_id: str,
+        message: str = "",
+        *,
+        timeout: float | None = 30.0,
+        **keywords: Unpack[Options],
     ) -> Packet:
         """Sends a query and returns its reply. Takes `send`'s keywords.
 
-        Raises BounceError as soon as the query becomes a dead letter, and TimeoutError when the time is up.
+        Raises BounceError as soon as the query becomes a dead letter, and AskTimeout when the time is up.
         A reply that comes after that is ordinary mail, unless the call is repeated with the same `packet_id`.
         """
         keywords.setdefault("intent", Intent.QUERY)
@@ -168,14 +181,19 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
     def conclude(self, claim: "Claim | None", asked: str, timeout: float | None) -> Packet:
         """The end of an `ask`: the claimed reply, or the error that it stands for."""
         if claim is None:
-            raise TimeoutError(f"{asked} did not reply within {timeout} s{self._why_silent(asked)}")
+            raise AskTimeout(f"{asked} did not reply within {timeout} s{self._why_silent(asked)}")
         claim.finish()
         if claim.packet.is_bounce:
             raise BounceError(claim.packet.body.message, claim.packet)
         return claim.packet
 
     def broadcast(
-        self, message: str = "", *, timeout: float | None = 2.0, expect: int | None = None, **keywords: Any
+        self,
+        message: str = "",
+        *,
+        timeout: float | None = 2.0,
+        expect: int | None = None,
+        **keywords: Unpack[Options],
     ) -> list[Packet]:
         """Sends to every agent but the services, and gathers replies until the time is up.
 
@@ -208,6 +226,29 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
         origin = reply.header.origin_id.lower()
         return origin == asked.lower() or origin in SERVICES or origin == self._resolve(asked)
 
+    def serve(
+        self,
+        handler: Callable[[Packet], object],
+        *,
+        workers: int = 1,
+        retries: int = 0,
+        timeout: float | None = None,
+    ) -> None:
+        """Answers each packet with what `handler` returns, until `close`, or `timeout` seconds with no mail.
+
+        Text is the reply's message, a dict its data, and None no reply. If the handler raises, it is tried
+        `retries` more times, and then the packet is a dead letter. If the process dies, the packet returns.
+        """
+        from cns_bridge.client.serving import serve
+
+        serve(self, handler, workers, retries, timeout)
+
+    def deliveries(self, timeout: float | None = None) -> Iterator["Delivery"]:
+        """Yields mail until `close`, or `timeout` seconds with none. What is left unsettled returns."""
+        from cns_bridge.client.deliveries import deliveries
+
+        return deliveries(self.reader, timeout)
+
     def receive(self, timeout: float | None = 0) -> Packet | None:
         """Removes and returns the next packet, or None when the time is up. `claim` is the safer way."""
         with self.claim(timeout) as packet:
@@ -221,7 +262,7 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
         return self.reader.claim(timeout) or nullcontext()
 
     def poll(self) -> Iterator[Packet]:
-        """Yields each waiting packet. One is removed when the loop moves past it, so a kill loses none."""
+        """Yields each waiting packet, and removes it however the loop goes on or ends. For work, see `serve`."""
         return self.reader.drain()
 
     def builder(self) -> PacketBuilder:

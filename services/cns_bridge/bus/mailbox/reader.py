@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from math import inf
+from typing import Protocol
 
 from cns_bridge._native.fairqueue import Entry
 from cns_bridge.bus.dead.letters import DeadLetter
@@ -37,11 +38,16 @@ log = logging.getLogger(__name__)
 _RETRY_READ, _RETRY_AWAITED = 0.5, 0.1
 
 
+class Closable(Protocol):
+    def close(self) -> None: ...
+
+
 class Reader:
     def __init__(
         self, place: Place, policy: Policy, limits: Limits, extension: str = filenames.EXTENSION
     ) -> None:
         self._place, self._policy, self._limits, self.extension = place, policy, limits, extension
+        self.on_close: weakref.WeakSet[Closable] = weakref.WeakSet()
         self._start()
         _readers.add(self)
 
@@ -108,6 +114,15 @@ class Reader:
             entry, visit = self._inbox.backlog.known.get(name), self._inbox.visit
             return self.take(visit, entry) if entry and visit else None
 
+    def reclaim(self, released: Claim) -> Claim | None:
+        """Claims a packet again, unless another reader has had it since."""
+        inbox, name = self._inbox, released.stem + self.extension
+        with inbox.turn:
+            inbox.look()
+            if visit := inbox.visit:
+                inbox.backlog.notice(lambda: visit.folder, name, None)
+            return self.claim_file(name)
+
     def expect(self, packet_id: str, *, resent: bool = False) -> Expectation:
         """Keeps replies to `packet_id` from every other reader. Enter it before sending that packet.
 
@@ -131,6 +146,8 @@ class Reader:
         """Ends waiting calls and lets go of the inbox. The reader can be used again."""
         with self._inbox.turn:
             self.spell += 1
+            for holder in list(self.on_close):
+                holder.close()
             self._announced = False
             self._inbox.close()
 

@@ -4,21 +4,25 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from math import inf
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.mailbox.expectation import Expectation
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.agent import Agent
+from cns_bridge.client.aio.deliveries import AsyncDeliveries
 from cns_bridge.client.aio.sender import AsyncSender
+from cns_bridge.client.aio.serving import serve
 from cns_bridge.client.aio.stream import InHand, Stream
 from cns_bridge.client.aio.verbs import awaited
 from cns_bridge.client.aio.waiter import InboxWaiter
 from cns_bridge.client.connection import connect
 from cns_bridge.client.filesystem import FileSystemTransport, StrPath
+from cns_bridge.client.options import Extras, Options, SharedOptions
+from cns_bridge.client.serving import Shift
 from cns_bridge.protocol.context import ProtocolContext
-from cns_bridge.protocol.enums import Intent
-from cns_bridge.protocol.names import EVERYONE
+from cns_bridge.protocol.enums import Intent, Priority
+from cns_bridge.protocol.names import EVERYONE, HERMES
 from cns_bridge.protocol.packet import Packet
 
 
@@ -60,24 +64,44 @@ class AsyncAgent:
     report_context = awaited(Agent.report_context, computes=True)
     capture_context = awaited(Agent.capture_context, computes=True)
 
-    async def send(self, *arguments: Any, **keywords: Any) -> Packet:
-        packet = self.agent.compose(*arguments, **keywords)
+    async def send(
+        self,
+        intent: Intent | str | None = None,
+        data: dict[str, Any] | None = None,
+        message: str = "",
+        priority: Priority | str | None = None,
+        destination_id: str = HERMES,
+        correlation_id: str | None = None,
+        schema: str | None = None,
+        **keywords: Unpack[Extras],
+    ) -> Packet:
+        packet = self.agent.compose(
+            intent, data, message, priority, destination_id, correlation_id, schema, **keywords
+        )
         await self._sender.send([packet])
         return packet
 
+    async def tell(self, destination_id: str, message: str = "", **keywords: Unpack[Options]) -> Packet:
+        return await self.send(message=message, destination_id=destination_id, **keywords)
+
     async def send_many(
-        self, items: Iterable[Mapping[str, Any] | Packet | str], **shared: Any
+        self, items: Iterable[Mapping[str, Any] | Packet | str], **shared: Unpack[SharedOptions]
     ) -> list[Packet]:
         packets = self.agent.compose_many(items, **shared)
         await self._sender.send(packets)
         return packets
 
-    async def reply(self, packet: Packet, message: str = "", **keywords: Any) -> Packet | None:
+    async def reply(self, packet: Packet, message: str = "", **keywords: Unpack[Options]) -> Packet | None:
         answer = self.agent.reply_keywords(packet, message, keywords)
         return await self.send(**answer) if answer else None
 
     async def ask(
-        self, destination_id: str, message: str = "", *, timeout: float | None = 30.0, **keywords: Any
+        self,
+        destination_id: str,
+        message: str = "",
+        *,
+        timeout: float | None = 30.0,
+        **keywords: Unpack[Options],
     ) -> Packet:
         """If this is cancelled, the reply comes as ordinary mail."""
         agent = self.agent
@@ -89,7 +113,12 @@ class AsyncAgent:
         return agent.conclude(claim, destination_id, timeout)
 
     async def broadcast(
-        self, message: str = "", *, timeout: float | None = 2.0, expect: int | None = None, **keywords: Any
+        self,
+        message: str = "",
+        *,
+        timeout: float | None = 2.0,
+        expect: int | None = None,
+        **keywords: Unpack[Options],
     ) -> list[Packet]:
         """If this is cancelled, the replies gathered so far go back to the inbox."""
         agent = self.agent
@@ -115,6 +144,22 @@ class AsyncAgent:
                 claim.release()
         return [claim.packet for claim in claims]
 
+    async def serve(
+        self,
+        handler: Callable[[Packet], object],
+        *,
+        workers: int = 1,
+        retries: int = 0,
+        timeout: float | None = None,
+    ) -> None:
+        """`handler` is a coroutine function, or a plain one, which runs on a thread."""
+        shift = Shift(self.agent, handler, workers, retries, timeout)
+        await serve(shift, handler, workers, self.take, self._sender)
+
+    def deliveries(self, timeout: float | None = None) -> AsyncDeliveries:
+        """For `async for`."""
+        return AsyncDeliveries(self.agent.reader, lambda: self.take(timeout))
+
     async def receive(self, timeout: float | None = 0) -> Packet | None:
         async with self.claim(timeout) as packet:
             return packet
@@ -136,14 +181,15 @@ class AsyncAgent:
         return await self._waiter.wait_for(reader.claim, reader.may_have_mail, timeout)
 
     async def poll(self) -> list[Packet]:
-        """Removes and returns everything that waits."""
+        """Removes and returns everything that waits, before any is handled. For work, see `serve`."""
         return list(self.agent.poll())
 
     def __aiter__(self) -> AsyncIterator[Packet]:
         """Gives packets as they come, until `close`. Each is removed once its task has moved on from it.
 
         If the task is cancelled first the packet goes back to the inbox, and if an error ends the task or
-        the agent's `async with`, it becomes a dead letter.
+        the agent's `async with`, it becomes a dead letter. An error that is caught outside the loop looks
+        like a `break`, and the packet is removed; `deliveries` has no such gap.
         """
         return Stream(self.take, self._in_hand)
 

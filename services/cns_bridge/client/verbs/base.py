@@ -1,8 +1,9 @@
 """The base of the verbs that talk to a service. They use packets alone, so they work from any host."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Unpack
 
+from cns_bridge.client.options import Options
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.names import HERMES
 from cns_bridge.protocol.packet import Packet
@@ -27,5 +28,10 @@ class Verbs(ABC):
 
     @abstractmethod
     def ask(
-        self, destination_id: str, message: str = "", *, timeout: float | None = 30.0, **keywords: Any
+        self,
+        destination_id: str,
+        message: str = "",
+        *,
+        timeout: float | None = 30.0,
+        **keywords: Unpack[Options],
     ) -> Packet: ...
