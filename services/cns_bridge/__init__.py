@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from cns_bridge.client.deliveries import Delivery
     from cns_bridge.client.filesystem import FileSystemTransport
     from cns_bridge.client.heartbeat import HeartbeatPoller
+    from cns_bridge.client.saving import save_attachments
     from cns_bridge.context.health import (
         HealthLevel,
         context_health,
@@ -77,6 +78,7 @@ else:
             "cns_bridge.client.deliveries": "Delivery",
             "cns_bridge.client.filesystem": "FileSystemTransport",
             "cns_bridge.client.heartbeat": "HeartbeatPoller",
+            "cns_bridge.client.saving": "save_attachments",
             "cns_bridge.context.health": "HealthLevel context_health context_pressure "
             "format_health should_trigger_creative_break tokens_remaining",
             "cns_bridge.context.tokens": "TokenEstimate estimate_messages estimate_tokens "
@@ -164,6 +166,7 @@ __all__ = [
     "extract_recent_insights",
     "format_health",
     "higher_priority",
+    "save_attachments",
     "should_trigger_creative_break",
     "tokens_remaining",
 ]

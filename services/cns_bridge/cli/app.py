@@ -35,6 +35,7 @@ COMMANDS = {
         "ask": "mail.send:ask",
         "inbox": "mail.receiving:inbox",
         "recv": "mail.receiving:recv",
+        "redeliver": "mail.receiving:redeliver",
         "reply": "mail.receiving:reply",
         "import": "mail.importing:import_files",
     },

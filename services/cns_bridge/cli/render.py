@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 
 from cns_bridge.contracts.schemas import PASSED_SCHEMA, QUESTION_SCHEMA
+from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Priority
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
@@ -67,7 +68,9 @@ def kind(packet: Packet) -> str:
 
 def gist(packet: Packet, width: int = 80) -> str:
     data = _senders_data(packet)
-    return one_line(packet.body.message or (json.dumps(data) if data else ""), width)
+    text = one_line(packet.body.message or (json.dumps(data) if data else ""), width)
+    files = envelope.listed(packet.body.data)
+    return f"{text} ({counted(len(files), 'attachment')})".lstrip() if files else text
 
 
 def in_full(packet: Packet) -> str:
@@ -76,9 +79,15 @@ def in_full(packet: Packet) -> str:
     heading = f"{one_line(header.packet_id)}  from {sender(packet)}  {kind(packet)}"
     if header.correlation_id:
         heading += f"  re {short_id(header.correlation_id)}"
+    if packet.thread:
+        heading += f"  thread {one_line(str(packet.thread), 80)}"
     lines = body.message.splitlines()
     if (data := _senders_data(packet)) and not (packet.is_loose or packet.is_bounce):
         lines.append(f"data: {json.dumps(data, ensure_ascii=False)}")
+    lines += [
+        f"attachment: {one_line(file['name'])} ({file['media_type']}, {counted(file['bytes'], 'byte')})"
+        for file in envelope.listed(body.data)
+    ]
     if is_question(packet):
         lines += _climb_so_far(packet)
     return "\n".join([heading, *(f"  {line}".rstrip() for line in lines)])
@@ -86,7 +95,7 @@ def in_full(packet: Packet) -> str:
 
 def _senders_data(packet: Packet) -> object:
     """Without the escalator's wrapping."""
-    data, schema = packet.body.data, packet.body.schema
+    data, schema = packet.data, packet.body.schema
     if packet.header.origin_id == "escalator" and schema in (QUESTION_SCHEMA, PASSED_SCHEMA):
         return data.get("context" if schema == QUESTION_SCHEMA else "data")
     return data

@@ -2,9 +2,9 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cached_property, wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -12,11 +12,10 @@ from cns_bridge.bus.fs.locks import is_locked
 from cns_bridge.bus.home import Home
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.errors import CnsError, LimitError, MalformedError
+from cns_bridge.protocol.prefixes import with_id as with_id
 from cns_bridge.protocol.signed import decode_text
 from cns_bridge.protocol.spans import parse_span
 from cns_bridge.protocol.text import printable
-
-Item = TypeVar("Item")
 
 
 class TimedOut(click.ClickException):
@@ -144,18 +143,3 @@ def command(
         return made
 
     return decorate
-
-
-def with_id(prefix: str, items: Iterable[Item], id_of: Callable[[Item], str], missing: str) -> list[Item]:
-    """The items whose id is `prefix`, or is the only one that starts with it. `missing` ends the error."""
-    matches = [item for item in items if prefix and id_of(item).startswith(prefix)]
-    ids = sorted({id_of(item) for item in matches})
-    if prefix in ids:
-        return [item for item in matches if id_of(item) == prefix]
-    if not ids:
-        raise CnsError(f"no id starts with {prefix!r} {missing}")
-    if len(ids) > 1:
-        raise CnsError(
-            f"{prefix!r} is ambiguous: {len(ids)} ids start with it, such as {ids[0]} and {ids[1]}; give more of it"
-        )
-    return matches

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from math import inf
@@ -13,7 +14,7 @@ from cns_bridge.client.options import Options, SharedOptions
 from cns_bridge.client.verbs.ledger import LedgerVerbs
 from cns_bridge.client.verbs.memory import MemoryVerbs
 from cns_bridge.client.verbs.reflex import ReflexVerbs
-from cns_bridge.errors import AskTimeout, BounceError
+from cns_bridge.errors import AskTimeout, BounceError, CnsError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.builder import PacketBuilder
 from cns_bridge.protocol.context import ProtocolContext
@@ -80,7 +81,7 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
         )
         data = {} if data is None else data
         if attachments or (thread, ttl, delay, at) != (None, None, None, None):
-            files = [attachment.to_dict() for attachment in attachments] or None
+            files = envelope.encoded(attachments, self.transport.settings.limits) or None
             when = at.isoformat() if isinstance(at, datetime) else at
             data = envelope.admit(
                 envelope.wrap(data, thread=thread, attachments=files, ttl=ttl, delay=delay, at=when)
@@ -89,6 +90,8 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
 
     def compose_many(self, items: Iterable[Mapping[str, Any] | Packet | str], **shared: Any) -> list[Packet]:
         """The signed packets that `send_many` would write."""
+        if "attachments" in shared:  # an iterator would serve only the first
+            shared["attachments"] = list(shared["attachments"])
         return [
             self.signed(item)
             if isinstance(item, Packet)
@@ -264,6 +267,14 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
     def poll(self) -> Iterator[Packet]:
         """Yields each waiting packet, and removes it however the loop goes on or ends. For work, see `serve`."""
         return self.reader.drain()
+
+    def redeliver(self, packet_id: str, *, sender: str | None = None) -> Packet:
+        """Puts a packet that this agent took back in its inbox. Raises CnsError if that cannot be done."""
+        raise CnsError("only an agent on the bus has a journal to redeliver from; see cns_bridge.connect")
+
+    def reader_of(self, thread: str | None) -> "Reader":
+        """A reader that leaves the mail of every other thread in place."""
+        return self.transport.reader(replace(self._policy(), thread=thread)) if thread else self.reader
 
     def builder(self) -> PacketBuilder:
         builder = PacketBuilder(self.agent_id)

@@ -36,6 +36,11 @@ class BusAgent(Agent):
         mailbox = BusMailbox(record.inbox, record.outbox, create_dirs=False, settings=home.settings)
         super().__init__(record.name, mailbox, context, self._key.secret())
 
+    def redeliver(self, packet_id: str, *, sender: str | None = None) -> Packet:
+        from cns_bridge.bus.journal.redelivery import redeliver
+
+        return redeliver(self.home, self.agent_id, packet_id, sender and sender.lower())
+
     def _put(self, packet: Packet) -> None:
         self.transport.outbox.put(packet)  # spares making a Path, a tenth of the work
 

@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 
 from cns_bridge.bus.home import Home
+from cns_bridge.protocol import envelope
 from cns_bridge.protocol.packet import Body, Header, Packet
 
 _ROLL_AT = 512 << 10  # some 1,500 packets; the file before is kept as well
@@ -16,7 +17,8 @@ class Taken:
 
     def add(self, packet: Packet) -> None:
         """Keeps only what a reply needs."""
-        line = json.dumps({"version": 1, "header": packet.header.to_dict(), "schema": packet.body.schema})
+        entry = {"version": 1, "header": packet.header.to_dict(), "schema": packet.body.schema}
+        line = json.dumps({**entry, "thread": packet.thread} if packet.thread else entry)
         with self._path.open("a", encoding="ascii") as stream:
             stream.write(f"\n{line}")  # the newline first, so that a torn line spoils no other
             full = stream.tell() > _ROLL_AT
@@ -30,5 +32,6 @@ class Taken:
             for line in path.read_bytes().splitlines() if path.exists() else ():
                 with suppress(ValueError, KeyError):
                     entry = json.loads(line)
-                    found.append(Packet(Header.from_dict(entry["header"]), Body(schema=entry["schema"])))
+                    body = Body(envelope.wrap({}, thread=entry.get("thread")), schema=entry["schema"])
+                    found.append(Packet(Header.from_dict(entry["header"]), body))
         return found

@@ -11,6 +11,7 @@ from typing import Any, Self
 from cns_bridge.ledger.causes import causes_of
 from cns_bridge.ledger.dag import Dag, Neighbours, reach
 from cns_bridge.ledger.nodes import ConsequenceEdge, DecisionNode, text_hash
+from cns_bridge.protocol.envelope import without
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.packet import Packet
 
@@ -62,7 +63,11 @@ class LedgerGraph:
             node_id=header.packet_id,
             timestamp=header.timestamp,
             parent_id=next(iter(causes), None),
-            metadata={"destination_id": header.destination_id, "schema": body.schema, "data": body.data},
+            metadata={
+                "destination_id": header.destination_id,
+                "schema": body.schema,
+                "data": without(body.data),
+            },
             summary=body.message,
         )
         node = self.add_decision(node)

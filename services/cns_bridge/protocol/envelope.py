@@ -5,14 +5,16 @@ bus may say. docs/reference/protocol.md lists the fields.
 """
 
 import binascii
+import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from types import MappingProxyType
 from typing import Any
 
-from cns_bridge.errors import PacketError
+from cns_bridge.errors import LimitError, PacketError
+from cns_bridge.protocol.limits import CEILINGS, Limits
 
 KEY = "cns/v1"
 SAID_BY_THE_BUS = frozenset(("topic", "retained", "age", "expires", "author"))
@@ -37,6 +39,19 @@ class Attachment:
         return {"name": self.name, "media_type": self.media_type, "base64": encoded}
 
     @classmethod
+    def from_file(cls, path: str | os.PathLike[str], limits: Limits = CEILINGS) -> "Attachment":
+        """Under its base name, with the media type of its suffix. One that no packet could hold is not read."""
+        import mimetypes
+
+        name = os.path.basename(path)
+        with open(path, "rb") as file:
+            _check_room(name, os.fstat(file.fileno()).st_size, limits)
+            content = file.read(limits.max_packet_bytes)  # a pipe has no size
+        _check_room(name, len(content), limits)
+        media_type, compression = mimetypes.guess_type(f"file{os.path.splitext(name)[1]}")
+        return cls(name, content, media_type if media_type and not compression else cls.media_type)
+
+    @classmethod
     def from_dict(cls, given: object) -> "Attachment":
         if not (isinstance(given, dict) and _is_name(given.get("name"))):
             raise PacketError(f"an attachment needs a name of 1 to {MAX_NAME} characters")
@@ -47,6 +62,38 @@ class Attachment:
             return cls(name, binascii.a2b_base64(given["base64"], strict_mode=True), media_type)
         except (KeyError, TypeError, ValueError):
             raise PacketError(f"the attachment {name!r} needs its content under 'base64', unbroken") from None
+
+
+def encoded(attachments: Iterable[Attachment], limits: Limits) -> list[dict[str, str]]:
+    """Stops at the first that there is no room for."""
+    files, size = [], 0
+    for attachment in attachments:
+        size += len(attachment.content)
+        _check_room(attachment.name, size, limits)
+        files.append(attachment.to_dict())
+    return files
+
+
+def _check_room(name: str, size: int, limits: Limits) -> None:
+    if size * 4 // 3 > limits.max_packet_bytes:
+        problem = (
+            f"there is no room for {name!r:.80}: in base64, attachments take a third more than their size"
+        )
+        raise LimitError("max_packet_bytes", limits.max_packet_bytes, problem)
+
+
+def listed(data: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Each attachment's `name`, `media_type` and `bytes`, without decoding it. What is none is passed over."""
+    files = of(data).get("attachments")
+    return [
+        {
+            "name": file["name"],
+            "media_type": str(file.get("media_type", Attachment.media_type))[:MAX_NAME],
+            "bytes": len(file["base64"].rstrip("=")) * 3 // 4,
+        }
+        for file in (files if isinstance(files, list) else ())
+        if isinstance(file, dict) and _is_name(file.get("name")) and isinstance(file.get("base64"), str)
+    ]
 
 
 def of(data: Mapping[str, Any]) -> Mapping[str, Any]:

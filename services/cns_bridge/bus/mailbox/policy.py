@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Policy:
-    """`wants` picks the reader's own mail, by its header.
+    """`wants` picks the reader's own mail, by its header. With a `thread`, it takes only that one's.
 
     `secrets` gives the keys that may have signed a packet, or None if it need not be signed. Without
     `dead`, a bad file is passed over and a failed packet is dropped. `on_dead` hears of each verified
@@ -35,11 +35,12 @@ class Policy:
     on_online: Callable[[Any], None] | None = None
     clock: Clock = field(default_factory=Clock)
     shared: bool = True
+    thread: str | None = None
 
     def admits(self, file: PacketFile) -> bool:
         """Whether the packet is this reader's. Raises SignatureError if it is, but does not verify."""
         header = file.packet.header
-        if not self.wants(header):
+        if not self.wants(header) or (self.thread and file.packet.thread != self.thread):
             return False
         if (secrets := self.secrets(header)) is not None:
             file.verify(secrets)

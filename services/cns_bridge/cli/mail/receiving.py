@@ -1,13 +1,22 @@
-"""cns inbox, cns recv, cns reply."""
+"""cns inbox, cns recv, cns redeliver, cns reply."""
 
 import sys
+from math import inf
+from pathlib import Path
 from typing import Any
 
 import click
 
 from cns_bridge.cli import render
+from cns_bridge.cli.mail.attachments import (
+    attach_option,
+    hand_over,
+    only_thread_option,
+    read_attachments,
+    save_option,
+)
 from cns_bridge.cli.mail.send import data_option, priority_option, warn_if_stopped
-from cns_bridge.cli.session import SECONDS, Session, command, with_id
+from cns_bridge.cli.session import SECONDS, Session, agent_names, command, with_id
 from cns_bridge.client.taken import Taken
 from cns_bridge.errors import CnsError
 from cns_bridge.protocol.packet import Packet
@@ -15,7 +24,8 @@ from cns_bridge.protocol.packet import Packet
 
 @command()
 @click.option("--full", is_flag=True, help="Show each packet whole.")
-def inbox(session: Session, full: bool) -> None:
+@only_thread_option
+def inbox(session: Session, full: bool, thread: str | None) -> None:
     """List waiting packets without taking them.
 
     A question that no rule or model could answer is shown with its asker and the best answer so far.
@@ -24,7 +34,7 @@ def inbox(session: Session, full: bool) -> None:
     Example:
       cns inbox --as pilot
     """
-    packets = [packet for _, packet in session.agent.reader.waiting()]
+    packets = [packet for _, packet in session.agent.reader_of(thread).waiting()]
     if session.json or full:
         for packet in packets:
             session.report(packet.to_dict(), render.in_full(packet))
@@ -39,17 +49,22 @@ def inbox(session: Session, full: bool) -> None:
             rows = [[*row, offer] for row, offer in zip(rows, offers, strict=True)]
         session.say(render.table(headings, rows))
     if not packets and not session.json:
-        session.note(f"Nothing waits for {session.identity}.")
+        session.note(f"Nothing waits for {session.identity}{' in that thread' * bool(thread)}.")
 
 
 @command()
 @click.option("--wait", type=SECONDS, default=0.0, help="How long to wait for the first packet.")
 @click.option("--all", "everything", is_flag=True, help="Take every waiting packet.")
-def recv(session: Session, wait: float, everything: bool) -> None:
+@click.option("--max", "most", metavar="N", type=click.IntRange(1), help="Take at most N of those that wait.")
+@only_thread_option
+@save_option
+def recv(
+    session: Session, wait: float, everything: bool, most: int | None, thread: str | None, save: Path | None
+) -> None:
     """Take the next packet and print it.
 
     A packet is removed only once it is printed. With none to take the exit code is 3, but 0 for
-    --all without --wait.
+    --all without --wait. To take only some, use --max: a pipe to 'head' would drop the rest.
 
     \b
     Example:
@@ -57,20 +72,44 @@ def recv(session: Session, wait: float, everything: bool) -> None:
     """
     if sys.stdout is None:  # print would then drop the packet without an error
         raise CnsError("standard output is closed, so nothing was taken")
-    reader, taken = session.agent.reader, Taken(session.home, session.identity)
+    reader, taken = session.agent.reader_of(thread), Taken(session.home, session.identity)
     claim = reader.claim(wait)
     if claim is None and (wait or not everything):
         raise TimeoutError(
             f"nothing came for {session.identity} within {wait:g} s; --wait sets how long to wait"
         )
+    left = most or (inf if everything else 1)
     while claim:
         try:
             taken.add(claim.packet)
-            session.report(claim.packet.to_dict(), render.in_full(claim.packet))
+            hand_over(session, claim.packet, render.in_full(claim.packet), save)
             claim.finish()
         finally:
             claim.release()
-        claim = reader.claim() if everything else None
+        left -= 1
+        claim = reader.claim() if left else None
+
+
+@command()
+@click.argument("packet_id", metavar="ID")
+@click.option(
+    "--from", "sender", metavar="NAME", shell_complete=agent_names, help="Its sender, if two used that id."
+)
+def redeliver(session: Session, packet_id: str, sender: str | None) -> None:
+    """Put a packet that you took back in your inbox.
+
+    It comes from the journal, with its origin, id and age. ID may be any unique prefix; find it with
+    'cns tail --once --agent NAME' or 'cns ledger search'.
+
+    \b
+    Example:
+      cns redeliver 3f2a --as pilot
+    """
+    packet = session.agent.redeliver(packet_id, sender=sender)
+    session.report(
+        {"id": packet.id, "packet_id": packet.id, "from": packet.sender, "to": session.identity},
+        f"{render.short_id(packet.id)} from {packet.sender} is back in the inbox of {session.identity}.",
+    )
 
 
 @command()
@@ -80,6 +119,7 @@ def recv(session: Session, wait: float, everything: bool) -> None:
 @click.option("--action", metavar="NAME", help="For a stimulus: the action to propose as its reflex.")
 @data_option
 @priority_option
+@attach_option
 def reply(
     session: Session, packet_id: str, text: str | None, accept: bool, action: str | None, **fields: Any
 ) -> None:
@@ -100,6 +140,7 @@ def reply(
     file, packet = with_id(packet_id, candidates, lambda found: found[1].header.packet_id, missing)[0]
     if packet.is_notice:
         raise CnsError("that is a notice, and notices are never answered; take it with 'cns recv'")
+    read_attachments(session, fields)
     if action:
         _check_action(packet, action, waiting=bool(file))
         fields["data"] = {**(fields["data"] or {}), "action": action}

@@ -3,11 +3,19 @@
 import json
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 
 from cns_bridge._native import parser
+from cns_bridge.cli.mail.attachments import (
+    attach_option,
+    hand_over,
+    read_attachments,
+    save_option,
+    thread_option,
+)
 from cns_bridge.cli.session import SECONDS, Session, agent_names, command
 from cns_bridge.errors import BounceError, CnsError, PacketError
 from cns_bridge.protocol.enums import Intent, Priority
@@ -79,16 +87,19 @@ def warn_if_stopped(session: Session) -> None:
 @priority_option
 @data_option
 @schema_option
+@thread_option
+@attach_option
 def send(session: Session, to: str, text: str | None, **fields: Any) -> None:
     """Send a packet and print its id.
 
-    TO is an agent, or '*' for all but the services. TEXT left out is read from standard input.
+    TO is an agent, or '*' for all but the services. TEXT left out, or -, is read from standard input.
 
     \b
     Example:
       cns send pilot "turn north" --intent command --priority high
     """
     check_recipient(session, to)
+    read_attachments(session, fields)
     packet_id = session.agent.send(message=session.text(text), destination_id=to, **fields).header.packet_id
     session.report({"id": packet_id, "packet_id": packet_id, "to": to.lower()}, packet_id)
     warn_if_stopped(session)
@@ -102,7 +113,12 @@ def send(session: Session, to: str, text: str | None, **fields: Any) -> None:
 @priority_option
 @data_option
 @schema_option
-def ask(session: Session, to: str, text: str | None, timeout: float, **fields: Any) -> None:
+@thread_option
+@attach_option
+@save_option
+def ask(
+    session: Session, to: str, text: str | None, timeout: float, save: Path | None, **fields: Any
+) -> None:
     """Send a query and print the reply.
 
     With '*' as TO, print every reply that comes in time.
@@ -113,6 +129,7 @@ def ask(session: Session, to: str, text: str | None, timeout: float, **fields: A
     """
     check_recipient(session, to, min(timeout, _NEW_AGENT_GRACE))
     fields["intent"] = fields["intent"] or Intent.QUERY
+    read_attachments(session, fields)
     message = session.text(text)
     warn_if_stopped(session)
     if to == EVERYONE:
@@ -120,12 +137,10 @@ def ask(session: Session, to: str, text: str | None, timeout: float, **fields: A
         if not replies:
             raise TimeoutError(f"nobody replied within {timeout:g} s; see 'cns status'")
         for reply in replies:
-            session.report(reply.to_dict(), f"{reply.header.origin_id}: {reply.body.message}")
+            hand_over(session, reply, f"{reply.sender}: {reply.text}", save)
         return
     try:
         reply = session.agent.ask(to, message, timeout=timeout, **fields)
     except BounceError as error:
         raise CnsError(f"{error}\nIt is kept as a dead letter; see 'cns dead list'.") from None
-    session.report(
-        reply.to_dict(), reply.body.message or (json.dumps(reply.body.data) if reply.body.data else "")
-    )
+    hand_over(session, reply, reply.text or (json.dumps(reply.data) if reply.data else ""), save)

@@ -9,6 +9,7 @@ import click
 
 from cns_bridge.bus.journal import Follower, Record, packet_of
 from cns_bridge.cli import render
+from cns_bridge.cli.mail.attachments import only_thread_option
 from cns_bridge.cli.session import Session, agent_names, command
 from cns_bridge.protocol.text import one_line
 
@@ -17,6 +18,12 @@ _LOOK_EVERY = 0.05
 
 def _names_in(record: Record) -> list[str]:
     return [record.get("agent") or record["origin"], *(name for name, _ in record.get("copies", ()))]
+
+
+def _is_wanted(record: Record, name: str | None, thread: str | None) -> bool:
+    if record["event"] not in ("routed", "refused") or (name and name not in _names_in(record)):
+        return False
+    return not thread or (record["event"] == "routed" and packet_of(record).thread == thread)
 
 
 def _show(session: Session, moment: float, record: Record) -> None:
@@ -51,7 +58,8 @@ def _show(session: Session, moment: float, record: Record) -> None:
     "--agent", shell_complete=agent_names, metavar="NAME", help="Only what this agent sends or receives."
 )
 @click.option("--once", is_flag=True, help="Print the recent packets and stop.")
-def tail(session: Session, lines: int, agent: str | None, once: bool) -> None:
+@only_thread_option
+def tail(session: Session, lines: int, agent: str | None, thread: str | None, once: bool) -> None:
     """Print traffic as it is routed or refused.
 
     \b
@@ -65,7 +73,7 @@ def tail(session: Session, lines: int, agent: str | None, once: bool) -> None:
     def read() -> Iterator[tuple[float, Record]]:
         for batch in follower.read():
             for record in batch.records:
-                if record["event"] in ("routed", "refused") and (not name or name in _names_in(record)):
+                if _is_wanted(record, name, thread):
                     yield batch.time, record
 
     for moment, record in deque(read(), maxlen=lines):

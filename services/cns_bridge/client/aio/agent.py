@@ -1,5 +1,6 @@
 """An agent for asyncio."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
@@ -183,6 +184,9 @@ class AsyncAgent:
     async def poll(self) -> list[Packet]:
         """Removes and returns everything that waits, before any is handled. For work, see `serve`."""
         return list(self.agent.poll())
+
+    async def redeliver(self, packet_id: str, *, sender: str | None = None) -> Packet:
+        return await asyncio.to_thread(self.agent.redeliver, packet_id, sender=sender)
 
     def __aiter__(self) -> AsyncIterator[Packet]:
         """Gives packets as they come, until `close`. Each is removed once its task has moved on from it.

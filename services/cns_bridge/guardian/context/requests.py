@@ -44,8 +44,8 @@ class _Request:
 
     def summary(self) -> str:
         if isinstance(self.content, bytes):
-            body = packet_of({"packet": self.content}).body
-            text = body.message or json.dumps(body.data, ensure_ascii=False)
+            packet = packet_of({"packet": self.content})
+            text = packet.text or json.dumps(packet.data, ensure_ascii=False)
             self.content = one_line(mask(text[: 8 * _SUMMARY]), _SUMMARY)
         return self.content
 

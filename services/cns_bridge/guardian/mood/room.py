@@ -92,7 +92,7 @@ def from_packet(packet: Packet, ts: float) -> Message:
     header, body = packet.header, packet.body
     if packet.is_loose:  # its intent is only the default, and its data repeats the message
         return _made(header.origin_id, None, body.message, ts)
-    prose = loose.prose_of({"message": body.message, "data": body.data})
+    prose = loose.prose_of({"message": body.message, "data": packet.data})
     intent = "receipt" if body.schema == RECEIPT_SCHEMA else str(header.intent)
     return _made(header.origin_id, intent, prose, ts, body.mime_type.startswith(("image/", "video/")))
 

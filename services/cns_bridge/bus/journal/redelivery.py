@@ -1,0 +1,105 @@
+"""Puts a packet that an agent took back in its inbox, from the journal.
+
+The copy gets the name that it first had, which holds its age and its deadline. One rename publishes it.
+"""
+
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from typing import NamedTuple
+
+from cns_bridge.bus.dead.letters import DeadLetters
+from cns_bridge.bus.fs.folder import Place
+from cns_bridge.bus.fs.locks import lock_file
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.home.registry import AgentRecord
+from cns_bridge.bus.journal.follower import Follower
+from cns_bridge.bus.journal.frames import Record, packet_of
+from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.handled import HandledIds
+from cns_bridge.errors import CnsError, PacketError
+from cns_bridge.protocol import envelope
+from cns_bridge.protocol.limits import CEILINGS
+from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.prefixes import with_id
+
+_PATIENCE = 30.0
+_REPLAYED = f"-w{filenames.UNKNOWN_WAIT:x}"
+
+
+class _Copy(NamedTuple):
+    record: Record
+    stem: str
+
+
+def redeliver(home: Home, name: str, prefix: str, sender: str | None = None) -> Packet:
+    """`sender` chooses among packets that share an id. Raises CnsError with the reason why it cannot be done."""
+    agent = home.require_services().registry.get(name)
+    if agent.is_service:
+        raise CnsError(f"{name} is one of the bus's own services, and never gets a packet twice")
+    copies = [copy for copy in _copies(home, name, prefix) if sender in (None, copy.record["origin"])]
+    missing = (
+        f"among the packets delivered to {name}; it went to another agent, or was pruned from the journal"
+    )
+    copies = with_id(prefix, copies, lambda copy: copy.record["id"], missing)
+    if len(senders := sorted({copy.record["origin"] for copy in copies})) > 1:
+        raise CnsError(f"{' and '.join(senders)} each sent a packet with that id; choose one with --from")
+    record, stem = copies[-1]
+    packet = packet_of(record)
+    packet.header.destination_id = name
+    with lock_file(home.state_of("taken") / f"{name}.lock", _PATIENCE):
+        if obstacle := _obstacle(home, agent, packet, stem):
+            raise CnsError(f"packet {packet.id!r:.80} {obstacle}")
+        packet.sign(home.registry.key(name).secret(), name)
+        with Place(agent.inbox).open() as inbox:
+            inbox.replace(stem + filenames.EXTENSION, packet.to_bytes(CEILINGS))
+    return packet
+
+
+def _copies(home: Home, name: str, prefix: str) -> Iterator[_Copy]:
+    routed: dict[tuple[str, ...], Record] = {}
+    for batch in Follower(home).read():
+        for record in batch.records:
+            first: Record | None
+            if record["event"] == "routed" and record["id"].startswith(prefix):
+                first = record
+                if "rest" in record:  # its other copies are in later records
+                    routed[record["origin"], record["id"]] = record
+            else:
+                first = routed.get(tuple(record["of"])) if routed and "of" in record else None
+            if first:
+                yield from (_Copy(first, stem) for agent, stem in record["copies"] if agent == name)
+
+
+def _obstacle(home: Home, agent: AgentRecord, packet: Packet, stem: str) -> str | None:
+    name = agent.name
+    if file := _file_of(home, agent, packet, stem):
+        state = "claimed by a reader of" if file.endswith(".claim") else "still waiting for"
+        return f"is {state} {name}"
+    asked = envelope.of(packet.body.data)
+    if ("ttl" in asked or "expires" in asked) and home.clock.now() >= filenames.deadline_of(stem):
+        return "has expired"
+    if (path := home.state_of("handled") / f"{name}.sqlite").exists():
+        with closing(HandledIds(path, flush=False, shared=True)) as handled:
+            if packet.header in handled:
+                return f"is on record as handled by {name}, which acts on each packet once; send a new one"
+    letters = DeadLetters(Place(agent.dead_letters), flush=False).letters(name)
+    if any((letter.id, letter.agent, letter.stage) == (packet.id, name, "inbox") for letter in letters):
+        return "is a dead letter; 'cns dead replay' brings it back"
+    return None
+
+
+def _file_of(home: Home, agent: AgentRecord, packet: Packet, stem: str) -> str | None:
+    """The file that holds the packet now. The folders are listed in the order in which mail moves."""
+    with suppress(FileNotFoundError), Place(home.deferred / agent.name).open() as deferred:
+        if found := next((file for file in deferred.names() if stem[:36] in file), None):
+            return found
+    with Place(agent.inbox).open() as inbox:
+        for file in inbox.names():
+            if stem[:36] in file:
+                return file
+            if _REPLAYED in file and stem[18:28] in file:  # a replay has a new stem, with the sender's tag
+                with suppress(FileNotFoundError, PacketError):
+                    other = Packet.from_bytes(inbox.read(file, CEILINGS)[0], limits=CEILINGS)
+                    if (other.id, other.sender) == (packet.id, packet.sender):
+                        return file
+    return None
