@@ -83,12 +83,49 @@ class Actuate(Scenario):
 
     def check(self, world):
         world.settle("nmi")
-        frame, runs = only_reply(world, "ann", "grip").data, len(world.noted("ran"))
+        self.check_the_runs(world, only_reply(world, "ann", "grip").data)
+
+    def check_the_runs(self, world, frame):
+        runs = len(world.noted("ran"))
         assert runs <= 1, f"the action ran {runs} times"
         if frame["fulfillment_status"] == "Success":
             same(runs, 1)
         else:
             assert world.fault and frame["may_have_run"], frame
+
+
+class Hold(Actuate):
+    """The same action waits for a yes: one request, and nothing runs before the answer."""
+
+    settings = Actuate.settings.replace("[nmi]", 'confirm = "human"\nconfirm_seconds = "1h"\n[nmi]')
+
+    def say_yes(self, world):
+        world.settle("nmi")
+        (request,) = world.mail("human")
+        same(len(world.noted("ran")), 0)
+        world.agent("human").reply(request, "yes")
+        world.settle()
+
+    def check(self, world):
+        self.say_yes(world)
+        self.check_the_end(world)
+
+    def check_the_end(self, world):
+        world.settle("nmi")
+        waiting, telemetry = (packet.data for packet in replies(world, "ann", "grip"))
+        same((waiting["outcome"], world.letters()), ("waiting", []))
+        self.check_the_runs(world, telemetry)
+
+
+class Confirm(Hold):
+    """From the yes to the telemetry."""
+
+    def prepare(self, world):
+        super().prepare(world)
+        self.say_yes(world)
+
+    def check(self, world):
+        self.check_the_end(world)
 
 
 class Escalate(Scenario):
@@ -160,6 +197,8 @@ SCENARIOS = {
     "ledger": LedgerBatch,
     "teach": Teach,
     "actuate": Actuate,
+    "hold": Hold,
+    "confirm": Confirm,
     "ask": Ask,
     "escalate": Escalate,
     "capture": Capture,

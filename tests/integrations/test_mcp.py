@@ -12,9 +12,9 @@ from tests.support import CNS, PATIENCE, until
 mcp = pytest.importorskip("mcp")
 
 
-def with_client(bus, steps):
+def with_client(bus, steps, agent="coder"):
     async def main():
-        server = mcp.StdioServerParameters(command=CNS, args=["mcp", "--as", "coder"], env=bus.env)
+        server = mcp.StdioServerParameters(command=CNS, args=["mcp", "--as", agent], env=bus.env)
         async with mcp.Client(server) as client:
 
             async def call(tool, failing=False, **arguments):
@@ -110,3 +110,15 @@ def test_ctrl_c_ends_the_server_while_its_input_is_open(bus):
     server.send_signal(signal.SIGINT)
     assert server.wait(PATIENCE) == -signal.SIGINT
     assert b"Traceback" not in server.stderr.read()
+
+
+def test_a_tool_cannot_confirm_an_action_for_a_person(routing):
+    request = routing.connect("nmi").send(destination_id="human", schema="cns/confirm/v1")
+    until(routing.connect("human").reader.waiting)
+
+    async def steps(call):
+        for _ in ("waiting", "taken"):
+            assert "only a person" in await call("reply", failing=True, id=request.id, message="yes")
+            await call("read_inbox")
+
+    with_client(routing, steps, "human")

@@ -35,7 +35,7 @@ def send_pulse(agent, intent, **fields):
     )
 
 
-def fire(pincher, action=None, sender="human", lasts=PATIENCE):
+def fire(pincher, action=None, sender="human", lasts=PATIENCE, **fields):
     data = {
         "reflex": "stop",
         "action": action,
@@ -45,6 +45,7 @@ def fire(pincher, action=None, sender="human", lasts=PATIENCE):
         "sender": sender,
         "stimulus_id": new_id(),
         "expires": time.time() + lasts,
+        **fields,
     }
     return pincher.send("command", data, destination_id="nmi", schema="cns/reflex/v1")
 

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Sequence
 
+from cns_bridge.contracts import confirm
 from cns_bridge.contracts.schemas import PASSED_SCHEMA, QUESTION_SCHEMA
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Priority
@@ -63,10 +64,15 @@ def sender(packet: Packet) -> str:
 def kind(packet: Packet) -> str:
     header = packet.header
     name = "bounce" if packet.is_bounce else "question" if is_question(packet) else str(header.intent)
+    if confirm.is_request(packet):
+        left = packet.body.data["deadline"] - time.time()
+        name = f"confirm, {span(left)} left" if left > 0 else "confirm, expired"
     return name if header.priority == Priority.NORMAL else f"{name}, {header.priority}"
 
 
 def gist(packet: Packet, width: int = 80) -> str:
+    if confirm.is_request(packet):  # nobody can say yes to half of it
+        return packet.text
     data = _senders_data(packet)
     text = one_line(packet.body.message or (json.dumps(data) if data else ""), width)
     files = envelope.listed(packet.body.data)
@@ -90,6 +96,8 @@ def in_full(packet: Packet) -> str:
     ]
     if is_question(packet):
         lines += _climb_so_far(packet)
+    if confirm.is_request(packet):
+        lines.append(f"answer with: cns reply {short_id(packet.id)} yes")
     return "\n".join([heading, *(f"  {line}".rstrip() for line in lines)])
 
 

@@ -27,6 +27,10 @@ RESET_SCHEMA = "cns/reset/v1"
 ACTION_SCHEMA = "cns/action/v1"
 TELEMETRY_SCHEMA = "cns/telemetry/v1"
 TENSION_SCHEMA = "cns/tension/v1"
+CONFIRM_SCHEMA = "cns/confirm/v1"
+CONFIRMATIONS_SCHEMA = "cns/confirmations/v1"
+WAITING_SCHEMA = "cns/waiting/v1"
+CROSSING_SCHEMA = "cns/crossing/v1"
 
 # Questions
 QUESTION_SCHEMA = "cns/question/v1"

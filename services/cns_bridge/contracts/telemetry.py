@@ -81,7 +81,10 @@ class SensorPayload:
 
 @dataclass(frozen=True)
 class TelemetryFrame:
-    """`executed` and `trimmed` list commands. `state`, `slots` and `energy` are the Claw's afterwards."""
+    """`executed` and `trimmed` list commands. `state`, `slots` and `energy` are the Claw's afterwards.
+
+    `say` is what the action had to say, for a person to read or hear.
+    """
 
     pulse_id: str
     timestamp: str
@@ -98,6 +101,7 @@ class TelemetryFrame:
     energy_spent: float = 0.0
     fuzziness: float = 0.0
     may_have_run: bool = False
+    say: str | None = None
 
     def summary(self) -> str:
         """One line for a person: the status, then the reason or what ran."""

@@ -8,7 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 
 from cns_bridge.client.connection import BusAgent
@@ -72,7 +72,8 @@ class Actuator:
         if packet.is_bounce:
             return job, ActionResult(Status.FAILURE, f"{job.action.send} did not take it: {body.message}")
         said = ActionResult.printed(body.message.encode(errors="replace"), self._limits)
-        return job, ActionResult.reported({**said.data, **body.data})
+        result = ActionResult.reported({**said.data, **packet.data})
+        return job, replace(result, say=result.say or said.say)
 
     def finished(self) -> tuple[Job, ActionResult] | None:
         """One job that has ended, or whose agent has run out of time."""

@@ -50,6 +50,7 @@ class Execution:
     executed: list[str] = field(default_factory=list)
     trimmed: tuple[Command, ...] = ()
     sensed: dict[str, Any] = field(default_factory=dict)
+    say: str | None = None
 
 
 class ClawNmiAdapter:
@@ -146,6 +147,7 @@ class ClawNmiAdapter:
         name, run.action = run.action, None
         self.claw.running -= 1
         run.sensed.update(result.data)
+        run.say = result.say or run.say
         run.may_have_run |= result.may_have_run
         if moved := SensorPayload.from_dict(result.data).positional_delta:
             self.claw.move(moved)
@@ -179,6 +181,7 @@ class ClawNmiAdapter:
             run.cost,
             run.tension.fuzziness,
             run.may_have_run,
+            run.say,
         )
 
     def _note_tension(self, run: Execution) -> None:
@@ -225,8 +228,10 @@ class ClawNmiAdapter:
         if isinstance(action, ActionSettings):
             if action.send:
                 return ActionResult(Status.FAILURE, f"sending to {action.send} needs the bus")
-            timeout = time_limit(action, run, self._clock())
-            return run_action(action, {**run.pulse.to_dict(), "action": name}, timeout, DEFAULT_LIMITS)
+            if action.confirm:
+                return ActionResult(Status.FAILURE, "asking for its confirmation needs the bus")
+            request = {**run.pulse.to_dict(), "action": name, "slots": {}}
+            return run_action(action, request, time_limit(action, run, self._clock()), DEFAULT_LIMITS)
         try:
             result = ActionResult.reported(action(run.pulse))
         except Exception as error:

@@ -10,6 +10,7 @@ from cns_bridge.contracts.pulse import ConstraintKind, IntentType, ReasoningPuls
 from cns_bridge.contracts.reflex import PincherHook
 from cns_bridge.contracts.schemas import (
     ACTION_SCHEMA,
+    CROSSING_SCHEMA,
     PULSE_SCHEMA,
     REFLEX_SCHEMA,
     RESET_SCHEMA,
@@ -20,7 +21,7 @@ from cns_bridge.contracts.telemetry import TelemetryFrame
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.ids import derived_id
-from cns_bridge.protocol.names import BOUNCE_SCHEMA, HERMES, did_you_mean
+from cns_bridge.protocol.names import BOUNCE_SCHEMA, HERMES, HUMAN, did_you_mean
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.settings.actions import REFLEX_SOURCES, NmiSettings
 
@@ -37,7 +38,9 @@ class Order:
     """`origin` and `packet_id` name the command. Telemetry goes to `sender`, as the answer to `answers`.
 
     `seen` is when the stimulus or the pulse reached the bus, or None if it waited through an outage.
-    `attempts` counts the times that its action was started.
+    `attempts` counts the times that its action was started. `crossing` names the trigger behind it, if any.
+    `asked` is who must confirm it, within `patience` seconds of `asked_at` on the bus's clock, and `answer_id`
+    is their answer.
     """
 
     origin: str
@@ -53,11 +56,20 @@ class Order:
     match: dict[str, Any] = field(default_factory=dict)
     reset: bool = False
     attempts: int = 0
+    slots: dict[str, Any] = field(default_factory=dict)
+    taught: bool = False
+    crossing: dict[str, Any] = field(default_factory=dict)
+    description: str = ""
+    asked: str | None = None
+    asked_at: float = 0.0
+    patience: float = 0.0
+    answer_id: str | None = None
+    confirmed: bool = False
 
     @classmethod
     def read(cls, packet: Packet, seen: float | None, settings: NmiSettings) -> Self:
         """Raises PacketError for a sender that is not allowed, or a command that makes no sense."""
-        header, schema, data = packet.header, packet.body.schema, packet.body.data
+        header, schema, data = packet.header, packet.body.schema, packet.data
         origin, packet_id = header.origin_id, header.packet_id
         if not settings.allows(origin):
             raise PacketError(
@@ -78,6 +90,9 @@ class Order:
                 _text(data, "action"),
                 number(data.get("expires"), "expires"),
                 {key: data.get(key) for key in _MATCH_KEYS},
+                slots=_object(data, "slots"),
+                taught=origin == "pincher" and data.get("taught") is True,
+                crossing=_object(data, "crossing") if origin == "pincher" else {},
             )
         if schema == RESET_SCHEMA:
             pulse = ReasoningPulse(IntentType.REST, pulse_id=packet_id)
@@ -107,12 +122,17 @@ class Order:
         return self.pulse.intent_type == IntentType.REFLEX
 
     @property
+    def cause(self) -> str:
+        if not self.match:
+            return "pulse"
+        return "trigger" if self.crossing else "stimulus" if self.origin == "pincher" else "model"
+
+    @property
     def start_by(self) -> float:
         """The time after which it is too late to begin."""
         budgets = self.pulse.limits(ConstraintKind.TIME_BUDGET)
-        if budgets:
-            return (self.seen or 0.0) + float(min(budgets))
-        return inf if self.expires is None else self.expires
+        spent = (self.seen or 0.0) + float(min(budgets)) if budgets else inf
+        return spent if self.expires is None else min(spent, self.expires)
 
     def chain(self) -> CommandChain | None:
         """The chain of a matched reflex. None for a pulse, which is translated."""
@@ -122,18 +142,19 @@ class Order:
 
     def request(self) -> dict[str, Any]:
         """What its action is given."""
-        return {**self.pulse.to_dict(), **self.match, "action": self.action, "sender": self.sender}
+        own = {"action": self.action, "sender": self.sender, "slots": self.slots}
+        return {**self.pulse.to_dict(), **self.match, **self.crossing, **own}
 
     def to_agent(self, agent: str, expires: float) -> Letter:
-        data = {**self.request(), "expires": expires, "caused_by": [self.packet_id]}
-        return self._letter(
-            f"action {self.attempts}", agent, Intent.COMMAND, ACTION_SCHEMA, self.action, data
-        )
+        data = {**self.request(), "expires": expires, "caused_by": self._causes()}
+        return self.letter(f"action {self.attempts}", agent, Intent.COMMAND, ACTION_SCHEMA, self.action, data)
 
     def telemetry(self, frame: TelemetryFrame) -> Letter:
         data = frame.to_dict()
-        if self.match:
-            data.update(self.match, action=self.action, caused_by=[self.packet_id])
+        if self.match:  # a frame's own `slots` are the Claw's
+            data.update(self.match, **self.crossing, action=self.action, reflex_slots=self.slots)
+        if self.match or self.answer_id:
+            data["caused_by"] = self._causes()
         return {
             "packet_id": self.key,
             "destination_id": self.sender,
@@ -148,8 +169,14 @@ class Order:
     def bounce(self, reason: str) -> Letter:
         """For the sender behind a reflex, whom a bounce of the command itself would not reach."""
         data = {"reason": reason, "dead_letter": None, "destination_id": "nmi", "caused_by": [self.packet_id]}
-        letter = self._letter("bounce", self.sender, Intent.RESPONSE, BOUNCE_SCHEMA, reason, data)
+        letter = self.letter("bounce", self.sender, Intent.RESPONSE, BOUNCE_SCHEMA, reason, data)
         return {**letter, "correlation_id": self.answers}
+
+    def report(self, reason: str) -> Letter:
+        """Tells a person that a trigger's action did not run, or did not succeed."""
+        data = {**self.crossing, "action": self.action, "reason": reason, "caused_by": [self.packet_id]}
+        message = f"{self.pulse.stimulus}, but {self.action} did not succeed: {reason}"
+        return self.letter("report", HUMAN, Intent.ALERT, CROSSING_SCHEMA, message, data)
 
     def novel(self, reason: str) -> Letter:
         stimulus = self.pulse.stimulus or ""
@@ -161,19 +188,22 @@ class Order:
             "reason": reason,
             "caused_by": [self.packet_id],
         }
-        return self._letter("novel", HERMES, Intent.QUERY, PULSE_SCHEMA, stimulus, data)
+        return self.letter("novel", HERMES, Intent.QUERY, PULSE_SCHEMA, stimulus, data)
 
     def alert(self, tension: float, energy: float) -> Letter:
         message = f"Tension is {tension:.2f}, with {energy:.2f} energy left: rest, or send lighter pulses."
         data = {"tension": tension, "energy": energy, "caused_by": [self.packet_id]}
-        letter = self._letter("alert", HERMES, Intent.ALERT, TENSION_SCHEMA, message, data)
+        letter = self.letter("alert", HERMES, Intent.ALERT, TENSION_SCHEMA, message, data)
         return {**letter, "priority": Priority.HIGH}
 
-    def _letter(
+    def id_for(self, purpose: str) -> str:
+        return derived_id("nmi", self.origin, self.packet_id, purpose)
+
+    def letter(
         self, purpose: str, to: str, intent: Intent, schema: str, message: str | None, data: dict[str, Any]
     ) -> Letter:
         return {
-            "packet_id": derived_id("nmi", self.origin, self.packet_id, purpose),
+            "packet_id": self.id_for(purpose),
             "destination_id": to,
             "intent": intent,
             "priority": self.priority,
@@ -181,6 +211,16 @@ class Order:
             "message": message or "",
             "data": data,
         }
+
+    def _causes(self) -> list[str]:
+        return [self.packet_id, self.answer_id] if self.answer_id else [self.packet_id]
+
+
+def _object(data: dict[str, Any], key: str) -> dict[str, Any]:
+    value = data.get(key)
+    if not isinstance(value, dict | None):
+        raise PacketError(f"{key} must be an object, not {value!r:.60}")
+    return value or {}
 
 
 def _text(data: dict[str, Any], key: str) -> str | None:

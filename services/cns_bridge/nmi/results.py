@@ -15,6 +15,7 @@ from cns_bridge.runtime.settings.actions import ActionSettings
 from cns_bridge.runtime.workers.process import run_command
 
 _REASON_KEPT = 1000
+_SAY_KEPT = 4000
 _VERDICTS = {
     word: (status, phrase)
     for words, status, phrase in (
@@ -34,18 +35,20 @@ class ActionResult:
     reason: str | None = None
     data: Mapping[str, Any] = field(default_factory=dict)
     may_have_run: bool = False
+    say: str | None = None
 
     @classmethod
     def reported(cls, output: Any) -> Self:
-        """Reads `status`, `blocked` and `reason` from an object. Any other value is kept as `output`."""
+        """Reads `status`, `blocked`, `reason` and `say` from an object. Any other value is kept as `output`."""
         if not isinstance(output, Mapping):
-            return cls(data={} if output is None else {"output": output})
+            return cls(data={} if output is None else {"output": output}, say=_words(output))
+        say = _words(output.get("say"))
         word = "blocked" if output.get("blocked") is True else str(output.get("status"))[:40].lower()
         if word not in _VERDICTS:
-            return cls(data=output)
+            return cls(data=output, say=say)
         status, phrase = _VERDICTS[word]
         detail = f": {one_line(str(output['reason']), _REASON_KEPT)}" if output.get("reason") else ""
-        return cls(status, f"it reports that {phrase}{detail}", output)
+        return cls(status, f"it reports that {phrase}{detail}", output, say=say)
 
     @classmethod
     def printed(cls, output: bytes, limits: Limits) -> Self:
@@ -60,10 +63,16 @@ class ActionResult:
             except PacketError:
                 continue
             if candidate is text:
-                return cls.reported(value)
+                result = cls.reported(value)
+                return result if isinstance(value, dict | list | str) else replace(result, say=_words(text))
             if isinstance(value, dict):
                 return cls.reported({"output": text.rpartition("\n")[0].strip(), **value})
         return cls.reported(text or None)
+
+
+def _words(value: Any) -> str | None:
+    is_speech = isinstance(value, str | int | float) and not isinstance(value, bool)
+    return (str(value).strip()[:_SAY_KEPT] or None) if is_speech else None
 
 
 def run_action(
@@ -90,4 +99,6 @@ def run_action(
     # A program may well exit with an error when it finds its way blocked.
     if not outcome.problem or (result.status == Status.REROUTE and not outcome.cut_short):
         return result
-    return replace(result, status=Status.FAILURE, reason=outcome.reason, may_have_run=outcome.cut_short)
+    # What it printed on the way to failing may well be "unlocked".
+    say = None if outcome.cut_short else _words(result.data.get("say"))
+    return ActionResult(Status.FAILURE, outcome.reason, result.data, outcome.cut_short, say)

@@ -9,28 +9,31 @@ import time
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from math import inf
+from typing import Any
 
 from cns_bridge.bus.mailbox.reader import Claim
-from cns_bridge.contracts.schemas import STATE_SCHEMA
+from cns_bridge.contracts.schemas import CONFIRMATIONS_SCHEMA, STATE_SCHEMA
 from cns_bridge.contracts.telemetry import SensorPayload, Status
 from cns_bridge.errors import PacketError
 from cns_bridge.nmi.actuator import Actuator, Job
 from cns_bridge.nmi.adapter import ClawNmiAdapter, Execution, time_limit
+from cns_bridge.nmi.confirmations import Confirmations
 from cns_bridge.nmi.energy import ConservationBudget
 from cns_bridge.nmi.lanes import Lanes
 from cns_bridge.nmi.meters import Meters
 from cns_bridge.nmi.orders import Letter, Order
+from cns_bridge.nmi.permission import forbidden, may_repeat, unsure
 from cns_bridge.nmi.results import ActionResult
 from cns_bridge.nmi.store import Store
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import HERMES
 from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.service import DISK_ERRORS, Context, MailService
 
 log = logging.getLogger(__name__)
 
-MAX_ATTEMPTS = 3
 _ESCALATIONS_KEPT = 1000
 
 
@@ -50,6 +53,7 @@ class Nmi(MailService):
             self._store = Store(path, self._adapter, flush=self.settings.flushes)
             on_failure.callback(self._store.close)
             on_failure.callback(self._actuator.stop)
+            self._confirmations = Confirmations(self.agent, self._store, self._actions, self.metrics)
             self._recover()
             on_failure.pop_all()
 
@@ -57,6 +61,9 @@ class Nmi(MailService):
         packet = claim.packet
         if packet.header.correlation_id and (decided := self._actuator.answered(packet)):
             self._end(*decided)
+        elif self._confirmations.concerns(packet):
+            if verdict := self._confirmations.answer(packet):
+                self._settle(*verdict)
         elif packet.is_notice or packet.header.intent in (Intent.RESPONSE, Intent.ESCALATION):
             self._overhear(packet)
         elif packet.body.schema == STATE_SCHEMA:
@@ -64,8 +71,10 @@ class Nmi(MailService):
             message = "{state}; energy {energy:.2f} of {energy_capacity:g}; tension {tension:.2f}".format(
                 **state
             )
-            reply_id = derived_id("nmi", packet.header.origin_id, packet.header.packet_id, "state")
-            self.agent.reply(packet, message, data=state, schema=STATE_SCHEMA, packet_id=reply_id)
+            self._inform(packet, message, state)
+        elif packet.body.schema == CONFIRMATIONS_SCHEMA:
+            listed = [request.to_dict() for request in self._confirmations.listed(packet.sender)]
+            self._inform(packet, f"{len(listed)} open", {"confirmations": listed})
         else:
             self._accept(Order.read(packet, claim.first_seen, self.settings.nmi), claim)
 
@@ -80,7 +89,11 @@ class Nmi(MailService):
             if claim:
                 claim.finish()
             return 0.0
-        return min(self._actuator.seconds_to_wait(), self._lanes.next_deadline() - now)
+        if lapsed := self._confirmations.next_lapsed():
+            self._settle(*lapsed)
+            return 0.0
+        turn = self._lanes.next_deadline() - now
+        return min(self._actuator.seconds_to_wait(), self._confirmations.seconds_to_wait(), turn)
 
     def close(self) -> None:
         """What is still under way is reported at the next start, as after a crash."""
@@ -92,6 +105,10 @@ class Nmi(MailService):
         self._store.close()
         super().close()
 
+    def _inform(self, query: Packet, message: str, data: dict[str, Any]) -> None:
+        reply_id = derived_id("nmi", query.sender, query.id, "state")
+        self.agent.reply(query, message, data=data, schema=query.body.schema, packet_id=reply_id)
+
     def _accept(self, order: Order, claim: Claim) -> None:
         if self._lanes.waiting and (first := self._lanes.waiting.get(order.key)):
             if first.stem == claim.stem:  # claiming the copy replaced the first one's file
@@ -100,22 +117,47 @@ class Nmi(MailService):
             log.info("passed over a repeat of packet %r", order.packet_id)
         elif self._store.may_have_forgotten(order):
             raise PacketError("it is older than nmi's record of what has run, so it may be a repeat")
-        elif refusal := self._forbidden(order):
+        elif (action := self._actions.get(order.action or "")) is None:
+            self._admit(order, claim)
+        elif refusal := forbidden(order, action):
             if not order.match:
                 raise PacketError(refusal)
             self.agent.send(**order.bounce(refusal))
+            self._report(order, refusal)
             self._store.finish(order)
+        elif refusal := unsure(order, action):
+            self._refuse(order, refusal)
+        elif asked := action.confirmer(order.sender):
+            self._ask(order, asked)
         else:
             self._admit(order, claim)
 
-    def _forbidden(self, order: Order) -> str | None:
-        action = self._actions.get(order.action or "")
-        if action is None or action.allows(order.sender):
-            return None
-        return (
-            f'{order.sender} may not fire {order.action}; add "{order.sender}" to allow under '
-            f"[actions.{order.action}] in cns.toml"
-        )
+    def _ask(self, order: Order, asked: str) -> None:
+        if self._turned_away_as_late(order, time.time()):
+            return
+        if refusal := self._confirmations.ask(order, asked):
+            self._refuse(order, refusal)
+        self.tick_within(self._confirmations.seconds_to_wait())
+
+    def _settle(self, order: Order, refusal: str) -> None:
+        """After a wait for a yes, during which the settings may have changed."""
+        if action := self._actions.get(order.action or ""):
+            refusal = refusal or forbidden(order, action) or unsure(order, action)
+        if refusal:
+            self._refuse(order, refusal)
+        else:
+            self._admit(order, None)
+
+    def _turned_away_as_late(self, order: Order, now: float) -> bool:
+        if order.expires is None or now <= order.expires:
+            return False
+        what = "confirmation" if order.asked else "reflex"
+        reason = f"the {what} expired {now - order.expires:.2f} s before it could start"
+        if not (order.asked or order.crossing):
+            self._escalate(order, reason)
+            reason += ", and was passed to hermes"
+        self._refuse(order, reason)
+        return True
 
     def _admit(self, order: Order, claim: Claim | None) -> None:
         if not (order.action and self._lanes.must_wait(order)):
@@ -130,10 +172,7 @@ class Nmi(MailService):
 
     def _begin(self, order: Order) -> None:
         adapter, now = self._adapter, time.time()
-        if order.expires is not None and now > order.expires:
-            reason = f"the reflex expired {now - order.expires:.2f} s before it could start"
-            self._escalate(order, reason)
-            self._refuse(order, f"{reason}, and was passed to hermes")
+        if self._turned_away_as_late(order, now):
             return
         if order.reset:
             adapter.reset()
@@ -185,11 +224,18 @@ class Nmi(MailService):
             self.agent.send(**reply)
         except PacketError as error:  # the status matters more than the readings
             reply["data"]["sensor_data"] = SensorPayload(extras={"dropped": str(error)}).to_dict()
+            reply["data"]["say"] = one_line(reply["data"].get("say") or "") or None
             self._send_or_log(reply)
-        if order.match and order.seen is not None:
+        if not status.ok:
+            self._report(order, reply["data"]["reason"])
+        if order.match and order.seen is not None and not order.asked:
             self._meters.latency.observe(max(0.0, time.time() - order.seen))
         self._meters.pulses[status].inc()
         self._store.finish(order)
+
+    def _report(self, order: Order, reason: str) -> None:
+        if order.crossing:
+            self._send_or_log(order.report(reason))
 
     def _send_or_log(self, letter: Letter) -> None:
         try:
@@ -212,7 +258,7 @@ class Nmi(MailService):
         if packet.is_notice or not self.agent.answers(packet, HERMES):
             return
         if asker := self._escalated.pop(header.correlation_id or "", None):
-            data = {**body.data, "caused_by": [header.packet_id]}
+            data = {**packet.data, "caused_by": [header.packet_id]}
             self.agent.send(Intent.RESPONSE, data, body.message, header.priority, *asker, body.schema)
 
     def _recover(self) -> None:
@@ -221,12 +267,15 @@ class Nmi(MailService):
             action = self._actions.get(order.action or "")
             if reply:
                 self._answer(order, reply, Status(reply["data"]["fulfillment_status"]))
-            elif (
-                action and action.idempotent and order.attempts < MAX_ATTEMPTS and not self._forbidden(order)
-            ):
+            elif action and may_repeat(order, action):
                 self._admit(order, None)
             else:
                 doubtful.append(order)
+        for order in self._store.held():
+            if order.confirmed:
+                self._settle(order, "")
+            elif refusal := self._confirmations.resume(order):
+                self._refuse(order, refusal)
         for order in doubtful:  # last, since the Error that they bring would refuse the others
             reason = f"action {order.action} may have run: nmi stopped while it was under way, and did not repeat it"
             self._adapter.claw.fault = reason

@@ -1,9 +1,10 @@
 """What nmi must remember, in state/nmi/claw.sqlite. Each change is one transaction, with the Claw's state.
 
     no row                the command is new
+    held                  it waits for a yes; or it has one, and its action has not begun
     open, with no reply   its action may have run: `start` commits this, flushed, before the action begins
     open, with a reply    the action has ended, and its telemetry may not have been sent
-    handled, not open     it is over
+    only handled          it is over
 
 Only the newest ids are kept. For the rest there is one time for each origin, and a command that is dated
 no later counts as handled, so forgetting an id cannot let its command act again.
@@ -39,7 +40,8 @@ _SCHEMA = """
     CREATE TABLE IF NOT EXISTS forgotten (origin TEXT PRIMARY KEY, dated REAL);
     CREATE TABLE IF NOT EXISTS open (key TEXT PRIMARY KEY, command TEXT, reply TEXT);
 """
-_FORMAT = Format([_SCHEMA], "delete it, which forgets the Claw's state and what has run")
+_CONFIRMATIONS = "CREATE TABLE held (key TEXT PRIMARY KEY, command TEXT);"
+_FORMAT = Format([_SCHEMA, _CONFIRMATIONS], "delete it, which forgets the Claw's state and what has run")
 
 
 class Store:
@@ -64,8 +66,18 @@ class Store:
         rows = self._db.execute("SELECT command, reply FROM open ORDER BY rowid").fetchall()
         return [(Order.from_dict(json.loads(command)), json.loads(reply)) for command, reply in rows]
 
+    def held(self) -> list[Order]:
+        rows = self._db.execute("SELECT command FROM held ORDER BY rowid").fetchall()
+        return [Order.from_dict(json.loads(command)) for (command,) in rows]
+
+    def hold(self, order: Order) -> None:
+        with self._saving(order, flush=self._flush):
+            row = order.key, json.dumps(order.to_dict())
+            self._db.execute("INSERT OR REPLACE INTO held VALUES (?, ?)", row)
+
     def start(self, order: Order) -> None:
         with self._saving(order, flush=self._flush):
+            self._let_go(order)
             self._open(order, None)
 
     def ended(self, order: Order, reply: Letter) -> None:
@@ -74,12 +86,18 @@ class Store:
             self._open(order, reply)
 
     def finish(self, order: Order) -> None:
-        with self._saving(order):
+        """Flushed only if it ends a wait, so that a power cut cannot take back a no."""
+        with self._saving(order, flush=self._flush and bool(order.asked) and not order.attempts):
+            self._let_go(order)
             if order.attempts:
                 self._db.execute("DELETE FROM open WHERE key = ?", (order.key,))
 
     def close(self) -> None:
         self._db.close()
+
+    def _let_go(self, order: Order) -> None:
+        if order.asked:
+            self._db.execute("DELETE FROM held WHERE key = ?", (order.key,))
 
     def _open(self, order: Order, reply: Letter | None) -> None:
         row = order.key, json.dumps(order.to_dict()), json.dumps(reply)

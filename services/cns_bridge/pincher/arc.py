@@ -31,7 +31,13 @@ def staleness(first_seen: float | None, ready_since: float, now: float, max_age:
 
 
 def decide(
-    reflex: Reflex | None, sender: str, stale: str, actions: Mapping[str, ActionSettings], nmi_online: bool
+    reflex: Reflex | None,
+    sender: str,
+    stale: str,
+    actions: Mapping[str, ActionSettings],
+    nmi_online: bool,
+    confidence: float = 1.0,
+    taught: bool = True,
 ) -> Decision:
     """`reflex` is None if the stimulus is novel.
 
@@ -46,6 +52,8 @@ def decide(
             return Decision(
                 "refused", f"{sender} is not allowed to fire {name!r}; add it to allow under [actions.{name}]"
             )
+        if doubt := actions[name].doubt(name, confidence, taught):
+            return Decision("novel", doubt)
     if stale:
         return Decision("novel", stale)
     if reflex.reply:

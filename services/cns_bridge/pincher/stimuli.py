@@ -72,7 +72,9 @@ class Stimuli:
         reflex = self._reflexes[found.reflex] if found.reflex else None
         stale = staleness(first_seen, self._ready_since, now, settings.pincher.max_age)
         nmi_online = is_online(self._home, "nmi", self._nmi_inbox, now, 0)
-        decision = decide(reflex, sender, stale, settings.actions, nmi_online)
+        decision = decide(
+            reflex, sender, stale, settings.actions, nmi_online, found.confidence, found.confidence == 1
+        )
         fields = {**match_fields(found), "outcome": decision.outcome}
         fields["reason"] = decision.reason or found.reason
 

@@ -1,6 +1,7 @@
 """cns inbox, cns recv, cns redeliver, cns reply."""
 
 import sys
+import time
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from cns_bridge.cli.mail.attachments import (
 from cns_bridge.cli.mail.send import data_option, priority_option, warn_if_stopped
 from cns_bridge.cli.session import SECONDS, Session, agent_names, command, with_id
 from cns_bridge.client.taken import Taken
+from cns_bridge.contracts import confirm
 from cns_bridge.errors import CnsError
 from cns_bridge.protocol.packet import Packet
 
@@ -29,6 +31,7 @@ def inbox(session: Session, full: bool, thread: str | None) -> None:
     """List waiting packets without taking them.
 
     A question that no rule or model could answer is shown with its asker and the best answer so far.
+    A request to confirm an action is shown whole, with the time that is left.
 
     \b
     Example:
@@ -163,6 +166,11 @@ def reply(
     assert answer
     sent = answer.header.packet_id
     session.report({"id": sent, "packet_id": sent, "to": packet.header.origin_id}, sent)
+    if confirm.is_request(packet):
+        if time.time() > packet.body.data.get("deadline", inf):
+            session.note("That request has expired, so nothing will run.")
+        elif not confirm.is_yes(message):
+            session.note("Only the one word yes confirms, so the action is refused.")
     warn_if_stopped(session)
 
 

@@ -7,10 +7,11 @@ from typing import Any
 import click
 
 from cns_bridge.cli.mail.send import parsed_with, priority_option
+from cns_bridge.cli.reflexes.sense import how_to_confirm
 from cns_bridge.cli.session import SECONDS, Session, command
 from cns_bridge.contracts.chain import ORIGIN
 from cns_bridge.contracts.pulse import Constraint, IntentType, ReasoningPulse
-from cns_bridge.contracts.schemas import PULSE_SCHEMA, RESET_SCHEMA, STATE_SCHEMA
+from cns_bridge.contracts.schemas import PULSE_SCHEMA, RESET_SCHEMA, STATE_SCHEMA, WAITING_SCHEMA
 from cns_bridge.contracts.telemetry import TelemetryFrame
 from cns_bridge.errors import CnsError, PacketError
 from cns_bridge.protocol.enums import Intent, Priority
@@ -33,6 +34,7 @@ def describe(frame: TelemetryFrame) -> str:
     readings = [*sensed.pop("extras").items(), *sensed.items()]
     rows = {
         "ran": ", ".join(frame.executed) if frame.reason else "",
+        "said": one_line(frame.say or "", 200),
         "sensed": ", ".join(
             one_line(f"{key} {json.dumps(value, ensure_ascii=False)}", 200)
             for key, value in readings
@@ -109,7 +111,7 @@ def pulse(
     """Send a pulse to the Claw and print its telemetry.
 
     INTENT is navigate, interact, observe, equip, reflex or rest. The exit code is 1 unless the status is
-    Success or PartialSuccess.
+    Success or PartialSuccess, or its action waits to be confirmed.
 
     \b
     Examples:
@@ -136,6 +138,11 @@ def pulse(
         held = ", ".join(body.data["slots"]) or "nothing"
         fault = f"\n{body.data['fault']}" if body.data["fault"] else ""
         session.report(body.data, f"{body.message}; {held} equipped{fault}")
+        return
+    if body.schema == WAITING_SCHEMA:
+        session.report(body.data, body.message)
+        if not session.json:
+            session.note(how_to_confirm(body.data))
         return
     frame = TelemetryFrame.from_dict(body.data)
     session.report(body.data, describe(frame))

@@ -5,13 +5,15 @@ from typing import Any
 
 import click
 
+from cns_bridge.cli import render
 from cns_bridge.cli.mail.send import priority_option
 from cns_bridge.cli.session import SECONDS, Session, command
-from cns_bridge.contracts.schemas import MATCH_SCHEMA
+from cns_bridge.contracts.schemas import MATCH_SCHEMA, WAITING_SCHEMA
 from cns_bridge.contracts.telemetry import TelemetryFrame
 from cns_bridge.errors import CnsError
 from cns_bridge.pincher.records import PINCHER
 from cns_bridge.protocol.enums import Intent, Priority
+from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.packet import Packet
 
 
@@ -26,6 +28,21 @@ def require_pincher(session: Session) -> None:
             raise CnsError(f"{stopped}; start it with 'cns up --detach'")
 
 
+def how_to_confirm(waiting: dict[str, Any]) -> str:
+    identity = "" if waiting["asked"] == HUMAN else f" --as {waiting['asked']}"
+    answer = f"cns reply {render.short_id(waiting['confirmation'])} yes{identity}"
+    return f"To run it: {answer}"
+
+
+def _fields(reply: Packet) -> dict[str, Any]:
+    """For --json. Whatever the outcome, `slots` are the reflex's, and `say` is what to speak, if anything."""
+    data = {"slots": {}, **reply.data}
+    if "fulfillment_status" in data:
+        return {"say": None, **data, "slots": data.get("reflex_slots", {}), "equipped": data["slots"]}
+    is_answer = not reply.is_bounce and data.get("outcome") not in ("novel", "refused", "waiting")
+    return {**data, "say": (reply.text or None) if is_answer else None}
+
+
 def _described(reply: Packet) -> tuple[str, str | None]:
     """What to print, and the error to end with, if any."""
     data: dict[str, Any] = reply.body.data
@@ -35,6 +52,8 @@ def _described(reply: Packet) -> tuple[str, str | None]:
         readings = {key: value for key, value in frame.sensor_data.to_dict().items() if value}
         text = f"{fired}. {frame.summary()}" + (f"\nsensors: {json.dumps(readings)}" if readings else "")
         status = frame.fulfillment_status
+        if frame.say:
+            return frame.say, None if status.ok else f"the reflex ended with {frame.summary()}"
         return text, None if status.ok else f"the reflex ended with {status.label}"
     if reply.body.schema == MATCH_SCHEMA and data.get("outcome") == "refused":
         return "", reply.body.message
@@ -46,15 +65,18 @@ def _described(reply: Packet) -> tuple[str, str | None]:
 @click.option(
     "--timeout", type=SECONDS, default=30.0, show_default=True, help="How long to wait for the reply."
 )
-@click.option("--wait", type=SECONDS, help="If it is novel, also wait this long for the answer from hermes.")
+@click.option(
+    "--wait", type=SECONDS, help="Also wait this long for the answer from hermes, or for a confirmation."
+)
 @priority_option
 def sense(
     session: Session, text: str | None, timeout: float, wait: float | None, priority: Priority | None
 ) -> None:
     """Send a stimulus and print what came back.
 
-    That is the telemetry, the reflex's reply, or word that the stimulus is novel. The exit code is 1 if it
-    was refused or its action failed. TEXT left out is read from standard input.
+    That is what the action said or else its telemetry, the reflex's reply, or word that the stimulus is
+    novel or waits to be confirmed. The exit code is 1 if it was refused or its action failed. TEXT left out
+    is read from standard input.
 
     \b
     Example:
@@ -75,7 +97,7 @@ def sense(
             reply = claim.packet
             shown, error = ("", reply.body.message) if reply.is_bounce else _described(reply)
             fields = {
-                **reply.body.data,
+                **_fields(reply),
                 "message": reply.body.message,
                 "stimulus_id": stimulus.header.packet_id,
             }
@@ -93,3 +115,8 @@ def sense(
                 next_reply(wait, f"hermes did not answer within {wait:g} s. {later}")
             elif not session.json:
                 session.note(later)
+        elif first.body.schema == WAITING_SCHEMA:
+            if not session.json:
+                session.note(how_to_confirm(first.data))
+            if wait is not None:
+                next_reply(wait, f"no telemetry came within {wait:g} s; it will come as mail")

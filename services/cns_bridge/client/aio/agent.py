@@ -55,6 +55,7 @@ class AsyncAgent:
         self._in_hand = InHand()
 
     sense = awaited(Agent.sense)
+    confirmations = awaited(Agent.confirmations)
     teach = awaited(Agent.teach)
     record = awaited(Agent.record)
     record_edge = awaited(Agent.record_edge)

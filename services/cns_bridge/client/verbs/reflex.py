@@ -1,9 +1,10 @@
-"""What an agent says to pincher."""
+"""What an agent says to pincher and nmi."""
 
 from typing import Any
 
 from cns_bridge.client.verbs.base import Verbs
-from cns_bridge.contracts.schemas import TEACH_SCHEMA
+from cns_bridge.contracts.confirm import Confirmation
+from cns_bridge.contracts.schemas import CONFIRMATIONS_SCHEMA, TEACH_SCHEMA
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.packet import Packet
 
@@ -12,10 +13,16 @@ class ReflexVerbs(Verbs):
     def sense(self, /, stimulus: str, *, timeout: float | None = 30.0, **keywords: Any) -> Packet:
         """Sends a stimulus and returns the telemetry, the reflex's text, or word that it is novel or refused.
 
-        The answer to a novel stimulus comes later, as ordinary mail with the same correlation id. Takes
-        `send`'s keywords, and raises as `ask` does.
+        The answer to a novel stimulus comes later, as ordinary mail with the same correlation id. So does the
+        telemetry, after word that the action waits to be confirmed. Takes `send`'s keywords, and raises as
+        `ask` does.
         """
         return self.ask("pincher", stimulus, intent=Intent.SENSE, timeout=timeout, **keywords)
+
+    def confirmations(self, *, timeout: float | None = 30.0) -> list[Confirmation]:
+        """The actions that wait for this agent's yes, or for human all, with the nearest deadline first."""
+        reply = self.ask("nmi", schema=CONFIRMATIONS_SCHEMA, timeout=timeout)
+        return list(map(Confirmation.from_dict, reply.body.data["confirmations"]))
 
     def teach(
         self,

@@ -14,10 +14,11 @@ from cns_bridge.bus.presence.online import mailbox_state
 from cns_bridge.client.aio.agent import AsyncAgent
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.client.taken import Taken
+from cns_bridge.contracts import confirm
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.mcp.handover import Handover, Server
 from cns_bridge.integrations.presenting import CAUTION, as_json, envelope, text_of
-from cns_bridge.protocol.names import EVERYONE
+from cns_bridge.protocol.names import EVERYONE, HUMAN
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.settings.agents import PollerSettings
 
@@ -112,6 +113,8 @@ class Tools:
         if len(ids) > 1:
             raise CnsError(f"{len(ids)} ids start {id!r:.80}; give more of it")
         file, packet = found[ids[0]]
+        if confirm.is_request(packet) and self._agent.agent_id == HUMAN:
+            raise CnsError("only a person can answer that request to confirm an action, with 'cns reply'")
         answer = await self._agent.reply(packet, message)
         if answer is None:
             raise CnsError("that is a notice, and notices are never answered")
