@@ -39,6 +39,13 @@ COMMANDS = {
         "reply": "mail.receiving:reply",
         "import": "mail.importing:import_files",
     },
+    "Topics": {
+        "publish": "topics.publishing:publish",
+        "subscribe": "topics.subscribing:subscribe",
+        "unsubscribe": "topics.subscribing:unsubscribe",
+        "last": "topics.looking:last",
+        "topics": "topics.looking:topics",
+    },
     "Coding agents": {"mcp": "coding.mcp:mcp", "hooks": "coding.hooks:hooks", "hook": "coding.hooks:hook"},
     "Reflexes": {
         "reflex": "reflexes:reflex",

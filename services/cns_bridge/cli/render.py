@@ -9,6 +9,7 @@ from cns_bridge.contracts.schemas import PASSED_SCHEMA, QUESTION_SCHEMA
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Priority
 from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.spans import format_span
 from cns_bridge.protocol.text import one_line
 
 
@@ -83,6 +84,10 @@ def in_full(packet: Packet) -> str:
     """The text is indented, so that it cannot pass for the heading of another packet."""
     header, body = packet.header, packet.body
     heading = f"{one_line(header.packet_id)}  from {sender(packet)}  {kind(packet)}"
+    if packet.topic:
+        heading += f"  on {one_line(str(packet.topic))}"
+    if packet.retained:
+        heading += f" (retained, {format_span(packet.age or 0)} old)"
     if header.correlation_id:
         heading += f"  re {short_id(header.correlation_id)}"
     if packet.thread:

@@ -14,6 +14,7 @@ from cns_bridge.client.options import Options, SharedOptions
 from cns_bridge.client.verbs.ledger import LedgerVerbs
 from cns_bridge.client.verbs.memory import MemoryVerbs
 from cns_bridge.client.verbs.reflex import ReflexVerbs
+from cns_bridge.client.verbs.topics import TopicVerbs
 from cns_bridge.errors import AskTimeout, BounceError, CnsError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.builder import PacketBuilder
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 Handler = TypeVar("Handler", bound=Callable[[Packet], object])
 
 
-class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs):
+class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs, TopicVerbs):
     """Signs what it sends, and given a secret hands over only what verifies. Safe to share between threads.
 
     `cns_bridge.connect` gives one on the bus. Built directly, it needs no home and no services. Every

@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.fs.locks import is_locked
@@ -76,13 +76,21 @@ class BusAgent(Agent):
             shared=self._record.adopted,
         )
 
+    def _answer_if_down(self, schema: str, data: dict[str, Any]) -> Body | None:
+        if self.home.is_joined:
+            return None
+        from cns_bridge.bus.topics.requests import answer_if_down
+
+        return answer_if_down(self.home, self.compose(data=data, schema=schema), self.send)
+
     def _resolve(self, name: str) -> str:
         return self.home.resolve(name)
 
     def audience(self) -> int | None:
         if self.home.is_joined:
             return None
-        others = set(self.home.registry.names()).difference(SERVICES, [self.agent_id])
+        local = filter(self.home.registry.reservations().is_local, self.home.registry.names())
+        others = set(local).difference(SERVICES, [self.agent_id])
         if HUMAN in others and not self._is_reading(HUMAN):
             others.remove(HUMAN)
         return len(others) or None

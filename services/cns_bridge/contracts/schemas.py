@@ -12,6 +12,12 @@ SIGHTING_SCHEMA = "cns/sighting/v1"
 PRESENCE_SCHEMA = "cns/presence/v1"
 RIVALS_SCHEMA = "cns/rivals/v1"
 
+# Topics
+SUBSCRIBE_SCHEMA = "cns/subscribe/v1"
+UNSUBSCRIBE_SCHEMA = "cns/unsubscribe/v1"
+LAST_SCHEMA = "cns/last/v1"
+TOPICS_SCHEMA = "cns/topics/v1"
+
 # Reflexes
 REFLEX_SCHEMA = "cns/reflex/v1"
 MATCH_SCHEMA = "cns/match/v1"

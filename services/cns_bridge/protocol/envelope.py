@@ -15,9 +15,10 @@ from typing import Any
 
 from cns_bridge.errors import LimitError, PacketError
 from cns_bridge.protocol.limits import CEILINGS, Limits
+from cns_bridge.protocol.topics import check_topic
 
 KEY = "cns/v1"
-SAID_BY_THE_BUS = frozenset(("topic", "retained", "age", "expires", "author"))
+SAID_BY_THE_BUS = frozenset(("topic", "retained", "age", "expires", "author", "published"))
 LONGEST_SPAN = 10 * 366 * 86400
 MAX_NAME = 255
 MAX_ATTACHMENTS = 100
@@ -127,7 +128,15 @@ def admit(data: dict[str, Any]) -> dict[str, Any]:
             raise PacketError(f"{name} must be {wanted}, not {value!r:.80}")
     if "delay" in asked and "at" in asked:
         raise PacketError("give either delay or at, not both")
+    if asked.get("retain") and "publish" not in asked:
+        raise PacketError("only a publication can be retained; give publish too")
     return wrap(without(data), **asked)
+
+
+def as_published(data: dict[str, Any]) -> dict[str, Any]:
+    """The `data` of a publication as its subscribers get it."""
+    kept = {name: value for name, value in of(data).items() if name not in ("publish", "retain")}
+    return wrap(without(data), **kept, topic=of(data)["publish"])
 
 
 def _is_name(value: object) -> bool:
@@ -156,6 +165,6 @@ _ASKED: dict[str, tuple[Callable[[Any], bool], str]] = {
     "ttl": (lambda value: _is_span(value) and value > 0, "seconds above 0, up to ten years"),
     "delay": (_is_span, "seconds from 0 up to ten years"),
     "at": (_is_time, "an ISO 8601 time with its zone, such as 2030-01-31T06:00+01:00"),
-    "publish": (_is_name, "a topic"),
+    "publish": (lambda value: bool(check_topic(value)), "a topic"),
     "retain": (lambda value: isinstance(value, bool), "true or false"),
 }

@@ -8,6 +8,7 @@ from cns_bridge.errors import AgentNameError
 
 HUMAN = "human"
 HERMES = "hermes"
+TRANSPORT = "transport"
 EVERYONE = "*"
 SERVICES = ("transport", "poller", "escalator", "ledger", "guardian", "nmi", "pincher")
 

@@ -123,6 +123,16 @@ class Packet:
         return envelope.of(self.body.data).get("topic")
 
     @property
+    def retained(self) -> bool:
+        """Whether it is a topic's last value, given to a latecomer, and not news."""
+        return envelope.of(self.body.data).get("retained") is True
+
+    @property
+    def age(self) -> float | None:
+        """Of a retained value: the seconds from its publication until it was given."""
+        return envelope.of(self.body.data).get("age")
+
+    @property
     def thread(self) -> str | None:
         return envelope.of(self.body.data).get("thread")
 

@@ -23,6 +23,7 @@ from cns_bridge.transport.routing.notices import NAME
 from cns_bridge.transport.routing.outboxes import Outboxes
 from cns_bridge.transport.routing.routed import SAVE_EVERY, Mark, Routed
 from cns_bridge.transport.routing.sorter import Sorter
+from cns_bridge.transport.routing.steps import RETRY_STALLED
 from cns_bridge.transport.upkeep.pruning import Pruning, requests_folder
 from cns_bridge.transport.upkeep.rotation import Rotations
 
@@ -57,8 +58,9 @@ class Transport(Service):
             self._follow_registry()
             self._signs = signs_on(stack.enter_context(self._inboxes[NAME].place.open()))
             self._signs.show(agent_sign(NAME))
+            self._sorter = Sorter(context, self._directory, self._inboxes, self._routed)
+            stack.callback(self._sorter.topics.close)
             self._resources = stack.pop_all()
-        self._sorter = Sorter(home, self._directory, self._inboxes, self._routed, metrics)
         self._rotations = Rotations(home.registry, self._outboxes, self._inboxes)
         self._count = metrics.counter("packets_routed_total", "Packets verified, journalled and delivered.")
         self._seconds = metrics.histogram(
@@ -75,9 +77,14 @@ class Transport(Service):
         try:
             self._outboxes.wait(self._pause, gathering=self._is_gathering)
             if self._outboxes.stirred():
-                self._follow_registry()
+                if self._follow_registry():
+                    self._sorter.follow_registry()
                 self._rotations.look()
             self._pause = self._gather_or_route()
+            if self._sorter.steps.jobs:
+                self._tend_steps()
+            if (pause := self._sorter.topics.tend()) is not None:
+                self._pause = min(self._pause, pause)
             if self._troubled:
                 self._tend_inboxes()
             if (pause := self._rotations.advance()) is not None:
@@ -98,10 +105,14 @@ class Transport(Service):
     def close(self) -> None:
         self._resources.close()
 
-    def _follow_registry(self) -> None:
+    def _follow_registry(self) -> bool:
+        """Says whether anything changed."""
+        changed = False
         # Taking in a change also takes in mail, which may be for an agent that was added meanwhile.
         while self._directory.refresh():
             self._take_in_agents()
+            changed = True
+        return changed
 
     def _take_in_agents(self) -> None:
         agents = self._directory.agents
@@ -117,7 +128,8 @@ class Transport(Service):
     def _gather_or_route(self) -> float:
         """Returns the seconds until the next step is due."""
         began, pause = time.monotonic(), 0.0
-        lone = self._outboxes.lone_trickle(BATCH_PACKETS) if self._stage.flushes else None
+        may_gather = self._stage.flushes and not self._sorter.steps.jobs
+        lone = self._outboxes.lone_trickle(BATCH_PACKETS) if may_gather else None
         if lone:
             pause = self._gathering.pause(lone, lone.backlog.queue.urgency(), began)
         self._is_gathering = pause > 0
@@ -129,21 +141,25 @@ class Transport(Service):
         """Says whether there was a batch."""
         batch = Batch()
         for outbox, entry in self._outboxes.take(BATCH_PACKETS):
+            batch.shortened = self._outboxes.shortened
             self._sorter.sort(batch, outbox, entry)
-            if batch.weight >= BATCH_WEIGHT:
+            if batch.weight >= BATCH_WEIGHT or batch.is_closed:
                 break
-        if batch.originals:
+        if has_work := bool(batch.originals or batch.records):
             number = self._journal.next_number
             staged: list[tuple[Inbox, Folder, bool]] = []
             for inbox, copies in batch.copies.items():
                 # Behind any deferred mail, so that each sender's order holds.
                 folder = None if inbox.deferred else inbox.stage_direct(number, copies)
                 staged.append((inbox, folder or inbox.stage_deferred(number, copies), folder is None))
+            self._sorter.topics.commit()
             self._commit(batch.records, [inbox.record.name for inbox, _, deferred in staged if deferred])
             for inbox, folder, deferred in staged:
                 inbox.publish(folder, number, [stem for stem, _ in batch.copies[inbox]], deferred=deferred)
                 if deferred or not inbox.reachable:
                     self._troubled.add(inbox)
+            for inbox, stem in batch.superseded:
+                inbox.withdraw(stem)
             for original in batch.originals:
                 original.clear()
             self._count.inc(sum(record["event"] == "routed" for record in batch.records))
@@ -151,12 +167,17 @@ class Transport(Service):
         self._outboxes.end_batch()
         for inbox in batch.copies:
             self._outboxes.expect_mail(inbox.record.outbox)
-        return bool(batch.originals)
+        return has_work
 
     def _commit(self, records: list[Record], deferred: list[str]) -> None:
         if records:
             self._journal.append(records, deferred, time.time())
             self._stage.committed = self._journal.cursor.number
+
+    def _tend_steps(self) -> None:
+        for outbox in self._sorter.steps.tend():
+            self._outboxes.reconsider(outbox)
+        self._pause = min(self._pause, RETRY_STALLED)
 
     def _tend_inboxes(self) -> None:
         for inbox in list(self._troubled):
@@ -166,6 +187,7 @@ class Transport(Service):
                 self._forward(inbox)
             if inbox.reachable and not inbox.deferred:
                 self._troubled.remove(inbox)
+                self._sorter.topics.inbox_is_back(inbox)
             else:
                 self._pause = min(self._pause, 0 if inbox.reachable else inbox.retry_at - time.monotonic())
 

@@ -27,14 +27,14 @@ class BusSettings:
 Loaded = TypeVar("Loaded", bound=BusSettings)
 
 
-def load_settings(shape: type[Loaded], path: Path) -> Loaded:
-    """Reads cns.toml. With `BusSettings` as the shape, the tables of the services are left unread."""
+def load_settings(shape: type[Loaded], path: Path, *, whole: bool = True) -> Loaded:
+    """Reads cns.toml. Unless `whole`, and always for `BusSettings`, tables that the shape lacks are left unread."""
     import tomllib
 
     try:
         text = decode_text(path.read_bytes())
         document = tomllib.loads(text)
-        if shape is BusSettings:
+        if shape is BusSettings or not whole:
             document = {known.name: document[known.name] for known in fields(shape) if known.name in document}
         return load_table(shape, document)
     except MalformedError as error:

@@ -8,6 +8,7 @@ from pathlib import Path
 from cns_bridge.bus.fs.folder import Fingerprint, fingerprint_of
 from cns_bridge.bus.home.keys import KeyFile
 from cns_bridge.bus.home.registry import AgentRecord, Registry
+from cns_bridge.bus.home.reservations import Reservations
 from cns_bridge.errors import CnsError
 
 log = logging.getLogger(__name__)
@@ -55,9 +56,10 @@ class Directory:
         self._secrets: dict[KeyFile, str] = {}
         self.agents: dict[str, AgentRecord] = {}
         self.keys: dict[str, KeyFile] = {}
+        self.reserved = Reservations()
 
     def refresh(self) -> bool:
-        """Says whether any agent was added, removed or changed."""
+        """Says whether any agent or reservation was added, removed or changed."""
         self._secrets.clear()
         if not self._sensor.changed():
             return False
@@ -72,5 +74,7 @@ class Directory:
                 log.error("passing over the agent %s: %s", name, error)
         for name in self.agents.keys() - files.keys():
             del self.agents[name], self.keys[name]
-        changed, self._files = files != self._files, files
+        reserved = self._registry.reservations()
+        changed = (files, reserved) != (self._files, self.reserved)
+        self._files, self.reserved = files, reserved
         return changed

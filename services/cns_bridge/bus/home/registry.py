@@ -11,6 +11,7 @@ from pathlib import Path
 from cns_bridge.bus.fs.folder import Place, write_file
 from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.home.keys import KeyFile, new_secret
+from cns_bridge.bus.home.reservations import Reservation, Reservations
 from cns_bridge.bus.mailbox.filenames import DEAD_LETTERS
 from cns_bridge.bus.mailbox.resign import resign_folders
 from cns_bridge.errors import AgentNameError, HomeError
@@ -83,17 +84,24 @@ class Registry:
                 records.append(self.get(name))
         return records
 
+    def reservations(self) -> Reservations:
+        return Reservations.read(self.folder)
+
     @contextmanager
     def locked(self, patience: float = 30.0) -> Iterator[None]:
         with lock_file(self._home / "state" / "registry.lock", patience):
             yield
 
-    def ensure(self, name: str) -> AgentRecord:
-        """The agent's record, adding it if it is new and remaking any missing folder inside the home."""
+    def ensure(self, name: str, holder: Reservation | None = None) -> AgentRecord:
+        """The agent's record, adding it if it is new and remaking any missing folder inside the home.
+
+        A new name that is reserved can be added only for its `holder`.
+        """
         name = legal_name(name)
         if not self.has(name):
             with self.locked():
                 if not self.has(name):
+                    self._check_not_reserved(name, holder)
                     return self._add(self._record(name, None, None, False), None)
         record = self.get(name)
         if not record.adopted:
@@ -116,6 +124,7 @@ class Registry:
         record = self._record(name, folders[0], folders[1], loose, remote)
         with self.locked():
             if not self.has(name):
+                self._check_not_reserved(name, None)
                 self._check_folders(record)
                 self._check_nothing_is_left_behind(record)
                 return self._add(record, secret)
@@ -180,6 +189,10 @@ class Registry:
             bool(inbox or outbox),
             remote,
         )
+
+    def _check_not_reserved(self, name: str, holder: Reservation | None) -> None:
+        if (found := self.reservations().of_agent(name)) not in (None, holder):
+            raise AgentNameError(f"the name {name!r} is reserved for {found}; choose another")
 
     def _check_folders(self, new: AgentRecord) -> None:
         """The transport empties an outbox, so one must never be, or hold, anything else."""

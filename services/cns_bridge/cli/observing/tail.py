@@ -17,7 +17,8 @@ _LOOK_EVERY = 0.05
 
 
 def _names_in(record: Record) -> list[str]:
-    return [record.get("agent") or record["origin"], *(name for name, _ in record.get("copies", ()))]
+    recipients = [*(name for name, _ in record.get("copies", ())), *record.get("rest", ())]
+    return [record.get("agent") or record["origin"], *recipients]
 
 
 def _is_wanted(record: Record, name: str | None, thread: str | None) -> bool:
@@ -40,7 +41,7 @@ def _show(session: Session, moment: float, record: Record) -> None:
             "header": packet.header.to_dict(),
             "body": packet.body.to_dict(),
         }
-        route = f"{render.sender(packet)} -> {packet.header.destination_id}"
+        route = f"{render.sender(packet)} -> {record.get('topic') or packet.header.destination_id}"
         text = f"{render.short_id(record['id'])}  {route}  {render.kind(packet)}  {render.gist(packet)}"
     session.report({"event": record["event"], "time": moment, **facts}, f"{when}  {text}")
 

@@ -63,6 +63,13 @@ class AsyncAgent:
     remember = awaited(Agent.remember)
     recall = awaited(Agent.recall)
     forget = awaited(Agent.forget)
+    publish = awaited(Agent.publish)
+    subscribe = awaited(Agent.subscribe, computes=True)
+    unsubscribe = awaited(Agent.unsubscribe, computes=True)
+    subscriptions = awaited(Agent.subscriptions, computes=True)
+    last = awaited(Agent.last, computes=True)
+    topics = awaited(Agent.topics, computes=True)
+    topic_overview = awaited(Agent.topic_overview, computes=True)
     report_context = awaited(Agent.report_context, computes=True)
     capture_context = awaited(Agent.capture_context, computes=True)
 

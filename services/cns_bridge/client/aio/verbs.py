@@ -13,7 +13,8 @@ from cns_bridge.client.agent import Agent
 from cns_bridge.client.verbs.ledger import LedgerVerbs
 from cns_bridge.client.verbs.memory import MemoryVerbs
 from cns_bridge.client.verbs.reflex import ReflexVerbs
-from cns_bridge.protocol.packet import Packet
+from cns_bridge.client.verbs.topics import TopicVerbs
+from cns_bridge.protocol.packet import Body, Packet
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -39,7 +40,7 @@ class _Asked(BaseException):
         self.destination_id, self.message, self.keywords = destination_id, message, keywords
 
 
-class _StandIn(ReflexVerbs, LedgerVerbs, MemoryVerbs):
+class _StandIn(ReflexVerbs, LedgerVerbs, MemoryVerbs, TopicVerbs):
     def __init__(self, agent: Agent, reply: Packet | None = None) -> None:
         self.agent_id, self._agent, self._reply = agent.agent_id, agent, reply
         self.sent: list[Packet] = []
@@ -60,11 +61,14 @@ class _StandIn(ReflexVerbs, LedgerVerbs, MemoryVerbs):
         self.send(message=message, destination_id=destination_id, **keywords)
         raise _Asked(destination_id, message, {**keywords, "timeout": timeout})
 
+    def _answer_if_down(self, schema: str, data: dict[str, Any]) -> Body | None:
+        return None if self._reply else self._agent._answer_if_down(schema, data)
+
 
 def awaited(
     verb: Callable[Concatenate[Any, Arguments], Result], *, computes: bool = False
 ) -> Callable[Concatenate[_Speaker, Arguments], Coroutine[Any, Any, Result]]:
-    """`computes` is for a verb that reads a whole transcript, which is done off the event loop."""
+    """`computes` is for a verb that reads a whole transcript or may wait for a lock: it runs on a thread."""
 
     @wraps(verb)
     async def run(self: _Speaker, /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:

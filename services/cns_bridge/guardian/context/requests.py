@@ -73,7 +73,7 @@ class OpenRequests:
             return
         self.cursor = batch.end
         for record in batch.records:
-            if record["event"] != "routed":
+            if record["event"] != "routed" or "topic" in record:
                 continue
             packet = record["packet"]
             at = packet.rfind(_HEADER)
@@ -136,7 +136,8 @@ class OpenRequests:
     def _ask(self, record: dict[str, Any], time: float) -> None:
         asker = record["origin"]
         exempt = _SERVICES if asker in _SERVICES else _NEVER_OWING
-        waiting = [name for name, _ in record["copies"] if name not in exempt]
+        asked = [*(name for name, _ in record["copies"]), *record.get("rest", ())]
+        waiting = [name for name in asked if name not in exempt]
         if waiting and asker != "guardian" and len(record["id"]) <= _LONGEST_ID:
             requests = self._asked.setdefault(asker, {})
             request = requests[record["id"]] = _Request(time, waiting, record["packet"])

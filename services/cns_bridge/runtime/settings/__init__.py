@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.home.config import BusSettings, load_settings
+from cns_bridge.bus.home.config import load_settings
+from cns_bridge.bus.topics.rules import TopicSettings
 from cns_bridge.protocol.context import EscalationRule
 from cns_bridge.protocol.names import HUMAN, SERVICES, did_you_mean, legal_name
 from cns_bridge.runtime.settings.actions import ActionSettings, NmiSettings
@@ -18,7 +19,7 @@ from cns_bridge.runtime.settings.pincher import PincherSettings
 
 
 @dataclass(frozen=True)
-class Settings(BusSettings):
+class Settings(TopicSettings):
     agents: dict[str, AgentSettings] = field(default_factory=dict)
     poller: PollerSettings = field(default_factory=PollerSettings)
     models: dict[str, ModelSettings] = field(default_factory=dict)

@@ -1,10 +1,11 @@
 """Makes room for a packet in its recipients' inboxes, and adds their copies and its record to a batch."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from cns_bridge._native import canonical
 from cns_bridge.bus.home.directory import Directory
+from cns_bridge.bus.journal import Record
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.errors import HomeError, LimitError, PacketError
 from cns_bridge.protocol import signed
@@ -13,11 +14,11 @@ from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.names import did_you_mean
 from cns_bridge.protocol.packet import Header, Packet
 from cns_bridge.transport.routing.admission import Refusal
-from cns_bridge.transport.routing.batch import Batch
+from cns_bridge.transport.routing.batch import BLOCK, Batch
 from cns_bridge.transport.routing.inboxes import Inbox
 from cns_bridge.transport.routing.routed import Mark, Routed
+from cns_bridge.transport.routing.shares import Band
 
-BLOCK = 4096
 _SIGNATURE_ROOM = 256  # the signature object, with the longest name as its key id and as the destination
 
 
@@ -35,19 +36,25 @@ class Addresser:
     ) -> None:
         self._directory, self._inboxes, self._routed, self._limits = directory, inboxes, routed, limits
 
-    def payload(self, packet: Packet) -> bytes:
+    def payload(self, packet: Packet, room: int = 0) -> bytes:
+        """`room` is for what will be added to it later."""
         limits = self._limits
         try:
             payload = canonical.payload(
                 packet.header, packet.body, limits.max_nesting, limits.max_packet_bytes
             )
-            limits.check_size(len(payload) + _SIGNATURE_ROOM)
+            limits.check_size(len(payload) + _SIGNATURE_ROOM + room)
         except PacketError as error:
             raise Refusal.of(error, packet.header) from None
         return payload
 
-    def reserve(self, name: str, header: Header, limit: int) -> tuple[Inbox, str]:
-        """The recipient's inbox, with room set aside in it, and its secret."""
+    def reserve(
+        self, name: str, header: Header, limit: int = 0, replaces: Callable[[], bool] | None = None
+    ) -> tuple[Inbox, str]:
+        """The recipient's inbox, with room set aside in it, and its secret.
+
+        `limit` stands in for the setting. `replaces` says whether the packet takes the place of another.
+        """
         inbox = self._inboxes.get(name)
         if inbox is None:
             raise Refusal(
@@ -61,11 +68,12 @@ class Addresser:
             raise Refusal(
                 "recipient", f"the key of {name} is missing or damaged; see 'cns doctor'", header
             ) from None
-        if not inbox.reserve(limit):
-            error = LimitError(
-                "max_inbox_packets", self._limits.max_inbox_packets, f"the inbox of {name} is full"
-            )
-            raise Refusal.of(error, header)
+        most = self._limits.max_inbox_packets
+        if not (
+            inbox.reserve(limit or most, header)
+            or inbox.reserve_spare(most, header, self._answers(inbox, header), bool(replaces and replaces()))
+        ):
+            raise Refusal.of(LimitError("max_inbox_packets", most, f"the inbox of {name} is full"), header)
         return inbox, secret
 
     def record(
@@ -77,24 +85,48 @@ class Addresser:
         recipients: list[tuple[Inbox, str]],
         waited_ms: int = 0,
     ) -> None:
-        copies = []
-        for inbox, secret in recipients:
-            name = inbox.record.name
-            stem = filenames.make_stem(header, filenames.next_stamp(), waited_ms=waited_ms)
-            batch.copies.setdefault(inbox, []).append(
-                (stem, partial(seal, payload, header.destination_id, name, secret))
-            )
-            batch.weight += max(len(payload), BLOCK)
-            copies.append((name, stem))
-        self._routed.add(header.origin_id, header.packet_id, mark)
+        copies = [self.copy(batch, header, payload, recipient, waited_ms) for recipient in recipients]
+        record = self.routed_record(header, payload, mark, copies)
         if header.intent != Intent.HEARTBEAT:
-            batch.records.append(
-                {
-                    "event": "routed",
-                    "origin": header.origin_id,
-                    "id": header.packet_id,
-                    "mark": mark,
-                    "copies": copies,
-                    "packet": payload,
-                }
-            )
+            batch.records.append(record)
+
+    def copy(
+        self,
+        batch: Batch,
+        header: Header,
+        payload: bytes,
+        recipient: tuple[Inbox, str],
+        waited_ms: int,
+        ending: str = "",
+    ) -> tuple[str, str]:
+        """Returns the recipient's name and the copy's stem. `ending` replaces the last digits of its stamp."""
+        inbox, secret = recipient
+        name = inbox.record.name
+        stem = filenames.make_stem(header, filenames.next_stamp(), waited_ms=waited_ms)
+        if ending:
+            stem = stem[: 18 - len(ending)] + ending + stem[18:]
+        batch.copies.setdefault(inbox, []).append(
+            (stem, partial(seal, payload, header.destination_id, name, secret))
+        )
+        batch.weight += max(len(payload), BLOCK)
+        return name, stem
+
+    def routed_record(
+        self, header: Header, payload: bytes, mark: Mark, copies: list[tuple[str, str]]
+    ) -> Record:
+        """From now on the packet counts as routed, so the record must join the batch."""
+        self._routed.add(header.origin_id, header.packet_id, mark)
+        return {
+            "event": "routed",
+            "origin": header.origin_id,
+            "id": header.packet_id,
+            "mark": mark,
+            "copies": copies,
+            "packet": payload,
+        }
+
+    def _answers(self, inbox: Inbox, header: Header) -> Band | None:
+        """The band of a reply to something that the inbox's agent did send."""
+        if header.correlation_id and self._routed.get(inbox.record.name, header.correlation_id):
+            return Band.AWAITED if inbox.awaits(header.correlation_id) else Band.ANSWER
+        return None

@@ -14,6 +14,10 @@ from cns_bridge.transport.routing.outbox import Outbox
 log = logging.getLogger(__name__)
 
 RETRY_FILE = 1.0
+BLOCK = 4096
+# What broadcasts and publications may add to one batch: inboxes, each of which is opened and flushed, and bytes.
+FANNED_INBOXES = 16
+FANNED_WEIGHT = 96 * BLOCK
 
 
 @dataclass(slots=True)
@@ -53,3 +57,27 @@ class Batch:
     copies: dict[Inbox, list[Copy]] = field(default_factory=dict)
     originals: list[Original] = field(default_factory=list)
     weight: int = 0  # bytes to write, with each file counted as at least a block
+    superseded: list[tuple[Inbox, str]] = field(default_factory=list)  # stems to remove once it is published
+    shortened: int = 1  # what divides its bounds, while more urgent mail is about
+    is_closed: bool = False
+    _fanned_to: set[str] = field(default_factory=set)
+    _fanned_weight: int = 0
+
+    def close(self) -> None:
+        """Nothing more is to be sorted into it."""
+        self.is_closed = True
+
+    def has_room_for(self, name: str) -> bool:
+        """For one more copy of a packet that has many."""
+        return self._fanned_weight * self.shortened < FANNED_WEIGHT and (
+            name in self._fanned_to or len(self._fanned_to) * self.shortened < FANNED_INBOXES
+        )
+
+    def count_fanned(self, name: str, size: int) -> None:
+        self._fanned_to.add(name)
+        self._fanned_weight += size
+
+    def close_unless_room_for(self, size: int) -> None:
+        """So that the next packet, if it is like the last, need not be split."""
+        if (self._fanned_weight + size) * self.shortened > FANNED_WEIGHT:
+            self.close()

@@ -8,16 +8,21 @@ forwarded from there, so that inbox holds up no other.
 
 import heapq
 import logging
+import os
 import re
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import lru_cache
 
 from cns_bridge.bus.fs.folder import Folder, Place
+from cns_bridge.bus.fs.locks import reply_sign, signs_on
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.journal import Follower
 from cns_bridge.bus.mailbox import filenames
+from cns_bridge.protocol.packet import Header
+from cns_bridge.transport.routing.shares import Band, Shares
 
 log = logging.getLogger(__name__)
 
@@ -90,7 +95,7 @@ class Inbox:
         self.deferred: list[str] = []  # a heap of stems
         self._stage = stage
         self._at_most = 0  # packets in the inbox: the last count plus everything published since
-        self._reserved = 0  # in the batch being built
+        self._shares = Shares()
         self._recount_at = 0.0
         self._recovered = (0, 0)
         self._complained = False
@@ -126,24 +131,54 @@ class Inbox:
     def may_hold_staged(self, number: int) -> bool:
         return not self.reachable and number >= self._staged_from
 
-    def reserve(self, limit: int) -> bool:
+    def reserve(self, limit: int, header: Header) -> bool:
         """Makes room for one more packet, unless `limit` wait already."""
         if self._at_most + len(self.deferred) >= limit and (now := time.monotonic()) >= self._recount_at:
             try:
                 with self.place.open() as folder:
-                    self._at_most = sum(name[0] != "." for name in folder.names()) + self._reserved
+                    names = [name for name in folder.names() if name[0] != "."]
             except OSError:
-                self._at_most = self._reserved
+                names = []
+            self._at_most = len(names) + len(self._shares.reserved)
+            self._shares.recount(names + self.deferred)
             self._recount_at = now + 10 * (time.monotonic() - now)
         if self._at_most + len(self.deferred) >= limit:
             return False
         self._at_most += 1
-        self._reserved += 1
+        self._shares.add(header)
         return True
 
-    def unreserve(self) -> None:
-        self._at_most -= 1
-        self._reserved -= 1
+    def reserve_spare(self, limit: int, header: Header, answers: Band | None, replaces: bool) -> bool:
+        """After `reserve` has refused: the room that is kept above the limit. A replacement needs none."""
+        if not (replaces or self._shares.admit(header, answers, self._at_most + len(self.deferred), limit)):
+            return False
+        self._at_most += 1
+        self._shares.add(header)
+        return True
+
+    def awaits(self, packet_id: str) -> bool:
+        """Whether a reader may be waiting for the reply to a packet. Another host's signs cannot be seen."""
+        with suppress(OSError), self.place.open() as folder:
+            return self.record.remote or signs_on(folder).is_shown(reply_sign(filenames.tag(packet_id)))
+        return False
+
+    def holds(self, stem: str) -> bool:
+        """Whether that copy is still unread."""
+        with suppress(OSError), self.place.open() as folder:
+            if folder.status(stem + filenames.EXTENSION):
+                return True
+        return stem in self.deferred
+
+    def withdraw(self, stem: str) -> None:
+        """Removes a copy, unless a reader has taken it."""
+        is_deferred = stem in self.deferred
+        with suppress(OSError), (self.spool if is_deferred else self.place).open() as folder:
+            os.unlink(stem + filenames.EXTENSION, dir_fd=folder.fd)  # raises if it is gone
+            if is_deferred:
+                self.deferred.remove(stem)
+                heapq.heapify(self.deferred)
+            else:
+                self._at_most -= 1
 
     def stage_direct(self, number: int, copies: list[Copy]) -> Folder | None:
         """Stages in the inbox itself, and returns its open folder, or None if it is out of reach."""
@@ -165,11 +200,11 @@ class Inbox:
     def stage_deferred(self, number: int, copies: list[Copy]) -> Folder:
         folder = self.spool.open_or_make()
         self._stage.write(folder, number, copies)
-        self._at_most -= self._reserved
+        self._at_most -= len(self._shares.reserved)
         return folder
 
     def publish(self, folder: Folder, number: int, stems: Iterable[str], *, deferred: bool) -> None:
-        self._reserved = 0
+        self._shares.reserved.clear()
         try:
             for stem in stems:
                 self._stage.publish(folder, number, stem)

@@ -14,7 +14,7 @@ from cns_bridge.contracts.bounce import bounce
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import CEILINGS
-from cns_bridge.protocol.names import RECEIPT_SCHEMA
+from cns_bridge.protocol.names import RECEIPT_SCHEMA, TRANSPORT
 from cns_bridge.protocol.packet import Body, Header, Packet
 from cns_bridge.runtime.metrics import Metrics
 from cns_bridge.transport.routing import admission
@@ -25,7 +25,7 @@ from cns_bridge.transport.routing.routed import Mark, Routed
 
 log = logging.getLogger(__name__)
 
-NAME = "transport"
+NAME = TRANSPORT
 
 
 class Notices:
@@ -39,15 +39,13 @@ class Notices:
         )
 
     def receipt(self, batch: Batch, query: Header) -> None:
-        header = Header(
-            NAME, "", Intent.RESPONSE, query.priority, query.origin_id, correlation_id=query.packet_id
-        )
-        self._notify(
-            batch,
-            Packet(header, Body(message="routing", schema=RECEIPT_SCHEMA)),
-            query.origin_id,
-            query.packet_id,
-        )
+        answer = self.answer_to(query, Body(message="routing", schema=RECEIPT_SCHEMA))
+        self.notify(batch, answer, query.origin_id, query.packet_id)
+
+    def answer_to(self, query: Header, body: Body) -> Packet:
+        header = Header(NAME, intent=Intent.RESPONSE, priority=query.priority, correlation_id=query.packet_id)
+        header.destination_id = query.origin_id
+        return Packet(header, body)
 
     def refuse(self, batch: Batch, original: Original, refusal: Refusal, packet: Packet | None) -> None:
         """`packet` is what the file holds, if it was admitted."""
@@ -97,7 +95,7 @@ class Notices:
         if packet and (packet.is_bounce or packet.body.schema == RECEIPT_SCHEMA):
             return  # these never cause replies
         what = "the packet" if refusal.header else f"the file {letter.original_name!r}"
-        self._notify(
+        self.notify(
             batch,
             bounce(
                 NAME, letter.agent, refusal.header, f"{what} was not delivered: {letter.reason}", letter.id
@@ -105,7 +103,7 @@ class Notices:
             refusal_id,
         )
 
-    def _notify(self, batch: Batch, notice: Packet, *identity: str) -> None:
+    def notify(self, batch: Batch, notice: Packet, *identity: str) -> None:
         """Delivers a notice of the transport's own. A full inbox still takes as many notices again."""
         header = notice.header
         header.packet_id = derived_id("notice", *identity)

@@ -18,7 +18,7 @@ class Outbox:
         self.backlog = Backlog(filenames.is_mail, filenames.EXTENSION, limits)
         self.reachable = True
         self.unbroken = watched_so_far  # False until a scan after an outage, whose finds are of unknown age
-        self.evented = False
+        self.evented = self.is_gone = False
         self.watched = (0, 0)
         self.next_scan = self.last_served = 0.0
         self.litter: dict[str, float] = {}

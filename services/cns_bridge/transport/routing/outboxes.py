@@ -43,6 +43,11 @@ class Outboxes:
     def waiting(self) -> int:
         return sum(len(outbox.backlog.known) for outbox in list(self.by_path.values()))
 
+    @property
+    def shortened(self) -> int:
+        """Above 1 if the batch being taken should be short, since more urgent mail is about."""
+        return self._turns.shortened
+
     def update(self, records: Iterable[AgentRecord]) -> None:
         first = not self.by_path
         owners: dict[Path, dict[str, AgentRecord]] = {}
@@ -50,6 +55,7 @@ class Outboxes:
             owners.setdefault(record.outbox, {})[record.name] = record
         for path in self.by_path.keys() - owners.keys():
             gone = self.by_path.pop(path)
+            gone.is_gone = True
             self._watcher.remove(gone)
             self._busy.pop(gone, None)
             self._due.pop(gone, None)
@@ -120,6 +126,11 @@ class Outboxes:
     def end_batch(self) -> None:
         while self._opened:
             self._settle(self._opened.pop())
+
+    def reconsider(self, outbox: Outbox) -> None:
+        """After entries were put back in its backlog between batches."""
+        if not outbox.is_gone:
+            self._settle(outbox)
 
     def expect_mail(self, path: Path) -> None:
         """An agent that was just written to may answer, so poll its outbox quickly if it is polled."""

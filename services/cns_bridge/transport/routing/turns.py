@@ -13,10 +13,12 @@ _SHORT = 4
 class Turns:
     def __init__(self) -> None:
         self._owed = False
+        self.shortened = 1  # what the last batch's size was divided by
         self._urgency, self._until = "3", 0.0
 
     def next(self, busy: list[Outbox], size: int, now: float) -> tuple[list[Outbox], int]:
         """The outboxes, longest unserved first, and how many packets to take from them in all."""
+        self.shortened = 1
         if alone := len(busy) == 1:
             urgency = busy[0].backlog.queue.urgency()
         else:
@@ -29,7 +31,7 @@ class Turns:
                 return busy, size
         urgent = [outbox for outbox in busy if outbox.backlog.queue.urgency() == self._urgency]
         if not urgent or (self._owed and len(urgent) < len(busy)):
-            self._owed, size = False, max(1, size // _SHORT)
+            self._owed, self.shortened, size = False, _SHORT, max(1, size // _SHORT)
             return busy[:size], size
         self._owed = len(urgent) < len(busy)
         return urgent[:size], size

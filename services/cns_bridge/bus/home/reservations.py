@@ -1,0 +1,62 @@
+"""Names that a peer, a pool or a bridge has reserved: registry/NAME.reserved. bus/naming.py makes them."""
+
+import json
+import logging
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+from cns_bridge.protocol.names import is_legal
+
+log = logging.getLogger(__name__)
+
+Kind = Literal["peer", "pool", "bridge", "link"]
+SUFFIX = ".reserved"
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Reservation:
+    """A peer or a bridge has NAME and NAME.*, as agents and as topics. A pool has NAME and NAME-1, NAME-2..."""
+
+    name: str
+    kind: Kind
+
+    def __str__(self) -> str:
+        return f"the {self.kind} {self.name!r}"
+
+    def covers_agent(self, agent: str) -> bool:
+        if self.kind == "pool":
+            stem, _, number = agent.rpartition("-")
+            return agent == self.name or (stem == self.name and number.isdecimal())
+        return agent == self.name or self.covers_topic(agent)
+
+    def covers_topic(self, topic: str) -> bool:
+        return self.kind in ("peer", "bridge") and f"{topic}.".startswith(f"{self.name}.")
+
+
+class Reservations(tuple[Reservation, ...]):
+    @classmethod
+    def read(cls, registry: Path) -> "Reservations":
+        found = []
+        for file in sorted(os.listdir(registry)):
+            if (name := file.removesuffix(SUFFIX)) != file and is_legal(name):
+                try:
+                    stored = json.loads((registry / file).read_bytes())
+                    if stored["version"] != VERSION or stored["kind"] not in get_args(Kind):
+                        raise ValueError("it is of another release")
+                    found.append(Reservation(name, stored["kind"]))
+                except (FileNotFoundError, ValueError, LookupError, TypeError) as error:
+                    log.error("passing over %s: %s", registry / file, error)
+        return cls(found)
+
+    def of_agent(self, agent: str) -> Reservation | None:
+        return next((one for one in self if one.covers_agent(agent)), None)
+
+    def of_topic(self, topic: str) -> Reservation | None:
+        return next((one for one in self if one.covers_topic(topic)), None)
+
+    def is_local(self, agent: str) -> bool:
+        """Whether `*`, in a list or a broadcast, includes the agent."""
+        return not any(one.kind != "pool" and one.covers_agent(agent) for one in self)

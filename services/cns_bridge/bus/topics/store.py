@@ -1,0 +1,180 @@
+"""state/topics/topics.sqlite: subscriptions, retained values, and each topic's figures.
+
+It is no index: pruning may have taken the packets that it came from. The transport writes it, and commits
+it just before each batch, so every change must bear being made again. While no transport runs, a client
+may write it. Each takes `lock` first, and a transport shows its sign before that.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from cns_bridge.bus.fs.database import Format, open_database, open_snapshot, reporting, synchronous
+from cns_bridge.bus.fs.locks import lock_file
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.topics.activity import Activity
+from cns_bridge.protocol import envelope
+from cns_bridge.protocol.limits import CEILINGS
+from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.topics import ONE, REST, matches
+
+_SCHEMA = """
+    CREATE TABLE subscriptions (
+        agent TEXT, pattern TEXT, latest INTEGER, request BLOB, since INTEGER, PRIMARY KEY (agent, pattern)
+    ) WITHOUT ROWID;
+    CREATE TABLE retained (
+        serial INTEGER PRIMARY KEY AUTOINCREMENT, topic TEXT UNIQUE, time REAL, until REAL, packet BLOB
+    );
+    CREATE INDEX expiring ON retained (until) WHERE until IS NOT NULL;
+    CREATE TABLE activity (topic TEXT PRIMARY KEY, figures TEXT) WITHOUT ROWID;
+"""
+FORMAT = Format(
+    [_SCHEMA],
+    "restore it from a back-up, or move it away, subscribe again and publish the retained values again",
+)
+_FRESH = "(until IS NULL OR until > ?)"
+
+
+class Subscription(NamedTuple):
+    """`request` is the id of the packet that made it, and `since` the newest retained value's serial then."""
+
+    agent: str
+    pattern: str
+    latest: bool
+    request: bytes
+    since: int
+
+
+class Retained(NamedTuple):
+    serial: int
+    topic: str
+    time: float
+    until: float | None
+    payload: bytes
+
+    def replay(self, now: float) -> Packet:
+        """The publication as a latecomer gets it, unsigned."""
+        packet = Packet.from_bytes(self.payload, limits=CEILINGS)
+        age = max(0.0, now - self.time) + envelope.of(packet.body.data).get("age", 0)
+        packet.body.data = envelope.wrap(packet.body.data, retained=True, age=round(age, 3))
+        return packet
+
+
+def path_of(home: Home) -> Path:
+    return home.state / "topics" / "topics.sqlite"
+
+
+def lock(home: Home) -> AbstractContextManager[int]:
+    return lock_file(home.state_of("topics") / "lock", 30.0)
+
+
+class TopicStore:
+    """Changes are kept from `commit` on. A fault raises OSError or DamagedError."""
+
+    def __init__(self, path: Path, db: sqlite3.Connection) -> None:
+        self._path, self._db = path, db
+        self._counts: dict[str, int] = {}
+
+    @classmethod
+    def open(cls, home: Home) -> Self:
+        """For writing. Hold `lock`."""
+        path = path_of(home)
+        pragmas = f"PRAGMA journal_mode = WAL; {synchronous(home.settings.flushes)}"
+        return cls(path, open_database(path, FORMAT, pragmas))
+
+    @classmethod
+    def snapshot(cls, home: Home) -> Self:
+        """For reading, by anyone on the services' host."""
+        return cls(path_of(home), open_snapshot(path_of(home), FORMAT))
+
+    def subscriptions(self, agent: str | None = None) -> list[Subscription]:
+        rows = self._run(
+            "SELECT * FROM subscriptions" + (" WHERE agent = ?" if agent else ""), *filter(None, [agent])
+        )
+        return [Subscription(*row) for row in rows]
+
+    def subscription(self, agent: str, pattern: str) -> Subscription | None:
+        rows = self._run("SELECT * FROM subscriptions WHERE agent = ? AND pattern = ?", agent, pattern)
+        return Subscription(*rows[0]) if rows else None
+
+    def count_subscriptions(self, agent: str) -> int:
+        if agent not in self._counts:
+            ((self._counts[agent],),) = self._run("SELECT count(*) FROM subscriptions WHERE agent = ?", agent)
+        return self._counts[agent]
+
+    def subscribe(self, agent: str, pattern: str, latest: bool, request: bytes) -> None:
+        """Of a subscription that is there already, only `latest` changes."""
+        self._counts[agent] = self.count_subscriptions(agent) + (not self.subscription(agent, pattern))
+        self._change(
+            "INSERT INTO subscriptions VALUES (?, ?, ?, ?, (SELECT coalesce(max(serial), 0) FROM retained)) "
+            "ON CONFLICT (agent, pattern) DO UPDATE SET latest = excluded.latest",
+            *(agent, pattern, latest, request),
+        )
+
+    def unsubscribe(self, agent: str, pattern: str) -> bool:
+        """Says whether there was such a subscription."""
+        if found := bool(self.subscription(agent, pattern)):
+            self._counts[agent] = self.count_subscriptions(agent) - 1
+            self._change("DELETE FROM subscriptions WHERE agent = ? AND pattern = ?", agent, pattern)
+        return found
+
+    def last(self, topic: str, now: float) -> Retained | None:
+        rows = self._run(f"SELECT * FROM retained WHERE topic = ? AND {_FRESH}", topic, now)
+        return Retained(*rows[0]) if rows else None
+
+    def retained(self, now: float, pattern: str = REST) -> dict[str, float]:
+        """The matching topics that have a retained value, oldest first, each with when it was published."""
+        prefix = pattern.partition(ONE)[0]
+        query = f"SELECT topic, time FROM retained WHERE topic BETWEEN ? AND ? AND {_FRESH} ORDER BY serial"
+        rows = self._run(query, prefix, f"{prefix}~", now)
+        return {topic: time for topic, time in rows if matches(pattern, topic)}
+
+    def has_room_to_retain(self, topic: str, most: int, now: float) -> bool:
+        if self._run("SELECT 1 FROM retained WHERE topic = ?", topic):
+            return True
+        ((count,),) = self._run("SELECT count(*) FROM retained")
+        return bool(count < most or self._run("SELECT 1 FROM retained WHERE until <= ? LIMIT 1", now))
+
+    def retain(self, topic: str, payload: bytes, now: float, until: float | None) -> None:
+        self._change(
+            "INSERT OR REPLACE INTO retained (topic, time, until, packet) VALUES (?, ?, ?, ?)",
+            *(topic, now, until, payload),
+        )
+        self._change("DELETE FROM retained WHERE until <= ?", now)
+
+    def clear(self, topic: str) -> None:
+        self._change("DELETE FROM retained WHERE topic = ?", topic)
+
+    def activity(self) -> dict[str, Activity]:
+        return {topic: Activity(**json.loads(text)) for topic, text in self._run("SELECT * FROM activity")}
+
+    def note_activity(self, changed: Mapping[str, Activity], forgotten: Iterable[str]) -> None:
+        for topic in forgotten:
+            self._change("DELETE FROM activity WHERE topic = ?", topic)
+        for topic, activity in changed.items():
+            self._change("INSERT OR REPLACE INTO activity VALUES (?, ?)", topic, json.dumps(vars(activity)))
+
+    def names(self) -> list[str]:
+        """The topics that have been published on."""
+        return [
+            topic for (topic,) in self._run("SELECT topic FROM activity UNION SELECT topic FROM retained")
+        ]
+
+    def commit(self) -> None:
+        if self._db.in_transaction:
+            self._run("COMMIT")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _change(self, query: str, *values: object) -> None:
+        if not self._db.in_transaction:
+            self._run("BEGIN IMMEDIATE")
+        self._run(query, *values)
+
+    def _run(self, query: str, *values: object) -> list[Any]:
+        with reporting(self._path, FORMAT):
+            return self._db.execute(query, values).fetchall()

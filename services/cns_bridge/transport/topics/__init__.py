@@ -1,0 +1,1 @@
+"""Publications, and the requests that agents make about topics."""

@@ -1,0 +1,138 @@
+"""Turns a publication, or a request about topics, into work. A bus that has neither opens no store."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import islice
+
+from cns_bridge.bus.fs.database import DamagedError
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.topics import requests, store
+from cns_bridge.bus.topics.rules import TopicSettings
+from cns_bridge.contracts.schemas import SUBSCRIBE_SCHEMA, TOPICS_SCHEMA, UNSUBSCRIBE_SCHEMA
+from cns_bridge.errors import HomeError, PacketError
+from cns_bridge.protocol import envelope
+from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.names import TRANSPORT
+from cns_bridge.protocol.packet import Header, Packet
+from cns_bridge.runtime.metrics import Metrics
+from cns_bridge.transport.routing.admission import Refusal
+from cns_bridge.transport.routing.batch import Batch
+from cns_bridge.transport.routing.fanout import Tools
+from cns_bridge.transport.routing.inboxes import Inbox
+from cns_bridge.transport.routing.routed import Mark
+from cns_bridge.transport.routing.steps import Work
+from cns_bridge.transport.topics.delivery import Publication, Replay, clears
+from cns_bridge.transport.topics.state import Figures, TopicState
+
+log = logging.getLogger(__name__)
+
+_REPLAY_ROOM = 64  # bytes that `retained` and `age` add
+_THINNED_A_STEP = 32
+_NOTHING: tuple[None, ...] = ()
+
+
+class Topics:
+    """While the store cannot be opened, what needs it waits in its outbox, and other mail goes on."""
+
+    def __init__(self, home: Home, settings: TopicSettings, tools: Tools, metrics: Metrics) -> None:
+        self._home, self._settings, self._tools = home, settings, tools
+        self._figures = Figures(metrics)
+        self._state: TopicState | None = None
+        if store.path_of(home).exists():
+            try:
+                self._open()
+            except HomeError as error:
+                log.error("publications must wait: %s", error)
+
+    def publication(self, packet: Packet, mark: Mark | None, waited_ms: int) -> Work:
+        """`mark` is None for one that an earlier run began. Raises Refusal."""
+        header, asked, state = packet.header, envelope.of(packet.body.data), self._open()
+        topic, retain = asked["publish"], asked.get("retain", False)
+        copy = Packet(header, replace(packet.body, data=envelope.as_published(packet.body.data)))
+        payload = self._tools.addresser.payload(copy, _REPLAY_ROOM * retain)
+        with _refusing(header):
+            if header.destination_id != TRANSPORT:
+                raise PacketError(f"a publication must have {TRANSPORT!r} as its destination_id")
+            if mark:
+                state.rules.check_publish(header.origin_id, topic)
+            if mark and retain and not clears(packet):
+                requests.check_room_to_retain(state.store, state.rules, topic, self._tools.clock.now())
+        return Publication(self._tools, state, copy, payload, mark, waited_ms, retain).step
+
+    def request(self, packet: Packet, payload: bytes, mark: Mark) -> Work:
+        """The request is journalled, and a query answered, once all that it leads to is done."""
+        header, schema, state, tools = packet.header, packet.body.schema, self._open(), self._tools
+        if schema == TOPICS_SCHEMA:
+            state.note_figures()
+        with _refusing(header):
+            was_latest = schema == SUBSCRIBE_SCHEMA and state.is_latest(
+                packet.sender, requests.pattern_in(packet)
+            )
+            body = requests.answer(state.store, state.rules, packet, tools.clock.now())
+        answer = tools.notices.answer_to(header, body)
+        tools.addresser.payload(answer)
+        replay, thinning = None, iter(_NOTHING)
+        if schema in (SUBSCRIBE_SCHEMA, UNSUBSCRIBE_SCHEMA):
+            subscription = state.follow_store(header.origin_id, requests.pattern_in(packet))
+            if subscription and subscription.request == requests.request_key(packet):
+                replay = Replay(tools, state, subscription)
+            if subscription and subscription.latest and not was_latest:
+                thinning = state.latest_of(tools.inboxes[header.origin_id]).thin_out()
+
+        def step(batch: Batch) -> bool:
+            if len(list(islice(thinning, _THINNED_A_STEP))) == _THINNED_A_STEP or (
+                replay and not replay.step(batch)
+            ):
+                return False
+            first = len(batch.records)
+            tools.addresser.record(batch, header, payload, mark, [])
+            if header.intent == Intent.QUERY:
+                tools.notices.notify(batch, answer, header.origin_id, header.packet_id)
+            if schema not in (SUBSCRIBE_SCHEMA, UNSUBSCRIBE_SCHEMA):  # looking is no part of any story
+                for record in batch.records[first:]:
+                    record["ledger"] = False
+            return True
+
+        return step
+
+    def commit(self) -> None:
+        """Before the batch is."""
+        self._if_open(lambda state: state.store.commit())
+
+    def follow_registry(self) -> None:
+        self._if_open(TopicState.follow_registry)
+        self.commit()
+
+    def inbox_is_back(self, inbox: Inbox) -> None:
+        self._if_open(lambda state: state.inbox_is_back(inbox))
+
+    def tend(self) -> float | None:
+        return self._if_open(TopicState.tend)
+
+    def close(self) -> None:
+        if state := self._state:
+            with suppress(OSError, HomeError):  # they are only figures
+                state.note_figures()
+                state.store.commit()
+            state.store.close()
+
+    def _open(self) -> TopicState:
+        if self._state is None:
+            self._state = TopicState(self._home, self._settings, self._tools.inboxes, self._figures)
+        return self._state
+
+    def _if_open(self, action: Callable[[TopicState], float | None]) -> float | None:
+        try:
+            return action(self._state) if self._state else None
+        except DamagedError as error:
+            raise OSError(str(error)) from None  # the runner starts the transport afresh
+
+
+@contextmanager
+def _refusing(header: Header) -> Iterator[None]:
+    try:
+        yield
+    except PacketError as error:
+        raise Refusal.of(error, header) from None
