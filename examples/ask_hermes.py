@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from itertools import islice
 from pathlib import Path
 
 import cns_bridge
@@ -28,17 +29,19 @@ max_tokens_per_hr = 10000
 def be_the_model() -> None:
     """Any agent can be a tier. It says how sure it is, and what the answer cost."""
     with cns_bridge.connect("almanac") as almanac:
-        for _ in range(2):
-            with almanac.claim(timeout=None) as question:
-                answer, confidence = ("at 14:20", 0.9) if "tide" in question.body.message else ("maybe", 0.3)
-                almanac.reply(question, answer, data={"confidence": confidence, "tokens_used": 12})
+        for delivery in islice(almanac.deliveries(), 2):
+            answer, confidence = ("at 14:20", 0.9) if "tide" in delivery.packet.text else ("maybe", 0.3)
+            almanac.reply(delivery.packet, answer, data={"confidence": confidence, "tokens_used": 12})
+            delivery.ack()
 
 
 def be_the_person() -> None:
     """What you would do with `cns inbox` and `cns reply`."""
-    with cns_bridge.connect("human") as human, human.claim(timeout=None) as question:
-        print(f"  (a person is asked; the best answer so far is {question.body.data['best_answer']!r})")
-        human.reply(question, "no, wait for the fog to lift")
+    with cns_bridge.connect("human") as human:
+        for delivery in islice(human.deliveries(), 1):
+            print(f"  (a person is asked; the best answer so far is {delivery.packet.data['best_answer']!r})")
+            human.reply(delivery.packet, "no, wait for the fog to lift")
+            delivery.ack()
 
 
 def ask() -> None:

@@ -14,9 +14,7 @@ def main() -> None:
     with cns_bridge.connect("thermometer") as thermometer:
         readings = [{"message": f"engine at {c} C", "data": {"celsius": c}} for c in (71, 84, 103)]
         thermometer.send_many(readings, intent="sense", destination_id="logbook")
-        thermometer.send(
-            intent="alert", priority="critical", message="engine overheating", destination_id="logbook"
-        )
+        thermometer.tell("logbook", "engine overheating", intent="alert", priority="critical")
     print("Sent 4 packets. Read them with: cns recv --as logbook --all --wait 5")
 
 

@@ -4,22 +4,23 @@ cns up --detach
 python examples/request_response.py
 """
 
+import logging
 import multiprocessing
-from contextlib import suppress
 
 import cns_bridge
 
 DEPTHS = {"harbour": 12, "channel": 31}
 
 
+def sound(packet: cns_bridge.Packet) -> str:
+    """An error makes the packet a dead letter, and its sender is told."""
+    return f"{DEPTHS[packet.text]} m"
+
+
 def answer_soundings() -> None:
+    logging.disable(logging.WARNING)  # the worker would also log that error
     with cns_bridge.connect("sounder") as sounder:
-        while True:
-            # An error that leaves `claim` makes the packet a dead letter, and its sender is told.
-            with suppress(KeyError), sounder.claim(timeout=None) as packet:
-                if packet:
-                    metres = DEPTHS[packet.body.message]
-                    sounder.reply(packet, f"{metres} m", data={"metres": metres})
+        sounder.serve(sound)
 
 
 def main() -> None:
@@ -29,10 +30,10 @@ def main() -> None:
     with cns_bridge.connect("helm") as helm:
         for place in ("harbour", "atlantis", "channel"):
             try:
-                print(f"{place}: {helm.ask('sounder', place, timeout=30).body.message}")
+                print(f"{place}: {helm.ask('sounder', place, timeout=30).text}")
             except cns_bridge.BounceError as error:
                 print(f"{place}: {error}")
-            except TimeoutError as error:
+            except cns_bridge.AskTimeout as error:
                 raise SystemExit(str(error)) from None
 
 

@@ -14,11 +14,11 @@ ROLL_CALL = "example/roll-call/v1"
 
 
 def stand_by(name: str, station: str) -> None:
+    def report(packet: cns_bridge.Packet) -> str | None:
+        return f"{station} (pid {os.getpid()})" if packet.body.schema == ROLL_CALL else None
+
     with cns_bridge.connect(name) as agent:
-        while True:
-            with agent.claim(timeout=None) as packet:
-                if packet and packet.body.schema == ROLL_CALL:
-                    agent.reply(packet, f"{station} (pid {os.getpid()})")
+        agent.serve(report)
 
 
 def main() -> None:
@@ -33,8 +33,8 @@ def main() -> None:
         replies = captain.broadcast("all hands, report", schema=ROLL_CALL, timeout=15)
     if not replies:
         raise SystemExit("Nobody answered. Is the bus running? Start it with 'cns up --detach'.")
-    for reply in sorted(replies, key=lambda reply: reply.header.origin_id):
-        print(f"{reply.header.origin_id}: {reply.body.message}")
+    for reply in sorted(replies, key=lambda reply: reply.sender):
+        print(f"{reply.sender}: {reply.text}")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ Every command must succeed; show a failure as `$ COMMAND || echo $?`. In the out
 - `...` stands for any text within a line, and a line of only `...` for any number of lines.
 - An id (a UUID, or its first 8 digits) stands for a real one, the same throughout the page. The real one is
   typed wherever a later command has it.
-- A time of day with its date, a delay such as `+2.5 s`, and the width of a gap between words may differ.
+- A time with its date and zone, a delay such as `+2.5 s`, and the width of a gap between words may differ.
 
 A command that only looks (`LOOKS`) is repeated until it shows what the page does, and one that ends in `&` is
 given time to. Any other runs once, so have it wait, as `cns recv --wait 30` does.
@@ -43,7 +43,7 @@ OPT_OUT = "<!-- not typed -->"
 LOOKS = re.compile(r"cns (inbox|status|trace|ledger (search|summary)|\w+ (list|show)|reflex review$)")
 
 ID = r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{8}\b"
-VARYING = [r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", r"\+[\d.]+ (?:ms|s|min)\b", r" +"]
+VARYING = [r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?: [A-Z]{3,5}| [-+]\d+)?", r"\+[\d.]+ (?:ms|s|min)\b", r" +"]
 PIECE = re.compile("(" + "|".join([r"\.\.\.", ID, *VARYING]) + ")")
 
 
