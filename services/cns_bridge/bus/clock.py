@@ -15,6 +15,7 @@ from typing import NamedTuple
 from cns_bridge.bus.fs.folder import Fingerprint, fingerprint_of
 from cns_bridge.bus.fs.platform import LINUX, boot_id
 
+_JITTER = 0.05
 _STEADY = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # on macOS, the second counts sleep
 
 
@@ -92,12 +93,12 @@ class Clock:
         setting = self.setting()
         return setting.now() or time.time() + setting.ahead
 
-    def to_wall(self, moment: float) -> float:
-        """What the wall clock, as it is set now, shows at a moment of the bus's time."""
-        return moment - self.now() + time.time()
+    def ahead(self) -> float:
+        """Of the wall clock. Every process gets the very same figure, once the transport has seen the step."""
+        setting = self.setting()
+        ahead = now - time.time() if (now := setting.now()) else setting.ahead
+        return ahead if abs(ahead - setting.ahead) > _JITTER else setting.ahead
 
     def earliest(self, moment: float) -> float:
-        """`to_wall` for a past moment, counting later steps forward as time: a paused VM wakes with one."""
-        setting, wall = self.setting(), time.time()
-        ahead = (setting.now() or wall + setting.ahead) - wall
-        return moment - max(ahead, setting.ahead_at(moment))
+        """A past moment by the wall clock. A step forward since then counts as time: a paused VM wakes with one."""
+        return moment - max(self.ahead(), self._read[1].ahead_at(moment))

@@ -37,6 +37,7 @@ COMMANDS = {
         "recv": "mail.receiving:recv",
         "redeliver": "mail.receiving:redeliver",
         "reply": "mail.receiving:reply",
+        "later": "mail.later:later",
         "import": "mail.importing:import_files",
     },
     "Topics": {

@@ -87,6 +87,8 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs, TopicVerbs):
             data = envelope.admit(
                 envelope.wrap(data, thread=thread, attachments=files, ttl=ttl, delay=delay, at=when)
             )
+            if when and not packet_id:  # with one, it may be a resend
+                envelope.check_time_to_come(when, time.time())
         return self.signed(Packet(header, Body(data, message, schema=schema)))
 
     def compose_many(self, items: Iterable[Mapping[str, Any] | Packet | str], **shared: Any) -> list[Packet]:

@@ -34,6 +34,7 @@ class BusAgent(Agent):
         self.home, self._record = home, record
         self._key = home.registry.key(record.name)
         mailbox = BusMailbox(record.inbox, record.outbox, create_dirs=False, settings=home.settings)
+        mailbox.outbox.clock = home.clock
         super().__init__(record.name, mailbox, context, self._key.secret())
 
     def redeliver(self, packet_id: str, *, sender: str | None = None) -> Packet:

@@ -20,7 +20,7 @@ from cns_bridge.contracts.schemas import (
 from cns_bridge.contracts.telemetry import TelemetryFrame
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.enums import Intent, Priority
-from cns_bridge.protocol.ids import derived_id
+from cns_bridge.protocol.ids import derived_id, to_datetime
 from cns_bridge.protocol.names import BOUNCE_SCHEMA, HERMES, HUMAN, did_you_mean
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.settings.actions import REFLEX_SOURCES, NmiSettings
@@ -28,6 +28,7 @@ from cns_bridge.runtime.settings.actions import REFLEX_SOURCES, NmiSettings
 _MATCH_KEYS = ("reflex", "confidence", "match")
 # What a novel pulse carries beside its own fields, so that hermes can send one on as it came.
 _PASSENGERS = {*_MATCH_KEYS, "stimulus_id", "sender", "reason", "caused_by"}
+_JITTER = 0.25
 _PULSE_KEYS = ReasoningPulse.__dataclass_fields__.keys()
 
 Letter = dict[str, Any]  # the keywords of Agent.send
@@ -40,7 +41,7 @@ class Order:
     `seen` is when the stimulus or the pulse reached the bus, or None if it waited through an outage.
     `attempts` counts the times that its action was started. `crossing` names the trigger behind it, if any.
     `asked` is who must confirm it, within `patience` seconds of `asked_at` on the bus's clock, and `answer_id`
-    is their answer.
+    is their answer. `ahead` is how far that clock was ahead of the wall clock when `expires` was read.
     """
 
     origin: str
@@ -65,6 +66,7 @@ class Order:
     patience: float = 0.0
     answer_id: str | None = None
     confirmed: bool = False
+    ahead: float = 0.0
 
     @classmethod
     def read(cls, packet: Packet, seen: float | None, settings: NmiSettings) -> Self:
@@ -108,6 +110,16 @@ class Order:
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
         return cls(**{**data, "pulse": ReasoningPulse.from_dict(data["pulse"])})
+
+    def allow_for_the_clock(self, arrived: float, ahead: float) -> None:
+        """A reflex that seems to have `arrived` before it was written has seen the wall clock set back."""
+        self.ahead = ahead
+        if (
+            self.expires is not None
+            and (set_back := to_datetime(self.timestamp).timestamp() - arrived) > _JITTER
+        ):
+            self.expires -= set_back
+            self.seen = self.seen and self.seen - set_back
 
     def to_dict(self) -> dict[str, Any]:
         return {key.name: getattr(self, key.name) for key in fields(self)} | {"pulse": self.pulse.to_dict()}

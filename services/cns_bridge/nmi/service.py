@@ -76,7 +76,9 @@ class Nmi(MailService):
             listed = [request.to_dict() for request in self._confirmations.listed(packet.sender)]
             self._inform(packet, f"{len(listed)} open", {"confirmations": listed})
         else:
-            self._accept(Order.read(packet, claim.first_seen, self.settings.nmi), claim)
+            order = Order.read(packet, seen := claim.first_seen, self.settings.nmi)
+            order.allow_for_the_clock(seen or time.time(), self.home.clock.ahead())
+            self._accept(order, claim)
 
     def tick(self, now: float) -> float:
         """Does one thing a call, so that mail is looked at in between."""
@@ -149,6 +151,8 @@ class Nmi(MailService):
             self._admit(order, None)
 
     def _turned_away_as_late(self, order: Order, now: float) -> bool:
+        if not order.asked:  # the clock may have been set back while it waited for its turn
+            now += max(0.0, self.home.clock.ahead() - order.ahead)
         if order.expires is None or now <= order.expires:
             return False
         what = "confirmation" if order.asked else "reflex"

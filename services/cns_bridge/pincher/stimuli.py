@@ -59,7 +59,7 @@ class Stimuli:
         self._deciding = metrics.histogram(
             "reflex_latency_seconds", "From when the transport first saw a stimulus to the decision."
         )
-        self._ready_since = time.time()
+        self._ready_at = self._home.clock.now()
 
     def handle(self, claim: Claim) -> None:
         packet, first_seen, settings = claim.packet, claim.first_seen, self._settings
@@ -70,7 +70,9 @@ class Stimuli:
         found = self._reflexes.match(text)
         took, now = time.perf_counter() - began, time.time()
         reflex = self._reflexes[found.reflex] if found.reflex else None
-        stale = staleness(first_seen, self._ready_since, now, settings.pincher.max_age)
+        stale = staleness(
+            first_seen, self._home.clock.earliest(self._ready_at), now, settings.pincher.max_age
+        )
         nmi_online = is_online(self._home, "nmi", self._nmi_inbox, now, 0)
         decision = decide(
             reflex, sender, stale, settings.actions, nmi_online, found.confidence, found.confidence == 1

@@ -1,8 +1,9 @@
-"""Returns the claims of dead readers in every inbox, also where no other reader is left to do it."""
+"""Returns dead readers' claims and due retries in every inbox, also where no reader is left to do it."""
 
 import logging
 from contextlib import suppress
 from functools import partial
+from math import inf
 from pathlib import Path
 
 from cns_bridge.bus.dead.letters import DeadLetter, DeadLetters
@@ -10,7 +11,7 @@ from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.fs.locks import signs_on
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.directory import ChangeSensor, Directory
-from cns_bridge.bus.mailbox import claims
+from cns_bridge.bus.mailbox import claims, timetable
 from cns_bridge.bus.mailbox.filenames import EXTENSION
 from cns_bridge.bus.mailbox.policy import Policy
 from cns_bridge.client.agent import Agent
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 
 class Sweeper:
     def __init__(self, home: Home, agent: Agent) -> None:
-        self._settings, self._agent = home.settings, agent
+        self._settings, self._agent, self._clock = home.settings, agent, home.clock
         self._directory = Directory(home.registry)
         self._sensors: dict[Path, ChangeSensor] = {}
         self.remote_agents: list[str] = []
@@ -50,8 +51,10 @@ class Sweeper:
     def _sweep(self, inbox: Path) -> int:
         self._claimed.add(inbox)
         with Place(inbox).open() as folder:
-            found = claims.claims_among(folder.names())
-            if not found:
+            names = folder.names()
+            found = claims.claims_among(names)
+            _, wait = timetable.return_due(folder, names, self._clock.now(), EXTENSION)
+            if not found and wait == inf:
                 self._claimed.remove(inbox)
             give_up = partial(self._give_up, inbox, folder)
             count = claims.return_dead_claims(

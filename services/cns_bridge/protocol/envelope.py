@@ -23,6 +23,7 @@ LONGEST_SPAN = 10 * 366 * 86400
 MAX_NAME = 255
 MAX_ATTACHMENTS = 100
 
+_PAST_SLACK = 2.0
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
 _MEDIA_TYPE = re.compile(r"[\w!#$&^.+-]{1,127}/[\w!#$&^.+-]{1,127}(;[ -~]{1,127})?", re.ASCII)
 
@@ -137,6 +138,13 @@ def as_published(data: dict[str, Any]) -> dict[str, Any]:
     """The `data` of a publication as its subscribers get it."""
     kept = {name: value for name, value in of(data).items() if name not in ("publish", "retain")}
     return wrap(without(data), **kept, topic=of(data)["publish"])
+
+
+def check_time_to_come(at: str, now: float) -> None:
+    """For an `at` that `admit` has passed. A time just gone by was meant for now."""
+    ahead = datetime.fromisoformat(at).timestamp() - now
+    if not -_PAST_SLACK <= ahead <= LONGEST_SPAN:
+        raise PacketError(f"the time {at} is {'in the past' if ahead < 0 else 'more than ten years away'}")
 
 
 def _is_name(value: object) -> bool:

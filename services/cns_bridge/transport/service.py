@@ -16,6 +16,7 @@ from cns_bridge.errors import HomeError, PacketError
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import PacketFile
 from cns_bridge.runtime.service import LONGEST_STEP, Context, Service
+from cns_bridge.transport.later.judge import Later
 from cns_bridge.transport.routing.batch import Batch
 from cns_bridge.transport.routing.gathering import Gathering
 from cns_bridge.transport.routing.inboxes import Copy, Inbox, Stage
@@ -26,6 +27,7 @@ from cns_bridge.transport.routing.sorter import Sorter
 from cns_bridge.transport.routing.steps import RETRY_STALLED
 from cns_bridge.transport.upkeep.pruning import Pruning, requests_folder
 from cns_bridge.transport.upkeep.rotation import Rotations
+from cns_bridge.transport.upkeep.timekeeper import Timekeeper
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +53,7 @@ class Transport(Service):
             self._routed.catch_up()
             self._stage = Stage(home)
             self._stage.committed = self._journal.cursor.number
+            clock = Timekeeper(home, lambda: self._journal.next_number)
             self._pruning = Pruning(home, self._journal, self._inboxes, self.settings.ledger.retention_days)
             stack.callback(self._pruning.note_head)
             wake_on = home.registry.folder, home.registry.keys, requests_folder(home)
@@ -58,7 +61,8 @@ class Transport(Service):
             self._follow_registry()
             self._signs = signs_on(stack.enter_context(self._inboxes[NAME].place.open()))
             self._signs.show(agent_sign(NAME))
-            self._sorter = Sorter(context, self._directory, self._inboxes, self._routed)
+            self._later = Later(context, self._directory, self._routed, clock)
+            self._sorter = Sorter(context, self._directory, self._inboxes, self._routed, self._later)
             stack.callback(self._sorter.topics.close)
             self._resources = stack.pop_all()
         self._rotations = Rotations(home.registry, self._outboxes, self._inboxes)
@@ -80,7 +84,8 @@ class Transport(Service):
                 if self._follow_registry():
                     self._sorter.follow_registry()
                 self._rotations.look()
-            self._pause = self._gather_or_route()
+            self._later.look_at_the_clock()
+            self._pause = min(self._gather_or_route(), self._later.advance())
             if self._sorter.steps.jobs:
                 self._tend_steps()
             if (pause := self._sorter.topics.tend()) is not None:
@@ -146,6 +151,7 @@ class Transport(Service):
             if batch.weight >= BATCH_WEIGHT or batch.is_closed:
                 break
         if has_work := bool(batch.originals or batch.records):
+            self._later.before_commit(batch)
             number = self._journal.next_number
             staged: list[tuple[Inbox, Folder, bool]] = []
             for inbox, copies in batch.copies.items():

@@ -57,7 +57,9 @@ def replay(home: Home, found: Found) -> None:
     """Puts the file back where it failed. It is verified there again, so a forgery stays refused."""
     letter, owner, packet = found.letter, found.owner, found.packet()
     stem = filenames.make_stem(
-        packet.header if packet else None, filenames.next_stamp(), waited_ms=filenames.UNKNOWN_WAIT
+        packet.header if packet else None,
+        filenames.next_stamp() + int(home.clock.ahead() * 1e9),
+        waited_ms=filenames.UNKNOWN_WAIT,
     )
     if letter.stage == "inbox":
         found.store.revive(letter, Place(owner.inbox), stem + filenames.EXTENSION)

@@ -14,6 +14,7 @@ from typing import Self
 from cns_bridge._native.files import Directory, Status, fingerprint, fingerprint_of, flush_file, write_all
 from cns_bridge._native.stamps import temporary_name
 from cns_bridge.bus.fs.platform import LINUX
+from cns_bridge.protocol.limits import CEILINGS
 
 __all__ = [
     "Fingerprint",
@@ -78,6 +79,15 @@ class Folder(Directory):
             raise
         if flush:
             self.flush()
+
+    def now(self) -> float:
+        """The time on the clock that dates its files, which may be another host's."""
+        name = temporary_name()
+        self.create(name, b"")
+        try:
+            return self.read(name, CEILINGS)[1].st_mtime_ns / 1e9
+        finally:
+            self.discard(name)
 
     def flush(self) -> None:
         """Makes the directory's entries durable, where the filesystem has such a thing."""

@@ -27,6 +27,7 @@ class Home:
         self.journal = self.path / "bus" / "journal"
         self.deferred = self.path / "bus" / "deferred"
         self.later = self.path / "bus" / "later"
+        self.schedules = self.state / "schedules"
         self.clock = Clock(self.state / "clock")
         self.registry = Registry(self.path)
         self.journal_key = KeyFile(self.registry.keys / "journal.secret")

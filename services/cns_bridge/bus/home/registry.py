@@ -174,8 +174,9 @@ class Registry:
             key.write(secret or new_secret())
 
     def mail_folders(self, record: AgentRecord) -> tuple[Path, ...]:
-        """Where packets signed with the agent's key wait for it."""
-        return self._home / "bus" / "deferred" / record.name, record.inbox, record.dead_letters
+        """Where packets signed with the agent's key wait."""
+        bus = self._home / "bus"
+        return bus / "deferred" / record.name, record.inbox, record.dead_letters, bus / "later" / record.name
 
     def _record(
         self, name: str, inbox: str | None, outbox: str | None, loose: bool, remote: bool = False

@@ -85,7 +85,7 @@ class Backlog(Lineup):
 
     def retry_due(self, folder: Callable[[], Folder], now: float) -> None:
         for name in [name for name, due in self._retries.items() if due <= now]:
-            self.notice(folder, name, now)
+            self.notice(folder, name, None)
         self.next_retry = min(self._retries.values(), default=inf)
 
     def forget(self, name: str) -> None:

@@ -2,19 +2,33 @@
 
 import time
 from collections.abc import Sequence
+from math import inf
 
 from cns_bridge._native.stamps import temporary_name
+from cns_bridge.bus.clock import Clock, steady
 from cns_bridge.bus.fs import filesystems
 from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.home.config import BusSettings
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.protocol.packet import Packet
 
+_STEP = 0.05  # seconds by which the wall clock must move against the steady one to count as set
 _ONE_FLUSH_FROM = 8  # files; below this, flushing each beats flushing the filesystem
 
 
 class Outbox:
-    def __init__(self, place: Place, settings: BusSettings, extension: str = filenames.EXTENSION) -> None:
+    """Names are stamped on the bus's `clock`, and after all that wait, so they keep their order."""
+
+    def __init__(
+        self,
+        place: Place,
+        settings: BusSettings,
+        extension: str = filenames.EXTENSION,
+        clock: Clock | None = None,
+    ) -> None:
+        self.clock = clock or Clock()
+        self._last = self._ahead = 0
+        self._wall_at_boot = inf
         self._place, self._extension = place, extension
         self._limits, self._flushes = settings.limits, settings.flushes
 
@@ -56,8 +70,22 @@ class Outbox:
         if self._flushes:
             filesystems.flush_filesystem(folder.fd)
 
+    def _stamp(self, folder: Folder) -> int:
+        wall = time.time_ns()
+        if abs((wall_at_boot := wall / 1e9 - steady()) - self._wall_at_boot) > _STEP:  # or it is the first
+            stamps = (
+                filenames.stamp_of(name)
+                for name in folder.names()
+                if filenames.stem_of(name, self._extension)
+            )
+            self._last = max(self._last, max((stamp for stamp in stamps if stamp < 1 << 63), default=0))
+            self._ahead = max(int(self.clock.ahead() * 1e9), self._last - time.time_ns())
+            self._wall_at_boot = wall_at_boot
+        self._last = stamp = max(wall + self._ahead, self._last + 1)
+        return stamp
+
     def _publish(self, folder: Folder, temporary: str, packet: Packet) -> str:
-        name = filenames.make_stem(packet.header, filenames.next_stamp()) + self._extension
+        name = filenames.make_stem(packet.header, self._stamp(folder)) + self._extension
         attempts = 20
         while True:
             try:

@@ -28,6 +28,7 @@ from cns_bridge.bus.mailbox.inbox import Inbox, Visit
 from cns_bridge.bus.mailbox.policy import Policy
 from cns_bridge.contracts.bounce import salvage_header
 from cns_bridge.errors import HomeError, MalformedError, PacketError
+from cns_bridge.protocol import envelope
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.packet import Packet, PacketFile
 
@@ -250,6 +251,9 @@ class Reader:
                 data, status = visit.folder.read(entry.name, self._limits)
                 file = PacketFile(data, self._limits)
                 if self._policy.admits(file):
+                    if entry.stem[28] < "8" and self._has_expired(visit, entry, file.packet, status):
+                        backlog.pass_over(entry, status)  # the transport takes it, and tells its sender
+                        return None
                     return file.packet, status
                 backlog.pass_over(entry, None if entry.ours else status)
             except PacketError as error:
@@ -263,6 +267,14 @@ class Reader:
             log.warning("cannot read %r yet: %s", entry.name, error)
             backlog.retry(entry, _RETRY_READ)
         return None
+
+    def _has_expired(self, visit: Visit, entry: Entry, packet: Packet, status: Status) -> bool:
+        if not (entry.ours and "ttl" in envelope.of(packet.body.data)):
+            return False
+        if (now := self._policy.clock.setting().now()) is None:
+            # The services' clock is out of sight and ours may be wrong, so the filesystem times the wait.
+            now = filenames.stamp_of(entry.stem) / 1e9 + visit.folder.now() - status.st_mtime_ns / 1e9
+        return now >= filenames.deadline_of(entry.stem)
 
     def _refuse(
         self, visit: Visit, entry: Entry, data: bytes, status: Status | None, error: PacketError

@@ -38,9 +38,11 @@ def _resign(folder: Folder, name: str, agent: str, old: str, new: str) -> bool:
         packet = Packet.from_bytes(data, old, limits=CEILINGS)
     except PacketError:
         return False
-    # Agents that share an inbox may share a secret too. A refused packet is signed by its sender.
-    refused = folder.path.endswith(DEAD_LETTERS) and packet.header.origin_id.lower() == agent
-    if old == new or not (refused or packet.header.destination_id.lower() == agent):
+    # Agents that share an inbox may share a secret too. A refused or delayed packet is signed by its sender.
+    unsent = (
+        folder.path.endswith((DEAD_LETTERS, f"/later/{agent}")) and packet.header.origin_id.lower() == agent
+    )
+    if old == new or not (unsent or packet.header.destination_id.lower() == agent):
         return False
     before = packet.signature.value.encode()
     packet.sign(new, packet.signature.key_id)

@@ -61,7 +61,7 @@ def mailbox_state(home: Home, record: AgentRecord, now: float, window: float) ->
         waiting=len(waiting),
         claimed=len(claims_among(names)),
         unsent=sum(map(filenames.is_mail, outbox or [])),
-        oldest_seconds=max(0.0, now - int(oldest, 16) / 1e9) if oldest else None,
+        oldest_seconds=max(0.0, now + home.clock.ahead() - int(oldest, 16) / 1e9) if oldest else None,
     )
 
 

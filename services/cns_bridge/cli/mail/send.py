@@ -16,6 +16,7 @@ from cns_bridge.cli.mail.attachments import (
     save_option,
     thread_option,
 )
+from cns_bridge.cli.mail.later import delay_options, seconds_until_due, ttl_option
 from cns_bridge.cli.session import SECONDS, Session, agent_names, command
 from cns_bridge.errors import BounceError, CnsError, PacketError
 from cns_bridge.protocol.enums import Intent, Priority
@@ -87,6 +88,8 @@ def warn_if_stopped(session: Session) -> None:
 @priority_option
 @data_option
 @schema_option
+@ttl_option
+@delay_options
 @thread_option
 @attach_option
 def send(session: Session, to: str, text: str | None, **fields: Any) -> None:
@@ -108,11 +111,15 @@ def send(session: Session, to: str, text: str | None, **fields: Any) -> None:
 @command()
 @click.argument("to", shell_complete=agent_names)
 @click.argument("text", required=False)
-@click.option("--timeout", type=SECONDS, default=30.0, show_default=True, help="How long to wait.")
+@click.option(
+    "--timeout", type=SECONDS, default=30.0, show_default=True, help="How long to wait, once it is due."
+)
 @intent_option
 @priority_option
 @data_option
 @schema_option
+@ttl_option
+@delay_options
 @thread_option
 @attach_option
 @save_option
@@ -128,6 +135,7 @@ def ask(
       cns ask upper hello
     """
     check_recipient(session, to, min(timeout, _NEW_AGENT_GRACE))
+    timeout += seconds_until_due(fields)
     fields["intent"] = fields["intent"] or Intent.QUERY
     read_attachments(session, fields)
     message = session.text(text)

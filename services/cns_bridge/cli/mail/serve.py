@@ -20,15 +20,29 @@ from cns_bridge.protocol.names import SERVICES
 )
 @click.option("--timeout", type=SECONDS, default=60.0, show_default=True, help="Seconds for each.")
 @click.option(
+    "--retries",
+    type=click.IntRange(0, 10_000),
+    default=0,
+    show_default=True,
+    help="Further tries after a failure, with growing pauses.",
+)
+@click.option(
     "--packet", is_flag=True, help="Give the command the whole packet as JSON, not only its message."
 )
 def serve(
-    session: Session, name: str, run: tuple[str, ...], workers: int, timeout: float, packet: bool
+    session: Session,
+    name: str,
+    run: tuple[str, ...],
+    workers: int,
+    timeout: float,
+    retries: int,
+    packet: bool,
 ) -> None:
     """Make any command an agent, adding NAME if it is new.
 
     For each packet the command runs once, with the message on standard input. Its standard output is
-    the reply. If it fails, the packet becomes a dead letter and the sender is told why.
+    the reply. If it fails, and has no retry left, the packet becomes a dead letter and the sender is
+    told why.
 
     \b
     Example:
@@ -52,7 +66,7 @@ def serve(
         signal.signal(number, lambda *_: os.write(stop_write, b"."))
     to_terminal(agent.agent_id)
     server = CommandAgent(
-        agent, AgentSettings(list(run), timeout, workers, "packet" if packet else "message")
+        agent, AgentSettings(list(run), timeout, workers, "packet" if packet else "message", retries=retries)
     )
     server.start()
     hint = "" if session.is_running() else " The bus is not running; start it with 'cns up --detach'."

@@ -12,7 +12,6 @@ from cns_bridge.contracts.schemas import QUESTION_SCHEMA
 from cns_bridge.integrations.model.answers import instructions, read_answer
 from cns_bridge.integrations.model.endpoint import Endpoint
 from cns_bridge.protocol.enums import Intent
-from cns_bridge.protocol.ids import derived_id
 from cns_bridge.runtime.settings.models import ModelSettings
 from cns_bridge.runtime.workers.threads import WorkCancelled, Workers, WorkFailed
 
@@ -63,8 +62,7 @@ class ModelAgent(Workers):
             "model": settings.model,
             **({"action": answer.action} if answer.action else {}),
         }
-        reply_id = derived_id("reply", self.agent.agent_id, header.origin_id, header.packet_id)
-        self.agent.reply(packet, answer.text, data=data, packet_id=reply_id)
+        self.reply(packet, answer.text, data)
 
     def stop(self) -> None:
         super().stop()

@@ -11,6 +11,7 @@ from cns_bridge.runtime.settings.actions import ActionSettings, NmiSettings
 from cns_bridge.runtime.settings.agents import AgentSettings, PollerSettings
 from cns_bridge.runtime.settings.escalator import EscalatorSettings, RuleSettings, TierSettings
 from cns_bridge.runtime.settings.guardian import GuardianSettings
+from cns_bridge.runtime.settings.later import LaterSettings, ScheduleSettings
 from cns_bridge.runtime.settings.ledger import LedgerSettings
 from cns_bridge.runtime.settings.models import ModelSettings
 from cns_bridge.runtime.settings.mood import MoodSettings
@@ -30,6 +31,8 @@ class Settings(TopicSettings):
     rules: list[RuleSettings] = field(default_factory=list)
     escalation: list[EscalationRule] = field(default_factory=lambda: [EscalationRule()])
     escalator: EscalatorSettings = field(default_factory=EscalatorSettings)
+    schedules: dict[str, ScheduleSettings] = field(default_factory=dict)
+    later: LaterSettings = field(default_factory=LaterSettings)
     ledger: LedgerSettings = field(default_factory=LedgerSettings)
     guardian: GuardianSettings = field(default_factory=GuardianSettings)
     mood: MoodSettings = field(default_factory=MoodSettings)

@@ -20,6 +20,7 @@ class AgentSettings:
     workers: int = field(default=1, metadata={"min": 1, "max": 256})
     input: Literal["message", "packet"] = "message"
     directory: str | None = None
+    retries: int = field(default=0, metadata={"min": 0, "max": 10_000})
 
     def __post_init__(self) -> None:
         check_command(self.run)

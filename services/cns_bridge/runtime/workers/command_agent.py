@@ -6,7 +6,6 @@ from collections.abc import Callable
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.protocol.enums import Intent
-from cns_bridge.protocol.ids import derived_id
 from cns_bridge.runtime.settings.agents import AgentSettings
 from cns_bridge.runtime.workers.process import run_command
 from cns_bridge.runtime.workers.threads import WorkCancelled, Workers, WorkFailed
@@ -18,7 +17,7 @@ class CommandAgent(Workers):
     def __init__(
         self, agent: BusAgent, settings: AgentSettings, observe: Callable[[str, float], None] | None = None
     ) -> None:
-        super().__init__(agent, settings.workers, observe)
+        super().__init__(agent, settings.workers, observe, settings.retries)
         self._settings = settings
 
     def work(self, claim: Claim) -> None:
@@ -33,6 +32,7 @@ class CommandAgent(Workers):
                 "CNS_HOME": str(agent.home.path),
                 "CNS_AGENT": agent.agent_id,
                 "CNS_FROM": header.origin_id if _PLAIN_ID.fullmatch(header.origin_id) else "",
+                "CNS_ATTEMPT": str(claim.attempt),
                 "CNS_INTENT": header.intent,
                 "CNS_PACKET_ID": header.packet_id if _PLAIN_ID.fullmatch(header.packet_id) else "",
             },
@@ -45,5 +45,4 @@ class CommandAgent(Workers):
             raise WorkFailed(outcome.reason)
         # Answering an answer would set two command agents talking to each other for ever.
         if header.intent != Intent.RESPONSE:
-            reply_id = derived_id("reply", agent.agent_id, header.origin_id, header.packet_id)
-            agent.reply(packet, outcome.stdout.decode(errors="replace").rstrip("\r\n"), packet_id=reply_id)
+            self.reply(packet, outcome.stdout.decode(errors="replace").rstrip("\r\n"))

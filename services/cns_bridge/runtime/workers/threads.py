@@ -5,23 +5,27 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from cns_bridge.bus.mailbox.handled import HandledIds
 from cns_bridge.bus.mailbox.reader import Claim
+from cns_bridge.bus.mailbox.timetable import pause_after
 from cns_bridge.client.connection import BusAgent
-from cns_bridge.errors import CnsError, PacketError
+from cns_bridge.errors import CnsError, HomeError, PacketError
 from cns_bridge.protocol.enums import Intent
-from cns_bridge.protocol.packet import Header
+from cns_bridge.protocol.ids import derived_id
+from cns_bridge.protocol.packet import Header, Packet
 from cns_bridge.runtime.service import DISK_ERRORS
 
 log = logging.getLogger(__name__)
 
-OUTCOMES = ("done", "failed", "skipped")
+OUTCOMES = ("done", "failed", "retried", "skipped")
 _STOP_GRACE = 2.0
+_DISK_PAUSE = 0.5
 
 
 class WorkFailed(CnsError):
-    """The packet becomes a dead letter with this reason, and its sender is told."""
+    """With no retry left, the packet becomes a dead letter with this reason, and its sender is told."""
 
 
 class WorkCancelled(CnsError):
@@ -32,9 +36,13 @@ class Workers:
     """Subclasses give `work`. Notices and repeats never reach it, and loose packets become dead letters."""
 
     def __init__(
-        self, agent: BusAgent, count: int, observe: Callable[[str, float], None] | None = None
+        self,
+        agent: BusAgent,
+        count: int,
+        observe: Callable[[str, float], None] | None = None,
+        retries: int = 0,
     ) -> None:
-        self.agent = agent
+        self.agent, self._retries = agent, retries
         self._observe = observe
         path = agent.home.state_of("handled") / f"{agent.agent_id}.sqlite"
         self._handled = HandledIds(path, flush=agent.home.settings.flushes, shared=True)
@@ -47,8 +55,26 @@ class Workers:
         ]
 
     def work(self, claim: Claim) -> None:
-        """Handles `claim.packet` and sends any reply. May raise WorkFailed or WorkCancelled."""
+        """Handles `claim.packet` and sends any answer by `reply`. May raise WorkFailed or WorkCancelled."""
         raise NotImplementedError
+
+    def reply(self, packet: Packet, message: str, data: dict[str, Any] | None = None) -> None:
+        """Waits for as long as the disk refuses it, since giving up would mean doing the work again."""
+        reply_id = derived_id("reply", self.agent.agent_id, packet.sender, packet.id)
+        complained = False
+        while True:
+            try:
+                self.agent.reply(packet, message, data=data, packet_id=reply_id)
+                return
+            except (OSError, HomeError) as error:
+                if not complained:
+                    log.error(
+                        "%s cannot send its reply, and will keep trying: %s", self.agent.agent_id, error
+                    )
+                complained = True
+            if self.should_cancel():
+                raise WorkCancelled
+            time.sleep(_DISK_PAUSE)
 
     def should_cancel(self) -> bool:
         return time.monotonic() >= self._cancel_at
@@ -109,22 +135,39 @@ class Workers:
                 log.warning("%s was told: %s", name, packet.body.message)
             claim.finish()
             return "skipped"
+        if packet.is_loose:
+            claim.fail("it came from an unsigned file, and those never reach a command")
+            return "failed"
         try:
-            if packet.is_loose:
-                raise WorkFailed("it came from an unsigned file, and those never reach a command")
             self.work(claim)
         except WorkCancelled:
             claim.release()
             return "skipped"
-        except DISK_ERRORS:
-            raise
         except Exception as error:
-            expected = isinstance(error, WorkFailed | PacketError)
-            log.warning(
-                "%s failed on packet %r: %s", name, packet.header.packet_id, error, exc_info=not expected
-            )
-            claim.fail(str(error) if expected else f"{type(error).__name__}: {error}")
-            return "failed"
-        self._handled.add(packet.header)
+            return self._failed(claim, error)
+        # If it cannot be noted, only a copy that someone put back would be run again.
+        try:
+            self._handled.add(packet.header)
+        except DISK_ERRORS as error:
+            log.warning("%s cannot note that it has handled packet %r: %s", name, packet.id, error)
         claim.finish()
         return "done"
+
+    def _failed(self, claim: Claim, error: Exception) -> str:
+        expected = isinstance(error, WorkFailed | PacketError)
+        reason = str(error) if expected else f"{type(error).__name__}: {error}"
+        again = claim.attempt <= self._retries
+        then = f"; trying again in {pause_after(claim.attempt):g} s" if again else ""
+        log.warning(
+            "%s failed on packet %r: %s%s",
+            self.agent.agent_id,
+            claim.packet.id,
+            error,
+            then,
+            exc_info=not expected,
+        )
+        if again:
+            claim.retry()
+            return "retried"
+        claim.fail(reason if claim.attempt == 1 else f"after {claim.attempt} attempts: {reason}")
+        return "failed"

@@ -6,13 +6,13 @@ from functools import partial
 from cns_bridge._native import canonical
 from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.journal import Record
-from cns_bridge.bus.mailbox import filenames
 from cns_bridge.errors import HomeError, LimitError, PacketError
 from cns_bridge.protocol import signed
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.names import did_you_mean
 from cns_bridge.protocol.packet import Header, Packet
+from cns_bridge.transport.later.timing import Timing
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import BLOCK, Batch
 from cns_bridge.transport.routing.inboxes import Inbox
@@ -32,8 +32,14 @@ def seal(payload: bytes, addressed: str, recipient: str, secret: str) -> bytes:
 
 class Addresser:
     def __init__(
-        self, directory: Directory, inboxes: Mapping[str, Inbox], routed: Routed, limits: Limits
+        self,
+        directory: Directory,
+        inboxes: Mapping[str, Inbox],
+        routed: Routed,
+        limits: Limits,
+        now: Callable[[], Timing],
     ) -> None:
+        self._now = now
         self._directory, self._inboxes, self._routed, self._limits = directory, inboxes, routed, limits
 
     def payload(self, packet: Packet, room: int = 0) -> bytes:
@@ -83,9 +89,11 @@ class Addresser:
         payload: bytes,
         mark: Mark,
         recipients: list[tuple[Inbox, str]],
-        waited_ms: int = 0,
+        timing: Timing | None = None,
     ) -> None:
-        copies = [self.copy(batch, header, payload, recipient, waited_ms) for recipient in recipients]
+        copies = [
+            self.copy(batch, header, payload, recipient, timing or self._now()) for recipient in recipients
+        ]
         record = self.routed_record(header, payload, mark, copies)
         if header.intent != Intent.HEARTBEAT:
             batch.records.append(record)
@@ -96,13 +104,13 @@ class Addresser:
         header: Header,
         payload: bytes,
         recipient: tuple[Inbox, str],
-        waited_ms: int,
+        timing: Timing,
         ending: str = "",
     ) -> tuple[str, str]:
         """Returns the recipient's name and the copy's stem. `ending` replaces the last digits of its stamp."""
         inbox, secret = recipient
         name = inbox.record.name
-        stem = filenames.make_stem(header, filenames.next_stamp(), waited_ms=waited_ms)
+        stem = timing.stem(header)
         if ending:
             stem = stem[: 18 - len(ending)] + ending + stem[18:]
         batch.copies.setdefault(inbox, []).append(

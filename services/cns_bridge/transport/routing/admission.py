@@ -14,7 +14,7 @@ from cns_bridge.protocol.names import HERMES
 from cns_bridge.protocol.packet import Header, Packet, PacketFile
 
 MAX_ID_LENGTH = 1000
-CAUSES = ("malformed", "invalid", "signature", "limit", "recipient", "duplicate_id")
+CAUSES = ("malformed", "invalid", "signature", "limit", "recipient", "duplicate_id", "expired")
 
 
 class Refusal(Exception):

@@ -7,7 +7,7 @@ a mark. Recipients are served in the order of a hash of their names, so that thi
 import os
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -18,6 +18,7 @@ from cns_bridge.errors import HomeError
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.packet import Header, Packet
+from cns_bridge.transport.later.timing import Timing
 from cns_bridge.transport.routing.addresser import Addresser
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import BLOCK, Batch
@@ -53,6 +54,7 @@ class Tools:
     routed: Routed
     inboxes: Mapping[str, Inbox]
     disk: Path
+    now: Callable[[float], Timing]  # for a copy with that long to live
 
     def copies_that_fit(self, batch: Batch, size: int, wanted: int) -> int:
         """Of `size` bytes each, beside what the batch has already."""
@@ -82,9 +84,9 @@ class Fanout(ABC):
         payload: bytes,
         mark: Mark | None,
         audience: Audience,
-        waited_ms: int,
+        timing: Timing,
     ) -> None:
-        self.tools, self.packet, self.payload, self.waited_ms = tools, packet, payload, waited_ms
+        self.tools, self.packet, self.payload, self.timing = tools, packet, payload, timing
         self._mark, self._audience = mark, audience
 
     @abstractmethod
@@ -165,9 +167,7 @@ class Broadcast(Fanout):
         if name == header.origin_id:
             return None
         try:
-            return addresser.copy(
-                batch, header, self.payload, addresser.reserve(name, header), self.waited_ms
-            )
+            return addresser.copy(batch, header, self.payload, addresser.reserve(name, header), self.timing)
         except Refusal as refusal:
             self.tools.notices.refuse_copy(batch, self.packet, name, refusal)
             return None

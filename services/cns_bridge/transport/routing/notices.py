@@ -92,6 +92,8 @@ class Notices:
         }
         self._routed.add_record(record)
         batch.records.append(record)
+        if letter.agent == NAME:
+            return  # a schedule's packet: nobody reads the transport's inbox
         if packet and (packet.is_bounce or packet.body.schema == RECEIPT_SCHEMA):
             return  # these never cause replies
         what = "the packet" if refusal.header else f"the file {letter.original_name!r}"

@@ -20,7 +20,7 @@ class Outbox:
         self.unbroken = watched_so_far  # False until a scan after an outage, whose finds are of unknown age
         self.evented = self.is_gone = False
         self.watched = (0, 0)
-        self.next_scan = self.last_served = 0.0
+        self.next_scan = self.scanned_at = self.last_served = 0.0
         self.litter: dict[str, float] = {}
         self._folder: Folder | None = None
 

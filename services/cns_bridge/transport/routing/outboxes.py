@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from cns_bridge._native.fairqueue import Entry
+from cns_bridge.bus.clock import steady
 from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.mailbox import filenames
@@ -21,6 +22,7 @@ _SCAN_EVERY = 2.0
 _SCAN_SECONDS_PER_OUTBOX = 0.01  # spreads the scans of a large fleet, which events make only a safety net
 _TAKEN_IN_AT_ONCE = 256
 _RETRY_REACH = 0.5
+_STALL = 0.25  # a look that is this late follows a stop or a sleep
 _ABANDONED_AFTER = 3600.0
 
 
@@ -37,6 +39,7 @@ class Outboxes:
         self._due: dict[Outbox, float] = {}
         self._serial = count()
         self._turns = Turns()
+        self._drained_at, self._slept = steady(), 0.0
         self._surging: dict[Outbox, list[tuple[str, float]]] = {}  # heaps of names not yet in the backlog
 
     @property
@@ -70,10 +73,10 @@ class Outboxes:
 
     def wait(self, timeout: float, *, gathering: bool = False) -> None:
         """Sleeps unless there is work, then takes in events and runs the scans and retries that are due."""
+        self._slept = 0.0
         if gathering or not (self._busy or self._surging):
-            self._watcher.sleep(
-                min(timeout, self._timers[0][0] - time.monotonic()) if self._timers else timeout
-            )
+            self._slept = min(timeout, self._timers[0][0] - time.monotonic()) if self._timers else timeout
+            self._watcher.sleep(self._slept)
         now = time.monotonic()
         while self._timers and self._timers[0][0] <= now:
             due, _, outbox = heapq.heappop(self._timers)
@@ -147,7 +150,7 @@ class Outboxes:
             if outbox.watched != outbox.place.identity or not outbox.reachable:
                 outbox.watched = outbox.place.identity
                 outbox.evented = self._watcher.add(outbox.place.path, outbox)
-            self._clear_litter(outbox, backlog.scan(folder, now if outbox.unbroken else None), now)
+            self._clear_litter(outbox, backlog.scan(folder, self._seen_by_scan(outbox)), now)
         except OSError as error:
             if outbox.reachable:
                 log.warning("the outbox %s is out of reach: %s", outbox.place.path, error.strerror)
@@ -171,9 +174,23 @@ class Outboxes:
     def close(self) -> None:
         self._watcher.close()
 
+    def _seen_by_scan(self, outbox: Outbox) -> float | None:
+        """On the steady clock. After a stall, what it finds may have come just after the last look."""
+        before, outbox.scanned_at = outbox.scanned_at, steady()
+        if not outbox.unbroken:
+            return None
+        if outbox.evented:
+            return self._seen_at(outbox.scanned_at)
+        expected = outbox.backlog.poll_interval(time.monotonic())
+        return before if before and outbox.scanned_at - before > expected + _STALL else outbox.scanned_at
+
+    def _seen_at(self, now: float) -> float:
+        return self._drained_at if now - self._drained_at > max(self._slept, 0) + _STALL else now
+
     def _drain(self) -> None:
-        now = time.monotonic()
+        began = steady()
         events = self._watcher.drain()
+        now = self._seen_at(steady())
         surge = len(events) > _TAKEN_IN_AT_ONCE
         for outbox, name in events:
             if outbox is None:
@@ -189,6 +206,7 @@ class Outboxes:
                 outbox.backlog.notice(outbox.folder, name, now)
                 self._busy[outbox] = None
                 self._opened.add(outbox)
+        self._drained_at = began
 
     def _take_in_surges(self) -> None:
         """A slice at a time, in serving order: taking in 10,000 names at once held everything up for 60 ms."""

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from cns_bridge._native.fairqueue import Entry
 from cns_bridge.bus.dead.letters import ID_REUSED
 from cns_bridge.bus.home.directory import Directory
-from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.presence import online as presence
 from cns_bridge.bus.presence import reader_hosts
 from cns_bridge.bus.topics import requests
@@ -18,6 +17,8 @@ from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import EVERYONE, HERMES, SERVICES
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.service import Context
+from cns_bridge.transport.later.judge import Later
+from cns_bridge.transport.later.timing import Timing
 from cns_bridge.transport.routing import admission, digests, fanout
 from cns_bridge.transport.routing.addresser import Addresser
 from cns_bridge.transport.routing.admission import Refusal, Unsettled
@@ -31,20 +32,27 @@ from cns_bridge.transport.topics.topics import Topics
 
 log = logging.getLogger(__name__)
 
-_NOTED_WAIT_MS = 50
 _PRESENCE_ONLY = frozenset((HERMES, EVERYONE, *SERVICES))
 
 
 class Sorter:
     def __init__(
-        self, context: Context, directory: Directory, inboxes: Mapping[str, Inbox], routed: Routed
+        self,
+        context: Context,
+        directory: Directory,
+        inboxes: Mapping[str, Inbox],
+        routed: Routed,
+        later: Later,
     ) -> None:
+        self._later = later
         home, metrics = context.home, context.metrics
         self._home, self._directory, self._inboxes, self._routed = home, directory, inboxes, routed
         self._limits = home.settings.limits
-        self._addresser = Addresser(directory, inboxes, routed, self._limits)
+        self._addresser = Addresser(directory, inboxes, routed, self._limits, later.now)
         self._notices = Notices(home, directory, self._addresser, routed, metrics)
-        self._tools = fanout.Tools(home.clock, self._addresser, self._notices, routed, inboxes, home.journal)
+        self._tools = fanout.Tools(
+            home.clock, self._addresser, self._notices, routed, inboxes, home.journal, later.now
+        )
         self.steps = Steps(self._notices)
         self.topics = Topics(home, context.settings, self._tools, metrics)
         self.follow_registry()
@@ -117,7 +125,8 @@ class Sorter:
             if not digests.is_retry(earlier.digest, packet, addressed, payload):
                 raise Refusal("duplicate_id", ID_REUSED, header)
             if (publishes or addressed == EVERYONE) and fanout.is_unfinished(self._routed, header):
-                self._fan_out(batch, original, packet, payload, None)
+                if timing := self._later.judge(batch, original, packet, earlier):
+                    self._fan_out(batch, original, packet, payload, None, timing)
                 return
             self._repeats.inc()
             batch.records.append({"event": "repeated", "origin": origin, "id": header.packet_id})
@@ -131,24 +140,31 @@ class Sorter:
                 "max_reply_depth", self._limits.max_reply_depth, "the chain of replies is too long"
             )
             raise Refusal.of(error, header)
+        if not (timing := self._later.judge(batch, original, packet, mark)):
+            return
         if publishes or addressed == EVERYONE:
-            self._fan_out(batch, original, packet, payload, mark)
+            self._fan_out(batch, original, packet, payload, mark, timing)
         elif header.destination_id == NAME:
             self._answer(batch, original, packet, payload, mark)
         else:
             recipient = self._addresser.reserve(header.destination_id, header)
-            self._addresser.record(batch, header, payload, mark, [recipient], _waited_ms(original.entry))
+            self._addresser.record(batch, header, payload, mark, [recipient], timing)
             batch.originals.append(original)
 
     def _fan_out(
-        self, batch: Batch, original: Original, packet: Packet, payload: bytes, mark: Mark | None
+        self,
+        batch: Batch,
+        original: Original,
+        packet: Packet,
+        payload: bytes,
+        mark: Mark | None,
+        timing: Timing,
     ) -> None:
         """`mark` is None for a packet whose first steps an earlier run made."""
-        waited_ms = _waited_ms(original.entry)
         if "publish" in envelope.of(packet.body.data):
-            work = self.topics.publication(packet, mark, waited_ms)
+            work = self.topics.publication(packet, mark, timing)
         else:
-            work = fanout.Broadcast(self._tools, packet, payload, mark, self._everyone, waited_ms).step
+            work = fanout.Broadcast(self._tools, packet, payload, mark, self._everyone, timing).step
         self.steps.begin(batch, original, packet, work)
 
     def _answer(self, batch: Batch, original: Original, packet: Packet, payload: bytes, mark: Mark) -> None:
@@ -160,10 +176,3 @@ class Sorter:
         if packet.header.intent == Intent.QUERY and not packet.is_notice:
             self._notices.receipt(batch, packet.header)
         batch.originals.append(original)
-
-
-def _waited_ms(entry: Entry) -> int:
-    if entry.seen is None:
-        return filenames.UNKNOWN_WAIT
-    waited = int((time.monotonic() - entry.seen) * 1000)
-    return waited if waited >= _NOTED_WAIT_MS else 0

@@ -1,14 +1,14 @@
 """The copies that subscribers get: of a publication, and of the retained values when they subscribe."""
 
-import time
 from functools import partial
+from math import inf
 
 from cns_bridge.bus.journal import Record
-from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.topics.store import Subscription
 from cns_bridge.protocol import envelope
-from cns_bridge.protocol.ids import derived_id, to_datetime
+from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.packet import Header, Packet
+from cns_bridge.transport.later.timing import Timing
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import BLOCK, Batch
 from cns_bridge.transport.routing.fanout import Fanout, Tools
@@ -26,7 +26,7 @@ def _deliver(
     topic: str,
     header: Header,
     payload: bytes,
-    ms: int,
+    timing: Timing,
 ) -> tuple[str, str] | None:
     """The subscriber's name and its copy's stem. A copy that has no room is only counted."""
     newest = state.latest_of(tools.inboxes[name]) if state.route(topic).latest.get(name) else None
@@ -36,7 +36,7 @@ def _deliver(
     except Refusal:
         state.count_drop(topic, name)
         return None
-    copy = tools.addresser.copy(batch, header, payload, recipient, ms, latest.MARK if newest else "")
+    copy = tools.addresser.copy(batch, header, payload, recipient, timing, latest.MARK if newest else "")
     if newest and (older := newest.supersede(topic, copy[1])):
         batch.superseded.append((newest.inbox, older))
     return copy
@@ -52,29 +52,27 @@ class Publication(Fanout):
         packet: Packet,
         payload: bytes,
         mark: Mark | None,
-        waited_ms: int,
+        timing: Timing,
         retain: bool,
     ) -> None:
         self._state, self._topic, self._retain = state, str(packet.topic), retain
         self._route = state.route(self._topic)
         self._dropped: list[str] = []
-        super().__init__(tools, packet, payload, mark, self._route.audience, waited_ms)
+        super().__init__(tools, packet, payload, mark, self._route.audience, timing)
 
     def begin(self, batch: Batch) -> None:
         state, packet, now = self._state, self.packet, self.tools.clock.now()
         if self._retain and clears(packet):
             state.store.clear(self._topic)
         elif self._retain:
-            published = now - _waited(packet, self.waited_ms)
+            published = self.timing.began
             ttl = envelope.of(packet.body.data).get("ttl")
             state.store.retain(self._topic, self.payload, published, ttl and published + ttl)
         state.count_publication(self._topic, packet.sender, now)
 
     def serve(self, batch: Batch, name: str) -> tuple[str, str] | None:
         header = self.packet.header
-        copy = _deliver(
-            self.tools, self._state, batch, name, self._topic, header, self.payload, self.waited_ms
-        )
+        copy = _deliver(self.tools, self._state, batch, name, self._topic, header, self.payload, self.timing)
         if copy is None:
             self._dropped.append(name)
         return copy
@@ -92,16 +90,6 @@ class Publication(Fanout):
 def clears(packet: Packet) -> bool:
     """Whether a publication with `retain` is empty, and so ends the retained value."""
     return not (packet.text or packet.data or envelope.of(packet.body.data).get("attachments"))
-
-
-def _waited(packet: Packet, waited_ms: int) -> float:
-    """Only the sender's clock can say how long a packet waited through an outage."""
-    if waited_ms != filenames.UNKNOWN_WAIT:
-        return waited_ms / 1000
-    try:
-        return max(0.0, time.time() - to_datetime(packet.header.timestamp).timestamp())
-    except (ValueError, OverflowError):
-        return 0.0
 
 
 class Replay:
@@ -130,7 +118,9 @@ class Replay:
 
     def _replay(self, batch: Batch, topic: str, packet: Packet, replay_id: str) -> None:
         tools, agent, header = self._tools, self._subscription.agent, packet.header
-        copy = _deliver(tools, self._state, batch, agent, topic, header, packet.signing_payload(), 0)
+        said = envelope.of(packet.body.data)
+        timing = tools.now(said.get("ttl", inf) - said.get("age", 0))
+        copy = _deliver(tools, self._state, batch, agent, topic, header, packet.signing_payload(), timing)
         record: Record = {"event": "forwarded", "origin": "", "id": replay_id, "mark": Mark(0, 0)}
         record.update(of=(header.origin_id, header.packet_id), topic=topic, retained=True)
         record.update({"copies": [copy]} if copy else {"copies": [], "dropped": [agent]})

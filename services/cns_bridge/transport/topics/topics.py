@@ -17,6 +17,7 @@ from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import TRANSPORT
 from cns_bridge.protocol.packet import Header, Packet
 from cns_bridge.runtime.metrics import Metrics
+from cns_bridge.transport.later.timing import Timing
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import Batch
 from cns_bridge.transport.routing.fanout import Tools
@@ -46,7 +47,7 @@ class Topics:
             except HomeError as error:
                 log.error("publications must wait: %s", error)
 
-    def publication(self, packet: Packet, mark: Mark | None, waited_ms: int) -> Work:
+    def publication(self, packet: Packet, mark: Mark | None, timing: Timing) -> Work:
         """`mark` is None for one that an earlier run began. Raises Refusal."""
         header, asked, state = packet.header, envelope.of(packet.body.data), self._open()
         topic, retain = asked["publish"], asked.get("retain", False)
@@ -59,7 +60,7 @@ class Topics:
                 state.rules.check_publish(header.origin_id, topic)
             if mark and retain and not clears(packet):
                 requests.check_room_to_retain(state.store, state.rules, topic, self._tools.clock.now())
-        return Publication(self._tools, state, copy, payload, mark, waited_ms, retain).step
+        return Publication(self._tools, state, copy, payload, mark, timing, retain).step
 
     def request(self, packet: Packet, payload: bytes, mark: Mark) -> Work:
         """The request is journalled, and a query answered, once all that it leads to is done."""

@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from cns_bridge.bus.clock import Setting
 from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Batch, Cursor, Follower, Writer, positions
@@ -69,7 +70,7 @@ class Pruning:
         self._pruned, self._requests = Pruned(home), requests_folder(home)
         self._retention = retention_days and retention_days * 86400
         self._look_at = self._retain_at = 0.0
-        self._noted = 0
+        self._noted, self._started = 0, home.clock.now()
         self._running: Iterator[None] | None = None
 
     def advance(self) -> float | None:
@@ -110,6 +111,7 @@ class Pruning:
 
     def _prune(self, before: float) -> Generator[None, None, Outcome]:
         outcome, goal = Outcome(), self._journal.cursor.number
+        before += self._home.clock.ahead()
         try:
             while self._pruned.checkpoint().end.number < goal:
                 if not (yield from self._prune_one_segment(before, goal, outcome)):
@@ -128,6 +130,7 @@ class Pruning:
             name: max(cursor.number + 1, cursor.segment)
             for name, cursor in positions.published(self._home).items()
         }
+        clock = self._home.clock.setting()
         end: Cursor | None = None
         keys: list[Row] = []
         batches = packets = 0
@@ -136,7 +139,7 @@ class Pruning:
             if end and batch.end.segment != end.segment:
                 more = True
                 break
-            if batch.time >= before or batch.number > goal:
+            if self._bus_time(batch, clock) >= before or batch.number > goal:
                 break
             if name := next((name for name, number in needs.items() if batch.number >= number), None):
                 outcome.follower, outcome.held_by = name, f"{name}, which still needs batch {batch.number}"
@@ -154,6 +157,11 @@ class Pruning:
             outcome.batches += batches
             outcome.packets += packets
         return more
+
+    def _bus_time(self, batch: Batch, clock: Setting) -> float:
+        """A time to come was written before the clock's steps were noted. It is at least older than this run."""
+        written = batch.time + clock.ahead_in(batch.number)
+        return self._started if written > time.time() + clock.ahead + 1 else written
 
     def _staged_in(self, batch: Batch) -> str | None:
         for name in {name for record in batch.records for name, _ in record.get("copies", ())}:

@@ -57,6 +57,7 @@ class Rotations:
                 yield from _pause(_GRACE)
                 yield from self._route_outbox(name)
                 yield from self._resign(name, *secrets)
+                yield from self._route_outbox(name)  # a delayed packet may have come due, under the old key
                 with suppress(BlockingIOError), self._registry.locked(patience=0):
                     if secrets == (key.old.secret(), key.secret()):
                         key.old.path.unlink()

@@ -1,0 +1,149 @@
+"""Judges what a packet asks about time, and runs whatever is due between batches."""
+
+import time
+from contextlib import suppress
+from datetime import datetime
+from math import inf
+
+from cns_bridge.bus.dead.letters import ID_REUSED
+from cns_bridge.bus.fs import filesystems
+from cns_bridge.bus.home.directory import Directory
+from cns_bridge.bus.journal import Record
+from cns_bridge.bus.later import label_for
+from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.timetable import Timed
+from cns_bridge.errors import PacketError
+from cns_bridge.protocol import envelope
+from cns_bridge.protocol.ids import derived_id
+from cns_bridge.protocol.limits import CEILINGS
+from cns_bridge.protocol.packet import Packet
+from cns_bridge.runtime.service import Context
+from cns_bridge.transport.later.delayed import Delayed
+from cns_bridge.transport.later.expiry import Expiry, reason_for
+from cns_bridge.transport.later.schedules import Schedules
+from cns_bridge.transport.later.timing import Timing
+from cns_bridge.transport.routing.admission import Refusal
+from cns_bridge.transport.routing.batch import Batch, Original
+from cns_bridge.transport.routing.routed import Mark, Routed
+from cns_bridge.transport.upkeep.timekeeper import Timekeeper
+
+_TRAVEL = 3.0  # from the sender's own check of a time to the outbox
+_FILE_CLOCK_TICK = 0.05
+_UNNOTICED = 3.0
+
+
+class Later:
+    def __init__(self, context: Context, directory: Directory, routed: Routed, clock: Timekeeper) -> None:
+        home, metrics = context.home, context.metrics
+        self._routed, self._clock = routed, clock
+        self._limit = context.settings.later.max_packets
+        self._delayed = Delayed(home, directory, clock, metrics)
+        self._schedules = Schedules(home, context.settings.schedules, clock, metrics)
+        self._expiry = Expiry(home, directory, clock, metrics)
+        self._advance_at = 0.0
+        metrics.gauge(
+            "next_due_seconds", "Until the next delayed packet or schedule: below 0 if overdue, +Inf if none."
+        ).set_function(lambda: min(self._delayed.next_due(), self._schedules.next_due()))
+
+    def look_at_the_clock(self) -> None:
+        if self._clock.look():
+            self._schedules.plan()
+            self._advance_at = 0.0
+
+    def advance(self) -> float:
+        """Does a slice of what is due, and returns the seconds until the next."""
+        now = self._clock.now()
+        if now >= self._advance_at:
+            pauses = self._delayed.advance(), self._schedules.advance(), self._expiry.advance()
+            self._advance_at = now + min(*pauses, 2.0)
+        return max(0.0, self._advance_at - now)
+
+    def before_commit(self, batch: Batch) -> None:
+        if self._delayed.write():
+            self._advance_at = 0.0
+        for inbox, copies in batch.copies.items():
+            for stem, _ in copies:
+                if stem[28] < "8":  # it has a life
+                    self._expiry.note(inbox.record.name, deadline := filenames.deadline_of(stem))
+                    self._advance_at = min(self._advance_at, deadline)
+
+    def now(self, life: float = inf) -> Timing:
+        """For a copy that no sender has just sent."""
+        now = self._clock.now()
+        return Timing(self._clock.stamp, now, True, now + life)
+
+    def judge(self, batch: Batch, original: Original, packet: Packet, mark: Mark) -> Timing | None:
+        """The timing of a packet that is to be delivered now. None if it has been dealt with. Raises Refusal."""
+        began, asked = self._first_seen(original), envelope.of(packet.body.data)
+        seen = began is not None
+        if not asked:
+            return Timing(self._clock.stamp, began or 0.0, seen)
+        began, entry = began or self._written(original), original.entry
+        if asked.get("delay") or "at" in asked:
+            held_id = derived_id("delayed", packet.header.origin_id, packet.header.packet_id)
+            held = self._routed.get("", held_id)
+            if held and held.digest != mark.digest:
+                raise Refusal("duplicate_id", ID_REUSED, packet.header)
+            if not (held and entry.ours and "-w" in entry.stem[36:]):
+                if not held:
+                    self._hold(batch, original, packet, began, held_id, mark)
+                batch.originals.append(original)
+                return None
+            if (due := filenames.first_seen(entry.stem)) is not None:  # or it is a replayed dead letter
+                began, seen = due, True
+        deadline = began + asked.get("ttl", inf) - asked.get("age", 0)
+        if deadline > self._clock.now():
+            return Timing(self._clock.stamp, began, seen, deadline)
+        if "publish" not in asked:
+            raise Refusal("expired", reason_for(asked["ttl"], "before it could be routed"), packet.header)
+        self._expiry.counts["publication"].inc()
+        batch.originals.append(original)
+        return None
+
+    def _hold(
+        self, batch: Batch, original: Original, packet: Packet, written: float, held_id: str, mark: Mark
+    ) -> None:
+        header, asked = packet.header, envelope.of(packet.body.data)
+        if self._delayed.counts[header.origin_id] >= self._limit:
+            limit = f"limit max_packets = {self._limit} under [later]"
+            raise Refusal("limit", f"{header.origin_id} has too many delayed packets ({limit})", header)
+        label = label_for(header, self._clock.stamp())
+        if "at" in asked:
+            try:
+                envelope.check_time_to_come(asked["at"], written - self._clock.setting.ahead - _TRAVEL)
+            except PacketError as error:
+                raise Refusal.of(error, header) from None
+            timed = Timed.at(datetime.fromisoformat(asked["at"]).timestamp(), label, on_wall=True)
+        else:
+            timed = Timed.at(written + asked["delay"], label)
+        self._delayed.hold(
+            header.origin_id, timed, original.outbox.folder().read(original.entry.name, CEILINGS)[0]
+        )
+        record: Record = {"event": "delayed", "origin": "", "id": held_id, "mark": Mark(mark.digest, 0)}
+        self._routed.add_record(record)
+        batch.records.append(record)
+
+    def _first_seen(self, original: Original) -> float | None:
+        if (seen := original.entry.seen) is None:
+            return None
+        setting = self._clock.setting
+        seen += setting.offset
+        # `seen` errs by up to an idle wait. A local file's own time is exact, unless the clock has been stepped.
+        if (
+            original.outbox.evented
+            and original.status
+            and not (setting.steps and setting.steps[-1].at > seen)
+        ):
+            written = original.status.st_ctime + setting.ahead
+            if _FILE_CLOCK_TICK < abs(written - seen) < _UNNOTICED and written < self._clock.now():
+                return written
+        return seen
+
+    def _written(self, original: Original) -> float:
+        """For a file that came while nobody looked. Its age is read on the clock of its own filesystem."""
+        folder, there = original.outbox.folder(), time.time()
+        if not filesystems.is_local(folder.path):
+            with suppress(OSError):
+                there = folder.now()
+        age = there - original.status.st_ctime if original.status else 0.0
+        return self._clock.now() - max(0.0, age if age >= 0 else age + self._clock.set_back_by)

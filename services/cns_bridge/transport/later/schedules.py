@@ -1,0 +1,101 @@
+"""Sends the packet of each [schedules.NAME] when its turn comes.
+
+A schedule has one timed file in state/schedules/, for its next turn. When that is due, the packet is put in
+its sender's outbox under an id made from that time, and the file is renamed to the first turn after now. So
+a crash in between sends only a repeat, and any number of missed turns give one packet.
+"""
+
+import logging
+import time
+from collections.abc import Mapping
+from math import inf
+
+from cns_bridge.bus.fs.folder import Place
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.mailbox.outbox import Outbox
+from cns_bridge.bus.mailbox.timetable import Timed, timed_among
+from cns_bridge.errors import CnsError
+from cns_bridge.protocol.ids import derived_id
+from cns_bridge.runtime.metrics import Metrics
+from cns_bridge.runtime.settings.later import ScheduleSettings
+from cns_bridge.transport.upkeep.timekeeper import Timekeeper
+
+log = logging.getLogger(__name__)
+
+_RETRY = 5.0
+
+
+class Schedules:
+    def __init__(
+        self, home: Home, schedules: Mapping[str, ScheduleSettings], clock: Timekeeper, metrics: Metrics
+    ) -> None:
+        self._home, self._schedules, self._clock = home, schedules, clock
+        self._place = Place(home.schedules)
+        self._turns: dict[str, Timed] = {}
+        self._retry_at: dict[str, float] = {}
+        self._runs = metrics.counter("schedule_runs_total", "Packets that schedules have sent.")
+        metrics.gauge("schedules", "Schedules in cns.toml.").set(len(schedules))
+        if schedules or home.schedules.exists():
+            names = {schedule.label(name): name for name, schedule in schedules.items()}
+            with self._place.open_or_make() as folder:
+                for timed in sorted(timed_among(folder.names())):
+                    if name := names.pop(timed.label, None):
+                        self._turns[name] = timed
+                    else:  # it was removed, or its times were changed
+                        folder.remove(timed.name)
+            self.plan()
+
+    def plan(self) -> None:
+        """Gives new schedules a turn, and brings forward one that was set by a clock that ran ahead."""
+        for name, schedule in self._schedules.items():
+            turn = self._next_turn(name, None)
+            if name not in self._turns or (schedule.cron and turn < self._turns[name]):
+                self._set(name, turn)
+
+    def next_due(self) -> float:
+        return min((turn.due - self._now(turn.on_wall) for turn in list(self._turns.values())), default=inf)
+
+    def advance(self) -> float:
+        """Sends what is due, and returns the seconds until the next turn."""
+        pause = inf
+        for name, turn in list(self._turns.items()):
+            wait = max(turn.due - self._now(turn.on_wall), self._retry_at.get(name, 0) - time.monotonic())
+            if wait <= 0:
+                self._run(name, turn)
+            pause = min(pause, wait)
+        return pause
+
+    def _run(self, name: str, turn: Timed) -> None:
+        schedule, registry = self._schedules[name], self._home.registry
+        try:
+            sender = registry.get(schedule.sender)
+            packet = schedule.packet(derived_id("schedule", name, str(turn.due_ns)))
+            packet.sign(registry.key(sender.name).secret(), sender.name)
+            Outbox(Place(sender.outbox), self._home.settings, clock=self._home.clock).put(packet)
+            self._set(name, self._next_turn(name, turn))
+        except (OSError, CnsError) as error:
+            if name not in self._retry_at:
+                log.error("the schedule %s cannot run yet: %s", name, error)
+            self._retry_at[name] = time.monotonic() + _RETRY
+        else:
+            self._retry_at.pop(name, None)
+            self._runs.inc()
+
+    def _now(self, on_wall: bool) -> float:
+        return time.time() if on_wall else self._clock.now()
+
+    def _next_turn(self, name: str, last: Timed | None) -> Timed:
+        schedule = self._schedules[name]
+        on_wall = schedule.cron is not None
+        due = schedule.turn_after(self._now(on_wall), last.due if last else None)
+        return Timed.at(due, schedule.label(name), on_wall=on_wall)
+
+    def _set(self, name: str, turn: Timed) -> None:
+        with self._place.open_or_make() as folder:
+            if name in self._turns and folder.status(self._turns[name].name):
+                folder.rename(self._turns[name].name, turn.name)
+            else:
+                folder.create(turn.name, b"")
+            self._turns[name] = turn
+            if self._home.settings.flushes:
+                folder.flush()

@@ -1,0 +1,67 @@
+"""Keeps the bus's clock (bus/clock.py): carries it over restarts, and notes each step of the wall clock."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from cns_bridge.bus.clock import Setting, Step, steady, steady_origin
+from cns_bridge.bus.fs.folder import write_file
+from cns_bridge.bus.home import Home
+
+log = logging.getLogger(__name__)
+
+_LEAST_STEP = 0.005
+_NOTE_EVERY = 2.0
+_MOST_STEPS = 200
+
+
+class Timekeeper:
+    """`next_batch` gives the number of the journal's next batch."""
+
+    def __init__(self, home: Home, next_batch: Callable[[], int]) -> None:
+        self._home, self._next_batch = home, next_batch
+        kept = home.clock.setting()
+        # While nobody looked, a step forward cannot be told from time passing. The bus's time never goes back.
+        by_wall, by_kernel = time.time() + kept.ahead - steady(), kept.now() and kept.offset
+        offset = by_kernel if by_kernel and by_wall < by_kernel + _LEAST_STEP else by_wall
+        if steady() + offset < kept.reached:
+            offset = kept.reached + 2 * _NOTE_EVERY - steady()  # past any stamp made since it was noted
+        self.setting = Setting(steady_origin(), offset, 0.0, kept.steps)
+        self.set_back_by = 0.0  # while the transport was down
+        self._stamp, self._unsaved, self._saved_at = 0, True, 0.0
+        self.look()
+        self.set_back_by = max(0.0, self.setting.ahead - kept.ahead)
+
+    def now(self) -> float:
+        return steady() + self.setting.offset
+
+    def stamp(self) -> int:
+        """The bus's time in nanoseconds, later than every earlier stamp."""
+        self._stamp = max(int((steady() + self.setting.offset) * 1e9), self._stamp + 1)
+        return self._stamp
+
+    def look(self) -> bool:
+        """Call it before each batch. Says whether the wall clock has been stepped."""
+        now = self.now()
+        ahead = now - time.time()
+        stepped = abs(ahead - self.setting.ahead) > _LEAST_STEP and self.now() - now < _LEAST_STEP / 5
+        if stepped:
+            self._note_step(Step(now, self._next_batch(), ahead))
+        elif self._stamp / 1e9 > self.setting.reached + _NOTE_EVERY:
+            self._unsaved = True
+        if stepped or (self._unsaved and now >= self._saved_at + _NOTE_EVERY):
+            self.setting, self._saved_at, self._unsaved = self.setting._replace(reached=now), now, True
+            flush = self._home.settings.flushes and bool(self.setting.steps)
+            with suppress(OSError):  # a full disk need not stop the mail
+                write_file(self._home.clock.path, self.setting.to_bytes(), flush=flush)
+                self._unsaved = False
+        return stepped
+
+    def _note_step(self, step: Step) -> None:
+        if abs(back := step.ahead - self.setting.ahead) >= 1:
+            log.warning("the clock was set %s by %.0f s", "back" if back > 0 else "forward", abs(back))
+        steps = [*self.setting.steps, step]
+        if len(steps) > _MOST_STEPS:
+            del steps[min(range(1, _MOST_STEPS), key=lambda n: abs(steps[n].ahead - steps[n - 1].ahead))]
+        self.setting = self.setting._replace(steps=tuple(steps))

@@ -1,0 +1,3 @@
+from tests.transport.conftest import post
+
+__all__ = ["post"]

@@ -1,0 +1,64 @@
+"""A command that fails is tried again, and one that has succeeded is not."""
+
+import errno
+import json
+from contextlib import contextmanager
+
+import pytest
+
+from cns_bridge.errors import BounceError
+from cns_bridge.runtime.settings.agents import AgentSettings
+from cns_bridge.runtime.workers.command_agent import CommandAgent
+from cns_bridge.runtime.workers.threads import Workers
+from tests.support import CNS, PATIENCE, until
+
+FAILS_ON_BAD = 'read word; echo "$word $CNS_ATTEMPT" >> "$0"; [ "$word" != bad ] && echo ok'
+
+
+@contextmanager
+def running(workers):
+    workers.start()
+    try:
+        yield
+    finally:
+        workers.stop()
+
+
+def test_attempts_outlive_a_kill_and_hold_up_no_other_mail(routing, tmp_path):
+    runs, scout = tmp_path / "runs", routing.connect("scout")
+    run, inbox = ["sh", "-c", FAILS_ON_BAD, str(runs)], routing.record("worker").inbox
+    scout.send_many(["bad", "good"], destination_id="worker")
+    until(lambda: len(list(inbox.glob("*.json"))) == 2)
+    serve = routing.spawn(CNS, "serve", "worker", "--retries", 2, "--", *run)
+    assert scout.receive(PATIENCE).text == "ok"
+    until(lambda: list(inbox.glob(".*-a2.later")))
+    serve.kill()
+    routing.configure(f"[agents.worker]\nrun = {json.dumps(run)}\nretries = 2")
+    routing.start("poller")
+    assert "after 3 attempts: sh exited with status 1" in scout.receive(PATIENCE).text
+    assert sorted(runs.read_text().splitlines()) == ["bad 1", "bad 2", "bad 3", "good 1"]
+
+
+def test_work_that_always_raises_oserror_ends_as_a_dead_letter(routing):
+    class Broken(Workers):
+        def work(self, claim):
+            raise OSError("no route to the engine room")
+
+    with running(Broken(routing.connect("worker"), 1)), pytest.raises(BounceError, match="OSError: no route"):
+        routing.connect("scout").ask("worker", "go", timeout=PATIENCE)
+
+
+def test_a_reply_that_the_disk_refuses_is_kept_and_the_command_is_not_run_again(routing, tmp_path):
+    worker, refusals = routing.connect("worker"), [OSError(errno.ENOSPC, "No space left on device")] * 2
+    put = worker.transport.outbox.put
+
+    def put_when_there_is_room(packet):
+        if refusals:
+            raise refusals.pop()
+        return put(packet)
+
+    worker.transport.outbox.put = put_when_there_is_room
+    settings = AgentSettings(["tee", "-a", str(tmp_path / "runs")], retries=3)
+    with running(CommandAgent(worker, settings)):
+        assert routing.connect("scout").ask("worker", "once", timeout=PATIENCE).text == "once"
+    assert ((tmp_path / "runs").read_text(), refusals) == ("once", [])
