@@ -45,8 +45,8 @@ def test_up_makes_a_home_refuses_second_copies_and_down_ends_everything(bus, tmp
 def test_a_killed_service_is_restarted_and_one_that_cannot_start_is_retried_ever_more_slowly(bus):
     supervisor_in_foreground(bus)
     before = {state.name: state.pid for state in roster.states(bus.home)}
-    settings = bus.home.settings_file.read_text()
-    bus.configure("[polller]")
+    key = bus.home.journal_key.path
+    away = key.rename(bus.path / "away")
     os.kill(before["transport"], signal.SIGKILL)
 
     def delays():
@@ -54,8 +54,8 @@ def test_a_killed_service_is_restarted_and_one_that_cannot_start_is_retried_ever
         return [float(delay) for delay in re.findall(r"transport ended .* restarting in (\S+) s", log)]
 
     until(lambda: len(delays()) >= 3)
-    assert "did you mean 'poller'" in bus.cns("logs", "transport").stdout
-    bus.home.settings_file.write_text(settings)
+    assert key.name in bus.cns("logs", "transport").stdout
+    away.rename(key)
     until(lambda: all_running(bus))
     assert max(delays()) > min(delays())
     assert [state.name for state in roster.states(bus.home) if state.pid != before[state.name]] == [

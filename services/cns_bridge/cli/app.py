@@ -19,6 +19,7 @@ COMMANDS = {
     "Run the bus": {
         "up": "running.services:up",
         "down": "running.services:down",
+        "reload": "running.reload:reload",
         "status": "running.status:status",
         "doctor": "running.doctor.command:doctor",
         "demo": "running.demo:demo",

@@ -42,6 +42,11 @@ class BusAgent(Agent):
 
         return redeliver(self.home, self.agent_id, packet_id, sender and sender.lower())
 
+    def take_settings(self) -> None:
+        """Follows the limits in `home.settings` as they now are."""
+        self.transport.take_settings(self.home.settings)
+        self.reader.take_limits(self.home.settings.limits)
+
     def _put(self, packet: Packet) -> None:
         self.transport.outbox.put(packet)  # spares making a Path, a tenth of the work
 

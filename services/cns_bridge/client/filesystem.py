@@ -50,6 +50,10 @@ class FileSystemTransport:
         self.outbox = Outbox(self.place(self.outbox_path), self.settings, extension)
         self._readers: dict[str, Reader] = {}
 
+    def take_settings(self, settings: BusSettings) -> None:
+        self.settings = settings
+        self.outbox = Outbox(self.place(self.outbox_path), settings, self.extension)
+
     def send(self, packet: Packet) -> Path:
         """Writes the packet atomically, and returns its path."""
         return self.outbox_path / self.outbox.put(packet)

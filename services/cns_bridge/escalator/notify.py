@@ -59,6 +59,10 @@ class Notifier:
         self._count, self._lines, self._ran = 0, [], now
         self._thread.start()
 
+    def let_finish(self) -> None:
+        """`close` then leaves a command that is running alone."""
+        self._thread = None
+
     def close(self) -> None:
         if self._thread:
             self._thread.join(1.0)

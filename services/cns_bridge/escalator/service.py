@@ -66,6 +66,10 @@ class Escalator(MailService):
         self._store.close()
         super().close()
 
+    def hand_over(self) -> dict[str, object]:
+        self._watch.let_notify_finish()
+        return {}
+
     def _is_taken_as_a_reply(self, packet: Packet, now: float) -> bool:
         """Whatever its intent, since a program for 0.2 sends a query unless it says otherwise."""
         header = packet.header

@@ -75,6 +75,9 @@ class Watch:
             positions.publish(self._agent.home, self._agent.agent_id, self._saved)
         return more
 
+    def let_notify_finish(self) -> None:
+        self._notifier.let_finish()
+
     def close(self) -> None:
         self._notifier.close()
 

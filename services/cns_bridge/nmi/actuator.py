@@ -41,7 +41,6 @@ class Actuator:
 
     def __init__(self, agent: BusAgent, wake: Callable[[], None]) -> None:
         self._agent, self._wake = agent, wake
-        self._limits = agent.home.settings.limits
         self._threads: dict[Job, threading.Thread] = {}
         self._asked: dict[str, Job] = {}
         self._finished: deque[tuple[Job, ActionResult]] = deque()
@@ -71,7 +70,7 @@ class Actuator:
         body = packet.body
         if packet.is_bounce:
             return job, ActionResult(Status.FAILURE, f"{job.action.send} did not take it: {body.message}")
-        said = ActionResult.printed(body.message.encode(errors="replace"), self._limits)
+        said = ActionResult.printed(body.message.encode(errors="replace"), self._agent.home.settings.limits)
         result = ActionResult.reported({**said.data, **packet.data})
         return job, replace(result, say=result.say or said.say)
 
@@ -111,7 +110,7 @@ class Actuator:
                 job.action,
                 job.order.request(),
                 job.limit,
-                self._limits,
+                self._agent.home.settings.limits,
                 environment={"CNS_HOME": str(self._agent.home.path)},
                 cancel=self._cancelled.is_set,
             )

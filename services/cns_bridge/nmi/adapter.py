@@ -68,18 +68,22 @@ class ClawNmiAdapter:
         claw: Claw | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self.actions = dict(actions or {})
+        self.budget, self.claw = budget or ConservationBudget(), claw or Claw()
+        self.declare(actions or {}, bindings)
+        self._clock = clock
+        self.updated = clock()
+        self.gravity = 0.5
+        self.alerted = False
+
+    def declare(self, actions: Mapping[str, Action], bindings: Mapping[str, str] | None) -> None:
+        """Replaces the actions and the bindings. What is under way goes on."""
+        self.actions = dict(actions)
         needs = {
             name: action.needs
             for name, action in self.actions.items()
             if isinstance(action, ActionSettings) and action.needs is not None
         }
-        self.dispatcher = NmiDispatcher(budget, claw=claw, bindings=bindings, needs=needs)
-        self.budget, self.claw = self.dispatcher.budget, self.dispatcher.claw
-        self._clock = clock
-        self.updated = clock()
-        self.gravity = 0.5
-        self.alerted = False
+        self.dispatcher = NmiDispatcher(self.budget, claw=self.claw, bindings=bindings, needs=needs)
 
     def dispatch_pulse(self, pulse: ReasoningPulse) -> TelemetryFrame:
         """Translates, validates and runs the pulse. A refusal or a failure is a frame, not an exception."""

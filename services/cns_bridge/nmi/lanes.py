@@ -40,6 +40,15 @@ class Lanes:
         self.waiting[order.key] = claim
         return True
 
+    def start_over(self, max_waiting: int) -> list[tuple[Order, Claim | None]]:
+        """Gives back all who wait. Those that run are still counted."""
+        waiting = [
+            (order, self.waiting.pop(key)) for queue in self._queues.values() for _, key, order in queue
+        ]
+        self._queues.clear()
+        self._max_waiting = max_waiting
+        return waiting
+
     def enter(self, order: Order) -> None:
         self._running[_lane(order)] += 1
 

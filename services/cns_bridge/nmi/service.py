@@ -40,7 +40,7 @@ _ESCALATIONS_KEPT = 1000
 class Nmi(MailService):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        nmi, self._actions = self.settings.nmi, self.settings.actions
+        nmi, self._actions = self.settings.nmi, dict(self.settings.actions)
         budget = ConservationBudget(nmi.energy, recovery_per_second=nmi.recovery_per_second)
         self._adapter = ClawNmiAdapter(self._actions, bindings=nmi.bindings, budget=budget)
         self._lanes = lanes = Lanes(self._actions, nmi.max_waiting)
@@ -96,6 +96,24 @@ class Nmi(MailService):
             return 0.0
         turn = self._lanes.next_deadline() - now
         return min(self._actuator.seconds_to_wait(), self._confirmations.seconds_to_wait(), turn)
+
+    def reload(self, context: Context) -> bool:
+        """An action that runs ends as it was declared. An order that waits is judged by the new settings."""
+        if context.settings == self.settings:
+            return True
+        self.take_settings(context)
+        nmi, budget = self.settings.nmi, self._adapter.budget
+        self._actions.clear()  # in place, since the lanes share it
+        self._actions.update(self.settings.actions)
+        self._adapter.declare(self._actions, nmi.bindings)
+        budget.total, budget.recovery_per_second = nmi.energy, nmi.recovery_per_second
+        budget.spent = min(budget.spent, budget.total)
+        for order, claim in self._lanes.start_over(nmi.max_waiting):
+            if claim:
+                claim.release()
+            else:
+                self._settle(order, "")
+        return True
 
     def close(self) -> None:
         """What is still under way is reported at the next start, as after a crash."""

@@ -82,7 +82,7 @@ class Lesson:
         if self.action and self.action not in declared:
             raise ReflexError(
                 f"the action {self.action!r} is not declared{did_you_mean(self.action, declared)}; "
-                f"add [actions.{self.action}] to cns.toml and restart the bus"
+                f"add [actions.{self.action}] to cns.toml and run 'cns reload'"
             )
 
 

@@ -44,6 +44,8 @@ class Pincher(MailService):
             super().__init__(context)  # only now, since it shows pincher as online
             stack.callback(super().close)
             self._stimuli = Stimuli(context, self.agent, self._reflexes)
+            if earlier := context.inherited.get("stimuli"):
+                self._stimuli.take_over(earlier)
             self._resources = stack.pop_all()
         self._changes: deque[tuple[Claim, Steps[teaching.Reply]]] = deque()
         self._requests = self.metrics.counters(
@@ -96,6 +98,9 @@ class Pincher(MailService):
             data["signatures"] = {name: reflexes.signature(name).to_dict() for name in declared}
             data["nearest"] = reflexes.nearest(question, _NEAREST_SHOWN)
         self._reply(packet, text or "", data, MATCH_SCHEMA)
+
+    def hand_over(self) -> dict[str, Any]:
+        return {"stimuli": self._stimuli}
 
     def _queue(self, claim: Claim) -> None:
         if len(self._changes) >= _MOST_QUEUED:

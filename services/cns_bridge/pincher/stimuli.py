@@ -124,6 +124,11 @@ class Stimuli:
                 **content,
             )
 
+    def take_over(self, earlier: "Stimuli") -> None:
+        """A reload is no outage: a stimulus that came during it can still fire."""
+        self._ready_at, self._firings = earlier._ready_at, earlier._firings
+        self._counts, self._latencies = earlier._counts, earlier._latencies
+
     def state(self) -> dict[str, Any]:
         """Counts since the start, and the latency of the latest stimuli."""
         taken = sorted(self._latencies)

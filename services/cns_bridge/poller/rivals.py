@@ -15,13 +15,13 @@ log = logging.getLogger(__name__)
 
 class Rivals:
     def __init__(self, home: Home, agent: Agent, window: float) -> None:
-        self._home, self._agent, self._window = home, agent, window
+        self._home, self._agent, self.window = home, agent, window
         self._warned: set[str] = set()
 
     def check(self, names: Iterable[str], now: float) -> None:
         """Tells `human` once for each spell of rivalry."""
         for name in names:
-            hosts = reader_hosts.rival_hosts(reader_hosts.sightings(self._home, name), now, self._window)
+            hosts = reader_hosts.rival_hosts(reader_hosts.sightings(self._home, name), now, self.window)
             if not hosts:
                 self._warned.discard(name)
             elif name not in self._warned:

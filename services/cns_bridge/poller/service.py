@@ -3,21 +3,25 @@
 import os
 import time
 from dataclasses import asdict
+from functools import partial
 from pkgutil import resolve_name
+from typing import Any
 
 from cns_bridge import _extras
 from cns_bridge.bus.dead.replay import count_dead_letters
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.bus.presence.online import MailboxState, mailbox_state
-from cns_bridge.client.connection import connect
 from cns_bridge.contracts.schemas import PRESENCE_SCHEMA
 from cns_bridge.errors import MissingExtraError, SettingsError
+from cns_bridge.poller.hosted import Build, Hosted
 from cns_bridge.poller.rivals import Rivals
 from cns_bridge.poller.sweeper import Sweeper
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.runtime.service import Context, MailService
+from cns_bridge.runtime.settings import Settings
+from cns_bridge.runtime.settings.models import ModelSettings
 from cns_bridge.runtime.workers.command_agent import CommandAgent
-from cns_bridge.runtime.workers.threads import OUTCOMES, Workers
+from cns_bridge.runtime.workers.threads import OUTCOMES
 
 _SWEEP_EVERY = 1.5
 # Loaded by name, and only when a model is declared: its client would double this process's memory.
@@ -49,13 +53,20 @@ class Poller(MailService):
         metrics.sampled(_GAUGES, self._sample)
         self._sweeper = Sweeper(self.home, self.agent)
         self._rivals = Rivals(self.home, self.agent, self.settings.poller.presence_seconds)
-        self._workers: list[Workers] = [
-            CommandAgent(connect(name, self.home), settings, self._observe)
-            for name, settings in self.settings.agents.items()
-        ]
-        self._workers += self._model_agents()
-        for workers in self._workers:
-            workers.start()
+        self._hosted = Hosted(self.home)
+        try:
+            self._hosted.declare(self._declared(self.settings))
+        except BaseException:
+            self.close()
+            raise
+
+    def reload(self, context: Context) -> bool:
+        declared = self._declared(context.settings)
+        self.take_settings(context)
+        self._sweeper = Sweeper(self.home, self.agent)
+        self._rivals.window = self.settings.poller.presence_seconds
+        self._hosted.declare(declared)
+        return True
 
     def handle(self, claim: Claim) -> None:
         """Answers a query with the roll. A `register` needs nothing: the transport has noted its sender."""
@@ -68,23 +79,25 @@ class Poller(MailService):
     def tick(self, now: float) -> float:
         self._returned.inc(self._sweeper.sweep())
         self._rivals.check(self._sweeper.remote_agents, now)
+        self._hosted.tend()
         return _SWEEP_EVERY
 
     def close(self) -> None:
-        for workers in self._workers:
-            workers.ask_to_stop()
-        for workers in self._workers:
-            workers.stop()
+        self._hosted.close()
         super().close()
 
-    def _model_agents(self) -> list[Workers]:
-        models = self.settings.models
+    def _declared(self, settings: Settings) -> dict[str, tuple[Build, Any]]:
+        build = partial(CommandAgent, observe=self._observe)
+        commands = {name: (build, table) for name, table in settings.agents.items()}
+        return {**commands, **self._model_agents(settings.models)}
+
+    def _model_agents(self, models: dict[str, ModelSettings]) -> dict[str, tuple[Build, Any]]:
         calls = self.metrics.counters(
             "model_calls_total", "Packets given to model agents.", "outcome", OUTCOMES
         )
         durations = self.metrics.histogram("model_duration_seconds", "How long models took.", _MODEL_BUCKETS)
         if not models:
-            return []
+            return {}
         try:
             _extras.require("model", f"[models.{next(iter(models))}]")
         except MissingExtraError as error:
@@ -95,7 +108,7 @@ class Poller(MailService):
             calls[outcome].inc()
             durations.observe(seconds)
 
-        return [build(connect(name, self.home), settings, observe) for name, settings in models.items()]
+        return {name: (partial(build, observe=observe), table) for name, table in models.items()}
 
     def _observe(self, outcome: str, seconds: float) -> None:
         self._runs[outcome].inc()

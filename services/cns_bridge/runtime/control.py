@@ -23,15 +23,20 @@ def prepare(home: Home, durability: Durability = "disk") -> Settings:
     """Makes the home if needed, checks its settings, and adds the agents that they declare."""
     home.init(durability)
     settings = settings_of(home)
+    add_declared_agents(home, settings)
+    return settings
+
+
+def add_declared_agents(home: Home, settings: Settings) -> None:
     for name in (*settings.agents, *settings.models):
         home.registry.ensure(name)
-    return settings
 
 
 def start_detached(home: Home) -> None:
     """Returns once every service is ready. If one cannot start, stops them all and raises HomeError."""
     if roster.state_of(home, roster.SUPERVISOR).state != "stopped":
         raise roster.already_running(home, roster.SUPERVISOR)
+    wanted = roster.wanted(home, settings_of(home))
     output = home.logs / "startup.txt"
     with output.open("wb") as stream:
         supervisor = subprocess.Popen(
@@ -43,7 +48,7 @@ def start_detached(home: Home) -> None:
         )
     deadline = time.monotonic() + _READY_WITHIN
     while supervisor.poll() is None and time.monotonic() < deadline:
-        states = roster.states(home)
+        states = roster.states(home, wanted)
         ours = roster.state_of(home, roster.SUPERVISOR).pid == supervisor.pid
         if ours and all(
             state.state == "running" and _in_session(state.pid, supervisor.pid) for state in states
@@ -63,7 +68,7 @@ def start_detached(home: Home) -> None:
 
 def stop(home: Home) -> list[str]:
     """Stops the supervisor and any service that runs alone, and returns the names of what was running."""
-    names = [roster.SUPERVISOR, *roster.SERVICE_CLASSES]
+    names = [roster.SUPERVISOR, *roster.every_name()]
     running = [name for name in names if roster.state_of(home, name).state != "stopped"]
     for group in (names[:1], names[1:]):
         for number in (signal.SIGTERM, signal.SIGKILL):

@@ -24,16 +24,17 @@ def to_terminal(name: str) -> logging.Handler:
 
 def start_logging(home: Home, name: str, settings: LogSettings, *, echo: bool) -> None:
     logging.getLogger().setLevel(logging.WARNING)
-    logging.getLogger("cns_bridge").setLevel(settings.level.upper())
-    path = home.logs / f"{name}.log"
-    _attach(
-        RotatingFileHandler(
-            path, maxBytes=settings.max_bytes, backupCount=settings.backups, encoding="utf-8"
-        ),
-        name,
-    )
+    _attach(RotatingFileHandler(home.logs / f"{name}.log", encoding="utf-8"), name)
+    adjust_logging(settings)
     if echo:
         to_terminal(name)
+
+
+def adjust_logging(settings: LogSettings) -> None:
+    logging.getLogger("cns_bridge").setLevel(settings.level.upper())
+    for handler in logging.getLogger().handlers:
+        if isinstance(handler, RotatingFileHandler):
+            handler.maxBytes, handler.backupCount = settings.max_bytes, settings.backups
 
 
 def _attach(handler: logging.Handler, name: str) -> logging.Handler:

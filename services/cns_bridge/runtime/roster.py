@@ -10,16 +10,21 @@ service is seen as down instead of vanishing.
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Literal
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.fs.locks import is_locked, lock_file
+from cns_bridge.bus.fs.losses import identity_of
 from cns_bridge.bus.home import Home
 from cns_bridge.errors import HomeError
+
+if TYPE_CHECKING:
+    from cns_bridge.runtime.settings import Settings
 
 # Named, not imported: the runtime lies below the services.
 SERVICE_CLASSES = {
@@ -31,6 +36,16 @@ SERVICE_CLASSES = {
     "nmi": "cns_bridge.nmi.service:Nmi",
     "pincher": "cns_bridge.pincher.service:Pincher",
 }
+
+
+class OptionalService(NamedTuple):
+    """Runs only while the function `is_configured(home, settings)` says so. That must be cheap to import."""
+
+    service: str
+    is_configured: str
+
+
+OPTIONAL: dict[str, OptionalService] = {}
 SUPERVISOR = "supervisor"
 STALLED_AFTER = 20.0
 
@@ -46,6 +61,29 @@ class ServiceState:
     error: str | None = None
 
 
+def every_name() -> list[str]:
+    return [*SERVICE_CLASSES, *OPTIONAL]
+
+
+def class_of(name: str) -> str:
+    return SERVICE_CLASSES.get(name) or OPTIONAL[name].service
+
+
+def wanted(home: Home, settings: "Settings") -> list[str]:
+    """The seven, and the optional ones that are configured."""
+    chosen = [name for name, one in OPTIONAL.items() if resolve_name(one.is_configured)(home, settings)]
+    return [*SERVICE_CLASSES, *chosen]
+
+
+def report_of(home: Home, name: str) -> dict[str, Any] | None:
+    """What the process that last took the name has reported, if it has."""
+    with suppress(OSError, ValueError):
+        reported: dict[str, Any] = json.loads((home.run / f"{name}.json").read_bytes())
+        if reported["pid"] == int((home.run / f"{name}.lock").read_bytes()):
+            return reported
+    return None
+
+
 def state_of(home: Home, name: str) -> ServiceState:
     lock, report = home.run / f"{name}.lock", home.run / f"{name}.json"
     if not is_locked(lock):
@@ -53,20 +91,40 @@ def state_of(home: Home, name: str) -> ServiceState:
     pid = None
     with suppress(OSError, ValueError):
         pid = int(lock.read_bytes())
-        reported = json.loads(report.read_bytes())
-        if reported["pid"] == pid:
+        if reported := report_of(home, name):
             stalled = time.time() - report.stat().st_mtime > STALLED_AFTER
             state: State = "failing" if reported["error"] else "stalled" if stalled else "running"
             return ServiceState(name, pid, state, reported["metrics_url"], reported["error"])
     return ServiceState(name, pid, "starting")
 
 
-def states(home: Home) -> list[ServiceState]:
-    return [state_of(home, name) for name in SERVICE_CLASSES]
+def states(home: Home, expected: Iterable[str] = SERVICE_CLASSES) -> list[ServiceState]:
+    """Of those in `expected`, such as the `wanted`, and of any other that runs."""
+    found, listed = (state_of(home, name) for name in every_name()), set(expected)
+    return [state for state in found if state.name in listed or state.state != "stopped"]
+
+
+class Hold:
+    """A process's hold on its name. Without it, nobody can see the process or stop it."""
+
+    def __init__(self, home: Home, name: str) -> None:
+        self._home, self._lock = home.path, home.run / f"{name}.lock"
+        self._identities = identity_of(self._home), identity_of(self._lock)
+
+    def why_lost(self) -> str | None:
+        try:
+            if identity_of(self._lock) == self._identities[1]:
+                return None
+            home = identity_of(self._home)
+        except OSError:  # a disk that fails to answer may yet be there
+            return None
+        if home == self._identities[0]:
+            return f"the home {self._home} has lost {self._lock.relative_to(self._home)}: it was deleted or moved"
+        return f"the home {self._home} was {'replaced' if home else 'deleted or moved'}"
 
 
 @contextmanager
-def sole_copy(home: Home, name: str, patience: float = 1.0) -> Iterator[None]:
+def sole_copy(home: Home, name: str, patience: float = 1.0) -> Iterator[Hold]:
     """Holds the name on this home, or raises HomeError if a copy is running."""
     with ExitStack() as stack:
         try:
@@ -74,10 +132,12 @@ def sole_copy(home: Home, name: str, patience: float = 1.0) -> Iterator[None]:
         except BlockingIOError:
             raise already_running(home, name) from None
         os.pwrite(fd, b"%-10d\n" % os.getpid(), 0)  # in place, so that it works on a full disk
+        hold = Hold(home, name)
         try:
-            yield
+            yield hold
         finally:
-            (home.run / f"{name}.json").unlink(missing_ok=True)
+            if not hold.why_lost():
+                (home.run / f"{name}.json").unlink(missing_ok=True)
             os.pwrite(fd, b" " * 10, 0)
 
 
@@ -88,8 +148,11 @@ def already_running(home: Home, name: str) -> HomeError:
     )
 
 
-def report(home: Home, name: str, metrics_url: str | None, error: str | None = None) -> None:
-    content = {"version": 1, "pid": os.getpid(), "metrics_url": metrics_url, "error": error}
+def report(
+    home: Home, name: str, metrics_url: str | None, error: str | None = None, reload: Any = None
+) -> None:
+    """`reload` is the answer to the last request for one."""
+    content = {"version": 1, "pid": os.getpid(), "metrics_url": metrics_url, "error": error, "reload": reload}
     write_file(home.run / f"{name}.json", json.dumps(content).encode(), flush=False)
 
 
@@ -99,6 +162,11 @@ def publish(home: Home, name: str, metrics_url: str) -> None:
     labels = {"service": name, "instance": name, "__meta_cns_version": "1"}
     content = [{"targets": [urlsplit(metrics_url).netloc], "labels": labels}]
     write_file(home.state_of("metrics") / f"{name}.json", json.dumps(content).encode())
+
+
+def withdraw(home: Home, name: str) -> None:
+    """Takes a service off Prometheus's list, so that it does not count as down."""
+    (home.state / "metrics" / f"{name}.json").unlink(missing_ok=True)
 
 
 def touch(home: Home, name: str) -> None:

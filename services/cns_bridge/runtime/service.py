@@ -6,7 +6,9 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from typing import Any
 
+from cns_bridge.bus.fs.database import DamagedError, is_corruption
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.connection import connect
@@ -27,6 +29,7 @@ class Context:
     settings: Settings
     metrics: Metrics = field(default_factory=Metrics)
     stopping: threading.Event = field(default_factory=threading.Event)
+    inherited: dict[str, Any] = field(default_factory=dict)  # from `hand_over`, when built for a reload
 
 
 class Service(ABC):
@@ -46,6 +49,17 @@ class Service(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def reload(self, context: Context) -> bool:
+        """Says whether the service now runs on `context.settings`. If not, it is closed and built anew.
+
+        One with work that a close would cut short takes the settings here instead. A CnsError refuses them.
+        """
+        return context.settings == self.settings
+
+    def hand_over(self) -> dict[str, Any]:
+        """Called before a close for a reload. What it returns is the next one's `context.inherited`."""
+        return {}
 
 
 class MailService(Service):
@@ -69,7 +83,7 @@ class MailService(Service):
         """Deals with `claim.packet`, which is removed when this returns, unless `claim.keep()` was called.
 
         If this raises, the packet becomes a dead letter and its sender is told; after a fault of the disk
-        it is offered again instead. A packet may come twice.
+        or of a store, it is offered again instead. A packet may come twice.
         """
 
     def tick(self, now: float) -> float:
@@ -97,6 +111,11 @@ class MailService(Service):
     def close(self) -> None:
         self.agent.close()
 
+    def take_settings(self, context: Context) -> None:
+        """For a `reload` in place."""
+        self.context, self.settings = context, context.settings
+        self.agent.take_settings()
+
     def _take(self, claim: Claim) -> None:
         try:
             if claim.packet.is_loose and not self.takes_loose:
@@ -104,10 +123,10 @@ class MailService(Service):
                 self._failed.inc()
                 return
             self.handle(claim)
-        except DISK_ERRORS:
-            claim.release()
-            raise
         except Exception as error:
+            if isinstance(error, (*DISK_ERRORS, DamagedError)) or is_corruption(error):
+                claim.release()
+                raise
             # A ValueError is the sender's fault, and its message says it all.
             log.warning(
                 "refused packet %r: %s",

@@ -10,16 +10,19 @@ import os
 import signal
 import sys
 import time
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from functools import partial
+from math import inf
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
 from cns_bridge.bus.home import Home
-from cns_bridge.errors import CnsError
+from cns_bridge.errors import CnsError, HomeError
 from cns_bridge.runtime import roster
-from cns_bridge.runtime.logs import start_logging
-from cns_bridge.runtime.settings import settings_of
-from cns_bridge.runtime.settings.operations import LogSettings
+from cns_bridge.runtime.logs import adjust_logging, start_logging
+from cns_bridge.runtime.reloads.requests import LOOK_EVERY, LiveSettings
+from cns_bridge.runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -39,25 +42,36 @@ class _Child:
     process: BaseProcess | None = None
     since: float = 0.0
     delay: float = 0.0
+    is_wanted: bool = False
 
 
 def supervise(home: Home, *, echo: bool) -> None:
-    """Runs every service until SIGTERM, SIGINT or SIGHUP."""
-    settings = settings_of(home)
+    """Runs every wanted service until SIGTERM, SIGINT or SIGHUP. Raises HomeError if the home goes away."""
+    live = LiveSettings(home)
     stop_read, stop_write = os.pipe()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGTERM:  # nohup is respected
             signal.signal(number, lambda *_: os.write(stop_write, b"."))
-    with roster.sole_copy(home, roster.SUPERVISOR):
+    with roster.sole_copy(home, roster.SUPERVISOR) as hold:
         refuse_lone_services(home)
-        start_logging(home, roster.SUPERVISOR, settings.logs, echo=echo)
-        children = [_Child(name) for name in roster.SERVICE_CLASSES]
+        start_logging(home, roster.SUPERVISOR, live.settings.logs, echo=echo)
+        children = [_Child(name) for name in roster.every_name()]
+        choose = partial(_choose, children, home)
+        choose(live.settings)
+        reported = None
         try:
-            while True:
-                pauses = [pause for child in children if (pause := _tend(child, home, echo)) is not None]
+            while not (why := hold.why_lost()):
+                live.follow(choose)
+                if live.answer != reported:
+                    with suppress(OSError):
+                        roster.report(home, roster.SUPERVISOR, None, None, asdict(live.answer))
+                        reported = live.answer
+                pauses = [_tend(child, home, live.settings, echo) for child in children]
                 sentinels = [child.process.sentinel for child in children if child.process]
-                if stop_read in wait([stop_read, *sentinels], min(pauses, default=None)):
-                    break
+                if stop_read in wait([stop_read, *sentinels], min(LOOK_EVERY, *pauses)):
+                    return
+            log.error("stopping: %s", why)
+            raise HomeError(why)
         finally:
             _stop([child.process for child in children if child.process])
             log.info("stopped")
@@ -71,27 +85,38 @@ def refuse_lone_services(home: Home) -> None:
         time.sleep(0.05)
 
 
-def _tend(child: _Child, home: Home, echo: bool) -> float | None:
-    """Starts the child if that is due, else returns the seconds until it is."""
+def _choose(children: list[_Child], home: Home, settings: Settings) -> None:
+    """A child that is no longer wanted ends by itself, when it gets the same request."""
+    adjust_logging(settings.logs)
+    wanted = roster.wanted(home, settings)
+    for child in children:
+        child.is_wanted = child.name in wanted
+        if not child.is_wanted:
+            roster.withdraw(home, child.name)
+
+
+def _tend(child: _Child, home: Home, settings: Settings, echo: bool) -> float:
+    """Starts the child if that is due, and returns the seconds until it next is."""
     now = time.monotonic()
     if child.process and wait([child.process.sentinel], 0):
         child.process.join()
         child.delay = restart_delay(child.delay, now - child.since)
-        log.warning(
-            "%s ended with code %s; restarting in %.2f s", child.name, child.process.exitcode, child.delay
-        )
+        if child.is_wanted:
+            log.warning(
+                "%s ended with code %s; restarting in %.2f s", child.name, child.process.exitcode, child.delay
+            )
         child.process.close()
         child.process, child.since = None, now
-    if child.process is None:
+    if child.process is None and child.is_wanted:
         if now < child.since + child.delay:
             return child.since + child.delay - now
         spawn = multiprocessing.get_context("spawn")
         child.process = spawn.Process(
-            target=_run_child, args=(str(home.path), child.name, echo), name=child.name
+            target=_run_child, args=(str(home.path), child.name, settings, echo), name=child.name
         )
         child.process.start()
         child.since = now
-    return None
+    return inf
 
 
 def _stop(processes: list[BaseProcess]) -> None:
@@ -106,18 +131,11 @@ def _stop(processes: list[BaseProcess]) -> None:
             process.join()
 
 
-def _run_child(home: str, name: str, echo: bool) -> None:
+def _run_child(home: str, name: str, settings: Settings, echo: bool) -> None:
     from cns_bridge.runtime.runner import Runner
 
     parent = multiprocessing.parent_process()
     try:
-        try:
-            runner = Runner(Home(home), name)
-        except CnsError as error:
-            # cns.toml was spoilt after the start, so it cannot say how to log.
-            start_logging(Home(home), name, LogSettings(), echo=False)
-            log.error("cannot start: %s", error)
-            raise
-        runner.run(echo=echo, parent_gone=parent.join if parent else None)
+        Runner(Home(home), name, settings).run(echo=echo, parent_gone=parent.join if parent else None)
     except CnsError as error:
         sys.exit(f"{name}: {error}")

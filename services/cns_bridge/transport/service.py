@@ -6,6 +6,7 @@ import sqlite3
 import time
 from contextlib import ExitStack, closing
 from functools import partial
+from typing import Any
 
 from cns_bridge.bus.fs.folder import Folder
 from cns_bridge.bus.fs.locks import agent_sign, signs_on
@@ -57,7 +58,11 @@ class Transport(Service):
             self._pruning = Pruning(home, self._journal, self._inboxes, self.settings.ledger.retention_days)
             stack.callback(self._pruning.note_head)
             wake_on = home.registry.folder, home.registry.keys, requests_folder(home)
-            self._outboxes = stack.enter_context(closing(Outboxes(self.settings.limits, wake_on)))
+            self._outboxes: Outboxes = context.inherited.pop("outboxes", None) or Outboxes(
+                self.settings.limits, wake_on
+            )
+            self._watching = stack.enter_context(ExitStack())
+            self._watching.callback(self._outboxes.close)
             self._follow_registry()
             self._signs = signs_on(stack.enter_context(self._inboxes[NAME].place.open()))
             self._signs.show(agent_sign(NAME))
@@ -109,6 +114,11 @@ class Transport(Service):
 
     def close(self) -> None:
         self._resources.close()
+
+    def hand_over(self) -> dict[str, Any]:
+        """A reload is no outage: what waits in the outboxes keeps its age, so a stimulus can still fire."""
+        self._watching.pop_all()
+        return {"outboxes": self._outboxes}
 
     def _follow_registry(self) -> bool:
         """Says whether anything changed."""

@@ -1,7 +1,8 @@
 """Opens SQLite files: brings each to its present format, and names the file when it cannot be used.
 
 A file's format is its `user_version`. A fault of the machine, such as a full disk, is an OSError and may
-pass. Damage is a DamagedError, which says the way out; the file is left as it was found.
+pass. Damage is a DamagedError, which says the way out; the file is left as it was found. Every file that
+`open_database` opens is watched for being deleted or replaced; see watched_database.py.
 """
 
 import sqlite3
@@ -10,6 +11,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from cns_bridge.bus.fs import losses
+from cns_bridge.bus.fs.watched_database import WatchedConnection, check_soundness
 from cns_bridge.errors import HomeError
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
@@ -22,11 +25,12 @@ class DamagedError(HomeError):
 class Format(NamedTuple):
     """`steps[n]`, a script or a function, turns format n into n + 1. An empty file has format 0.
 
-    `remedy` tells the owner of a damaged file what to do.
+    `remedy` tells the owner of a damaged file what to do. An index can be rebuilt from elsewhere.
     """
 
     steps: Sequence[str | Callable[[sqlite3.Connection], None]]
     remedy: str
+    is_index: bool = False
 
 
 def is_damage(error: sqlite3.DatabaseError) -> bool:
@@ -37,25 +41,52 @@ def is_damage(error: sqlite3.DatabaseError) -> bool:
     return code & 0xFF in _DAMAGE
 
 
+def is_corruption(error: BaseException) -> bool:
+    """Narrower than `is_damage`, for an error from any statement, whose values may be at fault instead."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def raise_if_damaged(error: sqlite3.DatabaseError) -> None:
+    """SQLite's errors name no file, so this finds the damaged one among those that are open."""
+    if not is_corruption(error):
+        return
+    losses.check()
+    for db in losses.held():
+        if isinstance(db, WatchedConnection):
+            with reporting(db.path, Format([], db.remedy)):
+                check_soundness(db)
+
+
 def synchronous(flush: bool) -> str:
     return f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'};"
 
 
-def connect(path: Path | None, mode: Literal["ro", "rw", "rwc"] = "rwc") -> sqlite3.Connection:
+def connect(
+    path: Path | None, mode: Literal["ro", "rw", "rwc"] = "rwc", patience: float = 30
+) -> WatchedConnection:
     """In memory if there is no `path`. Transactions are begun by hand, and the caller keeps threads apart."""
     address = f"{path.absolute().as_uri()}?mode={mode}" if path else ":memory:"
-    db = sqlite3.connect(address, timeout=30, isolation_level=None, check_same_thread=False, uri=True)
+    db = sqlite3.connect(
+        address,
+        timeout=patience,
+        isolation_level=None,
+        check_same_thread=False,
+        factory=WatchedConnection,
+        uri=True,
+    )
     db.execute("PRAGMA fullfsync = ON")  # for macOS, at commits and checkpoints alike
     return db
 
 
-def open_database(path: Path | None, form: Format, pragmas: str = "") -> sqlite3.Connection:
+def open_database(path: Path | None, form: Format, pragmas: str = "") -> WatchedConnection:
     """Makes or migrates the file. `pragmas` run first, so they can set the size of a new file's pages."""
     with reporting(path, form):
         db = connect(path)
         try:
             db.executescript(pragmas)
             migrate(db, path, form)
+            if path:
+                db.watch(path, form.remedy, is_index=form.is_index)
         except BaseException:
             db.close()  # or its lock would shut out the next start, until the collector came
             raise

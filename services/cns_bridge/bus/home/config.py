@@ -27,12 +27,17 @@ class BusSettings:
 Loaded = TypeVar("Loaded", bound=BusSettings)
 
 
-def load_settings(shape: type[Loaded], path: Path, *, whole: bool = True) -> Loaded:
-    """Reads cns.toml. Unless `whole`, and always for `BusSettings`, tables that the shape lacks are left unread."""
+def load_settings(
+    shape: type[Loaded], path: Path, content: bytes | None = None, *, whole: bool = True
+) -> Loaded:
+    """Reads cns.toml, or `content` as if it lay there.
+
+    Unless `whole`, and always for `BusSettings`, tables that the shape lacks are left unread.
+    """
     import tomllib
 
     try:
-        text = decode_text(path.read_bytes())
+        text = decode_text(path.read_bytes() if content is None else content)
         document = tomllib.loads(text)
         if shape is BusSettings or not whole:
             document = {known.name: document[known.name] for known in fields(shape) if known.name in document}

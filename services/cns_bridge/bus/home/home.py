@@ -78,7 +78,9 @@ class Home:
     def state_of(self, owner: str) -> Path:
         """A folder under state/ for one service's or one feature's files."""
         folder = self.state / owner
-        make_folder(folder)
+        if not folder.is_dir():
+            self.path.stat()  # a home that has been deleted must not come back in part
+            make_folder(folder)
         return folder
 
     def make_folders(self) -> None:

@@ -5,7 +5,8 @@ import os
 from typing import Any
 
 from cns_bridge._native.signing import Key
-from cns_bridge.bus.fs.folder import Place, flush_file, write_all, write_file
+from cns_bridge.bus.fs import losses
+from cns_bridge.bus.fs.folder import Place, flush_file, make_folder, write_all, write_file
 from cns_bridge.bus.fs.platform import LINUX
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import positions
@@ -35,7 +36,8 @@ class Writer:
     """Opening is recovery: a torn last frame is moved to a `.torn` file. After any error, open a new one.
 
     `known` is a place that the journal is known to have reached; positions.py has others. If it now ends
-    earlier, numbering goes on from there in a new segment, so the loss stays visible as a gap.
+    earlier, numbering goes on from there in a new segment, so the loss stays visible as a gap. A live segment
+    that is deleted or replaced is put back from the open file at `close`.
     """
 
     def __init__(self, home: Home, *, flush: bool, known: Cursor | None = None) -> None:
@@ -50,11 +52,16 @@ class Writer:
         self.cursor = max(self._recover(known), pruned.end()._replace(segment=0), key=_number)
         known = max(known, *positions.reached(home), key=_number)
         if self.cursor.number < known.number:
-            log.error("the journal ends at batch %d but had reached %d", self.cursor.number, known.number)
+            lost = f"{self._folder} has lost batches {self.cursor.number + 1} to {known.number}"
+            losses.note(
+                segment_path(self._folder, self.cursor.number + 1),
+                f"{lost}; their mail was delivered, but its history is gone",
+            )
             self.cursor = known._replace(segment=0)
         elif self.cursor.segment:
-            self._fd = os.open(segment_path(self._folder, self.cursor.segment), os.O_WRONLY | os.O_APPEND)
+            self._fd = os.open(segment_path(self._folder, self.cursor.segment), os.O_RDWR | os.O_APPEND)
             self.flush()
+        losses.watch(self)
 
     @property
     def next_number(self) -> int:
@@ -82,15 +89,41 @@ class Writer:
         if self._fd >= 0:
             (os.fdatasync if LINUX else flush_file)(self._fd)
 
+    def mishap(self) -> str | None:
+        if self._fd < 0:
+            return None
+        path, ours = segment_path(self._folder, self.cursor.segment), os.fstat(self._fd)
+        if (found := losses.identity_of(path)) != (ours.st_dev, ours.st_ino):
+            return f"the journal's live segment {path} was {'replaced' if found else 'deleted'}"
+        return (
+            f"the journal's live segment {path} was cut short" if ours.st_size < self.cursor.offset else None
+        )
+
     def close(self) -> None:
-        fd, self._fd = self._fd, -1
-        if fd >= 0:
-            os.close(fd)
+        if self._fd < 0:
+            return
+        try:
+            if (mishap := self.mishap()) and self._folder.parent.is_dir():
+                self._rescue(mishap)
+        finally:
+            os.close(self._fd)
+            self._fd = -1
+
+    def _rescue(self, mishap: str) -> None:
+        path, ours = segment_path(self._folder, self.cursor.segment), os.fstat(self._fd)
+        kept = "what was cut off is lost"
+        if losses.identity_of(path) != (ours.st_dev, ours.st_ino):
+            make_folder(self._folder)
+            kept = "it was put back from the open file, with all that it held"
+            if path.exists():
+                kept += f", and the other is kept as {path.rename(losses.name_beside(path, 'stranger')).name}"
+            write_file(path, os.pread(self._fd, ours.st_size, 0))
+        losses.note(path, f"{mishap}; {kept}. 'cns ledger verify' checks the rest")
 
     def _roll(self) -> None:
         self.close()
         path = segment_path(self._folder, self.next_number)
-        self._fd = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_EXCL, 0o600)
+        self._fd = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_EXCL, 0o600)
         self.cursor = self.cursor._replace(segment=self.next_number, offset=0)
         if self._flush:
             with Place.resolved(self._folder).open() as folder:

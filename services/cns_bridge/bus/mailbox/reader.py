@@ -58,6 +58,9 @@ class Reader:
         self.spell = 0  # counts the calls of `close`
         self._peeked: Entry | None = None
 
+    def take_limits(self, limits: Limits) -> None:
+        self._limits = limits
+
     def announce(self) -> None:
         """Shows the agent as online until `close`."""
         with self._inbox.turn:

@@ -9,7 +9,7 @@ import click
 from cns_bridge.cli.session import Session, command
 from cns_bridge.runtime import roster
 
-_NAMES = [roster.SUPERVISOR, *roster.SERVICE_CLASSES, "hooks"]
+_NAMES = [roster.SUPERVISOR, *roster.every_name(), "hooks"]
 
 
 class _Log:

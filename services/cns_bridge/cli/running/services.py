@@ -105,7 +105,7 @@ def down(session: Session) -> None:
 
 
 @command()
-@click.argument("service", type=click.Choice(list(roster.SERVICE_CLASSES)))
+@click.argument("service", type=click.Choice(roster.every_name()))
 def run(session: Session, service: str) -> None:
     """Run one service in the foreground, with no supervisor.
 

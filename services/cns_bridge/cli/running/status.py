@@ -63,7 +63,7 @@ def status(session: Session) -> None:
       cns status --json
     """
     home, settings = session.home, usable_settings(session)
-    services, agents = roster.states(home), mailboxes(session, settings)
+    services, agents = roster.states(home, roster.wanted(home, settings)), mailboxes(session, settings)
     dead, choice = count_dead_letters(home.registry.all()), recorded(home)
     rows = [(state.name, state.state, state.pid, state.error or state.metrics_url) for state in services]
     shown = [state for state in agents if state.name not in SERVICES or state.waiting or state.unsent]

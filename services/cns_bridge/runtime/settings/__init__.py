@@ -57,6 +57,6 @@ class Settings(TopicSettings):
                 table.check_against(self)
 
 
-def settings_of(home: Home) -> Settings:
-    """Reads and checks the whole file. Raises SettingsError."""
-    return load_settings(Settings, home.require().settings_file)
+def settings_of(home: Home, content: bytes | None = None) -> Settings:
+    """Reads and checks the whole file, or `content` in its place. Raises SettingsError."""
+    return load_settings(Settings, home.require().settings_file, content)

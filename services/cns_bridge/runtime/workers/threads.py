@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -50,8 +50,10 @@ class Workers:
         self._cancel_at = float("inf")
         self._in_hand: set[tuple[str, str]] = set()
         self._hands_changed = threading.Condition()
+        self._earlier: list[threading.Thread] = []
         self._threads = [
-            threading.Thread(target=self._run, name=agent.agent_id, daemon=True) for _ in range(count)
+            threading.Thread(target=self._run, args=(place,), name=agent.agent_id, daemon=True)
+            for place in range(count)
         ]
 
     def work(self, claim: Claim) -> None:
@@ -79,16 +81,25 @@ class Workers:
     def should_cancel(self) -> bool:
         return time.monotonic() >= self._cancel_at
 
-    def start(self) -> None:
+    def start(self, after: Sequence[threading.Thread] = ()) -> None:
+        """`after` are the threads of retired workers. They count towards this one's, until they end."""
+        self._earlier = list(after)
         self.agent.reader.announce()
         for thread in self._threads:
             thread.start()
 
+    def living_threads(self) -> list[threading.Thread]:
+        return [thread for thread in self._threads if thread.is_alive()]
+
+    def retire(self) -> None:
+        """Takes no more mail, and lets work in progress take its time."""
+        self._stopping.set()
+        self.agent.reader.wake()
+
     def ask_to_stop(self) -> None:
         """Takes no more mail, and gives work in progress a moment to end."""
         self._cancel_at = min(self._cancel_at, time.monotonic() + _STOP_GRACE)
-        self._stopping.set()
-        self.agent.reader.wake()
+        self.retire()
 
     def stop(self) -> None:
         self.ask_to_stop()
@@ -98,7 +109,10 @@ class Workers:
         self.agent.close()
         self._handled.close()
 
-    def _run(self) -> None:
+    def _run(self, place: int) -> None:
+        while place + sum(thread.is_alive() for thread in self._earlier) >= len(self._threads):
+            if self._stopping.wait(0.02):
+                return
         while not self._stopping.is_set():
             claim = None
             try:

@@ -34,7 +34,7 @@ _SCHEMA = """
     ) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS cursor_v1 (one INTEGER PRIMARY KEY, segment, offset, number, mac);
 """
-_FORMAT = Format([_SCHEMA], "rebuilding it from the journal")
+_FORMAT = Format([_SCHEMA], "rebuilding it from the journal", is_index=True)
 
 Row = tuple[bytes, str, int, int]
 

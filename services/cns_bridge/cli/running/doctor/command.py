@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 
 from cns_bridge.cli import render
-from cns_bridge.cli.running.doctor import agents, configured, filesystem, services, system
+from cns_bridge.cli.running.doctor import agents, configured, filesystem, services, stores, system
 from cns_bridge.cli.running.doctor.finding import Finding
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import CnsError
@@ -16,6 +16,8 @@ CHECKS: dict[str, Callable[[Session, Settings], Iterator[Finding]]] = {
     "round trip": services.check_round_trip,
     "filesystem": filesystem.check_filesystem,
     "sqlite": system.check_sqlite,
+    "losses": stores.check_losses,
+    "databases": stores.check_databases,
     "hosts": agents.check_hosts,
     "keys": agents.check_keys,
     "backlogs": agents.check_backlogs,

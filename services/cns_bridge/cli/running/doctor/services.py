@@ -14,7 +14,8 @@ _ON_A_JOINED_HOST = "check that the folder is mounted, and that the bus runs and
 
 
 def check_services(session: Session, settings: Settings) -> Iterator[Finding]:
-    for state in () if session.home.is_joined else roster.states(session.home):
+    home = session.home
+    for state in () if home.is_joined else roster.states(home, roster.wanted(home, settings)):
         if state.state == "running":
             yield Finding("services", "ok", f"{state.name} is running (pid {state.pid})")
         else:

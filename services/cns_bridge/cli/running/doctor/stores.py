@@ -1,0 +1,42 @@
+"""Whether the journal and the services' databases are whole."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from cns_bridge.bus.fs import losses
+from cns_bridge.bus.fs.database import connect, is_damage
+from cns_bridge.bus.fs.watched_database import check_soundness
+from cns_bridge.cli.running.doctor.finding import Finding
+from cns_bridge.cli.session import Session
+from cns_bridge.runtime.settings import Settings
+
+# Large, and rebuilt by their services as soon as they meet damage.
+_INDEXES = ("transport/routed.sqlite", "ledger/index.sqlite")
+
+
+def check_losses(session: Session, settings: Settings) -> Iterator[Finding]:
+    home = session.home
+    for folder in (home.journal, home.state):
+        for word in sorted(folder.rglob(f"*{losses.SUFFIX}")):
+            for line in word.read_text(encoding="utf-8", errors="replace").splitlines():
+                yield Finding("losses", "fault", f"{line}. To clear this fault, delete {word}")
+
+
+def check_databases(session: Session, settings: Settings) -> Iterator[Finding]:
+    state = session.home.state
+    for path in sorted(state.glob("*/*.sqlite")):
+        if path.relative_to(state).as_posix() not in _INDEXES and (damage := _damage_in(path)):
+            way_out = "restore it from a back-up, or move it aside to start with an empty one"
+            yield Finding("databases", "fault", f"{path} is damaged ({damage}); {way_out}")
+
+
+def _damage_in(path: Path) -> str | None:
+    """A file that its service keeps to itself cannot be read here. That service reports what it meets."""
+    try:
+        with closing(connect(path, "ro", patience=0.05)) as db:
+            check_soundness(db)
+    except sqlite3.DatabaseError as error:
+        return str(error) if is_damage(error) else None
+    return None

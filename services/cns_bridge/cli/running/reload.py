@@ -1,0 +1,45 @@
+"""cns reload."""
+
+from dataclasses import asdict
+
+import click
+
+from cns_bridge import _extras
+from cns_bridge.cli.session import SECONDS, Session, command
+from cns_bridge.runtime.reloads import asking
+from cns_bridge.runtime.settings import settings_of
+
+
+@command()
+@click.option("--timeout", type=SECONDS, default=60.0, show_default=True, help="How long to wait for them.")
+def reload(session: Session, timeout: float) -> None:
+    """Apply cns.toml to the running services, losing no work.
+
+    It returns once the change has taken effect. A file with a fault changes nothing.
+
+    \b
+    Example:
+      cns reload
+    """
+    home = session.location.require_services()
+    if models := settings_of(home).models:  # here, where the user sees it happen
+        _extras.require("model", f"[models.{next(iter(models))}]")
+    done = asking.reload(home, timeout)
+    session.report(asdict(done), "\n".join(_lines(done)))
+
+
+def _lines(done: asking.Reloaded) -> list[str]:
+    if not (done.services or done.stopped):
+        return ["cns.toml is valid. The bus is not running, and will read it when it starts."]
+    lines = [f"Applied: {', '.join(done.applied)}." if done.applied else "Nothing to apply."]
+    if any(key.startswith("limits.") for key in done.applied):
+        lines.append("A program that is already connected keeps its old limits until it is restarted.")
+    for names, text in (
+        (done.restart, "Needs a restart of the services: {}."),
+        (done.started, "Started: {}."),
+        (done.stopped, "Stopped: {}."),
+        (done.not_running, "Not running: {}. Start each with 'cns run NAME', or its systemd unit."),
+    ):
+        if names:
+            lines.append(text.format(", ".join(names)))
+    return lines

@@ -1,0 +1,1 @@
+"""Applies a changed cns.toml to running processes."""
