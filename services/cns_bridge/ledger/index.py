@@ -6,6 +6,7 @@ command. Nodes and the cursor are committed together, so any writer resumes with
 
 import logging
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -24,7 +25,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Cursor, Follower, positions
 from cns_bridge.bus.journal.checkpoint import Pruned
 from cns_bridge.client.verbs.ledger import LEDGER
-from cns_bridge.ledger.entries import Entry, refused_entry, routed_entry
+from cns_bridge.ledger.entries import Entry, refused_entry, routed_entry, storable
 from cns_bridge.ledger.inserter import Inserter
 
 log = logging.getLogger(__name__)
@@ -137,11 +138,19 @@ class Index:
     def _take_in(self) -> bool:
         start = self._follower.cursor = self.cursor
         entries: list[Entry] = []
+        further: dict[tuple[str, str], list[str]] = defaultdict(
+            list
+        )  # copies made after their packet's batch
         size, more = 0, False
         for batch in self._follower.read():
             number, time = batch.number, batch.time
             for record in batch.records:
-                if record["event"] == "routed":
+                if record.get("ledger") is False:
+                    continue
+                if "of" in record:
+                    origin, packet_id = record["of"]
+                    further[storable(packet_id), origin] += map("/".join, record["copies"])
+                elif record["event"] == "routed":
                     entries.append(routed_entry(record, number, time))
                     size += len(record["packet"])
                 elif record["event"] == "refused":
@@ -152,6 +161,10 @@ class Index:
         if end != start:
             with self._transaction() as db:
                 Inserter(db).add(entries)
+                db.executemany(
+                    "UPDATE nodes SET copies = trim(copies || ' ' || ?) WHERE id = ? AND agent = ?",
+                    ((" ".join(copies), *packet) for packet, copies in further.items()),
+                )
                 db.execute("UPDATE progress SET segment = ?, offset = ?, number = ?, mac = ?", end)
             self.added += len(entries)
         if end != self._published:

@@ -26,6 +26,7 @@ from cns_bridge.transport.routing.outboxes import Outboxes
 from cns_bridge.transport.routing.routed import SAVE_EVERY, Mark, Routed
 from cns_bridge.transport.routing.sorter import Sorter
 from cns_bridge.transport.routing.steps import RETRY_STALLED
+from cns_bridge.transport.topics.history import History
 from cns_bridge.transport.upkeep.pruning import Pruning, requests_folder
 from cns_bridge.transport.upkeep.rotation import Rotations
 from cns_bridge.transport.upkeep.timekeeper import Timekeeper
@@ -50,6 +51,9 @@ class Transport(Service):
             self._routed = stack.enter_context(closing(Routed(home)))
             self._journal = stack.enter_context(
                 closing(Writer(home, flush=self.settings.flushes, known=self._routed.cursor))
+            )
+            self._history = stack.enter_context(
+                closing(History(home, self._journal, self._routed, self._inboxes))
             )
             self._routed.catch_up()
             self._stage = Stage(home)
@@ -93,6 +97,8 @@ class Transport(Service):
             self._pause = min(self._gather_or_route(), self._later.advance())
             if self._sorter.steps.jobs:
                 self._tend_steps()
+            elif (pause := self._history.advance()) is not None:
+                self._pause = min(self._pause, pause)
             if (pause := self._sorter.topics.tend()) is not None:
                 self._pause = min(self._pause, pause)
             if self._troubled:
@@ -160,7 +166,7 @@ class Transport(Service):
             self._sorter.sort(batch, outbox, entry)
             if batch.weight >= BATCH_WEIGHT or batch.is_closed:
                 break
-        if has_work := bool(batch.originals or batch.records):
+        if has_work := bool(batch.originals or batch.records or batch.brief):
             self._later.before_commit(batch)
             number = self._journal.next_number
             staged: list[tuple[Inbox, Folder, bool]] = []
@@ -169,7 +175,10 @@ class Transport(Service):
                 folder = None if inbox.deferred else inbox.stage_direct(number, copies)
                 staged.append((inbox, folder or inbox.stage_deferred(number, copies), folder is None))
             self._sorter.topics.commit()
-            self._commit(batch.records, [inbox.record.name for inbox, _, deferred in staged if deferred])
+            away = [inbox.record.name for inbox, _, deferred in staged if deferred]
+            if batch.brief:
+                self._history.append(batch.brief, away, joint=bool(batch.records))
+            self._commit(batch.records, away)
             for inbox, folder, deferred in staged:
                 inbox.publish(folder, number, [stem for stem, _ in batch.copies[inbox]], deferred=deferred)
                 if deferred or not inbox.reachable:
@@ -178,7 +187,7 @@ class Transport(Service):
                 inbox.withdraw(stem)
             for original in batch.originals:
                 original.clear()
-            self._count.inc(sum(record["event"] == "routed" for record in batch.records))
+            self._count.inc(sum(record["event"] == "routed" for record in batch.records + batch.brief))
             self._seconds.observe(time.monotonic() - began)
         self._outboxes.end_batch()
         for inbox in batch.copies:

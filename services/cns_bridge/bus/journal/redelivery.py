@@ -12,7 +12,7 @@ from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
-from cns_bridge.bus.journal.follower import Follower
+from cns_bridge.bus.journal.brief import AllTraffic
 from cns_bridge.bus.journal.frames import Record, packet_of
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.handled import HandledIds
@@ -57,12 +57,12 @@ def redeliver(home: Home, name: str, prefix: str, sender: str | None = None) -> 
 
 def _copies(home: Home, name: str, prefix: str) -> Iterator[_Copy]:
     routed: dict[tuple[str, ...], Record] = {}
-    for batch in Follower(home).read():
+    for batch in AllTraffic(home).read():
         for record in batch.records:
             first: Record | None
             if record["event"] == "routed" and record["id"].startswith(prefix):
                 first = record
-                if "rest" in record:  # its other copies are in later records
+                if "rest" in record or "topic" in record:  # it may have copies in later records
                     routed[record["origin"], record["id"]] = record
             else:
                 first = routed.get(tuple(record["of"])) if routed and "of" in record else None

@@ -7,7 +7,9 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.config import BusSettings, load_settings
 from cns_bridge.bus.home.reservations import Reservations
 from cns_bridge.errors import PacketError
+from cns_bridge.protocol.envelope import LONGEST_SPAN
 from cns_bridge.protocol.names import EVERYONE, SERVICES, legal_name
+from cns_bridge.protocol.spans import Seconds
 from cns_bridge.protocol.topics import breadth, check_pattern, matches, overlap
 
 
@@ -18,6 +20,7 @@ class TopicTable:
     publishers: list[str] | None = None
     subscribers: list[str] | None = None
     ledger: bool | None = None
+    history: Seconds | None = field(default=None, metadata={"min": 0, "max": LONGEST_SPAN})
 
     def __post_init__(self) -> None:
         for name in (*(self.publishers or ()), *(self.subscribers or ())):

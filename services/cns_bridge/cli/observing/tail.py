@@ -7,7 +7,8 @@ from contextlib import suppress
 
 import click
 
-from cns_bridge.bus.journal import Follower, Record, packet_of
+from cns_bridge.bus.journal import Record, packet_of
+from cns_bridge.bus.journal.brief import AllTraffic
 from cns_bridge.cli import render
 from cns_bridge.cli.mail.attachments import only_thread_option
 from cns_bridge.cli.session import Session, agent_names, command
@@ -68,7 +69,7 @@ def tail(session: Session, lines: int, agent: str | None, thread: str | None, on
       cns tail --agent pilot
     """
     name = agent and session.main_home.registry.get(session.main_home.resolve(agent)).name
-    follower = Follower(session.main_home)
+    follower = AllTraffic(session.main_home)
     follower.seek_recent(2 if lines else 1)
 
     def read() -> Iterator[tuple[float, Record]]:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, Unpack
 
-from cns_bridge.client.options import Options
+from cns_bridge.client.options import Extras, Options
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.names import HERMES
 from cns_bridge.protocol.packet import Packet
@@ -22,8 +22,7 @@ class Verbs(ABC):
         destination_id: str = HERMES,
         correlation_id: str | None = None,
         schema: str | None = None,
-        *,
-        packet_id: str | None = None,
+        **extras: Unpack[Extras],
     ) -> Packet: ...
 
     @abstractmethod

@@ -1,11 +1,12 @@
 """Publishing and subscribing. The transport answers, and raises BounceError for what it refuses."""
 
-from typing import Any
+from typing import Any, Unpack
 
+from cns_bridge.client.options import Extras
 from cns_bridge.client.verbs.base import Verbs
 from cns_bridge.contracts.schemas import LAST_SCHEMA, SUBSCRIBE_SCHEMA, TOPICS_SCHEMA, UNSUBSCRIBE_SCHEMA
 from cns_bridge.protocol import envelope
-from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.names import TRANSPORT
 from cns_bridge.protocol.packet import Body, Header, Packet
 from cns_bridge.protocol.topics import REST, check_pattern, check_topic
@@ -21,14 +22,19 @@ class TopicVerbs(Verbs):
         *,
         retain: bool = False,
         intent: Intent | str | None = None,
-        **keywords: Any,
+        priority: Priority | str | None = None,
+        schema: str | None = None,
+        correlation_id: str | None = None,
+        **keywords: Unpack[Extras],
     ) -> Packet:
         """Sends one copy to each subscriber, if there are any. Takes `send`'s keywords, such as `ttl`.
 
         With `retain` it becomes the topic's last value; with no message or data either, that is cleared.
         """
         asked = envelope.wrap(data or {}, publish=check_topic(topic), retain=bool(retain) or None)
-        return self.send(intent or Intent.SENSE, asked, message, destination_id=TRANSPORT, **keywords)
+        return self.send(
+            intent or Intent.SENSE, asked, message, priority, TRANSPORT, correlation_id, schema, **keywords
+        )
 
     def subscribe(self, pattern: str, *, latest: bool = False, timeout: float | None = 30.0) -> None:
         """In effect on return, and until `unsubscribe`. A new subscription is sent the retained values.

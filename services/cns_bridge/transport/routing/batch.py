@@ -54,6 +54,7 @@ class Original:
 @dataclass(slots=True)
 class Batch:
     records: list[Record] = field(default_factory=list)
+    brief: list[Record] = field(default_factory=list)  # for the brief journal
     copies: dict[Inbox, list[Copy]] = field(default_factory=dict)
     originals: list[Original] = field(default_factory=list)
     weight: int = 0  # bytes to write, with each file counted as at least a block

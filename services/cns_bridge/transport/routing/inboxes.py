@@ -13,13 +13,14 @@ import re
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.fs.locks import reply_sign, signs_on
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.journal import Follower
+from cns_bridge.bus.journal.brief import BriefJournal
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.protocol.packet import Header
 from cns_bridge.transport.routing.shares import Band, Shares
@@ -37,7 +38,7 @@ class Stage:
 
     def __init__(self, home: Home) -> None:
         self._tag = filenames.tag(home.journal_key.secret()[:8])  # two homes may deliver to one inbox
-        self._follower = Follower(home)
+        self._follower, self._brief = Follower(home), BriefJournal(home)
         self.flushes = home.settings.flushes
         self.committed = 0
         self._listed = lru_cache(maxsize=4)(self._read_listed)
@@ -65,11 +66,12 @@ class Stage:
     def recover(self, folder: Folder, *, deferred: bool) -> list[str]:
         """Settles what earlier batches left staged, and returns the names of the packets now there."""
         names = folder.names()
+        listed = cache(self._read_listed)  # the next batch's number gains brief frames, so it is read afresh
         found = (_STAGED.fullmatch(name) for name in names if name[0] == ".")
         for stem, number in sorted(
             (match[3], int(match[2])) for match in found if match and match[1] == self._tag
         ):
-            if number <= self.committed and (stem, deferred) in self._listed(number):
+            if (stem, deferred) in (self._listed if number <= self.committed else listed)(number):
                 self.publish(folder, number, stem)
                 names.append(stem + filenames.EXTENSION)
             else:
@@ -77,11 +79,13 @@ class Stage:
         return [name for name in names if name[0] != "."]
 
     def _read_listed(self, number: int) -> frozenset[tuple[str, bool]]:
-        batch = self._follower.find(number)
-        if batch is None:
-            return frozenset()
-        copies = (copy for record in batch.records for copy in record.get("copies", ()))
-        return frozenset((stem, agent in batch.deferred) for agent, stem in copies)
+        lasting = self._follower.find(number) if number <= self.committed else None
+        return frozenset(
+            (stem, agent in batch.deferred)
+            for batch in filter(None, (lasting, *self._brief.numbered(number)))
+            for record in batch.records
+            for agent, stem in record.get("copies", ())
+        )
 
 
 class Inbox:

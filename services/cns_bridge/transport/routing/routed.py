@@ -67,6 +67,7 @@ class Routed:
         self._home = home
         self._path = home.state_of("transport") / "routed.sqlite"
         self._recent: dict[str, dict[str, Mark]] = {}
+        self._forgotten: list[tuple[bytes, str]] = []
         self._filter = IdFilter(self._keys_after)
         try:
             self._open()
@@ -115,6 +116,21 @@ class Routed:
 
     def add(self, origin: str, packet_id: str, mark: Mark) -> None:
         self._recent.setdefault(packet_id, {})[origin] = mark
+
+    def forget(self, records: list[Record]) -> None:
+        """A packet that comes again after this is routed again."""
+        for record in records:
+            if (marks := self._recent.get(record["id"])) and marks.pop(record["origin"], None) and not marks:
+                del self._recent[record["id"]]
+        self._forgotten += [row[:2] for row in rows_of(records)]
+        if len(self._forgotten) >= SAVE_EVERY:
+            self.save_forgotten()
+
+    def save_forgotten(self) -> None:
+        with self._db:
+            self._db.execute("BEGIN")
+            self._db.executemany("DELETE FROM routed_v1 WHERE id = ? AND origin = ?", self._forgotten)
+        self._forgotten.clear()
 
     def get(self, origin: str, packet_id: str) -> Mark | None:
         if (marks := self._recent.get(packet_id)) and origin in marks:

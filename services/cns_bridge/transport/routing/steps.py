@@ -70,8 +70,9 @@ class Steps:
 
     def _step(self, batch: Batch, job: _Job) -> None:
         outbox, entry, now = job.original.outbox, job.original.entry, time.monotonic()
+        follows_urgent_mail = batch.originals and batch.originals[0].entry.stem[0] < entry.stem[0]
         try:
-            if job.work(batch):
+            if not follows_urgent_mail and job.work(batch):
                 batch.originals.append(job.original)
                 return
         except Stalled as stall:

@@ -84,7 +84,10 @@ class Publication(Fanout):
         if self._route.table.ledger is False:
             record["ledger"] = False
         self._state.figures.copies["delivered"].inc(len(record["copies"]))
-        batch.records.append(record)
+        if (history := self._route.table.history) is None:
+            batch.records.append(record)
+        else:
+            batch.brief.append({**record, "history": history})
 
 
 def clears(packet: Packet) -> bool:

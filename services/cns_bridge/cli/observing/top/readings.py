@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import asdict
 from http.client import HTTPException
 from typing import Any
@@ -12,10 +12,15 @@ from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
 from cns_bridge.bus.dead.replay import count_dead_letters
-from cns_bridge.bus.journal import Follower, Record, packet_of
+from cns_bridge.bus.journal import Record, packet_of
+from cns_bridge.bus.journal.brief import AllTraffic
+from cns_bridge.bus.topics.requests import overview
+from cns_bridge.bus.topics.rules import Rules
+from cns_bridge.bus.topics.store import TopicStore
 from cns_bridge.cli import render
 from cns_bridge.cli.running.status import mailboxes, usable_settings
 from cns_bridge.cli.session import Session
+from cns_bridge.errors import HomeError
 from cns_bridge.guardian.mood.listener import Listener
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime import roster
@@ -28,7 +33,7 @@ _FEED = 60
 class Readings:
     def __init__(self, session: Session) -> None:
         self._session, self._settings = session, usable_settings(session)
-        self._follower = Follower(session.main_home)
+        self._follower = AllTraffic(session.main_home)
         self._follower.seek_recent(1)
         self._listener = Listener(self._settings.mood, time.time())
         self._feed: deque[tuple[float, Record]] = deque(maxlen=_FEED)
@@ -57,8 +62,16 @@ class Readings:
             "open_questions": {one.labels["tier"]: int(one.value) for one in questions} or None,
             "dead_letters": count_dead_letters(home.registry.all()),
             "mood": {"warmth": space.read_field().warmth(), "handshake": space.handshake_kind()},
+            "topics": self._topics(),
             "feed": [_entry(moment, record) for moment, record in self._feed],
         }
+
+    def _topics(self) -> list[dict[str, Any]] | None:
+        home = self._session.home
+        with suppress(OSError, HomeError), closing(TopicStore.snapshot(home)) as store:
+            rules = Rules(self._settings, home.registry.reservations())
+            return list(overview(store, rules, home.clock.now())["topics"])
+        return None
 
 
 def _samples(service: roster.ServiceState, name: str) -> list[Sample]:
@@ -91,7 +104,7 @@ def _entry(moment: float, record: Record) -> dict[str, Any]:
             "text": one_line(record["reason"]),
         }
     packet = packet_of(record)
-    route = f"{render.sender(packet)} > {packet.header.destination_id}"
+    route = f"{render.sender(packet)} > {packet.topic or packet.header.destination_id}"
     return {
         "time": moment,
         "priority": str(packet.header.priority),

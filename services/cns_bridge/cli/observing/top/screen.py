@@ -17,7 +17,8 @@ def draw(reading: dict[str, Any], width: int, height: int) -> Text:
     """At most `height` - 1 lines, which leaves the last for the cursor."""
     room = max(2, height - 1 - _FIXED_LINES)
     agents = _agents(reading["agents"], max(1, room // 2))
-    feed = [_packet(entry) for entry in reading["feed"][-max(1, room - len(agents)) :]]
+    topics = _topics(reading.get("topics") or [], room // 3)
+    feed = [_packet(entry) for entry in reading["feed"][-max(1, room - len(agents) - len(topics)) :]]
     lines = [
         Text.assemble(
             ("CNS Bridge", "bold"),
@@ -30,6 +31,7 @@ def draw(reading: dict[str, Any], width: int, height: int) -> Text:
         Text(),
         Text(f"{'AGENT':24}{'STATE':14}{'WAITING':>9}{'OLDEST':>9}{'IN HAND':>9}{'UNSENT':>9}", "reverse"),
         *agents,
+        *topics,
         Text(),
         Text(f"{'TIME':10}{'PRIORITY':10}{'PACKET':54}", "reverse"),
         *feed,
@@ -94,6 +96,20 @@ def _agents(agents: list[dict[str, Any]], room: int) -> list[Text]:
         )
         lines.append(Text.assemble(f"{agent['name']:24.23}", (f"{state:14}", style), counts))
     return lines + [Text(f"and {len(shown) - len(lines):,} more", "dim")] * (len(shown) > room)
+
+
+def _topics(topics: list[dict[str, Any]], room: int) -> list[Text]:
+    """Those with drops first, then the busiest. Its heading is part of the room."""
+    if not topics or room < 3:
+        return []
+    ranked = sorted(topics, key=lambda one: (not one["dropped"], -one["rate"]))
+    shown = ranked[: max(1, room - 2 - (len(ranked) > room - 2))]
+    lines = [Text(), Text(f"{'TOPIC':36}{'RATE':>11}{'AGE':>9}{'READERS':>9}{'DROPPED':>9}", "reverse")]
+    for one in shown:
+        age = "-" if one["age"] is None else render.span(one["age"])
+        line = f"{one['topic']:36.35}{one['rate']:9,.1f}/s{age:>9}{len(one['subscribers']):9,}"
+        lines.append(Text.assemble(line, (f"{one['dropped']:9,}", "bold red" if one["dropped"] else "")))
+    return lines + [Text(f"and {len(ranked) - len(shown):,} more", "dim")] * (len(ranked) > len(shown))
 
 
 def _packet(entry: dict[str, Any]) -> Text:

@@ -1,0 +1,116 @@
+"""Topics, and work that takes several batches."""
+
+from cns_bridge.bus.journal.brief import BriefJournal
+from cns_bridge.transport import service
+from cns_bridge.transport.routing import batch
+from cns_bridge.transport.topics import history
+from tests.crash.bus_scenarios import Scenario, same, send
+
+
+def publish(world, topic, *words, **options):
+    for word in words:
+        world.agent("ann").publish(topic, word, packet_id=word, **options)
+
+
+def ask_to_subscribe(world, name, pattern):
+    data = {"pattern": pattern}
+    world.agent(name).send("command", data, destination_id="transport", schema="cns/subscribe/v1")
+
+
+class Steps(Scenario):
+    """A broadcast in two steps, with its sender's next packet behind it."""
+
+    def prepare(self, world):
+        batch.FANNED_INBOXES = 2
+        world.settle()
+        send(world, "all", to="*")
+        send(world, "after", to="cat")
+
+    def check(self, world):
+        world.settle()
+        same([world.messages(name) for name in ("bob", "human", "cat")], [["all"], ["all"], ["all", "after"]])
+        same(world.letters(), [])
+
+
+class Publish(Scenario):
+    """Retained readings, for a subscriber to all of them and one to the latest."""
+
+    def prepare(self, world):
+        world.agent("bob").subscribe("depth")
+        world.agent("cat").subscribe("depth", latest=True)
+        publish(world, "depth", "a")
+        world.settle()
+        publish(world, "depth", "b", retain=True)
+
+    def act(self, world):
+        world.step("transport")
+
+    def check(self, world):
+        world.settle()
+        same((world.messages("bob"), world.messages("cat"), world.letters()), (["a", "b"], ["b"], []))
+        world.stop("transport")
+        same(world.agent("bob").last("depth").text, "b")
+
+
+class Subscribe(Scenario):
+    """The retained values take two steps."""
+
+    def prepare(self, world):
+        batch.FANNED_WEIGHT = 1
+        publish(world, "depth", "a", retain=True)
+        publish(world, "speed", "b", retain=True)
+        world.settle()
+        ask_to_subscribe(world, "bob", "*")
+
+    def check(self, world):
+        world.settle()
+        publish(world, "depth", "c")
+        world.settle()
+        same((world.messages("bob"), world.letters()), (["a", "b", "c"], []))
+
+
+class Brief(Scenario):
+    """A batch for both journals, and then one for the brief journal alone."""
+
+    settings = '[topics.depth]\nhistory = "1h"'
+
+    def prepare(self, world):
+        world.agent("bob").subscribe("depth")
+        world.settle()
+        publish(world, "depth", "a")
+        send(world, "b")
+        publish(world, "depth", "c", priority="low")
+        service.BATCH_PACKETS = 2
+
+    def check(self, world):
+        world.settle()
+        publish(world, "depth", "a")
+        world.settle()
+        same((world.messages("bob"), world.letters()), (["a", "b", "c"], []))
+
+
+class Thin(Scenario):
+    """One topic's records leave a segment of the brief journal, and another's stay."""
+
+    settings = '[topics.depth]\nhistory = "1h"\n[topics.speed]\nhistory = 0'
+
+    def prepare(self, world):
+        world.agent("bob").subscribe("*")
+        publish(world, "depth", "a")
+        publish(world, "speed", "b")
+        world.settle()
+        history.LEAST_SPAN = 0
+
+    def check(self, world):
+        for file in (world.home.state / "transport").glob("routed.sqlite*"):
+            file.unlink()
+        publish(world, "depth", "a")
+        world.settle()
+        brief = BriefJournal(world.home)
+        kept = [
+            record["id"] for one in brief.segments() for frame in brief.read(one) for record in frame.records
+        ]
+        same((world.messages("bob"), list(filter(None, kept))), (["a", "b"], ["a"]))
+
+
+SCENARIOS = {"steps": Steps, "publish": Publish, "subscribe": Subscribe, "brief": Brief, "thin": Thin}
