@@ -15,6 +15,9 @@ parser = argparse.ArgumentParser(prog="python -m tests.bench")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(NAMES)} (default: all)")
 parser.add_argument("--clinc", type=Path, help="CLINC150's data_full.json, for the benchmarks that need it")
 parser.add_argument(
+    "--against", type=Path, metavar="PYTHON", help="with plain: an earlier release's interpreter"
+)
+parser.add_argument(
     "--chart", action="store_true", help="with brokers: draw its figures as docs/internals/brokers.svg"
 )
 options = parser.parse_args()

@@ -8,12 +8,13 @@ import pytest
 
 from cns_bridge.transport.routing import steps
 from cns_bridge.transport.routing.batch import FANNED_INBOXES
+from cns_bridge.transport.routing.fanout import SLICE
 from tests.support import PATIENCE, until
 
 
 @pytest.fixture
 def fleet(post):
-    return [post.bus.record(f"a{number}").name for number in range(3 * FANNED_INBOXES)]
+    return [post.bus.record(f"a{number}").name for number in range(FANNED_INBOXES + 8)]
 
 
 def reached(post, fleet):
@@ -27,7 +28,7 @@ def begin(post, fleet, message="all", **options):
 
 def test_other_mail_goes_between_the_steps_and_the_senders_own_keeps_its_order(post, fleet):
     served = begin(post, fleet)
-    assert len(served) <= FANNED_INBOXES
+    assert len(served) <= SLICE
     ann, last = post.bus.connect("ann"), sorted({*fleet} - {*served})
     ann.send_many({"message": "after", "destination_id": name} for name in last)
     ann.send(message="urgent", destination_id="poller", priority="critical")

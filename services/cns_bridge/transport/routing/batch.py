@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 RETRY_FILE = 1.0
 BLOCK = 4096
 # What broadcasts and publications may add to one batch: inboxes, each of which is opened and flushed, and bytes.
-FANNED_INBOXES = 16
+FANNED_INBOXES = 32
 FANNED_WEIGHT = 96 * BLOCK
 
 

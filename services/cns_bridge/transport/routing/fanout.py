@@ -21,7 +21,7 @@ from cns_bridge.protocol.packet import Header, Packet
 from cns_bridge.transport.later.timing import Timing
 from cns_bridge.transport.routing.addresser import Addresser
 from cns_bridge.transport.routing.admission import Refusal
-from cns_bridge.transport.routing.batch import BLOCK, Batch
+from cns_bridge.transport.routing.batch import BLOCK, FANNED_INBOXES, Batch
 from cns_bridge.transport.routing.inboxes import Inbox
 from cns_bridge.transport.routing.notices import Notices
 from cns_bridge.transport.routing.routed import Mark, Routed, digest_of
@@ -29,6 +29,8 @@ from cns_bridge.transport.routing.steps import Stalled
 
 # Bytes of the disk that copies leave to other mail. Less than this in all is written without asking.
 SPARE_BYTES = 1 << 20
+# An audience too large for one batch cannot share its flushes with the next packet, so long steps gain nothing.
+SLICE = 4
 _FINISHED = Mark(0, 0)
 
 
@@ -117,6 +119,8 @@ class Fanout(ABC):
             raise Stalled(
                 f"it reached {start} of {len(names)} agents, and the disk has no room for more copies"
             )
+        if len(names) > FANNED_INBOXES:
+            fitting = min(fitting, SLICE if batch.shortened == 1 else SLICE // 2)
         if self._mark:
             self.begin(batch)
         copies, stop = [], start

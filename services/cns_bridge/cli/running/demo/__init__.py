@@ -5,12 +5,21 @@ import sys
 import tempfile
 
 from cns_bridge.bus.home import Home
-from cns_bridge.cli.running.demo import history, mail, memory, motion, questions, reflexes, temperature
+from cns_bridge.cli.running.demo import (
+    history,
+    mail,
+    memory,
+    motion,
+    questions,
+    reflexes,
+    temperature,
+    topics,
+)
 from cns_bridge.cli.running.demo.stage import Stage
 from cns_bridge.cli.session import Session, command
 from cns_bridge.runtime import control
 
-CHAPTERS = (mail, reflexes, motion, questions, history, memory, temperature)
+CHAPTERS = (mail, topics, reflexes, motion, questions, history, memory, temperature)
 
 
 def furnish(home: Home) -> None:
