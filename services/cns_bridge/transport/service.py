@@ -74,6 +74,7 @@ class Transport(Service):
             self._sorter = Sorter(context, self._directory, self._inboxes, self._routed, self._later)
             stack.callback(self._sorter.topics.close)
             self._resources = stack.pop_all()
+        self._troubled.update(inbox for inbox in self._inboxes.values() if not inbox.reachable)
         self._rotations = Rotations(home.registry, self._outboxes, self._inboxes)
         self._count = metrics.counter("packets_routed_total", "Packets verified, journalled and delivered.")
         self._seconds = metrics.histogram(
@@ -185,6 +186,8 @@ class Transport(Service):
                     self._troubled.add(inbox)
             for inbox, stem in batch.superseded:
                 inbox.withdraw(stem)
+                if not inbox.reachable:
+                    self._troubled.add(inbox)
             for original in batch.originals:
                 original.clear()
             self._count.inc(sum(record["event"] == "routed" for record in batch.records + batch.brief))

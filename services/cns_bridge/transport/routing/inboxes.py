@@ -176,13 +176,19 @@ class Inbox:
     def withdraw(self, stem: str) -> None:
         """Removes a copy, unless a reader has taken it."""
         is_deferred = stem in self.deferred
-        with suppress(OSError), (self.spool if is_deferred else self.place).open() as folder:
-            os.unlink(stem + filenames.EXTENSION, dir_fd=folder.fd)  # raises if it is gone
-            if is_deferred:
-                self.deferred.remove(stem)
-                heapq.heapify(self.deferred)
-            else:
-                self._at_most -= 1
+        try:
+            with (self.spool if is_deferred else self.place).open() as folder:
+                os.unlink(stem + filenames.EXTENSION, dir_fd=folder.fd)
+        except FileNotFoundError:
+            return
+        except OSError as error:
+            self.lose(error)  # it is thinned out afresh when it is back
+            return
+        if is_deferred:
+            self.deferred.remove(stem)
+            heapq.heapify(self.deferred)
+        else:
+            self._at_most -= 1
 
     def stage_direct(self, number: int, copies: list[Copy]) -> Folder | None:
         """Stages in the inbox itself, and returns its open folder, or None if it is out of reach."""
