@@ -147,6 +147,11 @@ def reflexes():
               {"running": "cns_actions_running", "waiting": "cns_actions_waiting"}),
         graph("The Claw's state", "1 for the state at each scrape.", "short", {"{{state}}": "cns_claw_state"},
               high=1),
+        graph("Triggers", "Readings that were used or ignored, and crossings.", "ops",
+              {"readings {{outcome}}": rate("trigger_readings_total", "outcome"),
+               "crossings {{outcome}}": rate("trigger_crossings_total", "outcome")}),
+        graph("Confirmations", "Requests for a yes, by how they ended.", "ops",
+              {"{{outcome}}": rate("confirmations_total", "outcome")}),
     ]
 
 

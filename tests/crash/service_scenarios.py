@@ -128,6 +128,36 @@ class Confirm(Hold):
         self.check_the_end(world)
 
 
+class Cross(Actuate):
+    """A reading crosses a bound, and the next ones stay past it: the action runs once."""
+
+    settings = f"""{Actuate.settings}
+        [pincher]
+        max_age = "1h"
+        [triggers.shallow]
+        topic = "depth"
+        below = 2
+        action = "grip"
+    """
+
+    def prepare(self, world):
+        world.step("pincher", "nmi", "transport")
+        world.agent("ann").publish("depth", "1", packet_id="first")
+        world.settle()
+        world.stop("pincher", "nmi")
+
+    def act(self, world):
+        world.step("nmi", "pincher", "pincher")
+
+    def check(self, world):
+        world.step("nmi")
+        world.settle("pincher")
+        world.agent("ann").publish("depth", "0.5")
+        world.settle("pincher", "nmi")
+        same([packet.header.correlation_id for packet in world.mail("ann")], ["first"])
+        same((len(world.noted("ran")), world.mail("human"), world.letters()), (1, [], []))
+
+
 class Escalate(Scenario):
     """The small model is unsure, so the question climbs to the big one."""
 
@@ -199,6 +229,7 @@ SCENARIOS = {
     "actuate": Actuate,
     "hold": Hold,
     "confirm": Confirm,
+    "cross": Cross,
     "ask": Ask,
     "escalate": Escalate,
     "capture": Capture,

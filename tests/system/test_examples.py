@@ -142,3 +142,12 @@ def test_ask_hermes(bus):
 
 def test_bus_temperature(routing):
     assert "warmth" in python(routing, EXAMPLES / "bus_temperature.py", "--once")[0]
+
+
+def test_boat(bus):
+    """Its guide has the first passage. A second one finds what the first left."""
+    bus.configure((EXAMPLES / "boat.toml").read_text())
+    bus.record("pilot")
+    bus.start("transport", "nmi", "pincher")
+    first, second = (python(bus, EXAMPLES / "boat.py") for _ in range(2))
+    assert first[1:3] == ["horn at 1.8 m: HOOONK", "horn at 1.9 m: HOOONK"] and second == first

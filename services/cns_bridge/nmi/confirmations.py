@@ -140,7 +140,7 @@ class Confirmations:
         return order
 
     def _deadline(self, order: Order) -> float:
-        return self._clock.to_wall(order.asked_at + order.patience)
+        return order.asked_at + order.patience - self._clock.ahead()
 
 
 def _describe(order: Order, deadline: float) -> Confirmation:

@@ -6,11 +6,11 @@ from math import inf
 from typing import Any, Self
 
 from cns_bridge.contracts.chain import CommandChain, reflex_commands
+from cns_bridge.contracts.crossing import report
 from cns_bridge.contracts.pulse import ConstraintKind, IntentType, ReasoningPulse, number
 from cns_bridge.contracts.reflex import PincherHook
 from cns_bridge.contracts.schemas import (
     ACTION_SCHEMA,
-    CROSSING_SCHEMA,
     PULSE_SCHEMA,
     REFLEX_SCHEMA,
     RESET_SCHEMA,
@@ -21,7 +21,7 @@ from cns_bridge.contracts.telemetry import TelemetryFrame
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.ids import derived_id, to_datetime
-from cns_bridge.protocol.names import BOUNCE_SCHEMA, HERMES, HUMAN, did_you_mean
+from cns_bridge.protocol.names import BOUNCE_SCHEMA, HERMES, did_you_mean
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.settings.actions import REFLEX_SOURCES, NmiSettings
 
@@ -186,9 +186,8 @@ class Order:
 
     def report(self, reason: str) -> Letter:
         """Tells a person that a trigger's action did not run, or did not succeed."""
-        data = {**self.crossing, "action": self.action, "reason": reason, "caused_by": [self.packet_id]}
-        message = f"{self.pulse.stimulus}, but {self.action} did not succeed: {reason}"
-        return self.letter("report", HUMAN, Intent.ALERT, CROSSING_SCHEMA, message, data)
+        letter = report(str(self.pulse.stimulus), self.crossing, str(self.action), reason, self._causes())
+        return {**letter, "packet_id": self.id_for("report"), "priority": self.priority}
 
     def novel(self, reason: str) -> Letter:
         stimulus = self.pulse.stimulus or ""

@@ -1,4 +1,4 @@
-"""The pincher process: decides on stimuli, and takes lessons between them.
+"""The pincher process: decides on stimuli and readings, and takes lessons between them.
 
 Requests that change reflexes stay claimed in a queue, and advance a slice at a time between packets, so
 an import never keeps a stimulus waiting for long. A crash returns them to the inbox.
@@ -19,6 +19,7 @@ from cns_bridge.pincher.homes import open_reflexes
 from cns_bridge.pincher.records import PINCHER, ReflexError, match_fields
 from cns_bridge.pincher.reflexes import Steps
 from cns_bridge.pincher.stimuli import Stimuli, id_for
+from cns_bridge.pincher.triggers.runner import Triggers
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.service import LONGEST_STEP, Context, MailService
@@ -46,6 +47,7 @@ class Pincher(MailService):
             self._stimuli = Stimuli(context, self.agent, self._reflexes)
             if earlier := context.inherited.get("stimuli"):
                 self._stimuli.take_over(earlier)
+            self._triggers = stack.enter_context(closing(Triggers(context, self.agent)))
             self._resources = stack.pop_all()
         self._changes: deque[tuple[Claim, Steps[teaching.Reply]]] = deque()
         self._requests = self.metrics.counters(
@@ -60,8 +62,11 @@ class Pincher(MailService):
     def handle(self, claim: Claim) -> None:
         packet = claim.packet
         intent, schema = packet.header.intent, packet.body.schema
-        if packet.is_notice or intent == Intent.RESPONSE:
-            self._stimuli.pass_on(packet)
+        if packet.topic:
+            self.tick_within(self._triggers.read(claim))
+        elif packet.is_notice or intent == Intent.RESPONSE:
+            if not self._triggers.takes_bounce(packet):
+                self._stimuli.pass_on(packet)
         elif intent == Intent.ESCALATION or packet.header in self._handled:
             return
         elif schema == STATE_SCHEMA:
@@ -82,7 +87,7 @@ class Pincher(MailService):
     def tick(self, now: float) -> float:
         if self._changes:
             self._advance(time.monotonic() + _SLICE)
-        return 0 if self._changes else LONGEST_STEP
+        return min(self._triggers.tick(), 0 if self._changes else LONGEST_STEP)
 
     def close(self) -> None:
         for claim, _ in self._changes:
@@ -150,5 +155,6 @@ class Pincher(MailService):
             "reflexes": len(self._reflexes),
             "examples": self._examples(),
             "reviews": self._reflexes.store.count_reviews(),
+            "triggers": self._triggers.state(),
             **self._stimuli.state(),
         }

@@ -17,6 +17,7 @@ from cns_bridge.runtime.settings.models import ModelSettings
 from cns_bridge.runtime.settings.mood import MoodSettings
 from cns_bridge.runtime.settings.operations import LogSettings, MetricsSettings
 from cns_bridge.runtime.settings.pincher import PincherSettings
+from cns_bridge.runtime.settings.triggers import TriggerSettings
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Settings(TopicSettings):
     mood: MoodSettings = field(default_factory=MoodSettings)
     logs: LogSettings = field(default_factory=LogSettings)
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
+    triggers: dict[str, TriggerSettings] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         legal_name(self.hermes)
@@ -52,6 +54,8 @@ class Settings(TopicSettings):
             if name.lower() in declared:
                 raise ValueError(f"agents.{name}: that agent is declared twice; names ignore letter case")
             declared.add(name.lower())
+        for name, trigger in self.triggers.items():
+            trigger.check_action(name, self.actions)
         for table in vars(self).values():  # a table may have to agree with another
             if hasattr(table, "check_against"):
                 table.check_against(self)

@@ -22,6 +22,7 @@ CHECKS: dict[str, Callable[[Session, Settings], Iterator[Finding]]] = {
     "keys": agents.check_keys,
     "backlogs": agents.check_backlogs,
     "embedder": configured.check_embedder,
+    "triggers": configured.check_triggers,
     "settings": configured.check_commands,
 }
 

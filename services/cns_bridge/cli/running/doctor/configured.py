@@ -28,3 +28,10 @@ def check_embedder(session: Session, settings: Settings) -> Iterator[Finding]:
             model_files.require_runtime()
             model_files.locate(choice.folder or "")
         yield Finding("embedder", "ok", f"{choice.kind} ({choice.why})")
+
+
+def check_triggers(session: Session, settings: Settings) -> Iterator[Finding]:
+    for name, trigger in settings.triggers.items():
+        if not settings.actions[trigger.action].allow:
+            detail = f"{name} heeds no sensor; add the publisher to allow under [actions.{trigger.action}]"
+            yield Finding("triggers", "warning", detail)

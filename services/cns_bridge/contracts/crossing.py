@@ -1,0 +1,20 @@
+"""The alert that tells a person that a trigger's action did not run, or did not succeed."""
+
+from typing import Any
+
+from cns_bridge.contracts.schemas import CROSSING_SCHEMA
+from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.names import HUMAN
+
+
+def report(
+    words: str, crossing: dict[str, Any], action: str, reason: str, causes: list[str]
+) -> dict[str, Any]:
+    """Keywords of Agent.send. `crossing` has `trigger`, `topic` and `value`, and `words` says the same."""
+    return {
+        "destination_id": HUMAN,
+        "intent": Intent.ALERT,
+        "schema": CROSSING_SCHEMA,
+        "message": f"{words}, but {action} did not succeed: {reason}",
+        "data": {**crossing, "action": action, "reason": reason, "caused_by": causes},
+    }

@@ -1,0 +1,1 @@
+"""Reflexes on readings. `machine` decides, `store` remembers, and `runner` joins them to the bus."""
