@@ -1,6 +1,7 @@
 """A `serve` worker that is killed every second loses no job, and answers none twice."""
 
 import os
+import subprocess
 import time
 from collections import Counter
 
@@ -20,7 +21,9 @@ def handle(packet):
     time.sleep(0.005)
     return packet.text
 
-cns_bridge.connect("worker").serve(handle, workers=4)
+worker = cns_bridge.connect("worker")
+print(flush=True)
+worker.serve(handle, workers=4)
 """
 
 
@@ -32,7 +35,8 @@ def run(report, options):
         start_all(bus)
         replies, kills, last_reply = Counter(), 0, time.monotonic()
         while len(replies) < JOBS and time.monotonic() - last_reply < GIVE_UP_AFTER:
-            worker = bus.python(WORKER, runs)
+            worker = bus.python(WORKER, runs, stdout=subprocess.PIPE)
+            worker.stdout.readline()  # its second begins once Python has started
             time.sleep(1)
             worker.kill()
             worker.wait()

@@ -95,3 +95,28 @@ def test_a_broadcast_comes_back_but_not_to_a_command_that_handled_it(routing):
             in routing.cns("redeliver", reply.header.correlation_id, "--as", "echo", code=1).stderr
         )
     )
+
+
+def test_a_publication_comes_back_and_a_retained_value_still_says_so(shared_bus, desk):
+    late, topic = shared_bus.newcomer("late"), f"depth.{desk.agent_id}"
+    desk.subscribe(topic)
+    desk.publish(topic, "12", retain=True)
+    live = desk.receive(PATIENCE)
+    late.subscribe(topic)
+    for agent, taken in ((desk, live), (late, late.receive(PATIENCE))):
+        agent.redeliver(taken.id)
+        again = agent.receive()
+        assert (again.id, again.topic, again.retained) == (live.id, topic, agent is late)
+
+
+def test_an_expired_or_pruned_packet_does_not_come_back(routing, monkeypatch):
+    desk = routing.connect("desk")
+    (sent,) = post(desk, "depth", ttl=3600)
+    desk.receive()
+    later = desk.home.clock.now() + 3601
+    with monkeypatch.context() as patch:
+        patch.setattr(type(desk.home.clock), "now", lambda self: later)
+        with pytest.raises(CnsError, match="expired"):
+            desk.redeliver(sent.id)
+    routing.cns("ledger", "prune", "--before", "now")
+    assert "pruned" in routing.cns("redeliver", sent.id, "--as", "desk", code=1).stderr

@@ -29,6 +29,7 @@ _REPLAYED = f"-w{filenames.UNKNOWN_WAIT:x}"
 class _Copy(NamedTuple):
     record: Record
     stem: str
+    retained_for: float | None
 
 
 def redeliver(home: Home, name: str, prefix: str, sender: str | None = None) -> Packet:
@@ -43,9 +44,11 @@ def redeliver(home: Home, name: str, prefix: str, sender: str | None = None) -> 
     copies = with_id(prefix, copies, lambda copy: copy.record["id"], missing)
     if len(senders := sorted({copy.record["origin"] for copy in copies})) > 1:
         raise CnsError(f"{' and '.join(senders)} each sent a packet with that id; choose one with --from")
-    record, stem = copies[-1]
+    record, stem, retained_for = copies[-1]
     packet = packet_of(record)
     packet.header.destination_id = name
+    if retained_for is not None:
+        packet.body.data = envelope.wrap(packet.body.data, retained=True, age=retained_for)
     with lock_file(home.state_of("taken") / f"{name}.lock", _PATIENCE):
         if obstacle := _obstacle(home, agent, packet, stem):
             raise CnsError(f"packet {packet.id!r:.80} {obstacle}")
@@ -56,18 +59,19 @@ def redeliver(home: Home, name: str, prefix: str, sender: str | None = None) -> 
 
 
 def _copies(home: Home, name: str, prefix: str) -> Iterator[_Copy]:
-    routed: dict[tuple[str, ...], Record] = {}
+    """A later record may hold a copy too: the rest of a fan-out, or a retained value for a new subscriber."""
+    routed: dict[tuple[str, ...], tuple[Record, float]] = {}
     for batch in AllTraffic(home).read():
         for record in batch.records:
-            first: Record | None
             if record["event"] == "routed" and record["id"].startswith(prefix):
-                first = record
-                if "rest" in record or "topic" in record:  # it may have copies in later records
-                    routed[record["origin"], record["id"]] = record
+                key = record["origin"], record["id"]
+                routed[key] = record, batch.time
             else:
-                first = routed.get(tuple(record["of"])) if routed and "of" in record else None
-            if first:
-                yield from (_Copy(first, stem) for agent, stem in record["copies"] if agent == name)
+                key = tuple(record.get("of", ()))
+            if key in routed:
+                first, began = routed[key]
+                age = round(max(0.0, batch.time - began), 3) if record.get("retained") else None
+                yield from (_Copy(first, stem, age) for agent, stem in record["copies"] if agent == name)
 
 
 def _obstacle(home: Home, agent: AgentRecord, packet: Packet, stem: str) -> str | None:
