@@ -1,29 +1,25 @@
 """An agent: a name, a mailbox and a secret."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from datetime import datetime
 from functools import cached_property
 from math import inf
-from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Self, TypeVar, Unpack
 
 from cns_bridge.client.filesystem import FileSystemTransport
-from cns_bridge.client.options import Options, SharedOptions
+from cns_bridge.client.options import Options
+from cns_bridge.client.sender import Sender
 from cns_bridge.client.verbs.ledger import LedgerVerbs
 from cns_bridge.client.verbs.memory import MemoryVerbs
 from cns_bridge.client.verbs.reflex import ReflexVerbs
 from cns_bridge.client.verbs.topics import TopicVerbs
 from cns_bridge.errors import AskTimeout, BounceError, CnsError
-from cns_bridge.protocol import envelope
-from cns_bridge.protocol.builder import PacketBuilder
 from cns_bridge.protocol.context import ProtocolContext
-from cns_bridge.protocol.enums import Intent, Priority, to_intent, to_priority
-from cns_bridge.protocol.envelope import Attachment
-from cns_bridge.protocol.ids import new_id
-from cns_bridge.protocol.names import EVERYONE, HERMES, SERVICES
-from cns_bridge.protocol.packet import Body, Header, Packet
+from cns_bridge.protocol.enums import Intent, Priority
+from cns_bridge.protocol.names import EVERYONE, SERVICES
+from cns_bridge.protocol.packet import Packet
 
 if TYPE_CHECKING:
     from cns_bridge.bus.mailbox.reader import Claim, Policy, Reader
@@ -33,7 +29,7 @@ if TYPE_CHECKING:
 Handler = TypeVar("Handler", bound=Callable[[Packet], object])
 
 
-class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs, TopicVerbs):
+class Agent(Sender, ReflexVerbs, LedgerVerbs, MemoryVerbs, TopicVerbs):
     """Signs what it sends, and given a secret hands over only what verifies. Safe to share between threads.
 
     `cns_bridge.connect` gives one on the bus. Built directly, it needs no home and no services. Every
@@ -53,116 +49,6 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs, TopicVerbs):
         self.secret = secret
         self._handlers: list[Callable[[Packet], object]] = []
         self._poller: HeartbeatPoller | None = None
-
-    def compose(
-        self,
-        intent: Intent | str | None = None,
-        data: dict[str, Any] | None = None,
-        message: str = "",
-        priority: Priority | str | None = None,
-        destination_id: str = HERMES,
-        correlation_id: str | None = None,
-        schema: str | None = None,
-        *,
-        packet_id: str | None = None,
-        thread: str | None = None,
-        attachments: Iterable[Attachment] = (),
-        ttl: float | None = None,
-        delay: float | None = None,
-        at: datetime | str | None = None,
-    ) -> Packet:
-        """The signed packet that `send` would write."""
-        header = Header(
-            self.agent_id,
-            packet_id or new_id(),
-            to_intent(intent or self.context.default_intent),
-            to_priority(priority or self.context.default_priority),
-            destination_id,
-            correlation_id=correlation_id,
-        )
-        data = {} if data is None else data
-        if attachments or (thread, ttl, delay, at) != (None, None, None, None):
-            files = envelope.encoded(attachments, self.transport.settings.limits) or None
-            when = at.isoformat() if isinstance(at, datetime) else at
-            data = envelope.admit(
-                envelope.wrap(data, thread=thread, attachments=files, ttl=ttl, delay=delay, at=when)
-            )
-            if when and not packet_id:  # with one, it may be a resend
-                envelope.check_time_to_come(when, time.time())
-        return self.signed(Packet(header, Body(data, message, schema=schema)))
-
-    def compose_many(self, items: Iterable[Mapping[str, Any] | Packet | str], **shared: Any) -> list[Packet]:
-        """The signed packets that `send_many` would write."""
-        if "attachments" in shared:  # an iterator would serve only the first
-            shared["attachments"] = list(shared["attachments"])
-        return [
-            self.signed(item)
-            if isinstance(item, Packet)
-            else self.compose(**{**shared, **({"message": item} if isinstance(item, str) else item)})
-            for item in items
-        ]
-
-    def signed(self, packet: Packet) -> Packet:
-        """Signs the packet in place, if this agent has a secret, and returns it."""
-        secret = self._signing_secret()
-        return packet.sign(secret, self.agent_id) if secret else packet
-
-    def send(
-        self,
-        intent: Intent | str | None = None,
-        data: dict[str, Any] | None = None,
-        message: str = "",
-        priority: Priority | str | None = None,
-        destination_id: str = HERMES,
-        correlation_id: str | None = None,
-        schema: str | None = None,
-        *,
-        packet_id: str | None = None,
-        thread: str | None = None,
-        attachments: Iterable[Attachment] = (),
-        ttl: float | None = None,
-        delay: float | None = None,
-        at: datetime | str | None = None,
-    ) -> Packet:
-        """Writes one packet and returns it. To retry safely, repeat the call with the same `packet_id`."""
-        packet = self.compose(
-            intent, data, message, priority, destination_id, correlation_id, schema,
-            packet_id=packet_id, thread=thread, attachments=attachments, ttl=ttl, delay=delay, at=at,
-        )  # fmt: skip
-        self._put(packet)
-        return packet
-
-    def tell(self, destination_id: str, message: str = "", **keywords: Unpack[Options]) -> Packet:
-        """`send`, with the recipient first."""
-        return self.send(message=message, destination_id=destination_id, **keywords)
-
-    def send_many(
-        self, items: Iterable[Mapping[str, Any] | Packet | str], **shared: Unpack[SharedOptions]
-    ) -> list[Packet]:
-        """Sends packets in order, with one flush. If any is invalid, none is sent.
-
-        An item is a mapping of `send`'s keywords, a message, or a packet. `shared` keywords apply to all
-        but the packets.
-        """
-        packets = self.compose_many(items, **shared)
-        self.transport.send_many(packets)
-        return packets
-
-    def reply(self, packet: Packet, message: str = "", **keywords: Unpack[Options]) -> Packet | None:
-        """Answers `packet`, at its priority and in its thread. A bounce, receipt or heartbeat gives None."""
-        answer = self.reply_keywords(packet, message, keywords)
-        return self.send(**answer) if answer else None
-
-    def reply_keywords(
-        self, packet: Packet, message: str, keywords: Mapping[str, Any]
-    ) -> dict[str, Any] | None:
-        """What `reply` passes to `send`."""
-        if packet.is_notice:
-            return None
-        header = packet.header
-        fixed = {"message": message, "destination_id": header.origin_id, "correlation_id": header.packet_id}
-        thread = {"thread": packet.thread} if packet.thread else {}
-        return {"intent": Intent.RESPONSE, "priority": header.priority, **thread, **keywords, **fixed}
 
     def ask(
         self,
@@ -279,12 +165,6 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs, TopicVerbs):
         """A reader that leaves the mail of every other thread in place."""
         return self.transport.reader(replace(self._policy(), thread=thread)) if thread else self.reader
 
-    def builder(self) -> PacketBuilder:
-        builder = PacketBuilder(self.agent_id)
-        builder.with_intent(self.context.default_intent).with_priority(self.context.default_priority)
-        secret = self._signing_secret()
-        return builder.signed_with(secret, self.agent_id) if secret else builder
-
     def handle(self, packet: Packet) -> None:
         """Override this to receive packets from `start_heartbeat`."""
         raise NotImplementedError("override Agent.handle, or register a function with on_response")
@@ -341,12 +221,6 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs, TopicVerbs):
                 handler(packet)
         else:
             self.handle(packet)
-
-    def _put(self, packet: Packet) -> None:
-        self.transport.send(packet)
-
-    def _signing_secret(self) -> str | None:
-        return self.secret
 
     def _policy(self) -> "Policy":
         from cns_bridge.bus.mailbox.reader import Policy
