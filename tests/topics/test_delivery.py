@@ -5,6 +5,9 @@ import shutil
 import pytest
 
 from cns_bridge.bus.topics.store import path_of
+from cns_bridge.cli.running.doctor.topics import check_subscribers
+from cns_bridge.cli.session import Session
+from cns_bridge.runtime.settings import settings_of
 from cns_bridge.transport.upkeep.pruning import Request
 from tests.topics.files import answer, envelopes, figures, publish, request, subscribe
 
@@ -62,6 +65,8 @@ def test_a_full_subscriber_is_counted_and_holds_up_no_other(post):
     found = figures(post, "depth")
     assert (found["published"], found["dropped_for"], found["subscribers"]) == (5, {"bob": 2}, ["bob", "cat"])
     assert not post.letters()
+    (finding,) = check_subscribers(Session({"home": post.bus.path}), settings_of(post.bus.home))
+    assert "bob is full, and has missed 2" in finding.detail
 
 
 def test_latest_keeps_one_packet_a_topic_across_restarts_and_in_a_full_inbox(post):

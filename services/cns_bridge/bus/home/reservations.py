@@ -40,8 +40,8 @@ class Reservations(tuple[Reservation, ...]):
     @classmethod
     def read(cls, registry: Path) -> "Reservations":
         found = []
-        for file in sorted(os.listdir(registry)):
-            if (name := file.removesuffix(SUFFIX)) != file and is_legal(name):
+        for file in sorted(file for file in os.listdir(registry) if file.endswith(SUFFIX)):
+            if is_legal(name := file.removesuffix(SUFFIX)):
                 try:
                     stored = json.loads((registry / file).read_bytes())
                     if stored["version"] != VERSION or stored["kind"] not in get_args(Kind):

@@ -47,6 +47,9 @@ def inbox(session: Session, full: bool, thread: str | None) -> None:
             for p in packets
         ]
         headings = ["ID", "FROM", "KIND", "MESSAGE"]
+        if any(packet.topic for packet in packets):
+            headings.append("TOPIC")
+            rows = [[*row, packet.topic] for row, packet in zip(rows, packets, strict=True)]
         if any(offers := [render.best_answer(packet, 60) for packet in packets]):
             headings.append("BEST ANSWER SO FAR")
             rows = [[*row, offer] for row, offer in zip(rows, offers, strict=True)]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 
 from cns_bridge.cli import render
-from cns_bridge.cli.running.doctor import agents, configured, filesystem, services, stores, system
+from cns_bridge.cli.running.doctor import agents, configured, filesystem, services, stores, system, topics
 from cns_bridge.cli.running.doctor.finding import Finding
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import CnsError
@@ -21,6 +21,7 @@ CHECKS: dict[str, Callable[[Session, Settings], Iterator[Finding]]] = {
     "hosts": agents.check_hosts,
     "keys": agents.check_keys,
     "backlogs": agents.check_backlogs,
+    "topics": topics.check_subscribers,
     "embedder": configured.check_embedder,
     "triggers": configured.check_triggers,
     "settings": configured.check_commands,
