@@ -147,7 +147,8 @@ class Cross(Actuate):
         world.stop("pincher", "nmi")
 
     def act(self, world):
-        world.step("nmi", "pincher", "pincher")
+        world.agent("nmi").reader.announce()
+        world.step("pincher", "pincher")
 
     def check(self, world):
         world.step("nmi")

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from cns_bridge.contracts import confirm
-from cns_bridge.contracts.schemas import PASSED_SCHEMA, QUESTION_SCHEMA
+from cns_bridge.contracts.schemas import PASSED_SCHEMA, QUESTION_SCHEMA, TELEMETRY_SCHEMA
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Priority
 from cns_bridge.protocol.packet import Packet
@@ -93,6 +93,8 @@ def in_full(packet: Packet) -> str:
     if packet.thread:
         heading += f"  thread {one_line(str(packet.thread), 80)}"
     lines = body.message.splitlines()
+    if body.schema == TELEMETRY_SCHEMA and body.data.get("say"):
+        lines += f"say: {body.data['say']}".splitlines()
     if (data := _senders_data(packet)) and not (packet.is_loose or packet.is_bounce):
         lines.append(f"data: {json.dumps(data, ensure_ascii=False)}")
     lines += [

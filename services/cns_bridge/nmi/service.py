@@ -160,9 +160,11 @@ class Nmi(MailService):
         self.tick_within(self._confirmations.seconds_to_wait())
 
     def _settle(self, order: Order, refusal: str) -> None:
-        """After a wait for a yes, during which the settings may have changed."""
+        """After a wait for a yes or for a turn, during which the settings may have changed."""
         if action := self._actions.get(order.action or ""):
             refusal = refusal or forbidden(order, action) or unsure(order, action)
+            if action.confirm and not (refusal or order.confirmed):
+                refusal = f"{order.action} now needs a confirmation, and this has none"
         if refusal:
             self._refuse(order, refusal)
         else:

@@ -126,3 +126,15 @@ def test_doctor_names_a_trigger_that_heeds_no_sensor(bus):
     bus.configure(HORN + action("bell", "true") + trigger("depth", below=2) + trigger("fog", "bell", above=1))
     checks = bus.json("doctor", code=None)["checks"]
     assert [check["detail"].split()[0] for check in checks if check["name"] == "triggers"] == ["fog"]
+
+
+def test_a_reload_adds_a_trigger_and_keeps_the_state_of_the_others(routing):
+    bus = routing
+    bus.configure(HORN + trigger("bilge", above=9, hold="1h") + "[pincher]\nmax_age = 60")
+    sounder = bus.start("nmi", "pincher").connect("sounder")
+    sounder.publish("bilge", "10")
+    assert phases(sounder) == {"bilge": "holding"}
+    bus.configure(action("bell", "echo Ding.", allow=["sounder"]) + trigger("fog", "bell", equals="thick"))
+    bus.cns("reload")
+    sounder.publish("fog", "thick")
+    assert (heard(sounder).data["say"], phases(sounder)) == ("Ding.", {"bilge": "holding", "fog": "fired"})

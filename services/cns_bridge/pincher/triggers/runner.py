@@ -56,6 +56,7 @@ class Triggers:
         )
         self._warned: set[tuple[str, str]] = set()
         self._unsent: deque[Command] = deque()
+        self._give_up_at = inf
         self._nmi_inbox = Place(self._home.registry.get("nmi").inbox)
         self._uptime, self._looked, self._was_up = 0.0, time.monotonic(), False
         self._last_up, self._next_tick = self._home.clock.now(), inf
@@ -184,16 +185,17 @@ class Triggers:
 
     def _hand_over(self, command: Command) -> bool:
         """False while it waits for nmi to come back."""
-        data, now = command["data"], time.time()
+        now = time.time()
         if is_online(self._home, "nmi", self._nmi_inbox, now, 0):
             self._agent.send(**command)
             self._crossings["sent"].inc()
-        elif (
-            data["first_seen"] - _LONGEST_GAP <= now < min(data["expires"], data["first_seen"] + _NMI_RESTART)
-        ):
-            return False
         else:
+            self._give_up_at = min(self._give_up_at, time.monotonic() + _NMI_RESTART)
+            if time.monotonic() < self._give_up_at and now < command["data"]["expires"]:
+                return False
             self._report(command, "nmi is not running; see 'cns status'")
+        if len(self._unsent) == 1:
+            self._give_up_at = inf
         return True
 
     def _report(self, command: Command, reason: str) -> None:

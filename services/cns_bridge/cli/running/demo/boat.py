@@ -36,16 +36,13 @@ message = "report"
 
 def tour(stage: Stage) -> None:
     def sound(metres: float) -> None:
-        stage.cns("publish", "boat.depth", "--data", f'{{"metres": {metres}}}', "--retain", "--as", "sounder")
+        stage.cns("publish", "boat.depth", "--data", f'{{"metres": {metres}}}', "--as", "sounder")
 
     for name in ("sounder", "helm"):
         stage.cns("agent", "add", name, shown=False)
-    stage.explain("A sounder publishes, and knows of no reader. The helm wants only the newest depth.")
-    stage.cns("subscribe", "boat.*", "--latest", "--as", "helm")
-    sound(6)
-    stage.cns("recv", "--wait", "30", "--as", "helm", expect='"metres": 6')
-
-    stage.explain("A trigger sounds the horn below 2 m, once for each shoal, and the sounder hears of it.")
+    stage.explain(
+        "On a boat, a trigger sounds the horn once the depth is below 2 m. The sounder hears of it."
+    )
     sound(1.5)
     stage.cns("recv", "--wait", "30", "--as", "sounder", expect="HOOONK")
 
@@ -57,7 +54,5 @@ def tour(stage: Stage) -> None:
     stage.cns("recv", "--wait", "30", "--as", "sounder", expect="waiting for human", shown=False)
     stage.cns("recv", "--wait", "30", "--as", "sounder", expect="The anchor is down.")
 
-    stage.explain("The last depth is kept for whoever asks, and the next watch is due on a schedule.")
-    stage.cns("last", "boat.depth", expect="0.8")
+    stage.explain("The next watch is due on a schedule.")
     stage.cns("later", "list", expect="watch")
-    stage.cns("recv", "--all", "--as", "helm", shown=False)
