@@ -104,16 +104,13 @@ class Delayed:
         return time.time() if on_wall else self._clock.now()
 
     def _needed_listing(self, now: float) -> Iterator[None] | None:
-        cancelled = False
         if now >= self._look_at:
             self._look_at = now + _LOOK_EVERY
-            if back := set(filter(self._is_in_reach, self._blocked)):
+            back = set(filter(self._is_in_reach, self._blocked))
+            if self._cancellations.changed() or back:
                 self._blocked -= back
                 return self._list(afresh=True)
-            cancelled = self._cancellations.changed()
-        if cancelled or any(window.is_low for window in self._windows.values()):
-            return self._list(afresh=False)
-        return None
+        return self._list(afresh=False) if any(window.is_low for window in self._windows.values()) else None
 
     def _list(self, *, afresh: bool) -> Iterator[None]:
         for window in self._windows.values():

@@ -112,15 +112,13 @@ class Expiry:
                 if name not in queued:
                     self._taken.append((agent, place, name))
                 continue
-            held = claims.claims_among([name]) if name[0] == "." else None
-            retry = timetable.timed_of(name)
-            stem = (
-                held[0].stem
-                if held
-                else filenames.stem_of(retry.label, "")
-                if retry
-                else filenames.stem_of(name)
-            )
+            held = None
+            if name[0] != ".":
+                stem = filenames.stem_of(name) if name[28:29] < "8" else None
+            elif retry := timetable.timed_of(name):
+                stem = filenames.stem_of(retry.label, "")
+            else:
+                stem = held = next((claim.stem for claim in claims.claims_among([name])), None)
             if not stem or (deadline := filenames.deadline_of(stem)) == inf or stem in self._immortal:
                 continue
             if deadline > now or held:  # a handler that has begun may finish

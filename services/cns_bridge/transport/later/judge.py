@@ -94,9 +94,9 @@ class Later:
         deadline = began + asked.get("ttl", inf) - asked.get("age", 0)
         if deadline > self._clock.now():
             return Timing(self._clock.stamp, began, seen, deadline)
+        self._expiry.counts["publication" if "publish" in asked else "mail"].inc()
         if "publish" not in asked:
             raise Refusal("expired", reason_for(asked["ttl"], "before it could be routed"), packet.header)
-        self._expiry.counts["publication"].inc()
         batch.originals.append(original)
         return None
 

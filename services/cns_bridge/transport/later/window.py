@@ -42,7 +42,8 @@ class Window:
         self._whole = self._keep
 
     def first(self) -> Key | None:
-        return self._heap[0] if self._heap and self._heap[0] < self._whole else None
+        """Safe from another thread."""
+        return next((key for key in self._heap[:1] if key < self._whole), None)
 
     def pop(self) -> Key:
         return heappop(self._heap)

@@ -5,6 +5,7 @@ from collections import deque
 from contextlib import closing, suppress
 from dataclasses import asdict
 from http.client import HTTPException
+from math import inf
 from typing import Any
 from urllib.request import ProxyHandler, build_opener
 
@@ -61,6 +62,7 @@ class Readings:
             "reflexes": _reflexes(_samples(services["nmi"], "cns_reflex_latency_seconds_bucket")),
             "open_questions": {one.labels["tier"]: int(one.value) for one in questions} or None,
             "dead_letters": count_dead_letters(home.registry.all()),
+            "due": _due(services["transport"]),
             "mood": {"warmth": space.read_field().warmth(), "handshake": space.handshake_kind()},
             "topics": self._topics(),
             "feed": [_entry(moment, record) for moment, record in self._feed],
@@ -74,15 +76,29 @@ class Readings:
         return None
 
 
-def _samples(service: roster.ServiceState, name: str) -> list[Sample]:
+def _samples(service: roster.ServiceState, *names: str) -> list[Sample]:
     if service.state == "running" and service.metrics_url:
         with (
             suppress(OSError, HTTPException),
             build_opener(ProxyHandler({})).open(service.metrics_url, timeout=1) as page,
         ):
             families = text_string_to_metric_families(page.read().decode())
-            return [sample for family in families for sample in family.samples if sample.name == name]
+            return [sample for family in families for sample in family.samples if sample.name in names]
     return []
+
+
+def _due(transport: roster.ServiceState) -> dict[str, Any] | None:
+    """`next_seconds` is None if nothing waits, and below 0 if something is overdue."""
+    names = "cns_delayed_packets", "cns_schedules", "cns_next_due_seconds"
+    found = {sample.name: sample.value for sample in _samples(transport, *names)}
+    if len(found) < len(names):
+        return None
+    delayed, schedules, wait = map(found.__getitem__, names)
+    return {
+        "delayed": int(delayed),
+        "schedules": int(schedules),
+        "next_seconds": None if wait == inf else wait,
+    }
 
 
 def _reflexes(buckets: list[Sample]) -> dict[str, Any] | None:

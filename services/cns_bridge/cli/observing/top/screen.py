@@ -10,7 +10,7 @@ from cns_bridge.cli.observing.top.readings import BUDGET_SECONDS
 from cns_bridge.protocol.names import SERVICES
 
 _PRIORITIES = {"critical": "bold red", "high": "yellow", "normal": "", "low": "dim", "refused": "magenta"}
-_FIXED_LINES = 9
+_FIXED_LINES = 10
 
 
 def draw(reading: dict[str, Any], width: int, height: int) -> Text:
@@ -27,6 +27,7 @@ def draw(reading: dict[str, Any], width: int, height: int) -> Text:
         _services(reading["services"]),
         _reflexes(reading["reflexes"]),
         _questions(reading["open_questions"], reading["dead_letters"]),
+        _due(reading["due"]),
         Text("Mood       warmth {warmth:+.2f}, traffic is {handshake}".format(**reading["mood"])),
         Text(),
         Text(f"{'AGENT':24}{'STATE':14}{'WAITING':>9}{'OLDEST':>9}{'IN HAND':>9}{'UNSENT':>9}", "reverse"),
@@ -78,6 +79,18 @@ def _questions(tiers: dict[str, int] | None, dead: int) -> Text:
         "    Dead letters  ",
         (f"{dead:,}", "bold red" if dead else ""),
     )
+
+
+def _due(due: dict[str, Any] | None) -> Text:
+    if not due or (wait := due["next_seconds"]) is None:
+        return Text(f"Due        {'nothing' if due else 'unknown'}")
+    counts = (
+        f"{render.counted(due['delayed'], 'delayed packet')}, {render.counted(due['schedules'], 'schedule')}"
+    )
+    soonest = (
+        (f"overdue by {render.span(-wait)}", "bold red") if wait < -1 else f"in {render.span(max(wait, 0))}"
+    )
+    return Text.assemble(f"Due        {counts}; the next is ", soonest)
 
 
 def _agents(agents: list[dict[str, Any]], room: int) -> list[Text]:

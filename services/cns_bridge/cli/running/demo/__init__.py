@@ -8,6 +8,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.cli.running.demo import (
     boat,
     history,
+    later,
     mail,
     memory,
     motion,
@@ -20,7 +21,7 @@ from cns_bridge.cli.running.demo.stage import Stage
 from cns_bridge.cli.session import Session, command
 from cns_bridge.runtime import control
 
-CHAPTERS = (mail, topics, reflexes, motion, boat, questions, history, memory, temperature)
+CHAPTERS = (mail, topics, later, reflexes, motion, boat, questions, history, memory, temperature)
 
 
 def furnish(home: Home) -> None:

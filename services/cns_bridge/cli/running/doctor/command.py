@@ -24,6 +24,7 @@ CHECKS: dict[str, Callable[[Session, Settings], Iterator[Finding]]] = {
     "topics": topics.check_subscribers,
     "embedder": configured.check_embedder,
     "triggers": configured.check_triggers,
+    "schedules": configured.check_schedules,
     "settings": configured.check_commands,
 }
 

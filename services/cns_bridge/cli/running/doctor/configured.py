@@ -7,7 +7,7 @@ from cns_bridge.cli.running.doctor.finding import Finding
 from cns_bridge.cli.session import Session
 from cns_bridge.pincher.choice import recorded
 from cns_bridge.pincher.embedders import model_files
-from cns_bridge.protocol.names import HERMES
+from cns_bridge.protocol.names import EVERYONE, HERMES
 from cns_bridge.runtime.settings import Settings
 
 
@@ -20,6 +20,16 @@ def check_commands(session: Session, settings: Settings) -> Iterator[Finding]:
     known = any(map(session.home.registry.has, (HERMES, settings.hermes.lower())))
     if not (known or session.home.is_joined):
         yield Finding("settings", "fault", f"hermes = {settings.hermes!r}, but there is no such agent")
+
+
+def check_schedules(session: Session, settings: Settings) -> Iterator[Finding]:
+    home = session.home
+    for name, schedule in settings.schedules.items():
+        for key, agent in (("sender", schedule.sender), ("to", schedule.to)):
+            if agent and agent != EVERYONE and not home.registry.has(home.resolve(agent)):
+                yield Finding(
+                    "schedules", "fault", f"schedules.{name}: {key} = {agent!r}, but there is no such agent"
+                )
 
 
 def check_embedder(session: Session, settings: Settings) -> Iterator[Finding]:
