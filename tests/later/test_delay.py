@@ -118,6 +118,7 @@ def test_the_commands_list_and_cancel(post):
     bus = post.bus
     bus.configure('[schedules.watch]\nevery = "1d"\nto = "bob"\nmessage = "report"')
     sent = bus.cns("send", "bob", "wake up", "--delay", "2h", "--as", "ann").stdout.strip()
+    assert "still in its sender's outbox" in bus.cns("later", "cancel", sent, code=1).stderr
     post.drain()
     packet, schedule = bus.lines("later", "list")
     assert (packet["id"], packet["to"], schedule["id"], schedule["times"]) == (

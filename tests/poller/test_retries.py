@@ -2,11 +2,14 @@
 
 import errno
 import json
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import pytest
 
+from cns_bridge.bus.dead.replay import dead_letters
 from cns_bridge.errors import BounceError
+from cns_bridge.runtime.service import Context, MailService
+from cns_bridge.runtime.settings import settings_of
 from cns_bridge.runtime.settings.agents import AgentSettings
 from cns_bridge.runtime.workers.command_agent import CommandAgent
 from cns_bridge.runtime.workers.threads import Workers
@@ -62,3 +65,19 @@ def test_a_reply_that_the_disk_refuses_is_kept_and_the_command_is_not_run_again(
     with running(CommandAgent(worker, settings)):
         assert routing.connect("scout").ask("worker", "once", timeout=PATIENCE).text == "once"
     assert ((tmp_path / "runs").read_text(), refusals) == ("once", [])
+
+
+@pytest.mark.parametrize(("number", "letters"), [(errno.ENOENT, 1), (errno.ENOSPC, 0)])
+def test_a_service_gives_up_on_a_packet_but_not_for_a_full_disk(routing, number, letters):
+    class Broken(MailService):
+        def handle(self, claim):
+            raise OSError(number, "no luck")
+
+    routing.record("worker")
+    routing.connect("scout").tell("worker", "go")
+    until(lambda: list(routing.record("worker").inbox.glob("*.json")))
+    with closing(Broken(Context("worker", routing.home, settings_of(routing.home)))) as service:
+        for _ in range(10):
+            with suppress(OSError):
+                service.step()
+    assert len(dead_letters(routing.home)) == letters

@@ -13,6 +13,7 @@ from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.timetable import Timed, timed_among
 from cns_bridge.bus.presence.online import listing
 from cns_bridge.errors import PacketError
+from cns_bridge.protocol import envelope
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.names import is_legal
 from cns_bridge.protocol.packet import Header, Packet
@@ -67,6 +68,17 @@ def find(home: Home, packet_id: str | None, sender: str | None) -> list[tuple[Wa
         if packet_id is None or one.timed.label[28:36] == tag
         if (packet := one.packet()) and packet_id in (None, packet.id)
     ]
+
+
+def is_unrouted(home: Home, prefix: str) -> bool:
+    """Whether an outbox has a packet to be delayed whose id starts so."""
+    for outbox in {record.outbox for record in home.registry.all()}:
+        for name in filter(filenames.is_mail, listing(outbox) or []):
+            with suppress(OSError, PacketError), Place(outbox).open() as folder:
+                packet = Packet.from_bytes(folder.read(name, CEILINGS)[0], limits=CEILINGS)
+                if packet.id.startswith(prefix) and envelope.of(packet.body.data).keys() & {"delay", "at"}:
+                    return True
+    return False
 
 
 def cancel(home: Home, copies: list[Waiting]) -> bool:

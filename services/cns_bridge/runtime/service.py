@@ -1,5 +1,6 @@
 """What a service is. `runner.py` runs one."""
 
+import errno
 import logging
 import sqlite3
 import threading
@@ -20,6 +21,16 @@ log = logging.getLogger(__name__)
 # Faults of the machine, not of a packet. The runner answers them by rebuilding the service.
 DISK_ERRORS = (OSError, sqlite3.OperationalError)
 LONGEST_STEP = 2.0
+_OF_THE_MACHINE = {
+    errno.ENOSPC,
+    errno.EDQUOT,
+    errno.EROFS,
+    errno.EIO,
+    errno.EMFILE,
+    errno.ENFILE,
+    errno.ENOMEM,
+}
+_MOST_ATTEMPTS = 10
 
 
 @dataclass(frozen=True)
@@ -124,7 +135,11 @@ class MailService(Service):
                 return
             self.handle(claim)
         except Exception as error:
-            if isinstance(error, (*DISK_ERRORS, DamagedError)) or is_corruption(error):
+            if _may_be_the_packets_fault(error):
+                if claim.attempt < _MOST_ATTEMPTS:
+                    claim.retry(0)  # the runner pauses
+                    raise
+            elif isinstance(error, (*DISK_ERRORS, DamagedError)) or is_corruption(error):
                 claim.release()
                 raise
             # A ValueError is the sender's fault, and its message says it all.
@@ -140,3 +155,12 @@ class MailService(Service):
             if not claim.kept:
                 claim.finish()
             self._done.inc()
+
+
+def _may_be_the_packets_fault(error: Exception) -> bool:
+    """If so, offering it for ever would shut out all other mail."""
+    return (
+        isinstance(error, OSError)
+        and error.errno not in _OF_THE_MACHINE
+        and not isinstance(error.__context__, sqlite3.Error)
+    )

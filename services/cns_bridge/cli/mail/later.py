@@ -15,6 +15,8 @@ from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.spans import format_span
 from cns_bridge.protocol.text import one_line
 
+_PATIENCE = 10.0  # for the transport to take a packet that was sent a moment ago
+
 
 def _checked(ctx: click.Context, param: click.Parameter, value: Any) -> Any:
     try:
@@ -115,6 +117,9 @@ def cancel(session: Session, packet_id: str) -> None:
     from cns_bridge.runtime.agenda import schedules_of
 
     home, sender = session.main_home, None if session.identity == HUMAN else session.identity
+    deadline = time.monotonic() + _PATIENCE
+    while session.is_running() and held.is_unrouted(home, packet_id) and time.monotonic() < deadline:
+        time.sleep(0.02)
     if not (found := held.find(home, packet_id, sender)):
         if packet_id in schedules_of(home):
             raise CnsError(
@@ -122,8 +127,10 @@ def cancel(session: Session, packet_id: str) -> None:
             )
         whose = f" of {sender}" if sender else ""
         missing = f"among the delayed packets{whose}; see 'cns later list'"
-        if not session.is_running():
-            missing += ". The bus is not running, and one that is still in an outbox is not listed"
+        if held.is_unrouted(home, packet_id):
+            raise CnsError(
+                "it is still in its sender's outbox; cancel it once the bus runs ('cns up --detach')"
+            )
         found = with_id(packet_id, held.find(home, None, sender), lambda one: one[1].id, missing)
     if len(origins := sorted({packet.sender for _, packet in found})) > 1:
         raise CnsError(f"{' and '.join(origins)} each have a packet with that id; choose one with --as")
