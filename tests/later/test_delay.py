@@ -7,6 +7,7 @@ from cns_bridge.errors import PacketError
 from cns_bridge.runtime.agenda import agenda
 from cns_bridge.transport.later.window import Window
 from tests.later.passing import let_pass
+from tests.support import until
 
 
 def send(post, message, sender="ann", **keywords):
@@ -153,3 +154,10 @@ def test_a_small_window_gives_any_number_in_order():
         given.append(window.pop())
         on_disk.remove(given[-1])
     assert len(given) == 300
+
+
+def test_top_shows_what_is_due(bus):
+    bus.configure('[schedules.watch]\nevery = "3d"\nto = "human"')
+    bus.start("transport").connect("ann").send(destination_id="human", delay=5 * 3600)
+    until(lambda: bus.metric("transport", "cns_delayed_packets"))
+    assert "1 delayed packet, 1 schedule; the next is in 5 h" in bus.cns("top", "--once").stdout

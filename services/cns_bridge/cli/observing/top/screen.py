@@ -10,12 +10,13 @@ from cns_bridge.cli.observing.top.readings import BUDGET_SECONDS
 from cns_bridge.protocol.names import SERVICES
 
 _PRIORITIES = {"critical": "bold red", "high": "yellow", "normal": "", "low": "dim", "refused": "magenta"}
-_FIXED_LINES = 10
+_FIXED_LINES = 9
 
 
 def draw(reading: dict[str, Any], width: int, height: int) -> Text:
     """At most `height` - 1 lines, which leaves the last for the cursor."""
-    room = max(2, height - 1 - _FIXED_LINES)
+    due = _due(reading["due"])
+    room = max(2, height - 1 - _FIXED_LINES - len(due))
     agents = _agents(reading["agents"], max(1, room // 2))
     topics = _topics(reading.get("topics") or [], room // 3)
     feed = [_packet(entry) for entry in reading["feed"][-max(1, room - len(agents) - len(topics)) :]]
@@ -27,7 +28,7 @@ def draw(reading: dict[str, Any], width: int, height: int) -> Text:
         _services(reading["services"]),
         _reflexes(reading["reflexes"]),
         _questions(reading["open_questions"], reading["dead_letters"]),
-        _due(reading["due"]),
+        *due,
         Text("Mood       warmth {warmth:+.2f}, traffic is {handshake}".format(**reading["mood"])),
         Text(),
         Text(f"{'AGENT':24}{'STATE':14}{'WAITING':>9}{'OLDEST':>9}{'IN HAND':>9}{'UNSENT':>9}", "reverse"),
@@ -81,16 +82,16 @@ def _questions(tiers: dict[str, int] | None, dead: int) -> Text:
     )
 
 
-def _due(due: dict[str, Any] | None) -> Text:
+def _due(due: dict[str, Any] | None) -> list[Text]:
     if not due or (wait := due["next_seconds"]) is None:
-        return Text(f"Due        {'nothing' if due else 'unknown'}")
+        return []
     counts = (
         f"{render.counted(due['delayed'], 'delayed packet')}, {render.counted(due['schedules'], 'schedule')}"
     )
     soonest = (
         (f"overdue by {render.span(-wait)}", "bold red") if wait < -1 else f"in {render.span(max(wait, 0))}"
     )
-    return Text.assemble(f"Due        {counts}; the next is ", soonest)
+    return [Text.assemble(f"Due        {counts}; the next is ", soonest)]
 
 
 def _agents(agents: list[dict[str, Any]], room: int) -> list[Text]:
