@@ -10,7 +10,7 @@ from statistics import median
 from tests.bench.harness import DATA, MESSAGE, QUIET, cpu_seconds, scratch_bus
 
 SUBSCRIBERS, IDLE = 10, 10_000
-ROUNDS, COUNT = 9, 200
+ROUNDS, COUNT = 15, 100
 
 
 def cost(bus, sender, send):
