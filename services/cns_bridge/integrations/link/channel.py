@@ -18,7 +18,7 @@ from cns_bridge.protocol.limits import BYTES_CEILING
 # The window is all that an urgent packet can have before it. One larger packet may fill it alone.
 WINDOW_PARCELS, WINDOW_BYTES = 8, 1 << 19
 PIECE_BYTES = 1 << 16
-OPEN_EVERY, NEWS_EVERY = 0.5, 2.0
+OPEN_EVERY, NEWS_EVERY = 1.0, 2.0
 LEAST_PATIENCE, MOST_PATIENCE = 3.0, 60.0
 _DRIFT = 1e-3  # how much faster one clock may run than another; NTP slews by at most half of this
 
@@ -83,14 +83,21 @@ class Sender(Generic[Held]):
             for start in range(0, len(parcel), piece)
         ]
 
-    def granted(self, grant: Grant, now: float) -> None:
+    def ask_soon(self) -> None:
+        """The peer has shown itself, so an Open need not wait its turn."""
+        if not self._ticket:
+            self._next_word = -inf
+
+    def granted(self, grant: Grant, now: float) -> bool:
+        """Says whether this opened the session."""
         if grant.session != self._session or self._ticket:
-            return
+            return False
         if now - grant.asked > self._patience:  # so late that it would make every packet seem old
             self._patience = min(2 * self._patience, MOST_PATIENCE)
-            return
+            return False
         self._ticket, self._next_word, self.round_trip = grant.ticket, now, now - grant.asked
         self._far_ahead, self._sighted = grant.clock - now, now
+        return True
 
     def acknowledged(self, ack: Ack, now: float) -> list[tuple[Held, str | None]]:
         """The packets that are now settled, each with the reason if it was refused."""

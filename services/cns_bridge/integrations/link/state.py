@@ -1,0 +1,87 @@
+"""How each link stands. The process writes state/link/PEER.json, and the commands read it."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from cns_bridge.bus.fs.folder import write_file
+from cns_bridge.bus.fs.locks import is_locked
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.peers import Peers, masked
+from cns_bridge.bus.presence.online import mailbox_state
+from cns_bridge.errors import CnsError
+
+# up: the far link answers. waiting: only the broker does. down: neither. stopped: `link` is not running.
+Standing = Literal["up", "waiting", "down", "stopped"]
+
+
+@dataclass(frozen=True)
+class Report:
+    """`agents` are those that the peer exported when it was last heard, each with whether it was online."""
+
+    state: Standing = "down"
+    error: str | None = "connecting"
+    round_trip_seconds: float | None = None
+    agents: dict[str, bool] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class LinkState:
+    """`lag_seconds` is the age of the oldest packet in the `backlog`. `agents` have their full names."""
+
+    name: str
+    state: Standing
+    error: str | None
+    backlog: int = 0
+    lag_seconds: float = 0.0
+    round_trip_seconds: float | None = None
+    agents: dict[str, bool] = field(default_factory=dict)
+    own_name: str | None = None
+    urls: list[str] = field(default_factory=list)
+    exports: list[str] = field(default_factory=list)
+    topics: list[str] = field(default_factory=list)
+    rotating: bool = False
+
+
+def report_file(home: Home, name: str) -> Path:
+    return home.state / "link" / f"{name}.json"
+
+
+def write_report(home: Home, name: str, report: Report) -> None:
+    write_file(report_file(home, name), json.dumps(vars(report)).encode(), flush=False)
+
+
+def read_report(home: Home, name: str) -> Report:
+    with suppress(OSError, ValueError, TypeError):
+        return Report(**json.loads(report_file(home, name).read_bytes()))
+    return Report()
+
+
+def link_states(home: Home) -> list[LinkState]:
+    return [_link_state(home, name) for name in Peers(home).names()]
+
+
+def _link_state(home: Home, name: str) -> LinkState:
+    peers, report = Peers(home), read_report(home, name)
+    try:
+        peer, mailbox = peers.get(name), mailbox_state(home, home.registry.get(name), home.clock.now(), 0)
+    except CnsError as error:
+        return LinkState(name, "down", str(error))
+    if not is_locked(home.run / "link.lock"):
+        report = Report("stopped", "link is not running; run 'cns up' or 'cns reload'", None, report.agents)
+    return LinkState(
+        name,
+        report.state,
+        report.error,
+        mailbox.waiting,
+        mailbox.oldest_seconds or 0.0,
+        report.round_trip_seconds,
+        {f"{name}.{agent}": online and report.state == "up" for agent, online in report.agents.items()},
+        peer.own_name,
+        list(map(masked, peer.urls)),
+        peer.exports,
+        peer.topics,
+        peers.key(name).old.path.exists(),
+    )
