@@ -16,6 +16,7 @@ EXTRAS = {
     "reflex": ("onnxruntime", "tokenizers"),
     "model": ("openai",),
     "mcp": ("mcp",),
+    "link": ("nats", "nkeys"),
 }
 
 

@@ -48,6 +48,7 @@ COMMANDS = {
         "last": "topics.looking:last",
         "topics": "topics.looking:topics",
     },
+    "Other hosts and systems": {"link": "joining.link:link"},
     "Coding agents": {"mcp": "coding.mcp:mcp", "hooks": "coding.hooks:hooks", "hook": "coding.hooks:hook"},
     "Reflexes": {
         "reflex": "reflexes:reflex",

@@ -67,6 +67,10 @@ class Metrics:
         family = self._make(Histogram, name, description, labelnames=[label], buckets=buckets)
         return {value: family.labels(value) for value in values}
 
+    def forget(self, name: str, value: str) -> None:
+        """Ends the series that has this value of its one label."""
+        self._made[name].remove(value)
+
     def sampled(self, descriptions: Mapping[str, str], sample: Callable[[], Mapping[str, float]]) -> None:
         """Gauges that cost nothing until they are scraped. `sample` runs on the server's thread."""
         if earlier := self._sampled.get(frozenset(descriptions)):

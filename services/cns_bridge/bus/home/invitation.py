@@ -8,6 +8,7 @@ import os
 import stat
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from cns_bridge.bus.fs.folder import Place, write_file
 from cns_bridge.bus.home import Home
@@ -22,6 +23,8 @@ from cns_bridge.protocol.signed import decode_text
 _VERSION = 1
 _MAX_BYTES = 1 << 16
 
+Document = TypeVar("Document")
+
 
 @dataclass(frozen=True)
 class Invitation:
@@ -32,6 +35,9 @@ class Invitation:
     durability: Durability
     hermes: str
     limits: Limits
+
+    def __post_init__(self) -> None:
+        legal_name(self.name), legal_name(self.hermes)
 
 
 def invite(home: Home, name: str, shared: Path, owner: str | None = None) -> tuple[AgentRecord, bytes]:
@@ -65,16 +71,19 @@ def invite(home: Home, name: str, shared: Path, owner: str | None = None) -> tup
 
 
 def read_invitation(path: Path) -> Invitation:
+    return read_document(path, Invitation, "version", "cns agent invite")
+
+
+def read_document(path: Path, kind: type[Document], version: str, command: str) -> Document:
+    """An invitation of any kind, however it was saved on its way. `version` names the key that has its format."""
     try:
         with path.open("rb") as stream:
             document = json.loads(decode_text(stream.read(_MAX_BYTES)))
-        if isinstance(document, dict) and document.get("version", _VERSION) != _VERSION:
-            raise ValueError(f"its version is {document['version']!r:.20}, and this release reads {_VERSION}")
-        invitation = load_table(Invitation, document, "invitation")
-        legal_name(invitation.name), legal_name(invitation.hermes)
+        if isinstance(document, dict) and document.get(version, _VERSION) != _VERSION:
+            raise ValueError(f"its version is {document[version]!r:.20}, and this release reads {_VERSION}")
+        return load_table(kind, document, "invitation")
     except (ValueError, RecursionError) as error:
-        raise HomeError(f"{path} is not an invitation from 'cns agent invite': {error}") from None
-    return invitation
+        raise HomeError(f"{path} is not an invitation from '{command}': {error}") from None
 
 
 def check_joinable(home: Home) -> None:

@@ -16,7 +16,7 @@ _CARRIED = ("thread", "attachments", "ttl")
 
 def is_exported(peer: Peer, name: str, reserved: Reservations) -> bool:
     """Never another peer's agent, so nothing is passed on."""
-    if any(one.kind in ("peer", "link") and one.covers_agent(name) for one in reserved):
+    if reserved.peer_of(name):
         return False
     if name in peer.exports:
         return True

@@ -71,6 +71,7 @@ class Carrier:
                 timer.cancel()
         finally:
             detach()
+            inbox.close()  # or its events would pile up unread
 
     def _attend(self) -> None:
         self.exchange.departures.inbox.attend()

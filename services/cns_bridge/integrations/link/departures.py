@@ -12,6 +12,7 @@ from cns_bridge.bus.dead.letters import DeadLetter, DeadLetters
 from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
+from cns_bridge.bus.home.reservations import Reservations
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.claims import ClaimName
 from cns_bridge.bus.mailbox.inbox import Inbox, Visit
@@ -56,13 +57,17 @@ class Departures:
     def is_ready(self) -> bool:
         return bool(self.inbox.visit and self.inbox.backlog.queue.size)
 
-    def take(self, room: int) -> tuple[list[Sent], list[Crossing]]:
+    def take(self, room: int, reserved: Reservations) -> tuple[list[Sent], list[Crossing]]:
         """The next parcel, most urgent first. Its packets must come back through `settle` or `take_back`."""
         sent: list[Sent] = []
         crossings: list[Crossing] = []
         room, visit = min(room, PARCEL_BYTES), self.inbox.visit
         while visit and room > 0 and len(sent) < PARCEL_PACKETS and (entry := self.inbox.backlog.pop()):
-            if (packet := self._read(visit.folder, entry)) and (crossing := self._crossing(entry, packet)):
+            packet = self._read(visit.folder, entry)
+            if packet and reserved.peer_of(packet.sender):  # a far bus's publication is not passed on
+                visit.folder.remove(entry.name)
+                self.inbox.backlog.forget(entry.name)
+            elif packet and (crossing := self._crossing(entry, packet)):
                 sent.append(Sent(entry, packet.header, bool(packet.topic), packet.is_notice))
                 crossings.append(crossing)
                 room -= len(crossing.payload)

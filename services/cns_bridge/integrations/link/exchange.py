@@ -81,7 +81,7 @@ class Exchange:
             self._frames.append(sender.word(self._presence(self.peer) if sender.is_open else {}, now))
         while self.departures.is_ready and (room := sender.room):
             now = steady()  # before the ages are read, so that no moment goes uncounted
-            sent, crossings = self.departures.take(room)
+            sent, crossings = self.departures.take(room, self.reserved)
             if sent:
                 self._frames += sender.send(sent, crossings, now, min(PIECE_BYTES, max_payload - _FRAME_OVERHEAD))
         sealed = [frames.seal(frame, self.peer.subject_out, self._secrets[-1]) for frame in self._frames]

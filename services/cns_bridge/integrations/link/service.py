@@ -8,7 +8,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from cns_bridge import _extras
-from cns_bridge.bus.fs.folder import Place
+from cns_bridge.bus.fs.folder import Place, make_folder
+from cns_bridge.bus.home.directory import ChangeSensor
 from cns_bridge.bus.peers import Peer, Peers
 from cns_bridge.bus.presence.online import is_online
 from cns_bridge.errors import CnsError
@@ -16,7 +17,7 @@ from cns_bridge.integrations.link.admission import is_exported
 from cns_bridge.integrations.link.asked import Asked
 from cns_bridge.integrations.link.exchange import Exchange
 from cns_bridge.integrations.link.meters import PeerMeters
-from cns_bridge.integrations.link.state import Report, read_report, write_report
+from cns_bridge.integrations.link.state import Report, link_state, read_report, write_report
 from cns_bridge.protocol.names import EVERYONE
 from cns_bridge.runtime.service import Context, Service
 
@@ -43,7 +44,9 @@ class Link(Service):
         self._running: dict[str, _Running] = {}
         self._meters: dict[str, PeerMeters] = {}
         self._reported: dict[str, tuple[Report, float]] = {}
-        self._files = self._peers.sensor()
+        registry = self.home.registry
+        make_folder(self._peers.folder)
+        self._sensors = list(map(ChangeSensor, (self._peers.folder, registry.keys, registry.folder)))
         self._pruned = -_PRUNE_EVERY
         self._follow_peers()
 
@@ -53,7 +56,7 @@ class Link(Service):
         for name, (carrier, task) in self._running.items():
             if task.done():
                 task.result()
-            self._report(name, carrier.report(), carrier.exchange)
+            self._report(name, carrier.report())
         if time.monotonic() - self._pruned >= _PRUNE_EVERY:
             self._pruned = time.monotonic()
             self._asked.prune(time.time())
@@ -68,7 +71,7 @@ class Link(Service):
         self._asked.close()
 
     def _follow_peers(self) -> None:
-        if not self._files():
+        if not [sensor for sensor in self._sensors if sensor.changed()]:
             return
         names, self._reserved = self._peers.names(), self.home.registry.reservations()
         for name in self._meters.keys() - names:
@@ -80,7 +83,7 @@ class Link(Service):
                 self._follow(self._peers.get(name))
             except (CnsError, FileNotFoundError) as error:
                 self._stop(name)
-                self._report(name, Report("down", str(error)), None)
+                self._report(name, Report("down", str(error)))
 
     def _follow(self, peer: Peer) -> None:
         if running := self._running.get(peer.name):
@@ -92,7 +95,7 @@ class Link(Service):
             exchange.far_agents = read_report(self.home, peer.name).agents
             carrier = Carrier(exchange)
             self._running[peer.name] = _Running(carrier, self._loop.create_task(carrier.run()))
-            self._report(peer.name, carrier.report(), exchange)
+            self._report(peer.name, carrier.report())
         exchange = self._running[peer.name].carrier.exchange
         exchange.peer, exchange.reserved = peer, self._reserved
         exchange.read_keys()
@@ -113,7 +116,7 @@ class Link(Service):
                 online[name] = is_online(home, record.name, Place(record.inbox), time.time(), window)
         return online
 
-    def _report(self, name: str, report: Report, exchange: Exchange | None) -> None:
+    def _report(self, name: str, report: Report) -> None:
         before, when = self._reported.get(name, (None, 0.0))
         is_news = not before or replace(before, round_trip_seconds=report.round_trip_seconds) != report
         if not is_news and time.monotonic() - when < _REPORT_EVERY:
@@ -122,11 +125,9 @@ class Link(Service):
             level = logging.WARNING if report.error and before else logging.INFO
             log.log(level, "%s is %s%s", name, report.state, f": {report.error}" if report.error else "")
         self._reported[name] = report, time.monotonic()
-        waiting = exchange.departures.inbox.backlog.known if exchange else {}
-        oldest = min((entry.stem[2:18] for entry in waiting.values()), default=None)
-        meters = self._meters[name]
-        meters.up.set(report.state == "up")
-        meters.backlog.set(len(waiting))
-        meters.lag.set(max(self.home.clock.now() - int(oldest, 16) / 1e9, 0) if oldest else 0)
         with suppress(OSError):  # a full disk
             write_report(self.home, name, report)
+        meters, state = self._meters[name], link_state(self.home, name)
+        meters.up.set(report.state == "up")
+        meters.backlog.set(state.backlog)
+        meters.lag.set(state.lag_seconds)

@@ -60,10 +60,10 @@ def read_report(home: Home, name: str) -> Report:
 
 
 def link_states(home: Home) -> list[LinkState]:
-    return [_link_state(home, name) for name in Peers(home).names()]
+    return [link_state(home, name) for name in Peers(home).names()]
 
 
-def _link_state(home: Home, name: str) -> LinkState:
+def link_state(home: Home, name: str) -> LinkState:
     peers, report = Peers(home), read_report(home, name)
     try:
         peer, mailbox = peers.get(name), mailbox_state(home, home.registry.get(name), home.clock.now(), 0)
