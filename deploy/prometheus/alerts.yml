@@ -99,6 +99,14 @@ groups:
           summary: "The ledger has been behind the journal for {{ $value | humanizeDuration }}."
           runbook: docs/guides/operations/runbook.md#cnsledgerlag
 
+      - alert: CnsLinkBehind
+        expr: cns_link_up == 0 or cns_link_lag_seconds > 300
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The link to {{ $labels.peer }} is down or behind."
+          runbook: docs/guides/operations/runbook.md#cnslinkbehind
+
       # The trend counts only once the disk is well used, so that one large copy raises nothing.
       - alert: CnsDiskFilling
         expr: |

@@ -280,3 +280,25 @@ tests:
       - {series: 'cns_disk_inodes', values: 0x60}
     alert_rule_test:
       - {alertname: CnsDiskFilling, eval_time: 60m, exp_alerts: []}
+
+  - name: one link is down, one is behind, and one is well
+    interval: 1m
+    input_series:
+      - {series: 'cns_link_up{peer="shore"}', values: 0x20}
+      - {series: 'cns_link_up{peer="tender"}', values: 1x20}
+      - {series: 'cns_link_lag_seconds{peer="tender"}', values: 400x20}
+      - {series: 'cns_link_up{peer="buoy"}', values: 1x20}
+      - {series: 'cns_link_lag_seconds{peer="buoy"}', values: 2x20}
+    alert_rule_test:
+      - {alertname: CnsLinkBehind, eval_time: 9m, exp_alerts: []}
+      - alertname: CnsLinkBehind
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, peer: shore}
+            exp_annotations:
+              summary: "The link to shore is down or behind."
+              runbook: docs/guides/operations/runbook.md#cnslinkbehind
+          - exp_labels: {severity: warning, peer: tender}
+            exp_annotations:
+              summary: "The link to tender is down or behind."
+              runbook: docs/guides/operations/runbook.md#cnslinkbehind

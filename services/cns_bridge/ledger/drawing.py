@@ -41,6 +41,7 @@ def tree(story: Story) -> Iterator[str]:
             _step(edges[0]) if edges else _clock(node),
             heading(node),
             _state(node),
+            _crossing(node),
             one_line(node["summary"], 70),
         ]
         if others := [f"{one_line(edge['type'], 40)} {short_id(edge['source'])}" for edge in edges[1:6]]:
@@ -89,7 +90,7 @@ def _names(story: Story) -> dict[str, str]:
 
 
 def _label(node: dict[str, Any]) -> list[str]:
-    return list(filter(None, (heading(node), one_line(node["summary"], 70), _state(node))))
+    return list(filter(None, (heading(node), one_line(node["summary"], 70), _state(node), _crossing(node))))
 
 
 def _clock(node: dict[str, Any]) -> str:
@@ -100,6 +101,13 @@ def _state(node: dict[str, Any]) -> str:
     if len(set(node["copies"].values())) > 1:
         return f"[{one_line(', '.join(f'{agent}: {state}' for agent, state in node['copies'].items()))}]"
     return f"[{node['state']}]" if node["state"] else ""
+
+
+def _crossing(node: dict[str, Any]) -> str:
+    """Where the same id takes up the story."""
+    if peers := node.get("leaves_for"):
+        return f"(goes on at {', '.join(peers)})"
+    return f"(came from {node['came_from']})" if node.get("came_from") else ""
 
 
 def _step(edge: dict[str, Any]) -> str:

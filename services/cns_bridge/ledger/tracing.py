@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from cns_bridge.bus.home import Home
+from cns_bridge.bus.home.reservations import Reservations
 from cns_bridge.errors import CnsError
 from cns_bridge.ledger.entries import Edge, Node, storable
 from cns_bridge.ledger.inserter import find
@@ -123,12 +124,12 @@ def trace(db: sqlite3.Connection, home: Home, prefix: str, limit: int = DEFAULT_
     for edge in walk.edges:
         if edge.target in nodes:
             effects[edge.source].append(nodes[edge.target])
-    locator = Locator(home)
+    locator, reserved = Locator(home), home.registry.reservations()
     absent = [_absent(node_id, effects[node_id]) for node_id in walk.ids if node_id not in nodes]
     in_order = sorted(nodes.values(), key=lambda node: (node.batch, node.copies.partition("/")[2][2:18]))
     return {
         "id": start,
-        "nodes": absent + [_located(node, effects[node.id], locator) for node in in_order],
+        "nodes": absent + [_located(node, effects[node.id], locator, reserved) for node in in_order],
         "edges": [
             {
                 "source": source,
@@ -147,13 +148,15 @@ def _between(nodes: dict[str, Node], source: str, target: str) -> float | None:
     return round(nodes[target].time - nodes[source].time, 6) if source in nodes and target in nodes else None
 
 
-def _located(node: Node, effects: list[Node], locator: Locator) -> dict[str, Any]:
+def _located(node: Node, effects: list[Node], locator: Locator, reserved: Reservations) -> dict[str, Any]:
     if node.record != "packet":
         return {**describe(node), "state": None, "copies": {}}
     replayed = any(effect.kind == "replay" for effect in effects)
     copies = locator.of(node, replayed, {effect.agent for effect in effects if effect.kind == "bounce"})
     state = min(copies.values(), key=STATES.index, default="handled")
-    return {**describe(node), "state": state, "copies": copies}
+    leaves_for = [name for name in copies if reserved.peer_of(name)]
+    crossing = {"leaves_for": leaves_for, "came_from": reserved.peer_of(node.agent)}
+    return {**describe(node), "state": state, "copies": copies, **crossing}
 
 
 def _absent(node_id: str, effects: list[Node]) -> dict[str, Any]:

@@ -7,8 +7,10 @@ from typing import Any
 from cns_bridge.bus.dead.replay import count_dead_letters
 from cns_bridge.bus.presence.online import MailboxState, mailbox_state
 from cns_bridge.cli import render
+from cns_bridge.cli.joining.link import links_table
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import SettingsError
+from cns_bridge.integrations.link.state import link_states
 from cns_bridge.pincher.choice import Choice, recorded
 from cns_bridge.protocol.names import SERVICES
 from cns_bridge.runtime import roster
@@ -64,6 +66,7 @@ def status(session: Session) -> None:
     """
     home, settings = session.home, usable_settings(session)
     services, agents = roster.states(home, roster.wanted(home, settings)), mailboxes(session, settings)
+    links = link_states(home)
     dead, choice = count_dead_letters(home.registry.all()), recorded(home)
     rows = [(state.name, state.state, state.pid, state.error or state.metrics_url) for state in services]
     shown = [state for state in agents if state.name not in SERVICES or state.waiting or state.unsent]
@@ -73,6 +76,8 @@ def status(session: Session) -> None:
         agents_table(shown),
         render.counted(dead, "dead letter") + ("; see 'cns dead list'." if dead else "."),
     ]
+    if links:
+        sections.insert(-1, links_table(links))
     if home.is_joined:
         services, sections[:2] = (
             [],
@@ -85,6 +90,7 @@ def status(session: Session) -> None:
         "supervisor_pid": roster.state_of(home, roster.SUPERVISOR).pid,
         "services": services_report(services),
         "agents": [asdict(state) for state in agents],
+        "links": [asdict(state) for state in links],
         "dead_letters": dead,
     }
     session.report(report, "\n\n".join(sections))

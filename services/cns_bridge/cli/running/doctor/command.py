@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 
 from cns_bridge.cli import render
-from cns_bridge.cli.running.doctor import agents, configured, filesystem, services, stores, system, topics
+from cns_bridge.cli.running.doctor import agents, configured, filesystem, links, services, stores, system, topics
 from cns_bridge.cli.running.doctor.finding import Finding
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import CnsError
@@ -19,6 +19,7 @@ CHECKS: dict[str, Callable[[Session, Settings], Iterator[Finding]]] = {
     "losses": stores.check_losses,
     "databases": stores.check_databases,
     "hosts": agents.check_hosts,
+    "links": links.check_links,
     "keys": agents.check_keys,
     "backlogs": agents.check_backlogs,
     "topics": topics.check_subscribers,

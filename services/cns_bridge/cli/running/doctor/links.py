@@ -1,0 +1,25 @@
+"""The links to other buses."""
+
+from collections.abc import Iterator
+
+from cns_bridge.cli import render
+from cns_bridge.cli.running.doctor.finding import Finding
+from cns_bridge.cli.session import Session
+from cns_bridge.integrations.link.state import link_states
+from cns_bridge.runtime.settings import Settings
+
+_BEHIND = 300.0
+
+
+def check_links(session: Session, settings: Settings) -> Iterator[Finding]:
+    """A peer that is away is only a warning: that is what its backlog is for."""
+    for link in link_states(session.home):
+        backlog = render.counted(link.backlog, "packet") + " waiting"
+        backlog += f", the oldest for {render.span(link.lag_seconds)}" * bool(link.backlog)
+        detail = f"{link.name} is {link.state}{f': {link.error}' * bool(link.error)}; {backlog}"
+        if link.state in ("down", "stopped"):
+            yield Finding("links", "fault", detail)
+        else:
+            yield Finding("links", "warning" if link.error or link.lag_seconds > _BEHIND else "ok", detail)
+        if link.rotating:
+            yield Finding("links", "warning", f"{link.name} has yet to join with the new key")

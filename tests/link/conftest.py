@@ -1,0 +1,9 @@
+import pytest
+
+from tests.link.fleet import Fleet
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    with Fleet(tmp_path) as fleet:
+        yield fleet

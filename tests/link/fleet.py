@@ -1,0 +1,101 @@
+"""Real NATS servers on loopback, and buses linked through them. For the tests and the benchmarks."""
+
+import json
+import shutil
+import socket
+import subprocess
+from contextlib import ExitStack, suppress
+from urllib.request import ProxyHandler, build_opener
+
+from cns_bridge.integrations.link import pairing
+from cns_bridge.integrations.link.state import link_state
+from tests.support import ROOT, Bus, need, until
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+class Server:
+    def __init__(self, store, *flags):
+        need("nats-server")
+        self.store, self.flags, self.port, self.http = store, flags, free_port(), free_port()
+        self.url, self.process = f"nats://127.0.0.1:{self.port}", None
+
+    def start(self):
+        command = [ROOT / "deploy/nats", "--port", self.port, "--store", self.store, "--", "-m", self.http]
+        self.process = subprocess.Popen(
+            list(map(str, [*command, *self.flags])), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
+        until(self._listens)
+        return self
+
+    def kill(self, *, empty=False):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+        if empty:
+            shutil.rmtree(self.store)
+
+    def jetstream(self):
+        url = f"http://127.0.0.1:{self.http}/jsz?streams=true"
+        with build_opener(ProxyHandler({})).open(url, timeout=60) as response:
+            return json.load(response)
+
+    def streams(self):
+        accounts = self.jetstream().get("account_details") or []
+        return [stream for account in accounts for stream in account.get("stream_detail", [])]
+
+    def _listens(self):
+        assert self.process.poll() is None, "nats-server ended"
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
+            return True
+
+
+class Fleet(ExitStack):
+    def __init__(self, folder):
+        super().__init__()
+        self.folder, self._servers = folder, 0
+
+    def server(self, *flags):
+        self._servers += 1
+        server = Server(self.folder / f"nats-{self._servers}", *flags)
+        self.callback(server.kill)
+        return server.start()
+
+    def cluster(self):
+        routes = [f"nats://127.0.0.1:{free_port()}" for _ in range(3)]
+        shared = "--cluster_name", "fleet", "--routes", ",".join(routes)
+        servers = [self.server("--name", f"n{n}", "--cluster", route, *shared) for n, route in enumerate(routes)]
+        until(lambda: servers[0].jetstream().get("meta_cluster", {}).get("leader"), every=0.2)
+        return servers
+
+    def bus(self, name, *agents, durability="process"):
+        bus = self.enter_context(Bus(self.folder / name, durability))
+        for agent in agents:
+            bus.record(agent)
+        return bus
+
+    def link(self, near, far, *urls, near_exports=("*",), far_exports=("*",), **options):
+        """Each bus is named for its folder."""
+        path = self.folder / "invitation.json"
+        path.write_bytes(pairing.invite(near.home, far.path.name, near.path.name, urls, exports=near_exports, **options))
+        pairing.join(far.home, pairing.read_invitation(path), None, (), exports=far_exports)
+
+
+def standing(bus, peer):
+    return link_state(bus.home, peer.path.name)
+
+
+def until_linked(near, far):
+    until(lambda: standing(near, far).state == standing(far, near).state == "up", every=0.05)
+
+
+def leader_of(servers):
+    """The server that leads the first stream."""
+    for server in servers:
+        with suppress(OSError):
+            for stream in server.streams():
+                if name := stream["cluster"].get("leader"):
+                    return next(one for one in servers if name in one.flags)
