@@ -67,7 +67,9 @@ class Fleet(ExitStack):
     def cluster(self):
         routes = [f"nats://127.0.0.1:{free_port()}" for _ in range(3)]
         shared = "--cluster_name", "fleet", "--routes", ",".join(routes)
-        servers = [self.server("--name", f"n{n}", "--cluster", route, *shared) for n, route in enumerate(routes)]
+        servers = [
+            self.server("--name", f"n{n}", "--cluster", route, *shared) for n, route in enumerate(routes)
+        ]
         until(lambda: servers[0].jetstream().get("meta_cluster", {}).get("leader"), every=0.2)
         return servers
 
@@ -80,7 +82,9 @@ class Fleet(ExitStack):
     def link(self, near, far, *urls, near_exports=("*",), far_exports=("*",), **options):
         """Each bus is named for its folder."""
         path = self.folder / "invitation.json"
-        path.write_bytes(pairing.invite(near.home, far.path.name, near.path.name, urls, exports=near_exports, **options))
+        path.write_bytes(
+            pairing.invite(near.home, far.path.name, near.path.name, urls, exports=near_exports, **options)
+        )
         pairing.join(far.home, pairing.read_invitation(path), None, (), exports=far_exports)
 
 

@@ -16,7 +16,7 @@ from cns_bridge.bus.fs.folder import make_folder, write_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.keys import KeyFile
 from cns_bridge.bus.home.tables import load_table
-from cns_bridge.errors import AgentNameError, HomeError
+from cns_bridge.errors import AgentNameError, HomeError, SettingsError
 from cns_bridge.protocol.names import EVERYONE, HERMES, SERVICES, did_you_mean, is_legal, legal_name
 from cns_bridge.protocol.topics import check_pattern
 
@@ -43,9 +43,9 @@ class Peer:
 
     def __post_init__(self) -> None:
         if not (self.pair.isascii() and self.pair.isalnum() and self.urls):
-            raise ValueError("it needs a pair of letters and digits, and a URL")
+            raise SettingsError("it needs a pair of letters and digits, and a URL")
         if self.key_file and not self.cert_file:
-            raise ValueError("a key file needs its certificate: give --cert-file too")
+            raise SettingsError("a key file needs its certificate: give --cert-file too")
         vars(self).update(
             name=bus_name(self.name),
             own_name=bus_name(self.own_name),
@@ -89,7 +89,9 @@ def _url(url: str) -> str:
         parts = urlsplit(url := url.strip())
         if parts.scheme in ("nats", "tls") and parts.hostname and parts.port != 0 and parts.path in ("", "/"):
             return url.rstrip("/")
-    raise ValueError(f"{masked(url)!r:.80} is not a NATS server's URL, such as nats://host:4222 or tls://host")
+    raise SettingsError(
+        f"{masked(url)!r:.80} is not a NATS server's URL, such as nats://host:4222 or tls://host"
+    )
 
 
 def _export(name: str) -> str:
@@ -133,3 +135,7 @@ class Peers:
     def forget(self, name: str) -> None:
         for path in (self.file_of(name), self.key(name).path, self.key(name).old.path):
             path.unlink(missing_ok=True)
+
+
+def has_peers(home: Home, settings: object) -> bool:
+    return bool(Peers(home).names())

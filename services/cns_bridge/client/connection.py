@@ -107,6 +107,8 @@ class BusAgent(Agent):
         name = self._resolve(name)
         if not is_locked(self.home.run / "transport.lock"):
             return ": the bus is not running, so the query is still in the outbox; start it with 'cns up --detach'"
+        if (peer := self.home.registry.reservations().peer_of(name)) and not self._is_reading(peer):
+            return f": the link to {peer} is not up, so the query waits here; see 'cns link list'"
         if self.home.registry.has(name) and not self._is_reading(name):
             return f": nothing is reading the inbox of {name}, where the query waits; see 'cns status'"
         return ""

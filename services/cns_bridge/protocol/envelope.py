@@ -18,7 +18,7 @@ from cns_bridge.protocol.limits import CEILINGS, Limits
 from cns_bridge.protocol.topics import check_topic
 
 KEY = "cns/v1"
-SAID_BY_THE_BUS = frozenset(("topic", "retained", "age", "expires", "author", "published"))
+SAID_BY_THE_BUS = frozenset(("topic", "retained", "age", "untimed", "author", "published", "retaining"))
 LONGEST_SPAN = 10 * 366 * 86400
 MAX_NAME = 255
 MAX_ATTACHMENTS = 100
@@ -114,8 +114,11 @@ def wrap(data: dict[str, Any], **fields: Any) -> dict[str, Any]:
     return {**data, KEY: {**of(data), **given}} if given else data
 
 
-def admit(data: dict[str, Any]) -> dict[str, Any]:
-    """`data` as a sender may send it. Raises PacketError for what cannot be asked."""
+def admit(data: dict[str, Any], *, relayed: bool = False) -> dict[str, Any]:
+    """`data` as a sender may send it. Raises PacketError for what cannot be asked.
+
+    A peer or a bridge, whose packets are `relayed`, may also say what befell them before they came.
+    """
     if KEY not in data:
         return data
     if not isinstance(data[KEY], dict):
@@ -131,13 +134,15 @@ def admit(data: dict[str, Any]) -> dict[str, Any]:
         raise PacketError("give either delay or at, not both")
     if asked.get("retain") and "publish" not in asked:
         raise PacketError("only a publication can be retained; give publish too")
+    if relayed:
+        asked.update({name: data[KEY][name] for name, fits in _RELAYED.items() if fits(data[KEY].get(name))})
     return wrap(without(data), **asked)
 
 
 def as_published(data: dict[str, Any]) -> dict[str, Any]:
     """The `data` of a publication as its subscribers get it."""
     kept = {name: value for name, value in of(data).items() if name not in ("publish", "retain")}
-    return wrap(without(data), **kept, topic=of(data)["publish"])
+    return wrap(without(data), **kept, topic=of(data)["publish"], retaining=of(data).get("retain") or None)
 
 
 def check_time_to_come(at: str, now: float) -> None:
@@ -175,4 +180,10 @@ _ASKED: dict[str, tuple[Callable[[Any], bool], str]] = {
     "at": (_is_time, "an ISO 8601 time with its zone, such as 2030-01-31T06:00+01:00"),
     "publish": (lambda value: bool(check_topic(value)), "a topic"),
     "retain": (lambda value: isinstance(value, bool), "true or false"),
+}
+_RELAYED: dict[str, Callable[[Any], bool]] = {
+    "age": _is_span,
+    "untimed": lambda value: value is True,
+    "retained": lambda value: value is True,
+    "author": _is_name,
 }

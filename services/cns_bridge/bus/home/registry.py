@@ -11,7 +11,7 @@ from pathlib import Path
 from cns_bridge.bus.fs.folder import Place, write_file
 from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.home.keys import KeyFile, new_secret
-from cns_bridge.bus.home.reservations import Reservation, Reservations
+from cns_bridge.bus.home.reservations import SUFFIX, Reservation, Reservations
 from cns_bridge.bus.mailbox.filenames import DEAD_LETTERS
 from cns_bridge.bus.mailbox.resign import resign_folders
 from cns_bridge.errors import AgentNameError, HomeError
@@ -84,6 +84,20 @@ class Registry:
                 records.append(self.get(name))
         return records
 
+    def is_local(self, agent: str) -> bool:
+        """As `Reservations.is_local`, at a cost that does not grow with the registry."""
+        file = agent.partition(".")[0] + SUFFIX
+        return not os.path.exists(self.folder / file) or Reservations.read(self.folder, [file]).is_local(
+            agent
+        )
+
+    def mailbox_of(self, name: str) -> AgentRecord:
+        """Where mail for `name` is put: a far agent's goes to its peer. Raises AgentNameError."""
+        peer = None if self.is_local(name) else self.reservations().peer_of(name)
+        if peer and not (name != peer and is_legal(name)):
+            raise AgentNameError(f"{peer!r} is another bus; name one of its agents, as {peer}.AGENT")
+        return self.get(peer or name)
+
     def reservations(self) -> Reservations:
         return Reservations.read(self.folder)
 
@@ -139,12 +153,14 @@ class Registry:
         with self.locked():
             return self._add(self._record(name, f"{mailbox}/inbox", f"{mailbox}/outbox", False, True), secret)
 
-    def remove(self, name: str) -> AgentRecord:
+    def remove(self, name: str, *, reserved: bool = False) -> AgentRecord:
         """Ends the agent. No mail is deleted: what waits is readable again if the name is added back."""
         with self.locked():
             record = self.get(name)
             if record.is_service or record.name == HUMAN:
                 raise HomeError(f"{record.name!r} is part of the bus and cannot be removed")
+            if not reserved and self.reservations().peer_of(record.name):
+                raise HomeError(f"{record.name!r} is a peer; use 'cns link remove'")
             key = self.key(record.name)
             with suppress(
                 HomeError, OSError
@@ -167,6 +183,8 @@ class Registry:
         """Puts a new key in place. The transport finishes the rotation by removing the old one."""
         with self.locked():
             key = self.key(self.get(name).name)
+            if key.path.exists() and self.reservations().peer_of(name.lower()):
+                raise HomeError(f"{name!r} is a peer; use 'cns link rotate'")
             if key.old.path.exists() and key.old.secret() != key.secret():
                 raise HomeError(f"the last rotation of {name!r} has not finished; see 'cns doctor'")
             with suppress(HomeError):  # a lost or damaged key is simply replaced

@@ -3,11 +3,12 @@
 import json
 import logging
 import os
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-from cns_bridge.protocol.names import is_legal
+from cns_bridge.protocol.names import EVERYONE, is_legal, legal_name
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +39,9 @@ class Reservation:
 
 class Reservations(tuple[Reservation, ...]):
     @classmethod
-    def read(cls, registry: Path) -> "Reservations":
+    def read(cls, registry: Path, files: Iterable[str] | None = None) -> "Reservations":
         found = []
-        for file in sorted(file for file in os.listdir(registry) if file.endswith(SUFFIX)):
+        for file in sorted(file for file in files or os.listdir(registry) if file.endswith(SUFFIX)):
             if is_legal(name := file.removesuffix(SUFFIX)):
                 try:
                     stored = json.loads((registry / file).read_bytes())
@@ -57,6 +58,29 @@ class Reservations(tuple[Reservation, ...]):
     def of_topic(self, topic: str) -> Reservation | None:
         return next((one for one in self if one.covers_topic(topic)), None)
 
+    def peer_of(self, agent: str) -> str | None:
+        """The peer whose name this is, or whose agent."""
+        name = agent.partition(".")[0]
+        return name if self and Reservation(name, "peer") in self else None
+
     def is_local(self, agent: str) -> bool:
         """Whether `*`, in a list or a broadcast, includes the agent."""
         return not any(one.kind != "pool" and one.covers_agent(agent) for one in self)
+
+
+class AgentList(list[str]):
+    """Agents as a setting lists them: by name, `*` for the local ones, and `PEER.*` for a peer's."""
+
+    is_local: Callable[[str], bool] | None = None  # `settings_of` gives it the home's
+
+    def __init__(self, entries: Iterable[str] = ()) -> None:
+        super().__init__(entry.lower() for entry in entries)
+        for entry in self:
+            if entry != EVERYONE:
+                legal_name(entry.removesuffix(".*"))
+
+    def includes(self, agent: str, is_local: Callable[[str], bool] | None = None) -> bool:
+        agent, is_local = agent.lower(), is_local or self.is_local
+        if agent in self or any(entry.endswith(".*") and agent.startswith(entry[:-1]) for entry in self):
+            return True
+        return EVERYONE in self and (is_local is None or is_local(agent))

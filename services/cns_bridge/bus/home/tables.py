@@ -12,7 +12,8 @@ from enum import Enum
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
-from cns_bridge.errors import SettingsError
+from cns_bridge.bus.home.reservations import AgentList
+from cns_bridge.errors import AgentNameError, SettingsError
 from cns_bridge.protocol.names import did_you_mean
 from cns_bridge.protocol.spans import WANTED, Seconds, parse_span
 
@@ -83,6 +84,11 @@ def _convert(kind: Any, value: Any, where: str, top: Container[str]) -> Any:
         return [
             _convert(arguments[0], item, f"{where}[{number}]", top) for number, item in enumerate(value, 1)
         ]
+    if kind is AgentList:
+        try:
+            return AgentList(_convert(list[str], value, where, top))
+        except AgentNameError as error:
+            raise SettingsError(f"{where}: {error}") from None
     if origin is dict:
         _expect(value, dict, where)
         return {key: _convert(arguments[1], item, f"{where}.{key}", top) for key, item in value.items()}

@@ -80,7 +80,7 @@ def _obstacle(home: Home, agent: AgentRecord, packet: Packet, stem: str) -> str 
         state = "claimed by a reader of" if file.endswith(".claim") else "still waiting for"
         return f"is {state} {name}"
     asked = envelope.of(packet.body.data)
-    if ("ttl" in asked or "expires" in asked) and home.clock.now() >= filenames.deadline_of(stem):
+    if "ttl" in asked and home.clock.now() >= filenames.deadline_of(stem):
         return "has expired"
     if (path := home.state_of("handled") / f"{name}.sqlite").exists():
         with closing(HandledIds(path, flush=False, shared=True)) as handled:

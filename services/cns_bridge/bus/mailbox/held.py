@@ -30,8 +30,9 @@ class Claim:
 
         That is when the transport first saw it, less any age that the bus says it came with.
         """
-        seen, before = filenames.first_seen(self.stem), envelope.of(self.packet.body.data).get("age")
-        if seen is None:
+        said = envelope.of(self.packet.body.data)
+        seen, before = filenames.first_seen(self.stem), said.get("age")
+        if seen is None or said.get("untimed"):
             return None
         return self._policy.clock.earliest(seen) - (max(before, 0) if isinstance(before, int | float) else 0)
 

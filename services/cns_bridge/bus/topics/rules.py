@@ -5,10 +5,10 @@ from typing import Any
 
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.config import BusSettings, load_settings
-from cns_bridge.bus.home.reservations import Reservations
+from cns_bridge.bus.home.reservations import AgentList, Reservations
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.envelope import LONGEST_SPAN
-from cns_bridge.protocol.names import EVERYONE, SERVICES, legal_name
+from cns_bridge.protocol.names import SERVICES
 from cns_bridge.protocol.spans import Seconds
 from cns_bridge.protocol.topics import breadth, check_pattern, matches, overlap
 
@@ -17,15 +17,15 @@ from cns_bridge.protocol.topics import breadth, check_pattern, matches, overlap
 class TopicTable:
     """A key that is left out is taken from the next most specific table that matches."""
 
-    publishers: list[str] | None = None
-    subscribers: list[str] | None = None
+    publishers: AgentList | None = None
+    subscribers: AgentList | None = None
     ledger: bool | None = None
     history: Seconds | None = field(default=None, metadata={"min": 0, "max": LONGEST_SPAN})
 
     def __post_init__(self) -> None:
-        for name in (*(self.publishers or ()), *(self.subscribers or ())):
-            if name != EVERYONE:
-                legal_name(name.removesuffix(".*"))
+        for key in ("publishers", "subscribers"):
+            if (names := getattr(self, key)) is not None:
+                vars(self)[key] = AgentList(names)
 
 
 @dataclass(frozen=True)
@@ -87,15 +87,12 @@ class Rules:
         return self._why_not(agent, "publishers", topic)
 
     def _why_not(self, agent: str, key: str, topic: str) -> str:
+        if key == "subscribers" and self._reserved.peer_of(agent):  # its topics were exported to it
+            return ""
         pattern, names = self._find(key, topic)
-        if names is None or agent in SERVICES or any(self._names(name.lower(), agent) for name in names):
+        if names is None or agent in SERVICES or names.includes(agent, self._reserved.is_local):
             return ""
         return f'it is not among the {key} under [topics."{pattern}"] in cns.toml'
-
-    def _names(self, entry: str, agent: str) -> bool:
-        if entry == EVERYONE:
-            return self._reserved.is_local(agent)
-        return agent.startswith(entry[:-1]) if entry.endswith(".*") else agent == entry
 
     def _find(self, key: str, topic: str) -> tuple[str, Any]:
         for pattern, table in self._tables:

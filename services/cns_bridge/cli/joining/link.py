@@ -40,9 +40,16 @@ def _options(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
 
 
 _peer = click.argument("peer", shell_complete=_peer_names)
-_topic = click.option("--topic", "topics", metavar="PATTERN", multiple=True, help="Topics that the far bus gets.")
+_topic = click.option(
+    "--topic", "topics", metavar="PATTERN", multiple=True, help="Topics that the far bus gets."
+)
 _export = click.option(
-    "--export", "exports", metavar="AGENT", multiple=True, shell_complete=agent_names, help="An agent that it may reach."
+    "--export",
+    "exports",
+    metavar="AGENT",
+    multiple=True,
+    shell_complete=agent_names,
+    help="An agent that it may reach.",
 )
 _broker = _options(
     click.option(
@@ -71,7 +78,9 @@ def link() -> None:
 @click.option("--name", required=True, metavar="SELF", help="What the far bus is to call this one.")
 @_options(_broker, _export, _topic)
 @click.option("--output", "-o", type=_OUTPUT, help="Where to write the invitation. [default: in the home]")
-def invite(session: Session, peer: str, name: str, urls: list[str], output: Path | None, **options: Any) -> None:
+def invite(
+    session: Session, peer: str, name: str, urls: list[str], output: Path | None, **options: Any
+) -> None:
     """Add a far bus, and write its invitation.
 
     The invitation holds the pair's key: carry it privately, and run 'cns link join' there.
@@ -100,7 +109,9 @@ def join(session: Session, file: Path, peer: str | None, urls: list[str], **opti
     """
     invitation = pairing.read_invitation(file)
     joined = pairing.join(_made(session), invitation, peer, urls, **options)
-    _report(session, joined, f"Linked to {joined.name}, whose agents are {joined.name}.AGENT. Delete {file} now.")
+    _report(
+        session, joined, f"Linked to {joined.name}, whose agents are {joined.name}.AGENT. Delete {file} now."
+    )
     _say_what_is_next(session, joined)
 
 
@@ -118,7 +129,9 @@ def list_links(session: Session) -> None:
             session.report(asdict(state), None)
     else:
         shared = [f"Exported to {state.name}: {_exported(state)}" for state in states]
-        session.say("\n".join([links_table(states), *shared]) if states else "No links; see 'cns link invite'.")
+        session.say(
+            "\n".join([links_table(states), *shared]) if states else "No links; see 'cns link invite'."
+        )
 
 
 @command(group=link)
@@ -127,7 +140,12 @@ def list_links(session: Session) -> None:
 @_options(_export, _topic)
 @click.option("--remove", is_flag=True, help="Take these back.")
 def export(
-    session: Session, peer: str, agents: tuple[str, ...], exports: tuple[str, ...], topics: tuple[str, ...], remove: bool
+    session: Session,
+    peer: str,
+    agents: tuple[str, ...],
+    exports: tuple[str, ...],
+    topics: tuple[str, ...],
+    remove: bool,
 ) -> None:
     """Let a peer reach agents or get topics, or show which it may.
 
@@ -161,8 +179,14 @@ def set_broker(session: Session, peer: str, **options: Any) -> None:
     Example:
       cns link set shore --url tls://hub:4222 --ca-file ca.pem
     """
-    after = pairing.change(session.main_home, peer, **{name: value for name, value in options.items() if value})
-    _report(session, after, f"{after.name} is reached through {', '.join(link_state(session.home, after.name).urls)}")
+    after = pairing.change(
+        session.main_home, peer, **{name: value for name, value in options.items() if value}
+    )
+    _report(
+        session,
+        after,
+        f"{after.name} is reached through {', '.join(link_state(session.home, after.name).urls)}",
+    )
 
 
 @command(group=link)
@@ -192,7 +216,9 @@ def remove(session: Session, peer: str, force: bool) -> None:
       cns link remove shore
     """
     waiting = pairing.remove(session.main_home, peer, force=force)
-    kept = f" {render.counted(waiting, 'packet')} will go if a peer of that name is added again." * bool(waiting)
+    kept = f" {render.counted(waiting, 'packet')} will go if a peer of that name is added again." * bool(
+        waiting
+    )
     session.report({"name": peer.lower(), "waiting": waiting}, f"Removed {peer.lower()}.{kept}")
 
 

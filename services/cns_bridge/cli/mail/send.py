@@ -71,9 +71,9 @@ def check_recipient(session: Session, name: str, patience: float = 0) -> None:
     if name != EVERYONE and not session.home.is_joined:  # which knows no other agent, and gets a bounce
         registry, resolved = session.home.registry, session.home.resolve(name)
         deadline = time.monotonic() + patience
-        while not registry.has(resolved) and time.monotonic() < deadline:
+        while not registry.has(resolved) and registry.is_local(resolved) and time.monotonic() < deadline:
             time.sleep(0.02)
-        registry.get(resolved)
+        registry.mailbox_of(resolved)
 
 
 def warn_if_stopped(session: Session) -> None:

@@ -16,11 +16,11 @@ _CARRIED = ("thread", "attachments", "ttl")
 
 def is_exported(peer: Peer, name: str, reserved: Reservations) -> bool:
     """Never another peer's agent, so nothing is passed on."""
-    if reserved.peer_of(name):
+    if reserved.peer_of(name) or not is_legal(name):
         return False
     if name in peer.exports:
         return True
-    is_plain = name not in (*SERVICES, *EXPORTABLE_SERVICES) and is_legal(name) and reserved.is_local(name)
+    is_plain = name not in (*SERVICES, *EXPORTABLE_SERVICES) and reserved.is_local(name)
     return is_plain and EVERYONE in peer.exports
 
 
@@ -44,7 +44,7 @@ def localise(
     if "topic" in said:
         fields["publish"] = check_topic(f"{peer.name}.{said['topic']}")
         fields["retained"] = bool(said.get("retained")) or None
-        fields["retain"] = bool(said.get("retain") or fields["retained"]) or None
+        fields["retain"] = bool(said.get("retaining") or fields["retained"]) or None
         destination = TRANSPORT
     else:
         destination = header.destination_id.partition(".")[2]
@@ -67,5 +67,7 @@ def localise(
 
 def _far_name(peer: Peer, name: object) -> str:
     if not (isinstance(name, str) and is_legal(name) and is_legal(f"{peer.name}.{name}")):
-        raise PacketError(f"{f'{peer.name}.{name}'!r:.80} is not a legal name: it may have up to 64 characters")
+        raise PacketError(
+            f"{f'{peer.name}.{name}'!r:.80} is not a legal name: it may have up to 64 characters"
+        )
     return f"{peer.name}.{name}"

@@ -52,7 +52,9 @@ class Sender(Generic[Held]):
     @property
     def room(self) -> int:
         """Bytes that the next parcel should not pass by more than one packet."""
-        return max(WINDOW_BYTES - self._bytes, 0) if self._ticket and len(self._parcels) < WINDOW_PARCELS else 0
+        return (
+            max(WINDOW_BYTES - self._bytes, 0) if self._ticket and len(self._parcels) < WINDOW_PARCELS else 0
+        )
 
     @property
     def next_due(self) -> float:
@@ -79,7 +81,9 @@ class Sender(Generic[Held]):
         self._parcels.append((held, len(parcel)))
         self._bytes += len(parcel)
         return [
-            Piece(self._ticket, self._number(now), start + piece >= len(parcel), parcel[start : start + piece])
+            Piece(
+                self._ticket, self._number(now), start + piece >= len(parcel), parcel[start : start + piece]
+            )
             for start in range(0, len(parcel), piece)
         ]
 
@@ -106,7 +110,9 @@ class Sender(Generic[Held]):
         self._far_ahead, self._sighted = max(self._ahead(now), ack.clock - now), now
         while self._unconfirmed and self._sent - len(self._unconfirmed) < ack.received:
             self.round_trip, self._progress = now - self._unconfirmed.popleft(), now
-            self._patience = min(max(LEAST_PATIENCE, 4 * self.round_trip, 0.9 * self._patience), MOST_PATIENCE)
+            self._patience = min(
+                max(LEAST_PATIENCE, 4 * self.round_trip, 0.9 * self._patience), MOST_PATIENCE
+            )
         reasons = {(parcel, place): reason for parcel, place, reason in ack.refused}
         settled: list[tuple[Held, str | None]] = []
         while self._parcels and self._settled < ack.settled:

@@ -72,7 +72,9 @@ class Departures:
                 crossings.append(crossing)
                 room -= len(crossing.payload)
         if asked := [one.header for one in sent if not (one.is_publication or one.is_notice)]:
-            self._asked.note(self._name, ((h.packet_id, h.origin_id, h.destination_id) for h in asked), time.time())
+            self._asked.note(
+                self._name, ((h.packet_id, h.origin_id, h.destination_id) for h in asked), time.time()
+            )
         return sent, crossings
 
     def take_back(self, unsettled: Sequence[Sent]) -> None:

@@ -29,7 +29,12 @@ class Exchange:
     """`presence` gives the exported agents, each with whether it is online."""
 
     def __init__(
-        self, home: Home, peer: Peer, asked: Asked, meters: PeerMeters, presence: Callable[[Peer], dict[str, bool]]
+        self,
+        home: Home,
+        peer: Peer,
+        asked: Asked,
+        meters: PeerMeters,
+        presence: Callable[[Peer], dict[str, bool]],
     ) -> None:
         record = home.registry.get(peer.name)
         self.peer, self.reserved = peer, Reservations()
@@ -83,7 +88,9 @@ class Exchange:
             now = steady()  # before the ages are read, so that no moment goes uncounted
             sent, crossings = self.departures.take(room, self.reserved)
             if sent:
-                self._frames += sender.send(sent, crossings, now, min(PIECE_BYTES, max_payload - _FRAME_OVERHEAD))
+                self._frames += sender.send(
+                    sent, crossings, now, min(PIECE_BYTES, max_payload - _FRAME_OVERHEAD)
+                )
         sealed = [frames.seal(frame, self.peer.subject_out, self._secrets[-1]) for frame in self._frames]
         self._frames.clear()
         return sealed, min(sender.next_due, self._look_at) - now

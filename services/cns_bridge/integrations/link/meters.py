@@ -13,7 +13,10 @@ class PeerMeters:
                 ("packets_bounced", "Packets that the far link would not let in."),
                 ("packets_received", "Packets from the far bus that were let in, repeats included."),
                 ("packets_refused", "Packets from the far bus that were not let in."),
-                ("frames_refused", "Messages from the broker that the pair's key did not seal, or that made no sense."),
+                (
+                    "frames_refused",
+                    "Messages from the broker that the pair's key did not seal, or that made no sense.",
+                ),
             )
         )
         self.up, self.backlog, self.lag = (

@@ -61,7 +61,9 @@ def invitation_for(home: Home, name: str) -> bytes:
     peers = Peers(home)
     peer = peers.get(name)
     side: Literal["inviter", "joiner"] = "joiner" if peer.side == "inviter" else "inviter"
-    invitation = Invitation(1, peer.name, peer.own_name, peer.pair, side, peer.urls, peers.key(peer.name).secret())
+    invitation = Invitation(
+        1, peer.name, peer.own_name, peer.pair, side, peer.urls, peers.key(peer.name).secret()
+    )
     return json.dumps(asdict(invitation), indent=2).encode() + b"\n"
 
 
@@ -156,5 +158,9 @@ def _subscribe(home: Home, peer: Peer, before: Sequence[str]) -> None:
     ]
     deadline = time.monotonic() + _SUBSCRIBED_WITHIN
     for name in Outbox(Place(record.outbox), home.settings).put_many(packets):
-        while (record.outbox / name).exists() and is_locked(home.run / "transport.lock") and time.monotonic() < deadline:
+        while (
+            (record.outbox / name).exists()
+            and is_locked(home.run / "transport.lock")
+            and time.monotonic() < deadline
+        ):
             time.sleep(0.01)

@@ -160,7 +160,7 @@ class Tools:
 
     def _check(self, name: str) -> None:
         if name != EVERYONE and not self._home.is_joined:
-            self._home.registry.get(self._home.resolve(name))
+            self._home.registry.mailbox_of(self._home.resolve(name))
 
     def _need(self, service: str) -> None:
         for name in () if self._home.is_joined else ("transport", service):

@@ -63,4 +63,8 @@ class Settings(TopicSettings):
 
 def settings_of(home: Home, content: bytes | None = None) -> Settings:
     """Reads and checks the whole file, or `content` in its place. Raises SettingsError."""
-    return load_settings(Settings, home.require().settings_file, content)
+    settings = load_settings(Settings, home.require().settings_file, content)
+    lists = settings.nmi.allow, settings.pincher.teachers, *(one.allow for one in settings.actions.values())
+    for agents in lists:
+        agents.is_local = home.registry.is_local
+    return settings

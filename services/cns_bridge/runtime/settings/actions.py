@@ -3,17 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from cns_bridge.bus.home.reservations import AgentList
 from cns_bridge.contracts.chain import EquipmentSlot
 from cns_bridge.contracts.pulse import IntentType
-from cns_bridge.protocol.names import EVERYONE, HUMAN, SERVICES, did_you_mean, legal_name
+from cns_bridge.protocol.names import HUMAN, SERVICES, did_you_mean, legal_name
 from cns_bridge.protocol.spans import Seconds
 from cns_bridge.runtime.settings.agents import check_command
 
 REFLEX_SOURCES = ("pincher", "escalator")
-
-
-def _agents(names: list[str]) -> list[str]:
-    return [name if name == EVERYONE else legal_name(name) for name in names]
 
 
 @dataclass(frozen=True)
@@ -26,7 +23,7 @@ class ActionSettings:
 
     run: list[str] | None = None
     send: str | None = None
-    allow: list[str] = field(default_factory=list)
+    allow: AgentList = field(default_factory=AgentList)
     timeout: Seconds = field(default=10.0, metadata={"min": 0.01, "max": 86400})
     idempotent: bool = False
     needs: list[EquipmentSlot] | None = None
@@ -44,11 +41,11 @@ class ActionSettings:
             check_command(self.run)
         if self.send is not None and legal_name(self.send) == "nmi":
             raise ValueError("send must name another agent than nmi, which runs the action")
-        vars(self).update(allow=_agents(self.allow), send=self.send and self.send.lower())
+        vars(self).update(allow=AgentList(self.allow), send=self.send and self.send.lower())
 
     def allows(self, sender: str) -> bool:
         """Whether a stimulus or a pulse from `sender` may cause it."""
-        return EVERYONE in self.allow or sender.lower() in (HUMAN, *self.allow)
+        return sender.lower() == HUMAN or self.allow.includes(sender)
 
     def doubt(self, name: str, confidence: float, taught: bool = False) -> str:
         """Why a match or a model's choice is too unsure to run it, or nothing.
@@ -74,7 +71,7 @@ class ActionSettings:
 class NmiSettings:
     """`allow` adds to human, pincher and escalator. `bindings` maps an intent to an action's name."""
 
-    allow: list[str] = field(default_factory=list)
+    allow: AgentList = field(default_factory=AgentList)
     bindings: dict[str, str] = field(default_factory=dict)
     energy: float = field(default=10.0, metadata={"min": 0.1, "max": 1e9})
     recovery_per_second: float = field(default=0.05, metadata={"min": 0, "max": 1e9})
@@ -82,10 +79,10 @@ class NmiSettings:
 
     def __post_init__(self) -> None:
         bindings = {IntentType(intent): action for intent, action in self.bindings.items()}
-        vars(self).update(allow=_agents(self.allow), bindings=bindings)
+        vars(self).update(allow=AgentList(self.allow), bindings=bindings)
 
     def allows(self, sender: str) -> bool:
-        return EVERYONE in self.allow or sender.lower() in (HUMAN, *REFLEX_SOURCES, *self.allow)
+        return sender.lower() in (HUMAN, *REFLEX_SOURCES) or self.allow.includes(sender)
 
     def check_against(self, settings: Any) -> None:
         for intent, action in self.bindings.items():

@@ -10,7 +10,7 @@ from cns_bridge.errors import HomeError, LimitError, PacketError
 from cns_bridge.protocol import signed
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.limits import Limits
-from cns_bridge.protocol.names import did_you_mean
+from cns_bridge.protocol.names import did_you_mean, is_legal
 from cns_bridge.protocol.packet import Header, Packet
 from cns_bridge.transport.later.timing import Timing
 from cns_bridge.transport.routing.admission import Refusal
@@ -61,6 +61,12 @@ class Addresser:
 
         `limit` stands in for the setting. `replaces` says whether the packet takes the place of another.
         """
+        if self._directory.reserved and (peer := self._directory.reserved.peer_of(name)):
+            if header.destination_id == peer or not is_legal(name):
+                raise Refusal(
+                    "recipient", f"{peer!r} is another bus; name one of its agents, as {peer}.AGENT", header
+                )
+            name = peer
         inbox = self._inboxes.get(name)
         if inbox is None:
             raise Refusal(
@@ -113,8 +119,10 @@ class Addresser:
         stem = timing.stem(header)
         if ending:
             stem = stem[: 18 - len(ending)] + ending + stem[18:]
+        addressed = header.destination_id
+        is_far = addressed != name and self._directory.reserved.peer_of(addressed)
         batch.copies.setdefault(inbox, []).append(
-            (stem, partial(seal, payload, header.destination_id, name, secret))
+            (stem, partial(seal, payload, addressed, addressed if is_far else name, secret))
         )
         batch.weight += max(len(payload), BLOCK)
         return name, stem
@@ -135,6 +143,6 @@ class Addresser:
 
     def _answers(self, inbox: Inbox, header: Header) -> Band | None:
         """The band of a reply to something that the inbox's agent did send."""
-        if header.correlation_id and self._routed.get(inbox.record.name, header.correlation_id):
+        if header.correlation_id and self._routed.get(header.destination_id, header.correlation_id):
             return Band.AWAITED if inbox.awaits(header.correlation_id) else Band.ANSWER
         return None

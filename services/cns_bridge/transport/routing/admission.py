@@ -5,16 +5,18 @@ from contextlib import suppress
 
 from cns_bridge.bus.home.keys import KeyFile
 from cns_bridge.bus.home.registry import AgentRecord
+from cns_bridge.bus.home.reservations import Reservations
 from cns_bridge.contracts.bounce import salvage_header
 from cns_bridge.errors import LimitError, MalformedError, PacketError, SignatureError
 from cns_bridge.protocol import envelope, loose
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import Limits
-from cns_bridge.protocol.names import HERMES
+from cns_bridge.protocol.names import EVERYONE, HERMES, is_legal
 from cns_bridge.protocol.packet import Header, Packet, PacketFile
 
 MAX_ID_LENGTH = 1000
 CAUSES = ("malformed", "invalid", "signature", "limit", "recipient", "duplicate_id", "expired")
+_NONE_RESERVED = Reservations()
 
 
 class Refusal(Exception):
@@ -42,13 +44,14 @@ def admit(
     owners: Mapping[str, AgentRecord],
     keys: Mapping[str, KeyFile],
     limits: Limits,
+    reserved: Reservations = _NONE_RESERVED,
 ) -> Packet:
     """The packet to route, with its names in lower case. Raises Refusal, or Unsettled unless `settled`.
 
     `written` identifies this writing of the file, whatever it is renamed to.
     """
     try:
-        return _signed(data, owners, keys, limits)
+        return _signed(data, owners, keys, limits, reserved)
     except PacketError as error:
         if isinstance(error, MalformedError) and not settled:
             raise Unsettled from None
@@ -64,20 +67,28 @@ def admit(
 
 
 def _signed(
-    data: bytes, owners: Mapping[str, AgentRecord], keys: Mapping[str, KeyFile], limits: Limits
+    data: bytes,
+    owners: Mapping[str, AgentRecord],
+    keys: Mapping[str, KeyFile],
+    limits: Limits,
+    reserved: Reservations,
 ) -> Packet:
     file = PacketFile(data, limits)
     header = file.packet.header
     origin = header.origin_id.lower()
-    if origin not in owners:
+    signer = origin if origin in owners else is_legal(origin) and reserved.peer_of(origin)
+    if not signer or signer not in owners:
         raise SignatureError(
             f"the packet claims to be from {origin!r:.80}, but this is the outbox of {', '.join(owners)}"
         )
-    file.verify(keys[origin].accepted())
+    file.verify(keys[signer].accepted())
     if len(header.packet_id) > MAX_ID_LENGTH or len(header.correlation_id or "") > MAX_ID_LENGTH:
         raise PacketError(f"an id may have at most {MAX_ID_LENGTH} characters")
     header.origin_id, header.destination_id = origin, header.destination_id.lower()
-    file.packet.body.data = envelope.admit(file.packet.body.data)
+    if signer != origin and (reserved.peer_of(header.destination_id) or header.destination_id == EVERYONE):
+        raise PacketError("a peer's packet may go to one agent of this bus, and no further")
+    if envelope.KEY in (body := file.packet.body).data:
+        body.data = envelope.admit(body.data, relayed=not reserved.is_local(signer))
     return file.packet
 
 

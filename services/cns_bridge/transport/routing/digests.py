@@ -9,7 +9,7 @@ from cns_bridge.protocol.packet import Packet
 from cns_bridge.transport.routing.routed import digest_of
 
 _HEADER_MARK = b',"header":{"correlation_id":'
-_OF_TIME = frozenset(("ttl", "delay", "at", "age", "expires"))
+_OF_TIME = frozenset(("ttl", "delay", "at", "age", "untimed", "retained"))
 _SINCE_1_0 = 1 << 56  # release 1.0's digests have 56 bits, and leave out the intent and the priority
 
 

@@ -97,11 +97,11 @@ class Notices:
         if packet and (packet.is_bounce or packet.body.schema == RECEIPT_SCHEMA):
             return  # these never cause replies
         what = "the packet" if refusal.header else f"the file {letter.original_name!r}"
+        is_far = packet and self._directory.reserved.peer_of(packet.sender)
+        sender = packet.sender if packet and is_far else letter.agent
         self.notify(
             batch,
-            bounce(
-                NAME, letter.agent, refusal.header, f"{what} was not delivered: {letter.reason}", letter.id
-            ),
+            bounce(NAME, sender, refusal.header, f"{what} was not delivered: {letter.reason}", letter.id),
             refusal_id,
         )
 

@@ -97,7 +97,7 @@ class Sorter:
             raise Refusal.of(error) from None
         original.status = status
         written = f"{status.st_ino} {status.st_mtime_ns}"
-        facts = outbox.owners, self._directory.keys, self._limits
+        facts = outbox.owners, self._directory.keys, self._limits, self._directory.reserved
         try:
             return admission.admit(data, entry.name, written, False, *facts)
         except Unsettled:
