@@ -103,3 +103,4 @@ def leader_of(servers):
             for stream in server.streams():
                 if name := stream["cluster"].get("leader"):
                     return next(one for one in servers if name in one.flags)
+    return None

@@ -259,7 +259,8 @@ class Registry:
         return record
 
     def _resign(self, record: AgentRecord, old: str, new: str) -> None:
-        for _ in resign_folders(self.mail_folders(record), record.name, old, new):
+        is_peer = bool(self.reservations().peer_of(record.name))
+        for _ in resign_folders(self.mail_folders(record), record.name, old, new, is_peer):
             pass
 
     def _make_folders(self, record: AgentRecord) -> None:

@@ -12,7 +12,9 @@ from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import Packet
 
 
-def resign_folders(folders: Iterable[Path], agent: str, old: str, new: str) -> Iterator[None]:
+def resign_folders(
+    folders: Iterable[Path], agent: str, old: str, new: str, is_peer: bool = False
+) -> Iterator[None]:
     """Yields after each file, so that the caller can do other work in between."""
     for path in folders:
         with suppress(FileNotFoundError), Place(path).open() as folder:
@@ -23,7 +25,7 @@ def resign_folders(folders: Iterable[Path], agent: str, old: str, new: str) -> I
                 changed = False
                 for name in names:
                     try:
-                        changed |= _resign(folder, name, agent, old, new)
+                        changed |= _resign(folder, name, None if is_peer else agent, old, new)
                     except (FileNotFoundError, PacketError):  # gone, or no longer a regular file
                         changed = True
                     yield
@@ -32,7 +34,8 @@ def resign_folders(folders: Iterable[Path], agent: str, old: str, new: str) -> I
                     break
 
 
-def _resign(folder: Folder, name: str, agent: str, old: str, new: str) -> bool:
+def _resign(folder: Folder, name: str, agent: str | None, old: str, new: str) -> bool:
+    """With no `agent`, whoever the packet is for."""
     try:
         data, _ = folder.read(name, CEILINGS)
         packet = Packet.from_bytes(data, old, limits=CEILINGS)
@@ -42,7 +45,7 @@ def _resign(folder: Folder, name: str, agent: str, old: str, new: str) -> bool:
     unsent = (
         folder.path.endswith((DEAD_LETTERS, f"/later/{agent}")) and packet.header.origin_id.lower() == agent
     )
-    if old == new or not (unsent or packet.header.destination_id.lower() == agent):
+    if old == new or not (unsent or agent in (None, packet.header.destination_id.lower())):
         return False
     before = packet.signature.value.encode()
     packet.sign(new, packet.signature.key_id)
