@@ -26,7 +26,7 @@ def linked(tmp_path_factory):
         url, file = fleet.server().url, fleet.folder / "shore.json"
         boat, shore = fleet.bus("boat", "pilot", "cook"), fleet.bus("shore", "desk", "vault", "clerk")
         shore.configure(ACTIONS + '[pincher]\nteachers = ["*"]\nmax_age = 600')
-        shore.configure('[[rules]]\npattern = "tide"\nanswer = "noon"')
+        shore.configure('[[rules]]\nmatch = "tide"\nreply = "noon"')
         exports = "--export", "cook", "--topic", "nav.**"
         boat.cns("link", "invite", "shore", "--name", "boat", "--url", url, *exports, "--output", file)
         assert file.stat().st_mode & 0o077 == 0
