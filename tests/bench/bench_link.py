@@ -42,7 +42,9 @@ def speed(report):
         until_linked(near, far)
         far.python(ECHO), far.python(COUNTER)
         local, asker = asking_an_echo(near), near.connect("pilot")
-        here, there = in_turns([local, lambda: asker.ask("far.echo", MESSAGE, data=DATA)], rounds=10, count=100)
+        here, there = in_turns(
+            [local, lambda: asker.ask("far.echo", MESSAGE, data=DATA)], rounds=10, count=100
+        )
         report.figure("a far ask, p50", there * 1e6, "µs")
         report.target("a far ask / a local one", there / here, at_most=4)
 
@@ -131,7 +133,9 @@ def kills(report, count=100_000):
         threads = [Thread(target=talk, args=(bus.connect("pilot"), to, into)) for bus, to, into in ends]
         for thread in threads:
             thread.start()
-        for bus, victim in cycle([(None, None), *((bus, one) for one in ("link", "transport") for bus in buses)]):
+        for bus, victim in cycle(
+            [(None, None), *((bus, one) for one in ("link", "transport") for bus in buses)]
+        ):
             goal = min(len(got[0]) + count // 22, count)
             until(lambda goal=goal: len(got[0]) >= goal, 300, every=0.1)
             if goal == count:

@@ -104,7 +104,7 @@ def test_a_far_service_answers_under_the_name_that_was_asked(boat, shore):
     pilot = boat.connect("pilot")
     done = pilot.ask("shore.pincher", "sound the horn", intent="sense", timeout=PATIENCE)
     assert (done.sender, envelope.of(done.body.data)["author"]) == ("shore.pincher", "shore.nmi")
-    assert done.data["status"] == "success"
+    assert done.data["fulfillment_status"] == "Success"
     answer = pilot.ask("shore.hermes", "when is the tide?", timeout=PATIENCE)
     assert (answer.sender, answer.text) == ("shore.hermes", "noon")
 
@@ -114,7 +114,7 @@ def test_a_far_human_has_no_rights_and_a_star_is_local(boat, shore):
     human = boat.connect("human")
     refusal = human.ask("shore.pincher", "unlock the door", intent="sense", timeout=PATIENCE)
     assert "allow" in refusal.text
-    assert shore.json("sense", "unlock the door", "--as", "vault")["status"] == "success"
+    assert shore.json("sense", "unlock the door", "--as", "vault")["fulfillment_status"] == "Success"
     call = human.send(destination_id="*")
     for name in ("pilot", "cook"):
         assert boat.connect(name).receive(PATIENCE).id == call.id

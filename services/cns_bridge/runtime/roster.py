@@ -45,7 +45,9 @@ class OptionalService(NamedTuple):
     is_configured: str
 
 
-OPTIONAL: dict[str, OptionalService] = {}
+OPTIONAL: dict[str, OptionalService] = {
+    "link": OptionalService("cns_bridge.integrations.link.service:Link", "cns_bridge.bus.peers:has_peers"),
+}
 SUPERVISOR = "supervisor"
 STALLED_AFTER = 20.0
 

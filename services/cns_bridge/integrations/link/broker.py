@@ -81,7 +81,8 @@ class Broker:
 
     async def _connect(self, url: str) -> None:
         async def note(error: Exception) -> None:
-            if "permissions violation" in str(error).lower():  # which shows otherwise only as a silence
+            # Otherwise these show only as a silence, and as "no servers".
+            if not self._client.is_connected or "permissions violation" in str(error).lower():
                 self._complaint = error
 
         parts = urlsplit(url)
@@ -90,6 +91,8 @@ class Broker:
                 f"{'tls' if self._peer.wants_tls else 'nats'}://{parts.netloc.rpartition('@')[2]}",
                 name=f"cns link of {self._peer.own_name} to {self._peer.name}",
                 allow_reconnect=False,
+                max_reconnect_attempts=1,
+                reconnect_time_wait=0,
                 connect_timeout=int(_TIMEOUT),
                 error_cb=note,
                 **self._security(),

@@ -122,6 +122,8 @@ def remove(home: Home, name: str, *, force: bool = False) -> int:
     peers.forget(name)
     report_file(home, name).unlink(missing_ok=True)
     naming.release(home, name)
+    if not peers.names():
+        naming.release(home, "link")
     return waiting
 
 
@@ -136,7 +138,10 @@ def _store(home: Home, peer: Peer, before: Peer | None, secret: str | None) -> N
     for name in peer.exports:
         if name.partition(".")[0] == peer.name or reserved.peer_of(name):
             raise AgentNameError(f"{name!r} is on another bus, and nothing is passed on to a third")
+    if found := naming.clash(home, "link", "link") or (peer.name == "link" and "the process that carries it"):
+        raise AgentNameError(f"a link cannot be set up: the name 'link' clashes with {found}")
     home.registry.ensure(peer.name, naming.reserve(home, peer.name, "peer"))
+    naming.reserve(home, "link", "link")
     if secret:
         peers.key(peer.name).write(secret)
         peers.key(peer.name).old.path.unlink(missing_ok=True)
