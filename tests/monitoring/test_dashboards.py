@@ -13,7 +13,15 @@ import pytest
 from cns_bridge.cli.running import demo
 from cns_bridge.cli.running.demo.stage import Stage
 from cns_bridge.runtime import roster
-from tests.monitoring.watching import ALERTS, DASHBOARDS, Monitor, alert_names, needs_prometheus, queries
+from tests.monitoring.watching import (
+    ALERTS,
+    DASHBOARDS,
+    Monitor,
+    alert_names,
+    configure_the_optional,
+    needs_prometheus,
+    queries,
+)
 from tests.support import PATIENCE, until
 
 pytestmark = pytest.mark.monitoring
@@ -24,7 +32,7 @@ QUIET = re.compile(
     "Alerts firing|Oldest unread|Dead letters|Traffic: [BC]|Refusals|Backlog|Ledger lag|Agents: C|Actions:"
     "|Tension alerts|Waiting for a person|Longest wait|Open questions|Failures|awaiting a reply|Unanswered"
     "|What is due: B|Expiry and schedules"
-    "|Captures: B|Open requests|Tension and energy: A"
+    "|Links|Captures: B|Open requests|Tension and energy: A"
 )
 
 
@@ -59,9 +67,10 @@ def test_every_panel_has_data_after_real_traffic(bus):
     settings.write_text(
         settings.read_text().replace("\n[tiers.small]\n", "\n[tiers.small]\nmax_calls_per_hr = 99\n")
     )
+    configure_the_optional(bus)
     with Monitor(bus, "--no-grafana") as monitor:
-        bus.start(*roster.SERVICE_CLASSES)
-        until(lambda: monitor.by_service("up") == dict.fromkeys(roster.SERVICE_CLASSES, 1), every=0.2)
+        bus.start(*roster.every_name())
+        until(lambda: monitor.by_service("up") == dict.fromkeys(roster.every_name(), 1), every=0.2)
         began = time.time()
         demo.tour(Stage(bus.home, print))
         ended = time.time()
@@ -87,5 +96,5 @@ def test_every_panel_has_data_after_real_traffic(bus):
 
         (group,) = monitor.api("rules")["groups"]
         assert {rule["name"]: rule["health"] for rule in group["rules"]} == dict.fromkeys(alert_names(), "ok")
-        for service in roster.SERVICE_CLASSES:
+        for service in roster.every_name():
             promtool("check", "metrics", input=bus.metrics(service))

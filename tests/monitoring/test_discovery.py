@@ -8,11 +8,14 @@ from urllib.parse import urlsplit
 from prometheus_client.parser import text_string_to_metric_families
 
 from cns_bridge.runtime import roster
-from tests.monitoring.watching import ALERTS, alert_names, queries
+from tests.monitoring.watching import ALERTS, alert_names, configure_the_optional, queries
 from tests.support import ROOT, until
 
-SERVICES = set(roster.SERVICE_CLASSES)
-SECTIONS = {"Every service": SERVICES, "Every service but transport": SERVICES - {"transport"}}
+SERVICES = set(roster.every_name())
+SECTIONS = {
+    "Every service": SERVICES,
+    "Every service but transport and the optional ones": set(roster.SERVICE_CLASSES) - {"transport"},
+}
 
 
 def target(bus, name):
@@ -36,7 +39,12 @@ def documented():
 
 def exported(bus, service):
     for family in text_string_to_metric_families(bus.metrics(service)):
-        labels = {pair for sample in family.samples for pair in sample.labels.items() if pair[0] != "le"}
+        labels = {
+            pair
+            for sample in family.samples
+            for pair in sample.labels.items()
+            if pair[0] not in ("le", "peer")
+        }
         yield service, family.name + "_total" * (family.type == "counter"), family.type, frozenset(labels)
 
 
@@ -64,6 +72,7 @@ def test_a_service_that_cannot_publish_runs_and_publishes_later(bus):
 
 
 def test_the_reference_lists_exactly_what_the_services_export(bus):
+    configure_the_optional(bus)
     bus.start(*SERVICES)
     assert set(documented()) == {row for service in SERVICES for row in exported(bus, service)}
     assert bus.metric("poller", "cns_disk_size_bytes") == shutil.disk_usage(bus.path).total

@@ -11,6 +11,8 @@ from urllib.request import ProxyHandler, build_opener
 import psutil
 import pytest
 
+from cns_bridge.integrations.link import pairing
+from tests.link.fleet import free_port
 from tests.support import PATIENCE, ROOT
 
 MONITOR = ROOT / "deploy" / "monitor"
@@ -76,3 +78,8 @@ class Monitor:
     def __exit__(self, *error):
         self.process.terminate()
         self.process.wait(PATIENCE)
+
+
+def configure_the_optional(bus):
+    """Each runs, with nothing at its address."""
+    pairing.invite(bus.home, "shore", "boat", [f"nats://127.0.0.1:{free_port()}"])

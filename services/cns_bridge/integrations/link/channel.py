@@ -140,6 +140,9 @@ class Parcel(NamedTuple):
 
 
 class Receiver:
+    _content: bytearray  # of the parcel that is arriving
+    _refused: list[tuple[int, int, str]]
+
     def __init__(self) -> None:
         self.owes_ack = False
         self._grant(b"", b"")
@@ -186,4 +189,4 @@ class Receiver:
         self._session, self._ticket = session, ticket
         self._received = self._settled = 0
         self._content = bytearray()
-        self._refused: list[tuple[int, int, str]] = []
+        self._refused = []

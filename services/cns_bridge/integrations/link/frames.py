@@ -78,7 +78,8 @@ def read(data: bytes) -> Frame:
     """For a frame that has a `signer`. Raises ValueError. Fields that a later release adds are passed over."""
     try:
         kind, *fields = msgpack.unpackb(data[_MAC_BYTES:], unicode_errors="surrogatepass")
-        return _KINDS[kind](*fields[: len(_KINDS[kind]._fields)])
+        shape = _KINDS[int(kind)]
+        return shape(*fields[: len(shape._fields)])
     except (TypeError, IndexError) as error:
         raise ValueError(f"it is no frame: {error}") from None
 
