@@ -119,7 +119,7 @@ def test_a_retained_value_outlasts_restarts_and_pruning_and_is_replayed_once(pos
     subscribe(post, "bob", "boat.**")
     ((copy,), (said,)) = post.mail("bob"), envelopes(post, "bob")
     assert (copy["header"]["origin_id"], copy["body"]["message"]) == ("ann", "4.2")
-    assert said == {"topic": "boat.depth", "retained": True, "age": said["age"]}
+    assert said == {"topic": "boat.depth", "retaining": True, "retained": True, "age": said["age"]}
     assert 0 < said["age"] <= answer(post, "cat", "last", topic="boat.depth")["data"]["cns/v1"]["age"]
 
 

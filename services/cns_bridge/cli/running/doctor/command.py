@@ -4,7 +4,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 
 from cns_bridge.cli import render
-from cns_bridge.cli.running.doctor import agents, configured, filesystem, links, services, stores, system, topics
+from cns_bridge.cli.running.doctor import (
+    agents,
+    configured,
+    filesystem,
+    links,
+    services,
+    stores,
+    system,
+    topics,
+)
 from cns_bridge.cli.running.doctor.finding import Finding
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import CnsError
