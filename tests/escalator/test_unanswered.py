@@ -76,6 +76,23 @@ def test_a_first_start_leaves_old_history_alone(bus):
     store.close()
 
 
+def test_a_critical_packet_waits_neither_for_the_interval_nor_for_a_run_in_progress(bus, tmp_path):
+    log = tmp_path / "notified"
+    log.touch()
+    fleet = Fleet(
+        bus, f"[escalator]\nnotify = ['sh', '-c', 'cat >> {log}; exec sleep 900']\nnotify_every = 900"
+    )
+    fleet.ask("first")
+    until(lambda: "first" in log.read_text())
+    fleet.asker.send_many(["routine"] * 12, destination_id="human")
+    until(lambda: len(list(fleet.human.reader.waiting())) == 13)
+    assert "routine" not in log.read_text()
+    fleet.ask("fire", priority="critical")
+    until(lambda: "and 3 more" in log.read_text())
+    assert log.read_text().splitlines()[1].endswith("from asker: fire")
+    bus.stop("escalator")
+
+
 def test_the_notify_command_runs_at_once_and_then_sums_up(bus, tmp_path):
     log = tmp_path / "notified"
     log.touch()

@@ -1,9 +1,13 @@
-"""Runs the notify command for mail that reaches a person: at once, and then at most once an interval."""
+"""Runs the notify command for mail that reaches a person: at once, and then at most once an interval.
+
+A critical packet ends the interval, and does not wait for a run in progress either.
+"""
 
 import logging
 import threading
 from pathlib import Path
 
+from cns_bridge.protocol.enums import Priority
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.metrics import Metrics
@@ -14,19 +18,23 @@ log = logging.getLogger(__name__)
 
 _LISTED = 10
 _TIMEOUT = 30.0
+_MOST_RUNNING = 4
 
 Backlog = tuple[int, list[str], float]
 
 
 class Notifier:
-    """`backlog` is what to hand to the next one after a restart: the count, the lines, and the last run."""
+    """`backlog` is what to hand to the next one after a restart: the count, the lines, and the last run.
+
+    That time is 0 while a run is due at once.
+    """
 
     def __init__(
         self, settings: EscalatorSettings, home: Path, metrics: Metrics, backlog: Backlog | None
     ) -> None:
         self.command, self._every, self._home = settings.notify, settings.notify_every, home
         self._count, self._lines, self._ran = backlog or (0, [], 0.0)
-        self._thread: threading.Thread | None = None
+        self._threads: list[threading.Thread] = []
         self._closed = threading.Event()
         self._runs = metrics.counters(
             "notify_runs_total", "Runs of the notify command.", "outcome", ("done", "failed")
@@ -44,30 +52,37 @@ class Notifier:
         elif sender == "escalator":
             sender = str(data.get("asker") or data.get("sender") or sender)
         self._count += 1
-        if len(self._lines) < _LISTED:
-            line = f"{header.packet_id[:8]} {header.intent} from {sender}: {packet.body.message[:800]}"
+        line = f"{header.packet_id[:8]} {header.intent} from {sender}: {packet.body.message[:800]}"
+        if header.priority == Priority.CRITICAL:
+            self._lines.insert(0, one_line(line, 200))
+            self._ran = 0.0
+        else:
             self._lines.append(one_line(line, 200))
+        del self._lines[_LISTED:]
 
     def tick(self, now: float) -> None:
         if not (self.command and self._count) or abs(now - self._ran) < self._every:
             return
-        if self._thread and self._thread.is_alive():
+        self._threads = [thread for thread in self._threads if thread.is_alive()]
+        if len(self._threads) >= (1 if self._ran else _MOST_RUNNING):
             return
         more = self._count - len(self._lines)
         text = "".join(f"{line}\n" for line in self._lines) + (f"and {more:,} more\n" if more else "")
-        self._thread = threading.Thread(target=self._run, args=(self.command, text, self._count), daemon=True)
+        thread = threading.Thread(target=self._run, args=(self.command, text, self._count), daemon=True)
         self._count, self._lines, self._ran = 0, [], now
-        self._thread.start()
+        self._threads.append(thread)
+        thread.start()
 
     def let_finish(self) -> None:
         """`close` then leaves a command that is running alone."""
         self._thread = None
 
     def close(self) -> None:
-        if self._thread:
-            self._thread.join(1.0)
-            self._closed.set()
-            self._thread.join(1.0)
+        for thread in self._threads[-1:]:
+            thread.join(1.0)
+        self._closed.set()
+        for thread in self._threads:
+            thread.join(1.0)
 
     def _run(self, command: list[str], text: str, count: int) -> None:
         try:
