@@ -8,14 +8,20 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 
-def completion(text, tokens=None, usage=30, finish="stop"):
+def completion(text, tokens=None, usage=30, finish="stop", **message):
     logprobs = tokens and {"content": [{"token": token, "logprob": value} for token, value in tokens]}
     choice = {
-        "message": {"role": "assistant", "content": text},
+        "message": {"role": "assistant", "content": text, **message},
         "logprobs": logprobs,
         "finish_reason": finish,
     }
     return respond(200, {"choices": [choice], "usage": usage and {"total_tokens": usage}})
+
+
+def tool_call(name, arguments, **options):
+    function = {"name": name, "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments)}
+    calls = [{"id": "1", "type": "function", "function": function}]
+    return completion(None, finish="tool_calls", tool_calls=calls, **options)
 
 
 def refusal(status, message="no", headers=None):
@@ -60,13 +66,15 @@ def trickle(handler):
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "null")
         script = self.server.script
         self.server.requests.append(
             SimpleNamespace(path=self.path, headers=self.headers, body=body, time=time.monotonic())
         )
         with suppress(OSError):
             (script.pop(0) if len(script) > 1 else script[0])(self)
+
+    do_GET = do_POST
 
     def log_message(self, *arguments):
         pass

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import time
+from math import inf
 from urllib.parse import quote
 
 import pytest
@@ -9,6 +11,8 @@ import pytest
 pytest.importorskip("openai")
 
 from cns_bridge.integrations.model.endpoint import MAX_RESPONSE_BYTES, Endpoint, retry_after, without_key
+from cns_bridge.integrations.model.probe import probe_all
+from cns_bridge.integrations.model.prompt import Prompt
 from cns_bridge.runtime.settings.models import ModelSettings
 from cns_bridge.runtime.workers.threads import WorkFailed
 from tests.integrations.chat_server import (
@@ -23,16 +27,18 @@ from tests.integrations.chat_server import (
 
 KEY = 'sk-made/up+for"tests-0123456789'
 GOOD = completion("aye")
+PROMPT = Prompt([{"role": "system", "content": "be brief"}, {"role": "user", "content": "ready?"}])
+OPTIONAL = {"logprobs", "temperature", "tools"}
 
 
-def outcomes(server, count=1, **settings):
+def outcomes(server, count=1, prompt=PROMPT, expires=inf, **settings):
     """The completion, or the reason for the failure, of each of `count` questions to one endpoint."""
 
     async def ask():
         endpoint, results = Endpoint(ModelSettings(server.url, "tiny", **settings)), []
         for _ in range(count):
             try:
-                results.append(await endpoint.complete("be brief", "ready?", 10))
+                results.append(await endpoint.complete(prompt, 10, expires))
             except WorkFailed as error:
                 results.append(str(error))
         await endpoint.close()
@@ -97,6 +103,84 @@ def test_refused_logprobs_are_dropped_and_not_asked_for_again(server, no):
     server.script = [no, GOOD]
     assert [one.text for one in outcomes(server, 2, retries=0)] == ["aye", "aye"]
     assert ["logprobs" in request.body for request in server.requests] == [True, False, False]
+
+
+@pytest.mark.parametrize("names_it", [True, False])
+@pytest.mark.parametrize("refused", [{"temperature"}, {"tools"}, {"temperature", "logprobs"}])
+def test_only_what_the_server_refuses_is_dropped(server, refused, names_it):
+    def judge(handler):
+        bad = sorted(refused & server.requests[-1].body.keys())
+        (refusal(400, f"{bad[0]} is not supported" if names_it else "bad request") if bad else GOOD)(handler)
+
+    server.script = [judge]
+    prompt = Prompt(PROMPT.messages, [{"type": "function", "function": {"name": "stop"}}])
+    assert [one.text for one in outcomes(server, 2, prompt, retries=0)] == ["aye", "aye"]
+    assert server.requests[0].body["temperature"] == 0.2
+    assert [OPTIONAL - request.body.keys() for request in server.requests[-2:]] == [refused] * 2
+
+
+def test_extra_fields_headers_and_query_are_sent_and_a_headers_value_is_not_repeated(server, monkeypatch):
+    monkeypatch.setenv("TINY_KEY", KEY)
+    server.script = [refusal(401, "unknown team-of-the-boat")]
+    (said,) = outcomes(
+        server,
+        key_env="TINY_KEY",
+        key_header="api-key",
+        temperature=0.0,
+        extra_body={"reasoning": {"effort": "low"}},
+        extra_headers={"X-Team": "team-of-the-boat"},
+        extra_query={"api-version": "2024-10-21"},
+    )
+    (request,) = server.requests
+    assert request.path == "/v1/chat/completions?api-version=2024-10-21"
+    assert (request.body["reasoning"], request.body["temperature"]) == ({"effort": "low"}, 0)
+    assert request.body["messages"] == PROMPT.messages
+    sent = [request.headers[name] for name in ("api-key", "x-team", "authorization")]
+    assert sent == [KEY, "team-of-the-boat", None]
+    assert "unknown [key]" in said
+
+
+def test_no_request_begins_once_the_question_has_expired(server):
+    assert "expired" in outcomes(server, expires=time.time())[0]
+    assert not server.requests
+    server.script = [refusal(429, headers={"Retry-After": 1}), GOOD]
+    assert "expired" in outcomes(server, expires=time.time() + 1)[0]
+    assert len(server.requests) <= 1
+
+
+@pytest.mark.parametrize(
+    ("step", "fault"),
+    [
+        (completion("Half an", finish="content_filter"), "content filter"),
+        (completion("Half an", finish="ERROR"), "finish_reason error"),
+        (respond(200, {"choices": [{"finish_reason": "content_filter"}]}), "content filter"),
+        (completion(None, refusal="I cannot help"), "I cannot help"),
+        (completion("aye", finish="eos"), ""),
+    ],
+)
+def test_an_ending_that_spoils_the_answer_is_a_fault_and_is_charged(server, step, fault):
+    server.script = [step]
+    (got,) = outcomes(server)
+    assert fault in got.fault and bool(fault) == bool(got.fault)
+    assert got.tokens_used and len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("step", "status", "said"),
+    [
+        (respond(200, {"data": [{"id": "tiny:latest"}]}), "ok", "has tiny"),
+        (respond(200, {"data": [{"id": "other"}]}), "warning", "it has other"),
+        (refusal(404), "warning", "no list of models"),
+        (refusal(401), "fault", "key_env"),
+        (refusal(502), "fault", "502"),
+        (hang_up, "fault", "could not be reached"),
+    ],
+)
+def test_a_probe_asks_only_for_the_list_of_models(server, step, status, said):
+    server.script = [step]
+    found = probe_all({"tiny": ModelSettings(server.url, "tiny", extra_query={"v": "1"})})["tiny"]
+    assert found[0] == status and said in found[1]
+    assert [request.path for request in server.requests] == ["/v1/models?v=1"]
 
 
 def test_a_bad_question_does_not_turn_logprobs_off(server):

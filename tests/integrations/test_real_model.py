@@ -67,6 +67,9 @@ def fleet(bus, url):
             f'[models.{name}]\nurl = "{url}"\nmodel = "smollm2"\nkey_env = "{name.upper()}_KEY"\n'
             "max_tokens = 32\ntimeout = 150"
         )
+    bus.configure(
+        f'[models.frugal]\nurl = "{url}"\nmodel = "smollm2"\nkey_env = "SMOL_KEY"\nprompt_tokens = 600\ntimeout = 150'
+    )
     bus.configure('[tiers.small]\nagent = "smol"\ntimeout = 150')
     return bus.start("transport", "poller", env={"SMOL_KEY": KEY, "STRANGER_KEY": "not-the-right-key"})
 
@@ -90,6 +93,28 @@ def test_max_tokens_bounds_the_answer(fleet):
     )
     assert short["truncated"]
     assert longer["tokens_used"] - short["tokens_used"] == 3
+
+
+def test_it_answers_from_the_data_and_from_an_earlier_turn(fleet):
+    human = fleet.connect("human")
+    first = human.ask("smol", "What is the boat's name?", data={"boat": "Petrel"}, thread="t", timeout=180)
+    assert "Petrel" in first.text
+    assert "Petrel" in human.ask("smol", "What is the boat's name?", thread="t", timeout=180).text
+
+
+@pytest.mark.parametrize(
+    "filler", ["The tide is out. ", "0.25, -17, ", "9f86d081884c7d65", "\u6f6e\u2693\U0001f30a"]
+)
+def test_the_server_counts_no_more_than_the_budget(fleet, filler):
+    data = {"log": filler * 5000, "max_tokens": 1, "actions": ["stop"]}
+    used = fleet.connect("human").ask("frugal", QUESTION, data=data, timeout=180).data["tokens_used"]
+    assert 200 < used <= 601
+
+
+def test_doctor_finds_the_server(fleet):
+    checks = fleet.json("doctor", code=None, env={"SMOL_KEY": KEY})["checks"]
+    (smol,) = (one for one in checks if one["detail"].startswith("smol:"))
+    assert smol["status"] != "fault" and "smollm2-135m" in smol["detail"]
 
 
 def test_a_wrong_key_and_an_overlong_question_bounce_with_the_cause(fleet):

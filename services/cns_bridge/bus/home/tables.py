@@ -63,6 +63,8 @@ def _elsewhere(key: str, shape: Any) -> str:
 
 
 def _convert(kind: Any, value: Any, where: str, top: Container[str]) -> Any:
+    if kind is Any:
+        return value
     origin, arguments = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType):
         return _convert(next(choice for choice in arguments if choice is not NoneType), value, where, top)

@@ -37,6 +37,13 @@ class Claim:
         return self._policy.clock.earliest(seen) - (max(before, 0) if isinstance(before, int | float) else 0)
 
     @property
+    def expires(self) -> float:
+        """When its ttl ends, by the wall clock as it is set now. Infinity if it has none."""
+        if "ttl" not in envelope.of(self.packet.body.data):
+            return float("inf")
+        return filenames.deadline_of(self.stem) - self._policy.clock.ahead()
+
+    @property
     def attempt(self) -> int:
         """From 1. Each `retry` adds one, and a `release` or a reader's death adds none."""
         return filenames.failures_of(self.stem) + 1

@@ -8,10 +8,12 @@ changes nothing and gets the same answer. A note is `reported` until a capture m
 import json
 import sqlite3
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from cns_bridge.bus.fs.database import Format, open_database, synchronous
+from cns_bridge.bus.fs.database import Format, open_database, open_snapshot, reporting, synchronous
+from cns_bridge.bus.home import Home
 from cns_bridge.context.notes import Note, identity
 from cns_bridge.protocol.ids import derived_id
 
@@ -31,6 +33,14 @@ _VISIBLE = "state IN ('captured', 'remembered')"
 
 def id_of(agent: str, text: str) -> str:
     return derived_id(agent, identity(text)).replace("-", "")[:12]
+
+
+def pinned_notes(home: Home, agent: str) -> list[str]:
+    """Newest first, for a reader in another process."""
+    path = home.state / "guardian" / "memory.sqlite"
+    query = f"SELECT text FROM notes_v1 WHERE agent = ? AND pinned AND {_VISIBLE} ORDER BY serial DESC"
+    with closing(open_snapshot(path, _FORMAT)) as db, reporting(path, _FORMAT):
+        return [text for (text,) in db.execute(query, (agent,))]
 
 
 class Store:

@@ -1,21 +1,32 @@
 """An agent that is a language model behind an OpenAI-compatible chat endpoint. The poller hosts it."""
 
 import asyncio
+import logging
+import sqlite3
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import wait
-from typing import Any
 
+from cns_bridge.bus.fs.database import Format, open_database, synchronous
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.connection import BusAgent
+from cns_bridge.context import turns
+from cns_bridge.context.turns import Conversations, Turn, as_asked
 from cns_bridge.contracts.schemas import QUESTION_SCHEMA
-from cns_bridge.integrations.model.answers import instructions, read_answer
-from cns_bridge.integrations.model.endpoint import Endpoint
+from cns_bridge.integrations.model.answers import Completion, read_answer
+from cns_bridge.integrations.model.endpoint import Endpoint, Expired
+from cns_bridge.integrations.model.prompt import Prompt, build_prompt
+from cns_bridge.integrations.model.request import Request
+from cns_bridge.integrations.model.sources import known_of
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.runtime.settings.models import ModelSettings
 from cns_bridge.runtime.workers.threads import WorkCancelled, Workers, WorkFailed
 
+log = logging.getLogger(__name__)
+
 _CHECK_EVERY = 0.2
+_FORMAT = Format([turns.TABLE], "move it away, which forgets this model's conversations")
 
 
 class ModelAgent(Workers):
@@ -24,35 +35,44 @@ class ModelAgent(Workers):
     def __init__(
         self, agent: BusAgent, settings: ModelSettings, observe: Callable[[str, float], None] | None = None
     ) -> None:
-        super().__init__(agent, settings.workers, observe)
         self._settings = settings
+        path = agent.home.state_of("models") / f"{agent.agent_id}.sqlite"
+        pragmas = f"PRAGMA journal_mode = WAL; {synchronous(agent.home.settings.flushes)}"
+        self._db, self._db_lock = open_database(path, _FORMAT, pragmas), threading.Lock()
+        try:
+            super().__init__(agent, settings.workers, observe)
+        except BaseException:
+            self._db.close()
+            raise
+        self._conversations = Conversations(self._db, settings.max_turns, settings.keep_days * 86400)
+        self._conversations.tidy(time.time())
         self._endpoint = Endpoint(settings)
+        if self._endpoint.fault:
+            log.warning("%s", self._endpoint.fault)
         self._loop = asyncio.new_event_loop()
         self._network = threading.Thread(target=self._loop.run_forever, name=agent.agent_id, daemon=True)
         self._network.start()
 
     def work(self, claim: Claim) -> None:
-        packet, header, settings = claim.packet, claim.packet.header, self._settings
+        packet, settings = claim.packet, self._settings
         # Answering an answer would set two models talking for ever, and a reminder is not a new question.
-        if header.intent in (Intent.RESPONSE, Intent.ESCALATION):
+        if packet.header.intent in (Intent.RESPONSE, Intent.ESCALATION):
             return
-        if not packet.body.message.strip():
-            raise WorkFailed("the packet has no message to put to the model")
-        actions, limit = _actions(packet.body.data), _limit(packet.body.data, settings.max_tokens)
-        call = asyncio.run_coroutine_threadsafe(
-            self._endpoint.complete(instructions(settings.system, actions), packet.body.message, limit),
-            self._loop,
-        )
-        while not wait([call], _CHECK_EVERY).done:
-            if self.should_cancel():
-                call.cancel()
-                raise WorkCancelled
-        completion = call.result()
-        answer = read_answer(completion, actions)
-        # The escalator gets even an empty answer, so that it can charge the tokens.
-        if not answer.text and packet.body.schema != QUESTION_SCHEMA:
-            hint = f" within {limit} tokens; raise max_tokens" if completion.truncated else ""
-            raise WorkFailed(f"{settings.model} gave no answer{hint}")
+        request = Request.read(packet, claim.first_seen)
+        prompt = self.prompt_for(request, packet.id)
+        limit = min(request.max_tokens or settings.max_tokens, settings.max_tokens)
+        try:
+            completion = self._complete(prompt, limit, min(request.expires, claim.expires))
+        except Expired as error:
+            completion = Completion("", fault=str(error))
+        answer = read_answer(completion, prompt.offers)
+        # A ladder gets even an empty answer, so that it can charge the tokens.
+        if answer.fault and packet.body.schema != QUESTION_SCHEMA:
+            raise WorkFailed(f"{settings.model} gave no answer: {answer.fault}")
+        try:
+            self.keep(request, packet.id, answer.text)
+        except sqlite3.DatabaseError as error:  # the answer has been paid for, and must still go
+            log.error("%s could not keep a turn of a conversation: %s", self.agent.agent_id, error)
         data = {
             "confidence": answer.confidence,
             "confidence_from": answer.confidence_from,
@@ -60,9 +80,27 @@ class ModelAgent(Workers):
             "tokens_estimated": completion.tokens_estimated,
             "truncated": completion.truncated,
             "model": settings.model,
-            **({"action": answer.action} if answer.action else {}),
+            **({"action": answer.action, "slots": answer.slots} if answer.action else {}),
+            **({"reason": answer.fault} if answer.fault else {}),
         }
         self.reply(packet, answer.text, data)
+
+    def prompt_for(self, request: Request, packet_id: str) -> Prompt:
+        if request.thread:
+            with self._db_lock:
+                request.turns = self._conversations.latest(
+                    request.asker, request.thread, packet_id, self._settings.max_turns, time.time()
+                )
+        request.facts |= known_of(request.asker, self.agent.home, self._settings)
+        return build_prompt(request, self._settings)
+
+    def keep(self, request: Request, packet_id: str, answer: str) -> None:
+        """Before the reply leaves, so that the next question finds this turn."""
+        if request.thread and self._settings.max_turns:
+            turn = Turn.of(as_asked(request.text, request.data), answer)
+            with self._db_lock, self._db:
+                self._db.execute("BEGIN")
+                self._conversations.add(request.asker, request.thread, packet_id, turn, time.time())
 
     def stop(self) -> None:
         super().stop()
@@ -70,19 +108,12 @@ class ModelAgent(Workers):
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._network.join()
         self._loop.close()
+        self._db.close()
 
-
-def _actions(data: dict[str, Any]) -> list[str]:
-    actions = data.get("actions") or []
-    if not isinstance(actions, list) or not all(isinstance(name, str) for name in actions):
-        raise WorkFailed(f"data.actions must be a list of names, not {actions!r:.80}")
-    return actions
-
-
-def _limit(data: dict[str, Any], most: int) -> int:
-    limit = data.get("max_tokens")
-    if limit is None:
-        return most
-    if type(limit) is not int or limit < 1:
-        raise WorkFailed(f"data.max_tokens must be a whole number from 1 up, not {limit!r:.80}")
-    return min(limit, most)
+    def _complete(self, prompt: Prompt, limit: int, expires: float) -> Completion:
+        call = asyncio.run_coroutine_threadsafe(self._endpoint.complete(prompt, limit, expires), self._loop)
+        while not wait([call], _CHECK_EVERY).done:
+            if self.should_cancel():
+                call.cancel()
+                raise WorkCancelled
+        return call.result()

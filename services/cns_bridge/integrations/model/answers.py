@@ -1,64 +1,131 @@
-"""What a model is told, and how its answer, confidence and choice of action are read. No I/O."""
+"""How a model's answer, confidence and choice of action are read. No I/O."""
 
 import json
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from cns_bridge.contracts.offers import Offer
+from cns_bridge.integrations.model.actions import confidence_key, tool_name
 
 _FIELD = re.compile(
-    r"(?:^|(?<=[.!?] ))[ \t*_(\[-]{0,6}(confidence|action)[*_ ]{0,3}[:=](.{0,200})$", re.I | re.M
+    r"(?:^|(?<=[.!?] ))[ \t*_(\[-]{0,6}(confidence|action|slots)[*_ ]{0,3}[:=](.{0,4000})$", re.I | re.M
 )
-_NUMBER = re.compile(r"(-?\d*[.,]?\d+)\s*(%|/\s*100?)?")
+# Wherever it stands, it can lower a confidence, though it cannot give one.
+_DOUBT = re.compile(r"\bconfidence(?: level| score)?[*_\" ]{0,3}(?::|=|is\b)(?=(.{1,20}))", re.I)
+_LOW = re.compile(r"(very )?low\b|none\b|zero\b", re.I)
+_NUMBER = re.compile(r"(-?\d*[.,]?\d+)\s*(%|(?:/|out of)\s*[1-9]\d{0,3})?")
 _DECORATION = " \t\r*_`'\"()[]<>."
 _END_OF_THOUGHT = "</think>"
 _TRUNCATED_AT_MOST = 0.5
 
 
+class ToolCall(NamedTuple):
+    name: str
+    arguments: str
+
+
 @dataclass(frozen=True)
 class Completion:
-    """`tokens` pairs each token's text with its log-probability, if the server gave them."""
+    """`tokens` pairs each token's text with its log-probability, if the server gave them.
+
+    `thought` says that the server showed reasoning apart from the text, and `fault` why the text is no answer.
+    """
 
     text: str
     tokens: Sequence[tuple[str, float]] = ()
     tokens_used: int = 0
     tokens_estimated: bool = False
     truncated: bool = False
+    calls: Sequence[ToolCall] = ()
+    thought: bool = False
+    fault: str = ""
 
 
 @dataclass(frozen=True)
 class Answer:
-    text: str
-    confidence: float
-    confidence_from: str
-    action: str | None
+    """With no text, `fault` says why. The slots are as the model gave them: whoever acts checks them."""
+
+    text: str = ""
+    confidence: float = 0.0
+    confidence_from: str = "none"
+    action: str | None = None
+    slots: dict[str, Any] = field(default_factory=dict)
+    fault: str = ""
 
 
-def instructions(system: str, actions: Sequence[str]) -> str:
-    """Always asks for a confidence: whether a server gives log-probabilities shows only in its answer."""
-    lines = [system, 'After your answer, write a line "Confidence: N", where N is from 0 to 1.']
-    if actions:
-        lines.append(
-            f'If one of these actions is called for, add a line "Action: NAME": {", ".join(actions)}.'
-        )
-    return "\n".join(filter(None, lines))
+class _Unusable(ValueError):
+    """The model tried to choose an action, and what it chose is in doubt."""
 
 
-def read_answer(completion: Completion, actions: Sequence[str]) -> Answer:
-    text, fields = _split(completion.text[_thought_ends(completion.text) :])
-    chosen = str(fields.get("action") or "").strip(_DECORATION).lower()
-    # A line that was cut short may have been going to name another action.
-    action = None if completion.truncated else next((one for one in actions if one.lower() == chosen), None)
-    text = text or action or ""
-    confidence, source = _likelihood(completion.tokens), "logprobs"
-    if confidence is None:
-        confidence, source = _stated(fields.get("confidence")), "self-reported"
-    if confidence is None or not text:
-        confidence, source = 0.0, "none"
+def read_answer(completion: Completion, offers: Mapping[str, Offer]) -> Answer:
+    if completion.fault:
+        return Answer(fault=completion.fault)
+    whole = completion.text[_thought_ends(completion.text) :]
+    text, fields = _split(whole)
+    stated = [_stated(fields.get("confidence"))]
+    action, slots = None, dict[str, Any]()
+    try:
+        if completion.truncated:
+            pass  # it may have been going to name another action, or other slots
+        elif completion.calls:
+            action, slots = _called(completion.calls, offers)
+            stated.append(_stated(slots.pop(confidence_key(offers[action]), None)))
+        else:
+            action, slots = _written(fields, offers)
+    except _Unusable as error:
+        return Answer(fault=str(error))
+    if not (text := text or action or ""):
+        return Answer(fault=_why_empty(completion))
+    found = [(_likelihood(completion.tokens), "logprobs"), *((one, "self-reported") for one in stated)]
+    if any(value is not None for value, _ in found):
+        found += [(_stated(doubt), "self-reported") for doubt in _DOUBT.findall(whole)]
+    known = [(value, source) for value, source in found if value is not None]
+    confidence, source = min(known, default=(0.0, "none"))
     if completion.truncated:
         confidence = min(confidence, _TRUNCATED_AT_MOST)
-    return Answer(text, round(confidence, 4), source, action)
+    return Answer(text, round(confidence, 4), source, action, slots)
+
+
+def _why_empty(completion: Completion) -> str:
+    thought = completion.thought or _thought_ends(completion.text)
+    if completion.truncated and (thought or not (completion.text.strip() or completion.calls)):
+        return "it spent all its tokens on thinking; raise max_tokens, or have it think less"
+    if completion.truncated:
+        return "it ran out of tokens; raise max_tokens"
+    return "it wrote nothing after its thinking" if thought else "its text was empty"
+
+
+def _called(calls: Sequence[ToolCall], offers: Mapping[str, Offer]) -> tuple[str, dict[str, Any]]:
+    if len(set(calls)) > 1:
+        raise _Unusable(f"it called {len(calls)} tools, and only one action can be chosen")
+    name, arguments = calls[0]
+    for action in offers:
+        if tool_name(action) == name:
+            return action, _slots(action, arguments)
+    raise _Unusable(f"it called {name!r:.80}, which was not offered")
+
+
+def _written(fields: dict[str, Any], offers: Mapping[str, Offer]) -> tuple[str | None, dict[str, Any]]:
+    name, brace, rest = str(fields.get("action") or "").partition("{")
+    name = name.strip(_DECORATION)
+    action = name if name in offers else next((one for one in offers if one.lower() == name.lower()), None)
+    if action is None:
+        return None, {}
+    given = brace + rest if brace else fields.get("slots") or "{}"
+    return action, _slots(action, given.strip(_DECORATION) if isinstance(given, str) else json.dumps(given))
+
+
+def _slots(action: str, text: str) -> dict[str, Any]:
+    """A null is a slot left out, which is how some models fill an optional argument."""
+    try:
+        slots = json.loads(text)
+        json.dumps(slots, allow_nan=False, ensure_ascii=False).encode()
+        return {name: value for name, value in slots.items() if value is not None}
+    except (ValueError, AttributeError, RecursionError):
+        raise _Unusable(f"its slots for {action} are not a JSON object: {text!r:.80}") from None
 
 
 def _thought_ends(text: str) -> int:
@@ -84,7 +151,10 @@ def _split(text: str) -> tuple[str, dict[str, Any]]:
 
 def _is_field(found: re.Match[str]) -> bool:
     """A line such as "Action: restart the pump, then wait" is part of the answer."""
-    return found[1].lower() == "confidence" or len(found[2].strip(_DECORATION).split()) <= 1
+    kind, (words, brace, _) = found[1].lower(), found[2].partition("{")
+    if kind == "slots":
+        return bool(brace) and not words.strip(_DECORATION)
+    return kind == "confidence" or len(words.strip(_DECORATION).split()) <= 1
 
 
 def _likelihood(tokens: Sequence[tuple[str, float]]) -> float | None:
@@ -104,10 +174,10 @@ def _likelihood(tokens: Sequence[tuple[str, float]]) -> float | None:
 
 
 def _stated(value: object) -> float | None:
-    """0.9, 90 % and 9/10 are understood. A bare number above 1 has no known scale."""
-    found = _NUMBER.match(str(value).strip(_DECORATION.replace(".", "")))
-    if not found:
-        return None
+    """0.9, 90 % and 9/10 are understood, and "low" is 0. A bare number above 1 has no known scale."""
+    said = "" if value is None else str(value).strip(_DECORATION.replace(".", ""))
+    if not (found := _NUMBER.match(said)):
+        return 0.0 if _LOW.match(said) else None
     scale = found[2] or "/1"
-    number = float(found[1].replace(",", ".")) / (100 if scale == "%" else int(scale[1:]))
+    number = float(found[1].replace(",", ".")) / (100 if scale == "%" else int(scale.lstrip("/out f")))
     return number if 0 <= number <= 1 else None

@@ -20,19 +20,20 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 from urllib.parse import quote, urlsplit
 
 import openai
 
 from cns_bridge.integrations.model.answers import Completion
+from cns_bridge.integrations.model.completions import read_completion
+from cns_bridge.integrations.model.options import to_drop_next
+from cns_bridge.integrations.model.prompt import Prompt
 from cns_bridge.protocol.ids import to_datetime
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.settings.models import ModelSettings
 from cns_bridge.runtime.workers.threads import WorkFailed
-
-log = logging.getLogger(__name__)
 
 MAX_RESPONSE_BYTES = 16 << 20
 _LONGEST_HOLD = 3600.0
@@ -43,6 +44,10 @@ _HIDDEN = "[key]"
 _KEPT_HEADERS = frozenset(
     ("host", "accept", "accept-encoding", "content-type", "content-length", "user-agent")
 ) | {"x-stainless-raw-response"}  # the client reads this one back from its own request
+
+
+class Expired(WorkFailed):
+    """Nobody waits for the answer any more."""
 
 
 class _Transient(Exception):
@@ -56,7 +61,14 @@ class Endpoint:
         self._settings = settings
         self._url = settings.url.rstrip("/").removesuffix("/chat/completions")
         self._key = os.environ.get(settings.key_env, "").strip() if settings.key_env else ""
-        self._fault = _fault_of_key(settings.key_env, self._key)
+        self._key_fault = self._fault = _fault_of_key(settings.key_env, self._key)
+        self.has_key = bool(self._key) and not self._key_fault
+        self._headers = {name.lower(): value for name, value in settings.extra_headers.items()}
+        # A shorter one is a placeholder, and may be an ordinary word.
+        self._secrets = [one for one in (self._key, *self._headers.values()) if len(one) >= _KEY_FRAGMENT]
+        if self.has_key:
+            header = settings.key_header.lower()
+            self._headers[header] = f"Bearer {self._key}" if header == "authorization" else self._key
         # Their debug lines, which OPENAI_LOG turns on, quote what a server sent.
         for name in ("openai", "httpx", "httpx2", "httpcore", "httpcore2"):
             logging.getLogger(name).setLevel(logging.WARNING)
@@ -73,21 +85,28 @@ class Endpoint:
                 f"{self._url} cannot be asked with the proxy or certificate settings in the environment "
                 f"({type(error).__name__}); a proxy must be http://, https://, or socks5:// with socksio installed"
             )
-        if self._fault:
-            log.warning("%s", self._fault)
         self._client = openai.AsyncOpenAI(
-            api_key="replaced", base_url=self._url, max_retries=0, timeout=None, http_client=http
+            api_key="replaced",
+            base_url=self._url,
+            max_retries=0,
+            timeout=None,
+            http_client=http,
+            default_query=settings.extra_query,
         )
-        self._logprobs = True
+        self._dropped: frozenset[str] = frozenset()
         self._limit_name = "max_tokens"
         self._held_until = 0.0
 
-    async def complete(self, system: str, question: str, max_tokens: int) -> Completion:
+    @property
+    def fault(self) -> str | None:
+        """Why no question can be sent."""
+        return self._fault
+
+    async def complete(self, prompt: Prompt, max_tokens: int, expires: float = math.inf) -> Completion:
+        """No request begins after `expires`, in epoch seconds. One that has begun is paid for, so it runs on."""
         if self._fault:
             raise WorkFailed(self._fault)
         settings = self._settings
-        question = question.encode(errors="replace").decode()
-        messages = [{"role": "system", "content": system}, {"role": "user", "content": question}]
         deadline = time.monotonic() + settings.timeout
         pause, problem = 0.0, "refused an earlier question"
         for attempt in range(settings.retries + 1):
@@ -100,7 +119,7 @@ class Endpoint:
             try:
                 async with asyncio.timeout(deadline - now):
                     await asyncio.sleep(max(pause, self._held_until - now))
-                    return self._read(await self._negotiate(messages, max_tokens), len(system + question))
+                    return self._read(await self._negotiate(prompt, max_tokens, expires), prompt)
             except TimeoutError:
                 raise self._failure(f"did not answer within {settings.timeout:g} s") from None
             except _Transient as error:
@@ -108,37 +127,57 @@ class Endpoint:
             pause = min(_LONGEST_PAUSE, _FIRST_PAUSE * 2**attempt) * random.uniform(0.75, 1)
         raise self._failure(f"{problem} (attempts: {settings.retries + 1})")
 
+    async def models(self, timeout: float) -> tuple[int, list[str] | None]:
+        """The status of a request for the server's models, and their names if it gave any."""
+        if self._fault and self._fault != self._key_fault:
+            raise WorkFailed(self._fault)
+        try:
+            async with asyncio.timeout(timeout):
+                body = await self._fetch(self._client.models.with_streaming_response.list())
+        except openai.APIStatusError as error:
+            return error.status_code, None
+        except TimeoutError:
+            raise self._failure(f"did not answer within {timeout:g} s") from None
+        except _Transient as error:
+            raise self._failure(str(error)) from None
+        with suppress(ValueError, LookupError, TypeError, RecursionError):
+            return 200, [self._quoted(model["id"]) for model in json.loads(body)["data"] or ()]
+        return 200, None
+
     async def close(self) -> None:
         await self._client.close()
 
-    async def _negotiate(self, messages: list[dict[str, str]], max_tokens: int) -> bytes:
+    async def _negotiate(self, prompt: Prompt, max_tokens: int, expires: float) -> bytes:
         """Asks again without a parameter that the server refuses, and remembers what worked."""
-        logprobs, limit_name = self._logprobs, self._limit_name
+        settings, create = self._settings, self._client.chat.completions.with_streaming_response.create
+        optional = {"logprobs": True, "temperature": settings.temperature, "tools": prompt.tools}
+        sent = [name for name in optional if name not in self._dropped and optional[name] != []]
+        dropped, limit_name = frozenset[str](), self._limit_name
+        tried = {dropped}
         while True:
-            options = {
-                "messages": messages,
-                limit_name: max_tokens,
-                **({"logprobs": True} if logprobs else {}),
-            }
+            if time.time() >= expires:
+                raise Expired("the question expired while it waited, so it was not sent")
+            # As extra_body, which the client does not walk through: that costs more than the whole prompt.
+            fields = {name: optional[name] for name in sent if name not in dropped}
+            fields |= {"messages": prompt.messages, limit_name: max_tokens, **settings.extra_body}
             try:
-                body = await self._post(options)
+                body = await self._fetch(create(model=settings.model, messages=[], extra_body=fields))
             except openai.APIStatusError as error:
                 status, said = error.status_code, error.response.text
                 if limit_name == "max_tokens" and status == 400 and "max_completion_tokens" in said:
                     limit_name = "max_completion_tokens"
-                elif logprobs and (status in (400, 422) or (status != 429 and "logprob" in said.lower())):
-                    logprobs = False
+                elif fewer := to_drop_next(sent, tried, dropped, status, said):
+                    tried.add(dropped := fewer)
                 else:
                     raise self._refusal(status, said, error.response.headers) from None
             else:
-                self._logprobs, self._limit_name = logprobs, limit_name
+                self._dropped, self._limit_name = self._dropped | dropped, limit_name
                 return body
 
-    async def _post(self, options: dict[str, Any]) -> bytes:
+    async def _fetch(self, request: Any) -> bytes:
         body = bytearray()
-        create = self._client.chat.completions.with_streaming_response.create
         try:
-            async with create(model=self._settings.model, **options) as response:
+            async with request as response:
                 async for chunk in response.iter_bytes():
                     body += chunk
                     if len(body) > MAX_RESPONSE_BYTES:
@@ -153,8 +192,7 @@ class Endpoint:
     async def _set_headers(self, request: Any) -> None:
         for name in set(request.headers) - _KEPT_HEADERS:
             del request.headers[name]
-        if self._key:
-            request.headers["authorization"] = f"Bearer {self._key}"
+        request.headers.update(self._headers)
 
     def _refusal(self, status: int, said: str, headers: Mapping[str, str]) -> Exception:
         with suppress(ValueError, LookupError, TypeError, RecursionError):
@@ -169,26 +207,18 @@ class Endpoint:
             return self._failure(f"{problem}; check {self._settings.key_env or 'whether it needs key_env'}")
         return self._failure(problem + ("; check url and model" if status == 404 or status < 400 else ""))
 
-    def _read(self, body: bytes, prompt_length: int) -> Completion:
+    def _read(self, body: bytes, prompt: Prompt) -> Completion:
         try:
-            value = json.loads(body)
-            choice = value["choices"][0]
-            text = choice["message"].get("content") or ""
-            if isinstance(text, list):
-                text = "".join(part.get("text", "") for part in text)
-            text = text.encode(errors="replace").decode()
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return read_completion(body, sum(len(one["content"]) for one in prompt.messages), self._hidden)
+        except ValueError:
             raise _Transient(f"sent no chat completion: {self._quoted(repr(body[:2000])[2:-1])}") from None
-        if len(self._key) >= _KEY_FRAGMENT:  # a shorter one is a placeholder, and may be an ordinary word
-            text = text.replace(self._key, _HIDDEN)
-        used = _usage(value.get("usage"))
-        estimate = math.ceil((prompt_length + len(text)) / 4)
-        return Completion(
-            text, _tokens(choice), used or estimate, not used, choice.get("finish_reason") == "length"
-        )
+
+    def _hidden(self, text: str) -> str:
+        """An answer loses only the key: a header's value may be a word that it has every reason to use."""
+        return text.replace(self._key, _HIDDEN) if self._key in self._secrets else text
 
     def _quoted(self, text: str) -> str:
-        return one_line(without_key(text[:2000], self._key), 300)
+        return one_line(reduce(without_key, (self._key, *self._secrets), text[:2000]), 300)
 
     def _failure(self, problem: str) -> WorkFailed:
         return WorkFailed(f"{self._url} {problem}")
@@ -224,20 +254,3 @@ def _fault_of_key(variable: str | None, key: str) -> str | None:
     if not (key.isascii() and key.isprintable()):
         return f"the environment variable {variable} holds characters that no key has"
     return None
-
-
-def _usage(usage: object) -> int:
-    if not isinstance(usage, dict):
-        return 0
-    counts = {name: count for name, count in usage.items() if type(count) is int and 0 < count < 1 << 40}
-    return counts.get("total_tokens") or counts.get("prompt_tokens", 0) + counts.get("completion_tokens", 0)
-
-
-def _tokens(choice: dict[str, Any]) -> list[tuple[str, float]]:
-    try:
-        tokens = [
-            (str(item.get("token", "")), float(item["logprob"])) for item in choice["logprobs"]["content"]
-        ]
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
-        return []
-    return [] if any(math.isnan(logprob) or logprob == math.inf for _, logprob in tokens) else tokens

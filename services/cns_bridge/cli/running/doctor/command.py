@@ -9,6 +9,7 @@ from cns_bridge.cli.running.doctor import (
     configured,
     filesystem,
     links,
+    models,
     services,
     stores,
     system,
@@ -35,6 +36,7 @@ CHECKS: dict[str, Callable[[Session, Settings], Iterator[Finding]]] = {
     "embedder": configured.check_embedder,
     "triggers": configured.check_triggers,
     "schedules": configured.check_schedules,
+    "models": models.check_models,
     "settings": configured.check_commands,
 }
 

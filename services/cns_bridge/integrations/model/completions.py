@@ -1,0 +1,69 @@
+"""The body of a chat completion, as servers really send it. No I/O."""
+
+import json
+import math
+from collections.abc import Callable
+from typing import Any
+
+from cns_bridge.integrations.model.answers import Completion, ToolCall
+from cns_bridge.protocol.text import one_line
+
+# Any other finish_reason is taken as a proper end, since servers coin their own for that.
+_SPOILT = {
+    "content_filter": "the server's content filter stopped it",
+    "error": "the server ended it with an error",
+    "abort": "the server broke it off",
+    "insufficient_system_resource": "the server broke it off",
+}
+
+
+def read_completion(body: bytes, prompt_length: int, hide: Callable[[str], str]) -> Completion:
+    """`hide` takes secrets out of a text. Raises ValueError if the body is no chat completion."""
+    try:
+        value = json.loads(body)
+        choice = value["choices"][0]
+        ending = str(choice.get("finish_reason")).lower()
+        message = (choice.get("message") or {}) if ending in _SPOILT else choice["message"]
+        text = message.get("content") or ""
+        if isinstance(text, list):
+            text = "".join(part.get("text", "") for part in text)
+        text = hide(text.encode(errors="replace").decode())
+        calls = [_call(call["function"], hide) for call in message.get("tool_calls") or ()]
+        fault = ""
+        if ending in _SPOILT:
+            fault = f"{_SPOILT[ending]} (finish_reason {ending})"
+        elif said := choice.get("error") or value.get("error") or message.get("refusal"):
+            fault = f"the server said: {one_line(hide(str(said)), 200)}"
+        used = _usage(value.get("usage"))
+        thought = str(message.get("reasoning_content") or message.get("reasoning") or "")
+    except (LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise ValueError(error) from None
+    length = prompt_length + len(text) + len(thought) + sum(len(call.arguments) for call in calls)
+    tokens = used or math.ceil(length / 4)
+    return Completion(
+        text, _tokens(choice), tokens, not used, ending == "length", calls, bool(thought), fault
+    )
+
+
+def _call(function: dict[str, Any], hide: Callable[[str], str]) -> ToolCall:
+    """The arguments should be JSON in a string, but some servers send the object."""
+    arguments = function.get("arguments") or "{}"
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    return ToolCall(hide(str(function["name"])), hide(text))
+
+
+def _usage(usage: object) -> int:
+    if not isinstance(usage, dict):
+        return 0
+    counts = {name: count for name, count in usage.items() if type(count) is int and 0 < count < 1 << 40}
+    return counts.get("total_tokens") or counts.get("prompt_tokens", 0) + counts.get("completion_tokens", 0)
+
+
+def _tokens(choice: dict[str, Any]) -> list[tuple[str, float]]:
+    try:
+        tokens = [
+            (str(item.get("token", "")), float(item["logprob"])) for item in choice["logprobs"]["content"]
+        ]
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
+        return []
+    return [] if any(math.isnan(logprob) or logprob == math.inf for _, logprob in tokens) else tokens
