@@ -88,6 +88,9 @@ def test_the_open_question_can_still_be_answered(opened):
     human = bus.connect("human")
     question = human.receive(PATIENCE)
     assert question.body.message == "shall we sail at dawn?"
+    (listed,) = bus.lines("questions")
+    assert (listed["id"], listed["asker"], listed["in_inbox"]) == (question.id, "ann", False)
+    assert [one["id"] for one in bus.connect("ann").questions(timeout=PATIENCE)] == [question.id]
     human.reply(question, "at noon")
     answer = bus.connect("ann").receive(PATIENCE)
     assert (answer.header.correlation_id, answer.body.message) == (expected["question"], "at noon")

@@ -1,5 +1,8 @@
+from itertools import count
+
 from cns_bridge.cli.running.demo import questions
 from cns_bridge.cli.running.demo.stage import Stage
+from cns_bridge.contracts.slots import Signature, SlotKind
 from tests.escalator.fleet import Fleet, take, tiers
 from tests.support import PATIENCE, until
 
@@ -43,7 +46,8 @@ def test_a_models_choice_runs_only_where_the_settings_allow_it(bus):
         stimulus_id = f"{action} {sensor.agent_id} {via.agent_id} {more}"
         data = {"sender": sensor.agent_id, "stimulus_id": stimulus_id, **more}
         via.send("query", data, f"rocks, {stimulus_id}", schema="cns/pulse/v1")
-        assert fleet.say(fleet.small, action=action).body.data["actions"] == ["stop", "reverse"]
+        could_run = sensor is fleet.asker and via is pincher and not more
+        assert fleet.say(fleet.small, action=action).body.data["actions"] == ["stop"] * could_run
         answer = take(sensor)
         assert answer.header.correlation_id == stimulus_id
         return answer.body.data["action_refused"]
@@ -83,3 +87,30 @@ def test_the_tour_goes_from_a_stimulus_to_an_approved_reflex(bus):
     questions.tour(Stage(bus.home, print))
     assert bus.metric("escalator", 'cns_tier_answers_total{tier="mechanical"}') == 2
     assert bus.lines("inbox") == []
+
+
+def test_a_models_slots_are_checked_and_reach_the_action_and_the_proposal(bus):
+    dim = '[actions.dim]\nsend = "lamp"\nallow = ["asker"]\ndescription = "Dims"\nmin_confidence = 0.8\n'
+    own = '[escalator]\nmodel_actions = ["dim"]\nlookup_timeout = 60\naction_seconds = 600'
+    fleet, pincher, nmi = Fleet(bus, tiers() + dim + own), bus.connect("pincher"), bus.connect("nmi")
+    signature = Signature([{"level": SlotKind("number", least=0, most=100)}]).to_dict()
+    stimuli = count()
+
+    def choose(slots, confidence=0.9, *, looked_up=True):
+        data = {"sender": "asker", "stimulus_id": str(next(stimuli)), "slotted": ["dim"]}
+        pincher.send("query", data, "too bright", schema="cns/pulse/v1")
+        if looked_up:
+            pincher.reply(take(pincher), data={"signatures": {"dim": signature}, "reply": "no answer"})
+        offers = fleet.say(fleet.small, "", confidence, action="dim", slots=slots).data.get("offers")
+        assert offers == ({"dim": {"description": "Dims", **signature}} if looked_up else None)
+        return take(fleet.asker).data["action_refused"]
+
+    assert "did not say" in choose({}, looked_up=False)
+    pincher.reader.announce()
+    assert "out of the range" in choose({"level": 101}) and "out of the range" in choose({"level": 101})
+    assert "level is missing" in choose(None)
+    assert "min_confidence" in choose({"level": 10}, 0.75)
+    assert choose({"level": 30}) is choose({"level": 30.0}) is None
+    assert [take(nmi).data["slots"] for _ in range(2)] == [{"level": 30}] * 2
+    proposal = take(pincher).data
+    assert (proposal["action"], proposal["slots"]) == ("dim", {"level": 30})

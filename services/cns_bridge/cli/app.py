@@ -39,6 +39,7 @@ COMMANDS = {
         "redeliver": "mail.receiving:redeliver",
         "reply": "mail.receiving:reply",
         "later": "mail.later:later",
+        "questions": "mail.questions:questions",
         "import": "mail.importing:import_files",
     },
     "Topics": {

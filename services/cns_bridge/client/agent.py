@@ -13,6 +13,7 @@ from cns_bridge.client.options import Options
 from cns_bridge.client.sender import Sender
 from cns_bridge.client.verbs.ledger import LedgerVerbs
 from cns_bridge.client.verbs.memory import MemoryVerbs
+from cns_bridge.client.verbs.questions import QuestionVerbs
 from cns_bridge.client.verbs.reflex import ReflexVerbs
 from cns_bridge.client.verbs.topics import TopicVerbs
 from cns_bridge.errors import AskTimeout, BounceError, CnsError
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 Handler = TypeVar("Handler", bound=Callable[[Packet], object])
 
 
-class Agent(Sender, ReflexVerbs, LedgerVerbs, MemoryVerbs, TopicVerbs):
+class Agent(Sender, ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicVerbs):
     """Signs what it sends, and given a secret hands over only what verifies. Safe to share between threads.
 
     `cns_bridge.connect` gives one on the bus. Built directly, it needs no home and no services. Every

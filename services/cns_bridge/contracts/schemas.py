@@ -41,6 +41,8 @@ CROSSING_SCHEMA = "cns/crossing/v1"
 # Questions
 QUESTION_SCHEMA = "cns/question/v1"
 ANSWER_SCHEMA = "cns/answer/v1"
+QUESTIONS_SCHEMA = "cns/questions/v1"
+SETTLE_SCHEMA = "cns/settle/v1"
 PASSED_SCHEMA = "cns/passed/v1"
 NOTICE_SCHEMA = "cns/escalation/v1"
 

@@ -1,29 +1,29 @@
 """Drives the ladder with packets. Nothing here waits: a call is a packet sent and a deadline noted."""
 
 import time
-from contextlib import suppress
 from functools import partial
-from typing import Any
 
 from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.presence.online import is_online
 from cns_bridge.client.connection import BusAgent
-from cns_bridge.contracts.bounce import bounce
-from cns_bridge.contracts.schemas import ANSWER_SCHEMA, LOOKUP_SCHEMA, QUESTION_SCHEMA
+from cns_bridge.context.turns import Conversations
 from cns_bridge.errors import LimitError, PacketError
 from cns_bridge.escalator import question as packets
+from cns_bridge.escalator.actions import checked_slots
 from cns_bridge.escalator.budget import TierBudget
+from cns_bridge.escalator.calls import Calls, Terms, turns_wanted
 from cns_bridge.escalator.ladder import EscalationTier, Ladder, TierResult, Verdict, tokens_in
-from cns_bridge.escalator.learning import LONGEST_PHRASE, Learning, why_not_run
+from cns_bridge.escalator.learning import LONGEST_PHRASE
 from cns_bridge.escalator.meters import Meters
 from cns_bridge.escalator.open_questions import DAY, Call, OpenQuestions
+from cns_bridge.escalator.outcomes import Outcomes
 from cns_bridge.escalator.question import Question
 from cns_bridge.escalator.rules import Rules
 from cns_bridge.escalator.store import Store
-from cns_bridge.protocol.enums import Intent, Priority
+from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import HUMAN, SERVICES
-from cns_bridge.protocol.packet import Header, Packet
-from cns_bridge.protocol.text import one_line
+from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.text import one_line, printable
 from cns_bridge.runtime.metrics import Metrics
 from cns_bridge.runtime.settings import Settings
 
@@ -43,22 +43,25 @@ class Driver:
         self._ladder = Ladder(settings.escalator.threshold, self.budgets, self.meters.observe)
         self._open = OpenQuestions(store, self.budgets, self.meters)
         self._rules = Rules(settings.rules)
-        self._learning = Learning(agent, settings, store, self.meters)
+        turns = max(turns_wanted(settings, name) for name in (HUMAN, *map(self._agent_of, self._tiers)))
+        self.conversations = Conversations(store.db, turns, settings.escalator.keep_days * DAY)
+        self._calls = Calls(agent, settings, store, self.conversations)
+        self._outcomes = Outcomes(agent, settings, store, self.conversations, self.meters)
         self._pincher_inbox = Place(agent.home.registry.get("pincher").inbox)
 
     def open(self, question: Question, now: float) -> None:
         reply, question.rules_said = self._rules.answer(question.text)
         if reply is not None:
-            # Nothing is stored: if the question comes again, the transport drops the second answer.
             self.meters.calls[_MECHANICAL.label].inc()
             self._ladder.judge(question.climb, TierResult(reply, 1.0), time.time() - now, now)
-            self._agent.transport.outbox.put(self._answer(question, reply, question.resolution(None)))
+            self._outcomes.by_rule(question, reply, now)
             return
         if self._open.knows(question.key):
             return
         limit = self._settings.escalator.max_open
         if self.meters.open.total() >= limit:
-            raise LimitError("escalator.max_open", limit, "too many questions are open; see 'cns inbox'")
+            raise LimitError("escalator.max_open", limit, "too many questions are open; see 'cns questions'")
+        question.clock_ahead = self._agent.home.clock.ahead()
         with self._store.change():
             if not (self._is_worth_a_lookup(question, now) and self._call(question, _MECHANICAL, now)):
                 if not question.climb.attempts:
@@ -88,9 +91,41 @@ class Driver:
                 )
                 self._climb(question, now)
             else:
-                self._judge(question, reply, now)
+                self._judge(question, self._result(question, reply), reply.id, now)
             self._release(call.tier, now)
         return True
+
+    def settle(self, request: Packet, now: float) -> None:
+        """Answers or dismisses a question, at whichever tier it is. Raises ValueError with the reason if not."""
+        data, text = request.data, request.text
+        if request.sender != HUMAN:
+            raise ValueError(f"only {HUMAN} may answer or dismiss a question")
+        if self._open.knows(request_key := derived_id("escalator", "settled", request.id)):
+            return
+        if not (question := self._open.find(printable(str(data.get("question"))))):
+            raise ValueError(f"no open question has the id {data.get('question')!r:.80}; see 'cns questions'")
+        climb, tier, result = question.climb, question.climb.tier, packets.human_result(request)
+        del result.metadata["data"]
+        if action := result.metadata["action"]:
+            if not (question.is_stimulus and action in self._settings.actions):
+                raise ValueError("an action must be a declared one, and the question a stimulus")
+            checked_slots(question, action, result.metadata["slots"])
+        elif not (text.strip() or data.get("dismiss")):
+            raise ValueError("the answer is empty, so the question stays open")
+        with self._store.change():
+            self._open.take(question.key, tier)
+            self._open.close(request_key, now)
+            if tier != _HUMAN and not question.held:
+                self._ladder.fail(climb, Verdict.SKIPPED, "a person came first", now - question.since)
+            while climb.tier != _HUMAN:
+                self._ladder.pass_over(climb, Verdict.SKIPPED, "a person came first")
+            if data.get("dismiss"):
+                reason = f"{HUMAN} dismissed the question" + (f": {text}" if text.strip() else "")
+                self._ladder.fail(climb, Verdict.NO_ANSWER, reason, now - question.since)
+                self._give_up(question, reason, now, request.id)
+            else:
+                self._judge(question, result, request.id, now)
+            self._release(tier, now)
 
     def expire(self, now: float) -> bool:
         """Passes over the tiers whose time is up, and says whether more of that remains."""
@@ -114,21 +149,23 @@ class Driver:
 
     def _climb(self, question: Question, now: float) -> None:
         """Puts the question to the next tier that will have it."""
+        if now >= question.expires:
+            self._give_up(question, "the question expired before any tier had answered it", now)
+            return
         barred = partial(self._barred, question.asker)
         while (tier := self._ladder.next_tier(question.climb, barred, now)) is not None:
             if self._ladder.must_wait(tier, now):
                 question.held, question.since = True, now
-                self._open.put(question, now + self._tiers[tier].timeout)
+                self._open.put(question, min(now + self._tiers[tier].timeout, question.expires))
                 return
             if self._call(question, tier, now):
                 return
-        about = Header(question.asker, question.about, priority=Priority(question.priority))
-        reason = f"no tier could answer, not even {HUMAN}: {question.climb.attempts[-1].reason}"
-        notice = bounce(self._agent.agent_id, question.asker, about, reason, None)
-        notice.header.packet_id = question.id_of("answer")
-        with suppress(PacketError):
-            self._store.post(self._agent.signed(notice))
-        self._open.close(question, now)
+        reason = question.climb.attempts[-1].reason
+        self._give_up(question, f"no tier could answer, not even {HUMAN}: {reason}", now)
+
+    def _give_up(self, question: Question, reason: str, now: float, cause: str | None = None) -> None:
+        self._outcomes.give_up(question, reason, cause)
+        self._open.close(question.key, now)
 
     def _barred(self, asker: str, tier: EscalationTier) -> tuple[Verdict, str] | None:
         if tier == _HUMAN:
@@ -146,34 +183,19 @@ class Driver:
         return self._agent.home.resolve(self._tiers[tier].agent)
 
     def _is_worth_a_lookup(self, question: Question, now: float) -> bool:
-        """A stimulus has been to pincher already."""
-        if question.is_stimulus or not 0 < len(question.text) <= LONGEST_PHRASE:
+        """A stimulus has been to pincher already, which is asked only for what a model or an action needs."""
+        needless = question.is_stimulus and not (self._tiers or self._settings.actions)
+        if needless or not 0 < len(question.text) <= LONGEST_PHRASE:
             return False
         return is_online(self._agent.home, "pincher", self._pincher_inbox, now, 0)
 
     def _call(self, question: Question, tier: EscalationTier, now: float) -> bool:
         """False, with the attempt noted, if the question cannot be put in a packet."""
-        own, schema = self._settings.escalator, QUESTION_SCHEMA
-        actions = list(self._settings.actions) if question.is_stimulus else []
         question.shorten_best_answer()
-        if tier == _MECHANICAL:
-            to, deadline, schema = "pincher", now + own.lookup_timeout, LOOKUP_SCHEMA
-            data: dict[str, Any] = {"caused_by": [question.cause]}
-        elif tier == _HUMAN:
-            to, deadline = HUMAN, now + own.keep_days * DAY
-            data = question.put_to_tier(actions, None, deadline)
-        else:
-            table, left = self._tiers[tier], self.budgets[tier].remaining(now=now)["tokens_remaining"]
-            to, deadline = self._agent_of(tier), now + table.timeout
-            most = min((limit for limit in (table.max_tokens, left) if limit > 0), default=None)
-            data = question.put_to_tier(actions, most, deadline)
-        call = Call(question.id_of(tier.label), question.key, tier, to)
+        terms = self._terms(tier, now)
+        terms = terms._replace(deadline=min(terms.deadline, question.expires))
         try:
-            self._store.post(
-                self._agent.compose(
-                    Intent.QUERY, data, question.text, question.priority, to, None, schema, packet_id=call.id
-                )
-            )
+            self._calls.post(question, tier, terms, now)
         except PacketError as error:
             self._ladder.pass_over(question.climb, Verdict.SKIPPED, f"the question cannot be sent: {error}")
             return False
@@ -181,43 +203,39 @@ class Driver:
         self._ladder.begin(tier, now)
         self.meters.calls[tier.label].inc()
         self._open.spend(tier, 1, 0, now)
-        self._open.add_call(call, deadline)
-        self._open.put(question, deadline)
+        self._open.add_call(Call(question.id_of(tier.label), question.key, tier, terms.agent), terms.deadline)
+        self._open.put(question, terms.deadline)
         return True
 
-    def _judge(self, question: Question, reply: Packet, now: float) -> None:
-        climb, reply_id = question.climb, reply.header.packet_id
-        tier = climb.tier
+    def _terms(self, tier: EscalationTier, now: float) -> Terms:
         if tier == _MECHANICAL:
-            result = packets.reflex_result(reply, question.rules_said)
-        else:
-            result = packets.human_result(reply) if tier == _HUMAN else packets.model_result(reply)
+            return Terms("pincher", now + self._settings.escalator.lookup_timeout)
+        if tier == _HUMAN:
+            return Terms(HUMAN, now + self._settings.escalator.keep_days * DAY)
+        table, left = self._tiers[tier], self.budgets[tier].remaining(now=now)["tokens_remaining"]
+        most = min((limit for limit in (table.max_tokens, left) if limit > 0), default=None)
+        return Terms(self._agent_of(tier), now + table.timeout, most)
+
+    def _result(self, question: Question, reply: Packet) -> TierResult:
+        tier = question.climb.tier
+        if tier == _MECHANICAL:
+            return packets.reflex_result(reply, question)
+        return packets.human_result(reply) if tier == _HUMAN else packets.model_result(reply)
+
+    def _judge(self, question: Question, result: TierResult, reply_id: str, now: float) -> None:
+        climb, tier = question.climb, question.climb.tier
+        question.allow_for_clock(self._agent.home.clock.ahead())
         counts = self._ladder.judge(climb, result, now - question.since, now, final=tier == _HUMAN)
-        attempt, action = climb.attempts[-1], result.metadata.get("action")
+        attempt = climb.attempts[-1]
         self._open.spend(tier, 0, attempt.tokens_used, now)
-        if not counts:
-            self._climb(question, now)
-            return
-        data = {name: value for name, value in result.metadata.items() if value} | question.resolution(
-            reply_id
-        )
-        refusal = action and why_not_run(self._settings, question, tier, action, now)
-        if action:
-            data |= {
-                "action": action if action in self._settings.actions else None,
-                "action_refused": refusal or None,
-            }
-        try:
-            self._store.post(self._answer(question, result.response, data))
-        except PacketError as error:
-            attempt.outcome, attempt.reason = Verdict.FAILED, f"its answer cannot be sent: {error}"
-            self._climb(question, now)
-            return
-        self._open.close(question, now)
-        if action and not refusal:
-            self._learning.act(question, action, attempt.confidence, reply_id)
-        if tier != _MECHANICAL:
-            self._learning.learn(question, tier, result.response, action, reply_id, now)
+        if counts:
+            try:
+                self._outcomes.by_tier(question, tier, result, reply_id, now)
+                self._open.close(question.key, now)
+                return
+            except PacketError as error:
+                attempt.outcome, attempt.reason = Verdict.FAILED, f"its answer cannot be sent: {error}"
+        self._climb(question, now)
 
     def _charge_late(self, tier: EscalationTier, reply: Packet, now: float) -> None:
         if tier in _MODELS and not reply.is_bounce:
@@ -231,15 +249,3 @@ class Driver:
             if not (question := self._open.take_held(tier)):
                 break
             self._climb(question, now)
-
-    def _answer(self, question: Question, text: str, data: dict[str, Any]) -> Packet:
-        return self._agent.compose(
-            Intent.RESPONSE,
-            data,
-            text,
-            question.priority,
-            question.asker,
-            question.about,
-            ANSWER_SCHEMA,
-            packet_id=question.id_of("answer"),
-        )

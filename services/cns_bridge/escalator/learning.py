@@ -1,10 +1,12 @@
 """What follows from an answer: the action that it chose, and a proposal to make it a reflex."""
 
+import json
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.contracts.schemas import PROPOSAL_SCHEMA, REFLEX_SCHEMA
+from cns_bridge.contracts.slots import Slots
 from cns_bridge.errors import PacketError
 from cns_bridge.escalator.ladder import EscalationTier
 from cns_bridge.escalator.meters import Meters
@@ -18,32 +20,23 @@ LONGEST_PHRASE = 1000  # characters; anything longer is no phrase to teach, or t
 _REMEMBER_SECONDS = 30 * 86400.0
 
 
-def why_not_run(settings: Settings, question: Question, tier: EscalationTier, action: str, now: float) -> str:
-    """Empty if the action that a tier chose may run."""
-    if action not in settings.actions:
-        return "no such action is declared"
-    if not question.is_stimulus:
-        return "only a stimulus can fire an action"
-    if tier == EscalationTier.HUMAN:
-        return "a person's choice is proposed as a reflex, and is not run"
-    if action not in settings.escalator.model_actions:
-        return "it is not in escalator.model_actions"
-    if not settings.actions[action].allows(question.asker):
-        return f"it does not allow {question.asker}"
-    if question.fresh_at is None or now >= question.fresh_at + settings.escalator.action_seconds:
-        return "the stimulus is too old to act on"
-    return ""
+class Choice(NamedTuple):
+    """A declared action, with slots that have been checked."""
+
+    action: str
+    slots: Slots
 
 
 class Learning:
     def __init__(self, agent: BusAgent, settings: Settings, store: Store, meters: Meters) -> None:
         self._agent, self._settings, self._store, self._meters = agent, settings, store, meters
 
-    def act(self, question: Question, action: str, confidence: float, reply_id: str) -> None:
+    def act(self, question: Question, choice: Choice, confidence: float, reply_id: str) -> None:
         assert question.fresh_at is not None
         data = {
             "reflex": None,
-            "action": action,
+            **choice._asdict(),
+            "taught": False,
             "stimulus": question.text,
             "confidence": confidence,
             "match": "novel",
@@ -59,22 +52,21 @@ class Learning:
         question: Question,
         tier: EscalationTier,
         reply: str,
-        action: str | None,
+        choice: Choice | None,
         reply_id: str,
         now: float,
     ) -> None:
-        action = action if question.is_stimulus and action in self._settings.actions else None
+        action, slots = choice or (None, {})
+        answer = f"{action} {json.dumps(slots, sort_keys=True)}" if slots else action or reply
         if not (question.text.strip() and (reply.strip() or action)) or len(question.text) > LONGEST_PHRASE:
             return
         by_hand = tier == EscalationTier.HUMAN
-        if (
-            by_hand
-            or self._count(question.text, action or reply, now) == self._settings.escalator.propose_after
-        ):
+        if by_hand or self._count(question.text, answer, now) == self._settings.escalator.propose_after:
             data = {
                 "text": question.text,
                 "reply": reply,
                 "action": action,
+                "slots": slots,
                 "source": "human" if by_hand else "repeated",
                 "caused_by": [reply_id],
             }
@@ -91,10 +83,18 @@ class Learning:
     def _post(
         self, question: Question, to: str, intent: Intent, schema: str, data: dict[str, Any], priority: str
     ) -> None:
-        packet_id = question.id_of(schema)
+        packet_id, thread = question.id_of(schema), question.thread if to == "nmi" else None
         with suppress(PacketError):  # too large to send, which must not undo the answer
             self._store.post(
                 self._agent.compose(
-                    intent, data, question.text, priority, to, None, schema, packet_id=packet_id
+                    intent,
+                    data,
+                    question.text,
+                    priority,
+                    to,
+                    None,
+                    schema,
+                    packet_id=packet_id,
+                    thread=thread,
                 )
             )

@@ -42,7 +42,9 @@ class OpenQuestions:
     def put(self, question: Question, deadline: float) -> None:
         tier = question.climb.tier
         row = question.key, tier.value, question.held, question.since, deadline, question.to_json()
-        self._store.run("INSERT INTO questions VALUES (?, ?, ?, ?, ?, ?)", row)
+        self._store.run(
+            "INSERT INTO questions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, question.id, question.asker)
+        )
         self._meters.open[tier] += 1
         if tier == EscalationTier.HUMAN and self._meters.human_since is None:
             self._meters.human_since = question.since
@@ -50,6 +52,10 @@ class OpenQuestions:
     def take(self, key: str, tier: EscalationTier) -> Question | None:
         """Removes the question, if it is at that tier. The caller puts it back further on, or closes it."""
         return self._take("key = ? AND tier = ?", key, tier.value)
+
+    def find(self, question_id: str) -> Question | None:
+        state = self._store.one("SELECT state FROM questions WHERE id = ?", question_id)
+        return None if state is None else Question.from_json(state)
 
     def take_overdue(self, now: float) -> Question | None:
         return self._take("deadline <= ? ORDER BY deadline", now)
@@ -60,8 +66,8 @@ class OpenQuestions:
     def has_overdue(self, now: float) -> bool:
         return bool(self._store.one("SELECT 1 FROM questions WHERE deadline <= ? LIMIT 1", now))
 
-    def close(self, question: Question, now: float) -> None:
-        self._store.run("REPLACE INTO closed VALUES (?, ?)", (question.key, now + DAY))
+    def close(self, key: str, now: float) -> None:
+        self._store.run("REPLACE INTO closed VALUES (?, ?)", (key, now + DAY))
 
     def add_call(self, call: Call, deadline: float) -> None:
         row = call.id, call.question, call.tier.value, call.agent, deadline + DAY

@@ -3,12 +3,15 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any, Self
 
 from cns_bridge.contracts.schemas import PULSE_SCHEMA
-from cns_bridge.escalator.ladder import Attempt, Climb, TierResult, confidence_in
+from cns_bridge.escalator.ladder import Attempt, Climb, EscalationTier, TierResult, confidence_in
+from cns_bridge.protocol import envelope
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.text import one_line
 
 _SHOWN_CHARS = 4000
 
@@ -18,7 +21,8 @@ class Question:
     """The answer goes to `asker`, correlated to `about`. For a stimulus, `cause` is the pulse that brought it.
 
     `fresh_at` is when a stimulus arrived, if it is still one to act on. `since` is when the question reached
-    its present tier, and `held` says that it waits there for room in the budget.
+    its present tier, and `held` says that it waits there for room in the budget. `expires` is the end of its
+    packet's ttl. `slotted` names the actions that have slots, and pincher is asked for their `signatures`.
     """
 
     asker: str
@@ -33,19 +37,29 @@ class Question:
     rules_said: str = ""
     since: float = 0.0
     held: bool = False
+    thread: str | None = None
+    attachments: list[dict[str, str]] | None = None
+    expires: float = inf
+    clock_ahead: float = 0.0
+    slotted: list[str] = field(default_factory=list)
+    signatures: dict[str, Any] = field(default_factory=dict)
+    nearest: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
-    def asked_in(cls, packet: Packet, first_seen: float | None) -> Self:
+    def asked_in(cls, packet: Packet, first_seen: float | None, expires: float = inf) -> Self:
         header, body = packet.header, packet.body
-        question = cls(
-            header.origin_id, header.packet_id, header.packet_id, body.message, header.priority, body.data
-        )
+        question = cls(packet.sender, packet.id, packet.id, packet.text, header.priority, packet.data)
+        question.thread, question.expires = packet.thread, expires
+        question.attachments = envelope.of(body.data).get("attachments")
         # Only these two may speak for a sensor: anyone else could direct an answer, or an action, at will.
         if body.schema == PULSE_SCHEMA and header.origin_id in ("pincher", "nmi"):
             sender, stimulus_id = body.data.get("sender"), body.data.get("stimulus_id")
             if isinstance(sender, str) and isinstance(stimulus_id, str):
                 question.asker, question.about, question.is_stimulus = sender, stimulus_id, True
                 question.context = {"reason": body.data.get("reason")}
+                if data := body.data.get("stimulus_data"):
+                    question.context["data"] = data
+                question.slotted = body.data.get("slotted", [])
                 # nmi sends only those that it was too late to act on.
                 if header.origin_id == "pincher" and not body.data.get("stale"):
                     question.fresh_at = first_seen
@@ -54,6 +68,11 @@ class Question:
     @property
     def key(self) -> str:
         return self.id_of("question")
+
+    @property
+    def id(self) -> str:
+        """As a person knows it: that of the packet which puts it to human, or would."""
+        return self.id_of(EscalationTier.HUMAN.label)
 
     def id_of(self, part: str) -> str:
         """The id of one of the packets that this question gives rise to: the same after any crash."""
@@ -64,6 +83,7 @@ class Question:
         climb = self.climb
         return {
             "asker": self.asker,
+            "stimulus": self.is_stimulus,
             "tier": climb.tier.label,
             "best_answer": climb.best_answer,
             "best_confidence": climb.best_confidence if climb.best_tier else None,
@@ -87,6 +107,12 @@ class Question:
             "caused_by": [*causes, self.cause] if self.is_stimulus else causes,
         }
 
+    def allow_for_clock(self, ahead: float) -> None:
+        """Keeps a stimulus from growing younger when the wall clock is set back. `ahead` is the bus clock's lead."""
+        if self.fresh_at is not None:
+            self.fresh_at -= max(0.0, ahead - self.clock_ahead)
+        self.clock_ahead = ahead
+
     def shorten_best_answer(self) -> None:
         """It travels with the question, and must not make that too large to send."""
         best = self.climb.best_answer
@@ -106,7 +132,7 @@ class Question:
 
 def model_result(reply: Packet) -> TierResult:
     """From `data`, or from the JSON object that a command printed. The ladder judges the numbers."""
-    fields = {"message": reply.body.message, **reply.body.data}
+    fields = {"message": reply.body.message, **reply.data}
     if "confidence" not in fields and reply.body.message.lstrip().startswith("{"):
         with suppress(ValueError, RecursionError):
             printed = json.loads(reply.body.message)
@@ -120,19 +146,26 @@ def model_result(reply: Packet) -> TierResult:
     if not (isinstance(text, str) and text.strip()):
         text = "" if action else None
     untrusted: Any = fields.get("confidence"), fields.get("tokens_used")
-    return TierResult(text, untrusted[0], untrusted[1], {"action": action})
+    metadata = {"action": action, "slots": fields.get("slots")}
+    if text is None and isinstance(fields.get("reason"), str):
+        metadata["reason"] = one_line(fields["reason"], 300)
+    return TierResult(text, untrusted[0], untrusted[1], metadata)
 
 
 def human_result(reply: Packet) -> TierResult:
     """A person's words are taken as they are, and are certain unless the reply says otherwise."""
-    data = reply.body.data
+    data = reply.data
     confidence = confidence_in(data.get("confidence"))
-    metadata = {"action": _action_in(data), "data": data}
+    metadata = {"action": _action_in(data), "slots": data.get("slots"), "data": data}
     return TierResult(reply.body.message, 1.0 if confidence is None else confidence, 0, metadata)
 
 
-def reflex_result(reply: Packet, rules_said: str) -> TierResult:
-    data = reply.body.data
+def reflex_result(reply: Packet, question: Question) -> TierResult:
+    """A stimulus has been matched already, so of that lookup only what the later tiers need is kept."""
+    data, rules_said = reply.data, question.rules_said
+    if question.is_stimulus:
+        question.signatures, question.nearest = data.get("signatures", {}), data.get("nearest", [])
+        return TierResult(metadata={"reason": rules_said})
     if isinstance(data.get("reply"), str):
         return TierResult(data["reply"], data.get("confidence", 1.0), 0, {"reflex": data.get("reflex")})
     return TierResult(metadata={"reason": f"{rules_said}, and no reflex does"})

@@ -1,10 +1,12 @@
 """Passes to a person what no model should act on, and passes the person's reply back."""
 
 import json
+from typing import Any
 
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.contracts.schemas import PASSED_SCHEMA
 from cns_bridge.escalator.store import Store
+from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import HUMAN, LOOSE_SCHEMA
@@ -20,20 +22,21 @@ class Relay:
         header, body = packet.header, packet.body
         original = header.origin_id, header.packet_id
         if packet.is_loose:
-            schema, data = LOOSE_SCHEMA, {**body.data, "via": header.origin_id}
+            schema, data = LOOSE_SCHEMA, {**packet.data, "via": header.origin_id}
         else:
             schema, data = (
                 PASSED_SCHEMA,
-                {"sender": header.origin_id, "data": body.data, "schema": body.schema},
+                {"sender": header.origin_id, "data": packet.data, "schema": body.schema},
             )
         data["caused_by"] = [header.packet_id]
+        data = _carried_on(data, packet, packet.thread)
         copy_id = derived_id("escalator", "passed", *original)
         copy = self._agent.compose(
             header.intent, data, body.message, header.priority, HUMAN, None, schema, packet_id=copy_id
         )
         with self._store.change():
             self._store.post(copy)
-            row = copy_id, json.dumps(original), now + self._keep_seconds
+            row = copy_id, json.dumps([*original, packet.thread]), now + self._keep_seconds
             self._store.run("REPLACE INTO passed VALUES (?, ?, ?)", row)
 
     def pass_back(self, reply: Packet) -> bool:
@@ -42,8 +45,8 @@ class Relay:
         original = self._store.one("SELECT original FROM passed WHERE id = ?", header.correlation_id)
         if original is None or header.origin_id not in (HUMAN, "transport"):
             return False
-        sender, about = json.loads(original)
-        data = {**body.data, "caused_by": [header.packet_id]}
+        sender, about, thread = [*json.loads(original), None][:3]  # format 1 had no thread
+        data = _carried_on({**reply.data, "caused_by": [header.packet_id]}, reply, thread)
         if not reply.is_bounce:
             data["resolved_by"] = HUMAN
         self._agent.send(
@@ -57,3 +60,8 @@ class Relay:
             packet_id=derived_id("escalator", "passed back", header.origin_id, header.packet_id),
         )
         return True
+
+
+def _carried_on(data: dict[str, Any], packet: Packet, thread: str | None) -> dict[str, Any]:
+    """Of an envelope, only the thread and the attachments concern the next reader."""
+    return envelope.wrap(data, thread=thread, attachments=envelope.of(packet.body.data).get("attachments"))

@@ -1,11 +1,14 @@
 """Gets questions answered, passes alerts and commands to a person, and reports what goes unanswered."""
 
 import time
+from typing import Any
 
 from cns_bridge.bus.mailbox.reader import Claim
-from cns_bridge.contracts.schemas import STATE_SCHEMA
+from cns_bridge.contracts.schemas import QUESTIONS_SCHEMA, SETTLE_SCHEMA, STATE_SCHEMA
+from cns_bridge.errors import LimitError
 from cns_bridge.escalator.driver import Driver
 from cns_bridge.escalator.ladder import EscalationTier
+from cns_bridge.escalator.listing import listed
 from cns_bridge.escalator.meters import budget_figures
 from cns_bridge.escalator.open_questions import DAY
 from cns_bridge.escalator.question import Question
@@ -21,6 +24,7 @@ _TICK_EVERY = 0.25
 _BUSY_PAUSE = 0.01  # lets mail in between two pieces of timed work
 _TIDY_EVERY = 60.0
 _CATCH_UP = 3.0
+_MOST_LISTED = 1000
 
 
 class Escalator(MailService):
@@ -43,12 +47,16 @@ class Escalator(MailService):
             return
         if packet.is_notice:
             return
-        if intent in (Intent.ALERT, Intent.COMMAND) or (intent == Intent.QUERY and packet.is_loose):
+        if packet.body.schema == SETTLE_SCHEMA:
+            self._settle(packet, now)
+        elif intent in (Intent.ALERT, Intent.COMMAND) or (intent == Intent.QUERY and packet.is_loose):
             self._relay.pass_on(packet, now)
         elif intent == Intent.QUERY and packet.body.schema == STATE_SCHEMA:
             self._tell_state(packet, now)
+        elif intent == Intent.QUERY and packet.body.schema == QUESTIONS_SCHEMA:
+            self._tell_questions(packet)
         elif intent == Intent.QUERY:
-            self._driver.open(Question.asked_in(packet, claim.first_seen), now)
+            self._driver.open(Question.asked_in(packet, claim.first_seen, claim.expires), now)
 
     def tick(self, now: float) -> float:
         busy = self._watch.tick(now)
@@ -59,6 +67,7 @@ class Escalator(MailService):
         if abs(now - self._tidied) >= _TIDY_EVERY:
             self._tidied = now
             self._store.tidy(now)
+            self._driver.conversations.tidy(now)
         return _BUSY_PAUSE if busy else _TICK_EVERY
 
     def close(self) -> None:
@@ -82,8 +91,34 @@ class Escalator(MailService):
         ours = (header.correlation_id or "").isascii()
         return ours and (self._driver.hear(packet, now) or self._relay.pass_back(packet))
 
+    def _settle(self, request: Packet, now: float) -> None:
+        """Only a query is answered. One that is refused gets `data.error`; anything else raises ValueError."""
+        asked, data = request.header.intent == Intent.QUERY, {}
+        try:
+            self._driver.settle(request, now)
+        except ValueError as error:
+            if not asked:
+                raise
+            data = {"error": str(error)}
+        if asked:
+            self._reply(request, data.get("error", "settled"), data)
+
+    def _tell_questions(self, query: Packet) -> None:
+        found = list(listed(self._store.db, query.sender, _MOST_LISTED))
+        while True:
+            try:
+                return self._reply(query, f"{len(found):,} listed", {"questions": found})
+            except LimitError:
+                if len(found) < 2:
+                    raise
+                del found[len(found) // 2 :]
+
+    def _reply(self, query: Packet, message: str, data: dict[str, Any]) -> None:
+        reply_id = derived_id("escalator", "state", query.sender, query.id)
+        self.agent.reply(query, message, data=data, schema=query.body.schema, packet_id=reply_id)
+
     def _tell_state(self, query: Packet, now: float) -> None:
-        meters, header = self._driver.meters, query.header
+        meters = self._driver.meters
         total, human = meters.open.total(), meters.open[EscalationTier.HUMAN]
         data = {
             "open_questions": total,
@@ -93,6 +128,4 @@ class Escalator(MailService):
             "budgets": {tier.label: budget_figures(budget) for tier, budget in self._driver.budgets.items()},
             "watched": self._watch.count,
         }
-        reply_id = derived_id("escalator", "state", header.origin_id, header.packet_id)
-        message = f"{total:,} open, of which {human:,} for a person"
-        self.agent.reply(query, message, data=data, schema=STATE_SCHEMA, packet_id=reply_id)
+        self._reply(query, f"{total:,} open, of which {human:,} for a person", data)

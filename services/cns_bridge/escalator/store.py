@@ -7,12 +7,18 @@ transport routes each once.
 """
 
 import json
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from cns_bridge.bus.fs.database import Format, open_database, synchronous
+from cns_bridge.bus.home import Home
 from cns_bridge.client.connection import BusAgent
+from cns_bridge.context import turns
+from cns_bridge.escalator.question import Question
+from cns_bridge.protocol import envelope
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import Packet
 
@@ -38,8 +44,30 @@ _SCHEMA = """
     CREATE INDEX passed_by_age ON passed (forget);
     CREATE INDEX answers_by_age ON answers (forget);
 """
-_FORMAT = Format([_SCHEMA], "move it away, which forgets the open questions and the budgets")
 _MOST_KEPT = 100_000
+
+
+def _to_format_2(db: sqlite3.Connection) -> None:
+    """Conversations, and a question's id and asker as columns. Format 1 kept the envelope among the data."""
+    columns = "ALTER TABLE questions ADD id TEXT; ALTER TABLE questions ADD asker TEXT"
+    for statement in f"{columns}; CREATE INDEX questions_by_id ON questions (id); {turns.TABLE}".split(";"):
+        db.execute(statement)  # executescript would commit
+    for (key,) in db.execute("SELECT key FROM questions").fetchall():
+        (state,) = db.execute("SELECT state FROM questions WHERE key = ?", (key,)).fetchone()
+        question = Question.from_json(state)
+        question.context = envelope.without(question.context)
+        row = question.id, question.asker, question.to_json(), key
+        db.execute("UPDATE questions SET id = ?, asker = ?, state = ? WHERE key = ?", row)
+
+
+FORMAT = Format(
+    [_SCHEMA, _to_format_2],
+    "move it away, which forgets the open questions, the conversations and the budgets",
+)
+
+
+def path_of(home: Home) -> Path:
+    return home.state_of("escalator") / "escalator.sqlite"
 
 
 class Store:
@@ -47,10 +75,9 @@ class Store:
         self._agent, self._limits = agent, agent.home.settings.limits
         self._posted: list[Packet] = []
         self._has_sent = False
-        path = agent.home.state_of("escalator") / "escalator.sqlite"
         pragmas = f"PRAGMA journal_mode = WAL; {synchronous(agent.home.settings.flushes)}"
-        self._db = open_database(path, _FORMAT, pragmas)
-        self.run = self._db.execute
+        self.db = open_database(path_of(agent.home), FORMAT, pragmas)
+        self.run = self.db.execute
         rows = self.run("SELECT packet FROM unsent ORDER BY rowid")
         self._send([agent.signed(Packet.from_bytes(data, limits=CEILINGS)) for (data,) in rows])
 
@@ -69,7 +96,7 @@ class Store:
             self.run("COMMIT")
         except BaseException:
             self._posted.clear()
-            self._db.rollback()
+            self.db.rollback()
             raise
         posted, self._posted = self._posted, []
         self._send(posted)
@@ -97,7 +124,7 @@ class Store:
                 )
 
     def close(self) -> None:
-        self._db.close()
+        self.db.close()
 
     def _send(self, packets: list[Packet]) -> None:
         self._has_sent = bool(packets)

@@ -200,4 +200,4 @@ def _word(order: Order, request: Confirmation) -> Letter:
     data["confirmation"] = data.pop("id")
     message = f"waiting for {order.asked} to confirm {order.action} {_within(order)}"
     letter = order.letter("waiting", order.sender, Intent.RESPONSE, WAITING_SCHEMA, message, data)
-    return {**letter, "correlation_id": order.answers}
+    return {**letter, "correlation_id": order.answers, "thread": order.thread}

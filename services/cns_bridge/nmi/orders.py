@@ -27,7 +27,7 @@ from cns_bridge.runtime.settings.actions import REFLEX_SOURCES, NmiSettings
 
 _MATCH_KEYS = ("reflex", "confidence", "match")
 # What a novel pulse carries beside its own fields, so that hermes can send one on as it came.
-_PASSENGERS = {*_MATCH_KEYS, "stimulus_id", "sender", "reason", "caused_by"}
+_PASSENGERS = {*_MATCH_KEYS, "stimulus_id", "sender", "reason", "caused_by", "stimulus_data", "slotted"}
 _JITTER = 0.25
 _PULSE_KEYS = ReasoningPulse.__dataclass_fields__.keys()
 
@@ -67,6 +67,7 @@ class Order:
     answer_id: str | None = None
     confirmed: bool = False
     ahead: float = 0.0
+    thread: str | None = None
 
     @classmethod
     def read(cls, packet: Packet, seen: float | None, settings: NmiSettings) -> Self:
@@ -95,6 +96,7 @@ class Order:
                 slots=_object(data, "slots"),
                 taught=origin == "pincher" and data.get("taught") is True,
                 crossing=_object(data, "crossing") if origin == "pincher" else {},
+                thread=packet.thread,
             )
         if schema == RESET_SCHEMA:
             pulse = ReasoningPulse(IntentType.REST, pulse_id=packet_id)
@@ -105,7 +107,15 @@ class Order:
         for key in data.keys() - _PULSE_KEYS - _PASSENGERS:
             raise PacketError(f"a pulse has no field {key!r:.60}{did_you_mean(key, _PULSE_KEYS)}")
         pulse = ReasoningPulse.from_dict({**data, "pulse_id": data.get("pulse_id") or packet_id})
-        return cls(*envelope, origin, packet_id, pulse, seen, settings.bindings.get(pulse.intent_type))
+        return cls(
+            *envelope,
+            origin,
+            packet_id,
+            pulse,
+            seen,
+            settings.bindings.get(pulse.intent_type),
+            thread=packet.thread,
+        )
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
@@ -175,6 +185,7 @@ class Order:
             "priority": self.priority,
             "schema": TELEMETRY_SCHEMA,
             "message": frame.summary(),
+            "thread": self.thread,
             "data": data,
         }
 
@@ -182,7 +193,7 @@ class Order:
         """For the sender behind a reflex, whom a bounce of the command itself would not reach."""
         data = {"reason": reason, "dead_letter": None, "destination_id": "nmi", "caused_by": [self.packet_id]}
         letter = self.letter("bounce", self.sender, Intent.RESPONSE, BOUNCE_SCHEMA, reason, data)
-        return {**letter, "correlation_id": self.answers}
+        return {**letter, "correlation_id": self.answers, "thread": self.thread}
 
     def report(self, reason: str) -> Letter:
         """Tells a person that a trigger's action did not run, or did not succeed."""
@@ -199,7 +210,9 @@ class Order:
             "reason": reason,
             "caused_by": [self.packet_id],
         }
-        return self.letter("novel", HERMES, Intent.QUERY, PULSE_SCHEMA, stimulus, data)
+        return self.letter("novel", HERMES, Intent.QUERY, PULSE_SCHEMA, stimulus, data) | {
+            "thread": self.thread
+        }
 
     def alert(self, tension: float, energy: float) -> Letter:
         message = f"Tension is {tension:.2f}, with {energy:.2f} energy left: rest, or send lighter pulses."

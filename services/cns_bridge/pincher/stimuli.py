@@ -21,6 +21,7 @@ from cns_bridge.errors import LimitError
 from cns_bridge.pincher.arc import OUTCOMES, decide, staleness
 from cns_bridge.pincher.records import PINCHER, ReflexError, match_fields
 from cns_bridge.pincher.reflexes import Reflexes
+from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import HERMES
@@ -153,6 +154,7 @@ class Stimuli:
             None,
             REFLEX_SCHEMA,
             packet_id=fire_id,
+            thread=stimulus.thread,
         )
         self._firings[fire_id] = (header.origin_id, header.packet_id), fields
         if len(self._firings) > _FIRINGS_REMEMBERED:
@@ -161,7 +163,12 @@ class Stimuli:
     def _escalate(self, stimulus: Packet, fields: dict[str, Any]) -> None:
         header, text, query_id = stimulus.header, stimulus.body.message, id_for("outcome", stimulus)
         pulse = PincherHook.escalate(text, fields["confidence"]).to_dict() | {"pulse_id": query_id}
+        slotted = [name for name in self._settings.actions if any(self._reflexes.signature(name).forms)]
         data = {**pulse, **_origin(stimulus), "reason": fields["reason"]}
+        data |= {
+            key: value for key, value in (("stimulus_data", stimulus.data), ("slotted", slotted)) if value
+        }
+        data = envelope.wrap(data, thread=stimulus.thread)
         query = self._agent.compose(
             Intent.QUERY, data, text, header.priority, HERMES, None, PULSE_SCHEMA, packet_id=query_id
         )
@@ -185,6 +192,7 @@ class Stimuli:
             header.packet_id,
             MATCH_SCHEMA,
             packet_id=id_for("answer", stimulus),
+            thread=stimulus.thread,
         )
 
 

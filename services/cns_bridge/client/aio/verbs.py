@@ -12,6 +12,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.verbs.ledger import LedgerVerbs
 from cns_bridge.client.verbs.memory import MemoryVerbs
+from cns_bridge.client.verbs.questions import QuestionVerbs
 from cns_bridge.client.verbs.reflex import ReflexVerbs
 from cns_bridge.client.verbs.topics import TopicVerbs
 from cns_bridge.protocol.packet import Body, Packet
@@ -40,7 +41,7 @@ class _Asked(BaseException):
         self.destination_id, self.message, self.keywords = destination_id, message, keywords
 
 
-class _StandIn(ReflexVerbs, LedgerVerbs, MemoryVerbs, TopicVerbs):
+class _StandIn(ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicVerbs):
     def __init__(self, agent: Agent, reply: Packet | None = None) -> None:
         self.agent_id, self._agent, self._reply = agent.agent_id, agent, reply
         self.sent: list[Packet] = []

@@ -1,0 +1,52 @@
+"""The open questions as a person is shown them, for the escalator and for readers of its file."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+from cns_bridge.bus.fs.database import open_snapshot, reporting
+from cns_bridge.bus.home import Home
+from cns_bridge.client.agent import Agent
+from cns_bridge.escalator.question import Question
+from cns_bridge.escalator.store import FORMAT, path_of
+from cns_bridge.protocol.names import HUMAN
+
+
+def open_questions(home: Home, reader: str = HUMAN) -> list[dict[str, Any]]:
+    """Oldest first, whether or not the escalator runs. Any `reader` but human gets only its own."""
+    with closing(open_snapshot(path_of(home), FORMAT)) as db, reporting(path_of(home), FORMAT):
+        return list(listed(db, reader))
+
+
+def withdraw(human: Agent, question_id: str) -> None:
+    """Takes the packet of a question that has been settled out of the person's inbox."""
+    for file, packet in human.reader.waiting():
+        if (packet.sender, packet.id) == ("escalator", question_id) and (
+            claim := human.reader.claim_file(file)
+        ):
+            claim.finish()
+
+
+def listed(db: sqlite3.Connection, reader: str, limit: int = -1) -> Iterator[dict[str, Any]]:
+    query = "SELECT state, deadline FROM questions WHERE ? IN (?, asker) ORDER BY since LIMIT ?"
+    for state, deadline in db.execute(query, (reader, HUMAN, limit)).fetchall():
+        question = Question.from_json(state)
+        climb = question.climb
+        yield {
+            "id": question.id,
+            "about": question.about,
+            "asker": question.asker,
+            "text": question.text,
+            "data": question.context,
+            "thread": question.thread,
+            "priority": question.priority,
+            "stimulus": question.is_stimulus,
+            "tier": climb.tier.label,
+            "since": question.since,
+            "expires": deadline,
+            "best_answer": climb.best_answer,
+            "best_confidence": climb.best_confidence if climb.best_tier else None,
+            "best_tier": climb.best_tier,
+            "attempts": [attempt.to_dict() for attempt in climb.attempts],
+        }
