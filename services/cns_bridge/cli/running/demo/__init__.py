@@ -9,6 +9,7 @@ from cns_bridge.cli.running.demo import (
     boat,
     history,
     later,
+    learning,
     mail,
     memory,
     motion,
@@ -21,7 +22,7 @@ from cns_bridge.cli.running.demo.stage import Stage
 from cns_bridge.cli.session import Session, command
 from cns_bridge.runtime import control
 
-CHAPTERS = (mail, topics, later, reflexes, motion, boat, questions, history, memory, temperature)
+CHAPTERS = (mail, topics, later, reflexes, motion, boat, questions, learning, history, memory, temperature)
 
 
 def furnish(home: Home) -> None:

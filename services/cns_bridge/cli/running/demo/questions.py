@@ -18,6 +18,7 @@ max_tokens_per_hr = 10000
 run = ["sh", "-c", '''
 case "$(cat)" in
   *"high tide"*) echo '{"message": "at 14:20", "confidence": 0.9, "tokens_used": 12}' ;;
+  *floorboards*) echo '{"message": "pump it out", "action": "pump", "confidence": 0.9, "tokens_used": 15}' ;;
   *) echo '{"message": "perhaps the harbour master", "confidence": 0.3, "tokens_used": 9}' ;;
 esac''']
 """
@@ -38,17 +39,17 @@ def tour(stage: Stage) -> None:
     stage.cns("send", "pincher", _STIMULUS, "--intent", "sense", "--as", "gangway")
     stage.cns("recv", "--wait", "30", "--as", "gangway", expect="novel", shown=False)
     stage.cns("inbox", expect="perhaps the harbour master", retry=True)
-    stage.cns("reply", _listed(stage, "inbox")["header"]["packet_id"][:8], _ANSWER)
+    stage.cns("questions", "--answer", listed(stage, _STIMULUS, "questions")["id"][:8], _ANSWER)
     stage.cns("recv", "--wait", "30", "--as", "gangway", expect=_ANSWER)
 
     stage.explain("Your answer is proposed as a reflex. Once you approve it, no model or person is needed.")
     stage.cns("reflex", "review", expect=_ANSWER, retry=True)
-    stage.cns("reflex", "review", "--confirm", _listed(stage, "reflex", "review")["id"][:8])
+    stage.cns("reflex", "review", "--confirm", listed(stage, _STIMULUS, "reflex", "review")["id"][:8])
     stage.cns("sense", _STIMULUS, "--as", "gangway", expect=_ANSWER)
     stage.cns("ask", "hermes", _STIMULUS, expect=_ANSWER)
 
 
-def _listed(stage: Stage, *command: str) -> Any:
-    """The line about our stimulus in a command's list."""
-    lines = stage.cns(*command, "--json", expect=_STIMULUS, shown=False).splitlines()
-    return json.loads(next(line for line in lines if _STIMULUS in line))
+def listed(stage: Stage, stimulus: str, *command: str) -> Any:
+    """The line about a stimulus in a command's list."""
+    lines = stage.cns(*command, "--json", expect=stimulus, shown=False).splitlines()
+    return json.loads(next(line for line in lines if stimulus in line))
