@@ -72,3 +72,28 @@ def test_the_embedder_is_chosen_recorded_and_shown(bus):
     )
     assert bus.json("status")["embedder"]["kind"] == "hashed"
     assert "CNS_EMBEDDER" in bus.cns("init", env={"CNS_EMBEDDER": "big"}, code=1).stderr
+
+
+def test_slots_reach_the_action_and_a_wrong_fire_is_unlearnt(bus):
+    bus.configure('[actions.light]\nrun = ["cat"]\nmin_confidence = 0.85\n')
+    bus.start("transport", "pincher", "nmi")
+    sheet = "text,reflex,action,list,value\nlight on in {area},light,light,,\n,,,area,galley\n"
+    refused = bus.cns("reflex", "import", input=sheet + "dim {n:number:9..1},light,,,\n", code=1).stderr
+    assert "line 4" in refused and bus.lines("reflex", "export") == []
+    assert (
+        "{room} names no list" in bus.cns("reflex", "import", input=sheet + "paint {room},paint,,,\n").stderr
+    )
+    bus.cns("reflex", "slot", "area", "den=$(id)")
+    assert [one["value"] for one in bus.lines("reflex", "slot", "area")] == ["galley", "$(id)"]
+
+    fired = bus.json("sense", "turn on the den light")
+    assert (fired["fulfillment_status"], fired["slots"]) == ("Success", {"area": "$(id)"})
+    bus.cns("reflex", "teach", "light", "--not", "galley lamp on")
+    (recent,) = bus.lines("reflex", "review", "--recent")
+    assert (recent["id"], recent["match"]) == (fired["stimulus_id"], "exact")
+    bus.cns("reflex", "wrong", recent["id"][:8])
+
+    cases = 'text,reflex,slots\nplease turn the den light on,light,\nlight on in galley,light,"{""area"": ""den""}"\n'
+    scores = bus.json("reflex", "eval", input=cases)
+    assert (scores["wrong_fires"], scores["slot_accuracy"]) == (1, 0)
+    assert [one["failure"] for one in scores["failures"]] == ["missed", "wrong slots"]

@@ -111,13 +111,7 @@ def test_without_nmi_the_stimulus_is_escalated_at_once(arc):
 
 
 def test_a_similar_stimulus_fires_and_once_rejected_never_does(arc):
-    # Which wordings are similar depends on the calibration, so a phrase is diluted step by step.
-    padding = ("captain", "while", "we", "drift", "past", "yonder", "grey", "lighthouse", "at", "dusk")
-    tried = [
-        " ".join([start, *padding[:count]])
-        for start in ("stop the engine", "cut the motor", "stop engine", "the motor")
-        for count in range(len(padding))
-    ]
+    tried = ["stop the engine", "stop the engines"]
     text = next(
         one["text"]
         for one in arc.lines("reflex", "match", input="\n".join(tried))

@@ -3,9 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import starmap
+from typing import Any, NamedTuple
 
 from cns_bridge.contracts.reflex import MatchType
+from cns_bridge.contracts.slots import Slots
 from cns_bridge.pincher.matcher import Match, Matcher
+from cns_bridge.pincher.records import Case, match_fields
 
 LABELS = {
     "top1": "in-scope inputs whose nearest reflex is right (top-1)",
@@ -15,6 +19,18 @@ LABELS = {
     "exact_rate": "in-scope inputs in the exact band",
     "exact_precision": "of all in the exact band, right",
 }
+
+
+class Failure(NamedTuple):
+    """`kind` is "wrong reflex", "wrong slots" or "missed"."""
+
+    kind: str
+    case: Case
+    found: Match
+
+    def to_dict(self) -> dict[str, Any]:
+        expected = {"text": self.case.text, "expected": self.case.reflex, "expected_slots": self.case.slots}
+        return {"failure": self.kind, **expected, **match_fields(self.found)}
 
 
 def _share(part: int, whole: int) -> float | None:
@@ -39,8 +55,20 @@ class Evaluation:
     exact_right: int = 0
     # How often each (expected, fired) pair of different reflexes came up.
     confusions: Counter[tuple[str | None, str]] = field(default_factory=Counter)
+    # Of the cases that give their slots and fired the right reflex.
+    slots_checked: int = 0
+    slots_right: int = 0
+    failures: list[Failure] = field(default_factory=list)
 
-    def count(self, expected: str | None, found: Match) -> None:
+    def count(self, expected: str | None, found: Match, text: str = "", slots: Slots | None = None) -> None:
+        case = Case(text, expected, slots)
+        if found.reflex != expected:
+            self.failures.append(Failure("wrong reflex" if found.reflex else "missed", case, found))
+        elif expected and slots is not None and (slots or found.slots):
+            self.slots_checked += 1
+            self.slots_right += found.slots == slots
+            if found.slots != slots:
+                self.failures.append(Failure("wrong slots", case, found))
         fired, exact = found.reflex is not None, found.match is MatchType.EXACT
         if found.reflex is not None and found.reflex != expected:
             self.confusions[expected, found.reflex] += 1
@@ -80,17 +108,32 @@ class Evaluation:
     def exact_precision(self) -> float | None:
         return _share(self.exact_right, self.exact_in_scope + self.exact_out_of_scope)
 
+    @property
+    def wrong_fires(self) -> int:
+        """With the wrong reflex, with the wrong slots, or out of scope."""
+        return sum(failure.kind != "missed" for failure in self.failures)
+
+    @property
+    def right_rate(self) -> float | None:
+        """In-scope inputs that fire the right reflex with the right slots."""
+        return _share(self.fired_right - self.slots_checked + self.slots_right, self.in_scope)
+
+    @property
+    def slot_accuracy(self) -> float | None:
+        return _share(self.slots_right, self.slots_checked)
+
     def rows(self) -> list[tuple[str, float | None]]:
         """Each share with its label, for a table."""
         return [(label, getattr(self, name)) for name, label in LABELS.items()]
 
     def to_dict(self) -> dict[str, float | None]:
-        return {name: getattr(self, name) for name in ("in_scope", "out_of_scope", *LABELS)}
+        names = ("in_scope", "out_of_scope", *LABELS, "right_rate", "slot_accuracy", "wrong_fires")
+        return {name: getattr(self, name) for name in names}
 
 
-def evaluate(matcher: Matcher, cases: Iterable[tuple[str, str | None]]) -> Evaluation:
-    """Each case is a stimulus and the reflex that it should fire, or None if it should escalate."""
+def evaluate(matcher: Matcher, cases: Iterable[tuple[str, str | None] | Case]) -> Evaluation:
+    """Each case is a stimulus and the reflex that it should fire, or None if it should escalate; then any slots."""
     result = Evaluation()
-    for text, expected in cases:
-        result.count(expected, matcher.match(text))
+    for text, expected, slots in starmap(Case, cases):
+        result.count(expected, matcher.match(text), text, slots)
     return result

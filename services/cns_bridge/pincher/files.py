@@ -13,14 +13,17 @@ from itertools import islice
 from typing import Any, Literal, TextIO
 
 from cns_bridge._native import parser
+from cns_bridge.contracts.slots import Slots
 from cns_bridge.errors import MalformedError, PacketError
-from cns_bridge.pincher.records import Lesson, ReflexError
+from cns_bridge.pincher.records import Case, Entry, Lesson, ReflexError, checked_slots, from_row
 from cns_bridge.protocol.signed import decode_text
 
 COLUMNS = ("text", "reflex", "action", "reply")
+_MORE_COLUMNS = ("slots", "not", "list", "spoken", "value")  # written only where some row has them
 OUT_OF_SCOPE = "oos"
 MOST_BYTES = 64 << 20
 
+_TELLING_COLUMNS = (("text", "reflex"), ("not", "reflex"), ("list", "value"))
 _HEADER_WITHIN = 50  # lines
 _NESTING = 64
 _FORMULA = re.compile(r"'*[=+\-@\uff1d\uff0b\uff0d\uff20]")
@@ -29,45 +32,68 @@ _SEPARATOR_LINE = re.compile(r'\s*"?sep=(.)', re.IGNORECASE)
 Row = tuple[int, dict[str, Any]]
 
 
-def read_lessons(data: bytes, actions: Collection[str] | None = None) -> list[tuple[int, Lesson]]:
-    """Each lesson with its line. `actions`, if given, are the only ones that a row may name."""
-    lessons: list[tuple[int, Lesson]] = []
+def read_lessons(data: bytes, actions: Collection[str] | None = None) -> list[tuple[int, Lesson | Entry]]:
+    """Each lesson, or entry of a list, with its line. `actions`, if given, are the only ones that a row may name."""
+    lessons: list[tuple[int, Lesson | Entry]] = []
     effects: dict[str, tuple[int, Lesson]] = {}
     for line, row in _rows(data):
         with at_line(line):
-            lesson = Lesson.from_dict(row)
+            lesson = from_row({**row, "slots": _slots(row)})
+            lessons.append((line, lesson))
+            if isinstance(lesson, Entry):
+                continue
             if actions is not None:
                 lesson.check_action(actions)
             if lesson.action or lesson.reply:
                 where, first = effects.setdefault(lesson.reflex, (line, lesson))
                 if (first.action, first.reply) != (lesson.action, lesson.reply):
                     raise ReflexError(f"line {where} gives {lesson.reflex!r} another action or reply")
-        lessons.append((line, lesson))
     return lessons
 
 
 def read_cases(data: bytes) -> list[tuple[str, str | None]]:
     """Each text with the reflex that it should fire, or None if it is out of scope."""
+    return [(case.text, case.reflex) for case in read_cases_with_slots(data)]
+
+
+def read_cases_with_slots(data: bytes) -> list[Case]:
+    """In an export, the lists and counter-examples are passed over."""
     cases = []
     for line, row in _rows(data):
         text, reflex = row.get("text"), row.get("reflex") or OUT_OF_SCOPE
-        if not (text and isinstance(text, str) and isinstance(reflex, str)):
-            raise ReflexError(f"line {line}: the text is empty, or the text or the reflex is not text")
-        cases.append((text, None if reflex.lower() == OUT_OF_SCOPE else reflex))
+        if not text and (row.get("list") or row.get("not")):
+            continue
+        with at_line(line):
+            if not (text and isinstance(text, str) and isinstance(reflex, str)):
+                raise ReflexError("the text is empty, or the text or the reflex is not text")
+            cases.append(Case(text, None if reflex.lower() == OUT_OF_SCOPE else reflex, _slots(row)))
     return cases
 
 
-def write_lessons(lessons: Iterable[Lesson], stream: TextIO, form: Literal["csv", "jsonl"]) -> None:
+def write_lessons(lessons: Iterable[Lesson | Entry], stream: TextIO, form: Literal["csv", "jsonl"]) -> None:
     """`stream` must not translate line ends."""
+    rows = [lesson.to_dict() for lesson in lessons]
     if form == "jsonl":
-        stream.writelines(json.dumps(lesson.to_dict()) + "\n" for lesson in lessons)
+        stream.writelines(json.dumps(row) + "\n" for row in rows)
         return
-    stream.write(",".join(COLUMNS) + "\r\n")
+    columns = [*COLUMNS, *(name for name in _MORE_COLUMNS if any(name in row for row in rows))]
+    stream.write(",".join(columns) + "\r\n")
     # Quoted throughout, or a spreadsheet that splits at semicolons could find a formula inside a cell.
     writer = csv.writer(stream, quoting=csv.QUOTE_ALL)
-    for lesson in lessons:
-        cells = (cell or "" for cell in lesson.to_dict().values())
+    for row in rows:
+        cells = (json.dumps(cell) if isinstance(cell, dict) else cell or "" for cell in map(row.get, columns))
         writer.writerow(f"'{cell}" if _FORMULA.match(cell) else cell for cell in cells)
+
+
+def _slots(row: dict[str, Any]) -> Slots | None:
+    """An object, which in CSV is a cell of JSON. Anything else under that heading is the user's own note."""
+    cell = row.get("slots")
+    if isinstance(cell, str) and cell.startswith("{"):
+        try:
+            cell = parser.loads(cell.encode(), _NESTING)
+        except PacketError as error:
+            raise ReflexError(f"the slots are {error}") from None
+    return checked_slots(cell) if isinstance(cell, dict) else None
 
 
 @contextmanager
@@ -111,7 +137,7 @@ def _json_rows(lines: list[str]) -> Iterator[Row]:
 
 def _csv_rows(lines: list[str]) -> Iterator[Row]:
     header_line, delimiter, headings = _find_header(lines)
-    for name in COLUMNS:
+    for name in (*COLUMNS, "not", "list"):
         if headings.count(name) > 1:
             raise ReflexError(f"line {header_line}: two columns are named {name}")
     reader = csv.reader(lines[header_line:], delimiter=delimiter, skipinitialspace=True)
@@ -142,7 +168,7 @@ def _check_quotes(lines: list[str], delimiter: str, line: int) -> None:
 
 
 def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
-    """The first line that has both columns under some delimiter, which passes over any title rows."""
+    """The first line that has two telling columns under some delimiter, which passes over any title rows."""
     declared = _SEPARATOR_LINE.match(lines[0]) if lines else None
     delimiters = (declared[1].strip('"\r') if declared else "") + ",;\t|"
     for number, line in enumerate(islice(lines, _HEADER_WITHIN), 1):
@@ -150,7 +176,7 @@ def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
             with suppress(csv.Error, ValueError):
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
                 headings = list(map(_heading, cells))
-                if "text" in headings and "reflex" in headings:
+                if any({*pair} <= {*headings} for pair in _TELLING_COLUMNS):
                     return number, delimiter, headings
     first = next((line.strip() for line in lines if line.strip()), None)
     if first is None:

@@ -35,6 +35,11 @@ def quantise(vector: NDArray[np.float32]) -> bytes:
     return bytes(np.rint(vector * (127 / (np.abs(vector).max() or 1))).astype(np.int8))
 
 
+def cosine(one: bytes, other: bytes) -> float:
+    dot = np.frombuffer(one, np.int8).astype(np.float32) @ np.frombuffer(other, np.int8)
+    return float(dot) * search.inverse_norm(one) * search.inverse_norm(other)
+
+
 def _grown(array: NDArray[Any], used: int) -> NDArray[Any]:
     # The spare half costs no memory until it is written.
     larger = np.zeros((2 * used, *array.shape[1:]), array.dtype)
@@ -101,6 +106,9 @@ class Index:
 
     def texts(self, name: str) -> list[str]:
         return list(self._named[name].rows) if name in self._named else []
+
+    def vector_of(self, name: str, text: str) -> bytes:
+        return bytes(self._examples.rows[self._named[name].rows[text]])
 
     def add(self, name: str, text: str, vector: bytes) -> None:
         if len(vector) != self._width:

@@ -1,26 +1,30 @@
-"""Decides which reflex a stimulus means, and how surely. It keeps nothing on disk and needs no bus."""
+"""Decides which reflex a stimulus means, and how surely. It keeps nothing on disk and needs no bus.
+
+A reflex that acts fires only if an example accounts for the stimulus (`alignment`). Any other also fires
+for what is merely near in meaning (`recall`).
+"""
 
 import unicodedata
 from collections.abc import Container
 from dataclasses import dataclass, field
+from functools import cache, partial
 
-from cns_bridge.contracts.reflex import EXACT_FROM, SIMILAR_FROM, MatchType
+from cns_bridge.contracts.reflex import SIMILAR_FROM, MatchType
 from cns_bridge.contracts.slots import Slots
-from cns_bridge.pincher import calibration
+from cns_bridge.pincher.alignment.examples import Example, Examples, example_of
+from cns_bridge.pincher.alignment.hearing import Hearing, Verdict
+from cns_bridge.pincher.alignment.synonyms import Synonyms
 from cns_bridge.pincher.embedders import Embedder, TooLongError
-from cns_bridge.pincher.guard import contradiction
-from cns_bridge.pincher.index import Evidence, Index, quantise
-from cns_bridge.pincher.substitution import swaps_a_word
+from cns_bridge.pincher.index import Evidence, Index, cosine, quantise
+from cns_bridge.pincher.recall import Recall, unfitting
+from cns_bridge.pincher.templates.syntax import Slot, Template, parse
+from cns_bridge.pincher.templates.values import Lists
 from cns_bridge.protocol.text import one_line
 
 MAX_CHARACTERS = 1000
-_GUARD_FIRST, _GUARD_EXAMPLES = 4, 16
-# Twins are reflexes that embed alike and differ in what the guard sees, such as "lights on" and "lights off".
-_MOST_TWINS = 4
-_TWIN_GAP = 0.15
-_TIE_GAP = 0.05
-# A confidence of 1 is kept for a phrase that was taught.
-_MOST_UNTAUGHT = 0.999
+# Of a stimulus that has an example's very words, with other courtesies. Each liberty takes from it.
+_SAME_WORDS = 0.97
+_NEAREST_TRIED = 3
 
 
 @dataclass(frozen=True)
@@ -46,21 +50,12 @@ def phrase_key(text: str) -> str:
     return folded.rstrip(".!?\u3002 ") or folded
 
 
-def _novel(reason: str, nearest: str | None = None, confidence: float = 0.0) -> Match:
+def novel(reason: str, nearest: str | None = None, confidence: float = 0.0) -> Match:
     return Match(None, confidence, MatchType.NOVEL, reason, nearest)
 
 
-def _unfitting(nearest: str) -> str:
-    return f"no reflex fits well enough; the nearest is {nearest}"
-
-
-def _objection(text: str, examples: list[str]) -> str | None:
-    """The nearest few examples may object, and the rest may then show that the stimulus's form was taught.
-
-    Reading all of them for every stimulus would take as long as embedding it.
-    """
-    reason = contradiction(text, examples[:_GUARD_FIRST])
-    return contradiction(text, examples) if reason and len(examples) > _GUARD_FIRST else reason
+def _fires(reflex: str, confidence: float, reason: str, slots: Slots) -> Match:
+    return Match(reflex, confidence, MatchType.from_confidence(confidence), reason, reflex, dict(slots))
 
 
 def _check_length(text: str) -> None:
@@ -71,14 +66,19 @@ def _check_length(text: str) -> None:
 
 
 class Matcher:
-    """Not for use from two threads at once, except for `vector`."""
+    """Not for use from two threads at once, except for `vector`. A list must be in `lists` before its templates."""
 
     def __init__(self, embedder: Embedder) -> None:
         self.embedder = embedder
+        self.lists = Lists()
         self._index = Index(embedder.width)
+        self._worded = Examples()  # every template, and every example of a reflex that acts
+        self._synonyms = Synonyms(embedder)
+        self._acting: set[str] = set()
         # For each phrase key, the (reflex, text) pairs that have it, oldest first.
         self._taught: dict[str, list[tuple[str, str]]] = {}
-        self._rejected: dict[str, set[str]] = {}
+        self._fixed: dict[tuple[str, str], Slots] = {}
+        self._counters: dict[str, dict[str, tuple[Example, bytes | None]]] = {}
 
     def __len__(self) -> int:
         """The number of examples."""
@@ -89,22 +89,41 @@ class Matcher:
         _check_length(text)
         return quantise(self.embedder.embed(text))
 
-    def add(self, reflex: str, text: str, vector: bytes | None = None) -> None:
-        """Teaches an example, and lifts an earlier rejection of it."""
-        if not (key := phrase_key(text)):
+    def add(self, reflex: str, text: str, vector: bytes | None = None, *, slots: Slots | None = None) -> None:
+        """Teaches an example, and lifts an earlier rejection of it. `slots` are values that it always gives."""
+        template = parse(text, self.lists)
+        if not (key := phrase_key(template.spoken())):
             raise ValueError("an example cannot be blank")
-        self._index.add(reflex, text, self.vector(text) if vector is None else vector)
+        self._index.add(reflex, text, self.vector(template.spoken()) if vector is None else vector)
+        if template.slots or reflex in self._acting:
+            self._worded.add(reflex, text, template)
+        if template.slots:
+            return
         self._taught[key] = [
-            *(pair for pair in self._taught.get(key, ()) if pair != (reflex, text)),
+            *(one for one in self._taught.get(key, ()) if one != (reflex, text)),
             (reflex, text),
         ]
-        if reflex in self._rejected:
-            self._rejected[reflex].discard(key)
+        self._counters.get(reflex, {}).pop(key, None)
+        if slots:
+            self._fixed[reflex, text] = slots
+
+    def set_acting(self, reflex: str, acts: bool) -> None:
+        """Says whether the reflex has an action. It need have no examples yet."""
+        if acts == (reflex in self._acting):
+            return
+        self._acting ^= {reflex}
+        for text in self._index.texts(reflex):
+            if acts:
+                self._worded.add(reflex, text, parse(text, self.lists))
+            elif not parse(text, self.lists).slots:
+                self._worded.discard(reflex, text)
 
     def discard(self, reflex: str, text: str) -> None:
         """Forgets one example, if it was taught."""
         self._index.discard(reflex, text)
-        key = phrase_key(text)
+        self._worded.discard(reflex, text)
+        self._fixed.pop((reflex, text), None)
+        key = phrase_key(parse(text, self.lists).spoken())
         if others := [pair for pair in self._taught.pop(key, ()) if pair != (reflex, text)]:
             self._taught[key] = others
 
@@ -112,23 +131,42 @@ class Matcher:
         """Forgets a reflex's examples and rejections."""
         for text in self._index.texts(reflex):
             self.discard(reflex, text)
-        self._rejected.pop(reflex, None)
+        self._counters.pop(reflex, None)
+        self._acting.discard(reflex)
 
     def reject(self, reflex: str, text: str) -> None:
-        """The text no longer fires this reflex, unless it is taught to it afterwards."""
-        self._rejected.setdefault(reflex, set()).add(phrase_key(text))
+        """Neither the text nor what is nearer to it fires this reflex, until it is taught to it."""
+        try:
+            vector = self.vector(text)
+        except TooLongError:  # it suited another embedder
+            vector = None
+        counter = example_of(reflex, text, Template((text,)))
+        self._counters.setdefault(reflex, {})[phrase_key(text)] = counter, vector
+
+    def pardon(self, reflex: str, text: str) -> None:
+        """Forgets a rejection."""
+        self._counters.get(reflex, {}).pop(phrase_key(text), None)
+
+    def forms(self, reflex: str) -> list[list[Slot]]:
+        """The slots of each of the reflex's examples, but for those with fixed values."""
+        texts = (text for text in self._index.texts(reflex) if (reflex, text) not in self._fixed)
+        return [one.template.slots if (one := self._worded.get(reflex, text)) else [] for text in texts]
 
     def match(self, text: str, among: Container[str] | None = None) -> Match:
         """The verdict on a stimulus. `among` limits the reflexes that may be chosen."""
         try:
             _check_length(text)
             if not (key := phrase_key(text)):
-                return _novel("the stimulus is blank")
-            if (taught := self._taught_to(key, text, among)) is not None:
-                return Match(taught, 1.0, MatchType.EXACT, "a taught phrase", taught)
-            return self._search(key, text, self.vector(text), among)
+                return novel("the stimulus is blank")
+            if taught := self._taught_to(key, text, among):
+                return _fires(taught[0], 1.0, "a taught phrase", self._fixed.get(taught, {}))
+            found = self._search(Hearing(text, self._worded, self.lists, cache(partial(self.vector, text))))
         except TooLongError as error:
-            return _novel(str(error))
+            return novel(str(error))
+        # The others still compete: a stimulus that means one of them must not fall to the next best.
+        if found.reflex and among is not None and found.reflex not in among:
+            return novel(f"the nearest reflex, {found.reflex}, is not among those asked for", found.reflex)
+        return found
 
     def nearest(self, text: str, count: int) -> list[tuple[str, str, str]]:
         """Up to `count` reflexes, the nearest first, each with its nearest example and the verdict on it."""
@@ -136,76 +174,130 @@ class Matcher:
             vector = self.vector(text)
         except TooLongError:
             return []
-        verdict, found = self.match(text), dict[str, tuple[str, str, str]]()
+        heard = Hearing(text, self._worded, self.lists, lambda: vector)
+        verdict, recall, found = self.match(text), self._recall(heard), dict[str, tuple[str, str, str]]()
         while len(found) < count and (seen := self._index.best(vector, found)):
-            examples = self._examples(seen.reflex, vector)
-            reason = verdict.reason if seen.reflex == verdict.nearest else _objection(text, examples)
-            found[seen.reflex] = seen.reflex, examples[0], reason or "it does not fit well enough"
+            if (name := seen.reflex) == verdict.nearest:
+                reason: str | None = verdict.reason
+            elif name in self._acting:
+                reason = miss.objection if (miss := heard.guess(self._near(name, heard), None)) else None
+            else:
+                reason = recall.objection(text, recall.examples(name))
+            found[name] = (
+                name,
+                self._index.nearest_texts(name, vector, 1)[0],
+                reason or "it does not fit well enough",
+            )
         return list(found.values())
 
-    def _taught_to(self, key: str, text: str, among: Container[str] | None) -> str | None:
-        """The reflex that was taught this very text, or else one with its key. The latest lesson wins."""
+    def _taught_to(self, key: str, text: str, among: Container[str] | None) -> tuple[str, str] | None:
+        """The example that is this very text, or else one with its key. The latest lesson wins."""
         pairs = [
             (reflex, phrase)
             for reflex, phrase in self._taught.get(key, ())
-            if (among is None or reflex in among) and key not in self._rejected.get(reflex, ())
+            if (among is None or reflex in among)
+            and key not in self._counters.get(reflex, ())
+            and not (reflex in self._acting and self._only_asks(text, self._worded.get(reflex, phrase)))
         ]
-        return max(reversed(pairs), key=lambda pair: pair[1] == text)[0] if pairs else None
+        return max(reversed(pairs), key=lambda pair: pair[1] == text) if pairs else None
 
-    def _search(self, key: str, text: str, vector: bytes, among: Container[str] | None) -> Match:
-        if (seen := self._index.best(vector)) is None:
-            return _novel("no reflex has been taught")
-        examples = self._examples(seen.reflex, vector)
-        objection = _objection(text, examples)
-        ruled_out: list[str] = []
-        if objection is not None:
-            if (twin := self._agreeing_twin(text, vector, seen, ruled_out)) is None:
-                # The guard's reason would mislead if the stimulus is about something else altogether.
-                unrelated = self._confidence(seen._replace(rival=0.0)) < SIMILAR_FROM / 2
-                return _novel(_unfitting(seen.reflex) if unrelated else objection, seen.reflex)
-            seen, examples = twin, self._examples(twin.reflex, vector)
+    @staticmethod
+    def _only_asks(text: str, example: Example | None) -> bool:
+        """Whether a question mark makes another kind of utterance of the example's words."""
+        if example is None or "?" not in text:
+            return False
+        return example_of("", text, Template((text,))).utterance.kind != example.utterance.kind
+
+    def _search(self, heard: Hearing) -> Match:
+        verdict = (heard.fit() or heard.paraphrase()) if self._worded else None
+        if verdict and (verdict.cost is None or len(self._worded) == len(self._index)):
+            return self._accounted(heard, verdict)
+        if (seen := self._index.best(heard.vector())) is None:
+            return novel("no reflex has been taught")
+        if verdict and not self._is_as_near(heard, seen.reflex, verdict):
+            return self._accounted(heard, verdict)
+        recall = self._recall(heard)
+        if seen.reflex not in self._acting:
+            seen, confidence, reason = recall.verdict(seen)
+            if seen.reflex not in self._acting:
+                if confidence < SIMILAR_FROM:
+                    return novel(reason, seen.reflex, confidence)
+                return self._recalled(heard, seen, confidence, reason)
+        verdict = heard.guess(self._near(seen.reflex, heard), self._synonyms)
+        if verdict is None or (verdict.is_remote and recall.is_unrelated(seen)):
+            return novel(unfitting(seen.reflex), seen.reflex)
+        return self._accounted(heard, verdict)
+
+    def _is_as_near(self, heard: Hearing, reflex: str, verdict: Verdict) -> bool:
+        """Whether a plain example of a reflex that does not act has the stimulus's words as closely."""
+        (text,) = self._index.nearest_texts(reflex, heard.vector(), 1)
+        if self._worded.get(reflex, text):
+            return False
+        distance = heard.distance(example_of(reflex, text, parse(text, self.lists)))
+        return distance is not None and distance <= (verdict.cost or 0)
+
+    def _accounted(self, heard: Hearing, verdict: Verdict) -> Match:
+        example, reflex = verdict.example, verdict.example.reflex
+        if objection := verdict.objection or self._countered(heard, verdict):
+            return novel(objection, reflex)
+        slots = verdict.slots or self._fixed.get((reflex, example.text), {})
+        if verdict.cost is None:
+            return _fires(reflex, 1.0, f'it fits the template "{one_line(example.text)}"', slots)
+        if (confidence := round(_SAME_WORDS - verdict.cost, 3)) < SIMILAR_FROM:
+            return novel(unfitting(reflex), reflex, max(confidence, 0))
+        return _fires(reflex, confidence, f'close to "{one_line(example.text)}"', slots)
+
+    def _recalled(self, heard: Hearing, seen: Evidence, confidence: float, reason: str) -> Match:
+        """For a reflex that does not act, a value anywhere in the stimulus fills a slot."""
         reflex = seen.reflex
-        # The others still compete: a stimulus that means one of them must not fall to the next best.
-        if among is not None and reflex not in among:
-            return _novel(f"the nearest reflex, {reflex}, is not among those asked for", reflex)
-        if key in self._rejected.get(reflex, ()):
-            return _novel(f"it was rejected for {reflex} in a review", reflex)
-        confidence = self._confidence_among_twins(text, vector, seen, examples[0], ruled_out)
-        if seen.nearest < calibration.NEAR_COPY and swaps_a_word(text, examples):
-            confidence = calibration.doubted(confidence)
-        if confidence < SIMILAR_FROM:
-            return _novel(_unfitting(reflex), reflex, confidence)
-        reason = f'close to "{one_line(examples[0])}"'
-        return Match(reflex, confidence, MatchType.from_confidence(confidence), reason, reflex)
+        for counter, vector in self._counters.get(reflex, {}).values():
+            is_it = phrase_key(counter.text) == phrase_key(heard.text)
+            if is_it or (vector and cosine(vector, heard.vector()) >= seen.nearest):
+                return novel(_rejected(counter), reflex)
+        if not (self._worded.wanted or self._fixed):
+            return _fires(reflex, confidence, reason, {})
+        texts = self._index.nearest_texts(reflex, heard.vector(), _NEAREST_TRIED)
+        filled = [heard.loosely(example) for text in texts if (example := self._worded.get(reflex, text))]
+        choices = [one.slots for one in filled if not one.objection]
+        choices += (
+            self._fixed.get((reflex, text), {}) for text in texts if not self._worded.get(reflex, text)
+        )
+        return (
+            _fires(reflex, confidence, reason, choices[0]) if choices else novel(filled[0].objection, reflex)
+        )
 
-    def _agreeing_twin(
-        self, text: str, vector: bytes, best: Evidence, ruled_out: list[str]
-    ) -> Evidence | None:
-        """A reflex that ties with the contradicted `best`, has a nearer example, and passes the guard."""
-        seen = best
-        while len(ruled_out) < _MOST_TWINS and seen.runner_up and best.score - seen.rival <= _TIE_GAP:
-            ruled_out.append(seen.reflex)
-            seen = self._index.best(vector, ruled_out) or seen
-            if _objection(text, self._examples(seen.reflex, vector)) is None:
-                return seen if seen.nearest >= best.nearest else None
-        return None
+    def _countered(self, heard: Hearing, verdict: Verdict) -> str:
+        """Nearness is counted in words. Where that is a tie or a guess, the embedder decides."""
+        example, cost = verdict.example, verdict.cost or 0.0
+        for key, (counter, vector) in self._counters.get(example.reflex, {}).items():
+            distance = heard.distance(counter)
+            if key == phrase_key(heard.text) or (distance is not None and distance < cost):
+                return _rejected(counter)
+            if distance is not None and distance == cost and example.slots:
+                return _rejected(counter)
+            if vector and (distance == cost or verdict.is_guess):
+                own = self._index.vector_of(example.reflex, example.text)
+                if cosine(vector, heard.vector()) >= cosine(own, heard.vector()):
+                    return _rejected(counter)
+        return ""
 
-    def _confidence_among_twins(
-        self, text: str, vector: bytes, seen: Evidence, example: str, ruled_out: list[str]
-    ) -> float:
-        """A close runner-up casts no doubt if it contradicts both the stimulus and the best `example`."""
-        while self._confidence(seen) < EXACT_FROM and len(ruled_out) < _MOST_TWINS:
-            if seen.runner_up is None or seen.score - seen.rival > _TWIN_GAP:
-                break
-            theirs = self._examples(seen.runner_up, vector)
-            if _objection(text, theirs) is None or _objection(example, theirs) is None:
-                break
-            ruled_out.append(seen.runner_up)
-            seen = self._index.best(vector, ruled_out) or seen
-        return self._confidence(seen)
+    def _near(self, reflex: str, heard: Hearing) -> list[Example]:
+        texts = self._index.nearest_texts(reflex, heard.vector(), _NEAREST_TRIED)
+        return [example for text in texts if (example := self._worded.get(reflex, text))]
 
-    def _confidence(self, seen: Evidence) -> float:
-        return min(round(calibration.confidence(self.embedder.kind, seen), 3), _MOST_UNTAUGHT)
+    def _recall(self, heard: Hearing) -> Recall:
+        def worded(reflex: str, text: str) -> str:
+            if "{" not in text:
+                return text
+            example = self._worded.get(reflex, text)
+            return (
+                example.template.spoken(heard.wording(example))
+                if example
+                else parse(text, self.lists).spoken()
+            )
 
-    def _examples(self, reflex: str, vector: bytes) -> list[str]:
-        return self._index.nearest_texts(reflex, vector, _GUARD_EXAMPLES)
+        return Recall(self._index, self.embedder.kind, heard.text, heard.vector(), worded)
+
+
+def _rejected(counter: Example) -> str:
+    return f'it is nearer to "{one_line(counter.text)}", which was rejected for {counter.reflex}'

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from cns_bridge._moved import keep_old_names
+from cns_bridge.contracts.slots import LONGEST_TEXT, SlotKind, Slots
 from cns_bridge.errors import CnsError
 from cns_bridge.protocol.names import did_you_mean
 from cns_bridge.protocol.text import printable
@@ -15,9 +16,12 @@ if TYPE_CHECKING:
 
 PINCHER = "pincher"
 
-LONGEST = {"reflex": 100, "action": 100, "text": 1000, "reply": 32_000}  # the last fits a spreadsheet's cell
+# A reply fits a spreadsheet's cell.
+LONGEST = {"reflex": 100, "action": 100, "list": 100, "text": 1000, "value": LONGEST_TEXT, "reply": 32_000}
 MOST_LESSONS = 1000  # in one packet
 
+_MOST_SLOTS = 32
+_LIST_NAME = re.compile(r"(?!(?:number|duration|text)$)[^\W\d][\w-]*")
 _UNSTORABLE = re.compile(r"[\0\ud800-\udfff]")
 
 
@@ -43,7 +47,8 @@ def checked(field: str, value: object) -> str:
     text = (value or "").strip()
     if not text:
         raise ReflexError(f"the {field} is empty")
-    if len(text) > LONGEST[field]:
+    # An escaped brace counts once, so that whatever is stored can be exported and taught again.
+    if len(text) - text.count("{{") - text.count("}}") > LONGEST[field]:
         raise ReflexError(f"the {field} is too long: {len(text):,} characters, of at most {LONGEST[field]:,}")
     if _UNSTORABLE.search(text):
         raise ReflexError(f"the {field} holds bytes that are not text: {text!r:.60}")
@@ -52,19 +57,70 @@ def checked(field: str, value: object) -> str:
     return text
 
 
+def checked_slots(slots: object) -> Slots:
+    """Slots as a row or a packet gives them: an object of texts and numbers."""
+    if not isinstance(slots, Mapping) or len(slots) > _MOST_SLOTS:
+        raise ReflexError(f"the slots must be an object with at most {_MOST_SLOTS} keys, not {slots!r:.40}")
+    try:
+        return {
+            name: checked("value", value) if isinstance(value, str) else SlotKind("number").check(name, value)
+            for name, value in slots.items()
+        }
+    except ValueError as error:
+        raise ReflexError(f"a slot must be text or a number: {error}") from None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One way to say a value of a list. With no `value`, it is the value."""
+
+    list: str
+    spoken: str
+    value: str = ""
+
+    def __post_init__(self) -> None:
+        if not _LIST_NAME.fullmatch(name := checked("list", self.list)):
+            raise ReflexError(f"a list's name is one word, and not number, duration or text: {name!r}")
+        if not (self.spoken or self.value):
+            raise ReflexError(f"the list {name} is empty here; give it a value")
+        spoken, value = (
+            checked("value", self.spoken or self.value),
+            checked("value", self.value or self.spoken),
+        )
+        for key, text in (("list", name), ("spoken", spoken), ("value", value)):
+            object.__setattr__(self, key, text)
+
+    @classmethod
+    def parse(cls, name: str, text: str) -> "Entry":
+        """From "VALUE" or "SPOKEN=VALUE"."""
+        spoken, equals, value = checked("value", text).partition("=") if text else ("", "", "")
+        if equals and not (spoken.strip() and value.strip()):
+            raise ReflexError(f"{text!r:.80} must have words on both sides, as in SPOKEN=VALUE")
+        return cls(name, spoken, value)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
 @dataclass(frozen=True)
 class Lesson:
-    """One example of a reflex. With neither `action` nor `reply`, a known reflex keeps what it has."""
+    """One example of a reflex. With neither `action` nor `reply`, a known reflex keeps what it has.
+
+    `slots` are values that a plain example always gives. A `counter` example is one that must not fire it.
+    """
 
     reflex: str
     text: str
     action: str | None = None
     reply: str | None = None
+    slots: Slots = field(default_factory=dict, hash=False)
+    counter: bool = False
 
     def __post_init__(self) -> None:
-        for field, value in list(vars(self).items()):
-            if field in ("reflex", "text") or value is not None:
-                object.__setattr__(self, field, checked(field, value))
+        for name in ("reflex", "text", "action", "reply"):
+            if (value := getattr(self, name)) is not None or name in ("reflex", "text"):
+                object.__setattr__(self, name, checked(name, value))
+        object.__setattr__(self, "slots", checked_slots(self.slots))
         if self.action and self.reply:
             raise ReflexError(f"the reflex {self.reflex!r} has both an action and a reply; give it one")
 
@@ -72,11 +128,19 @@ class Lesson:
     def from_dict(cls, fields: Any) -> "Lesson":
         if not isinstance(fields, Mapping):
             raise ReflexError("a lesson must be an object with text and reflex")
+        if fields.get("not"):
+            if fields.get("text"):
+                raise ReflexError("it has both text and not; give a counter-example a row of its own")
+            return cls(fields.get("reflex", ""), fields["not"], counter=True)
         action, reply = (None if fields.get(name) == "" else fields.get(name) for name in ("action", "reply"))
-        return cls(fields.get("reflex", ""), fields.get("text", ""), action, reply)
+        return cls(fields.get("reflex", ""), fields.get("text", ""), action, reply, fields.get("slots") or {})
 
     def to_dict(self) -> dict[str, Any]:
-        return {"text": self.text, "reflex": self.reflex, "action": self.action, "reply": self.reply}
+        """A counter-example has no `text`, so that a release which knows of none cannot take it for an example."""
+        if self.counter:
+            return {"not": self.text, "reflex": self.reflex}
+        row = {"text": self.text, "reflex": self.reflex, "action": self.action, "reply": self.reply}
+        return {**row, "slots": self.slots} if self.slots else row
 
     def check_action(self, declared: Collection[str]) -> None:
         if self.action and self.action not in declared:
@@ -84,6 +148,13 @@ class Lesson:
                 f"the action {self.action!r} is not declared{did_you_mean(self.action, declared)}; "
                 f"add [actions.{self.action}] to cns.toml and run 'cns reload'"
             )
+
+
+def from_row(fields: Any) -> Lesson | Entry:
+    """A row of a file or of a packet. One with a `list` and no `text` is an entry."""
+    if isinstance(fields, Mapping) and fields.get("list") and not fields.get("text"):
+        return Entry(fields["list"], fields.get("spoken") or "", fields.get("value") or "")
+    return Lesson.from_dict(fields)
 
 
 @dataclass(frozen=True)
@@ -122,6 +193,32 @@ class Review:
     source: str
     last_seen: float
     count: int = 1
+    slots: Slots = field(default_factory=dict, hash=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+class Case(NamedTuple):
+    """A stimulus and the reflex that it should fire, if any. With `slots` of None they are not checked."""
+
+    text: str
+    reflex: str | None
+    slots: Slots | None = None
+
+
+@dataclass(frozen=True)
+class Fire:
+    """A stimulus that fired, in either band. `id` is the stimulus's own."""
+
+    id: str
+    text: str
+    reflex: str
+    match: str
+    confidence: float
+    sender: str
+    time: float
+    slots: Slots = field(default_factory=dict, hash=False)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

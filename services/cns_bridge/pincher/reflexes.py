@@ -15,12 +15,25 @@ from typing import Literal, Self, TypeVar
 from cns_bridge.contracts.chain import CommandChain
 from cns_bridge.contracts.pulse import ReasoningPulse
 from cns_bridge.contracts.reflex import MatchType, PincherHook, ReflexTrigger
-from cns_bridge.contracts.slots import Signature
+from cns_bridge.contracts.slots import Signature, SlotKind, Slots
 from cns_bridge.pincher.embedders import Embedder, load_embedder
 from cns_bridge.pincher.evaluation import Evaluation, evaluate
-from cns_bridge.pincher.matcher import Match, Matcher, phrase_key
-from cns_bridge.pincher.records import Lesson, Reflex, ReflexError, Review, Taught, checked
+from cns_bridge.pincher.lessons import Syllabus, stage
+from cns_bridge.pincher.matcher import Match, Matcher, novel, phrase_key
+from cns_bridge.pincher.records import (
+    Case,
+    Entry,
+    Lesson,
+    Reflex,
+    ReflexError,
+    Review,
+    Taught,
+    checked,
+    checked_slots,
+)
 from cns_bridge.pincher.store import Store
+from cns_bridge.pincher.templates.syntax import escaped, filled, named_in, parse
+from cns_bridge.pincher.templates.values import spoken_key
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import did_you_mean
 
@@ -70,49 +83,105 @@ class Reflexes:
         """Adds examples to a reflex, which is made if it is new. A phrase belongs to the last that got it."""
         return self.learn(Lesson(name, text, action, reply) for text in examples)
 
-    def learn(self, lessons: Iterable[Lesson]) -> Taught:
+    def teach_not(self, name: str, *texts: str) -> Taught:
+        """Adds counter-examples: neither they nor what is nearer to them fires the reflex."""
+        return self.learn(Lesson(name, text, counter=True) for text in texts)
+
+    def slot(self, name: str, *values: str) -> Taught:
+        """Adds to a list, which is made if it is new. "SPOKEN=VALUE" is another way to say a value."""
+        return self.learn(Entry.parse(name, value) for value in values or [""])
+
+    def learn(self, lessons: Iterable[Lesson | Entry]) -> Taught:
         """Teaches all the lessons, or raises ReflexError and teaches none."""
         return finished(self.learning(list(lessons)))
 
-    def learning(self, lessons: Sequence[Lesson]) -> Steps[Taught]:
+    def learning(self, lessons: Sequence[Lesson | Entry]) -> Steps[Taught]:
         """`learn` in short steps, between which the caller may match but must change nothing."""
         if not lessons:
             raise ReflexError("there is nothing to teach; give at least one example")
+        syllabus = Syllabus(self._matcher.lists.spoken, self._known)
+        settled = [syllabus.settle(lesson) for lesson in sorted(lessons, key=stage)]
+        for warning in syllabus.warnings:
+            log.warning("%s", warning)
+        wanted = {one.text: one for one in settled if isinstance(one, Lesson) and not one.counter}
         owners: dict[str, str | None] = {}
         vectors: dict[str, bytes] = {}
-        wanted = {lesson.text: lesson.reflex for lesson in lessons}
-        for text, name in wanted.items():
-            if (owner := self.store.owner(text)) != name:
-                owners[text], vectors[text] = owner, self._vector(text)
+        for text, lesson in wanted.items():
+            owners[text] = self.store.owner(text)
+            if owners[text] != lesson.reflex or lesson.slots:
+                vectors[text] = self._vector(text)
             yield
         growth = sum(owner is None for owner in owners.values())
         if growth and sum(reflex.examples for reflex in self) + growth > self._max_examples:
             raise ReflexError(f"there is no room for more examples (max_examples = {self._max_examples})")
-        taught = self.store.teach(lessons, self.embedder.name, vectors.items())
-        for text, owner in owners.items():
-            if owner:
+        taught = self.store.teach(settled, self.embedder.name, vectors.items())
+        for text in vectors:
+            if owner := owners[text]:
                 self._matcher.discard(owner, text)
-        self._refresh({lesson.reflex for lesson in lessons}.union(filter(None, owners.values())))
-        for text, vector in vectors.items():
-            self._matcher.add(wanted[text], text, vector)
+        self._refresh(
+            {one.reflex for one in settled if isinstance(one, Lesson)}.union(filter(None, owners.values()))
+        )
+        for one in settled:
+            if isinstance(one, Entry):
+                self._matcher.lists.add(one.list, one.spoken, one.value)
+            elif one.counter:
+                self._matcher.reject(one.reflex, one.text)
+            elif one is wanted[one.text] and one.text in vectors:
+                self._matcher.add(one.reflex, one.text, vectors[one.text], slots=one.slots)
+            elif not (template := parse(one.text)).slots:
+                self._matcher.pardon(one.reflex, template.spoken())
             yield
         return taught
 
     def forget(self, name: str, *examples: str) -> int:
-        """Removes those examples, or with none the whole reflex. Returns how many examples went."""
-        had, texts = self[name].examples, sorted({checked("text", text) for text in examples})
-        for text in texts:
-            if self.store.owner(text) != name:
-                raise ReflexError(f"{text!r:.80} is not an example of {name!r}; see 'cns reflex list NAME'")
-        self.store.forget(name, texts or None)
+        """Removes those examples or counter-examples, or with none the whole reflex. Returns how many went."""
+        had, texts, pardoned = self[name].examples, set[str](), set[str]()
+        rejected = {phrase_key(text) for reflex, text in self.store.rejections() if reflex == name}
+        for given in {checked("text", text) for text in examples}:
+            if known := [text for text in (given, escaped(given)) if self.store.owner(text) == name]:
+                texts.add(known[0])
+            elif phrase_key(given) in rejected:
+                pardoned.add(given)
+            else:
+                raise ReflexError(f"{given!r:.80} is not an example of {name!r}; see 'cns reflex list NAME'")
+        self.store.forget(name, sorted(texts) if examples else None, pardoned)
         for text in texts:
             self._matcher.discard(name, text)
+        for text in pardoned:
+            self._matcher.pardon(name, text)
         self._refresh([name])
-        return len(texts) or had
+        return len(texts) + len(pardoned) or had
+
+    def unlist(self, name: str, *values: str) -> int:
+        """Removes those values or ways to say one, or with none the whole list. Returns how many entries went."""
+        if not (entries := self.store.entries(name)):
+            raise ReflexError(
+                f"there is no list {name!r:.110}{did_you_mean(name, self._matcher.lists.spoken)}"
+            )
+        gone = set() if values else set(entries)
+        for value in values:
+            said = Entry.parse(name, value).spoken
+            key = spoken_key(said)
+            if not (found := [one for one in entries if one.value == said or spoken_key(one.spoken) == key]):
+                raise ReflexError(f"{said!r:.80} is not in the list {name}")
+            gone.update(found)
+        if len(gone) == len(entries) and (user := self.store.user_of(name)):
+            raise ReflexError(
+                f"that would leave the list {name} empty, and {user!r:.80} uses it; forget that first"
+            )
+        self.store.unlist(gone)
+        for entry in gone:
+            self._matcher.lists.discard(name, entry.spoken)
+        return len(gone)
 
     def match(self, text: str) -> Match:
-        """The best reflex, the confidence, the band and the reason. Fires nothing."""
-        return self._matcher.match(text)
+        """The best reflex, the confidence, the band, the reason and the slots. Fires nothing."""
+        return self._complete(self._matcher.match(text))
+
+    def reply(self, found: Match) -> str | None:
+        """What the reflex that fired replies, with the slots filled in."""
+        reply = self[found.reflex].reply if found.reflex else None
+        return reply and filled(reply, found.slots)
 
     def process(self, text: str) -> CommandChain | ReasoningPulse | str:
         """What the stimulus leads to: a chain to run, a reflex's reply, or a pulse if it is novel."""
@@ -121,13 +190,14 @@ class Reflexes:
             return PincherHook.escalate(text, found.confidence)
         reflex = self[found.reflex]
         return (
-            reflex.reply or ReflexTrigger(reflex.name, found.match, found.confidence, reflex.action).chain()
+            self.reply(found)
+            or ReflexTrigger(reflex.name, found.match, found.confidence, reflex.action).chain()
         )
 
     def lookup(self, question: str) -> tuple[Match, str | None]:
         """The best of the reflexes that only reply, and its text if the match is exact."""
-        found = self._matcher.match(question, among={reflex.name for reflex in self if reflex.reply})
-        return found, self[found.reflex].reply if found.reflex and found.match == MatchType.EXACT else None
+        found = self._complete(self._matcher.match(question, among={one.name for one in self if one.reply}))
+        return found, self.reply(found) if found.match == MatchType.EXACT else None
 
     def nearest(self, text: str, count: int) -> list[dict[str, str | None]]:
         """The nearest reflexes, each with its action, its nearest example, and why it does not fire."""
@@ -138,10 +208,16 @@ class Reflexes:
 
     def signature(self, action: str) -> Signature:
         """The slots that the examples give to an action."""
-        return Signature()
+        forms: list[dict[str, SlotKind]] = []
+        for reflex in self:
+            for slots in self._matcher.forms(reflex.name) if reflex.action == action else ():
+                if (form := {slot.name: slot.kind for slot in slots}) not in forms:
+                    forms.append(form)
+        names = {kind.list for form in forms for kind in form.values() if kind.list}
+        return Signature(forms or [{}], {name: self.store.values(name) for name in sorted(names)})
 
-    def evaluate(self, cases: Iterable[tuple[str, str | None]]) -> Evaluation:
-        """A case is a text and the reflex that it should fire, or None if it should fire none."""
+    def evaluate(self, cases: Iterable[tuple[str, str | None] | Case]) -> Evaluation:
+        """A case is a text and the reflex that it should fire, or None if it should fire none; then any slots."""
         return evaluate(self._matcher, cases)
 
     def lessons(self) -> list[Lesson]:
@@ -164,31 +240,56 @@ class Reflexes:
             found.confidence,
             sender,
             time.time(),
+            slots=found.slots,
         )
         self.store.flag(review, self._max_reviews)
 
-    def propose(self, text: str, reply: str | None, action: str | None = None, source: str = "") -> None:
+    def propose(
+        self,
+        text: str,
+        reply: str | None,
+        action: str | None = None,
+        source: str = "",
+        slots: Slots | None = None,
+    ) -> None:
         """Puts an answer up for review, unless the text leads to it already. An action wins over a reply."""
-        text = checked("text", text)
+        text, slots = checked("text", text), checked_slots(slots or {}) if action else {}
         name = "-".join(re.findall(r"\w+", text.lower()))[:48].rstrip("-") or "answer"
         lesson = Lesson(name, text, action, None if action else reply or "")
-        self._vector(lesson.text)  # what could not be confirmed is not proposed
-        known = self.store.owner(lesson.text)
-        if known and (self[known].action, self[known].reply) == (lesson.action, lesson.reply):
+        self._vector(escaped(text))  # what could not be confirmed is not proposed
+        known = self.store.owner(escaped(text))
+        if known and (self[known].action, self[known].reply) == (
+            lesson.action,
+            lesson.reply and escaped(lesson.reply),
+        ):
             return
-        review_id = derived_id("proposal", phrase_key(text), lesson.action or "", lesson.reply or "")
+        values = (f"{key}={value}" for key, value in sorted(slots.items()))
+        review_id = derived_id("proposal", phrase_key(text), lesson.action or "", lesson.reply or "", *values)
         review = Review(
-            review_id, "proposal", lesson.text, name, lesson.action, lesson.reply, None, source, time.time()
+            review_id,
+            "proposal",
+            text,
+            name,
+            lesson.action,
+            lesson.reply,
+            None,
+            source,
+            time.time(),
+            slots=slots,
         )
         self.store.flag(review, self._max_reviews)
 
     def confirm(self, review_id: str, name: str | None = None) -> Lesson:
         """Makes the text an example: of `name`, else of the reflex that fired, else of a new one."""
         review = self.store.review(review_id)
+        text = escaped(review.text)
         if name in self._known or review.kind == "similar":
-            lesson = Lesson(self[name or review.reflex].name, review.text)
+            reflex = self[name or review.reflex]
+            keeps = reflex.name == review.reflex or (reflex.action and reflex.action == review.action)
+            lesson = Lesson(reflex.name, text, slots=review.slots if keeps else {})
         else:
-            lesson = Lesson(name or self._unused(review.reflex), review.text, review.action, review.reply)
+            reply = review.reply and escaped(review.reply)
+            lesson = Lesson(name or self._unused(review.reflex), text, review.action, reply, review.slots)
         self.learn([lesson])
         return lesson
 
@@ -198,9 +299,17 @@ class Reflexes:
         if review.kind == "proposal":
             self.store.decline(review, self._max_reviews)
         else:
-            self.store.reject(review.reflex, review.text)
-            self._matcher.reject(review.reflex, review.text)
+            self.teach_not(review.reflex, review.text)
         return review
+
+    def wrong(self, stimulus_id: str) -> Lesson:
+        """Makes a stimulus that fired a counter-example of that reflex."""
+        if (fire := self.store.fire(stimulus_id)) is None:
+            raise ReflexError(
+                f"no recent fire has the id {stimulus_id!r:.60}; see 'cns reflex review --recent'"
+            )
+        self.learn([lesson := Lesson(fire.reflex, fire.text, counter=True)])
+        return lesson
 
     def close(self) -> None:
         self.store.close()
@@ -226,30 +335,42 @@ class Reflexes:
         self.close()
 
     def _load(self) -> None:
+        for entry in self.store.entries():
+            self._matcher.lists.add(entry.list, entry.spoken, entry.value)
+        for reflex in self:
+            self._matcher.set_acting(reflex.name, bool(reflex.action))
         missing = []
-        for name, text, vector in self.store.examples(self.embedder.name):
+        for name, text, vector, slots in self.store.examples(self.embedder.name):
             if vector is None:
-                missing.append((name, text))
+                missing.append((name, text, slots))
             else:
-                self._matcher.add(name, text, vector)
+                self._matcher.add(name, text, vector, slots=slots)
         for start in range(0, len(missing), _CACHED_AT_ONCE):
             made = []
-            for name, text in missing[start : start + _CACHED_AT_ONCE]:
+            for name, text, slots in missing[start : start + _CACHED_AT_ONCE]:
                 try:
                     vector = self._vector(text)
                 except ReflexError as error:  # it suited the embedder that it was taught with
                     log.warning("an example of %r is left out: %s", name, error)
                     continue
                 made.append((text, vector))
-                self._matcher.add(name, text, vector)
+                self._matcher.add(name, text, vector, slots=slots)
             if not self.store.read_only:
                 self.store.cache(self.embedder.name, made)
         for name, text in self.store.rejections():
             self._matcher.reject(name, text)
 
+    def _complete(self, found: Match) -> Match:
+        """Novel if the reply needs a slot that only the reflex's other examples give."""
+        if found.reflex and "{" in (reply := self[found.reflex].reply or ""):
+            taught = {slot.name for form in self._matcher.forms(found.reflex) for slot in form}
+            for name in sorted(named_in(reply) & taught - found.slots.keys()):
+                return novel(f"{name} is missing, and the reply of {found.reflex} needs it", found.reflex)
+        return found
+
     def _vector(self, text: str) -> bytes:
         try:
-            return self._matcher.vector(text)
+            return self._matcher.vector(parse(text).spoken())
         except ValueError as error:
             raise ReflexError(f"{text!r:.60} cannot be an example: {error}") from None
 
@@ -257,6 +378,7 @@ class Reflexes:
         for name in names:
             if reflex := self.store.reflex(name):
                 self._known[name] = reflex
+                self._matcher.set_acting(name, bool(reflex.action))
             elif self._known.pop(name, None):
                 self._matcher.remove(name)
 

@@ -138,7 +138,9 @@ class Pincher(MailService):
         data = packet.body.data
         try:
             source = "human" if data.get("source") == "human" else "repeated"
-            self._reflexes.propose(data.get("text", ""), data.get("reply"), data.get("action"), source)
+            self._reflexes.propose(
+                data.get("text", ""), data.get("reply"), data.get("action"), source, data.get("slots")
+            )
         except ReflexError as error:  # many a question is too long to be a reflex, which is nobody's fault
             log.info("proposal %r is not listed: %s", packet.header.packet_id, error)
 

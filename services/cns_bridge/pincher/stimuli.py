@@ -19,7 +19,8 @@ from cns_bridge.contracts.reflex import MatchType, PincherHook
 from cns_bridge.contracts.schemas import MATCH_SCHEMA, PULSE_SCHEMA, REFLEX_SCHEMA
 from cns_bridge.errors import LimitError
 from cns_bridge.pincher.arc import OUTCOMES, decide, staleness
-from cns_bridge.pincher.records import PINCHER, ReflexError, match_fields
+from cns_bridge.pincher.matcher import Match
+from cns_bridge.pincher.records import PINCHER, Fire, ReflexError, checked, match_fields
 from cns_bridge.pincher.reflexes import Reflexes
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent
@@ -86,12 +87,16 @@ class Stimuli:
         elif decision.outcome == "fired":
             self._fire(packet, fields, reflex.action, (first_seen or now) + settings.pincher.max_age)
         else:
-            said = reflex.reply if decision.outcome == "replied" else f"refused: {decision.reason}"
+            said = (
+                self._reflexes.reply(found)
+                if decision.outcome == "replied"
+                else f"refused: {decision.reason}"
+            )
             self._agent.transport.send(self._answer(packet, said or "", fields))
 
-        if found.match == MatchType.SIMILAR and decision.outcome in ("fired", "replied"):
+        if decision.outcome in ("fired", "replied"):
             with suppress(ReflexError):  # it has fired, though its text could not be an example
-                self._reflexes.flag(text, found, sender)
+                self._note(packet, found, now)
         self._counts[decision.outcome] += 1
         self._outcomes[decision.outcome].inc()
         self._bands[found.match.value].inc()
@@ -139,6 +144,24 @@ class Stimuli:
             "latency_p50_seconds": taken[len(taken) // 2] if taken else None,
             "latency_p99_seconds": taken[len(taken) * 99 // 100] if taken else None,
         }
+
+    def _note(self, stimulus: Packet, found: Match, now: float) -> None:
+        text, sender = checked("text", stimulus.body.message), stimulus.header.origin_id
+        stimulus_id = stimulus.header.packet_id.encode(errors="replace").decode()
+        self._reflexes.store.note_fire(
+            Fire(
+                stimulus_id,
+                text,
+                found.reflex or "",
+                found.match.value,
+                found.confidence,
+                sender,
+                now,
+                found.slots,
+            )
+        )
+        if found.match == MatchType.SIMILAR:
+            self._reflexes.flag(text, found, sender)
 
     def _fire(self, stimulus: Packet, fields: dict[str, Any], action: str | None, expires: float) -> None:
         data = {**fields, **_origin(stimulus), "action": action, "expires": expires}

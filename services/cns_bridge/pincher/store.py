@@ -4,47 +4,40 @@ Texts are the record. Vectors are a cache, kept for each embedder and removed wi
 method that writes is one transaction, so a crash leaves it done or not done.
 """
 
+import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import astuple
 from pathlib import Path
+from typing import Any
 
-from cns_bridge.bus.fs.database import Format, open_database, open_snapshot
+from cns_bridge.bus.fs.database import open_database, open_snapshot
 from cns_bridge.bus.home import Home
+from cns_bridge.contracts.slots import Slots
 from cns_bridge.pincher.matcher import phrase_key
-from cns_bridge.pincher.records import PINCHER, Lesson, Reflex, ReflexError, Review, Taught
+from cns_bridge.pincher.records import PINCHER, Entry, Fire, Lesson, Reflex, ReflexError, Review, Taught
+from cns_bridge.pincher.tables import FORMAT
+from cns_bridge.pincher.templates.syntax import parse
+from cns_bridge.pincher.templates.values import spoken_key
 
-_TABLES = """
-    CREATE TABLE reflexes (name TEXT PRIMARY KEY, action TEXT, reply TEXT);
-    CREATE TABLE examples (
-        id INTEGER PRIMARY KEY, text TEXT NOT NULL UNIQUE, reflex TEXT NOT NULL REFERENCES reflexes ON DELETE CASCADE
-    );
-    CREATE INDEX examples_of ON examples (reflex);
-    CREATE TABLE vectors (
-        example INTEGER REFERENCES examples ON DELETE CASCADE, embedder TEXT, vector BLOB NOT NULL,
-        PRIMARY KEY (example, embedder)
-    );
-    CREATE TABLE rejections (
-        reflex TEXT REFERENCES reflexes ON DELETE CASCADE, key TEXT, text TEXT NOT NULL,
-        PRIMARY KEY (reflex, key)
-    );
-    CREATE TABLE reviews (
-        id TEXT PRIMARY KEY, kind TEXT, text TEXT, reflex TEXT, action TEXT, reply TEXT, confidence REAL,
-        source TEXT, last_seen REAL, count INTEGER, key TEXT, state TEXT
-    );
-    CREATE INDEX reviews_of ON reviews (key);
-    CREATE INDEX reviews_by_age ON reviews (state, kind, last_seen);
-    CREATE TABLE escalations (id TEXT UNIQUE, sender TEXT, stimulus TEXT);
-"""
-_FORMAT = Format([_TABLES], "restore it, or move it away and import the reflexes again")
-_REVIEW = "id, kind, text, reflex, action, reply, confidence, source, last_seen, count"
+_REVIEW = "id, kind, text, reflex, action, reply, confidence, source, last_seen, count, slots"
 _MOST_ESCALATIONS = 100_000
+_MOST_FIRES = 10_000
 
 
 def store_file(home: Home) -> Path:
     return home.state / PINCHER / "reflexes.sqlite"
+
+
+def _loaded(row: Sequence[Any]) -> Any:
+    """A row whose last column is slots."""
+    return *row[:-1], json.loads(row[-1]) if row[-1] else {}
+
+
+def _dumped(record: Review | Fire) -> tuple[object, ...]:
+    *row, slots = vars(record).values()
+    return *row, json.dumps(slots) if slots else None
 
 
 class Store:
@@ -53,9 +46,9 @@ class Store:
     def __init__(self, path: Path | None = None, *, flush: bool = True, read_only: bool = False) -> None:
         self.read_only, self._flush = read_only, flush
         if path and read_only:
-            self._db = open_snapshot(path, _FORMAT)
+            self._db = open_snapshot(path, FORMAT)
         else:
-            self._db = open_database(path, _FORMAT, "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON;")
+            self._db = open_database(path, FORMAT, "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON;")
 
     def close(self) -> None:
         self._db.close()
@@ -76,22 +69,45 @@ class Store:
     def lessons(self) -> Iterator[Lesson]:
         """Lessons that would teach the same reflexes again."""
         rows = self._db.execute(
-            "SELECT reflex, text, action, reply FROM examples JOIN reflexes ON name = reflex ORDER BY name, id"
+            "SELECT reflex, text, action, reply, slots FROM examples JOIN reflexes ON name = reflex"
+            " ORDER BY name, id"
         )
-        return (Lesson(*row) for row in rows)
+        return (Lesson(*_loaded(row)) for row in rows)
+
+    def entries(self, name: str | None = None) -> list[Entry]:
+        """Of one list, or of all."""
+        query = "SELECT list, spoken, value FROM entries WHERE ?1 IS NULL OR list = ?1 ORDER BY list, rowid"
+        return [Entry(*row) for row in self._db.execute(query, (name,))]
+
+    def values(self, name: str) -> list[str]:
+        rows = self._db.execute("SELECT value FROM entries WHERE list = ? ORDER BY rowid", (name,))
+        return list(dict.fromkeys(value for (value,) in rows))
+
+    def everything(self) -> list[Lesson | Entry]:
+        """The lists, the examples and the counter-examples, in an order that teaches them again."""
+        counters = (Lesson(name, text, counter=True) for name, text in self.rejections())
+        return [*self.entries(), *self.lessons(), *counters]
+
+    def user_of(self, name: str) -> str | None:
+        """A template that takes a value of that list."""
+        for (text,) in self._db.execute("SELECT text FROM examples WHERE instr(text, ?)", (name,)):
+            if any(slot.kind.list == name for slot in parse(text).slots):
+                return str(text)
+        return None
 
     def owner(self, text: str) -> str | None:
         """The reflex that has this example."""
         row = self._db.execute("SELECT reflex FROM examples WHERE text = ?", (text,)).fetchone()
         return row[0] if row else None
 
-    def examples(self, embedder: str) -> Iterator[tuple[str, str, bytes | None]]:
-        """Each example's reflex, text and cached vector."""
-        return self._db.execute(
-            "SELECT reflex, text, vector FROM examples"
+    def examples(self, embedder: str) -> Iterator[tuple[str, str, bytes | None, Slots]]:
+        """Each example's reflex, text, cached vector and fixed slots."""
+        rows = self._db.execute(
+            "SELECT reflex, text, vector, slots FROM examples"
             " LEFT JOIN vectors ON example = id AND embedder = ? ORDER BY id",
             (embedder,),
         )
+        return map(_loaded, rows)
 
     def rejections(self) -> list[tuple[str, str]]:
         return self._db.execute("SELECT reflex, text FROM rejections").fetchall()
@@ -100,51 +116,65 @@ class Store:
         with self._writing(flush=False):
             self._cache(embedder, vectors)
 
-    def teach(self, lessons: Sequence[Lesson], embedder: str, vectors: Iterable[tuple[str, bytes]]) -> Taught:
+    def teach(
+        self, lessons: Sequence[Lesson | Entry], embedder: str, vectors: Iterable[tuple[str, bytes]]
+    ) -> Taught:
+        """The lessons must be settled, and in order."""
         counts: Counter[str] = Counter()
-        losers = set()
-        with self._writing() as db:
+        losers: set[str] = set()
+        with self._writing():
             for lesson in lessons:
-                name, key, known = lesson.reflex, phrase_key(lesson.text), self.owner(lesson.text)
-                db.execute("INSERT OR IGNORE INTO reflexes (name) VALUES (?)", (name,))
-                if lesson.action or lesson.reply:
-                    effect = (lesson.action, lesson.reply, name)
-                    db.execute("UPDATE reflexes SET action = ?, reply = ? WHERE name = ?", effect)
-                db.execute("DELETE FROM rejections WHERE reflex = ? AND key = ?", (name, key))
-                db.execute("DELETE FROM reviews WHERE key = ?", (key,))
-                counts["added" if not known else "known" if known == name else "moved"] += 1
-                if known and known != name:
-                    losers.add(known)
-                    db.execute("DELETE FROM examples WHERE text = ?", (lesson.text,))
-                db.execute("INSERT OR IGNORE INTO examples VALUES (NULL, ?, ?)", (lesson.text, name))
+                if isinstance(lesson, Entry):
+                    counts[self._add_entry(lesson)] += 1
+                elif lesson.counter:
+                    counts[self._add_rejection(lesson.reflex, lesson.text)] += 1
+                else:
+                    counts[self._add_example(lesson, losers)] += 1
             for name in losers:
                 self._drop_if_empty(name)
             self._cache(embedder, vectors)
         return Taught(**counts)
 
-    def forget(self, name: str, texts: Sequence[str] | None = None) -> None:
-        """Removes those examples, or all. A reflex goes with its last example."""
+    def unlist(self, entries: Iterable[Entry]) -> None:
+        with self._writing() as db:
+            rows = ((entry.list, entry.spoken) for entry in entries)
+            db.executemany("DELETE FROM entries WHERE list = ? AND spoken = ?", rows)
+
+    def forget(self, name: str, texts: Sequence[str] | None = None, pardoned: Iterable[str] = ()) -> None:
+        """Removes those examples, or all, and the `pardoned` rejections. A reflex goes with its last example."""
         with self._writing() as db:
             if texts is None:
                 db.execute("DELETE FROM examples WHERE reflex = ?", (name,))
+            rows = ((name, phrase_key(text)) for text in pardoned)
+            db.executemany("DELETE FROM rejections WHERE reflex = ? AND key = ?", rows)
             for text in texts or ():
                 db.execute("DELETE FROM examples WHERE reflex = ? AND text = ?", (name, text))
             self._drop_if_empty(name)
 
-    def reject(self, name: str, text: str) -> None:
-        key = phrase_key(text)
-        with self._writing() as db:
-            db.execute("INSERT OR IGNORE INTO rejections VALUES (?, ?, ?)", (name, key, text))
-            db.execute("DELETE FROM reviews WHERE kind = 'similar' AND reflex = ? AND key = ?", (name, key))
+    def note_fire(self, fire: Fire) -> None:
+        with self._writing(flush=False) as db:
+            row = db.execute("INSERT INTO fires VALUES (?, ?, ?, ?, ?, ?, ?, ?)", _dumped(fire)).lastrowid
+            db.execute("DELETE FROM fires WHERE rowid <= ? - ?", (row, _MOST_FIRES))
+
+    def fires(self, count: int = _MOST_FIRES) -> list[Fire]:
+        """The latest, oldest first."""
+        rows = self._db.execute("SELECT * FROM fires ORDER BY rowid DESC LIMIT ?", (count,)).fetchall()
+        return [Fire(*_loaded(row)) for row in reversed(rows)]
+
+    def fire(self, stimulus_id: str) -> Fire | None:
+        row = self._db.execute(
+            "SELECT * FROM fires WHERE id = ? ORDER BY rowid DESC", (stimulus_id,)
+        ).fetchone()
+        return Fire(*_loaded(row)) if row else None
 
     def reviews(self) -> list[Review]:
         rows = self._db.execute(f"SELECT {_REVIEW} FROM reviews WHERE state = 'open' ORDER BY rowid")
-        return [Review(*row) for row in rows]
+        return [Review(*_loaded(row)) for row in rows]
 
     def review(self, review_id: str) -> Review:
         query = f"SELECT {_REVIEW} FROM reviews WHERE state = 'open' AND id = ?"
         if row := self._db.execute(query, (review_id,)).fetchone():
-            return Review(*row)
+            return Review(*_loaded(row))
         raise ReflexError(f"nothing with the id {review_id!r:.60} awaits review; see 'cns reflex review'")
 
     def count_reviews(self) -> int:
@@ -154,9 +184,9 @@ class Store:
         """Adds it, or counts it again. Of each kind, the `most` that were seen last are kept."""
         with self._writing(flush=review.kind == "proposal") as db:
             db.execute(
-                "INSERT INTO reviews VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'open')"
+                f"INSERT INTO reviews ({_REVIEW}, key, state) VALUES ({'?, ' * 12}'open')"
                 " ON CONFLICT (id) DO UPDATE SET count = count + 1, last_seen = excluded.last_seen",
-                (*astuple(review), phrase_key(review.text)),
+                (*_dumped(review), phrase_key(review.text)),
             )
             self._trim("open", review.kind, most)
 
@@ -181,6 +211,42 @@ class Store:
         query = "SELECT sender, stimulus FROM escalations WHERE id = ?"
         row = self._db.execute(query, (packet_id,)).fetchone() if packet_id.isascii() else None
         return (row[0], row[1].decode(errors="surrogatepass")) if row else None
+
+    def _add_example(self, lesson: Lesson, losers: set[str]) -> str:
+        db, name, known = self._db, lesson.reflex, self.owner(lesson.text)
+        db.execute("INSERT OR IGNORE INTO reflexes (name) VALUES (?)", (name,))
+        if lesson.action or lesson.reply:
+            db.execute(
+                "UPDATE reflexes SET action = ?, reply = ? WHERE name = ?",
+                (lesson.action, lesson.reply, name),
+            )
+        if not (template := parse(lesson.text)).slots:
+            key = phrase_key(template.spoken())
+            db.execute("DELETE FROM rejections WHERE reflex = ? AND key = ?", (name, key))
+            db.execute("DELETE FROM reviews WHERE key = ?", (key,))
+        if known and known != name:
+            losers.add(known)
+            db.execute("DELETE FROM examples WHERE text = ?", (lesson.text,))
+        db.execute(
+            "INSERT INTO examples VALUES (NULL, ?, ?, ?)"
+            " ON CONFLICT (text) DO UPDATE SET slots = coalesce(excluded.slots, slots)",
+            (lesson.text, name, json.dumps(lesson.slots) if lesson.slots else None),
+        )
+        return "added" if not known else "known" if known == name else "moved"
+
+    def _add_rejection(self, name: str, text: str) -> str:
+        db, key = self._db, phrase_key(text)
+        db.execute("DELETE FROM reviews WHERE kind = 'similar' AND reflex = ? AND key = ?", (name, key))
+        added = db.execute("INSERT OR IGNORE INTO rejections VALUES (?, ?, ?)", (name, key, text)).rowcount
+        return "added" if added else "known"
+
+    def _add_entry(self, entry: Entry) -> str:
+        changed = self._db.execute(
+            "INSERT INTO entries VALUES (?1, ?2, ?3, ?4)"
+            " ON CONFLICT (list, key) DO UPDATE SET spoken = ?3, value = ?4 WHERE value != ?4",
+            (entry.list, " ".join(spoken_key(entry.spoken)), entry.spoken, entry.value),
+        ).rowcount
+        return "added" if changed else "known"
 
     def _cache(self, embedder: str, vectors: Iterable[tuple[str, bytes]]) -> None:
         self._db.executemany(

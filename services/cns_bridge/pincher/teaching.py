@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from cns_bridge.contracts.schemas import REFLEX_FORGET_SCHEMA, TEACH_SCHEMA, VERDICT_SCHEMA
-from cns_bridge.pincher.records import MOST_LESSONS, Lesson, ReflexError, checked
+from cns_bridge.pincher.records import MOST_LESSONS, Lesson, ReflexError, checked, from_row
 from cns_bridge.pincher.reflexes import Reflexes, Steps
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.settings import Settings
@@ -23,14 +23,19 @@ def change(packet: Packet, reflexes: Reflexes, settings: Settings) -> Steps[Repl
         return _forget(data, reflexes)
     if packet.body.schema == VERDICT_SCHEMA:
         return _verdict(data, reflexes, settings)
-    lessons = [Lesson.from_dict(fields) for fields in _listed(data, "lessons")]
+    lessons = [from_row(fields) for fields in _listed(data, "lessons")]
     for lesson in lessons:
-        lesson.check_action(settings.actions)
+        if isinstance(lesson, Lesson):
+            lesson.check_action(settings.actions)
     taught = yield from reflexes.learning(lessons)
     return f"taught: {taught.added + taught.moved} new, {taught.known} known", asdict(taught)
 
 
 def _forget(data: dict[str, Any], reflexes: Reflexes) -> Reply:
+    if "list" in data:
+        name = checked("list", data["list"])
+        gone = reflexes.unlist(name, *_listed(data, "values"))
+        return f"Removed {gone:,} from the list {name}.", {"list": name, "removed": gone}
     name = checked("reflex", data.get("reflex"))
     gone = reflexes.forget(name, *_listed(data, "examples"))
     left = reflexes[name].examples if name in reflexes else 0
@@ -39,7 +44,12 @@ def _forget(data: dict[str, Any], reflexes: Reflexes) -> Reply:
 
 
 def _verdict(data: dict[str, Any], reflexes: Reflexes, settings: Settings) -> Reply:
-    review, verdict = reflexes.store.review(checked("text", data.get("id"))), data.get("verdict")
+    given, verdict = checked("text", data.get("id")), data.get("verdict")
+    if verdict == "wrong":
+        lesson = reflexes.wrong(given)
+        said = f"Neither {lesson.text!r} nor what is nearer to it will fire {lesson.reflex} again."
+        return said, {"id": given, "verdict": verdict, "text": lesson.text, "reflex": lesson.reflex}
+    review = reflexes.store.review(given)
     name = review.reflex
     if verdict == "confirm":
         if review.kind == "proposal":
@@ -54,7 +64,7 @@ def _verdict(data: dict[str, Any], reflexes: Reflexes, settings: Settings) -> Re
         )
         said = f"{review.text!r} {fate} again."
     else:
-        raise ReflexError(f"the verdict must be 'confirm' or 'reject', not {verdict!r:.40}")
+        raise ReflexError(f"the verdict must be 'confirm', 'reject' or 'wrong', not {verdict!r:.40}")
     return said, {"id": review.id, "verdict": verdict, "text": review.text, "reflex": name}
 
 

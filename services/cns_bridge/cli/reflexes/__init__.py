@@ -2,7 +2,7 @@
 
 import click
 
-from cns_bridge.cli.reflexes import reading, review, teaching
+from cns_bridge.cli.reflexes import reading, review, scoring, slots, teaching
 from cns_bridge.cli.session import shared_options
 
 
@@ -10,13 +10,15 @@ from cns_bridge.cli.session import shared_options
     params=shared_options(),
     commands=[
         teaching.teach,
+        slots.slot,
         teaching.import_file,
         teaching.forget,
         reading.list_reflexes,
         reading.export,
         reading.match,
-        reading.evaluate,
+        scoring.evaluate,
         review.review,
+        review.wrong,
     ],
 )
 def reflex() -> None:

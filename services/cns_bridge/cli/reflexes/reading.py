@@ -1,29 +1,29 @@
-"""cns reflex list, export, match and eval. None needs the services."""
+"""cns reflex list, export and match. None needs the services."""
 
 import io
+import json
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Literal
 
 import click
 
 from cns_bridge.cli import render
-from cns_bridge.cli.progress import track
-from cns_bridge.cli.reflexes.access import parsed, stored
+from cns_bridge.cli.reflexes.access import stored
+from cns_bridge.cli.reflexes.teaching import counted_lessons
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import CnsError, MalformedError
-from cns_bridge.pincher.files import MOST_BYTES, read_cases, read_lessons, write_lessons
-from cns_bridge.pincher.homes import embedder_of, open_reflexes
-from cns_bridge.pincher.records import Reflex, Review, match_fields
+from cns_bridge.pincher.files import MOST_BYTES, write_lessons
+from cns_bridge.pincher.homes import open_reflexes
+from cns_bridge.pincher.records import Lesson, Reflex, Review, match_fields
 from cns_bridge.protocol.names import did_you_mean
 from cns_bridge.protocol.signed import decode_text
 from cns_bridge.protocol.text import one_line, printable
 from cns_bridge.runtime.settings import settings_of
 
 _NONE_YET = "No reflex has been taught; see 'cns reflex teach --help'."
-_CONFUSIONS_SHOWN = 5
 
 
 def effect(of: Reflex | Review) -> str:
@@ -43,12 +43,16 @@ def list_reflexes(session: Session, name: str | None) -> None:
     """
     with stored(session) as store:
         reflexes = {reflex.name: reflex for reflex in store.reflexes()}
-        lessons = [lesson for lesson in store.lessons() if lesson.reflex == name] if name else []
+        lessons = (
+            [one for one in store.everything() if isinstance(one, Lesson) and one.reflex == name]
+            if name
+            else []
+        )
     if name is not None:
         if name not in reflexes:
             raise CnsError(f"there is no reflex {name!r}{did_you_mean(name, reflexes)}")
         for lesson in lessons:
-            session.report(lesson.to_dict(), one_line(lesson.text, 1000))
+            session.report(lesson.to_dict(), "not: " * lesson.counter + one_line(lesson.text, 1000))
     elif session.json:
         for reflex in reflexes.values():
             session.report({"reflex": reflex.name, **asdict(reflex)}, None)
@@ -66,7 +70,7 @@ def list_reflexes(session: Session, name: str | None) -> None:
     help="[default: by FILE's ending; else csv, or jsonl under --json]",
 )
 def export(session: Session, file: Path | None, form: Literal["csv", "jsonl"] | None) -> None:
-    """Write every example, in a form that import reads.
+    """Write every list, example and counter-example, in a form that import reads.
 
     \b
     Example:
@@ -75,16 +79,14 @@ def export(session: Session, file: Path | None, form: Literal["csv", "jsonl"] | 
     file = None if file == Path("-") else file
     as_json = file.suffix.lower() in (".jsonl", ".json", ".ndjson") if file else session.json
     with stored(session) as store:
-        lessons = list(store.lessons())
+        lessons = store.everything()
     written = io.StringIO(newline="")
     write_lessons(lessons, written, form or ("jsonl" if as_json else "csv"))
     text = written.getvalue()
     if file:
         file.write_bytes(text.encode())
-        session.report(
-            {"path": str(file), "examples": len(lessons)},
-            f"Wrote {render.counted(len(lessons), 'example')} to {file}.",
-        )
+        sorts, what = counted_lessons(lessons)
+        session.report({"path": str(file), **sorts}, f"Wrote {what} to {file}.")
     else:
         sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode())
         sys.stdout.buffer.flush()
@@ -120,54 +122,19 @@ def match(session: Session, text: str | None) -> None:
     Example:
       cns reflex match "kill the engine"
     """
-    with open_reflexes(session.main_home, settings_of(session.main_home)) as reflexes:
+    from cns_bridge.pincher.matcher import novel
+
+    settings = settings_of(session.main_home)
+    with open_reflexes(session.main_home, settings) as reflexes:
         for line in _input_lines(session) if text is None else [text]:
             found = reflexes.match(line)
+            name = reflexes[found.reflex].action if found.reflex else None
+            if name in settings.actions and (
+                doubt := settings.actions[name].doubt(name, found.confidence, found.taught)
+            ):
+                found = novel(doubt, found.nearest, found.confidence)
             session.report(
                 {"text": line, **match_fields(found)},
-                f"{found.match:8}{found.confidence:.2f}  {found.nearest or '-'}  ({found.reason})",
+                f"{found.match:8}{found.confidence:.2f}  {found.nearest or '-'}  ({found.reason})"
+                + (f"  {printable(json.dumps(found.slots, ensure_ascii=False))}" if found.slots else ""),
             )
-
-
-@command("eval")
-@click.argument("file", type=click.File("rb"), default="-")
-@click.option(
-    "--train", type=click.File("rb"), help="Match against this file's reflexes, not the taught ones."
-)
-def evaluate(session: Session, file: BinaryIO, train: BinaryIO | None) -> None:
-    """Score the reflexes on labelled stimuli, and fire nothing.
-
-    FILE is CSV or JSON Lines with text and reflex. A row whose reflex is empty or 'oos' is out of scope,
-    and should escalate.
-
-    \b
-    Example:
-      cns reflex eval held-out.csv
-    """
-    from cns_bridge.pincher.reflexes import Reflexes
-
-    home, cases = session.main_home, parsed(file, read_cases)
-    settings = settings_of(home)
-    if not cases:
-        raise CnsError(f"{file.name} has no rows to score")
-    with (
-        Reflexes(embedder=embedder_of(home, settings)) if train else open_reflexes(home, settings) as reflexes
-    ):
-        if train:
-            reflexes.learn(lesson for _, lesson in parsed(train, read_lessons))
-        if not reflexes:
-            raise CnsError("no reflex has been taught; import some, or give --train FILE")
-        if unknown := sorted({name for _, name in cases if name and name not in reflexes}):
-            session.note(f"Warning: rows expect reflexes that are not taught: {one_line(', '.join(unknown))}")
-        scores = reflexes.evaluate(track(cases, "Matching", len(cases)))
-    lines = [f"{scores.in_scope:,} in scope, {scores.out_of_scope:,} out of scope; {reflexes.embedder.kind}"]
-    lines += [
-        f"{'-' if share is None else f'{share * 100:.1f} %':>8}  {label}" for label, share in scores.rows()
-    ]
-    if scores.confusions:
-        rows = [
-            (expected or "(out of scope)", fired, times)
-            for (expected, fired), times in scores.confusions.most_common(_CONFUSIONS_SHOWN)
-        ]
-        lines += ["", render.table(("EXPECTED", "FIRED", "TIMES"), rows)]
-    session.report({**scores.to_dict(), "embedder": reflexes.embedder.kind}, "\n".join(lines))

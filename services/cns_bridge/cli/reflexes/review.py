@@ -1,6 +1,8 @@
-"""cns reflex review."""
+"""cns reflex review and wrong."""
 
+import json
 from collections.abc import Sequence
+from dataclasses import asdict
 
 import click
 
@@ -9,7 +11,7 @@ from cns_bridge.cli.reflexes.access import request, stored
 from cns_bridge.cli.reflexes.reading import effect
 from cns_bridge.cli.session import Session, command, with_id
 from cns_bridge.contracts.schemas import VERDICT_SCHEMA
-from cns_bridge.pincher.records import Review
+from cns_bridge.pincher.records import Fire, Review
 from cns_bridge.protocol.text import one_line
 
 
@@ -28,11 +30,44 @@ def _show(session: Session, reviews: list[Review]) -> None:
         session.say("Nothing awaits review.")
 
 
+def _show_fires(session: Session, fires: list[Fire]) -> None:
+    if session.json:
+        for fire in fires:
+            session.report(asdict(fire), None)
+    elif fires:
+        rows = [
+            (
+                render.short_id(fire.id),
+                render.clock(fire.time),
+                fire.sender,
+                f"{fire.match} {fire.confidence:.2f}",
+                one_line(fire.text, 60),
+                fire.reflex,
+                one_line(json.dumps(fire.slots, ensure_ascii=False), 60) if fire.slots else "",
+            )
+            for fire in fires
+        ]
+        session.say(render.table(("ID", "WHEN", "FROM", "MATCH", "TEXT", "REFLEX", "SLOTS"), rows))
+        session.say("\nIf one should not have fired, say so with 'cns reflex wrong ID'.")
+    else:
+        session.say("Nothing has fired.")
+
+
 @command()
 @click.option("--confirm", metavar="ID", multiple=True, help="Make it an example. May be repeated.")
 @click.option("--reject", metavar="ID", multiple=True, help="Never let it fire that reflex. May be repeated.")
 @click.option("--reflex", "name", metavar="NAME", help="With --confirm: the reflex that gets the example.")
-def review(session: Session, confirm: Sequence[str], reject: Sequence[str], name: str | None) -> None:
+@click.option(
+    "--recent",
+    metavar="[N]",
+    type=click.IntRange(1, 10_000),
+    is_flag=False,
+    flag_value=20,
+    help="List the last N fires instead, exact or similar.  [default: 20]",
+)
+def review(
+    session: Session, confirm: Sequence[str], reject: Sequence[str], name: str | None, recent: int | None
+) -> None:
     """List similar matches and proposed reflexes, or give verdicts.
 
     \b
@@ -41,7 +76,12 @@ def review(session: Session, confirm: Sequence[str], reject: Sequence[str], name
     """
     if name is not None and not confirm:
         raise click.UsageError("--reflex goes with --confirm")
+    if recent and (confirm or reject):
+        raise click.UsageError("--recent only lists; for a fire that was wrong, use 'cns reflex wrong ID'")
     with stored(session) as store:
+        if recent:
+            _show_fires(session, store.fires(recent))
+            return
         reviews = store.reviews()
     verdicts: dict[str, str] = {}
     for verdict, prefixes in (("confirm", confirm), ("reject", reject)):
@@ -55,4 +95,25 @@ def review(session: Session, confirm: Sequence[str], reject: Sequence[str], name
         _show(session, reviews)
     for review_id, verdict in verdicts.items():
         reply = request(session, VERDICT_SCHEMA, {"id": review_id, "verdict": verdict, "reflex": name})
+        session.report(reply.body.data, reply.body.message)
+
+
+@command()
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+def wrong(session: Session, ids: Sequence[str]) -> None:
+    """Say that a stimulus should not have fired.
+
+    Neither it nor what is nearer to it fires that reflex again. ID is the stimulus's, as 'cns sense --json'
+    and 'cns reflex review --recent' show it, or that of a similar match under review.
+
+    \b
+    Example:
+      cns reflex wrong 3f2a
+    """
+    with stored(session) as store:
+        known = [(fire.id, "wrong") for fire in store.fires()]
+        known += [(one.id, "reject") for one in store.reviews() if one.kind == "similar"]
+    missing = "among the fires; see 'cns reflex review --recent'"
+    for found, verdict in [with_id(prefix, known, lambda one: one[0], missing)[-1] for prefix in ids]:
+        reply = request(session, VERDICT_SCHEMA, {"id": found, "verdict": verdict})
         session.report(reply.body.data, reply.body.message)

@@ -18,7 +18,7 @@ class EmbedderError(CnsError):
 
 
 class TooLongError(CnsError, ValueError):
-    """The text could only be embedded by cutting it short."""
+    """The text could only be embedded or checked by cutting it short."""
 
 
 class Embedder(Protocol):

@@ -74,6 +74,10 @@ class MiniLm:
             vector /= np.linalg.norm(vector)
         return vector
 
+    def knows(self, word: str) -> bool:
+        """Whether it is a whole word of the model's vocabulary. The shortest are as often foreign, or abbreviations."""
+        return len(word) > 3 and word.isascii() and word.isalpha() and len(self._encode(word).ids) == 3
+
     def _meaning(self, text: str) -> NDArray[np.float32]:
         # One text a call, unpadded: the quantised model's output depends on the rest of the batch.
         tokens = self._encode(text).ids

@@ -1,7 +1,10 @@
 """Reads the amounts and the numbered or lettered names in a phrase."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from text_to_num import alpha2digit
 
 from cns_bridge.pincher.guard import lexicon
 from cns_bridge.pincher.guard.tokens import stem
@@ -14,6 +17,9 @@ _FUNCTION_WORDS = lexicon.FILLERS | lexicon.CLAUSE_WORDS | lexicon.ROLES.keys()
 _VAGUE = {"couple": 2.0, "few": 3.0, "several": 4.0}
 _PARTICLES = frozenset({"off", "up", "down", "out"})
 _EXACT_DIGITS = 15
+_JOINING = ("and", "point")
+_LONGEST = 16  # words of one number
+_ONE_NUMBER = re.compile(r"(\d+(?:\.\d+)?)(?:st|nd|rd|th)?")
 STARTERS = frozenset({*lexicon.NUMBERS, *_ROMAN, *_VAGUE, "an"})
 
 
@@ -39,37 +45,26 @@ def _digits(token: str) -> float | str:
     return token
 
 
-def _spelled(words: list[str], at: int, part: float | None) -> tuple[float, int]:
-    """Read on through number words, as in "two hundred and five" or "one point five"."""
-    total = 0.0
-    while at < len(words):
-        word, rest = words[at], words[at + 1 : at + 3]
-        value = lexicon.NUMBERS.get(word)
-        if part is None:
-            part = value
-        elif word in SCALES:
-            total, part = (
-                (total + part * SCALES[word], 0) if SCALES[word] > 100 else (total, part * SCALES[word])
-            )
-        elif word == "and" and rest == ["a", "half"]:
-            return total + part + 0.5, at + 3
-        elif word == "point" and rest and rest[0] in lexicon.NUMBERS:
-            end = at + 1
-            while end < len(words) and words[end] in lexicon.NUMBERS:
-                end += 1
-            return total + part + float(
-                "0." + "".join(f"{lexicon.NUMBERS[w]:.0f}" for w in words[at + 1 : end])
-            ), end
-        elif (
-            word == "and" and total + part >= 100 and part % 100 == 0 and rest and rest[0] in lexicon.NUMBERS
-        ):
-            pass
-        elif value and total + part >= 20 and part % (10 if value < 10 else 100) == 0 and word != "second":
-            part += value
-        else:
+def spelled(words: Sequence[str], at: int) -> tuple[float, int]:
+    """The value of the number words from `at` on, as in "two hundred and five", and the place after them."""
+    last = at + 1
+    while last < min(len(words), at + _LONGEST) and (
+        words[last] in lexicon.NUMBERS or words[last] in _JOINING
+    ):
+        last += 1
+    value, end = lexicon.NUMBERS[words[at]], at + 1
+    for stop in range(last, end, -1):
+        if found := _ONE_NUMBER.fullmatch(alpha2digit(" ".join(words[at:stop]), "en", 0)):
+            value, end = float(found[1]), stop
             break
-        at += 1
-    return total + (part or 0), at
+    return scaled(words, end, value)
+
+
+def scaled(words: Sequence[str], at: int, value: float) -> tuple[float, int]:
+    """Reads on through "and a half", "thousand" or "dozen" after a number."""
+    if list(words[at : at + 3]) == ["and", "a", "half"]:
+        value, at = value + 0.5, at + 3
+    return (value * SCALES[words[at]], at + 1) if at < len(words) and words[at] in SCALES else (value, at)
 
 
 def _value(words: list[str], at: int, before: str, after: str) -> tuple[float | str, int] | None:
@@ -78,11 +73,7 @@ def _value(words: list[str], at: int, before: str, after: str) -> tuple[float | 
         value = _digits(word)
         if after == "k" and isinstance(value, float):
             return value * 1000, at + 2
-        return (
-            _spelled(words, at + 1, value)
-            if after in SCALES and isinstance(value, float)
-            else (value, at + 1)
-        )
+        return scaled(words, at + 1, value) if isinstance(value, float) else (value, at + 1)
     counts = after in lexicon.UNITS and len(after) > 2
     if word in ("a", "an") and counts and after != "second":
         return 1.0, at + 1
@@ -93,11 +84,11 @@ def _value(words: list[str], at: int, before: str, after: str) -> tuple[float | 
         and not counts
         and (before in lexicon.DETERMINERS or before in lexicon.SENSES or after == "of")
     ):
-        return None if after in _FUNCTION_WORDS or not after else _spelled(words, at, None)
+        return None if after in _FUNCTION_WORDS or not after else spelled(words, at)
     if word in lexicon.NUMBERS:
-        value, end = _spelled(words, at, None)
+        value, end = spelled(words, at)
         if end == at + 1 and value in range(1, 13) and after in lexicon.NUMBERS:
-            minutes, later = _spelled(words, end, None)
+            minutes, later = spelled(words, end)
             if minutes in range(10, 60):
                 return f"{value:.0f}:{minutes:.0f}", later
         return value, end

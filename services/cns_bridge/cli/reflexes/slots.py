@@ -1,0 +1,66 @@
+"""cns reflex slot."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import click
+
+from cns_bridge.cli import render
+from cns_bridge.cli.reflexes.access import request, stored
+from cns_bridge.cli.reflexes.teaching import send, settled
+from cns_bridge.cli.session import Session, command
+from cns_bridge.contracts.schemas import REFLEX_FORGET_SCHEMA
+from cns_bridge.errors import CnsError
+from cns_bridge.pincher.records import Entry
+from cns_bridge.protocol.names import did_you_mean
+from cns_bridge.protocol.text import one_line
+
+
+def _show(session: Session, name: str | None) -> None:
+    with stored(session) as store:
+        entries = store.entries()
+    sizes = Counter(entry.list for entry in entries)
+    if name is not None:
+        if name not in sizes:
+            raise CnsError(
+                f"there is no list {name!r}{did_you_mean(name, sizes)}; to make one, give its values"
+            )
+        for entry in entries:
+            if entry.list == name:
+                text = entry.value if entry.spoken == entry.value else f"{entry.spoken}={entry.value}"
+                session.report(entry.to_dict(), one_line(text, 2001))
+    elif session.json:
+        for listed, size in sizes.items():
+            session.report({"list": listed, "values": size}, None)
+    else:
+        session.say(
+            render.table(("LIST", "VALUES"), list(sizes.items())) if sizes else "There is no list yet."
+        )
+
+
+@command()
+@click.argument("name", required=False)
+@click.argument("values", metavar="[VALUE]...", nargs=-1)
+@click.option("--remove", is_flag=True, help="Remove those values, or with none the whole list.")
+def slot(session: Session, name: str | None, values: Sequence[str], remove: bool) -> None:
+    """Add to a list of values for slots, or show it.
+
+    SPOKEN=VALUE is another way to say a value. A VALUE of - reads them from standard input, one a line.
+
+    \b
+    Example:
+      cns reflex slot area kitchen "living room" "lounge=living room"
+    """
+    if list(values) == ["-"]:
+        values = [line for line in session.text(None).splitlines() if line.strip()] or [""]
+    if remove:
+        if name is None:
+            raise click.UsageError("give the NAME of the list")
+        reply = request(session, REFLEX_FORGET_SCHEMA, {"list": name, "values": list(values)})
+        session.report(reply.body.data, reply.body.message)
+    elif name is not None and values:
+        counts, words = send(session, settled(session, [("", Entry.parse(name, value)) for value in values]))
+        said = f"Gave the list {name} {render.counted(len(values), 'value')}: {words}."
+        session.report({"list": name, "values": len(values), **counts}, said)
+    else:
+        _show(session, name)

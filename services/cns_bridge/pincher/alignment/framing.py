@@ -1,0 +1,136 @@
+"""Takes the courtesies off a phrase, and tells what kind of utterance the rest is."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from cns_bridge.pincher.alignment import grammar
+from cns_bridge.pincher.guard import lexicon
+from cns_bridge.pincher.templates.values import Mention
+
+Kind = Literal["request", "question", "report", "wish", "supposition"]
+
+
+class Item(NamedTuple):
+    """A word, or "@" for the words of a `mention`. `said` is how it was put, and `paused` that a comma came before."""
+
+    word: str
+    said: str
+    paused: bool = False
+    mention: Mention | None = None
+
+
+def expanded(word: str, paused: bool) -> list[Item]:
+    """A contraction as its words."""
+    parts = grammar.CONTRACTIONS.get(word, word).split()
+    if len(parts) == 1 and "'" in word:
+        for clitic, meaning in grammar.CLITICS.items():
+            if word.endswith(clitic):
+                parts = [word.removesuffix(clitic), meaning]
+    return [Item(part, word, paused and not at) for at, part in enumerate(parts)]
+
+
+def phrase_at(table: grammar.Phrases, words: list[str], at: int) -> tuple[int, str]:
+    """The length and the tag of the longest phrase that starts there."""
+    for phrase, tag in table.get(words[at], ()):
+        if words[at : at + len(phrase)] == phrase:
+            return len(phrase), tag
+    return 0, ""
+
+
+def _opening(items: Sequence[Item], words: list[str], tags: set[str]) -> int:
+    at = 0
+    while True:
+        length, tag = phrase_at(grammar.OPENINGS, words, at)
+        if not length or at + length == len(words) or (tag == "aside" and not items[at + length].paused):
+            return at
+        if tag == "result" and words[at + length] == "to":  # "I want to" tells of the speaker's own plan
+            return at
+        if tag == "gerund" and not words[at + length].endswith("ing") and words[at + length] != "please":
+            return at
+        tags.update(tag.split("_"))
+        at += length
+
+
+def _is_courtesy(items: Sequence[Item], at: int, tag: str, tags: set[str]) -> bool:
+    if tag == "aside":
+        return items[at].paused
+    if tag == "proviso":  # "would you, if you could?" supposes
+        return "modal" not in tags
+    return items[at].word != "right" or items[at].paused or items[at - 1].word not in lexicon.STEERING
+
+
+def _plain(core: list[Item]) -> list[Item]:
+    """The verb in place of a roundabout way to say it: "give it a rinse", "bring it to a stop"."""
+    words = [item.word for item in core]
+    if len(core) > 3 and words[0] == "give" and words[1] not in ("me", "us") and words[-2] in ("a", "some"):
+        return [core[-1], *core[1:-2]]
+    if len(core) > 4 and words[0] == "bring" and words[-3:] in (["to", "a", "stop"], ["to", "a", "halt"]):
+        return [core[-1], *core[1:-3]]
+    if len(core) > 2 and (words[0], words[-1]) == ("let", "go"):
+        return [core[0], core[-1], *core[1:-1]]
+    return core
+
+
+def _closing(items: Sequence[Item], words: list[str], start: int, tags: set[str]) -> int:
+    end = len(words)
+    while True:
+        for phrase, tag in grammar.CLOSINGS.get(words[end - 1], ()):
+            at = end - len(phrase)
+            if at > start and words[at:end] == phrase and _is_courtesy(items, at, tag, tags):
+                tags.add(tag)
+                end = at
+                break
+        else:
+            return end
+
+
+def _is_state(words: list[str]) -> bool:
+    """Whether "'s" before these words is "is"."""
+    return len(words) == 1 and (
+        words[0].endswith(("ing", "ed")) or words[0] in grammar.PARTICLES | grammar.STATES
+    )
+
+
+def unframed(items: Sequence[Item]) -> tuple[list[Item], set[str]]:
+    """What is left between the courtesies, reworded, and their tags. There must be an item."""
+    words, tags = [item.word for item in items], set[str]()
+    at = _opening(items, words, tags)
+    words = words[: _closing(items, words, at, tags)]
+    core = []
+    while at < len(words):
+        length, meaning = (
+            phrase_at(grammar.REWORDINGS, words, at) if words[at] in grammar.REWORDINGS else (0, "")
+        )
+        # "The house" is a place only after a preposition: not in "lock the house" or "the house battery".
+        if length and words[at] in grammar.DETERMINERS and meaning in ("here", "everywhere"):
+            length *= at > 0 and words[at - 1] in ("in", "of", "throughout", "over")
+        if words[at] == "'s" and _is_state(words[at + 1 :]):
+            core.append(items[at]._replace(word="is"))
+        elif length and at + length < len(words) + (meaning != "what_the"):
+            core += (Item(word, " ".join(words[at : at + length])) for word in meaning.split("_"))
+        else:
+            core.append(items[at])
+            length = 0
+        at += length or 1
+    return _plain(core), tags
+
+
+def kind_of(words: Sequence[str], tags: set[str], *, asks: bool) -> Kind:
+    """As far as the closed word classes show it. A phrase with no subject and no finite verb is a request."""
+    first, second = words[0], words[1] if len(words) > 1 else ""
+    if "question" in tags or first in grammar.AUXILIARIES or (first == "do" and second in grammar.SUBJECTS):
+        return "question"
+    if first in grammar.ASKING and not (first == "when" and second not in (*grammar.AUXILIARIES, "do", "to")):
+        return "question"
+    if asks and tags.isdisjoint(("modal", "gerund", "polite")):
+        return "question"
+    if first in grammar.SUPPOSING:
+        return "supposition"
+    for word in words:
+        if word in grammar.CONDITIONS or word in grammar.ASKING:
+            break
+        if word in grammar.COPULAS and "result" in tags:
+            continue
+        if word in grammar.SUBJECTS or word in grammar.AUXILIARIES or word in grammar.REPORTING:
+            return "report" if grammar.WISHING.isdisjoint(words) else "wish"
+    return "request"

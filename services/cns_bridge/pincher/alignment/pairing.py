@@ -1,0 +1,236 @@
+"""Pairs the terms of a stimulus with those of one example. Whatever is left over, on either side, is a fault."""
+
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass, field
+from itertools import combinations
+
+from cns_bridge.contracts.slots import SlotError, Slots
+from cns_bridge.pincher.alignment import grammar, thesaurus
+from cns_bridge.pincher.alignment.utterance import Term, Utterance
+from cns_bridge.pincher.templates.syntax import Slot
+
+# What each liberty takes from the confidence.
+SLOT, DETAIL, SCOPE, SYNONYM, DIRECTION = 0.001, 0.01, 0.03, 0.07, 0.1
+VERBLESS = PLURAL = BORROWED = 0.18
+GUESSED = 0.25
+
+Alike = Callable[[Term, Term], bool]
+
+_DIRECTIONS = thesaurus.VERB_SENSES["up"] | thesaurus.VERB_SENSES["down"]
+_FREE_TO_MOVE = ("particle", "scope", "setter")
+
+
+@dataclass(slots=True)
+class Pairing:
+    """`extra` terms are the stimulus's, and `missing` ones the example's. `fault` is any other objection."""
+
+    cost: float = 0.0
+    slots: Slots = field(default_factory=dict)
+    pairs: list[tuple[Term, Term]] = field(default_factory=list)
+    extra: list[Term] = field(default_factory=list)
+    missing: list[Term] = field(default_factory=list)
+    fault: str = ""
+
+    @property
+    def faults(self) -> int:
+        return len(self.extra) + len(self.missing) + bool(self.fault)
+
+
+def _is_amount(term: Term) -> bool:
+    return term.mention is not None and term.mention.takes in ("@number", "@duration")
+
+
+def _has_direction(utterance: Utterance) -> bool:
+    return any(not _DIRECTIONS.isdisjoint(term.senses) for term in utterance.terms)
+
+
+def _roles_agree(mine: Term, theirs: Term, said: Utterance, taught: Utterance) -> bool:
+    roles = {mine.role, theirs.role}
+    if len(roles) == 1 or mine.part in ("scope", "particle"):
+        return True
+    if _is_amount(mine):
+        # "In five minutes" and "at six" are times, and "raise it 10" is not "raise it to 10".
+        if "to" in roles and any(
+            _has_direction(one) or one.terms[0].word == "turn" for one in (said, taught)
+        ):
+            return False
+        return roles <= {"", "to", "for", "of"} or (
+            roles <= {"", "to", "at"} and mine.unit not in ("", "am", "pm")
+        )
+    if roles == {"", "to"}:
+        return any(term.part == "setter" for term in (*said.terms, *taught.terms))
+    # "The light in the galley" is "the galley light", but "stop at the dock" is not "stop the dock".
+    has_head = mine.part == "value" or len(said.terms) > 2
+    return roles - {""} <= grammar.PLACES and (has_head or "" not in roles)
+
+
+def _cost(mine: Term, theirs: Term) -> float | None:
+    """Of taking one for the other, though they share a sense."""
+    if mine.part == "value":
+        return SLOT * (theirs.said[0] == "{")
+    if mine.form != theirs.form and {mine.form, theirs.form} != {"", "s"}:
+        return None
+    inflection = DETAIL * (mine.form != theirs.form)
+    if mine.word == theirs.word:
+        return inflection
+    if any(sense[0] == "#" for sense in mine.senses & theirs.senses):
+        return SYNONYM
+    # "Plan" and "plane" share only a stem.
+    return inflection if mine.form or theirs.form or mine.said.endswith(("ing", "ed")) else None
+
+
+def _pair_compounds(found: Pairing) -> None:
+    """Takes "web server" for "webserver"."""
+    ones, twos = sorted((found.extra, found.missing), key=len)
+    if (len(ones), len(twos)) != (1, 2) or ones[0].mention or ones[0].role != twos[0].role:
+        return
+    if ones[0].said == twos[0].said + twos[1].said:
+        found.pairs.append((found.extra[0], found.missing[0]))
+        found.extra, found.missing, found.cost = [], [], found.cost + DETAIL
+
+
+def _pair_off(said: Utterance, taught: Utterance) -> Pairing:
+    found = Pairing(missing=list(taught.terms))
+    for mine in said.terms:
+        best, least = -1, 1.0
+        for at, theirs in enumerate(found.missing):
+            if mine.senses.isdisjoint(theirs.senses) or (cost := _cost(mine, theirs)) is None:
+                continue
+            cost += DETAIL * ((mine.role != theirs.role) + (mine.unit != theirs.unit))
+            if cost < least and _roles_agree(mine, theirs, said, taught):
+                best, least = at, cost
+        if best < 0:
+            found.extra.append(mine)
+        else:
+            found.pairs.append((mine, found.missing.pop(best)))
+            found.cost += least
+    return found
+
+
+def _scope_is_idle(
+    term: Term, said: Utterance, taught: Utterance, known: Container[str], *, extra: bool
+) -> bool:
+    """Whether a word such as "all" or "here", on one side only, changes nothing."""
+    other = {one.word for one in (taught if extra else said).terms if one.part == "scope"}
+    if term.word == "slightly":
+        return not term.role and _has_direction(said)
+    if term.word == "here":
+        return "everywhere" not in other and (not extra or "all" not in other or "here" in known)
+    if term.word == "everywhere" and "here" in other:
+        return False
+    if extra and term.word in known:
+        return True
+    plural = any(one.form == "s" for one in (taught if extra else said).terms)
+    if term.word == "all":
+        return plural or "everywhere" in other or (not extra and "here" in known)
+    return "all" in other or (not extra and "here" in known)
+
+
+def _excuse(
+    term: Term, said: Utterance, taught: Utterance, known: Container[str], *, extra: bool
+) -> float | None:
+    """The cost of passing over a term that the other side lacks, if that is safe."""
+    other = taught if extra else said
+    if term.part == "scope":
+        return SCOPE if _scope_is_idle(term, said, taught, known, extra=extra) else None
+    has_setter = any(one.part == "setter" for one in other.terms)
+    has_goal = all(any(_is_amount(one) and one.role == "to" for one in side.terms) for side in (said, taught))
+    if term.part == "setter":
+        if has_setter or (has_goal and _has_direction(other)):
+            return DETAIL
+        # Beside another verb it is no mere setter: "change the timer" for "start the timer".
+        if any(one.part in ("verb", "particle") for one in other.terms[:1]):
+            return None
+        # With no verb, "temperature 20 degrees" is as likely a reading.
+        is_reading = any(one.unit not in ("", "percent") and not one.role for one in said.terms)
+        return SYNONYM if extra else None if is_reading else VERBLESS
+    if has_goal and not term.form and not _DIRECTIONS.isdisjoint(term.senses) and not _has_direction(other):
+        return DIRECTION
+    if extra and term.part == "word" and term.role in ("", *grammar.PLACES) and can_be_lent(term):
+        return BORROWED if any(sense in known for sense in term.senses) else None
+    return None
+
+
+def can_be_lent(term: Term) -> bool:
+    """Whether one example's word may be added to another example of its reflex."""
+    return term.part in ("word", "scope") and term.word.removesuffix("s") not in grammar.TIMES
+
+
+def _crossing(pairs: list[tuple[Term, Term]], said: Utterance, taught: Utterance) -> str:
+    place = {id(term): at for side in (said, taught) for at, term in enumerate(side.terms)}
+    for (one, one_taught), (two, two_taught) in combinations(pairs, 2):
+        if (place[id(one)] < place[id(two)]) == (place[id(one_taught)] < place[id(two_taught)]):
+            continue
+        parts = (one.part, two.part)
+        is_bare_number = any("@number" in term.senses and not term.unit for term in (one, two))
+        harmless = "marker" not in parts and (
+            any(term.part in _FREE_TO_MOVE for term in (one, two, one_taught, two_taught))
+            or (one.part == one_taught.part == "verb") != (two.part == two_taught.part == "verb")
+            or ("value" in parts and one_taught.senses != two_taught.senses and not is_bare_number)
+            or (one.role, two.role) != (two_taught.role, one_taught.role)
+        )
+        if not harmless:
+            return f'"{one.said}" and "{two.said}" have changed places'
+    return ""
+
+
+def _unit_fault(mine: Term, theirs: Term, found: Pairing, slot: Slot | None) -> str:
+    if mine.unit == theirs.unit:
+        return ""
+    if not mine.unit:
+        is_named = any(term.part in ("word", "verb") for term, _ in found.pairs)
+        return "" if is_named else f'"{mine.said}" has no unit'
+    implied = {thesaurus.UNIT_OF.get(term.word) for _, term in found.pairs}
+    if slot and not implied - {None}:
+        implied.add({100: "percent", 359: "degree", 360: "degree"}.get(int(slot.kind.most or 0)))
+    if not theirs.unit and mine.unit in implied:
+        return ""
+    return f'the unit of "{mine.said} {mine.unit}" is another'
+
+
+def _fill(found: Pairing, slots: Mapping[str, Slot]) -> None:
+    for mine, theirs in found.pairs:
+        if mine.mention:
+            slot = slots.get(theirs.said)
+            found.fault = found.fault or _unit_fault(mine, theirs, found, slot)
+            try:
+                found.slots.update({slot.name: mine.mention.fill(slot)} if slot else {})
+            except SlotError as error:
+                found.fault = str(error)
+
+
+def pair(
+    said: Utterance,
+    taught: Utterance,
+    slots: Mapping[str, Slot],
+    known: Container[str] = (),
+    alike: Alike | None = None,
+) -> Pairing:
+    """`slots` are the example's, as written. `known` has the senses that the reflex's other examples lend.
+
+    `alike` is asked about one last pair of words that no list joins.
+    """
+    found = _pair_off(said, taught)
+    if not (found.extra or found.missing or found.pairs):
+        found.fault = "it has no words"
+    _pair_compounds(found)
+    for mine, theirs in found.pairs:
+        # "Unlock the doors" may ask for more than "unlock the door" does.
+        if (mine.form, theirs.form) == ("s", "") and mine.said not in known:
+            found.cost += PLURAL
+    for left, extra in ((found.missing, False), (found.extra, True)):
+        for term in list(left):
+            # A word in place of one that is missing is another thing, not an addition.
+            lent = known if not found.missing or term.part == "scope" else ()
+            if (cost := _excuse(term, said, taught, lent, extra=extra)) is not None:
+                left.remove(term)
+                found.cost += cost
+    if alike and len(found.extra) == len(found.missing) == 1 and found.pairs and said.kind == taught.kind:
+        mine, theirs = found.extra[0], found.missing[0]
+        if _roles_agree(mine, theirs, said, taught) and alike(mine, theirs):
+            found.pairs.append((found.extra.pop(), found.missing.pop()))
+            found.cost += GUESSED
+    if not (found.extra or found.missing):
+        found.fault = found.fault or _crossing(found.pairs, said, taught)
+        _fill(found, slots)
+    return found

@@ -1,0 +1,50 @@
+"""The formats of the reflex store."""
+
+import sqlite3
+
+from cns_bridge.bus.fs.database import Format
+from cns_bridge.pincher.templates.syntax import escaped
+
+_TABLES = """
+    CREATE TABLE reflexes (name TEXT PRIMARY KEY, action TEXT, reply TEXT);
+    CREATE TABLE examples (
+        id INTEGER PRIMARY KEY, text TEXT NOT NULL UNIQUE, reflex TEXT NOT NULL REFERENCES reflexes ON DELETE CASCADE
+    );
+    CREATE INDEX examples_of ON examples (reflex);
+    CREATE TABLE vectors (
+        example INTEGER REFERENCES examples ON DELETE CASCADE, embedder TEXT, vector BLOB NOT NULL,
+        PRIMARY KEY (example, embedder)
+    );
+    CREATE TABLE rejections (
+        reflex TEXT REFERENCES reflexes ON DELETE CASCADE, key TEXT, text TEXT NOT NULL,
+        PRIMARY KEY (reflex, key)
+    );
+    CREATE TABLE reviews (
+        id TEXT PRIMARY KEY, kind TEXT, text TEXT, reflex TEXT, action TEXT, reply TEXT, confidence REAL,
+        source TEXT, last_seen REAL, count INTEGER, key TEXT, state TEXT
+    );
+    CREATE INDEX reviews_of ON reviews (key);
+    CREATE INDEX reviews_by_age ON reviews (state, kind, last_seen);
+    CREATE TABLE escalations (id TEXT UNIQUE, sender TEXT, stimulus TEXT);
+"""
+
+
+def _with_slots(db: sqlite3.Connection) -> None:
+    """Format 2 has lists, slots and recent fires. Braces in format 1 were only text, so they are escaped."""
+    db.execute("ALTER TABLE examples ADD COLUMN slots TEXT")
+    db.execute("ALTER TABLE reviews ADD COLUMN slots TEXT")
+    db.execute("CREATE TABLE entries (list TEXT, key TEXT, spoken TEXT, value TEXT, UNIQUE (list, key))")
+    db.execute(
+        "CREATE TABLE fires"
+        " (id TEXT, text TEXT, reflex TEXT, match TEXT, confidence REAL, sender TEXT, time REAL, slots TEXT)"
+    )
+    for table, column in (("examples", "text"), ("reflexes", "reply")):
+        # Longest first, since "{a}" becomes what may itself be an example that has yet to be escaped.
+        query = (
+            f"SELECT rowid, {column} FROM {table} WHERE instr({column}, '{{') ORDER BY length({column}) DESC"
+        )
+        rows = [(escaped(text), row) for row, text in db.execute(query)]
+        db.executemany(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", rows)
+
+
+FORMAT = Format([_TABLES, _with_slots], "restore it, or move it away and import the reflexes again")

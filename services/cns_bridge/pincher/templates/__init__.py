@@ -1,0 +1,1 @@
+"""Examples with slots: their syntax, the values that fill them, and the stimuli that fit them word for word."""

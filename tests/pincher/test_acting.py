@@ -1,0 +1,122 @@
+"""A reflex with an action fires only on what was meant, and learns from its mistakes."""
+
+from functools import cache
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cns_bridge.pincher import MatchType, Reflexes, load_embedder
+from tests.pincher.near_misses import verdicts
+
+
+@cache
+def loaded(kind):
+    if kind == "minilm":
+        pytest.importorskip("onnxruntime")
+    embedder = load_embedder(kind)
+    embedder.embed = cache(embedder.embed)
+    return embedder
+
+
+@pytest.fixture(params=["hashed", "minilm"])
+def reflexes(request):
+    with Reflexes(embedder=loaded(request.param)) as reflexes:
+        reflexes.teach("hatch", "close the hatch", action="hatch")
+        reflexes.teach("heater", "switch on the heater", action="heater")
+        yield reflexes
+
+
+def test_near_misses_do_not_fire_and_paraphrases_do(reflexes):
+    found = list(verdicts("tuning", reflexes.embedder))
+    assert [text for text, expected, match in found if match.reflex not in (None, expected)] == []
+    fired = [bool(match.reflex) for _, expected, match in found if expected]
+    assert sum(fired) >= 0.9 * len(fired) > 0
+
+
+def test_the_reason_names_the_kind_or_the_word(reflexes):
+    for text, named in {
+        "is the hatch closed": "a question",
+        "close the hatch?": "a question",
+        "I closed the hatch": "a report",
+        "I wish the hatch were closed": "a wish",
+        "suppose we close the hatch": "a supposition",
+        "close the hatch when it rains": '"when"',
+        "close the hatch at six": '"at six"',
+        "close the hatch and cut the power": '"power"',
+        "close the seacock": '"seacock"',
+        "open the hatch": '"open" is opposed',
+        "switch of the heater": '"of"',
+    }.items():
+        found = reflexes.match(text)
+        assert found.match is MatchType.NOVEL and named in found.reason, text
+
+
+def test_each_liberty_lowers_the_confidence(reflexes):
+    texts = ("Close the hatch!", "would you close the hatch?", "shut the hatch", "close the hatches")
+    found = [reflexes.match(text) for text in texts]
+    assert 1 == found[0].confidence > found[1].confidence > found[2].confidence > found[3].confidence
+    assert [one.match for one in found[2:]] == [MatchType.EXACT, MatchType.SIMILAR]
+
+
+def test_only_minilm_knows_synonyms_that_are_not_listed(reflexes):
+    reflexes.teach("doctor", "call the doctor", action="call")
+    assert bool(reflexes.match("call the physician").reflex) == (reflexes.embedder.kind == "minilm")
+    assert reflexes.match("call the nurse").reflex is None
+
+
+def test_a_reflex_is_strict_only_while_it_has_an_action(reflexes):
+    reflexes.teach("hatch", "close the hatch", reply="closing")
+    assert reflexes.match("close the hatch captain").reflex == "hatch"
+    reflexes.teach("hatch", "close the hatch", action="hatch")
+    assert reflexes.match("close the hatch captain").reflex is None
+
+
+def test_a_reply_with_the_nearer_words_keeps_its_stimulus_from_an_action(reflexes):
+    reflexes.teach("joke", "shut the hatch", reply="shut it yourself")
+    assert reflexes.match("please shut the hatch").reflex != "hatch"
+    assert reflexes.match("please close the hatch").reflex == "hatch"
+
+
+@pytest.mark.parametrize("effect", [{"action": "stop"}, {"reply": "stopping"}])
+def test_a_negated_example_leaves_the_others_guarded(reflexes, effect):
+    reflexes.teach("stop", "stop the engine", "cut the motor", "do not run the engine", **effect)
+    assert reflexes.match("please don't run the engine").reflex == "stop"
+    for text in ("do not stop the engine", "don't cut the motor", "do not cut the engine", "run the engine"):
+        assert reflexes.match(text).reflex is None, text
+
+
+@pytest.mark.parametrize("effect", [{"action": "hatch"}, {"reply": "closing"}])
+def test_a_counter_example_stops_its_rewordings_until_it_is_forgotten(reflexes, effect):
+    reflexes.teach("hatch", "close the hatch", **effect)
+    assert reflexes.match("please shut the hatch").reflex == "hatch"
+    reflexes.teach_not("hatch", "shut the hatch")
+    for text in ("Shut the hatch!", "please shut the hatch", "could you shut the hatch"):
+        assert '"shut the hatch", which was rejected' in reflexes.match(text).reason
+    assert reflexes.match("please close the hatch").reflex == "hatch"
+    assert reflexes.forget("hatch", "shut the hatch") == 1
+    assert reflexes.match("please shut the hatch").reflex == "hatch"
+
+
+_WORDS = """please would you mind get the a hatch close closed on off to of in and not 's start filling give some let go
+    bring stop set 5 five half hour minus point % galley note all here ? , - " { } light up what is current"""
+
+
+@settings(max_examples=150, derandomize=True)
+@given(
+    st.lists(
+        st.lists(st.sampled_from(_WORDS.split()), min_size=1, max_size=6).map(" ".join),
+        min_size=2,
+        max_size=2,
+    )
+)
+def test_any_words_can_be_taught_and_matched(texts):
+    with Reflexes(embedder=loaded("hashed")) as reflexes:
+        reflexes.slot("area", "galley")
+        reflexes.teach(
+            "slots", "set {area} to {n:number}", "note {what:text}", "stop in {t:duration}", action="a"
+        )
+        reflexes.teach("any", texts[0], action="a")
+        found = reflexes.match(texts[1])
+        assert found.match is MatchType.from_confidence(found.confidence)
+        assert reflexes.match(texts[0]).reflex == "any"
