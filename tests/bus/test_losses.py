@@ -34,6 +34,12 @@ def word_of(path):
     return path.with_name(f"{path.name}.loss").read_text()
 
 
+@pytest.fixture(autouse=True)
+def no_files_of_other_tests():
+    for holder in losses.held():
+        losses.unwatch(holder)
+
+
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "state/log/notes.sqlite"
@@ -136,7 +142,7 @@ def test_the_live_segment_is_put_back_or_its_loss_is_told(bus, fate):
     home, path = bus.home, frames.segment_path(bus.home.journal, 1)
     with closing(Writer(home, flush=False)) as writer:
         writer.append([{"event": "first"}], [], 0)
-        assert writer.mishap() is None
+        losses.check()
         if fate == "cut short":
             path.write_bytes(b"")
         elif fate == "folder deleted":
@@ -146,7 +152,8 @@ def test_the_live_segment_is_put_back_or_its_loss_is_told(bus, fate):
             if fate == "replaced":
                 path.write_bytes(b"a stranger")
         writer.append([{"event": "second"}], [], 0)
-        assert f"{path} was {fate.removeprefix('folder ')}" in writer.mishap()
+        with pytest.raises(OSError, match=f"{path} was {fate.removeprefix('folder ')}"):
+            losses.check()
     assert str(path) in word_of(path)
     found = [batch.records[0]["event"] for batch in Follower(home).read()]
     assert found == (["second"] if fate == "cut short" else ["first", "second"])

@@ -20,14 +20,21 @@ from contextlib import suppress
 from pathlib import Path
 
 from cns_bridge.bus.home import Home
-from tests.crash import bus_scenarios, service_scenarios, time_scenarios, topic_scenarios, worker_scenarios
+from tests.crash import (
+    bus_scenarios,
+    service_scenarios,
+    time_scenarios,
+    topic_scenarios,
+    upkeep_scenarios,
+    worker_scenarios,
+)
 from tests.crash.faults import DEATHS, Injector, points
 from tests.crash.mutants import MUTANTS
 from tests.crash.world import World, skip_waits
 from tests.support import PATIENCE
 
 SCENARIOS = bus_scenarios.SCENARIOS | service_scenarios.SCENARIOS | worker_scenarios.SCENARIOS
-SCENARIOS |= topic_scenarios.SCENARIOS | time_scenarios.SCENARIOS
+SCENARIOS |= topic_scenarios.SCENARIOS | time_scenarios.SCENARIOS | upkeep_scenarios.SCENARIOS
 
 
 def forked(report, work):

@@ -178,6 +178,24 @@ def test_an_open_question_is_still_answered_and_a_new_tier_gets_the_next(up):
     until(lambda: heard(asker).text == "a mile")
 
 
+def test_schedules_and_the_rights_on_topics_change(up):
+    clerk, gps = up.connect("clerk"), up.connect("gps")
+    clerk.subscribe("boat.**")
+    apply(
+        up,
+        '[topics."boat.**"]\npublishers = ["sounder"]',
+        '[schedules.bell]\nevery = 1\nto = "gps"\nmessage = "ding"',
+    )
+    assert heard(gps).text == "ding"
+    assert "schedules.bell" in apply(up, '[topics."boat.**"]\npublishers = ["sounder"]').applied
+    list(gps.poll())
+    gps.publish("boat.fix", "refused")
+    assert heard(gps).is_bounce
+    assert apply(up, '[topics."boat.**"]\npublishers = ["gps"]').applied == ['topics."boat.**".publishers']
+    gps.publish("boat.fix", "allowed")
+    assert heard(clerk).text == "allowed"
+
+
 def test_every_stimulus_fires_once_while_the_settings_keep_changing(up):
     tables = action("blink", "echo >> blink", allow=["eye"]), "[pincher]\nmax_age = 600"
     apply(up, *tables)

@@ -12,6 +12,7 @@ from cns_bridge.bus.fs.folder import Folder
 from cns_bridge.bus.fs.locks import agent_sign, signs_on
 from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.journal import Record, Writer
+from cns_bridge.bus.journal.reserve import is_short_of_room
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.errors import HomeError, PacketError
 from cns_bridge.protocol.limits import CEILINGS
@@ -27,7 +28,7 @@ from cns_bridge.transport.routing.routed import SAVE_EVERY, Mark, Routed
 from cns_bridge.transport.routing.sorter import Sorter
 from cns_bridge.transport.routing.steps import RETRY_STALLED
 from cns_bridge.transport.topics.history import History
-from cns_bridge.transport.upkeep.pruning import Pruning, requests_folder
+from cns_bridge.transport.upkeep.pruning import Pruning, is_asked, prune_alone, requests_folder
 from cns_bridge.transport.upkeep.rotation import Rotations
 from cns_bridge.transport.upkeep.timekeeper import Timekeeper
 
@@ -47,6 +48,10 @@ class Transport(Service):
         self._troubled: set[Inbox] = set()  # out of reach, or with deferred mail
         self._pause = 0.0
         self._gathering, self._is_gathering = Gathering(), False
+        retention = self.settings.ledger.retention_days
+        # On a full disk, no step would get as far as pruning.
+        if is_asked(home) or (retention and is_short_of_room(home)):
+            prune_alone(home, retention)
         with ExitStack() as stack:
             self._routed = stack.enter_context(closing(Routed(home)))
             self._journal = stack.enter_context(
@@ -59,7 +64,7 @@ class Transport(Service):
             self._stage = Stage(home)
             self._stage.committed = self._journal.cursor.number
             clock = Timekeeper(home, lambda: self._journal.next_number)
-            self._pruning = Pruning(home, self._journal, self._inboxes, self.settings.ledger.retention_days)
+            self._pruning = Pruning(home, self._journal, self._inboxes, retention)
             stack.callback(self._pruning.note_head)
             wake_on = home.registry.folder, home.registry.keys, requests_folder(home)
             self._outboxes: Outboxes = context.inherited.pop("outboxes", None) or Outboxes(

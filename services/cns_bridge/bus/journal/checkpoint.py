@@ -8,6 +8,7 @@ the work. Both files hold frames, so both are under the journal's MAC.
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from cns_bridge._native.signing import Key
@@ -15,6 +16,7 @@ from cns_bridge.bus.fs.folder import Place, flush_file, write_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import frames
 from cns_bridge.bus.journal.frames import Batch, Cursor, Damage
+from cns_bridge.bus.journal.reserve import is_full
 from cns_bridge.errors import HomeError
 
 _KEYS_IN_A_FRAME = 10_000
@@ -58,7 +60,7 @@ class Pruned:
             yield from frames.read_frames(self.keys_path, self._key)
 
     def commit(self, end: Cursor, keys: list[Any], now: float) -> None:
-        """Prunes up to `end`. Nothing may be appended to its segment afterwards."""
+        """Prunes up to `end`. Nothing may be appended to its segment afterwards. `finish` comes next."""
         kept = self.checkpoint().keys_bytes or max(
             (item.end.offset for item in self.read_keys() if isinstance(item, Batch)), default=0
         )
@@ -71,7 +73,6 @@ class Pruned:
             flush_file(stream.fileno())
             noted = {"event": "pruned", "segment": end.segment, "offset": end.offset}
             write_file(self.path, self._frame(end, now, {**noted, "keys_bytes": stream.tell()}))
-        self.finish()
 
     def finish(self) -> None:
         """Removes what lies before the checkpoint. The rest of its segment becomes a segment of its own."""
@@ -79,12 +80,8 @@ class Pruned:
         old = [segment for segment in frames.segments(self._folder) if segment <= end.segment]
         if not old:
             return
-        successor = frames.segment_path(self._folder, end.number + 1)
-        if end.segment in old and not successor.exists():
-            with frames.segment_path(self._folder, end.segment).open("rb") as stream:
-                stream.seek(end.offset)
-                if rest := stream.read():
-                    write_file(successor, rest)
+        if end.segment in old and not frames.segment_path(self._folder, end.number + 1).exists():
+            self._move_rest(frames.segment_path(self._folder, end.segment), end)
         for path, place in frames.torn_files(self._folder).items():
             if place <= (end.segment, end.offset):
                 path.unlink()
@@ -92,6 +89,35 @@ class Pruned:
             frames.segment_path(self._folder, segment).unlink()
         with Place.resolved(self._folder).open() as folder:
             folder.flush()
+
+    def _move_rest(self, path: Path, end: Cursor) -> None:
+        """Without room for a copy, it goes in pieces from the end, each cut off once it is a segment."""
+        later = (segment for segment in frames.segments(self._folder) if segment > end.segment)
+        moved, starts = next(later, None), [(end.number + 1, end.offset)]
+        for item in frames.read_frames(path, self._key, end.segment, end.offset):
+            if isinstance(item, Batch):
+                starts.append((item.number + 1, item.end.offset))
+        if moved and (cut := dict(starts[:-1]).get(moved)):  # a crash came between a piece and its cut
+            os.truncate(path, cut)
+        starts = [start for start in starts if start[1] < path.stat().st_size]
+        count = len(starts)
+        while starts:
+            number, offset = starts[-count]
+            try:
+                with path.open("rb") as stream:
+                    stream.seek(offset)
+                    write_file(frames.segment_path(self._folder, number), stream.read())
+            except OSError as error:
+                if count == 1 or not is_full(error):
+                    raise
+                count //= 2
+                continue
+            del starts[-count:]
+            count = min(count, len(starts))
+            if starts:
+                with path.open("r+b") as stream:
+                    stream.truncate(offset)
+                    flush_file(stream.fileno())
 
     def _frame(self, end: Cursor, now: float, record: frames.Record) -> bytes:
         return frames.encode(self._key, end.number, now, end.mac, {"records": [record]})

@@ -5,7 +5,7 @@ take the processor from the packet itself.
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 from cns_bridge._native.signing import Key
 from cns_bridge.bus.home import Home
@@ -34,13 +34,14 @@ class Follower:
         while True:
             present = segments(self._folder)
             try:
-                yield from self._read(present)
-                return
+                if (yield from self._read(present)):
+                    return
             except FileNotFoundError:
                 if segments(self._folder) == present:  # else it was pruned after the listing
                     raise
 
-    def _read(self, listed: list[int]) -> Iterator[Batch | Damage]:
+    def _read(self, listed: list[int]) -> Generator[Batch | Damage, None, bool]:
+        """Says whether the listing held."""
         # Listed first: a segment that already has a successor is complete when it is read.
         present = [segment for segment in listed if segment >= self.cursor.segment]
         for segment in present:
@@ -51,12 +52,16 @@ class Follower:
                     if item.number <= self.cursor.number:
                         self.cursor = self.cursor._replace(segment=segment, offset=item.end.offset)
                         continue
+                    # On a full disk it does so in pieces, and one may have appeared since the listing.
+                    if item.number > self.cursor.number + 1 and segments(self._folder) != listed:
+                        return False
                     self.cursor = item.end
                 elif item.at_end and segment == present[-1]:
-                    return
+                    return True
                 else:
                     self.cursor = self.cursor._replace(segment=segment, offset=item.stop)
                 yield item
+        return True
 
     def seek_recent(self, count: int) -> None:
         """Moves to the start of the last `count` segments."""

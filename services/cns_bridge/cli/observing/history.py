@@ -76,6 +76,18 @@ def catch_up(index: Index, *, afresh: bool = False, patience: float = _WAIT_TO_W
         ) from None
 
 
+def why_behind(index: Index, *, afresh: bool = False) -> str | None:
+    """As `catch_up`, but a fault of the disk is returned."""
+    try:
+        catch_up(index, afresh=afresh)
+    except TimeoutError:
+        raise
+    except (OSError, sqlite3.OperationalError) as error:
+        index.close()
+        return str(error)
+    return None
+
+
 def freshen(session: Session, index: Index) -> None:
     before = index.added
     try:

@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,7 +12,7 @@ import click
 
 from cns_bridge.bus.journal.audit import audit
 from cns_bridge.cli import render
-from cns_bridge.cli.observing.history import MOMENT, catch_up, freshen, opened, read_index
+from cns_bridge.cli.observing.history import MOMENT, catch_up, freshen, opened, read_index, why_behind
 from cns_bridge.cli.progress import track
 from cns_bridge.cli.session import SECONDS, Session, agent_names, command, shared_options
 from cns_bridge.errors import CnsError
@@ -198,6 +199,7 @@ def prune(session: Session, before: float | None, timeout: float) -> None:
     Example:
       cns ledger prune --before 90d
     """
+    from cns_bridge.bus.journal.reserve import is_short_of_room
     from cns_bridge.cli.observing.pruning import prune_journal
     from cns_bridge.runtime.settings import settings_of
 
@@ -206,9 +208,13 @@ def prune(session: Session, before: float | None, timeout: float) -> None:
             raise click.UsageError("give --before, or set retention_days under [ledger] in cns.toml")
         before = time.time() - days * 86400
     with opened(session) as index:
-        catch_up(index)
-        outcome = prune_journal(session, min(before, time.time()), timeout)
-        catch_up(index)
+        with ExitStack() as stack:
+            if is_cramped := is_short_of_room(session.main_home) or bool(why_behind(index)):
+                stack.enter_context(index.writing(timeout))  # so that the ledger takes none of the room
+            outcome = prune_journal(session, min(before, time.time()), timeout)
+        # Dropping rows would take the room that was just made. An index made afresh holds only what is left.
+        if why := why_behind(index, afresh=is_cramped and outcome.batches > 0):
+            session.note(f"The ledger's index will catch up when there is room: {why}")
     session.report(
         {"batches": outcome.batches, "packets": outcome.packets, "held_by": outcome.held_by},
         f"Pruned {render.counted(outcome.packets, 'packet')}.",

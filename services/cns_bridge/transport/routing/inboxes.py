@@ -33,6 +33,10 @@ _STAGED = re.compile(r"\.([0-9a-f]{8})-([0-9]+)-(.+)\.stage")
 Copy = tuple[str, Callable[[], bytes]]  # the stem, and what makes the file's content
 
 
+def staged_batches(names: list[str]) -> set[int]:
+    return {int(match[2]) for match in map(_STAGED.fullmatch, names) if match}
+
+
 class Stage:
     """The names of staged files on one home, and which of them the journal lists."""
 

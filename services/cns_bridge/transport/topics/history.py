@@ -11,10 +11,11 @@ import time
 from collections.abc import Iterator, Mapping
 from math import inf
 
-from cns_bridge.bus.fs.folder import Place, flush_file, make_folder, write_all, write_file
+from cns_bridge.bus.fs.folder import Place, flush_file, make_folder, write_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Batch, Record, Writer, frames
 from cns_bridge.bus.journal.brief import BriefJournal
+from cns_bridge.bus.journal.live_segment import LiveSegment
 from cns_bridge.transport.routing.inboxes import Inbox
 from cns_bridge.transport.routing.routed import SAVE_EVERY, Routed
 
@@ -34,7 +35,8 @@ class History:
     def __init__(self, home: Home, journal: Writer, routed: Routed, inboxes: Mapping[str, Inbox]) -> None:
         self._brief, self._journal, self._routed, self._inboxes = BriefJournal(home), journal, routed, inboxes
         self._clock, self._flushes = home.clock, home.settings.flushes
-        self._fd, self._segment, self._size, self._number = -1, 0, 0, 0
+        self._live: LiveSegment | None = None
+        self._segment = self._size = self._number = 0
         self._close_at = inf
         self._ends: dict[float, float] = {}  # of the open segment: each history -> when its last record ends
         self._due = dict.fromkeys(self._brief.segments(), 0.0)  # closed segments, and when to read them again
@@ -46,25 +48,24 @@ class History:
     def append(self, records: list[Record], deferred: list[str], *, joint: bool) -> None:
         """Each record has `history`, in seconds, and gains `until`, on the bus's clock."""
         now, self._number = self._clock.now(), self._journal.next_number
-        if self._fd < 0:
-            self._open()
+        live = self._live or self._open()
         for record in records:
             life = record["history"]
             if life not in self._ends:
                 self._close_at = min(self._close_at, time.monotonic() + max(LEAST_SPAN, life / 4))
             record["until"] = self._ends[life] = now + life
         frame = self._frame(self._number, time.time(), [*records, _JOINT] if joint else records, deferred)
-        write_all(self._fd, frame)
+        live.append(frame)
         if self._flushes:
-            flush_file(self._fd)
+            flush_file(live.fd)
         self._size += len(frame)
 
     def advance(self) -> float | None:
         """Between batches: does a slice of the work, and returns 0 if there is more."""
-        if self._fd < 0 and not self._due:
+        if not (self._live or self._due):
             return None
         now = time.monotonic()
-        if self._fd >= 0 and (self._size >= SEGMENT_BYTES or now >= self._close_at):
+        if self._live and (self._size >= SEGMENT_BYTES or now >= self._close_at):
             self._end_segment()
             self._due[self._segment] = min(self._ends.values())
             self._look_at = min(self._look_at, now + LEAST_SPAN / 10)
@@ -79,19 +80,20 @@ class History:
         return None
 
     def close(self) -> None:
-        fd, self._fd = self._fd, -1
-        if fd >= 0:
-            os.close(fd)
+        live, self._live = self._live, None
+        if live:
+            live.close()
 
-    def _open(self) -> None:
+    def _open(self) -> LiveSegment:
         make_folder(self._brief.folder)
         self._segment, self._size, self._ends, self._close_at = self._number, 0, {}, inf
         path = frames.segment_path(self._brief.folder, self._segment)
-        self._fd = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        live = self._live = LiveSegment(path, os.O_CREAT)
         self._due.pop(self._segment, None)
         if self._flushes:
             with Place.resolved(self._brief.folder).open() as folder:
                 folder.flush()
+        return live
 
     def _end_segment(self) -> None:
         """An empty batch moves the journal proper on, so that the next segment has numbers of its own."""
@@ -143,7 +145,7 @@ class History:
             yield
         self._routed.save_forgotten()
         path = frames.segment_path(self._brief.folder, segment)
-        if segment == self._segment and self._fd >= 0:  # a crash left it empty, and it was opened again
+        if segment == self._segment and self._live:  # a crash left it empty, and it was opened again
             return
         if not kept:
             path.unlink(missing_ok=True)

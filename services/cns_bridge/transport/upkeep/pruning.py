@@ -1,15 +1,18 @@
 """Looks after the journal between batches: notes how far it has come, and prunes it when asked.
 
-A request is a file in state/transport/prune/, answered by a file beside it. Pruning takes whole batches
+A request is a file in state/transport/prune/, answered by a file beside it. It is empty on a full disk, and
+then its name alone says what is wanted. Pruning takes whole batches
 from the start, and stops at the first that is too new, or that a follower or a staged copy still needs.
 """
 
 import json
 import logging
+import os
 import time
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 from cns_bridge.bus.clock import Setting
@@ -17,9 +20,10 @@ from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Batch, Cursor, Follower, Writer, positions
 from cns_bridge.bus.journal.checkpoint import Pruned
+from cns_bridge.bus.journal.reserve import Reserve, is_full, is_short_of_room
 from cns_bridge.errors import HomeError
 from cns_bridge.protocol.ids import new_id
-from cns_bridge.transport.routing.inboxes import Inbox
+from cns_bridge.transport.routing.inboxes import Inbox, staged_batches
 from cns_bridge.transport.routing.routed import Row, rows_of
 
 log = logging.getLogger(__name__)
@@ -48,8 +52,13 @@ class Request:
     """The asker's side. `close` withdraws it, though a prune that has begun goes on."""
 
     def __init__(self, home: Home, before: float) -> None:
-        self._path = requests_folder(home) / f"{new_id()}.request"
-        write_file(self._path, json.dumps({"version": 1, "before": before}).encode(), flush=False)
+        self._path = requests_folder(home) / f"{new_id()}@{before!r}.request"
+        try:
+            write_file(self._path, json.dumps({"version": 1, "before": before}).encode(), flush=False)
+        except OSError as error:
+            if not is_full(error):
+                raise
+            Reserve(home).backing(self._path.touch, pieces=1)
 
     def outcome(self) -> Outcome | None:
         try:
@@ -62,6 +71,10 @@ class Request:
         self._path.with_suffix(".outcome").unlink(missing_ok=True)
 
 
+def is_asked(home: Home) -> bool:
+    return any(requests_folder(home).glob("*.request"))
+
+
 class Pruning:
     def __init__(
         self, home: Home, journal: Writer, inboxes: Mapping[str, Inbox], retention_days: float | None
@@ -71,6 +84,7 @@ class Pruning:
         self._retention = retention_days and retention_days * 86400
         self._look_at = self._retain_at = 0.0
         self._noted, self._started = 0, home.clock.now()
+        self._reserve = Reserve(home)
         self._running: Iterator[None] | None = None
 
     def advance(self) -> float | None:
@@ -81,6 +95,8 @@ class Pruning:
                 return self._look_at - now
             self._look_at = now + _LOOK_EVERY
             self.note_head()
+            if self._journal.cursor.number:
+                self._reserve.keep_for(self._journal.cursor.offset)
             self._running = self._prune_what_is_due()
         for _ in self._running:
             if time.monotonic() >= now + _SLICE:
@@ -97,13 +113,17 @@ class Pruning:
     def _prune_what_is_due(self) -> Iterator[None]:
         for path in sorted(self._requests.glob("*.request")):
             try:
-                before = float(json.loads(path.read_bytes())["before"])
+                content = path.read_bytes()
+                before = float(json.loads(content)["before"] if content else path.stem.partition("@")[2])
             except (OSError, ValueError, LookupError, TypeError) as error:
                 log.warning("dropping the request to prune %s: %s", path.name, error)
             else:
                 answer = {"version": 1, "outcome": asdict((yield from self._prune(before)))}
                 if path.exists():
-                    write_file(path.with_suffix(".outcome"), json.dumps(answer).encode(), flush=False)
+                    write = partial(
+                        write_file, path.with_suffix(".outcome"), json.dumps(answer).encode(), flush=False
+                    )
+                    self._reserve.backing(write, pieces=1)
             path.unlink(missing_ok=True)
         if self._retention and time.monotonic() >= self._retain_at:
             self._retain_at = time.monotonic() + min(_RETENTION_EVERY, self._retention / 2)
@@ -119,6 +139,8 @@ class Pruning:
         except (OSError, HomeError) as error:
             outcome.error = str(error)
             log.error("pruning failed: %s", error)
+        if outcome.follower and is_short_of_room(self._home, 1):
+            self._reserve.release()  # the follower needs room to note that it has moved on
         if outcome.batches or outcome.held_by:
             held = f"; the rest is held back by {outcome.held_by}" if outcome.held_by else ""
             log.info("pruned %d batches of the journal%s", outcome.batches, held)
@@ -130,6 +152,8 @@ class Pruning:
             name: max(cursor.number + 1, cursor.segment)
             for name, cursor in positions.published(self._home).items()
         }
+        if is_short_of_room(self._home):
+            needs.pop("ledger", None)  # it may have no room to index them, and would only drop them again
         clock = self._home.clock.setting()
         end: Cursor | None = None
         keys: list[Row] = []
@@ -153,9 +177,10 @@ class Pruning:
             yield
         if end:
             self._journal.leave(end.segment)
-            self._pruned.commit(end, keys, time.time())
+            self._reserve.backing(partial(self._pruned.commit, end, keys, time.time()))
             outcome.batches += batches
             outcome.packets += packets
+            self._reserve.backing(self._pruned.finish)
         return more
 
     def _bus_time(self, batch: Batch, clock: Setting) -> float:
@@ -169,3 +194,33 @@ class Pruning:
             if inbox and name not in batch.deferred and inbox.may_hold_staged(batch.number):
                 return str(name)
         return None
+
+
+class _PruningAlone(Pruning):
+    """Leaves the mailboxes as they are, since settling what is staged takes a whole transport."""
+
+    def __init__(self, home: Home, journal: Writer, retention_days: float | None) -> None:
+        super().__init__(home, journal, {}, retention_days)
+        self._staged: dict[str, set[int] | None] = {}  # None is an inbox out of reach
+        for record in home.registry.all():
+            spool = home.deferred / record.name
+            try:
+                names = os.listdir(record.inbox) + (os.listdir(spool) if spool.is_dir() else [])
+                self._staged[record.name] = staged_batches(names)
+            except OSError:
+                self._staged[record.name] = None
+
+    def _staged_in(self, batch: Batch) -> str | None:
+        for name in {name for record in batch.records for name, _ in record.get("copies", ())}:
+            staged = self._staged.get(name, set())
+            if name not in batch.deferred if staged is None else batch.number in staged:
+                return str(name)
+        return None
+
+
+def prune_alone(home: Home, retention_days: float | None) -> None:
+    """Does all that is due, for whoever holds the transport's name. Unlike a transport, it needs no room."""
+    with closing(Writer(home, flush=home.settings.flushes)) as journal:
+        pruning = _PruningAlone(home, journal, retention_days)
+        while pruning.advance() == 0:
+            pass

@@ -1,0 +1,60 @@
+"""Room that is set aside in state/transport/reserve/, so that a full disk can still be pruned.
+
+A prune must write the keys of a segment, about a tenth of its size, before it may delete it.
+"""
+
+import errno
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from cns_bridge.bus.home import Home
+
+Result = TypeVar("Result")
+
+_PIECES = 4  # each is also an inode, which may be what has run out
+_GRAIN = 32 << 10
+_SHORT_BELOW = 1 << 20
+
+
+def is_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def is_short_of_room(home: Home, margin: int = _SHORT_BELOW) -> bool:
+    disk = os.statvfs(home.journal)
+    return disk.f_bavail * disk.f_frsize < margin or (disk.f_files > 0 and disk.f_favail < 4 * _PIECES)
+
+
+class Reserve:
+    def __init__(self, home: Home) -> None:
+        self._home, self._folder = home, home.state / "transport" / "reserve"
+        self._piece = 0
+
+    def keep_for(self, segment_bytes: int) -> None:
+        """Grows with the segment. It takes none of the last room, which a prune may just have made."""
+        piece = (segment_bytes // (8 * _PIECES * _GRAIN) + 1) * _GRAIN
+        if piece <= self._piece or is_short_of_room(self._home, 2 * _PIECES * (piece - self._piece)):
+            return
+        with suppress(OSError):
+            self._folder.mkdir(exist_ok=True)
+            for number in range(_PIECES):
+                with (self._folder / str(number)).open("ab") as stream:
+                    stream.write(os.urandom(max(0, piece - stream.tell())))  # zeros might be compressed
+            self._piece = piece
+
+    def release(self, pieces: int = _PIECES) -> None:
+        self._piece = 0
+        for number in range(pieces):
+            (self._folder / str(number)).unlink(missing_ok=True)
+
+    def backing(self, write: Callable[[], Result], pieces: int = _PIECES) -> Result:
+        """Calls `write`, and again with the reserve's room if the disk is full."""
+        try:
+            return write()
+        except OSError as error:
+            if not is_full(error):
+                raise
+        self.release(pieces)
+        return write()

@@ -1,0 +1,73 @@
+"""The commands that free space, on a disk that has none."""
+
+import os
+import time
+
+import pytest
+
+from cns_bridge.bus.journal import Cursor, Follower
+from cns_bridge.bus.journal.audit import audit
+from cns_bridge.bus.journal.positions import published
+from cns_bridge.runtime import roster
+from tests.soak.test_pressure import fill, small_disk  # noqa: F401
+from tests.support import CNS, PATIENCE, Bus, until
+
+pytestmark = pytest.mark.mounts
+
+
+@pytest.fixture
+def disk(small_disk):  # noqa: F811
+    return small_disk
+
+
+def free(disk):
+    return os.statvfs(disk).f_bavail * os.statvfs(disk).f_frsize
+
+
+def exchange(ann, bob, words):
+    for word in words:
+        ann.send(message=word * 20_000, destination_id="bob", packet_id=word)
+        assert bob.receive(PATIENCE).id == word
+
+
+def history(bus):
+    records = (record for batch in Follower(bus.home).read() for record in batch.records)
+    return [record["id"] for record in records if record["event"] == "routed"]
+
+
+@pytest.mark.parametrize("bus_is", ["failing", "down"])
+def test_part_of_a_segment_is_pruned_with_no_room_for_a_copy_of_the_rest(disk, bus_is):
+    with Bus(disk / "home", "disk") as bus:
+        ann, bob = bus.start("transport", "ledger").connect("ann"), bus.connect("bob")
+        exchange(ann, bob, old := [f"o{number}" for number in range(10, 40)])
+        between = time.time()
+        exchange(ann, bob, new := [f"n{number}" for number in range(10, 40)])
+        until(lambda: published(bus.home).get("ledger", Cursor()).number >= len(old + new))
+        bus.kill("transport")
+        ann.send(message="waiting " * 50_000, destination_id="bob", packet_id="waiting")
+        if bus_is == "down":
+            bus.kill("ledger")
+        fill(disk / "ballast")
+        if bus_is == "failing":
+            bus.spawn(CNS, "run", "transport")
+            until(lambda: roster.state_of(bus.home, "transport").state != "stopped")
+            fill(disk / "ballast")
+        assert bus.json("ledger", "prune", "--before", between)["packets"] == len(old)
+        if bus_is == "down":
+            assert free(disk) > 1 << 20
+            bus.start("transport")
+        assert bob.receive(PATIENCE).id == "waiting"
+        assert history(bus) == [*new, "waiting"] and audit(bus.home).fault is None
+        ann.send(message=old[0] * 20_000, destination_id="bob", packet_id=old[0])
+        exchange(ann, bob, ["last"])
+
+
+def test_dead_letters_are_purged(disk):
+    with Bus(disk / "home", "disk") as bus:
+        ann = bus.start("transport").connect("ann")
+        ann.send(message="x" * 500_000, destination_id="nobody")
+        assert ann.receive(PATIENCE).is_bounce
+        until(lambda: not any(bus.record("ann").outbox.iterdir()))
+        fill(disk / "ballast")
+        assert bus.json("dead", "purge", "--all") == {"purged": 1}
+        assert free(disk) > 400_000
