@@ -196,6 +196,23 @@ def test_schedules_and_the_rights_on_topics_change(up):
     assert heard(clerk).text == "allowed"
 
 
+def test_a_new_trigger_fires_and_a_later_reload_does_not_fire_it_again(up):
+    trigger = '[triggers.shallow]\ntopic = "depth"\nbelow = 2\naction = "horn"'
+    sounder = up.connect("sounder")
+    for tables in ((), (UPPER,)):
+        apply(
+            up,
+            action("horn", "echo >> horn", allow=["sounder"]),
+            trigger,
+            "[pincher]\nmax_age = 600",
+            *tables,
+        )
+        sounder.publish("depth", "1")
+        sounder.ask("pincher", schema="cns/state/v1", timeout=PATIENCE)
+        until(lambda: starts(up, "horn"))
+    assert up.metric("pincher", 'cns_trigger_crossings_total{outcome="sent"}') == 1 == starts(up, "horn")
+
+
 def test_every_stimulus_fires_once_while_the_settings_keep_changing(up):
     tables = action("blink", "echo >> blink", allow=["eye"]), "[pincher]\nmax_age = 600"
     apply(up, *tables)
