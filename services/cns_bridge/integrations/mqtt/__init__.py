@@ -1,0 +1,1 @@
+"""A bridge to an MQTT broker: the agent `mqtt`."""
