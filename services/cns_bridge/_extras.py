@@ -16,6 +16,7 @@ EXTRAS = {
     "reflex": ("onnxruntime", "tokenizers"),
     "model": ("openai",),
     "mcp": ("mcp",),
+    "mqtt": ("aiomqtt",),
     "link": ("nats", "nkeys"),
 }
 

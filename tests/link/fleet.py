@@ -17,6 +17,16 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def self_signed(folder):
+    """A certificate for loopback, and its key."""
+    need("openssl")
+    cert, key = folder / "cert.pem", folder / "key.pem"
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=hub"
+    command = [*make.split(), "-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key]
+    subprocess.run(command, check=True, capture_output=True)
+    return cert, key
+
+
 class Server:
     def __init__(self, store, *flags):
         need("nats-server")

@@ -8,7 +8,7 @@ import pytest
 
 from cns_bridge.bus.peers import Peers
 from cns_bridge.integrations.link import pairing
-from tests.link.fleet import free_port, leader_of, standing, until_linked
+from tests.link.fleet import free_port, leader_of, self_signed, standing, until_linked
 from tests.support import PATIENCE, need, until
 
 
@@ -107,11 +107,7 @@ def test_kills_on_a_cluster_lose_repeat_and_reorder_nothing(fleet, pair):
 
 
 def test_each_wrong_setting_gets_one_line_and_is_mended_while_the_link_runs(fleet, pair, tmp_path):
-    need("openssl")
-    cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
-    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=hub"
-    command = [*make.split(), "-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key]
-    subprocess.run(command, check=True, capture_output=True)
+    cert, key = self_signed(tmp_path)
     server = fleet.server("--user", "fleet", "--pass", "p@ss", "--tls", "--tlscert", cert, "--tlskey", key)
     (boat, shore), right = pair, f"tls://fleet:p%40ss@127.0.0.1:{server.port}"
     fleet.link(boat, shore, right)

@@ -28,6 +28,10 @@ def prepare(home: Home, durability: Durability = "disk") -> Settings:
 
 
 def add_declared_agents(home: Home, settings: Settings) -> None:
+    if settings.mqtt:
+        from cns_bridge.bus.naming import reserve
+
+        home.registry.ensure("mqtt", reserve(home, "mqtt", "bridge"))
     for name in (*settings.agents, *settings.models):
         home.registry.ensure(name)
 

@@ -47,6 +47,9 @@ class OptionalService(NamedTuple):
 
 OPTIONAL: dict[str, OptionalService] = {
     "link": OptionalService("cns_bridge.integrations.link.service:Link", "cns_bridge.bus.peers:has_peers"),
+    "mqtt": OptionalService(
+        "cns_bridge.integrations.mqtt.service:Bridge", "cns_bridge.runtime.settings.mqtt:is_configured"
+    ),
 }
 SUPERVISOR = "supervisor"
 STALLED_AFTER = 20.0

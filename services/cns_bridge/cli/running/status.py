@@ -11,6 +11,7 @@ from cns_bridge.cli.joining.link import links_table
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import SettingsError
 from cns_bridge.integrations.link.state import link_states
+from cns_bridge.integrations.mqtt import state as mqtt_state
 from cns_bridge.pincher.choice import Choice, recorded
 from cns_bridge.protocol.names import SERVICES
 from cns_bridge.runtime import roster
@@ -76,6 +77,9 @@ def status(session: Session) -> None:
         agents_table(shown),
         render.counted(dead, "dead letter") + ("; see 'cns dead list'." if dead else "."),
     ]
+    trouble = settings.mqtt and mqtt_state.trouble(home)
+    if settings.mqtt:
+        sections.insert(-1, f"MQTT: {trouble or f'connected to {settings.mqtt.url}'}")
     if links:
         sections.insert(-1, links_table(links))
     if home.is_joined:
@@ -90,6 +94,7 @@ def status(session: Session) -> None:
         "supervisor_pid": roster.state_of(home, roster.SUPERVISOR).pid,
         "services": services_report(services),
         "agents": [asdict(state) for state in agents],
+        "mqtt": {"connected": not trouble, "error": trouble} if settings.mqtt else None,
         "links": [asdict(state) for state in links],
         "dead_letters": dead,
     }

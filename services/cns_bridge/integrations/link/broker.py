@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from itertools import cycle
 from typing import Any
@@ -58,16 +58,7 @@ class Broker:
     async def publish(self, data: bytes) -> None:
         await self._client.publish(self._peer.subject_out, data)
 
-    async def while_sound(self, work: Coroutine[None, None, None]) -> None:
-        tasks = [asyncio.create_task(work), asyncio.create_task(self._check())]
-        try:
-            await asyncio.gather(*tasks)
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
-
-    async def _check(self) -> None:
+    async def check(self) -> None:
         """Runs until the way through the stream is broken, which it tells from a peer that is silent."""
         while self._client.is_connected:
             if time.monotonic() - self._heard > _PROBE_AFTER:

@@ -8,6 +8,7 @@ from cns_bridge.bus.clock import steady
 from cns_bridge.integrations.link.broker import Broker, BrokerError
 from cns_bridge.integrations.link.exchange import Exchange
 from cns_bridge.integrations.link.state import Report
+from cns_bridge.integrations.racing import race
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 _FORGERY_IS_NEWS = 10.0
@@ -40,7 +41,7 @@ class Carrier:
             try:
                 async with self._broker.connected():
                     self._trouble = None
-                    await self._broker.while_sound(self._carry())
+                    await race(self._carry(), self._broker.check())
             except BrokerError as error:
                 self._trouble = str(error)
             self.exchange.start_afresh()

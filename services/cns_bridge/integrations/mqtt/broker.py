@@ -34,7 +34,9 @@ class Arrival(NamedTuple):
 
 
 @asynccontextmanager
-async def connected(settings: MqttSettings, identifier: str, take: Callable[[Arrival], None]) -> AsyncIterator[Client]:
+async def connected(
+    settings: MqttSettings, identifier: str, take: Callable[[Arrival], None]
+) -> AsyncIterator[Client]:
     """The broker is told that a message has come only once `take` has returned."""
     catching_up = True
 
@@ -73,7 +75,9 @@ async def _subscribe(client: Client, settings: MqttSettings, number: int, replay
     if settings.subscribe:
         options = SubscribeOptions(qos=1, noLocal=True, retainAsPublished=True, retainHandling=replay)
         properties = _properties(PacketTypes.SUBSCRIBE, SubscriptionIdentifier=number)
-        answers = await client.subscribe([(one, options) for one in settings.subscribe], properties=properties)
+        answers = await client.subscribe(
+            [(one, options) for one in settings.subscribe], properties=properties
+        )
         for wanted, answer in zip(settings.subscribe, answers, strict=False):
             if getattr(answer, "is_failure", False):
                 raise MqttError(f"it refuses the filter {wanted!r}: {answer}")

@@ -46,7 +46,10 @@ class Bridge(Service):
         )
         self._agent = connect(NAME, self.home)
         self._outcomes = self.metrics.counters(
-            "mqtt_messages_total", "Messages that crossed the bridge.", "outcome", ("received", "sent", "dropped")
+            "mqtt_messages_total",
+            "Messages that crossed the bridge.",
+            "outcome",
+            ("received", "sent", "dropped"),
         )
         self._up = self.metrics.gauge("mqtt_up", "1 while the bridge is connected.")
         self._trouble: str | None = "connecting"
@@ -108,7 +111,11 @@ class Bridge(Service):
 
     def _report(self, trouble: str | None) -> None:
         if trouble != self._trouble:
-            log.log(logging.WARNING if trouble else logging.INFO, "%s", trouble or f"connected to {self._mqtt.url}")
+            log.log(
+                logging.WARNING if trouble else logging.INFO,
+                "%s",
+                trouble or f"connected to {self._mqtt.url}",
+            )
             state.report(self.home, trouble)
         self._trouble = trouble
         self._up.set(not trouble)

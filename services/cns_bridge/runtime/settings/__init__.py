@@ -15,6 +15,7 @@ from cns_bridge.runtime.settings.later import LaterSettings, ScheduleSettings
 from cns_bridge.runtime.settings.ledger import LedgerSettings
 from cns_bridge.runtime.settings.models import ModelSettings
 from cns_bridge.runtime.settings.mood import MoodSettings
+from cns_bridge.runtime.settings.mqtt import MqttSettings
 from cns_bridge.runtime.settings.operations import LogSettings, MetricsSettings
 from cns_bridge.runtime.settings.pincher import PincherSettings
 from cns_bridge.runtime.settings.triggers import TriggerSettings
@@ -37,6 +38,7 @@ class Settings(TopicSettings):
     ledger: LedgerSettings = field(default_factory=LedgerSettings)
     guardian: GuardianSettings = field(default_factory=GuardianSettings)
     mood: MoodSettings = field(default_factory=MoodSettings)
+    mqtt: MqttSettings | None = None
     logs: LogSettings = field(default_factory=LogSettings)
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
     triggers: dict[str, TriggerSettings] = field(default_factory=dict)
@@ -49,7 +51,7 @@ class Settings(TopicSettings):
             )
         declared = set()
         for name in (*self.agents, *self.models):
-            if legal_name(name) in (*SERVICES, HUMAN):
+            if legal_name(name) in (*SERVICES, HUMAN) or (self.mqtt and name.lower() == "mqtt"):
                 raise ValueError(f"agents.{name}: that name belongs to the bus; choose another")
             if name.lower() in declared:
                 raise ValueError(f"agents.{name}: that agent is declared twice; names ignore letter case")

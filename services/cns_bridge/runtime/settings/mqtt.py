@@ -41,7 +41,9 @@ class MqttSettings:
             raise ValueError("password_env needs a username")
         for wanted in self.subscribe:
             if not (wanted and _FILTER.fullmatch(wanted)):
-                raise ValueError(f'subscribe: {wanted!r:.80} is not an MQTT filter, such as "sensors/+/level"')
+                raise ValueError(
+                    f'subscribe: {wanted!r:.80} is not an MQTT filter, such as "sensors/+/level"'
+                )
         for pattern in self.publish:
             check_pattern(pattern)
         for topic, name in self.names.items():

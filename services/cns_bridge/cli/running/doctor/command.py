@@ -30,6 +30,7 @@ CHECKS: dict[str, Callable[[Session, Settings], Iterator[Finding]]] = {
     "databases": stores.check_databases,
     "hosts": agents.check_hosts,
     "links": links.check_links,
+    "mqtt": links.check_mqtt,
     "keys": agents.check_keys,
     "backlogs": agents.check_backlogs,
     "topics": topics.check_subscribers,

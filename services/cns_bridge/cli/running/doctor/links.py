@@ -1,4 +1,4 @@
-"""The links to other buses."""
+"""The links to other buses, and the bridge to MQTT."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,7 @@ from cns_bridge.cli import render
 from cns_bridge.cli.running.doctor.finding import Finding
 from cns_bridge.cli.session import Session
 from cns_bridge.integrations.link.state import link_states
+from cns_bridge.integrations.mqtt import state as mqtt_state
 from cns_bridge.runtime.settings import Settings
 
 _BEHIND = 300.0
@@ -23,3 +24,9 @@ def check_links(session: Session, settings: Settings) -> Iterator[Finding]:
             yield Finding("links", "warning" if link.error or link.lag_seconds > _BEHIND else "ok", detail)
         if link.rotating:
             yield Finding("links", "warning", f"{link.name} has yet to join with the new key")
+
+
+def check_mqtt(session: Session, settings: Settings) -> Iterator[Finding]:
+    if settings.mqtt:
+        trouble = mqtt_state.trouble(session.home)
+        yield Finding("mqtt", "fault" if trouble else "ok", trouble or f"connected to {settings.mqtt.url}")

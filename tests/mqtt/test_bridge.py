@@ -1,0 +1,130 @@
+"""The bridge, against Mosquitto and its own clients."""
+
+import json
+import socket
+import subprocess
+from contextlib import suppress
+
+from cns_bridge.integrations.mqtt import state
+from cns_bridge.runtime import control
+from tests.link.fleet import free_port, self_signed
+from tests.support import CNS, PATIENCE, need, until
+
+
+class Mosquitto:
+    """With TLS and a password."""
+
+    def __init__(self, bus):
+        need("mosquitto"), need("mosquitto_pub")
+        self.bus, self.port, folder = bus, free_port(), bus.path.parent
+        self.cert, key = self_signed(folder)
+        subprocess.run(["mosquitto_passwd", "-b", "-c", folder / "users", "fleet", "hunter2"], check=True)
+        self.config = folder / "mosquitto.conf"
+        self.config.write_text(
+            f"user root\nlistener {self.port} 127.0.0.1\npassword_file {folder / 'users'}\n"
+            f"certfile {self.cert}\nkeyfile {key}\nlog_dest none\n"
+        )
+        self.login = (
+            "-h",
+            "127.0.0.1",
+            "-p",
+            self.port,
+            "--cafile",
+            self.cert,
+            "-u",
+            "fleet",
+            "-P",
+            "hunter2",
+            "-q",
+            1,
+        )
+        self.start()
+
+    def start(self):
+        def listens():
+            with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
+                return True
+
+        self.process = self.bus.spawn("mosquitto", "-c", self.config)
+        until(listens)
+
+    def run(self, program, *arguments, input=None):
+        command = list(map(str, [program, *self.login, *arguments]))
+        return subprocess.run(command, input=input, capture_output=True, check=True, timeout=PATIENCE).stdout
+
+    def publish(self, name, payload, *flags):
+        self.run("mosquitto_pub", "-t", name, "-s", *flags, input=payload)
+
+    def retained(self, name):
+        return self.run("mosquitto_sub", "-t", name, "-C", 1, "-N")
+
+
+def test_both_directions_through_replays_outages_and_a_wrong_password(bus):
+    broker = Mosquitto(bus)
+    bus.configure(f"""
+        [mqtt]
+        url = "mqtts://127.0.0.1:{broker.port}"
+        username = "fleet"
+        password_env = "MQTT_PASSWORD"
+        ca_file = "{broker.cert}"
+        subscribe = ["#"]
+        publish = ["**"]
+        names = {{ "pump.set" = "Bilge Pump/set" }}
+        [triggers.wet]
+        topic = "mqtt.bilge"
+        field = "cm"
+        above = 10
+        action = "pump"
+        [actions.pump]
+        run = {json.dumps([CNS, "publish", "pump.set", "ON", "--retain"])}
+        allow = ["mqtt"]
+        [pincher]
+        max_age = 600
+    """)
+    control.prepare(bus.home)
+    bus.start("transport", "pincher", "nmi").start("mqtt", env={"MQTT_PASSWORD": "guess"})
+    until(lambda: "Not authorized" in state.trouble(bus.home))
+    assert "Not authorized" in bus.json("status")["mqtt"]["error"]
+    bus.stop("mqtt")
+
+    def start():
+        bus.start("mqtt", env={"MQTT_PASSWORD": "hunter2"})
+        until(lambda: not state.trouble(bus.home))
+
+    def heard():
+        return watch.receive(PATIENCE)
+
+    def readings(use):
+        return bus.metric("pincher", f'cns_trigger_readings_total{{outcome="{use}"}}')
+
+    watch = bus.connect("watch")
+    watch.subscribe("**")
+    broker.publish("bilge", b'{"cm": 20}', "-r")
+    start()
+    replay = heard()
+    assert (replay.topic, replay.sender, replay.data, replay.retained) == (
+        "mqtt.bilge",
+        "mqtt",
+        {"cm": 20},
+        True,
+    )
+    until(lambda: readings("retained") == 1)
+
+    broker.publish("bilge", b'{"cm": 21}', "-r")
+    assert not heard().retained and watch.last("mqtt.bilge").data == {"cm": 21}
+    assert heard().topic == "pump.set" and broker.retained("Bilge Pump/set") == b"ON"
+    broker.publish("camera", b"\xff\xd8")
+    assert heard().attachments[0].content == b"\xff\xd8"  # and so no echo came before it
+    assert bus.metric("mqtt", 'cns_mqtt_messages_total{outcome="sent"}') == 1
+
+    bus.stop("mqtt")
+    broker.publish("bilge", b'{"cm": 1}')
+    start()
+    assert [heard().data["cm"], heard().data["cm"]] == [1, 21]
+    until(lambda: (readings("stale"), readings("retained"), readings("used")) == (1, 2, 1))
+
+    broker.process.kill()
+    until(lambda: state.trouble(bus.home))
+    watch.publish("boat.depth", data={"metres": 4}, retain=True)
+    broker.start()
+    assert json.loads(broker.retained("boat/depth")) == {"metres": 4}
