@@ -136,8 +136,9 @@ def test_spoilt_answers_climb_with_their_reasons_and_are_charged(bus, server):
     _, small, big = question["attempts"]
     assert "content filter" in small["reason"] and "thinking" in big["reason"]
     assert (small["tokens_used"], question["best_answer"]) == (30, None)
-    with pytest.raises(BounceError, match="thinking"):
-        ann.ask("small", "ready?", timeout=PATIENCE)
+    with pytest.raises(BounceError, match="thinking") as caught:
+        ann.ask("small", "ready?", thread="t", timeout=PATIENCE)
+    assert caught.value.packet.thread == "t"
 
 
 def test_a_question_that_expires_in_the_queue_is_not_sent(bus, server):

@@ -10,7 +10,7 @@ import pytest
 
 from cns_bridge import BounceError
 from tests.integrations.smollm import gguf_file
-from tests.support import PATIENCE, until
+from tests.support import PATIENCE, Bus, until
 
 pytestmark = [
     pytest.mark.model_server,
@@ -60,8 +60,13 @@ def url(tmp_path_factory):
             server.kill()
 
 
-@pytest.fixture
-def fleet(bus, url):
+@pytest.fixture(scope="module")
+def fleet(url, tmp_path_factory):
+    with Bus(tmp_path_factory.mktemp("fleet") / "home") as bus:
+        yield started(bus, url)
+
+
+def started(bus, url):
     for name in ("smol", "stranger"):
         bus.configure(
             f'[models.{name}]\nurl = "{url}"\nmodel = "smollm2"\nkey_env = "{name.upper()}_KEY"\n'

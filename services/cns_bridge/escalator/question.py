@@ -22,7 +22,7 @@ class Question:
 
     `fresh_at` is when a stimulus arrived, if it is still one to act on. `since` is when the question reached
     its present tier, and `held` says that it waits there for room in the budget. `expires` is the end of its
-    packet's ttl. `slotted` names the actions that have slots, and pincher is asked for their `signatures`.
+    packet's ttl. `slotted` names the model_actions that have slots, and pincher is asked for their `signatures`.
     """
 
     asker: str

@@ -186,7 +186,11 @@ class Stimuli:
     def _escalate(self, stimulus: Packet, fields: dict[str, Any]) -> None:
         header, text, query_id = stimulus.header, stimulus.body.message, id_for("outcome", stimulus)
         pulse = PincherHook.escalate(text, fields["confidence"]).to_dict() | {"pulse_id": query_id}
-        slotted = [name for name in self._settings.actions if any(self._reflexes.signature(name).forms)]
+        slotted = [
+            name
+            for name in self._settings.escalator.model_actions
+            if any(self._reflexes.signature(name).forms)
+        ]
         data = {**pulse, **_origin(stimulus), "reason": fields["reason"]}
         data |= {
             key: value for key, value in (("stimulus_data", stimulus.data), ("slotted", slotted)) if value

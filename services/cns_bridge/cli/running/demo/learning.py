@@ -30,4 +30,4 @@ def tour(stage: Stage) -> None:
     stage.explain("Its choice is proposed too. Confirm it, and the stimulus fires a reflex, with no model.")
     stage.cns("reflex", "review", expect=_STIMULUS, retry=True)
     stage.cns("reflex", "review", "--confirm", listed(stage, _STIMULUS, "reflex", "review")["id"][:8])
-    stage.cns("sense", _STIMULUS, "--as", "float", expect="Success")
+    stage.cns("sense", _STIMULUS, "--as", "float", expect="pumping")
