@@ -7,7 +7,8 @@ from tests.bench.harness import DATA, MESSAGE, percentile, resident_megabytes, s
 from tests.support import until
 
 WAITING = int(os.environ.get("CNS_BENCH_LATER", "100000"))
-PROBES, SPREAD = 300, 6.0
+PROBES, SPREAD = 300, 5.0
+LEAD = 2.0  # seconds in which to send them all, before the first is due
 AT_ONCE = 2_000
 
 
@@ -19,7 +20,7 @@ def lateness(sender, receiver):
     """From each probe's time, counted from before it is sent, until a reader has it."""
     due = {}
     for number in range(PROBES):
-        began, delay = time.monotonic(), 1 + SPREAD * number / PROBES
+        began, delay = time.monotonic(), LEAD + SPREAD * number / PROBES
         due[sender.send(destination_id="receiver", delay=delay).id] = began + delay
     late = []
     while due:
