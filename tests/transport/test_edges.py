@@ -1,12 +1,15 @@
 """Routing at the exact bound of a limit, and rules that only a second kind of packet shows."""
 
 import json
+from contextlib import closing
 
 import pytest
 
+from cns_bridge.bus.journal import Writer
 from cns_bridge.bus.presence import reader_hosts
 from cns_bridge.contracts.schemas import SIGHTING_SCHEMA
 from cns_bridge.protocol.names import HERMES
+from cns_bridge.transport.routing import routed
 from cns_bridge.transport.routing.addresser import seal
 from cns_bridge.transport.routing.admission import MAX_ID_LENGTH
 from cns_bridge.transport.routing.inboxes import Inbox, Stage
@@ -75,3 +78,34 @@ def test_a_latest_copy_takes_the_place_of_the_one_before_even_in_a_full_inbox(po
         ann.publish("depth", metres)
         post.drain()
     assert post.messages("bob") == ["3"]
+
+
+def test_a_packet_must_leave_256_bytes_of_the_limit_for_its_copy_s_signature(post):
+    post.bus.configure("[limits]\nmax_packet_bytes = 4096")
+    ann = post.bus.connect("ann")
+    for spare in (256, 255):
+        packet = ann.compose(destination_id="bob", packet_id=str(spare))
+        parts = {name: part for name, part in packet.to_dict().items() if name != "signature"}
+        packet.body.message = "x" * (4096 - spare - len(json.dumps(parts, separators=(",", ":"))))
+        post.drop("ann", packet.sign(post.bus.secret("ann"), "ann").to_bytes())
+    assert "max_packet_bytes" in post.refusal("ann")
+    assert [packet["header"]["packet_id"] for packet in post.mail("bob")] == ["256"]
+
+
+def test_a_broadcast_that_a_restart_cuts_short_goes_on_and_is_no_repeat(post):
+    names = [post.bus.record(f"crew-{number}").name for number in range(40)]
+    post.drop("ann", post.packet("ann", "*", "muster"))
+    post.until(lambda: post.records())
+    post.stop()
+    assert not all(post.messages(name) for name in names)
+    post.drain()
+    assert [post.messages(name) for name in names] == [["muster"]] * len(names)
+
+
+def test_catching_up_keeps_only_a_bounded_number_of_keys_in_memory(bus, monkeypatch):
+    monkeypatch.setattr(routed, "SAVE_EVERY", 1)
+    with closing(Writer(bus.home, flush=False)) as journal, closing(routed.Routed(bus.home)) as index:
+        for number in range(25):
+            journal.append([{"event": "routed", "origin": "ann", "id": str(number), "mark": (1, 0)}], [], 0)
+        index.catch_up()
+        assert (index.cursor.number, index.unsaved) == (20, 5)
