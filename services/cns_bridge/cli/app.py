@@ -31,6 +31,7 @@ COMMANDS = {
     "Agents and mail": {
         "agent": "mail.agents:agent",
         "join": "mail.hosts:join",
+        "pool": "mail.pools:pool",
         "serve": "mail.serve:serve",
         "send": "mail.send:send",
         "ask": "mail.send:ask",

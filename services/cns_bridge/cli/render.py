@@ -57,7 +57,7 @@ def sender(packet: Packet) -> str:
     if origin == "escalator" and packet.body.schema in (QUESTION_SCHEMA, PASSED_SCHEMA):
         return f"{one_line(str(data.get('asker') or data.get('sender')), 64)} (via escalator)"
     if not packet.is_loose:
-        return origin
+        return origin if packet.author == packet.sender else f"{origin} (by {one_line(packet.author, 64)})"
     claimed = packet.body.data.get("sender")
     return f"{one_line(str(claimed), 40)} (unverified, via {origin})" if claimed else f"{origin} (unverified)"
 

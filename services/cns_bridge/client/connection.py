@@ -28,12 +28,23 @@ class BusMailbox(FileSystemTransport):
 
 
 class BusAgent(Agent):
-    """Follows its key file through rotations, and tells the sender of a packet that it fails on."""
+    """Follows its key file through rotations, and tells the sender of a packet that it fails on.
 
-    def __init__(self, home: Home, record: AgentRecord, context: ProtocolContext | None = None) -> None:
-        self.home, self._record = home, record
-        self._key = home.registry.key(record.name)
-        mailbox = BusMailbox(record.inbox, record.outbox, create_dirs=False, settings=home.settings)
+    `author` is whose outbox and key it sends with: its own, unless it is a pool.
+    """
+
+    def __init__(
+        self,
+        home: Home,
+        record: AgentRecord,
+        context: ProtocolContext | None = None,
+        *,
+        author: AgentRecord | None = None,
+    ) -> None:
+        author = author or record
+        self.home, self._record, self.author = home, record, author.name
+        self._key = home.registry.key(author.name)
+        mailbox = BusMailbox(record.inbox, author.outbox, create_dirs=False, settings=home.settings)
         mailbox.outbox.clock = home.clock
         super().__init__(record.name, mailbox, context, self._key.secret())
 
@@ -56,16 +67,17 @@ class BusAgent(Agent):
 
     def _policy(self) -> "Policy":
         from cns_bridge.bus.mailbox import claims
-        from cns_bridge.client.policies import failure_notice
+        from cns_bridge.client.policies import dead_letters, failure_notice
         from cns_bridge.client.remote_presence import start_heartbeats
         from cns_bridge.contracts.schemas import SIGHTING_SCHEMA
 
         # Not bound to self: with no cycle, an agent that is dropped goes offline at once.
-        name, key, mailbox = self.agent_id, self._key, self.transport
+        name, author, key, mailbox = self.agent_id, self.author, self._key, self.transport
+        inbox_key = key if author == name else self.home.registry.key(name)
 
         def tell_sender(packet: Packet, letter: "DeadLetter") -> None:
             if not packet.is_notice and packet.header.origin_id != name:
-                mailbox.send(failure_notice(name, packet, letter).sign(key.secret(), name))
+                mailbox.send(failure_notice(name, packet, letter).sign(key.secret(), author))
 
         def beat() -> None:
             with mailbox.place(mailbox.inbox_path).open() as folder:
@@ -75,7 +87,8 @@ class BusAgent(Agent):
 
         return replace(
             super()._policy(),
-            secrets=lambda header: key.accepted(),
+            secrets=lambda header: inbox_key.accepted(),
+            dead=dead_letters(mailbox, self._record.dead_letters),
             on_dead=tell_sender,
             clock=self.home.clock,
             on_online=(lambda reader: start_heartbeats(reader, beat)) if self._record.remote else None,
@@ -95,7 +108,7 @@ class BusAgent(Agent):
     def audience(self) -> int | None:
         if self.home.is_joined:
             return None
-        local = filter(self.home.registry.reservations().is_local, self.home.registry.names())
+        local = filter(self.home.registry.reservations().hears_broadcasts, self.home.registry.names())
         others = set(local).difference(SERVICES, [self.agent_id])
         if HUMAN in others and not self._is_reading(HUMAN):
             others.remove(HUMAN)
@@ -120,18 +133,31 @@ class BusAgent(Agent):
 
 
 def connect(
-    name: str | None = None, home: StrPath | Home | None = None, *, context: ProtocolContext | None = None
+    name: str | None = None,
+    home: StrPath | Home | None = None,
+    *,
+    context: ProtocolContext | None = None,
+    pool: str | None = None,
 ) -> BusAgent:
     """The agent `name` on the bus, added if it is new.
 
     `name` defaults to $CNS_AGENT, then the agent that this host joined as, or "human". `home`
     defaults to $CNS_HOME, then ~/.cns, and is made if
     it is missing. Mail moves while the services run (`cns up`), and waits safely until they do.
+
+    With `pool` it joins that, making it if it is new, and what is returned takes the pool's tasks and
+    answers in its name.
     """
     home = home if isinstance(home, Home) else Home(home)
     name = legal_name(name or home.default_agent)
+    if not (home.is_joined or home.exists):
+        home.init()
+    if pool is not None:
+        from cns_bridge.bus.pools.managing import join
+        from cns_bridge.client.pool import PoolAgent
+
+        join(home, pool, name)
+        return PoolAgent(home, pool, name, context)
     if home.is_joined:
         return BusAgent(home, home.own_agent(name), context)
-    if not home.exists:
-        home.init()
     return BusAgent(home, home.registry.ensure(name), context)

@@ -26,6 +26,12 @@ def envelope(packet: Packet) -> dict[str, Any]:
         "intent": "bounce" if packet.is_bounce else str(header.intent),
         "priority": str(header.priority),
     }
+    if packet.author != packet.sender:
+        shown["author"] = one_line(packet.author, 64)
+    if packet.topic:
+        shown["topic"] = packet.topic
+    if packet.retained:
+        shown["retained_seconds_ago"] = round(packet.age or 0)
     if packet.is_loose:
         shown["claims_to_be_from"] = one_line(str(packet.body.data.get("sender") or "nobody"), 64)
     if header.correlation_id:

@@ -109,6 +109,11 @@ class Packet:
         return self.header.origin_id
 
     @property
+    def author(self) -> str:
+        """Who wrote it: for a pool's answer, the member. Otherwise the sender."""
+        return str(envelope.of(self.body.data).get("author") or self.sender)
+
+    @property
     def text(self) -> str:
         return self.body.message
 

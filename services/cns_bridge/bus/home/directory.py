@@ -9,6 +9,7 @@ from cns_bridge.bus.fs.folder import Fingerprint, fingerprint_of
 from cns_bridge.bus.home.keys import KeyFile
 from cns_bridge.bus.home.registry import AgentRecord, Registry
 from cns_bridge.bus.home.reservations import Reservations
+from cns_bridge.bus.pools.membership import pools_of
 from cns_bridge.errors import CnsError
 
 log = logging.getLogger(__name__)
@@ -57,6 +58,7 @@ class Directory:
         self.agents: dict[str, AgentRecord] = {}
         self.keys: dict[str, KeyFile] = {}
         self.reserved = Reservations()
+        self.pools: dict[str, list[str]] = {}  # of each agent
 
     def refresh(self) -> bool:
         """Says whether any agent or reservation was added, removed or changed."""
@@ -75,6 +77,8 @@ class Directory:
         for name in self.agents.keys() - files.keys():
             del self.agents[name], self.keys[name]
         reserved = self._registry.reservations()
+        if any(one.kind == "pool" for one in reserved):
+            self.pools = {name: pools_of(self._registry.folder.parent, name) for name in files}
         changed = (files, reserved) != (self._files, self.reserved)
         self._files, self.reserved = files, reserved
         return changed

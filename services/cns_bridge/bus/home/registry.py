@@ -14,6 +14,7 @@ from cns_bridge.bus.home.keys import KeyFile, new_secret
 from cns_bridge.bus.home.reservations import SUFFIX, Reservation, Reservations
 from cns_bridge.bus.mailbox.filenames import DEAD_LETTERS
 from cns_bridge.bus.mailbox.resign import resign_folders
+from cns_bridge.bus.pools import membership
 from cns_bridge.errors import AgentNameError, HomeError
 from cns_bridge.protocol.names import HUMAN, SERVICES, did_you_mean, is_legal, legal_name
 
@@ -161,6 +162,9 @@ class Registry:
                 raise HomeError(f"{record.name!r} is part of the bus and cannot be removed")
             if not reserved and self.reservations().peer_of(record.name):
                 raise HomeError(f"{record.name!r} is a peer; use 'cns link remove'")
+            if not reserved and self.reservations().is_pool(record.name):
+                raise HomeError(f"{record.name!r} is a pool; use 'cns pool remove'")
+            (self.folder / f"{record.name}{membership.SUFFIX}").unlink(missing_ok=True)
             key = self.key(record.name)
             with suppress(
                 HomeError, OSError

@@ -63,6 +63,13 @@ class Reservations(tuple[Reservation, ...]):
         name = agent.partition(".")[0]
         return name if self and Reservation(name, "peer") in self else None
 
+    def is_pool(self, name: str) -> bool:
+        return Reservation(name, "pool") in self
+
+    def hears_broadcasts(self, agent: str) -> bool:
+        """A pool does not, since each of its members does."""
+        return self.is_local(agent) and not self.is_pool(agent)
+
     def is_local(self, agent: str) -> bool:
         """Whether `*`, in a list or a broadcast, includes the agent."""
         return not any(one.kind != "pool" and one.covers_agent(agent) for one in self)

@@ -29,6 +29,7 @@ from cns_bridge.protocol.names import SERVICES
 @click.option(
     "--packet", is_flag=True, help="Give the command the whole packet as JSON, not only its message."
 )
+@click.option("--pool", metavar="POOL", help="Answer this pool's tasks, in place of NAME's own mail.")
 def serve(
     session: Session,
     name: str,
@@ -37,6 +38,7 @@ def serve(
     timeout: float,
     retries: int,
     packet: bool,
+    pool: str | None,
 ) -> None:
     """Make any command an agent, adding NAME if it is new.
 
@@ -54,7 +56,7 @@ def serve(
         raise CnsError(f"{name!r} is one of the bus's own services; choose another name")
     if not shutil.which(run[0]):
         raise CnsError(f"cannot run {run[0]!r}: there is no such program, or it is not executable")
-    agent = connect(name, session.location)
+    agent = connect(name, session.location, pool=pool)
 
     # Imported only now, so that the agent exists as soon after the start as it can.
     from cns_bridge.runtime.logs import to_terminal
@@ -70,6 +72,6 @@ def serve(
     )
     server.start()
     hint = "" if session.is_running() else " The bus is not running; start it with 'cns up --detach'."
-    session.note(f"Serving as {agent.agent_id}.{hint}")
+    session.note(f"Serving as {agent.author}{f', in the pool {agent.agent_id}' * bool(pool)}.{hint}")
     os.read(stop_read, 1)
     server.stop()

@@ -42,13 +42,14 @@ class AsyncAgent:
         secret: str | None = None,
         *,
         home: StrPath | Home | None = None,
+        pool: str | None = None,
     ) -> None:
         if isinstance(agent_id, Agent):
             self.agent = agent_id
         elif agent_id and transport:
             self.agent = Agent(agent_id, transport, context, secret)
         else:
-            self.agent = connect(agent_id, home, context=context)
+            self.agent = connect(agent_id, home, context=context, pool=pool)
         self.agent_id = self.agent.agent_id
         self._sender = AsyncSender(self.agent.transport)
         self._waiter = InboxWaiter(self.agent.reader)

@@ -30,7 +30,7 @@ class CommandAgent(Workers):
             max_output=agent.home.settings.limits.max_packet_bytes,
             environment={
                 "CNS_HOME": str(agent.home.path),
-                "CNS_AGENT": agent.agent_id,
+                "CNS_AGENT": agent.author,
                 "CNS_FROM": header.origin_id if _PLAIN_ID.fullmatch(header.origin_id) else "",
                 "CNS_ATTEMPT": str(claim.attempt),
                 "CNS_INTENT": header.intent,

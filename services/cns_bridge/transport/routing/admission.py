@@ -9,6 +9,7 @@ from cns_bridge.bus.home.reservations import Reservations
 from cns_bridge.contracts.bounce import salvage_header
 from cns_bridge.errors import LimitError, MalformedError, PacketError, SignatureError
 from cns_bridge.protocol import envelope, loose
+from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.names import EVERYONE, HERMES, is_legal
@@ -17,6 +18,7 @@ from cns_bridge.protocol.packet import Header, Packet, PacketFile
 MAX_ID_LENGTH = 1000
 CAUSES = ("malformed", "invalid", "signature", "limit", "recipient", "duplicate_id", "expired")
 _NONE_RESERVED = Reservations()
+_NO_POOLS: Mapping[str, list[str]] = {}
 
 
 class Refusal(Exception):
@@ -45,13 +47,14 @@ def admit(
     keys: Mapping[str, KeyFile],
     limits: Limits,
     reserved: Reservations = _NONE_RESERVED,
+    pools: Mapping[str, list[str]] = _NO_POOLS,
 ) -> Packet:
     """The packet to route, with its names in lower case. Raises Refusal, or Unsettled unless `settled`.
 
-    `written` identifies this writing of the file, whatever it is renamed to.
+    `written` identifies this writing of the file, whatever it is renamed to. `pools` are each member's.
     """
     try:
-        return _signed(data, owners, keys, limits, reserved)
+        return _signed(data, owners, keys, limits, reserved, pools)
     except PacketError as error:
         if isinstance(error, MalformedError) and not settled:
             raise Unsettled from None
@@ -72,11 +75,18 @@ def _signed(
     keys: Mapping[str, KeyFile],
     limits: Limits,
     reserved: Reservations,
+    pools: Mapping[str, list[str]],
 ) -> Packet:
     file = PacketFile(data, limits)
     header = file.packet.header
     origin = header.origin_id.lower()
     signer = origin if origin in owners else is_legal(origin) and reserved.peer_of(origin)
+    if is_pools := not signer and reserved.is_pool(origin):
+        signer = file.packet.signature.key_id.lower()
+        if origin not in pools.get(signer, ()):
+            raise SignatureError(
+                f"the packet is the pool {origin!r}'s, but {signer!r:.80} is no member of it"
+            )
     if not signer or signer not in owners:
         raise SignatureError(
             f"the packet claims to be from {origin!r:.80}, but this is the outbox of {', '.join(owners)}"
@@ -85,11 +95,24 @@ def _signed(
     if len(header.packet_id) > MAX_ID_LENGTH or len(header.correlation_id or "") > MAX_ID_LENGTH:
         raise PacketError(f"an id may have at most {MAX_ID_LENGTH} characters")
     header.origin_id, header.destination_id = origin, header.destination_id.lower()
+    if is_pools:
+        return _as_answer_by(signer, file.packet)
     if signer != origin and (reserved.peer_of(header.destination_id) or header.destination_id == EVERYONE):
         raise PacketError("a peer's packet may go to one agent of this bus, and no further")
     if envelope.KEY in (body := file.packet.body).data:
         body.data = envelope.admit(body.data, relayed=not reserved.is_local(signer))
     return file.packet
+
+
+def _as_answer_by(member: str, packet: Packet) -> Packet:
+    header, data = packet.header, envelope.admit(packet.body.data)
+    is_answer = (
+        header.intent == Intent.RESPONSE and header.correlation_id and header.destination_id != EVERYONE
+    )
+    if not is_answer or envelope.of(data).keys() & {"publish", "delay", "at"}:
+        raise PacketError("in its pool's name a member may only answer: one agent, and at once")
+    packet.body.data = envelope.wrap(data, author=member)
+    return packet
 
 
 def _loose(data: bytes, name: str, written: str, owners: Mapping[str, AgentRecord], limits: Limits) -> Packet:

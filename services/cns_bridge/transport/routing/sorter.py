@@ -65,7 +65,7 @@ class Sorter:
         )
 
     def follow_registry(self) -> None:
-        local = filter(self._directory.reserved.is_local, self._inboxes.keys() - set(SERVICES))
+        local = filter(self._directory.reserved.hears_broadcasts, self._inboxes.keys() - set(SERVICES))
         self._everyone = fanout.Audience(local)
         self.topics.follow_registry()
 
@@ -97,7 +97,8 @@ class Sorter:
             raise Refusal.of(error) from None
         original.status = status
         written = f"{status.st_ino} {status.st_mtime_ns}"
-        facts = outbox.owners, self._directory.keys, self._limits, self._directory.reserved
+        directory = self._directory
+        facts = outbox.owners, directory.keys, self._limits, directory.reserved, directory.pools
         try:
             return admission.admit(data, entry.name, written, False, *facts)
         except Unsettled:
