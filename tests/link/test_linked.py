@@ -31,8 +31,9 @@ def linked(tmp_path_factory):
         boat.cns("link", "invite", "shore", "--name", "boat", "--url", url, *exports, "--output", file)
         assert file.stat().st_mode & 0o077 == 0
         assert shore.json("link", "join", file, "--export", "desk", "--export", "pincher")["peer"] == "boat"
-        shore.cns("link", "export", "boat", "hermes", "clerk", "ghost")
-        boat.start("transport", "link")
+        shore.cns("link", "export", "boat", "hermes", "clerk", "sage", "ghost")
+        boat.configure('[tiers.big]\nagent = "shore.sage"')
+        boat.start("transport", "link", "escalator")
         shore.start("transport", "link", "pincher", "nmi", "escalator")
         until_linked(boat, shore)
         yield boat, shore
@@ -107,6 +108,16 @@ def test_a_far_service_answers_under_the_name_that_was_asked(boat, shore):
     assert done.data["fulfillment_status"] == "Success"
     answer = pilot.ask("shore.hermes", "when is the tide?", timeout=PATIENCE)
     assert (answer.sender, answer.text) == ("shore.hermes", "noon")
+
+
+def test_a_tier_can_be_on_the_far_bus(boat, shore):
+    sage, pilot = shore.connect("sage"), boat.connect("pilot")
+    asked = pilot.send(message="which way?")
+    question = sage.receive(PATIENCE)
+    assert (question.sender, question.text) == ("boat.escalator", "which way?")
+    sage.reply(question, "north", data={"confidence": 0.9})
+    answer = pilot.receive(PATIENCE)
+    assert (answer.text, answer.header.correlation_id) == ("north", asked.id)
 
 
 def test_a_far_human_has_no_rights_and_a_star_is_local(boat, shore):

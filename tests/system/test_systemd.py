@@ -53,7 +53,7 @@ def test_the_units_verify(tmp_path, manager):
     with Bus(tmp_path / "a 100% home") as bus:
         options = ["--system", "nobody", "--writable", "/mnt/the fleet"] if manager == "--system" else []
         assert install(bus.path, units, *options).returncode == 0
-    instances = [f"cns@{name}.service" for name in roster.SERVICE_CLASSES]
+    instances = [f"cns@{name}.service" for name in roster.every_name()]
     assert sorted(re.findall(r"cns@\w+\.service", (units / "cns.target").read_text())) == sorted(instances)
 
     def complaints():

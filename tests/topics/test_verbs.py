@@ -80,3 +80,15 @@ def test_they_work_while_the_transport_is_down(post):
     assert "may not publish" in post.bus.cns("publish", "secret", "x", code=1).stderr
     post.drain()
     assert post.messages("bob") == ["old", "queued"]
+
+
+def test_a_publisher_hears_nothing_of_a_subscribers_answers_and_failures(routing):
+    gps, helm = routing.newcomer("gps"), routing.newcomer("helm")
+    helm.subscribe("quiet.*")
+    for text in ("1", "not a number"):
+        gps.publish("quiet.depth", text)
+    gps.tell(helm.agent_id, "2")
+    gps.ask("transport")
+    helm.serve(lambda packet: float(packet.text), timeout=1)
+    assert gps.receive(PATIENCE).text == "2.0" and gps.receive() is None
+    assert len(list(routing.record(helm.agent_id).dead_letters.glob("[!.]*"))) == 1

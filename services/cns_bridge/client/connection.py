@@ -76,7 +76,7 @@ class BusAgent(Agent):
         inbox_key = key if author == name else self.home.registry.key(name)
 
         def tell_sender(packet: Packet, letter: "DeadLetter") -> None:
-            if not packet.is_notice and packet.header.origin_id != name:
+            if not (packet.is_notice or packet.topic) and packet.header.origin_id != name:
                 mailbox.send(failure_notice(name, packet, letter).sign(key.secret(), author))
 
         def beat() -> None:

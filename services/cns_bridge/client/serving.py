@@ -95,7 +95,8 @@ class Shift:
     def replies_for(self, packet: Packet, result: object) -> list[Packet]:
         """None or one. Its id is the same on every attempt, so that it is routed once."""
         # A Packet is what `reply` and `tell` return. Answering an answer could go on for ever.
-        if result is None or isinstance(result, Packet) or packet.header.intent == Intent.RESPONSE:
+        is_answer = packet.header.intent == Intent.RESPONSE
+        if result is None or isinstance(result, Packet) or is_answer or packet.topic:
             return []
         agent, message = self._agent, ""
         keywords: dict[str, Any] = {

@@ -81,5 +81,5 @@ class Sweeper:
         return True
 
     def _tell_sender(self, packet: Packet, letter: DeadLetter) -> None:
-        if not packet.is_notice:
+        if not (packet.is_notice or packet.topic):
             self._agent.send_many([failure_notice("poller", packet, letter)])

@@ -92,6 +92,10 @@ class Registry:
             agent
         )
 
+    def reaches(self, name: str) -> bool:
+        """Whether there is such an agent, or a peer that may have it."""
+        return self.has(name) or bool(self.reservations().peer_of(name))
+
     def mailbox_of(self, name: str) -> AgentRecord:
         """Where mail for `name` is put: a far agent's goes to its peer. Raises AgentNameError."""
         peer = None if self.is_local(name) else self.reservations().peer_of(name)

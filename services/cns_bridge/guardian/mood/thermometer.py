@@ -113,7 +113,7 @@ class Thermometer:
     def _compose(self, kind: str, cries: list[Message], found: Quorum) -> dict[str, Any]:
         """The keywords of `send`."""
         to = self._settings.notify.lower()
-        if not self._home.registry.has(self._home.resolve(to)):
+        if not self._home.registry.reaches(self._home.resolve(to)):
             log.warning("[mood] notify names %r, which is no agent; ringing %s instead", to, HUMAN)
             to = HUMAN
         quotes = "".join(f"\n  {cry.author}: {one_line(cry.prose)}" for cry in cries[:_QUOTED])

@@ -44,5 +44,5 @@ class CommandAgent(Workers):
         if outcome.problem:
             raise WorkFailed(outcome.reason)
         # Answering an answer would set two command agents talking to each other for ever.
-        if header.intent != Intent.RESPONSE:
+        if header.intent != Intent.RESPONSE and not packet.topic:
             self.reply(packet, outcome.stdout.decode(errors="replace").rstrip("\r\n"))

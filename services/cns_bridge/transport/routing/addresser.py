@@ -66,6 +66,8 @@ class Addresser:
                 raise Refusal(
                     "recipient", f"{peer!r} is another bus; name one of its agents, as {peer}.AGENT", header
                 )
+            if name != peer and self._directory.reserved.peer_of(header.origin_id):
+                raise Refusal("recipient", "a peer's packet is not passed on to another bus", header)
             name = peer
         inbox = self._inboxes.get(name)
         if inbox is None:

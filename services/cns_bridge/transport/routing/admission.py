@@ -97,8 +97,8 @@ def _signed(
     header.origin_id, header.destination_id = origin, header.destination_id.lower()
     if is_pools:
         return _as_answer_by(signer, file.packet)
-    if signer != origin and (reserved.peer_of(header.destination_id) or header.destination_id == EVERYONE):
-        raise PacketError("a peer's packet may go to one agent of this bus, and no further")
+    if signer != origin and header.destination_id == EVERYONE:
+        raise PacketError("a peer may not broadcast on this bus")
     if envelope.KEY in (body := file.packet.body).data:
         body.data = envelope.admit(body.data, relayed=not reserved.is_local(signer))
     return file.packet

@@ -17,7 +17,7 @@ def check_commands(session: Session, settings: Settings) -> Iterator[Finding]:
             yield Finding(
                 "settings", "fault", f"agents.{name} runs {agent.run[0]!r}, which is not on the PATH"
             )
-    known = any(map(session.home.registry.has, (HERMES, settings.hermes.lower())))
+    known = any(map(session.home.registry.reaches, (HERMES, settings.hermes.lower())))
     if not (known or session.home.is_joined):
         yield Finding("settings", "fault", f"hermes = {settings.hermes!r}, but there is no such agent")
 
@@ -26,7 +26,7 @@ def check_schedules(session: Session, settings: Settings) -> Iterator[Finding]:
     home = session.home
     for name, schedule in settings.schedules.items():
         for key, agent in (("sender", schedule.sender), ("to", schedule.to)):
-            if agent and agent != EVERYONE and not home.registry.has(home.resolve(agent)):
+            if agent and agent != EVERYONE and not home.registry.reaches(home.resolve(agent)):
                 yield Finding(
                     "schedules", "fault", f"schedules.{name}: {key} = {agent!r}, but there is no such agent"
                 )
