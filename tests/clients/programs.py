@@ -27,6 +27,7 @@ class Claude:
             "ANTHROPIC_BASE_URL": url,
             "ANTHROPIC_API_KEY": "dummy-key",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "MCP_TIMEOUT": "170000",  # on a busy machine the server can miss the usual 30 s
         }
 
     def command(self, url, prompt, more):
@@ -37,6 +38,9 @@ class Claude:
 
     def tool(self, name, arguments):
         return f"mcp__cns__{name}", arguments
+
+    def failing_tool(self):
+        return self.shell("exit 3")
 
     def subagent(self, brief):
         return "Agent", {"description": "helper", "prompt": brief, "subagent_type": "general-purpose"}
@@ -79,6 +83,9 @@ wire_api = "responses"
     def tool(self, name, arguments):
         return name, arguments, "mcp__cns"
 
+    def failing_tool(self):
+        return self.shell("exit 3")
+
     def subagent(self, brief):
         return "spawn_agent", {"message": brief}, "multi_agent_v1"
 
@@ -108,6 +115,9 @@ class Gemini:
     def tool(self, name, arguments):
         return f"mcp_cns_{name}", arguments
 
+    def failing_tool(self):
+        return "read_file", {"file_path": "missing"}
+
     def subagent(self, brief):
         return "invoke_agent", {"agent_name": "generalist", "prompt": brief}
 
@@ -136,6 +146,9 @@ class OpenCode:
 
     def tool(self, name, arguments):
         return f"cns_{name}", arguments
+
+    def failing_tool(self):
+        return "read", {"filePath": "missing"}
 
     def subagent(self, brief):
         return "task", {"description": "helper", "prompt": brief, "subagent_type": "general"}

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import psutil
 
+from cns_bridge.bus.presence import instances
 from tests.clients import isolation
 from tests.clients.model import Model
 from tests.clients.programs import PROGRAMS
 from tests.support import PATIENCE, until
 
-SLOW = 2 * PATIENCE  # a client can take most of a minute to start on a busy machine
+SLOW = 3 * PATIENCE  # a client can take over a minute to start on a busy machine
 
 
 class Workplace(ExitStack):
@@ -51,11 +52,27 @@ class Workplace(ExitStack):
         return self._start(Terminal, client, None, more)
 
     def mail(self, to, text, sender="ann"):
-        """Sends, and returns the packet's id once it has reached the inbox."""
+        """Returns the packet's id once it is in the inbox, so the agent must not be waiting to take it."""
+        inbox = self.bus.record(to).inbox
+        before = set(inbox.glob("[0-3]*"))
         packet = self.bus.connect(sender).send(message=text, destination_id=to)
-        outbox, inbox = self.bus.record(sender).outbox, self.bus.record(to).inbox
-        until(lambda: not any(outbox.iterdir()) and not any(inbox.glob(".*.tmp")))
+        until(lambda: set(inbox.glob("[0-3]*")) - before)
         return packet.header.packet_id
+
+    def agent(self, name):
+        """The agent's row of `cns status`."""
+        return next(row for row in self.bus.json("status")["agents"] if row["name"] == name)
+
+    def instance(self, name):
+        return instances.read(self.bus.path, name)
+
+    def is_idle(self, name):
+        return instances.profile(self.bus.path, name)["activity"] == "idle"
+
+    def warnings(self):
+        """What the hooks have logged."""
+        log = self.bus.home.logs / "hooks.log"
+        return log.read_text() if log.exists() else ""
 
     def _start(self, kind, client, prompt, more):
         self._runs += 1
@@ -79,7 +96,9 @@ class Run:
             return until(condition, SLOW, every)
         except AssertionError as error:
             asked = [request.news[-500:] for request in self.model.pending]
-            raise AssertionError(f"{error}\nunanswered: {asked}\n{self.screen()}") from None
+            raise AssertionError(
+                f"{error}\nunanswered: {asked}\n{self.place.warnings()}{self.screen()}"
+            ) from None
 
     def asked(self, having=""):
         """Waits for the next request to the model, and returns its news."""
@@ -102,8 +121,13 @@ class Run:
 
     def tool(self, name, having="", **arguments):
         """The model calls a tool of `cns mcp`. Returns the news of the next request."""
-        self.request.call(*self.program.tool(name, arguments))
-        return self.asked(having)
+
+        def result():
+            self.request.call(*self.program.tool(name, arguments))
+            return "No such tool available" not in self.asked(having)  # Claude Code is still connecting
+
+        self.wait_for(result, every=0.5)
+        return self.request.news
 
     def subagent(self, brief):
         """The model starts a subagent, whose first request becomes `request`."""
@@ -165,11 +189,14 @@ class Terminal(Run):
         self._tmux("send-keys", *keys)
 
     def type(self, text):
-        """Pastes a line and presses Enter. Keys sent at once would be taken for a paste, with the Enter in it."""
+        self.paste(text)
+        self.press("Enter")
+
+    def paste(self, text):
+        """Waits until it shows, or an Enter that follows would be taken for part of it."""
         before = self.ready().screen().count(text)
         self._tmux("set-buffer", "--", text, ";", "paste-buffer", "-p")
         self.wait_for(lambda: self.screen().count(text) > before, every=0.1)
-        self.press("Enter")
 
     def _tmux(self, *arguments):
         command = ["tmux", "-u", "-S", self._path, *arguments]

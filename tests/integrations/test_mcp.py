@@ -14,7 +14,8 @@ mcp = pytest.importorskip("mcp")
 
 def with_client(bus, steps, agent="coder"):
     async def main():
-        server = mcp.StdioServerParameters(command=CNS, args=["mcp", "--as", agent], env=bus.env)
+        env = {**bus.env, "CNS_AGENT": ""}
+        server = mcp.StdioServerParameters(command=CNS, args=["mcp", *["--as", agent] * bool(agent)], env=env)
         async with mcp.Client(server) as client:
 
             async def call(tool, failing=False, **arguments):
@@ -122,3 +123,11 @@ def test_a_tool_cannot_confirm_an_action_for_a_person(routing):
             await call("read_inbox")
 
     with_client(routing, steps, "human")
+
+
+def test_a_server_with_no_name_says_that_it_acts_as_human(routing):
+    async def steps(call):
+        listed = await call("list_agents")
+        assert listed["you"] == "human" and "no name, so it acts as 'human'" in listed["warning"]
+
+    with_client(routing, steps, agent=None)

@@ -51,7 +51,12 @@ COMMANDS = {
         "topics": "topics.looking:topics",
     },
     "Other hosts and systems": {"link": "joining.link:link"},
-    "Coding agents": {"mcp": "coding.mcp:mcp", "hooks": "coding.hooks:hooks", "hook": "coding.hooks:hook"},
+    "Coding agents": {
+        "setup": "coding.setup:setup",
+        "mcp": "coding.mcp:mcp",
+        "hooks": "coding.hooks:hooks",
+        "hook": "coding.hooks:hook",
+    },
     "Reflexes": {
         "reflex": "reflexes:reflex",
         "sense": "reflexes.sense:sense",

@@ -1,6 +1,7 @@
 """What every command shares: the home, the identity, and how results are printed."""
 
 import json
+import os
 import sys
 from collections.abc import Callable
 from functools import cached_property, wraps
@@ -39,6 +40,8 @@ class Session:
     def __init__(self, given: dict[str, Any]) -> None:
         self.location = Home(given.get("home"))
         self.identity: str = (given.get("identity") or self.location.default_agent).lower()
+        self.is_named = bool(given.get("identity") or os.environ.get("CNS_AGENT"))
+        self.is_named_here = bool(given.get("identity"))
         self.json = bool(given.get("json"))
 
     @cached_property

@@ -112,6 +112,13 @@ class Reader:
                 inbox.backlog.restore(entry)
         return [(entry.name, packet) for entry, packet in found]
 
+    def preview(self, name: str) -> Packet | None:
+        """The packet in one file, if it is sound and ours. Lists nothing, and changes nothing."""
+        with suppress(FileNotFoundError, PacketError), self._place.open() as folder:
+            file = PacketFile(folder.read(name, self._limits)[0], self._limits)
+            return file.packet if self._policy.admits(file) else None
+        return None
+
     def claim_file(self, name: str) -> Claim | None:
         """Claims one of the files that `waiting` named, if it is still there."""
         with self._inbox.turn:

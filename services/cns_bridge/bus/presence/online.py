@@ -11,6 +11,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.claims import claims_among
+from cns_bridge.bus.presence import instances
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,12 @@ def last_seen(home: Home, name: str) -> float | None:
 
 
 def is_online(home: Home, name: str, inbox: Place, now: float, window: float) -> bool:
-    """It has a live reader on this host, or sent a heartbeat in the last `window` seconds."""
+    """It has a live reader or coding agent on this host, or sent a heartbeat in the last `window` seconds."""
     with suppress(OSError), inbox.open() as folder:
         if signs_on(folder).is_shown(agent_sign(name)):
             return True
     seen = last_seen(home, name)
-    return seen is not None and abs(now - seen) <= window
+    return (seen is not None and abs(now - seen) <= window) or instances.read(home.path, name).is_running
 
 
 def mailbox_state(home: Home, record: AgentRecord, now: float, window: float) -> MailboxState:

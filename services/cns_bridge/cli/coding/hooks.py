@@ -7,9 +7,10 @@ import click
 from cns_bridge.cli import render
 from cns_bridge.cli.session import SECONDS, Session, command, shared_options
 from cns_bridge.client.connection import connect
-from cns_bridge.integrations.coding import entry, settings
+from cns_bridge.integrations.coding import clients, entry
 from cns_bridge.protocol.names import HUMAN, SERVICES
 
+_EVENTS = sorted({event for name in clients.NAMES for event in clients.named(name).events})
 _project = click.option(
     "--project",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -20,7 +21,7 @@ _project = click.option(
 
 @click.group(params=shared_options())
 def hooks() -> None:
-    """Connect Claude Code in a project to the bus.
+    """Give Claude Code hooks alone; 'cns setup' does more.
 
     \b
     Example:
@@ -43,6 +44,8 @@ def install(session: Session, project: Path) -> None:
         raise click.UsageError(
             f"{session.identity!r} is part of the bus; give the coding agent a name of its own, with --as NAME"
         )
+    from cns_bridge.integrations.coding import settings
+
     agent = connect(session.identity, session.location)
     settings.install(project, agent.home.path, agent.agent_id)
     file = settings.settings_file(project)
@@ -60,6 +63,8 @@ def remove(session: Session, project: Path) -> None:
     Example:
       cns hooks remove --project ~/src/app
     """
+    from cns_bridge.integrations.coding import settings
+
     count, file = settings.remove(project), settings.settings_file(project)
     session.report(
         {"file": str(file), "removed": count}, f"Removed {render.counted(count, 'hook')} from {file}."
@@ -67,20 +72,19 @@ def remove(session: Session, project: Path) -> None:
 
 
 @command()
-@click.argument("event", type=click.Choice(entry.EVENTS))
+@click.argument("event", type=click.Choice(_EVENTS))
+@click.option("--client", type=click.Choice(clients.NAMES), help="For 'cns setup': whose event it is.")
 @click.option(
     "--wait", type=SECONDS, default=0.0, help="Wait this long for new mail, and exit with 2 if it comes."
 )
-def hook(session: Session, event: str, wait: float) -> None:
-    """Handle one event of Claude Code, given as JSON on standard input.
+def hook(session: Session, event: str, client: str | None, wait: float) -> None:
+    """Handle one event of a coding agent, given as JSON.
 
-    'cns hooks install' arranges the calls. Problems go to 'cns logs hooks', never to the exit code.
+    'cns setup' arranges the calls. Problems go to 'cns logs hooks', never to the exit code.
 
     \b
     Example:
       echo '{}' | cns hook SessionStart --as coder
     """
-    waiting = [f"--wait={wait}"] * bool(wait)
-    raise SystemExit(
-        entry.run([event, f"--as={session.identity}", f"--home={session.location.path}", *waiting])
-    )
+    more = [f"--wait={wait}"] * bool(wait) + [f"--client={client}"] * bool(client)
+    raise SystemExit(entry.run([event, f"--as={session.identity}", f"--home={session.location.path}", *more]))

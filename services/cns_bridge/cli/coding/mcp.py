@@ -2,16 +2,23 @@
 
 import signal
 
+import click
+
 from cns_bridge import _extras
 from cns_bridge.cli.session import Session, command
 from cns_bridge.client.connection import connect
+from cns_bridge.integrations.coding import clients
 
 
 @command()
-def mcp(session: Session) -> None:
+@click.option(
+    "--client", type=click.Choice(clients.NAMES), help="For 'cns setup': use the name that this instance has."
+)
+def mcp(session: Session, client: str | None) -> None:
     """Serve the bus to an MCP client, on standard input and output.
 
-    The client acts as the agent named by --as, which is added if it is new.
+    The client acts as the agent named by --as, which is added if it is new. With no name it acts as you,
+    and says so.
 
     \b
     Example:
@@ -25,4 +32,7 @@ def mcp(session: Session) -> None:
 
     from cns_bridge.integrations.mcp.tools import Tools
 
-    asyncio.run(Tools(connect(session.identity, session.location)).serve())
+    tools = Tools(connect(session.identity, session.location), client, is_named=session.is_named)
+    if tools.identity.warning:
+        session.note(f"Warning: {tools.identity.warning}")
+    asyncio.run(tools.serve())

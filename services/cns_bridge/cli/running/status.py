@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from cns_bridge.bus.dead.replay import count_dead_letters
+from cns_bridge.bus.presence import instances
 from cns_bridge.bus.presence.online import MailboxState, mailbox_state
 from cns_bridge.cli import render
 from cns_bridge.cli.joining.link import links_table
@@ -57,6 +58,15 @@ def agents_table(states: list[MailboxState]) -> str:
     return render.table(("AGENT", "STATE", "WAITING", "OLDEST", "IN HAND", "UNSENT"), rows)
 
 
+def profiles_table(profiles: dict[str, dict[str, str | None]]) -> list[str]:
+    """Nothing, unless some agent has said what it does or is a coding agent."""
+    keys = "client", "activity", "folder", "does"
+    rows = [
+        (name, *(profile[key] for key in keys)) for name, profile in profiles.items() if any(profile.values())
+    ]
+    return [render.table(("AGENT", *map(str.upper, keys)), rows)] if rows else []
+
+
 @command()
 def status(session: Session) -> None:
     """Show the services, the agents and what waits for them.
@@ -70,11 +80,13 @@ def status(session: Session) -> None:
     links = link_states(home)
     dead, choice = count_dead_letters(home.registry.all()), recorded(home)
     rows = [(state.name, state.state, state.pid, state.error or state.metrics_url) for state in services]
+    profiles = {state.name: instances.profile(home.path, state.name) for state in agents}
     shown = [state for state in agents if state.name not in SERVICES or state.waiting or state.unsent]
     sections = [
         f"Home: {home.path} (durability: {settings.durability})\n{embedder_line(choice)}",
         render.table(("SERVICE", "STATE", "PID", "METRICS"), rows),
         agents_table(shown),
+        *profiles_table(profiles),
         render.counted(dead, "dead letter") + ("; see 'cns dead list'." if dead else "."),
     ]
     trouble = settings.mqtt and mqtt_state.trouble(home)
@@ -93,9 +105,9 @@ def status(session: Session) -> None:
         "embedder": asdict(choice) if choice else None,
         "supervisor_pid": roster.state_of(home, roster.SUPERVISOR).pid,
         "services": services_report(services),
-        "agents": [asdict(state) for state in agents],
         "mqtt": {"connected": not trouble, "error": trouble} if settings.mqtt else None,
         "links": [asdict(state) for state in links],
+        "agents": [asdict(state) | profiles[state.name] for state in agents],
         "dead_letters": dead,
     }
     session.report(report, "\n\n".join(sections))

@@ -1,1 +1,1 @@
-"""Hooks for Claude Code. A hook runs at every tool call, so this package imports nothing by itself."""
+"""Coding agents as members of the bus. A hook runs at every tool call, so this package imports nothing by itself."""

@@ -1,4 +1,4 @@
-"""What each hook does. Mail is announced once and left in the inbox."""
+"""What a hook does at each moment of a conversation, once `entry` has found that there is something to do."""
 
 import json
 import os
@@ -6,23 +6,18 @@ import shlex
 import sys
 import time
 from contextlib import ExitStack
-from pathlib import Path
-from typing import Any
 
-from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.fs.locks import is_locked, lock_file
 from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.home import Home
+from cns_bridge.bus.presence import instances, processes
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.errors import CnsError
-from cns_bridge.integrations.coding import transcript
-from cns_bridge.integrations.coding.announced import has_new_mail, shown_file
-from cns_bridge.integrations.presenting import CAUTION, as_json, envelope, text_of
-from cns_bridge.protocol.text import one_line
+from cns_bridge.integrations.coding import names, notices, transcript
+from cns_bridge.integrations.coding.announced import has_new_mail
+from cns_bridge.integrations.coding.clients.base import COMPACT, END, START, STOP, WAKE_PROMPT, Caller, Hook
 
 MAX_CONTEXT = 10_000
-WAKE = 2
-_LISTED = 5
 _RECALL_TOKENS, _RECALL_WITHIN = 1200, 5.0
 
 
@@ -31,38 +26,124 @@ def program() -> list[str]:
     return [sys.executable, "-P", "-m", "cns_bridge"]
 
 
-def handle(event: str, location: str, name: str, payload: dict[str, Any], wait: float) -> int:
-    home = Home(location).require()
-    agent = BusAgent(home, home.own_agent(name))
-    if event == "PreCompact":
-        with open(os.path.expanduser(payload["transcript_path"]), "rb") as lines:
+def handle(hook: Hook, wait: float) -> int:
+    home = Home(hook.home).require()
+    agent = BusAgent(home, home.own_agent(hook.name))
+    if wait:
+        return _wait_for_mail(hook, agent, wait)
+    if hook.moment == COMPACT:
+        with open(os.path.expanduser(hook.caller.transcript), "rb") as lines:
             agent.capture_context(transcript.messages(lines), wait=False)
-    elif event == "SessionStart":
-        _add_context(event, "\n\n".join(filter(None, [_identity(agent), _notice(agent), _memory(agent)])))
-    elif wait:
-        return _wait_for_mail(agent, wait)
-    elif event != "Stop":
-        _add_context(event, _notice(agent))
-    elif not payload.get("stop_hook_active") and (notice := _notice(agent)):
-        print(json.dumps({"decision": "block", "reason": notice}), flush=True)
+    elif hook.moment == START:
+        _introduce(hook, agent)
+    elif hook.moment == END:
+        names.release(home, hook.name, hook.caller)
+    elif hook.moment == STOP:
+        _continue_turn(hook, agent)
+    else:
+        _announce(hook, agent)
     return 0
 
 
-def _add_context(event: str, text: str) -> None:
-    if text:
-        output = {"hookEventName": event, "additionalContext": text[:MAX_CONTEXT]}
-        print(json.dumps({"hookSpecificOutput": output}), flush=True)
+def _introduce(hook: Hook, agent: BusAgent) -> None:
+    """A new conversation is also told of the mail that an earlier one heard of and left."""
+    source = hook.text("source")
+    if source != "compact":
+        hook.set_turn(instances.IDLE)
+    memory, is_new = _memory(agent), source in ("startup", "clear")
+    with notices.pending(agent, new=not hook.client.wakes_at_start(hook), old=is_new) as notice:
+        mail = [notice.text(_advice(hook, agent))] if notice else []
+        _add_context(hook, "\n\n".join([_identity(hook, agent), *mail, memory]))
+        notice.given()
+
+
+def _announce(hook: Hook, agent: BusAgent) -> None:
+    is_wake = hook.text("prompt") == WAKE_PROMPT  # which its waiter has counted
+    with notices.pending(agent, wakes=hook.turn == instances.WOKEN and not is_wake) as notice:
+        if notice:
+            _add_context(hook, notice.text(_advice(hook, agent)))
+            notice.given()
+
+
+def _continue_turn(hook: Hook, agent: BusAgent) -> None:
+    if not hook.payload.get("stop_hook_active"):
+        with notices.pending(agent, wakes=True) as notice:
+            if notice:
+                print(
+                    json.dumps({"decision": "block", "reason": notice.text(_advice(hook, agent))}), flush=True
+                )
+                notice.given()
+                hook.set_turn(instances.WOKEN)
+                return
+    hook.set_turn(instances.IDLE)
+
+
+def _wait_for_mail(hook: Hook, agent: BusAgent, seconds: float) -> int:
+    """While the agent is busy this stands back: the other hooks tell it, and this is still there after Esc."""
+    deadline, client = time.monotonic() + seconds, hook.client
+    with ExitStack() as stack:
+        try:  # the waiter of an instance that has just ended may take a second to notice
+            lock = agent.home.state_of("hooks") / f"{hook.name}.waiter"
+            stack.enter_context(lock_file(lock, 2.0 if hook.moment == START else 0))
+        except BlockingIOError:
+            return 0
+        watcher: Watcher[None] = Watcher()
+        pause = 1.0 if watcher.add(str(agent.transport.inbox_path), None) else 0.08
+        agent.reader.announce()
+        seemed_idle = False
+        while _is_still_wanted(hook) and (remaining := deadline - time.monotonic()) > 0:
+            is_idle, has_mail = client.is_idle(hook), has_new_mail(hook.home, hook.name)
+            if is_idle and has_mail:
+                with notices.pending(agent, wakes=True) as notice:
+                    if notice and client.wake_holds_notice:
+                        code = client.wake(hook, notice.text(_advice(hook, agent)))
+                        notice.given()
+                        return code
+                if notice:
+                    return client.wake(hook, WAKE_PROMPT)
+            if is_idle and seemed_idle and hook.turn != instances.IDLE:
+                hook.set_turn(instances.IDLE)  # the turn ended with no hook
+            seemed_idle = is_idle and hook.turn != instances.IDLE
+            watcher.sleep(min(pause, remaining, 0.2 if has_mail and not is_idle else 1.0))
+            watcher.drain()
+    return 0
+
+
+def _is_still_wanted(hook: Hook) -> bool:
+    """Also follows the instance to its next conversation."""
+    if hook.is_set_up:
+        instance = instances.read(hook.home, hook.name)
+        if instance.process != hook.caller.process:
+            return False
+        hook.caller = Caller(instance.process, instance.session, instance.transcript)
+    return processes.is_running(hook.caller.process)
+
+
+def _add_context(hook: Hook, text: str) -> None:
+    print(json.dumps(hook.client.with_context(hook, text[:MAX_CONTEXT])), flush=True)
 
 
 def _command(agent: BusAgent) -> str:
     return shlex.join([*program(), "--home", str(agent.home.path), "--as", agent.agent_id])
 
 
-def _identity(agent: BusAgent) -> str:
-    return (
-        f"You are the agent {agent.agent_id!r} on a CNS Bridge message bus. Run `{_command(agent)}` followed by "
-        "`inbox`, `recv`, `reply ID TEXT`, `send TO TEXT`, `ask TO TEXT`, `remember TEXT` or `recall`."
+def _advice(hook: Hook, agent: BusAgent) -> str:
+    if hook.is_set_up:
+        return "Take it with the cns tool `read_inbox`, and answer with `reply`."
+    return f"Run `{_command(agent)}` with `recv`, or with `reply ID TEXT`."
+
+
+def _identity(hook: Hook, agent: BusAgent) -> str:
+    lines = [f"You are the agent {agent.agent_id!r} on a CNS Bridge message bus."]
+    if hook.is_set_up:
+        role = instances.read(hook.home, hook.name).role
+        lines += [f"Your user describes your part so: {role}"] * bool(role)
+        lines.append("Use the cns tools for mail and memory, and `describe` to say what you are working on.")
+    lines.append(
+        f"In a shell, run `{_command(agent)}` followed by `inbox`, `recv`, `reply ID TEXT`, `send TO TEXT`, "
+        "`ask TO TEXT`, `remember TEXT` or `recall`."
     )
+    return "\n".join(lines)
 
 
 def _memory(agent: BusAgent) -> str:
@@ -73,44 +154,3 @@ def _memory(agent: BusAgent) -> str:
     except (CnsError, OSError) as error:
         return f"Your memory could not be recalled ({error}). Try `recall` later."
     return "Your memory could not be recalled, because the bus is not running."
-
-
-def _notice(agent: BusAgent) -> str:
-    """One notice for everything that has come since the last, or nothing."""
-    shown = Path(shown_file(str(agent.home.path), agent.agent_id))
-    with lock_file(agent.home.state_of("hooks") / f"{agent.agent_id}.lock", 2.0):
-        told = set(shown.read_bytes().split(b"\0")) if shown.exists() else set()
-        # Listed first, so that a file which is not this agent's, or is corrupt, is not looked at again.
-        present = [path.name for path in agent.transport.list_inbox()]
-        waiting = agent.reader.waiting()
-        new = [packet for file, packet in waiting if os.fsencode(file) not in told]
-        write_file(shown, b"\0".join(map(os.fsencode, {*present, *dict(waiting)})), flush=False)
-    if not new:
-        return ""
-    lines = [
-        as_json({**envelope(packet), "text": one_line(text_of(packet), 200)}) for packet in new[:_LISTED]
-    ]
-    more = [f"... and {len(new) - _LISTED} more."] * (len(new) > _LISTED)
-    heading = f"New mail for {agent.agent_id}: {len(new)}, most urgent first. {CAUTION}"
-    return "\n".join(
-        [heading, *lines, *more, f"Run `{_command(agent)}` with `recv`, or with `reply ID TEXT`."]
-    )
-
-
-def _wait_for_mail(agent: BusAgent, seconds: float) -> int:
-    deadline, parent = time.monotonic() + seconds, os.getppid()
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(lock_file(agent.home.state_of("hooks") / f"{agent.agent_id}.waiter", 0))
-        except BlockingIOError:
-            return 0
-        watcher: Watcher[None] = Watcher()
-        pause = 1.0 if watcher.add(str(agent.transport.inbox_path), None) else 0.08
-        agent.reader.announce()
-        while os.getppid() == parent and (remaining := deadline - time.monotonic()) > 0:
-            if has_new_mail(str(agent.home.path), agent.agent_id) and (notice := _notice(agent)):
-                print(notice, file=sys.stderr, flush=True)
-                return WAKE
-            watcher.sleep(min(pause, remaining))
-            watcher.drain()
-    return 0

@@ -7,6 +7,8 @@ result that is never written, because its call was cancelled, goes back to the i
 import asyncio
 import io
 import sys
+from contextvars import ContextVar
+from typing import Any
 
 import anyio
 from mcp.server import MCPServer
@@ -15,6 +17,7 @@ from mcp.server.stdio import stdio_server
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.protocol.ids import new_id
 
+SESSION = ContextVar("session", default="")  # the conversation that made this call; only Codex says
 _UNWRITTEN_AFTER = 30.0
 
 
@@ -52,6 +55,11 @@ class _Output(anyio.AsyncFile[str]):
 
 
 class Server(MCPServer):
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        meta = (context and context.request_context.meta) or {}
+        SESSION.set(str(meta.get("sessionId", "")))
+        return await super().call_tool(name, arguments, context)
+
     async def serve(self, handover: Handover) -> None:
         """`run_stdio_async`, on an output that reports what it wrote."""
         async with stdio_server(stdout=_Output(handover)) as (reading, writing):

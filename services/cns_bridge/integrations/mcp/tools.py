@@ -1,5 +1,6 @@
 """The tools. Their docstrings are what the model reads."""
 
+import json
 import time
 from collections.abc import Awaitable, Callable
 from functools import wraps
@@ -10,13 +11,16 @@ from mcp.server.mcpserver.exceptions import ToolError
 from cns_bridge import __version__
 from cns_bridge.bus.fs.locks import is_locked
 from cns_bridge.bus.mailbox.reader import Claim
+from cns_bridge.bus.presence import instances
 from cns_bridge.bus.presence.online import mailbox_state
 from cns_bridge.client.aio.agent import AsyncAgent
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.client.taken import Taken
 from cns_bridge.contracts import confirm
 from cns_bridge.errors import CnsError
-from cns_bridge.integrations.mcp.handover import Handover, Server
+from cns_bridge.integrations.coding import names
+from cns_bridge.integrations.mcp.handover import SESSION, Handover, Server
+from cns_bridge.integrations.mcp.identity import Identity
 from cns_bridge.integrations.presenting import CAUTION, as_json, envelope, text_of
 from cns_bridge.protocol.names import EVERYONE, HUMAN
 from cns_bridge.protocol.packet import Packet
@@ -30,31 +34,49 @@ _LONG_TEXTS_KEPT = 50
 
 
 class Tools:
-    def __init__(self, agent: BusAgent) -> None:
-        self._home, self._agent = agent.home, AsyncAgent(agent)
-        self._taken = Taken(agent.home, agent.agent_id)
+    def __init__(self, agent: BusAgent, client: str | None = None, *, is_named: bool = True) -> None:
+        self._home, self.identity = agent.home, Identity(agent, client, is_named=is_named)
         self._handover = Handover()
         self._long: dict[str, tuple[str, Claim | None]] = {}  # a claim lasts until its last page is read
 
+    @property
+    def _agent(self) -> AsyncAgent:
+        return self.identity.agent
+
+    @property
+    def _taken(self) -> Taken:
+        return Taken(self._home, self._agent.agent_id)
+
     async def serve(self) -> None:
-        name = self._agent.agent_id
-        instructions = f"You are the agent {name!r} on a bus shared with other agents. {CAUTION}"
+        instructions = f"{self.identity.introduction} {CAUTION}"
         server = Server("cns", instructions=instructions, version=__version__, log_level="WARNING")
         mail = self.list_agents, self.send, self.ask, self.read_inbox, self.read_more, self.reply
-        for tool in (*mail, self.trace, self.remember, self.recall, self.sense):
-            server.tool(structured_output=False)(_reporting(tool))
-        async with self._agent:
+        for tool in (*mail, self.describe, self.trace, self.remember, self.recall, self.sense):
+            server.tool(structured_output=False)(_reporting(tool, self.identity))
+        self.identity.begin()
+        try:
             await server.serve(self._handover)
+        finally:
+            await self._agent.close()
 
     async def list_agents(self, offset: int = 0) -> str:
-        """List the agents that you can write to, whether each is online, and how much mail waits for it."""
+        """List the agents that you can write to: what each does and where, if it is busy, and what waits for it."""
         records = [record for record in self._home.registry.all() if not record.is_service]
         window = PollerSettings().presence_seconds
         states = [mailbox_state(self._home, record, time.time(), window) for record in _page(records, offset)]
-        agents = [{"name": state.name, "online": state.online, "waiting": state.waiting} for state in states]
+        agents = [
+            {"name": state.name, "online": state.online, "waiting": state.waiting}
+            | {key: value for key, value in instances.profile(self._home.path, state.name).items() if value}
+            for state in states
+        ]
         return as_json(
             {"you": self._agent.agent_id, "agents": agents, **_next(len(records), offset, PAGE_ROWS)}
         )
+
+    async def describe(self, does: str) -> str:
+        """Say in one line what you do or are working on. Other agents and your user see it beside your name."""
+        names.describe(self._home, self._agent.agent_id, does)
+        return as_json({"you": self._agent.agent_id})
 
     async def send(
         self,
@@ -168,11 +190,15 @@ class Tools:
                 raise CnsError(f"{name} is not running; start the bus with 'cns up --detach'")
 
 
-def _reporting(tool: Callable[..., Awaitable[str]]) -> Callable[..., Awaitable[str]]:
+def _reporting(tool: Callable[..., Awaitable[str]], identity: Identity) -> Callable[..., Awaitable[str]]:
     @wraps(tool)
     async def run(**arguments: Any) -> str:
         try:
-            return await tool(**arguments)
+            await identity.settle(SESSION.get())
+            result = await tool(**arguments)
+            return (
+                as_json({"warning": identity.warning, **json.loads(result)}) if identity.warning else result
+            )
         except (CnsError, OSError, ValueError) as error:
             raise ToolError(as_json(str(error)[:PAGE_CHARACTERS])) from None
 

@@ -9,6 +9,7 @@ from cns_bridge.protocol.context import EscalationRule
 from cns_bridge.protocol.names import HUMAN, SERVICES, did_you_mean, legal_name
 from cns_bridge.runtime.settings.actions import ActionSettings, NmiSettings
 from cns_bridge.runtime.settings.agents import AgentSettings, PollerSettings
+from cns_bridge.runtime.settings.coding import CodingSettings
 from cns_bridge.runtime.settings.escalator import EscalatorSettings, RuleSettings, TierSettings
 from cns_bridge.runtime.settings.guardian import GuardianSettings
 from cns_bridge.runtime.settings.later import LaterSettings, ScheduleSettings
@@ -39,6 +40,7 @@ class Settings(TopicSettings):
     guardian: GuardianSettings = field(default_factory=GuardianSettings)
     mood: MoodSettings = field(default_factory=MoodSettings)
     mqtt: MqttSettings | None = None
+    coding: CodingSettings = field(default_factory=CodingSettings)
     logs: LogSettings = field(default_factory=LogSettings)
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
     triggers: dict[str, TriggerSettings] = field(default_factory=dict)

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from cns_bridge.cli import render
 from cns_bridge.cli.running.doctor import (
     agents,
+    coding,
     configured,
     filesystem,
     links,
@@ -34,6 +35,7 @@ CHECKS: dict[str, Callable[[Session, Settings], Iterator[Finding]]] = {
     "keys": agents.check_keys,
     "backlogs": agents.check_backlogs,
     "topics": topics.check_subscribers,
+    "setup": coding.check_setups,
     "embedder": configured.check_embedder,
     "triggers": configured.check_triggers,
     "schedules": configured.check_schedules,

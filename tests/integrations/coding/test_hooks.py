@@ -42,7 +42,7 @@ def test_install_keeps_what_is_there_and_remove_undoes_it(bus, tmp_path, encodin
     line = installed["SessionStart"][0]["hooks"][0]["command"]
     ran = subprocess.run(["/bin/sh", "-c", line], input="{}", env={}, cwd="/", capture_output=True, text=True)
     assert "You are the agent 'coder'" in ran.stdout and "the bus is not running" in ran.stdout
-    assert bus.json("hooks", "remove", *project)["removed"] == 6
+    assert bus.json("hooks", "remove", *project)["removed"] == 11
     assert json.loads(file.read_text("utf-8")) == theirs
 
 

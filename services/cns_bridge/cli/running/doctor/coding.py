@@ -1,0 +1,37 @@
+"""Whether each coding agent is still as `cns setup` left it."""
+
+import shlex
+import shutil
+from collections.abc import Iterator
+
+from cns_bridge import _extras
+from cns_bridge.cli.running.doctor.finding import Finding
+from cns_bridge.cli.session import Session
+from cns_bridge.errors import CnsError
+from cns_bridge.integrations.coding import clients
+from cns_bridge.runtime.settings import Settings
+
+
+def check_setups(session: Session, settings: Settings) -> Iterator[Finding]:
+    from cns_bridge.integrations.coding.setup import projects
+
+    for plan in projects.recorded(session.home):
+        client = clients.named(plan.client or "")
+        subject = f"{client.title} in {plan.project}"
+        again = shlex.join(["cns", "setup", client.name, "--project", str(plan.project)])
+        if not plan.project.is_dir():
+            yield Finding(
+                "setup", "warning", f"{subject}: the folder is gone; forget it with: {again} --remove"
+            )
+            continue
+        try:
+            _extras.check("mcp", "cns mcp")
+            faults = projects.faults(plan)
+        except CnsError as error:
+            faults = [str(error)]
+        missing = [] if shutil.which(client.name) else [f"'{client.name}' is not on the PATH"]
+        warnings = [*missing, *client.risks(plan), *client.untrusted(plan)]
+        yield from (Finding("setup", "fault", f"{subject}: {fault}; run: {again}") for fault in faults)
+        yield from (Finding("setup", "warning", f"{subject}: {warning}") for warning in warnings)
+        if not faults:
+            yield Finding("setup", "ok", f"{subject} is set up as {plan.name}")

@@ -1,0 +1,106 @@
+"""What the clients have in common, and one call of a hook."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+
+from cns_bridge.bus.presence import instances
+
+TYPE_CHECKING = False  # importing `typing` would add a fifth to a hook's time
+if TYPE_CHECKING:
+    from cns_bridge.integrations.coding.setup.parts import Part
+    from cns_bridge.integrations.coding.setup.plan import Plan
+
+# The moments of a conversation. HALT ends a turn that cannot be continued; DELEGATE starts a subagent.
+START, PROMPT, TOOL, STOP, HALT = "start", "prompt", "tool", "stop", "halt"
+COMPACT, DELEGATE, END = "compact", "delegate", "end"
+
+NOTICE_HEADING = "New mail for "
+# Where a wake counts as the user's own words, it holds none of the sender's. The prompt's hook adds those.
+WAKE_PROMPT = "[cns] You have new mail."
+WAKE_CODE = 2
+
+
+class Caller:
+    """A conversation, and the client's process that holds it."""
+
+    def __init__(self, process: str, session: str = "", transcript: str = "") -> None:
+        self.process, self.session, self.transcript = process, session, transcript
+
+
+class Hook:
+    """`is_set_up` is false for the hooks of `cns hooks install`, whose name is fixed."""
+
+    def __init__(
+        self, client: Client, event: str, home: str, name: str, payload: object, process: str, is_set_up: bool
+    ) -> None:
+        if not isinstance(payload, dict):
+            raise ValueError(f"{client.title} gave no JSON object; has its format changed?")
+        self.client, self.event, self.moment = client, event, client.events[event]
+        self.home, self.name, self.is_set_up = home, name, is_set_up
+        self.payload: dict[str, object] = payload
+        self.caller = Caller(process, self.text("session_id"), self.text("transcript_path"))
+
+    def text(self, key: str) -> str:
+        value = self.payload.get(key)
+        return value if isinstance(value, str) else ""
+
+    @property
+    def turn(self) -> str:
+        return instances.turn_of(self.home, self.name)
+
+    def set_turn(self, turn: str) -> None:
+        instances.set_turn(self.home, self.name, turn)
+
+
+class Client:
+    name: str
+    title: str
+    events: Mapping[str, str]  # the client's word for each moment
+    wake_holds_notice = False  # else it is WAKE_PROMPT
+
+    def parts(self, plan: Plan) -> list[Part]:
+        """What `cns setup` writes, a file at a time."""
+        raise NotImplementedError
+
+    def left_to_the_user(self, plan: Plan) -> list[str]:
+        """What `cns setup` must not do for them."""
+        return []
+
+    def risks(self, plan: Plan) -> list[str]:
+        return []
+
+    def untrusted(self, plan: Plan) -> list[str]:
+        """What the user has yet to trust, where the client would not show that it matters."""
+        return []
+
+    def hosts_many(self, process: str) -> bool:
+        """Whether the process holds the conversations of several instances."""
+        return False
+
+    def is_from_subagent(self, hook: Hook) -> bool:
+        return bool(hook.payload.get("agent_id"))
+
+    def with_context(self, hook: Hook, text: str) -> dict[str, object]:
+        """What a hook prints to show the model `text`."""
+        return {"hookSpecificOutput": {"hookEventName": hook.event, "additionalContext": text}}
+
+    def is_typed(self, prompt: str) -> bool:
+        return not prompt.startswith((WAKE_PROMPT, NOTICE_HEADING))
+
+    def can_wake(self) -> bool:
+        return True
+
+    def wakes_at_start(self, hook: Hook) -> bool:
+        """Whether a waiter starts with the conversation, so that new mail is best left to it."""
+        return False
+
+    def is_idle(self, hook: Hook) -> bool:
+        """A turn can end with no hook, so a client's own word is better, where it gives one."""
+        return hook.turn == instances.IDLE
+
+    def wake(self, hook: Hook, text: str) -> int:
+        """Starts a turn. Returns the waiter's exit code."""
+        print(text, file=sys.stderr, flush=True)
+        return WAKE_CODE

@@ -1,0 +1,39 @@
+"""OpenCode. It has plugins in place of hooks: opencode.js calls `cns hook`, and adds the MCP server."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from cns_bridge.integrations.coding.clients import base
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cns_bridge.integrations.coding.setup.parts import Part
+    from cns_bridge.integrations.coding.setup.plan import Plan
+
+
+class OpenCode(base.Client):
+    name, title = "opencode", "OpenCode"
+    events = {
+        "SessionStart": base.START,
+        "UserPromptSubmit": base.PROMPT,
+        "PostToolUse": base.TOOL,
+        "Idle": base.HALT,
+    }
+
+    def parts(self, plan: Plan) -> list[Part]:
+        from cns_bridge.integrations.coding.setup.parts import Whole
+
+        chosen = {
+            "hook": plan.hook_command(),
+            "server": plan.server,
+            "callSeconds": plan.call_seconds,
+            "waitSeconds": plan.waiter_seconds,
+        }
+        with open(os.path.join(os.path.dirname(__file__), "opencode.js"), encoding="utf-8") as template:
+            text = template.read().replace("const SETUP = {}", f"const SETUP = {json.dumps(chosen)}")
+        return [Whole(plan.project / ".opencode/plugins/cns.js", text=text, keep_from_git=True)]
+
+
+CLIENT = OpenCode()

@@ -1,0 +1,126 @@
+"""Gives each running instance of a client a name of its own: coder, coder-2, and so on.
+
+Hooks and the MCP server agree, since both are children of the client's process and look the name up by it.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from cns_bridge.bus.fs.folder import write_file
+from cns_bridge.bus.fs.locks import lock_file
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.presence import instances
+from cns_bridge.bus.presence.instances import Instance
+from cns_bridge.errors import AgentNameError, CnsError
+from cns_bridge.integrations.coding.clients.base import Caller, Client
+from cns_bridge.protocol.text import one_line
+
+MAX_DESCRIPTION, MAX_NUMBER = 200, 99
+_SESSIONS_KEPT = 100
+
+
+def enrol(home: Home, name: str, client: Client, folder: str, role: str | None) -> None:
+    """Lets instances take `name`, and numbered names after it."""
+    with _changing(home, name) as instance:
+        instance.base, instance.added = name, _added(home, name)
+        instance.client, instance.folder = client.name, folder
+        if role is not None:
+            instance.role, instance.says = one_line(role, MAX_DESCRIPTION), ""
+
+
+def describe(home: Home, name: str, text: str) -> None:
+    with _changing(home, name) as instance:
+        instance.says, instance.folder = one_line(text, MAX_DESCRIPTION), instance.folder or os.getcwd()
+
+
+def take(home: Home, base: str, client: Client, caller: Caller) -> str:
+    """The name that this conversation had, if it is free; else its process's; else the first that is free."""
+    home.own_agent(base)
+    with _locked(home):
+        first = instances.read(home.path, base)
+        family = [first, *(one for one in instances.every(home.path) if _is_numbered(home, one, base))]
+        alone = not client.hosts_many(caller.process)
+        mine = [
+            one
+            for one in family
+            if one.process == caller.process and (alone or one.session in ("", caller.session))
+        ]
+        free = [*mine, *(one for one in sorted(family, key=_number) if not one.is_running)]
+        earlier = [one for one in free if caller.session in one.sessions]
+        chosen = next(iter([*earlier, *free]), None) or _add_numbered(home, base)
+        for other in mine:
+            if other is not chosen:
+                other.process = other.session = ""
+                _save(home, other)
+        if chosen not in mine:
+            instances.set_turn(home.path, chosen.name, instances.IDLE)
+            chosen.session, chosen.says = "", chosen.says if earlier else ""
+        if caller.session:
+            others = [session for session in chosen.sessions if session != caller.session]
+            chosen.sessions = (*others, caller.session)[-_SESSIONS_KEPT:]
+            chosen.session, chosen.transcript = caller.session, caller.transcript or chosen.transcript
+        chosen.process, chosen.client, chosen.folder = caller.process, client.name, os.getcwd()
+        chosen.role = first.role
+        _save(home, chosen)
+    return chosen.name
+
+
+def of_server(home: Home, base: str, client: Client, caller: Caller) -> str:
+    """The name that the client's hooks took. If they have not run, the server takes one itself."""
+    held = instances.held_by(home.path, caller.process, caller.session)
+    if held is None and not client.hosts_many(caller.process):
+        held = instances.held_by(home.path, caller.process, "")
+    return held.name if held else take(home, base, client, caller)
+
+
+def release(home: Home, name: str, caller: Caller) -> None:
+    with _changing(home, name) as instance:
+        if instance.process == caller.process:
+            instance.process = instance.session = ""
+
+
+def _is_numbered(home: Home, instance: Instance, base: str) -> bool:
+    return instance.name != base == instance.base and instance.added == _added(home, instance.name)
+
+
+def _number(instance: Instance) -> tuple[int, str]:
+    return len(instance.name), instance.name
+
+
+def _add_numbered(home: Home, base: str) -> Instance:
+    """Passes over every agent that exists, and every one that was removed with mail left behind."""
+    if home.is_joined:
+        raise CnsError(f"another instance is {base!r}, and a host that has joined a bus can add no agent")
+    registry = home.registry
+    for name in (f"{base}-{number}" for number in range(2, MAX_NUMBER + 1)):
+        if not (registry.has(name) or registry.key(name).removed.path.exists()):
+            with suppress(AgentNameError):  # reserved, or too long
+                instance = Instance(registry.add(name).name)
+                instance.base, instance.added = base, _added(home, name)
+                return instance
+    raise CnsError(f"another instance is {base!r}, and no name up to {base}-{MAX_NUMBER} can be had")
+
+
+def _added(home: Home, name: str) -> float:
+    file = home.registry.file_of(name)
+    return float(json.loads(file.read_bytes()).get("added", 0)) if file.exists() else -1
+
+
+@contextmanager
+def _locked(home: Home) -> Iterator[None]:
+    with lock_file(home.state_of("instances") / ".lock", 10.0):
+        yield
+
+
+@contextmanager
+def _changing(home: Home, name: str) -> Iterator[Instance]:
+    with _locked(home):
+        instance = instances.read(home.path, name)
+        yield instance
+        _save(home, instance)
+
+
+def _save(home: Home, instance: Instance) -> None:
+    write_file(f"{instances.folder_in(home.path)}/{instance.name}.json", instance.to_bytes())

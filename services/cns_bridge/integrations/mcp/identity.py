@@ -1,0 +1,39 @@
+"""Whom the server acts as. Under `cns setup` that is asked at each call: the server starts before the hooks."""
+
+from cns_bridge.bus.presence import processes
+from cns_bridge.client.aio.agent import AsyncAgent
+from cns_bridge.client.connection import BusAgent, connect
+from cns_bridge.integrations.coding import clients, names
+from cns_bridge.integrations.coding.clients.base import Caller
+from cns_bridge.protocol.names import HUMAN
+
+_UNNAMED = (
+    "This server was started with no name, so it acts as 'human': it takes the user's own mail, and what it "
+    "sends passes for theirs. To give it a name, start it with --as NAME, or use 'cns setup'."
+)
+
+
+class Identity:
+    def __init__(self, agent: BusAgent, client: str | None, *, is_named: bool) -> None:
+        self._client, self._process = clients.named(client) if client else None, processes.parent()
+        self.agent = AsyncAgent(agent)
+        self.home, self._base = agent.home, agent.agent_id
+        self.warning = _UNNAMED if self._base == HUMAN and not is_named else ""
+
+    @property
+    def introduction(self) -> str:
+        if self._client:
+            return "You are an agent on a bus shared with other agents. `list_agents` gives your name."
+        return f"You are the agent {self._base!r} on a bus shared with other agents. {self.warning}".strip()
+
+    def begin(self) -> None:
+        if not self._client:
+            self.agent.agent.reader.announce()
+
+    async def settle(self, session: str) -> None:
+        """Before each call. `session` is the conversation, if the client says."""
+        if self._client:
+            name = names.of_server(self.home, self._base, self._client, Caller(self._process, session))
+            if name != self.agent.agent_id:
+                before, self.agent = self.agent, AsyncAgent(connect(name, self.home))
+                await before.close()
