@@ -9,10 +9,10 @@ from typing import Any
 
 import click
 
-from cns_bridge.bus.fs.locks import is_locked
 from cns_bridge.bus.home import Home
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.errors import CnsError, LimitError, MalformedError
+from cns_bridge.integrations.operating.services import is_running
 from cns_bridge.protocol.prefixes import with_id as with_id
 from cns_bridge.protocol.signed import decode_text
 from cns_bridge.protocol.spans import parse_span
@@ -59,8 +59,7 @@ class Session:
         return BusAgent(self.home, self.home.own_agent(self.identity))
 
     def is_running(self, service: str = "transport") -> bool:
-        """A host that joined cannot tell, and assumes so."""
-        return is_locked(self.home.run / f"{service}.lock") or self.home.is_joined
+        return is_running(self.home, service)
 
     def say(self, text: str) -> None:
         """Prints for a person. Control characters are spelt out."""

@@ -7,10 +7,9 @@ import click
 
 from cns_bridge.cli import render
 from cns_bridge.cli.session import Session, command, with_id
-from cns_bridge.contracts.schemas import SETTLE_SCHEMA
 from cns_bridge.errors import CnsError
-from cns_bridge.escalator.listing import open_questions, withdraw
-from cns_bridge.protocol.enums import Intent
+from cns_bridge.escalator.listing import open_questions
+from cns_bridge.integrations.operating.mail import settle_question
 from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.text import one_line
 
@@ -63,16 +62,11 @@ def questions(session: Session, text: str | None, **chosen: str | None) -> None:
 
 
 def _settle(session: Session, question: dict[str, Any], text: str, *, dismiss: bool) -> None:
-    agent, asker, outcome = session.agent, question["asker"], "dismissed" if dismiss else "answered"
-    if session.is_running() and session.is_running("escalator"):
-        (agent.dismiss_question if dismiss else agent.answer_question)(question["id"], text)
-    else:
-        data = {"question": question["id"], "dismiss": dismiss}
-        agent.send(Intent.COMMAND, data, text, destination_id="escalator", schema=SETTLE_SCHEMA)
+    asker, outcome = question["asker"], "dismissed" if dismiss else "answered"
+    if not settle_question(session.agent, question["id"], text, dismiss=dismiss):
         session.note(
             "The escalator or the transport is not running, so this waits; start them with 'cns up'."
         )
-    withdraw(agent, question["id"])
     said = f"{outcome} {render.short_id(question['id'])}, for {asker}"
     session.report({"id": question["id"], "to": asker, "outcome": outcome}, said)
 

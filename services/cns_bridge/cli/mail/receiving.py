@@ -21,6 +21,7 @@ from cns_bridge.cli.session import SECONDS, Session, agent_names, command, with_
 from cns_bridge.client.taken import Taken
 from cns_bridge.contracts import confirm
 from cns_bridge.errors import CnsError
+from cns_bridge.integrations.operating.mail import answer
 from cns_bridge.protocol.packet import Packet
 
 
@@ -153,21 +154,8 @@ def reply(
     message = _best_answer(packet) if accept else "" if action and text is None else session.text(text)
     if render.is_question(packet) and not (message.strip() or fields["data"]):
         raise CnsError("the answer is empty, so the question stays open; give the answer as TEXT")
-    claim = agent.reader.claim_file(file) if file else None
-    if file and claim is None:
-        raise CnsError("another reader has just taken that packet")
-    try:
-        answer = agent.reply(
-            packet, message, **{name: value for name, value in fields.items() if value is not None}
-        )
-        if claim:
-            taken.add(packet)
-            claim.finish()
-    finally:
-        if claim:
-            claim.release()
-    assert answer
-    sent = answer.header.packet_id
+    given = {name: value for name, value in fields.items() if value is not None}
+    sent = answer(agent, packet, file, message, **given).id
     session.report({"id": sent, "packet_id": sent, "to": packet.header.origin_id}, sent)
     if confirm.is_request(packet):
         if time.time() > packet.body.data.get("deadline", inf):

@@ -9,9 +9,8 @@ from cns_bridge.bus.dead import replay as letters
 from cns_bridge.cli import render
 from cns_bridge.cli.mail.send import warn_if_stopped
 from cns_bridge.cli.session import Session, agent_names, command, shared_options, with_id
-from cns_bridge.contracts.schemas import REPLAY_SCHEMA
 from cns_bridge.errors import PacketError
-from cns_bridge.protocol.enums import Intent
+from cns_bridge.integrations.operating import mail
 from cns_bridge.protocol.text import one_line
 
 _SHOWN_BYTES = 4000
@@ -122,16 +121,7 @@ def replay(session: Session, ids: tuple[str, ...], everything: bool, agent: str 
         raise click.UsageError("give the ids to replay, or --all")
     for found in _select(session, ids, agent):
         letter = found.letter
-        data = {
-            "dead_letter": letter.id,
-            "agent": letter.agent,
-            "reason": letter.reason,
-            "caused_by": [letter.id],
-        }
-        session.agent.send(
-            Intent.SENSE, data, f"replayed {letter.id}", destination_id="transport", schema=REPLAY_SCHEMA
-        )
-        letters.replay(session.home, found)
+        mail.replay(session.agent, found)
         session.report(_describe(found), f"Replayed {letter.id} into the {letter.stage} of {letter.agent}.")
     warn_if_stopped(session)
 

@@ -15,21 +15,16 @@ from cns_bridge.cli.reflexes.access import stored
 from cns_bridge.cli.reflexes.teaching import counted_lessons
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import CnsError, MalformedError
+from cns_bridge.integrations.operating.reflexes import dry_run, effect
 from cns_bridge.pincher.files import MOST_BYTES, write_lessons
 from cns_bridge.pincher.homes import open_reflexes
-from cns_bridge.pincher.records import Lesson, Reflex, Review, match_fields
+from cns_bridge.pincher.records import Lesson, match_fields
 from cns_bridge.protocol.names import did_you_mean
 from cns_bridge.protocol.signed import decode_text
 from cns_bridge.protocol.text import one_line, printable
 from cns_bridge.runtime.settings import settings_of
 
 _NONE_YET = "No reflex has been taught; see 'cns reflex teach --help'."
-
-
-def effect(of: Reflex | Review) -> str:
-    if of.action:
-        return f"action {of.action}"
-    return f'reply "{one_line(of.reply, 50)}"' if of.reply else "the bare reflex chain"
 
 
 @command("list")
@@ -122,17 +117,10 @@ def match(session: Session, text: str | None) -> None:
     Example:
       cns reflex match "kill the engine"
     """
-    from cns_bridge.pincher.matcher import novel
-
     settings = settings_of(session.main_home)
     with open_reflexes(session.main_home, settings) as reflexes:
         for line in _input_lines(session) if text is None else [text]:
-            found = reflexes.match(line)
-            name = reflexes[found.reflex].action if found.reflex else None
-            if name in settings.actions and (
-                doubt := settings.actions[name].doubt(name, found.confidence, found.taught)
-            ):
-                found = novel(doubt, found.nearest, found.confidence)
+            found = dry_run(reflexes, settings, line)
             session.report(
                 {"text": line, **match_fields(found)},
                 f"{found.match:8}{found.confidence:.2f}  {found.nearest or '-'}  ({found.reason})"

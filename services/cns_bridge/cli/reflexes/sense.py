@@ -11,21 +11,11 @@ from cns_bridge.cli.session import SECONDS, Session, command
 from cns_bridge.contracts.schemas import MATCH_SCHEMA, WAITING_SCHEMA
 from cns_bridge.contracts.telemetry import TelemetryFrame
 from cns_bridge.errors import CnsError
+from cns_bridge.integrations.operating.services import require_pincher
 from cns_bridge.pincher.records import PINCHER
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.packet import Packet
-
-
-def require_pincher(session: Session) -> None:
-    for service in ("transport", PINCHER):
-        if not session.is_running(service):
-            stopped = (
-                "pincher is not running"
-                if service == PINCHER
-                else "the bus is not running, and pincher needs it"
-            )
-            raise CnsError(f"{stopped}; start it with 'cns up --detach'")
 
 
 def how_to_confirm(waiting: dict[str, Any]) -> str:
@@ -83,7 +73,7 @@ def sense(
       cns sense "stop the engine"
     """
     agent = session.agent
-    require_pincher(session)
+    require_pincher(session.home)
     message = session.text(text)
     if not message.strip():
         raise click.UsageError("the stimulus is empty")

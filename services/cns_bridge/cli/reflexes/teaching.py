@@ -10,11 +10,11 @@ import click
 
 from cns_bridge.cli.progress import track
 from cns_bridge.cli.reflexes.access import parsed, request, stored
-from cns_bridge.cli.reflexes.sense import require_pincher
 from cns_bridge.cli.render import counted
 from cns_bridge.cli.session import Session, command
 from cns_bridge.contracts.schemas import REFLEX_FORGET_SCHEMA, TEACH_SCHEMA
 from cns_bridge.errors import CnsError
+from cns_bridge.integrations.operating.services import require_pincher
 from cns_bridge.pincher.files import read_lessons
 from cns_bridge.pincher.homes import embedder_of
 from cns_bridge.pincher.records import Entry, Lesson
@@ -145,7 +145,7 @@ def import_file(session: Session, files: Sequence[BinaryIO]) -> None:
         for line, lesson in parsed(file, lambda data: read_lessons(data, actions))
     ]
     lessons = settled(session, rows)
-    require_pincher(session)
+    require_pincher(session.home)
     (counts, words), (sorts, what) = send(session, lessons), counted_lessons(lessons)
     names = len({lesson.reflex for lesson in lessons if isinstance(lesson, Lesson)})
     session.report(

@@ -2,31 +2,23 @@
 
 import time
 from collections import deque
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import asdict
-from http.client import HTTPException
 from math import inf
 from typing import Any
-from urllib.request import ProxyHandler, build_opener
-
-from prometheus_client.parser import text_string_to_metric_families
-from prometheus_client.samples import Sample
 
 from cns_bridge.bus.dead.replay import count_dead_letters
 from cns_bridge.bus.journal import Record, packet_of
 from cns_bridge.bus.journal.brief import AllTraffic
-from cns_bridge.bus.topics.requests import overview
-from cns_bridge.bus.topics.rules import Rules
-from cns_bridge.bus.topics.store import TopicStore
 from cns_bridge.cli import render
 from cns_bridge.cli.running.status import mailboxes, usable_settings
 from cns_bridge.cli.session import Session
 from cns_bridge.errors import HomeError
 from cns_bridge.guardian.mood.listener import Listener
+from cns_bridge.integrations.operating.figures import known_topics, latency, samples
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime import roster
 
-BUDGET_SECONDS = 0.05
 _RATE_OVER = 10.0
 _FEED = 60
 
@@ -53,13 +45,13 @@ class Readings:
         self._listener.advance(now)
         space = self._listener.space()
         services = {state.name: state for state in roster.states(home)}
-        questions = _samples(services["escalator"], "cns_open_questions")
+        questions = samples(services["escalator"], "cns_open_questions")
         return {
             "time": now,
             "services": [asdict(state) for state in services.values()],
             "agents": [asdict(state) for state in mailboxes(self._session, self._settings)],
             "rate": sum(count for _, count in self._counts) / _RATE_OVER,
-            "reflexes": _reflexes(_samples(services["nmi"], "cns_reflex_latency_seconds_bucket")),
+            "reflexes": latency(samples(services["nmi"], "cns_reflex_latency_seconds_bucket")),
             "open_questions": {one.labels["tier"]: int(one.value) for one in questions} or None,
             "dead_letters": count_dead_letters(home.registry.all()),
             "due": _due(services["transport"]),
@@ -69,28 +61,15 @@ class Readings:
         }
 
     def _topics(self) -> list[dict[str, Any]] | None:
-        home = self._session.home
-        with suppress(OSError, HomeError), closing(TopicStore.snapshot(home)) as store:
-            rules = Rules(self._settings, home.registry.reservations())
-            return list(overview(store, rules, home.clock.now())["topics"])
+        with suppress(OSError, HomeError):
+            return known_topics(self._session.home, self._settings)
         return None
-
-
-def _samples(service: roster.ServiceState, *names: str) -> list[Sample]:
-    if service.state == "running" and service.metrics_url:
-        with (
-            suppress(OSError, HTTPException),
-            build_opener(ProxyHandler({})).open(service.metrics_url, timeout=1) as page,
-        ):
-            families = text_string_to_metric_families(page.read().decode())
-            return [sample for family in families for sample in family.samples if sample.name in names]
-    return []
 
 
 def _due(transport: roster.ServiceState) -> dict[str, Any] | None:
     """`next_seconds` is None if nothing waits, and below 0 if something is overdue."""
     names = "cns_delayed_packets", "cns_schedules", "cns_next_due_seconds"
-    found = {sample.name: sample.value for sample in _samples(transport, *names)}
+    found = {sample.name: sample.value for sample in samples(transport, *names)}
     if len(found) < len(names):
         return None
     delayed, schedules, wait = map(found.__getitem__, names)
@@ -99,16 +78,6 @@ def _due(transport: roster.ServiceState) -> dict[str, Any] | None:
         "schedules": int(schedules),
         "next_seconds": None if wait == inf else wait,
     }
-
-
-def _reflexes(buckets: list[Sample]) -> dict[str, Any] | None:
-    """Since nmi started. `p99_within` is the bound of a bucket, in seconds; None is beyond them all."""
-    counts = {float(sample.labels["le"]): int(sample.value) for sample in buckets}
-    if not counts:
-        return None
-    total = counts.pop(float("inf"))
-    p99 = min((bound for bound, count in counts.items() if count >= 0.99 * total), default=None)
-    return {"count": total, "p99_within": p99, "over_budget": total - counts[BUDGET_SECONDS]}
 
 
 def _entry(moment: float, record: Record) -> dict[str, Any]:

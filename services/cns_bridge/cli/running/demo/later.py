@@ -3,7 +3,7 @@
 from cns_bridge.cli.running.demo.stage import Stage
 
 SETTINGS = """
-[schedules.watch]
+[schedules.new_year]
 cron = "0 6 1 1 *"
 to = "upper"
 message = "happy new year"
