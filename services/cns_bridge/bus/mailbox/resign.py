@@ -38,8 +38,10 @@ def _resign(folder: Folder, name: str, agent: str | None, old: str, new: str) ->
     """With no `agent`, whoever the packet is for."""
     try:
         data, _ = folder.read(name, CEILINGS)
-        packet = Packet.from_bytes(data, old, limits=CEILINGS)
+        packet = Packet.from_bytes(data, limits=CEILINGS)
     except PacketError:
+        return False
+    if not (_verifies(data, old) or _is_half_signed(data, old, new)):
         return False
     # Agents that share an inbox may share a secret too. A refused or delayed packet is signed by its sender.
     unsent = (
@@ -63,6 +65,17 @@ def _resign(folder: Folder, name: str, agent: str | None, old: str, new: str) ->
     finally:
         os.close(fd)
     return True
+
+
+def _is_half_signed(data: bytes, old: str, new: str) -> bool:
+    """A crash tore the write below: the signature begins as the new key's, and ends as the old one's."""
+    packet = Packet.from_bytes(data, limits=CEILINGS)
+    found = packet.signature.value
+    try:
+        before, after = (packet.sign(secret).signature.value for secret in (old, new))
+    except PacketError:
+        return False
+    return found != after and any(found == after[:cut] + before[cut:] for cut in range(len(after)))
 
 
 def _verifies(data: bytes, secret: str) -> bool:
