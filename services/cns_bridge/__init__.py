@@ -45,9 +45,9 @@ if TYPE_CHECKING:
         SettingsError,
         SignatureError,
     )
-    from cns_bridge.escalator.budget import TierBudget
-    from cns_bridge.escalator.engine import EscalationEngine, EscalationOutcome
-    from cns_bridge.escalator.ladder import EscalationTier, TierResult
+    from cns_bridge.escalator.tiers.budget import TierBudget
+    from cns_bridge.escalator.tiers.engine import EscalationEngine, EscalationOutcome
+    from cns_bridge.escalator.tiers.ladder import EscalationTier, TierResult
     from cns_bridge.guardian.context.compaction import (
         CaptureRecord,
         CompactionGuardian,
@@ -83,9 +83,9 @@ else:
             "format_health should_trigger_creative_break tokens_remaining",
             "cns_bridge.context.tokens": "TokenEstimate estimate_messages estimate_tokens "
             "estimate_tokens_detailed",
-            "cns_bridge.escalator.budget": "TierBudget",
-            "cns_bridge.escalator.engine": "EscalationEngine EscalationOutcome",
-            "cns_bridge.escalator.ladder": "EscalationTier TierResult",
+            "cns_bridge.escalator.tiers.budget": "TierBudget",
+            "cns_bridge.escalator.tiers.engine": "EscalationEngine EscalationOutcome",
+            "cns_bridge.escalator.tiers.ladder": "EscalationTier TierResult",
             "cns_bridge.guardian.context.compaction": "CaptureRecord CompactionGuardian CompactionState "
             "extract_recent_insights",
             "cns_bridge.guardian.mood.dials": "DEFAULT_DIALS Dial DialBank",

@@ -1,9 +1,9 @@
 import time
 
 from cns_bridge import EscalationRule, Priority
-from cns_bridge.escalator import watch
+from cns_bridge.escalator.reminders import watch
+from cns_bridge.escalator.reminders.unanswered import first_met
 from cns_bridge.escalator.store import Store
-from cns_bridge.escalator.unanswered import first_met
 from cns_bridge.runtime.metrics import Metrics
 from cns_bridge.runtime.settings import settings_of
 from tests.escalator.fleet import Fleet, take

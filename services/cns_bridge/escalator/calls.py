@@ -8,9 +8,9 @@ from cns_bridge.context.turns import DEFAULT_TURNS, Conversations
 from cns_bridge.contracts.schemas import LOOKUP_SCHEMA, QUESTION_SCHEMA
 from cns_bridge.errors import PacketError
 from cns_bridge.escalator.actions import offers
-from cns_bridge.escalator.ladder import EscalationTier
 from cns_bridge.escalator.question import Question
 from cns_bridge.escalator.store import Store
+from cns_bridge.escalator.tiers.ladder import EscalationTier
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.runtime.settings import Settings

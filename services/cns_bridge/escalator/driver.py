@@ -10,16 +10,16 @@ from cns_bridge.context.turns import Conversations
 from cns_bridge.errors import LimitError, PacketError
 from cns_bridge.escalator import question as packets
 from cns_bridge.escalator.actions import checked_slots
-from cns_bridge.escalator.budget import TierBudget
 from cns_bridge.escalator.calls import Calls, Terms, turns_wanted
-from cns_bridge.escalator.ladder import EscalationTier, Ladder, TierResult, Verdict, tokens_in
 from cns_bridge.escalator.learning import LONGEST_PHRASE
 from cns_bridge.escalator.meters import Meters
 from cns_bridge.escalator.open_questions import DAY, Call, OpenQuestions
 from cns_bridge.escalator.outcomes import Outcomes
 from cns_bridge.escalator.question import Question
-from cns_bridge.escalator.rules import Rules
 from cns_bridge.escalator.store import Store
+from cns_bridge.escalator.tiers.budget import TierBudget
+from cns_bridge.escalator.tiers.ladder import EscalationTier, Ladder, TierResult, Verdict, tokens_in
+from cns_bridge.escalator.tiers.rules import Rules
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import HUMAN, SERVICES
 from cns_bridge.protocol.packet import Packet

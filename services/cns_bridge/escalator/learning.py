@@ -8,10 +8,10 @@ from cns_bridge.client.connection import BusAgent
 from cns_bridge.contracts.schemas import PROPOSAL_SCHEMA, REFLEX_SCHEMA
 from cns_bridge.contracts.slots import Slots
 from cns_bridge.errors import PacketError
-from cns_bridge.escalator.ladder import EscalationTier
 from cns_bridge.escalator.meters import Meters
 from cns_bridge.escalator.question import Question
 from cns_bridge.escalator.store import Store
+from cns_bridge.escalator.tiers.ladder import EscalationTier
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.runtime.settings import Settings

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Mapping
 from functools import partial
 
-from cns_bridge.escalator.budget import TierBudget
-from cns_bridge.escalator.ladder import NOT_ASKED, Attempt, EscalationTier, Verdict
+from cns_bridge.escalator.tiers.budget import TierBudget
+from cns_bridge.escalator.tiers.ladder import NOT_ASKED, Attempt, EscalationTier, Verdict
 from cns_bridge.runtime.metrics import Metrics
 
 _TIERS = [tier.label for tier in EscalationTier]

@@ -7,11 +7,11 @@ nor time. A call outlives its question, so that a late answer can still be charg
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from cns_bridge.escalator.budget import TierBudget
-from cns_bridge.escalator.ladder import EscalationTier
 from cns_bridge.escalator.meters import Meters
 from cns_bridge.escalator.question import Question
 from cns_bridge.escalator.store import Store
+from cns_bridge.escalator.tiers.budget import TierBudget
+from cns_bridge.escalator.tiers.ladder import EscalationTier
 
 DAY = 86400.0
 

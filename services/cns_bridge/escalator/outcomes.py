@@ -10,11 +10,11 @@ from cns_bridge.contracts.schemas import ANSWER_SCHEMA
 from cns_bridge.contracts.slots import SlotError, Slots
 from cns_bridge.errors import PacketError
 from cns_bridge.escalator.actions import checked_slots, why_not_run
-from cns_bridge.escalator.ladder import EscalationTier, TierResult
 from cns_bridge.escalator.learning import Choice, Learning
 from cns_bridge.escalator.meters import Meters
 from cns_bridge.escalator.question import Question
 from cns_bridge.escalator.store import Store
+from cns_bridge.escalator.tiers.ladder import EscalationTier, TierResult
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.packet import Header, Packet

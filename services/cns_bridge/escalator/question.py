@@ -7,7 +7,7 @@ from math import inf
 from typing import Any, Self
 
 from cns_bridge.contracts.schemas import PULSE_SCHEMA
-from cns_bridge.escalator.ladder import Attempt, Climb, EscalationTier, TierResult, confidence_in
+from cns_bridge.escalator.tiers.ladder import Attempt, Climb, EscalationTier, TierResult, confidence_in
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.packet import Packet

@@ -7,14 +7,14 @@ from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.contracts.schemas import QUESTIONS_SCHEMA, SETTLE_SCHEMA, STATE_SCHEMA
 from cns_bridge.errors import LimitError
 from cns_bridge.escalator.driver import Driver
-from cns_bridge.escalator.ladder import EscalationTier
 from cns_bridge.escalator.listing import listed
 from cns_bridge.escalator.meters import budget_figures
 from cns_bridge.escalator.open_questions import DAY
 from cns_bridge.escalator.question import Question
 from cns_bridge.escalator.relay import Relay
+from cns_bridge.escalator.reminders.watch import Watch
 from cns_bridge.escalator.store import Store
-from cns_bridge.escalator.watch import Watch
+from cns_bridge.escalator.tiers.ladder import EscalationTier
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.packet import Packet

@@ -13,8 +13,8 @@ from cns_bridge.bus.journal import Batch, Cursor, Follower, packet_of, positions
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.contracts.schemas import NOTICE_SCHEMA
 from cns_bridge.errors import PacketError
-from cns_bridge.escalator import unanswered
-from cns_bridge.escalator.notify import Notifier
+from cns_bridge.escalator.reminders import unanswered
+from cns_bridge.escalator.reminders.notify import Notifier
 from cns_bridge.escalator.store import Store
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.ids import derived_id

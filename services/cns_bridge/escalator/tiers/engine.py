@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from cns_bridge.escalator.budget import TierBudget
-from cns_bridge.escalator.ladder import (
+from cns_bridge.escalator.tiers.budget import TierBudget
+from cns_bridge.escalator.tiers.ladder import (
     NOT_ASKED,
     Attempt,
     Climb,

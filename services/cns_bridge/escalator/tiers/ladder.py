@@ -11,7 +11,7 @@ from math import inf
 from numbers import Real
 from typing import Any
 
-from cns_bridge.escalator.budget import TierBudget
+from cns_bridge.escalator.tiers.budget import TierBudget
 
 _MOST_TOKENS = 10**12
 

@@ -1,0 +1,1 @@
+"""Tells of mail that waits: packets that nobody answers, and whatever reaches a person."""

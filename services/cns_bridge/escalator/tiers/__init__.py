@@ -1,0 +1,1 @@
+"""The ladder and what each tier may spend. No I/O."""
