@@ -40,3 +40,6 @@ def test_a_thread_and_files_arrive_and_a_claim_to_be_a_publication_does_not(bus)
     assert packet.attachments == [chart]
     pilot.reply(packet, "seen")
     assert scout.receive(60).thread == "route"
+    scout.send(destination_id="nobody", thread="route")
+    bounce = scout.receive(60)
+    assert (bounce.is_bounce, bounce.thread) == (True, "route")

@@ -8,7 +8,6 @@ from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.mailbox.filenames import DEAD_LETTERS
 from cns_bridge.client.filesystem import FileSystemTransport
 from cns_bridge.contracts.bounce import bounce
-from cns_bridge.protocol import envelope
 from cns_bridge.protocol.names import EVERYONE
 from cns_bridge.protocol.packet import Header, Packet
 
@@ -35,6 +34,4 @@ def dead_letters(transport: FileSystemTransport, path: Path) -> DeadLetters:
 def failure_notice(origin: str, packet: Packet, letter: DeadLetter) -> Packet:
     """The bounce for a packet that was delivered but could not be handled."""
     reason = f"{letter.agent} could not handle the packet: {letter.reason}"
-    notice = bounce(origin, packet.header.origin_id, packet.header, reason, letter.id)
-    notice.body.data = envelope.wrap(notice.body.data, thread=packet.thread)
-    return notice
+    return bounce(origin, packet.header.origin_id, packet.header, reason, letter.id, packet.thread)

@@ -2,6 +2,7 @@
 
 import json
 
+from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.names import BOUNCE_SCHEMA, HERMES
 from cns_bridge.protocol.packet import Body, Header, Packet
@@ -9,7 +10,14 @@ from cns_bridge.protocol.packet import Body, Header, Packet
 MAX_REASON = 4000
 
 
-def bounce(origin: str, sender: str, about: Header | None, reason: str, dead_letter: str | None) -> Packet:
+def bounce(
+    origin: str,
+    sender: str,
+    about: Header | None,
+    reason: str,
+    dead_letter: str | None,
+    thread: str | None = None,
+) -> Packet:
     """`about` is the header of the failed packet, if it had one that could be read."""
     reason = reason[:MAX_REASON]
     data = {
@@ -25,7 +33,7 @@ def bounce(origin: str, sender: str, about: Header | None, reason: str, dead_let
             destination_id=sender,
             correlation_id=about.packet_id[:1000] if about else None,
         ),
-        Body(data, reason, schema=BOUNCE_SCHEMA),
+        Body(envelope.wrap(data, thread=thread), reason, schema=BOUNCE_SCHEMA),
     )
 
 

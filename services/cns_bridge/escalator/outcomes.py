@@ -15,7 +15,6 @@ from cns_bridge.escalator.meters import Meters
 from cns_bridge.escalator.question import Question
 from cns_bridge.escalator.store import Store
 from cns_bridge.escalator.tiers.ladder import EscalationTier, TierResult
-from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.packet import Header, Packet
 from cns_bridge.runtime.settings import Settings
@@ -63,10 +62,10 @@ class Outcomes:
 
     def give_up(self, question: Question, reason: str, cause: str | None = None) -> None:
         about = Header(question.asker, question.about, priority=Priority(question.priority))
-        notice = bounce(self._agent.agent_id, question.asker, about, reason, None)
+        notice = bounce(self._agent.agent_id, question.asker, about, reason, None, question.thread)
         notice.header.packet_id = question.id_of("answer")
         causes = {"caused_by": [cause]} if cause else {}
-        notice.body.data = envelope.wrap(notice.body.data | causes, thread=question.thread)
+        notice.body.data |= causes
         with suppress(PacketError):
             self._store.post(self._agent.signed(notice))
 

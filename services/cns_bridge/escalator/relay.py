@@ -45,7 +45,8 @@ class Relay:
         original = self._store.one("SELECT original FROM passed WHERE id = ?", header.correlation_id)
         if original is None or header.origin_id not in (HUMAN, "transport"):
             return False
-        sender, about, thread = [*json.loads(original), None][:3]  # format 1 had no thread
+        sender, about, *rest = json.loads(original)
+        thread = rest[0] if rest else None  # format 1 had none
         data = _carried_on({**reply.data, "caused_by": [header.packet_id]}, reply, thread)
         if not reply.is_bounce:
             data["resolved_by"] = HUMAN

@@ -34,6 +34,7 @@ class Sent(NamedTuple):
     header: Header
     is_publication: bool
     is_notice: bool
+    thread: str | None
 
 
 class Crossing(NamedTuple):
@@ -68,7 +69,7 @@ class Departures:
                 visit.folder.remove(entry.name)
                 self.inbox.backlog.forget(entry.name)
             elif packet and (crossing := self._crossing(entry, packet)):
-                sent.append(Sent(entry, packet.header, bool(packet.topic), packet.is_notice))
+                sent.append(Sent(entry, packet.header, bool(packet.topic), packet.is_notice, packet.thread))
                 crossings.append(crossing)
                 room -= len(crossing.payload)
         if asked := [one.header for one in sent if not (one.is_publication or one.is_notice)]:
@@ -89,7 +90,11 @@ class Departures:
         if refusal:
             log.warning("%s refused packet %r: %s", self._name, sent.header.packet_id, refusal)
         if refusal and not sent.is_publication:
-            self._bury(visit.folder, sent.entry, sent.header, refusal, tell=not sent.is_notice)
+            letter = DeadLetter.new(sent.header, self._name, refusal, "inbox", sent.entry.name)
+            if not sent.is_notice:
+                self._tell_sender(sent, letter)
+            with suppress(FileNotFoundError):  # it has expired meanwhile
+                self._dead.bury(letter, visit.folder, sent.entry.name)
         else:
             visit.folder.remove(sent.entry.name)
         self.inbox.backlog.forget(sent.entry.name)
@@ -104,7 +109,8 @@ class Departures:
         except FileNotFoundError:
             pass
         except PacketError as error:
-            self._bury(folder, entry, salvage_header(data), str(error), tell=False)
+            letter = DeadLetter.new(salvage_header(data), self._name, str(error), "inbox", entry.name)
+            self._dead.bury(letter, folder, entry.name)
         self.inbox.backlog.forget(entry.name)
         return None
 
@@ -117,15 +123,11 @@ class Departures:
         age = None if began is None else max(time.time() - self._clock.earliest(began), 0) + (packet.age or 0)
         return Crossing(packet.signing_payload(), age, None if life == inf else life)
 
-    def _bury(self, folder: Folder, entry: Entry, header: Header | None, reason: str, *, tell: bool) -> None:
-        letter = DeadLetter.new(header, self._name, reason, "inbox", entry.name)
-        if header and tell:
-            why = f"the packet was not delivered: {reason}"
-            notice = bounce(header.destination_id, header.origin_id, header, why, letter.id)
-            notice.header.packet_id = derived_id("refused by peer", entry.name)
-            self._outbox.put(notice.sign(self._key.secret(), self._name))
-        with suppress(FileNotFoundError):
-            self._dead.bury(letter, folder, entry.name)
+    def _tell_sender(self, sent: Sent, letter: DeadLetter) -> None:
+        header, why = sent.header, f"the packet was not delivered: {letter.reason}"
+        notice = bounce(header.destination_id, header.origin_id, header, why, letter.id, sent.thread)
+        notice.header.packet_id = derived_id("refused by peer", sent.entry.name)
+        self._outbox.put(notice.sign(self._key.secret(), self._name))
 
     def _on_claims(self, visit: Visit, found: list[ClaimName]) -> bool:
         return False

@@ -160,7 +160,7 @@ class Expiry:
     def _tell_sender(self, packet: Packet, letter: DeadLetter) -> None:
         if not packet.is_notice:
             reason = f"the packet was not delivered: {letter.reason}"
-            notice = bounce(NAME, packet.header.origin_id, packet.header, reason, letter.id)
+            notice = bounce(NAME, packet.header.origin_id, packet.header, reason, letter.id, packet.thread)
             notice.header.packet_id = derived_id("expired", letter.file)
             notice.sign(self._directory.keys[NAME].secret(), NAME)
             Outbox(Place(self._directory.agents[NAME].outbox), self._home.settings).put(notice)

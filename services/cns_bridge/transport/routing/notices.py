@@ -99,11 +99,8 @@ class Notices:
         what = "the packet" if refusal.header else f"the file {letter.original_name!r}"
         is_far = packet and self._directory.reserved.peer_of(packet.sender)
         sender = packet.sender if packet and is_far else letter.agent
-        self.notify(
-            batch,
-            bounce(NAME, sender, refusal.header, f"{what} was not delivered: {letter.reason}", letter.id),
-            refusal_id,
-        )
+        reason, thread = f"{what} was not delivered: {letter.reason}", packet.thread if packet else None
+        self.notify(batch, bounce(NAME, sender, refusal.header, reason, letter.id, thread), refusal_id)
 
     def notify(self, batch: Batch, notice: Packet, *identity: str) -> None:
         """Delivers a notice of the transport's own. A full inbox still takes as many notices again."""
