@@ -1,4 +1,7 @@
-"""The reflex arc across processes, with MiniLM and 15,000 examples: latency, memory and restart."""
+"""The reflex arc across processes, with MiniLM and 15,000 examples: latency, memory and restart.
+
+The bus that runs a command also has 1,000 templates and a list of 5,000 values.
+"""
 
 import json
 import random
@@ -6,10 +9,10 @@ import shutil
 import signal
 import time
 from functools import partial
-from itertools import combinations, permutations
+from itertools import combinations, islice, permutations, product
 from statistics import median
 
-from cns_bridge.pincher import Lesson, Reflexes
+from cns_bridge.pincher import Entry, Lesson, Reflexes
 from cns_bridge.pincher.homes import embedder_of
 from cns_bridge.pincher.store import store_file
 from cns_bridge.runtime.settings import settings_of
@@ -53,6 +56,25 @@ def phrases(clinc):
         stimuli = [f"please {text}" for text, _ in rows]
     lessons = [Lesson(name, text) for text, name in rows[:EXAMPLES]]
     return lessons, random.Random(1).sample(stimuli, 2 * STIMULI)
+
+
+def templates():
+    """A list and its templates; and stimuli that fit one, paraphrase it, or just miss it."""
+    values = [" ".join(words) for words in islice(permutations(_WORDS, 4), 5000)]
+    verbs = ("set", "raise", "lower", "trim", "limit", "hold", "offset", "scale", "bias", "clamp")
+    sides = ("inner", "outer", "upper", "spare", "left", "right", "new", "old", "red", "green")
+    things = ("flow", "gain", "load", "pitch", "delay", "torque", "depth", "tension", "range", "rate")
+    lessons, stimuli, pick = [Entry("device", value) for value in values], [], random.Random(2)
+    for verb, side, thing in product(verbs, sides, things):
+        text = f"{verb} the {side} {thing} of the {{device}} to {{level:number:0..100}}"
+        lessons.append(Lesson(f"{verb}-{thing}", text, "act"))
+        device = pick.choice(values)
+        stimuli += (
+            f"{verb} the {side} {thing} of the {device} to 40",
+            f"could you {verb} the {device} {side} {thing} to forty five",
+            f"{verb} the {side} {thing} of the {device} to 40 when it rains",
+        )
+    return lessons, pick.sample(stimuli, len(stimuli))
 
 
 def start(bus):
@@ -103,12 +125,22 @@ def run(report, options):
             store_file(disk.home), embedder=embedder
         ) as reflexes:  # on this bus, each runs a command
             reflexes.learn(Lesson(lesson.reflex, lesson.text, "act") for lesson in lessons)
+            more, commands = templates()
+            reflexes.learn(more)
+            tried = [
+                *commands[:STIMULI],
+                *(f"ok, {lesson.text}" for lesson in lessons[:: EXAMPLES // STIMULI]),
+            ]
+            acting = [
+                text for text in random.Random(3).sample(tried, len(tried)) if reflexes.match(text).reflex
+            ]
+            del acting[STIMULI:]
 
         sense = start(disk)
-        taken = [sense(text) for text in stimuli]
+        taken = [sense(text) for text in acting]
         report.figure("stimulus to telemetry, running a command, p50", median(taken) * 1000, "ms")
         report.target("stimulus to telemetry, p99", percentile(taken, 0.99) * 1000, at_most=50, unit="ms")
-        taken = while_draining(disk, sense, stimuli)
+        taken = while_draining(disk, sense, acting)
         report.figure(f"stimuli sent while {FLOOD:,} low-priority packets drain", len(taken))
         report.target("their p99", percentile(taken, 0.99) * 1000, at_most=50, unit="ms")
         report.target(

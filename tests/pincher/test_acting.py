@@ -84,6 +84,8 @@ def test_a_negated_example_leaves_the_others_guarded(reflexes, effect):
     assert reflexes.match("please don't run the engine").reflex == "stop"
     for text in ("do not stop the engine", "don't cut the motor", "do not cut the engine", "run the engine"):
         assert reflexes.match(text).reflex is None, text
+    reflexes.teach("hatch", "don't let the water in", **effect)
+    assert reflexes.match("don't shut the hatch").reflex is None
 
 
 @pytest.mark.parametrize("effect", [{"action": "hatch"}, {"reply": "closing"}])

@@ -4,15 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from cns_bridge.pincher.alignment import grammar, thesaurus
+from cns_bridge.pincher.alignment import thesaurus
 from cns_bridge.pincher.alignment.pairing import can_be_lent
 from cns_bridge.pincher.alignment.utterance import Term, Utterance, read
 from cns_bridge.pincher.templates.syntax import Slot, Template
 from cns_bridge.pincher.templates.tree import Tree
 from cns_bridge.pincher.templates.values import Mention, read_amounts
 from cns_bridge.pincher.templates.words import Phrase, split
-
-_DIRECTIONS = thesaurus.VERB_SENSES["up"] | thesaurus.VERB_SENSES["down"]
 
 
 @dataclass(slots=True, eq=False)
@@ -33,9 +31,9 @@ class Example:
 
 
 def _is_needed(term: Term, utterance: Utterance) -> bool:
-    if not _DIRECTIONS.isdisjoint(term.senses) and any(one.mention for one in utterance.terms):
+    if not thesaurus.DIRECTIONS.isdisjoint(term.senses) and any(one.mention for one in utterance.terms):
         return False
-    return term.part not in ("scope", "setter")
+    return term.part not in ("scope", "setter") and term.word not in thesaurus.IMPLIED_BY
 
 
 def example_of(reflex: str, text: str, template: Template) -> Example:
@@ -63,7 +61,7 @@ def _lent(example: Example) -> Iterator[str]:
         for at, term in enumerate(terms):
             if term.part == "scope":
                 yield term.word
-            elif at and can_be_lent(term) and term.role in ("", *grammar.PLACES):
+            elif at and can_be_lent(term):
                 yield from (term.said, *term.senses)
 
 

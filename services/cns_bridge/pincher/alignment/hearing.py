@@ -153,7 +153,7 @@ class Hearing:
             (said, example)
             for said in self.readings
             for example in self._examples.candidates(said)
-            if example.utterance.kind == said.kind
+            if said.is_like(example.utterance)
         ]
         # If there are too many, those with the most words are the likeliest to account for all of the stimulus's.
         tried.sort(key=lambda two: -len(two[1].needs))
@@ -202,7 +202,7 @@ class Hearing:
 
     def distance(self, counter: Example) -> float | None:
         """The cost of taking it for a counter-example, if it can be."""
-        if len(self.phrase.words) > MOST_WORDS or self.literal.kind != counter.utterance.kind:
+        if len(self.phrase.words) > MOST_WORDS or not self.literal.is_like(counter.utterance):
             return None
         found = pair(self.literal, counter.utterance, {})
         return None if found.faults else found.cost
@@ -214,7 +214,7 @@ class Hearing:
         passed = [
             (found.cost, Verdict(example, found.slots, found.cost))
             for said, example, found in tried
-            if not found.faults and said.kind == example.utterance.kind
+            if not found.faults and said.is_like(example.utterance)
         ]
         if not passed:
             return None

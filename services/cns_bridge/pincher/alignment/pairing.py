@@ -16,7 +16,7 @@ GUESSED = 0.25
 
 Alike = Callable[[Term, Term], bool]
 
-_DIRECTIONS = thesaurus.VERB_SENSES["up"] | thesaurus.VERB_SENSES["down"]
+_MOST_EXCUSED = 4
 _FREE_TO_MOVE = ("particle", "scope", "setter")
 
 
@@ -41,7 +41,7 @@ def _is_amount(term: Term) -> bool:
 
 
 def _has_direction(utterance: Utterance) -> bool:
-    return any(not _DIRECTIONS.isdisjoint(term.senses) for term in utterance.terms)
+    return any(not thesaurus.DIRECTIONS.isdisjoint(term.senses) for term in utterance.terms)
 
 
 def _roles_agree(mine: Term, theirs: Term, said: Utterance, taught: Utterance) -> bool:
@@ -133,27 +133,40 @@ def _excuse(
     other = taught if extra else said
     if term.part == "scope":
         return SCOPE if _scope_is_idle(term, said, taught, known, extra=extra) else None
-    has_setter = any(one.part == "setter" for one in other.terms)
-    has_goal = all(any(_is_amount(one) and one.role == "to" for one in side.terms) for side in (said, taught))
     if term.part == "setter":
-        if has_setter or (has_goal and _has_direction(other)):
-            return DETAIL
-        # Beside another verb it is no mere setter: "change the timer" for "start the timer".
-        if any(one.part in ("verb", "particle") for one in other.terms[:1]):
-            return None
-        # With no verb, "temperature 20 degrees" is as likely a reading.
-        is_reading = any(one.unit not in ("", "percent") and not one.role for one in said.terms)
-        return SYNONYM if extra else None if is_reading else VERBLESS
-    if has_goal and not term.form and not _DIRECTIONS.isdisjoint(term.senses) and not _has_direction(other):
-        return DIRECTION
-    if extra and term.part == "word" and term.role in ("", *grammar.PLACES) and can_be_lent(term):
+        return _without_setter(said, taught, extra=extra)
+    if not term.form and not thesaurus.DIRECTIONS.isdisjoint(term.senses):
+        return DIRECTION if _have_goals(said, taught) and not _has_direction(other) else None
+    if (verb := thesaurus.IMPLIED_BY.get(term.word)) and any(one.word == verb for one in other.terms):
+        return SYNONYM
+    if extra and known and can_be_lent(term):
         return BORROWED if any(sense in known for sense in term.senses) else None
     return None
 
 
+def _have_goals(*sides: Utterance) -> bool:
+    """With "to 50" on both sides, "raise" says no more than "set"."""
+    return all(any(one.role == "to" and _is_amount(one) for one in side.terms) for side in sides)
+
+
+def _without_setter(said: Utterance, taught: Utterance, *, extra: bool) -> float | None:
+    other = taught if extra else said
+    if any(one.part == "setter" for one in other.terms) or (
+        _have_goals(said, taught) and _has_direction(other)
+    ):
+        return DETAIL
+    # Beside another verb it is no mere setter: "change the timer" for "start the timer".
+    if any(one.part in ("verb", "particle") for one in other.terms[:1]):
+        return None
+    # With no verb, "temperature 20 degrees" is as likely a reading.
+    is_reading = any(one.unit not in ("", "percent") and not one.role for one in said.terms)
+    return SYNONYM if extra else None if is_reading else VERBLESS
+
+
 def can_be_lent(term: Term) -> bool:
     """Whether one example's word may be added to another example of its reflex."""
-    return term.part in ("word", "scope") and term.word.removesuffix("s") not in grammar.TIMES
+    is_plain = term.part == "word" and (not term.role or term.role in grammar.PLACES)
+    return is_plain and term.word.removesuffix("s") not in grammar.TIMES
 
 
 def _crossing(pairs: list[tuple[Term, Term]], said: Utterance, taught: Utterance) -> str:
@@ -218,6 +231,8 @@ def pair(
         # "Unlock the doors" may ask for more than "unlock the door" does.
         if (mine.form, theirs.form) == ("s", "") and mine.said not in known:
             found.cost += PLURAL
+    if len(found.extra) > _MOST_EXCUSED:
+        return found
     for left, extra in ((found.missing, False), (found.extra, True)):
         for term in list(left):
             # A word in place of one that is missing is another thing, not an addition.
@@ -225,7 +240,7 @@ def pair(
             if (cost := _excuse(term, said, taught, lent, extra=extra)) is not None:
                 left.remove(term)
                 found.cost += cost
-    if alike and len(found.extra) == len(found.missing) == 1 and found.pairs and said.kind == taught.kind:
+    if alike and len(found.extra) == len(found.missing) == 1 and found.pairs and said.is_like(taught):
         mine, theirs = found.extra[0], found.missing[0]
         if _roles_agree(mine, theirs, said, taught) and alike(mine, theirs):
             found.pairs.append((found.extra.pop(), found.missing.pop()))

@@ -46,7 +46,7 @@ def reason(
     said: Utterance, taught: Utterance, example: str, slots: Mapping[str, Slot], found: Pairing
 ) -> str:
     source = f'the taught "{one_line(example)}"'
-    if said.kind != taught.kind:
+    if not said.is_like(taught):
         return f"it is a {said.kind}, and {source} is a {taught.kind}"
     if found.fault:
         return f"{found.fault}, for {source}"

@@ -64,6 +64,8 @@ OTHERS = """light lighting lamp; engine motor; tv television telly; fridge refri
     warning; anchor hook; valve; fan ventilator; blower; rope line; window; door; gate; bike bicycle; film movie;
     rug carpet; kettle; lounge; forward forwards ahead; backward backwards astern; aircon ac; vacuum hoover; app
     application; mail email"""
+# Things that a verb speaks of anyway: "steer a course of 90" is "steer 90".
+IMPLIED_BY = {"heading": "steer", "course": "steer", "brightness": "dim"}
 # A unit that a number may have though the example gives none, if the example speaks of one of these.
 IMPLIED_UNITS = {
     "degree": "heading course steer bearing rudder temperature temp thermostat heating heater oven angle",
@@ -81,6 +83,7 @@ def _senses(text: str, prefix: str) -> dict[str, frozenset[str]]:
 
 
 VERB_SENSES = _senses(VERBS, "verb")
+DIRECTIONS = VERB_SENSES["up"] | VERB_SENSES["down"]
 OTHER_SENSES = _senses(OTHERS, "word")
 SENSES_BESIDE: dict[str, list[dict[str, frozenset[str]]]] = {}
 for _things, _verbs in COLLOCATIONS.items():

@@ -37,8 +37,14 @@ class Term:
 
 
 class Utterance(NamedTuple):
+    """One that `only_names` has no verb: "fire in the galley", or "there is a fire in the galley"."""
+
     kind: Kind
     terms: list[Term]
+    only_names: bool = False
+
+    def is_like(self, other: "Utterance") -> bool:
+        return self.kind == other.kind or (self.only_names and other.only_names)
 
 
 @lru_cache(maxsize=16384)
@@ -206,6 +212,14 @@ def _as_request(terms: list[Term], words: list[str], tags: set[str]) -> bool:
         first.word, first.form = _infinitive(first), ""
     elif first.form and not has_subject and (takes_object or (is_verb and first.form != "s")):
         return False
+    if (
+        not is_verb
+        and first.word not in grammar.SETTERS
+        and "set" in words[1:]
+        and not is_wanted
+        and terms[-1].role == "to"
+    ):  # "volume set to 5"
+        return False
     begins = first.word in ("start", "begin") and not grammar.DETERMINERS.isdisjoint(words[2:3])
     if begins and terms[1:] and terms[1].form == "ing":  # "start filling the tank" is "fill the tank"
         del terms[0]
@@ -265,4 +279,6 @@ def read(phrase: Phrase, mentions: Sequence[Mention], *, taught: bool = False) -
                 if term.word in table and term.said != word:
                     term.senses |= table[term.word]
     _mark_setter(terms)
-    return Utterance(kind, terms)
+    only_names = kind == "request" or words[:2] in (["there", "is"], ["there", "are"])
+    only_names = only_names and not phrase.asks and all(term.part in ("word", "marker") for term in terms)
+    return Utterance(kind, terms, only_names)

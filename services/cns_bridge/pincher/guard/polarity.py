@@ -12,7 +12,6 @@ ALIKE = 0.5
 NEAR_COPY = 0.75
 _WELL_TAUGHT = 6
 _FORBIDDING = frozenset({"dont", "not", "never", "no need", "avoid", "refrain", "mustnt", "shouldnt"})
-_REPORTING = frozenset({"cant", "cannot", "couldnt", "unable", "didnt", "doesnt", "isnt", "wont"})
 # Axes whose second side ends or removes something, as "cancel" does.
 _ENDING_AXES = ("run", "exist", "admit", "sound", "join", "member", "open", "release")
 
@@ -61,9 +60,9 @@ def _same_polarity(stimulus: Reading, other: Reading, disputed: set[str], to_bea
     """Whether `other` teaches the polarity that the stimulus gives to the `disputed` words."""
     if _flipped(stimulus, other) or _flipped(other, stimulus):
         return False
-    # "I can't see" does not teach "don't switch it on".
+    # Neither "I can't see" nor "don't leave me in the dark" teaches "don't switch it on".
     forbids = stimulus.wholly_denied and stimulus.negator in _FORBIDDING
-    if forbids and other.negator in _REPORTING and stimulus.denied.isdisjoint(other.denied):
+    if forbids and stimulus.denied.isdisjoint(other.denied):
         return False
     if disputed <= other.words or likeness(stimulus, other) >= to_beat:
         return True
