@@ -48,8 +48,13 @@ class Workplace(ExitStack):
     def headless(self, client, prompt, *more):
         return self._start(Headless, client, prompt, more)
 
-    def terminal(self, client, *more):
-        return self._start(Terminal, client, None, more)
+    def terminal(self, client, *more, model=None):
+        return self._start(Terminal, client, None, more, model)
+
+    def new_model(self):
+        model = Model()
+        self.callback(model.close)
+        return model
 
     def mail(self, to, text, sender="ann"):
         """Returns the packet's id once it is in the inbox, so the agent must not be waiting to take it."""
@@ -74,10 +79,9 @@ class Workplace(ExitStack):
         log = self.bus.home.logs / "hooks.log"
         return log.read_text() if log.exists() else ""
 
-    def _start(self, kind, client, prompt, more):
+    def _start(self, kind, client, prompt, more, model=None):
         self._runs += 1
-        model, program = Model(), PROGRAMS[client]
-        self.callback(model.close)
+        model, program = model or self.new_model(), PROGRAMS[client]
         run = kind(self, program, model, self.folder / f"run-{self._runs}")
         run.start(program.command(model.url, prompt, more), {**self.env, **program.environment(model.url)})
         self.callback(run.kill)
