@@ -128,7 +128,9 @@ class OpenCode:
     def prepare(self, user, project):
         options = {"baseURL": "{env:MOCK_URL}/v1", "apiKey": "dummy"}
         provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m": {}}}
-        _write(user / ".config/opencode/opencode.json", {"model": "mock/m", "provider": {"mock": provider}})
+        allowed = {"*": "ask", "bash": "allow", "read": "allow", "task": "allow"}
+        settings = {"model": "mock/m", "provider": {"mock": provider}, "permission": allowed}
+        _write(user / ".config/opencode/opencode.json", settings)
 
     def environment(self, url):
         return {

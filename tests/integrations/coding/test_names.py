@@ -57,6 +57,7 @@ def test_another_agents_name_is_never_taken(bus, start):
     take(bus, start(), "a")
     second = start()
     assert take(bus, second, "b") == "coder-3"
+    assert [names.numbered_after(bus.home, f"coder{end}") for end in ("", "-2", "-3")] == ["", "", "coder"]
     end(start, second)
     bus.home.registry.remove("coder-3")
     bus.record("coder-3")

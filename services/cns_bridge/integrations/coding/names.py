@@ -81,6 +81,12 @@ def release(home: Home, name: str, caller: Caller) -> None:
             instance.process = instance.session = ""
 
 
+def numbered_after(home: Home, name: str) -> str:
+    """The name given to `cns setup`, if `name` is that of a further instance."""
+    instance = instances.read(home.path, name)
+    return instance.base if _is_numbered(home, instance, instance.base) else ""
+
+
 def _is_numbered(home: Home, instance: Instance, base: str) -> bool:
     return instance.name != base == instance.base and instance.added == _added(home, instance.name)
 

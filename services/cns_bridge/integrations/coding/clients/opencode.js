@@ -83,7 +83,11 @@ export const CnsBridge = async ({ client, directory }) => {
   return {
     config: async (config) => {
       config.mcp = { ...config.mcp, cns: { type: "local", command: SETUP.server, timeout: SETUP.callSeconds * 1000 } }
-      if (typeof config.permission !== "string") config.permission = { ...config.permission, "cns_*": "allow" }
+      // The last rule that matches wins, so the user's own rules for these tools go after ours.
+      const given = config.permission ?? {}
+      const rules = Object.entries(typeof given === "string" ? { "*": given } : given)
+      const about = (ours) => rules.filter(([tool]) => tool.startsWith("cns_") === ours)
+      config.permission = Object.fromEntries([...about(false), ["cns_*", "allow"], ...about(true)])
     },
 
     event: safely(async ({ event: { type, properties } }) => {

@@ -24,6 +24,7 @@ class Change:
     file: Path
     edits: list[Edit]
     content: bytes
+    new_mode: int = 0o666
 
     def write(self) -> None:
         if not self.content:
@@ -33,7 +34,7 @@ class Change:
                     if folder.name.startswith(".") or folder.name == "plugins":
                         folder.rmdir()
             return
-        mode = stat.S_IMODE(self.file.stat().st_mode) if self.file.exists() else 0o600
+        mode = stat.S_IMODE(self.file.stat().st_mode) if self.file.exists() else self.new_mode
         make_folder(self.file.parent)
         with Place(self.file.parent).open() as opened:
             opened.replace(self.file.name, self.content, mode=mode)
@@ -59,7 +60,7 @@ def _change(part: Part) -> Change:
         and content != (data.removeprefix(codecs.BOM_UTF8) if part.reads_bom else data)
     ):
         edits = [Edit("saved as plain UTF-8", "")]
-    return Change(file, edits, content)
+    return Change(file, edits, content, 0o600 if part.private else 0o666)
 
 
 def exclusions(plan: Plan, parts: Iterable[Part]) -> list[Change]:

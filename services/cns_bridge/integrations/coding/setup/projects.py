@@ -9,7 +9,6 @@ from pathlib import Path
 from cns_bridge.bus.fs.folder import make_folder, write_file
 from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.presence import instances
 from cns_bridge.client.connection import connect
 from cns_bridge.client.taken import own_folder
 from cns_bridge.errors import CnsError, HomeError
@@ -46,7 +45,7 @@ def install(home: Home, client: Client, project: Path, name: str | None, role: s
         raise CnsError(
             f"{name!r} is part of the bus; give the coding agent a name of its own, with --as NAME"
         )
-    if (base := instances.read(home.path, name).base) not in ("", name) and home.registry.has(name):
+    if base := names.numbered_after(home, name):
         raise CnsError(f"{name!r} is the name of a further instance of {base!r}; choose another")
     plan = Plan(client.name, project, home, name)
     if earlier and earlier.name != name and earlier.is_adopted:  # its folders are known by that name alone
