@@ -22,7 +22,7 @@ def run(report, options):
             inbox = bus.record(name).inbox
             before = len(os.listdir(inbox))
             ann.send_many([MESSAGE] * count, destination_id=name)
-            until(lambda: sum(file[0] != "." for file in os.listdir(inbox)) == before + count)
+            until(lambda: sum(file[0] != "." for file in os.listdir(inbox)) == before + count, 600, 0.05)
 
         def hook(name, event):
             command = [*program(), "hook", event, "--as", name, "--client", "claude"]
