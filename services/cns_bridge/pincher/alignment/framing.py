@@ -86,6 +86,7 @@ def _closing(items: Sequence[Item], words: list[str], start: int, tags: set[str]
 
 def _is_state(words: list[str]) -> bool:
     """Whether "'s" before these words is "is"."""
+    words = [word for word in words if word not in grammar.FILLERS]
     return len(words) == 1 and (
         words[0].endswith(("ing", "ed")) or words[0] in grammar.PARTICLES | grammar.STATES
     )
@@ -103,7 +104,9 @@ def unframed(items: Sequence[Item]) -> tuple[list[Item], set[str]]:
         )
         # "The house" is a place only after a preposition: not in "lock the house" or "the house battery".
         if length and words[at] in grammar.DETERMINERS and meaning in ("here", "everywhere"):
-            length *= at > 0 and words[at - 1] in ("in", "of", "throughout", "over")
+            length *= at > 0 and (
+                words[at - 1] in ("in", "of", "throughout", "over") or core[-1].word == "light"
+            )
         if words[at] == "'s" and _is_state(words[at + 1 :]):
             core.append(items[at]._replace(word="is"))
         elif length and at + length < len(words) + (meaning != "what_the"):

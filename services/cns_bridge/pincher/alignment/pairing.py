@@ -178,7 +178,8 @@ def _crossing(pairs: list[tuple[Term, Term]], said: Utterance, taught: Utterance
         is_bare_number = any("@number" in term.senses and not term.unit for term in (one, two))
         harmless = "marker" not in parts and (
             any(term.part in _FREE_TO_MOVE for term in (one, two, one_taught, two_taught))
-            or (one.part == one_taught.part == "verb") != (two.part == two_taught.part == "verb")
+            or {(one.part, one_taught.part).count("verb"), (two.part, two_taught.part).count("verb")}
+            == {0, 2}
             or ("value" in parts and one_taught.senses != two_taught.senses and not is_bare_number)
             or (one.role, two.role) != (two_taught.role, one_taught.role)
         )

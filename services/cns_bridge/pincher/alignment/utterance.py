@@ -51,7 +51,7 @@ class Utterance(NamedTuple):
 def _looked_up(word: str) -> tuple[str, Part, frozenset[str], str]:
     """The word's dictionary form if it is listed, its part, its senses and its inflection."""
     root, base, form = stem(word), word, ""
-    if word not in thesaurus.VERB_SENSES and word not in thesaurus.OTHER_SENSES:
+    if not any(word in listed for listed in (thesaurus.VERB_SENSES, thesaurus.OTHER_SENSES, lexicon.NUMBERS)):
         form = next((end for end in ("ed", "ing", "s") if word.endswith(end) and root != word), "")
         form = form or ("ed" if word in lexicon.BASE_FORM else "")
         base = thesaurus.LISTED.get(root, word) if form else word
