@@ -17,6 +17,7 @@ EXTRAS = {
     "model": ("openai",),
     "mcp": ("mcp",),
     "mqtt": ("aiomqtt",),
+    "web": ("starlette", "uvicorn", "jinja2", "sse_starlette"),
     "link": ("nats", "nkeys"),
 }
 

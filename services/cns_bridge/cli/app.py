@@ -68,6 +68,7 @@ COMMANDS = {
         "forget": "memory.notes:forget",
     },
     "See what happened": {
+        "web": "observing.web:web",
         "trace": "observing.trace:trace",
         "ledger": "observing.ledger:ledger",
         "mood": "observing.mood:mood",

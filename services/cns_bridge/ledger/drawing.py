@@ -38,7 +38,7 @@ def tree(story: Story) -> Iterator[str]:
         node_id, branch, indent = pending.pop()
         node, edges = nodes[node_id], causes[node_id]
         parts = [
-            _step(edges[0]) if edges else _clock(node),
+            step_label(edges[0]) if edges else _clock(node),
             heading(node),
             _state(node),
             _crossing(node),
@@ -62,7 +62,7 @@ def mermaid(story: Story) -> Iterator[str]:
     for node in story["nodes"]:
         yield f'    {names[node["id"]]}["{"<br/>".join(map(_for_mermaid, _label(node)))}"]'
     for edge in story["edges"]:
-        yield f'    {names[edge["source"]]} -->|"{_for_mermaid(_step(edge))}"| {names[edge["target"]]}'
+        yield f'    {names[edge["source"]]} -->|"{_for_mermaid(step_label(edge))}"| {names[edge["target"]]}'
     yield f"    style {names[story['id']]} stroke-width:3px"
     if story["truncated"]:
         yield f'    cut["{_for_mermaid(CUT)}"]'
@@ -76,7 +76,7 @@ def dot(story: Story) -> Iterator[str]:
         label = "\\n".join(map(_for_dot, _label(node)))
         yield f'    {names[node["id"]]} [label="{label}"{", penwidth=3" * (node["id"] == story["id"])}];'
     for edge in story["edges"]:
-        yield f'    {names[edge["source"]]} -> {names[edge["target"]]} [label="{_for_dot(_step(edge))}"];'
+        yield f'    {names[edge["source"]]} -> {names[edge["target"]]} [label="{_for_dot(step_label(edge))}"];'
     if story["truncated"]:
         yield f'    label="{CUT}";'
     yield "}"
@@ -110,7 +110,7 @@ def _crossing(node: dict[str, Any]) -> str:
     return f"(came from {node['came_from']})" if node.get("came_from") else ""
 
 
-def _step(edge: dict[str, Any]) -> str:
+def step_label(edge: dict[str, Any]) -> str:
     name, seconds = one_line(edge["type"], 40), edge["seconds"]
     if seconds is None:
         return name

@@ -8,7 +8,7 @@ import logging
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from cns_bridge.bus.fs.database import (
@@ -17,6 +17,7 @@ from cns_bridge.bus.fs.database import (
     files_of,
     is_damage,
     migrate,
+    open_database,
     remove_database,
     version_of,
 )
@@ -205,6 +206,16 @@ class Index:
         with self.db as db:
             db.execute("BEGIN IMMEDIATE")
             yield db
+
+
+def read_only(home: Home) -> sqlite3.Connection:
+    """The index as it stands, without catching up. One that a writer has yet to make, or remake, is empty."""
+    with suppress(sqlite3.OperationalError), ExitStack() as undo:
+        db = undo.enter_context(closing(connect(home.state / LEDGER / "index.sqlite", "ro")))
+        if version_of(db) == len(_FORMAT.steps):
+            undo.pop_all()
+            return db
+    return open_database(None, _FORMAT)
 
 
 def bytes_in(paths: list[Path]) -> int:

@@ -34,11 +34,19 @@ class Filter:
     topic: str | None = None
 
     def sql(self) -> tuple[str, list[Any]]:
+        """The FROM and WHERE clauses, and their values. Order the rows by `place`."""
         tests: list[tuple[str, list[Any]]] = [("1", [])]
+        source = "(SELECT seq AS place, * FROM nodes)"
         tokens, substrings = _terms(storable(self.text))
         if tokens:
             match = " ".join('"' + token.replace('"', '""') + '"' for token in tokens)
-            tests.append(("seq IN (SELECT rowid FROM words WHERE words MATCH ?)", [match]))
+            if self.thread:
+                tests.append(("seq IN (SELECT rowid FROM words WHERE words MATCH ?)", [match]))
+            else:  # led by the words, so that the newest few of a common word need not wait for them all
+                source = (
+                    "(SELECT rowid AS place FROM words WHERE words MATCH ?) CROSS JOIN nodes ON seq = place"
+                )
+                tests.append(("1", [match]))
         tests += [("(instr(message, ?) OR instr(spelt, ?))", [text, text]) for text in substrings]
         if self.agent:
             name = storable(self.agent.lower())
@@ -58,7 +66,8 @@ class Filter:
             tests.append(("time >= ?", [self.since]))
         if self.until is not None:
             tests.append(("time < ?", [self.until]))
-        return " AND ".join(test for test, _ in tests), [value for _, values in tests for value in values]
+        where = " AND ".join(test for test, _ in tests)
+        return f"FROM {source} WHERE {where}", [value for _, values in tests for value in values]
 
 
 def _terms(text: str) -> tuple[list[str], list[str]]:
@@ -75,17 +84,19 @@ def _terms(text: str) -> tuple[list[str], list[str]]:
     return tokens, unspaced if tokens or unspaced else words
 
 
-def search(db: sqlite3.Connection, wanted: Filter, limit: int) -> list[Node]:
-    """The newest `limit` nodes that have every word, newest first."""
-    where, values = wanted.sql()
-    query = f"SELECT {COLUMNS} FROM nodes WHERE {where} ORDER BY seq DESC LIMIT ?"
+def search(db: sqlite3.Connection, wanted: Filter, limit: int, before: str = "") -> list[Node]:
+    """The newest `limit` nodes that have every word, newest first. They are older than the node `before`."""
+    rows, values = wanted.sql()
+    if before:
+        rows, values = f"{rows} AND place < (SELECT seq FROM nodes WHERE id = ?)", [*values, storable(before)]
+    query = f"SELECT {COLUMNS} {rows} ORDER BY place DESC LIMIT ?"
     return [Node(*row) for row in db.execute(query, [*values, limit])]
 
 
 def export(db: sqlite3.Connection, wanted: Filter) -> Iterator[dict[str, Any]]:
     """Every node in the journal's order, each with the edges that lead to it."""
-    where, values = wanted.sql()
-    for row in db.execute(f"SELECT {COLUMNS} FROM nodes WHERE {where} ORDER BY seq", values):
+    rows, values = wanted.sql()
+    for row in db.execute(f"SELECT {COLUMNS} {rows} ORDER BY place", values):
         node = Node(*row)
         edges = db.execute("SELECT source, target, type, weight FROM edges WHERE target = ?", (node.id,))
         causes = [dict(zip(("source", "target", "type", "weight"), edge, strict=True)) for edge in edges]

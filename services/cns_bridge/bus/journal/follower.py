@@ -9,7 +9,7 @@ from collections.abc import Generator, Iterator
 
 from cns_bridge._native.signing import Key
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.journal.frames import Batch, Cursor, Damage, read_segment, segments
+from cns_bridge.bus.journal.frames import Batch, Cursor, Damage, offset_before, read_segment, segments
 
 log = logging.getLogger(__name__)
 
@@ -68,9 +68,10 @@ class Follower:
         self.cursor = Cursor(segment=(segments(self._folder)[-count:] or [0])[0])
 
     def find(self, number: int) -> Batch | None:
-        """One batch, by reading its segment. Leaves the cursor alone."""
+        """One batch, by halving its segment. Leaves the cursor alone."""
         for segment in [segment for segment in segments(self._folder) if segment <= number][-1:]:
-            for item in read_segment(self._folder, segment, 0, self._key):
+            start = offset_before(self._folder, segment, number, self._key)
+            for item in read_segment(self._folder, segment, start, self._key):
                 if isinstance(item, Batch) and item.number == number:
                     return item
         return None

@@ -24,6 +24,7 @@ FIRST_MAC = bytes(32)
 _MARK = b"\x96\xadcns-journal-1\xcf"
 _HEAD = struct.Struct(f">{len(_MARK)}sQcd2s32scI")
 _MAC_PREFIX = b"\xc4\x20"
+_NEAR, _LOOK_AHEAD = 32 << 10, 256 << 10
 _SUFFIX = ".journal"
 _TORN = re.compile(r"([0-9]{16})\.journal\.([0-9]+)\.torn")
 
@@ -100,6 +101,18 @@ def read_frames(path: Path, key: Key, segment: int = 0, offset: int = 0) -> Iter
                 resume = _next_frame(stream, segment, offset + 1, size, key)
                 yield Damage(segment, offset, resume, resume == size)
                 offset = resume
+
+
+def offset_before(folder: Path, segment: int, number: int, key: Key) -> int:
+    """Where a frame starts that is no later than that batch, and as a rule shortly before it."""
+    with segment_path(folder, segment).open("rb") as stream:
+        low, high = 0, (size := os.fstat(stream.fileno()).st_size)
+        while high - low > _NEAR:
+            stream.seek(middle := (low + high) // 2)
+            found = stream.read(min(high - middle, _LOOK_AHEAD)).find(_MARK)
+            batch = _read_frame(stream, segment, middle + found, size, key) if found >= 0 else None
+            low, high = (middle + found, high) if batch and batch.number <= number else (low, middle)
+    return low
 
 
 def torn_files(folder: Path) -> dict[Path, tuple[int, int]]:

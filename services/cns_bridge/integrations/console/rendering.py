@@ -1,0 +1,92 @@
+"""Turns a view's data into HTML. Every value is escaped, and its control characters are spelt out."""
+
+import json
+import sqlite3
+import time
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from cns_bridge.errors import CnsError
+from cns_bridge.integrations.console.views import VIEWS
+from cns_bridge.integrations.console.views.common import Fields, address, key_of
+from cns_bridge.integrations.console.watching.watch import Watch
+from cns_bridge.integrations.operating import wording
+from cns_bridge.integrations.operating.reflexes import effect
+from cns_bridge.protocol import envelope
+from cns_bridge.protocol.text import one_line, printable
+
+_LONGEST = 20_000
+
+
+def _shown(value: object) -> object:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _cut(text: str, most: int = _LONGEST) -> str:
+    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most:,} more characters)"
+
+
+def _moment(moment: float) -> str:
+    """The time if it was today, and else the day and the minute."""
+    then = time.localtime(moment)
+    return time.strftime("%H:%M:%S" if then[:3] == time.localtime()[:3] else "%d %b %H:%M", then)
+
+
+def _countdown(deadline: float) -> str:
+    left = max(0, int(deadline - time.time()))
+    return f"{left // 60}:{left % 60:02}" if left < 7200 else wording.span(left)
+
+
+_templates = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    finalize=_shown,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals.update(address=address, views=VIEWS, wording=wording)
+_templates.filters.update(
+    ago=lambda moment: wording.span(max(0, time.time() - moment)),
+    attachments=lambda packet: envelope.listed(packet.body.data),
+    clock=wording.clock,
+    countdown=_countdown,
+    counted=wording.counted,
+    cut=_cut,
+    effect=effect,
+    json=lambda value, indent=None: json.dumps(value, ensure_ascii=False, indent=indent),
+    key=key_of,
+    line=one_line,
+    moment=_moment,
+    number=lambda value: f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.6g}",
+    span=wording.span,
+)
+
+
+def page(watch: Watch, path: str, query: Fields) -> tuple[str, int]:
+    """With its status code."""
+    main, code = _main(watch, path, query)
+    frame = {"path": path, "view": VIEWS[path], "count": watch.count(), "home": str(watch.home.path)}
+    return _templates.get_template("page.html").render(**frame, main=main, notices=_notices(watch)), code
+
+
+def update(watch: Watch, path: str, query: Fields) -> dict[str, Any]:
+    return {"count": watch.count(), "notices": _notices(watch), "main": _main(watch, path, query)[0]}
+
+
+def _main(watch: Watch, path: str, query: Fields) -> tuple[Markup, int]:
+    view = VIEWS[path]
+    try:
+        template, facts, code = view.template, view.read(watch, query), 200
+    except (CnsError, OSError, sqlite3.Error) as error:
+        template, facts = "problem.html", {"problem": str(error)}
+        code = 404 if isinstance(error, CnsError) else 503
+    return Markup(_templates.get_template(template).render(**facts, query=query, title=view.title)), code
+
+
+def _notices(watch: Watch) -> Markup:
+    ailing = {one.name: one for one in watch.services.value if one.state != "running"}
+    return Markup(_templates.get_template("notices.html").render(ailing=ailing, troubles=watch.troubles()))

@@ -1,0 +1,134 @@
+// Keeps the page live through server-sent events, sends its forms, and keeps what is typed.
+
+import { morph } from "./morph.js";
+
+const SILENCE_MS = 25_000;
+const LOST = "The connection to the console is lost. Trying again; what you typed is kept.";
+const SHUT_OUT = "The console was started again. Open the address that it printed, and this page will carry on.";
+
+const element = (id) => document.getElementById(id);
+let stream, watchdog, typing, fading;
+let paused = false;
+
+function connect() {
+  stream?.close();
+  const query = new URLSearchParams(document.hidden ? "" : location.search);
+  if (!document.hidden) query.set("view", location.pathname);
+  stream = new EventSource(`/events?${query}`);
+  stream.onmessage = ({ data }) => show(JSON.parse(data));
+  stream.onerror = () => {
+    if (stream.readyState === EventSource.CLOSED) lose(SHUT_OUT); // it was answered, but refused
+    else if (!document.hidden) lose(LOST);
+  };
+  expectNews();
+}
+
+function expectNews() {
+  clearTimeout(watchdog);
+  watchdog = setTimeout(() => lose(LOST), SILENCE_MS);
+}
+
+function lose(why) {
+  stream.close();
+  if (element("lost").textContent !== why) element("lost").textContent = why;
+  element("lost").hidden = false;
+  clearTimeout(watchdog);
+  watchdog = setTimeout(connect, 1000);
+}
+
+function show({ count, notices, main }) {
+  expectNews();
+  element("lost").hidden = true;
+  if (count !== undefined) {
+    document.title = (count ? `(${count}) ` : "") + document.querySelector("title").dataset.plain;
+    element("count").textContent = count || "";
+  }
+  if (notices !== undefined) morph(element("notices"), notices);
+  if (main !== undefined && !paused) morph(element("main"), main);
+}
+
+function pause(wanted) {
+  paused = wanted;
+  element("pause")?.setAttribute("aria-pressed", paused);
+  element("pause")?.replaceChildren(paused ? "Resume" : "Pause");
+}
+
+function go(address) {
+  history.replaceState(null, "", address);
+  pause(false);
+  connect();
+}
+
+function search(form) {
+  clearTimeout(typing);
+  const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+  go(`${location.pathname}?${query}`.replace(/\?$/, ""));
+}
+
+function say(text) {
+  element("said").textContent = text;
+  clearTimeout(fading);
+  fading = setTimeout(() => element("said").replaceChildren(), 6000);
+}
+
+async function post(form, body) {
+  try {
+    const response = await fetch(form.getAttribute("action"), { method: "POST", body });
+    const isJson = response.headers.get("content-type") === "application/json";
+    return isJson ? await response.json() : { error: await response.text() };
+  } catch {
+    return { error: "The console did not answer, so this may not have been done. What you typed is kept." };
+  }
+}
+
+const sending = new WeakSet();
+
+async function act(form, button) {
+  if (sending.has(form) || (button?.dataset.sure && !confirm(button.dataset.sure))) return;
+  const output = form.querySelector("output");
+  const drafts = [...form.querySelectorAll("[data-draft]")].map((field) => [field, field.value]);
+  sending.add(form);
+  output.replaceChildren();
+  const result = await post(form, new URLSearchParams(new FormData(form, button)));
+  sending.delete(form);
+  if (result.error && form.isConnected) return output.replaceChildren(result.error);
+  say(result.error ?? result.said);
+  if (result.error) return;
+  for (const [field, sent] of drafts) {
+    if (field.value !== sent) continue; // typed since
+    field.value = "";
+    sessionStorage.removeItem(field.id);
+  }
+  go(result.go ?? location.href);
+}
+
+document.addEventListener("submit", (event) => {
+  event.preventDefault();
+  if (event.target.method === "post") act(event.target, event.submitter);
+  else search(event.target);
+});
+
+document.addEventListener("input", ({ target }) => {
+  if (target.hasAttribute("data-draft")) sessionStorage.setItem(target.id, target.value);
+  if (target.form?.method === "get") {
+    clearTimeout(typing);
+    typing = setTimeout(search, 200, target.form);
+  }
+});
+
+document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
+  if (key === "Enter" && (ctrlKey || metaKey) && target.matches("textarea")) target.form.requestSubmit();
+});
+
+document.addEventListener("click", ({ target }) => {
+  if (target.id !== "pause") return;
+  pause(!paused);
+  if (!paused) connect();
+});
+
+document.addEventListener("visibilitychange", () => connect());
+
+for (const field of document.querySelectorAll("[data-draft]")) {
+  field.value = sessionStorage.getItem(field.id) ?? field.value;
+}
+connect();

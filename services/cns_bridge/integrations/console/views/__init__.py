@@ -1,0 +1,25 @@
+"""The views by address, and the actions by name. Each module has one view, and what can be done in it."""
+
+from cns_bridge.integrations.console.views import fleet, needs, packet, reflexes, topics, traffic, write
+from cns_bridge.integrations.console.views.common import Action, View
+
+VIEWS = {
+    "/": View("Needs you", "needs.html", needs.read),
+    "/fleet": View("Fleet", "fleet.html", fleet.read),
+    "/traffic": View("Traffic", "traffic.html", traffic.read),
+    "/packet": View("Packet", "packet.html", packet.read, under="/traffic"),
+    "/topics": View("Topics", "topics.html", topics.read),
+    "/reflexes": View("Reflexes", "reflexes.html", reflexes.read),
+    "/write": View("Write", "write.html", write.read),
+}
+ACTIONS: dict[str, Action] = {
+    "confirmation": needs.settle_confirmation,
+    "question": needs.settle_question,
+    "mail": needs.settle_mail,
+    "review": needs.settle_review,
+    "dead": needs.settle_dead_letter,
+    "teach": reflexes.teach,
+    "wrong": reflexes.wrong,
+    "forget": reflexes.forget,
+    "write": write.send,
+}

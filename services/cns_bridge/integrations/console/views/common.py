@@ -1,0 +1,83 @@
+"""What the views share: forms, addresses, pages of a list, and the ledger's index."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from hashlib import sha256
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import urlencode
+
+from cns_bridge.errors import CnsError
+from cns_bridge.integrations.console.watching.watch import Watch
+from cns_bridge.integrations.operating.services import is_running
+from cns_bridge.ledger.entries import storable
+from cns_bridge.ledger.index import read_only
+
+Item = TypeVar("Item")
+
+PAGE = 25
+
+
+class Fields(dict[str, str]):
+    """A query or a form. A field that was not given is empty."""
+
+    def __missing__(self, name: str) -> str:
+        return ""
+
+    def number(self, name: str) -> int:
+        return int(self[name]) if self[name].isdecimal() and len(self[name]) < 10 else 0
+
+    def choice(self, name: str, *allowed: str) -> str:
+        if self[name] not in allowed:
+            raise CnsError(f"{name} must be one of {', '.join(allowed)}, not {self[name]!r:.40}")
+        return self[name]
+
+
+class View(NamedTuple):
+    """One that lies `under` another has no place in the menu."""
+
+    title: str
+    template: str
+    read: Callable[[Watch, Fields], dict[str, Any]]
+    under: str | None = None
+
+
+class Done(NamedTuple):
+    """What to tell the person, and the address to go on to."""
+
+    said: str
+    go: str | None = None
+
+
+Action = Callable[[Watch, Fields], Done]
+
+
+def done(watch: Watch, said: str, go: str | None = None) -> Done:
+    """For an action that only wrote a packet."""
+    return Done(said if is_running(watch.home) else f"{said} It waits until the bus is started.", go)
+
+
+def address(path: str, /, **query: object) -> str:
+    given = urlencode({name: storable(str(value)) for name, value in query.items() if value})
+    return f"{path}?{given}" if given else path
+
+
+def key_of(name: object) -> str:
+    """Stands in a page for an id or a text, which a sender chose, and HTML might not carry unchanged."""
+    return sha256(str(name).encode(errors="surrogatepass")).hexdigest()[:20]
+
+
+def chosen(form: Fields, items: Iterable[Item], name_of: Callable[[Item], object]) -> Item:
+    for item in items:
+        if key_of(name_of(item)) == form["key"]:
+            return item
+    raise CnsError("that is no longer there: it has expired, or was settled elsewhere")
+
+
+def paged(items: Sequence[Item], query: Fields) -> dict[str, Any]:
+    start = min(query.number("from"), max(0, len(items) - 1) // PAGE * PAGE)
+    return {"rows": items[start : start + PAGE], "start": start, "size": PAGE, "total": len(items)}
+
+
+def history(watch: Watch) -> "closing[sqlite3.Connection]":
+    return closing(read_only(watch.home))

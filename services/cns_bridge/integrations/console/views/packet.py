@@ -1,0 +1,64 @@
+"""One packet: its content, its attachments and its story."""
+
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.journal import Follower, packet_of
+from cns_bridge.errors import CnsError
+from cns_bridge.integrations.console import drawing
+from cns_bridge.integrations.console.views.common import Fields, history
+from cns_bridge.integrations.console.watching.watch import Watch
+from cns_bridge.ledger import tracing
+from cns_bridge.ledger.drawing import step_label
+from cns_bridge.ledger.entries import Node, storable
+from cns_bridge.ledger.inserter import find
+from cns_bridge.protocol import envelope
+from cns_bridge.protocol.packet import Packet
+
+_STEPS = 100
+
+
+def read(watch: Watch, query: Fields) -> dict[str, Any]:
+    with history(watch) as db:
+        trace = tracing.trace(db, watch.home, query["id"], _STEPS)
+        node = find(db, trace["id"])
+    story = drawing.story(trace)
+    for step in story["steps"]:
+        step["after"] = [step_label(edge) for edge in step["causes"][:3]]
+        step["moment"] = step["time"] and datetime.fromisoformat(step["time"]).timestamp()
+    priority, files = _outside_the_index(watch.home, node) if node else (None, [])
+    return {
+        "trace": trace,
+        "story": story,
+        "own": next(step for step in story["steps"] if step["id"] == trace["id"]),
+        "content": node and tracing.in_full(node),
+        "priority": priority,
+        "files": files,
+    }
+
+
+def attachment(watch: Watch, query: Fields) -> envelope.Attachment:
+    with history(watch) as db:
+        node = find(db, storable(query["id"]))
+    packet = node and _from_journal(watch.home, node)
+    if not packet or query.number("number") >= len(files := packet.attachments):
+        raise CnsError("there is no such attachment in the journal")
+    return files[query.number("number")]
+
+
+@lru_cache(maxsize=16)
+def _outside_the_index(home: Home, node: Node) -> tuple[str | None, list[dict[str, Any]]]:
+    packet = _from_journal(home, node)
+    return (str(packet.header.priority), envelope.listed(packet.body.data)) if packet else (None, [])
+
+
+def _from_journal(home: Home, node: Node) -> Packet | None:
+    batch = Follower(home).find(node.batch) if node.record == "packet" else None
+    for record in batch.records if batch else ():
+        if record["event"] == "routed" and record["origin"] == node.agent:
+            own = storable(record["id"])
+            if node.id == own or node.id.rstrip("+") == f"{own}@{node.agent}":
+                return packet_of(record)
+    return None

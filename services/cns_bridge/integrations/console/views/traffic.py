@@ -1,0 +1,35 @@
+"""Traffic: the newest of the history that matches."""
+
+from typing import Any
+
+from cns_bridge.errors import CnsError
+from cns_bridge.integrations.console.views.common import Fields, history
+from cns_bridge.integrations.console.watching.watch import Watch
+from cns_bridge.ledger import queries, tracing
+from cns_bridge.protocol.enums import Intent
+
+_SHOWN = 50
+_KINDS = [*map(str, Intent), "bounce", "refused", "replay"]
+
+
+def read(watch: Watch, query: Fields) -> dict[str, Any]:
+    agent, problem, found = query["agent"].strip(), None, []
+    wanted = queries.Filter(
+        query["q"],
+        agent and watch.home.resolve(agent),
+        query["kind"],
+        thread=query["thread"].strip(),
+        topic=query["topic"].strip(),
+    )
+    with history(watch) as db:
+        try:
+            found = queries.search(db, wanted, _SHOWN + 1, query["before"])
+        except CnsError as error:  # the form must stay, with what was typed
+            problem = str(error)
+    return {
+        "nodes": [{**tracing.describe(node), "moment": node.time} for node in found[:_SHOWN]],
+        "has_older": len(found) > _SHOWN,
+        "filters": {name: query[name] for name in ("q", "agent", "kind", "topic", "thread")},
+        "kinds": _KINDS,
+        "problem": problem,
+    }

@@ -1,0 +1,113 @@
+"""The last minutes of the journal: the rate, who talks to whom, each topic's readings, and the mood.
+
+A flood costs a count for each packet. Only a sample of its publications is parsed.
+"""
+
+import re
+import threading
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.journal import Record, packet_of
+from cns_bridge.bus.journal.brief import AllTraffic
+from cns_bridge.guardian.mood.listener import Listener
+from cns_bridge.integrations.operating.wording import gist
+from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.text import one_line
+from cns_bridge.runtime.settings import Settings
+
+WINDOW, TALK_WINDOW = 300, 60  # seconds
+
+_POINTS, _NUMBERS, _TOPICS = 120, 8, 1000
+_PARSED_AT_ONCE = 300
+_PAIRS_A_SECOND, _PAIRS = 200, 40
+_LEADING_NUMBER = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?![\d,:./-])", re.ASCII)
+
+Points = list[tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A topic's last value, and the history of each number in it."""
+
+    text: str
+    time: float
+    series: dict[str, Points]
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """`talk` has the busiest pairs of sender and recipient, each with its count."""
+
+    rate: Points
+    talk: list[tuple[tuple[str, str], int]]
+    readings: dict[str, Reading]
+
+
+def numbers_in(packet: Packet) -> dict[str, float]:
+    """Those of its data, by path, and the one that its message starts with, under no name."""
+
+    def walk(data: dict[str, Any], path: str, depth: int) -> Iterator[tuple[str, float]]:
+        for name, value in data.items():
+            if type(value) in (int, float):
+                yield one_line(path + name, 60), value
+            elif isinstance(value, dict) and depth:
+                yield from walk(value, f"{path}{name}.", depth - 1)
+
+    leading = _LEADING_NUMBER.match(packet.text[:60])
+    found = [*([("", float(leading[1]))] if leading else []), *walk(packet.data, "", 2)]
+    return {name: float(value) for name, value in found[:_NUMBERS] if abs(value) < 1e300}
+
+
+class Recent:
+    def __init__(self, home: Home, settings: Settings) -> None:
+        self._follower, self._listener = AllTraffic(home), Listener(settings.mood, time.time())
+        self._follower.seek_recent(1)
+        self._listening = threading.Lock()
+        self._counts: Counter[int] = Counter()
+        self._pairs: dict[int, Counter[tuple[str, str]]] = defaultdict(Counter)
+        self._readings: dict[str, Reading] = {}
+
+    def read(self) -> Traffic:
+        published: dict[str, deque[tuple[float, Record]]] = defaultdict(lambda: deque(maxlen=_POINTS))
+        with self._listening:
+            for batch in self._follower.read():
+                self._listener.observe(batch)
+                routed = [record for record in batch.records if record["event"] == "routed"]
+                self._counts[int(batch.time)] += len(routed)
+                if len(pairs := self._pairs[int(batch.time)]) < _PAIRS_A_SECOND:
+                    pairs.update([(one["origin"], copy[0]) for one in routed for copy in one["copies"][:8]])
+                for record in routed:
+                    if "topic" in record:
+                        published[record["topic"]].append((batch.time, record))
+            self._listener.advance(time.time())
+        for topic, records in published.items():
+            self._note(topic, list(records)[-max(1, _PARSED_AT_ONCE // len(published)) :])
+        now = int(time.time())
+        for kept, span in ((self._counts, WINDOW), (self._pairs, TALK_WINDOW)):
+            for second in [second for second in kept if not now - span <= second <= now + span]:
+                del kept[second]
+        talk: Counter[tuple[str, str]] = Counter()
+        for pairs in self._pairs.values():
+            talk.update(pairs)
+        rate: Points = [(second, self._counts[second]) for second in range(now - WINDOW, now)]
+        return Traffic(rate, talk.most_common(_PAIRS), dict(self._readings))
+
+    def mood(self) -> dict[str, Any]:
+        with self._listening:
+            return self._listener.space().to_dict()
+
+    def _note(self, topic: str, records: list[tuple[float, Record]]) -> None:
+        before = self._readings.pop(topic, None)
+        series = {name: list(points) for name, points in before.series.items()} if before else {}
+        for moment, record in records:
+            packet = packet_of(record)
+            for name, value in numbers_in(packet).items():
+                series[name] = [*series.pop(name, [])[1 - _POINTS :], (moment, value)]
+        self._readings[topic] = Reading(gist(packet, 200), moment, dict(list(series.items())[-_NUMBERS:]))
+        if len(self._readings) > _TOPICS:
+            del self._readings[next(iter(self._readings))]

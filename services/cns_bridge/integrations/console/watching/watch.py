@@ -1,0 +1,147 @@
+"""Everything that the console watches, each on a thread of its own. It only looks: no mail is taken."""
+
+import threading
+import time
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from cns_bridge.bus.dead.replay import Found, dead_letters
+from cns_bridge.bus.home import Home
+from cns_bridge.bus.pools import managing
+from cns_bridge.bus.presence.online import MailboxState, mailbox_state
+from cns_bridge.client.connection import BusAgent
+from cns_bridge.contracts import confirm
+from cns_bridge.contracts.confirm import Confirmation
+from cns_bridge.escalator.listing import open_questions
+from cns_bridge.integrations.console.watching.meters import Measured, Meters
+from cns_bridge.integrations.console.watching.paced import Paced
+from cns_bridge.integrations.console.watching.recent import Recent, Traffic
+from cns_bridge.integrations.link.state import LinkState, link_states
+from cns_bridge.integrations.operating.figures import known_topics
+from cns_bridge.integrations.operating.reflexes import open_store
+from cns_bridge.integrations.operating.wording import is_question
+from cns_bridge.pincher.records import Review
+from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.names import HUMAN, SERVICES
+from cns_bridge.protocol.packet import Packet
+from cns_bridge.runtime import roster
+from cns_bridge.runtime.settings import Settings, settings_of
+
+Mail = list[tuple[str, Packet]]  # each with its file's name
+
+
+@dataclass(frozen=True)
+class Inbox:
+    """`queries` came straight from an agent, and expect an answer. `others` expect none."""
+
+    requests: Mail = field(default_factory=list)
+    queries: Mail = field(default_factory=list)
+    others: Mail = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Fleet:
+    """`agents` has the most stuck first, and a service only if mail waits for it."""
+
+    agents: list[MailboxState] = field(default_factory=list)
+    online: int = 0
+    waiting: int = 0
+    pools: list[managing.Pool] = field(default_factory=list)
+    links: list[LinkState] = field(default_factory=list)
+
+
+class Watch:
+    """Watches while it is entered."""
+
+    def __init__(self, home: Home) -> None:
+        self.home, self.human = home, BusAgent(home, home.own_agent(HUMAN))
+        self.settings = Paced("cns.toml", lambda: settings_of(home), Settings(), 3)
+        self.settings.refresh()
+        recent, meters = Recent(home, self.settings.value), Meters(self.human)
+        self.services = Paced("the services", self._services, list[roster.ServiceState]())
+        self.inbox = Paced("your inbox", self._inbox, Inbox())
+        self.questions = Paced("the questions", lambda: open_questions(home), list[dict[str, Any]]())
+        self.reviews = Paced("the reflexes", self._reviews, list[Review]())
+        self.dead = Paced("the dead letters", lambda: dead_letters(home), list[Found]())
+        self.fleet = Paced("the agents", self._fleet, Fleet())
+        self.traffic = Paced("the journal", recent.read, Traffic([], [], {}))
+        self.mood = Paced("the mood", recent.mood, dict[str, Any](), 3)
+        self.topics = Paced(
+            "the topics", lambda: known_topics(home, self.settings.value), list[dict[str, Any]]()
+        )
+        self.meters = Paced("the metrics", lambda: meters.read(len(self._requests())), Measured(), 2)
+        self._all: list[Paced[Any]] = [one for one in vars(self).values() if isinstance(one, Paced)]
+        self._stopping = threading.Event()
+        self._threads = [
+            threading.Thread(
+                target=one.keep_fresh, args=[self._stopping], kwargs={"paced": one is not self.traffic}
+            )
+            for one in self._all
+        ]
+
+    def __enter__(self) -> Self:
+        self.refresh()
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stopping.set()
+        self.human.close()
+        for thread in self._threads:
+            thread.join()
+        self.human.close()  # a thread may have looked at the inbox once more
+
+    def refresh(self) -> None:
+        for one in self._all:
+            one.refresh()
+
+    def troubles(self) -> list[str]:
+        return [one.trouble for one in self._all if one.trouble]
+
+    def confirmations(self) -> list[Confirmation]:
+        """Those that human may still answer, even if the request was taken from the inbox."""
+        found = {one.id: one for one in (*self._requests(), *self.meters.value.confirmations)}
+        return [one for one in found.values() if one.asked == HUMAN and one.deadline > time.time()]
+
+    def own_questions(self) -> list[dict[str, Any]]:
+        return [one for one in self.questions.value if one["tier"] == HUMAN]
+
+    def count(self) -> int:
+        """How many things need a person."""
+        lists = self.confirmations(), self.own_questions(), self.inbox.value.queries
+        return sum(map(len, lists)) + len(self.reviews.value) + len(self.dead.value)
+
+    def _requests(self) -> list[Confirmation]:
+        return [Confirmation.from_dict(packet.data) for _, packet in self.inbox.value.requests]
+
+    def _services(self) -> list[roster.ServiceState]:
+        return roster.states(self.home, roster.wanted(self.home, self.settings.value))
+
+    def _inbox(self) -> Inbox:
+        inbox = Inbox()
+        for file, packet in self.human.reader.waiting():
+            if confirm.is_request(packet):
+                is_open = packet.data["deadline"] > time.time()
+                (inbox.requests if is_open else inbox.others).append((file, packet))
+            elif not is_question(packet):  # the escalator's own list has those
+                asks = packet.header.intent == Intent.QUERY and not packet.is_notice
+                (inbox.queries if asks else inbox.others).append((file, packet))
+        return inbox
+
+    def _reviews(self) -> list[Review]:
+        with open_store(self.home) as store:
+            return store.reviews()
+
+    def _fleet(self) -> Fleet:
+        home, window = self.home, self.settings.value.poller.presence_seconds
+        states = (mailbox_state(home, record, time.time(), window) for record in home.registry.all())
+        agents = [one for one in states if one.name not in SERVICES or one.waiting]
+        agents.sort(key=lambda one: (one.reachable, -one.waiting - one.unsent, not one.online))
+        return Fleet(
+            agents,
+            sum(one.online for one in agents),
+            sum(one.waiting for one in agents),
+            [managing.get(home, name) for name in managing.names(home)],
+            link_states(home),
+        )
