@@ -4,11 +4,12 @@ import os
 import signal
 import time
 from contextlib import ExitStack, closing
+from functools import partial
 from statistics import median
 
 from cns_bridge.ledger.index import Index
 from cns_bridge.ledger.inserter import COLUMNS
-from tests.bench.harness import DATA, MESSAGE, QUIET, cpu_seconds, in_turns, scratch_bus, start_all
+from tests.bench.harness import DATA, MESSAGE, cpu_seconds, in_turns, scratch_bus, start_all
 from tests.console.client import VIEWS, Console, chromium
 from tests.support import until
 
@@ -19,7 +20,8 @@ ROWS = f"""
     WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < :count)
     INSERT INTO nodes ({COLUMNS}) SELECT
         printf('%08x-0000-4000-8000-000000000000', n), 0, :now - :count + n, 'packet', 'agent-' || (n % :agents),
-        'agent-' || ((n + 1) % :agents), 'query', 'query', '', 'holding course at buoy b' || n, '{{}}', '', '', '', '', ''
+        'agent-' || ((n + 1) % :agents), 'query', 'query', '',
+        'holding course at buoy b' || n, '{{}}', '', '', '', '', ''
     FROM numbers
 """
 
@@ -32,7 +34,9 @@ def fill(bus, count):
         with index.db as db:
             db.execute("BEGIN")
             db.execute(ROWS, {"count": count - count // 100, "agents": len(agents), "now": time.time()})
-            db.execute("INSERT INTO words (rowid, message, data, spelt) SELECT seq, message, data, spelt FROM nodes")
+            db.execute(
+                "INSERT INTO words (rowid, message, data, spelt) SELECT seq, message, data, spelt FROM nodes"
+            )
     for number, agent in enumerate(agents):
         sent = agent.send_many([MESSAGE] * 9, destination_id=agents[number - 1].agent_id, data=DATA)
         agent.publish(f"depth.{number}", data={"metres": number}, retain=True)
@@ -56,11 +60,11 @@ def views(report, browser):
             sides.append((console, page, packet_id))
         others = ["/packet?id={}", "/traffic?q=course", "/traffic?q=b7", "/traffic?agent=agent-1"]
         for path in (*VIEWS, *others, "/traffic?topic=none"):
-            loads = [lambda page=page, at=path.format(one): page.goto(at) for _, page, one in sides]
+            loads = [partial(page.goto, path.format(one)) for _, page, one in sides]
             few, many = in_turns(loads, rounds=7, count=1)
             for _, page, _ in sides:
                 page.goto("about:blank")
-            answers = [lambda to=console, at=path.format(one): to.request(at) for console, _, one in sides]
+            answers = [partial(console.request, path.format(one)) for console, _, one in sides]
             served = in_turns(answers, rounds=3, count=1)
             label = f"{path.format('ID')} (served in {served[0] * 1e3:.0f} and {served[1] * 1e3:.0f} ms)"
             report.target(label, many / few, at_most=2)
@@ -100,9 +104,15 @@ def flood(report, browser):
             used += cpu_seconds(console.process.pid) - before
             ratios.append(watched / alone)
     report.figure("the console's processor time for each packet of a flood", used / FLOOD * 1e6, "µs")
-    report.target("a flood is slower with the console open by", 100 * (median(ratios) - 1), at_most=10, unit="%")
+    report.target(
+        "a flood is slower with the console open by", 100 * (median(ratios) - 1), at_most=10, unit="%"
+    )
     for label, name in (("heap", "JSHeapUsedSize"), ("nodes", "Nodes")):
-        report.target(f"the page's {label}, after the floods / after the first", sizes[-1][name] / sizes[0][name], at_most=1.2)
+        report.target(
+            f"the page's {label}, after the floods / after the first",
+            sizes[-1][name] / sizes[0][name],
+            at_most=1.2,
+        )
 
 
 def run(report, options):

@@ -76,7 +76,7 @@ class Console:
         cards = re.split('<article|<div id="(?:fire|example)-', self.showing(path, text, **query))[1:]
         return re.search('name="key" value="(.*?)"', next(one for one in cards if text in words(one)))[1]
 
-    def do(self, action, status=200, **form):
+    def do(self, action, status=200, /, **form):
         response = self.request(f"/do/{action}", form)
         assert response.status == status, response.text
         return json.loads(response.text)

@@ -70,9 +70,12 @@ def test_a_confirmation_is_settled_even_if_its_request_was_taken(console, word, 
     if taken:
         (file,) = until(lambda: [file for file, packet in human.reader.waiting() if is_request(packet)])
         human.reader.claim_file(file).finish()
+        helm.tell("human", "a later look at the inbox", intent="sense")
+        console.showing("/", "a later look at the inbox")
     key = console.key_beside(f"from {helm.agent_id}: drop the anchor")
     assert re.search(r"\d:\d\d left Lets the anchor go", words(console.showing("/", "Run anchor?")))
-    until(lambda: console.request("/do/confirmation", {"key": key, "verb": word}).status == 200, every=0.2)
+    console.do("confirmation", key=key, verb=word)
+    console.do("confirmation", 409, key=key, verb="yes")
     assert ("the anchor is down" in str(helm.receive(60).to_dict())) == (word == "yes")
 
 
@@ -158,7 +161,7 @@ def test_the_fleet_shows_backlogs_pools_and_who_talks(console):
     pools.join(bus.home, "deck", "deck-1")
     bus.connect("bosun").send_many(["scrub"] * 70, destination_id="deck")
     for text in ("deck · 70 waiting", "deck offline 70", "bosun to deck: 70 packets", "50 ms budget"):
-        console.showing("/fleet", text)
+        console.showing("/fleet", text, name="deck")
 
 
 def test_a_topic_shows_its_last_value_and_a_plot_of_each_number(console):

@@ -7,8 +7,9 @@ const LOST = "The connection to the console is lost. Trying again; what you type
 const SHUT_OUT = "The console was started again. Open the address that it printed, and this page will carry on.";
 
 const element = (id) => document.getElementById(id);
-let stream, watchdog, typing, fading;
+let stream, watchdog, typing, fading, putOff;
 let paused = false;
+let steadyUntil = 0;
 
 function connect() {
   stream?.close();
@@ -44,7 +45,15 @@ function show({ count, notices, main }) {
     element("count").textContent = count || "";
   }
   if (notices !== undefined) morph(element("notices"), notices);
-  if (main !== undefined && !paused) morph(element("main"), main);
+  if (main !== undefined) redraw(main);
+}
+
+// Nothing moves under a pointer that is about to click: it might say yes to the wrong thing.
+function redraw(main) {
+  clearTimeout(putOff);
+  const wait = steadyUntil - performance.now();
+  if (wait > 0) putOff = setTimeout(redraw, wait, main);
+  else if (!paused) morph(element("main"), main);
 }
 
 function pause(wanted) {
@@ -55,6 +64,7 @@ function pause(wanted) {
 
 function go(address) {
   history.replaceState(null, "", address);
+  steadyUntil = 0;
   pause(false);
   connect();
 }
@@ -124,6 +134,10 @@ document.addEventListener("click", ({ target }) => {
   if (target.id !== "pause") return;
   pause(!paused);
   if (!paused) connect();
+});
+
+document.addEventListener("pointermove", ({ target }) => {
+  steadyUntil = target.matches("form button") ? performance.now() + 1500 : 0;
 });
 
 document.addEventListener("visibilitychange", () => connect());

@@ -30,12 +30,13 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
 
 def settle_confirmation(watch: Watch, form: Fields) -> Done:
     word = form.choice("verb", "yes", "no")
-    watch.inbox.refresh()
     request = chosen(form, watch.confirmations(), lambda one: one.id)
+    watch.inbox.refresh()
     if waiting := [(file, packet) for file, packet in watch.inbox.value.requests if packet.id == request.id]:
         mail.answer(watch.human, waiting[0][1], waiting[0][0], word)
     else:
         watch.human.tell("nmi", word, intent=Intent.RESPONSE, correlation_id=request.id)
+    watch.answered.append(request.id)
     watch.inbox.refresh()
     late = "" if is_running(watch.home, "nmi") else " nmi is not running, and will check the deadline."
     return done(watch, f"You said {word} to {request.action}.{late}")

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -29,6 +30,8 @@ from cns_bridge.runtime.settings import Settings, settings_of
 
 Mail = list[tuple[str, Packet]]  # each with its file's name
 
+_PASSING = 5.0  # seconds
+
 
 @dataclass(frozen=True)
 class Inbox:
@@ -48,6 +51,11 @@ class Fleet:
     waiting: int = 0
     pools: list[managing.Pool] = field(default_factory=list)
     links: list[LinkState] = field(default_factory=list)
+
+
+def _stuck(agent: MailboxState) -> int:
+    """Mail that is only passing through does not count, or the rows would never stand still."""
+    return agent.waiting if (agent.oldest_seconds or 0) > _PASSING else 0
 
 
 class Watch:
@@ -71,6 +79,7 @@ class Watch:
         )
         self.meters = Paced("the metrics", lambda: meters.read(len(self._requests())), Measured(), 2)
         self._all: list[Paced[Any]] = [one for one in vars(self).values() if isinstance(one, Paced)]
+        self.answered: deque[str] = deque(maxlen=1000)  # confirmations, which nmi may still list for a moment
         self._stopping = threading.Event()
         self._threads = [
             threading.Thread(
@@ -102,7 +111,8 @@ class Watch:
     def confirmations(self) -> list[Confirmation]:
         """Those that human may still answer, even if the request was taken from the inbox."""
         found = {one.id: one for one in (*self._requests(), *self.meters.value.confirmations)}
-        return [one for one in found.values() if one.asked == HUMAN and one.deadline > time.time()]
+        own = (one for one in found.values() if one.asked == HUMAN and one.id not in self.answered)
+        return [one for one in own if one.deadline > time.time()]
 
     def own_questions(self) -> list[dict[str, Any]]:
         return [one for one in self.questions.value if one["tier"] == HUMAN]
@@ -137,7 +147,7 @@ class Watch:
         home, window = self.home, self.settings.value.poller.presence_seconds
         states = (mailbox_state(home, record, time.time(), window) for record in home.registry.all())
         agents = [one for one in states if one.name not in SERVICES or one.waiting]
-        agents.sort(key=lambda one: (one.reachable, -one.waiting - one.unsent, not one.online))
+        agents.sort(key=lambda one: (one.reachable, -_stuck(one), not one.online))
         return Fleet(
             agents,
             sum(one.online for one in agents),
