@@ -41,6 +41,15 @@ def test_batches_are_chained_across_restarts_and_segments(bus, monkeypatch, size
     assert (follower.find(3), follower.find(5)) == (batches[2], None)
 
 
+def test_each_batch_of_a_long_segment_is_found_whatever_its_neighbours_hold(bus):
+    written = [
+        b"\x96\xadcns-journal-1\xcf" * (40_000 if n == 30 else n % 4 * 200) + b"%d" % n for n in range(60)
+    ]
+    write(bus.home, *written)
+    follower = Follower(bus.home)
+    assert [follower.find(n + 1).records[0]["value"] for n in range(60)] == written
+
+
 def test_a_segment_is_plain_msgpack(bus):
     write(bus.home, "a", "b")
     with segments(bus.home)[0].open("rb") as stream:
