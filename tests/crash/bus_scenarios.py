@@ -7,6 +7,7 @@ from unittest.mock import patch
 from cns_bridge.bus.dead.replay import dead_letters, replay
 from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.journal import frames, writer
+from cns_bridge.bus.mailbox import outbox
 from cns_bridge.transport import service as transport
 from cns_bridge.transport.routing.inboxes import Stage
 from tests.crash.faults import FAULTS
@@ -48,7 +49,8 @@ class Send(Scenario):
                     send(world, *group)
                 else:
                     items = [{"message": word, "packet_id": word} for word in group]
-                    world.agent("ann").send_many(items, destination_id="bob")
+                    with patch.object(outbox, "_ONE_FLUSH_FROM", 8):
+                        world.agent("ann").send_many(items, destination_id="bob")
                 world.note("accepted", *group)
 
     def check(self, world):
@@ -62,7 +64,7 @@ class Send(Scenario):
 
 
 class Route(Scenario):
-    """A new home's first batch, with a file that another program named, and a repeat."""
+    """A new home's first batch, by both routes: ordinary mail, a repeat, and a file that another program named."""
 
     def prepare(self, world):
         send(world, "a", "b", "c", "a")

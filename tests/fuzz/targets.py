@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from cns_bridge._native import canonical, files, parser, stamps
+from cns_bridge._native import canonical, files, parser, plain, stamps
 from cns_bridge._native.signing import Key
 from cns_bridge.bus.journal import frames
 from cns_bridge.context.extractor import extract
@@ -20,7 +20,7 @@ from cns_bridge.errors import PacketError
 from cns_bridge.integrations.coding.transcript import messages
 from cns_bridge.protocol import loose
 from cns_bridge.protocol.limits import CEILINGS
-from cns_bridge.protocol.packet import Body, Header, Packet
+from cns_bridge.protocol.packet import Body, Header, Packet, PacketFile
 
 SECRET = "fuzz"
 KEY = Key(SECRET)
@@ -34,6 +34,7 @@ _SIGNED = Packet(
 def packet(data):
     """A refusal is a PacketError; what is accepted is written back unchanged; no forgery verifies."""
     salvage_header(data)
+    plain_file(data)
     try:
         read = Packet.from_bytes(data)
     except PacketError:
@@ -43,6 +44,18 @@ def packet(data):
     with suppress(PacketError):
         verified = Packet.from_bytes(data, SECRET)
         assert (verified.header, verified.body) == (_SIGNED.header, _SIGNED.body)
+
+
+def plain_file(data):
+    """What is taken for plain without parsing is just what the parser and the serialiser make of it."""
+    if text := plain.scan(data):
+        document = parser.loads(data, text.depth)
+        assert text.payload == canonical.dumps(
+            {name: document[name] for name in ("header", "body")}, text.depth, len(data)
+        )
+        assert text.has_envelope == ("cns/v1" in document["body"]["data"])
+        with suppress(PacketError):
+            assert Packet.from_bytes(data, limits=CEILINGS) == PacketFile(data, CEILINGS).packet
 
 
 def loose_file(data):

@@ -104,7 +104,7 @@ def test_a_crash_while_deferred_mail_is_forwarded(post, monkeypatch, tmp_path, o
 
 
 def test_a_torn_commit_is_no_commit(post, monkeypatch):
-    post.bus.connect("ann").send_many("abc", destination_id="bob")
+    post.bus.connect("ann").send_many("abc", destination_id="bob", thread="t")
     crash_at(post, monkeypatch, Stage, "publish")
     (segment,) = post.bus.home.journal.iterdir()
     os.truncate(segment, segment.stat().st_size - 9)

@@ -66,7 +66,7 @@ class Agent(Sender, ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicV
         """
         keywords.setdefault("intent", Intent.QUERY)
         query = self.compose(message=message, destination_id=destination_id, **keywords)
-        with self.reader.expect(query.header.packet_id, resent=bool(keywords.get("packet_id"))) as replies:
+        with self.reader.expect(query.id, resent=bool(keywords.get("packet_id"))) as replies:
             self._put(query)
             claim = replies.claim(lambda reply: self.answers(reply, destination_id), timeout)
         return self.conclude(claim, destination_id, timeout)
@@ -144,8 +144,10 @@ class Agent(Sender, ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicV
 
     def receive(self, timeout: float | None = 0) -> Packet | None:
         """Removes and returns the next packet, or None when the time is up. `claim` is the safer way."""
-        with self.claim(timeout) as packet:
-            return packet
+        if claim := self.reader.claim(timeout):
+            claim.finish()
+            return claim.packet
+        return None
 
     def claim(self, timeout: float | None = 0) -> AbstractContextManager[Packet | None]:
         """For `with`: the next packet or None, removed only when the block ends well.

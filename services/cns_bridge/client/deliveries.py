@@ -72,7 +72,7 @@ class Delivery:
 def deliveries(reader: Reader, timeout: float | None) -> Iterator[Delivery]:
     loop = Unsettled(reader)
     try:
-        while loop.is_open and (claim := reader.claim(timeout, lambda: not loop.is_open)):
+        while loop.is_open and (claim := reader.claim(timeout, lambda: not loop.is_open, ahead=True)):
             yield Delivery(claim, loop)
     finally:
         loop.close()

@@ -14,7 +14,7 @@ from cns_bridge.protocol.enums import Intent, Priority, to_intent, to_priority
 from cns_bridge.protocol.envelope import Attachment
 from cns_bridge.protocol.ids import new_id
 from cns_bridge.protocol.names import HERMES
-from cns_bridge.protocol.packet import Body, Header, Packet
+from cns_bridge.protocol.packet import PLAIN, Body, Header, Packet
 
 
 class Sender:
@@ -41,14 +41,8 @@ class Sender:
         at: datetime | str | None = None,
     ) -> Packet:
         """The signed packet that `send` would write."""
-        header = Header(
-            self.agent_id,
-            packet_id or new_id(),
-            to_intent(intent or self.context.default_intent),
-            to_priority(priority or self.context.default_priority),
-            destination_id,
-            correlation_id=correlation_id,
-        )
+        intent = to_intent(intent or self.context.default_intent)
+        priority = to_priority(priority or self.context.default_priority)
         data = {} if data is None else data
         if attachments or (thread, ttl, delay, at) != (None, None, None, None):
             files = envelope.encoded(attachments, self.transport.settings.limits) or None
@@ -58,6 +52,11 @@ class Sender:
             )
             if when and not packet_id:  # with one, it may be a resend
                 envelope.check_time_to_come(when, time.time())
+        fields = self.agent_id, packet_id or new_id(), intent, priority, destination_id
+        secret = type(self).signed is Sender.signed and self._signing_secret()
+        if secret and (packet := PLAIN.compose(*fields, correlation_id, data, message, schema, secret)):
+            return packet
+        header = Header(*fields, correlation_id=correlation_id)
         return self.signed(Packet(header, Body(data, message, schema=schema)))
 
     def compose_many(self, items: Iterable[Mapping[str, Any] | Packet | str], **shared: Any) -> list[Packet]:

@@ -156,7 +156,7 @@ def serve(
     def work() -> None:
         try:
             while not shift.is_over():
-                if claim := agent.reader.claim(shift.patience(), shift.is_over):
+                if claim := agent.reader.claim(shift.patience(), shift.is_over, ahead=True):
                     with shift.holding(claim):
                         if shift.is_work(claim):
                             answer(claim)

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cns_bridge._native import canonical
+from cns_bridge._native.packets import Form, parts_of, text_of
 from cns_bridge._native.records import Shape
 from cns_bridge.errors import PacketError, SignatureError
 from cns_bridge.protocol import envelope, signed
@@ -96,13 +97,21 @@ class Signature:
 
 @dataclass
 class Packet:
+    """One that was read or composed by `PLAIN` builds each of its parts when that is first asked for."""
+
     header: Header
     body: Body = field(default_factory=Body)
     signature: Signature = field(default_factory=Signature)
 
+    if not TYPE_CHECKING:  # so that `vars`, `copy` and `pickle` find the three parts
+        __dict__ = property(parts_of)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return parts_of(self)
+
     @property
     def id(self) -> str:
-        return self.header.packet_id
+        return text.packet_id if (text := text_of(self)) else self.header.packet_id
 
     @property
     def sender(self) -> str:
@@ -195,6 +204,9 @@ class Packet:
 
     def to_bytes(self, limits: Limits = DEFAULT_LIMITS) -> bytes:
         """The packet's file. Raises PacketError if a reader would refuse it."""
+        if (text := text_of(self)) and text.depth <= limits.max_nesting:
+            limits.check_size(len(text.data))
+            return text.data
         _HEADER.check(self.header)
         _BODY.check(self.body)
         payload = canonical.payload(self.header, self.body, limits.max_nesting, limits.max_packet_bytes)
@@ -218,6 +230,8 @@ class Packet:
         cls, data: bytes, secret: str | None = None, *, limits: Limits = DEFAULT_LIMITS
     ) -> "Packet":
         """Parses a packet file and, given a secret, verifies either signed text. Raises PacketError."""
+        if cls is Packet and (plain := PLAIN.read(data, secret, limits)):
+            return plain
         document, as_written = signed.split(data, limits)
         packet = cls._build(document)
         if secret is not None:
@@ -269,6 +283,12 @@ def _none() -> None:
     return None
 
 
+PLAIN = Form(
+    (Packet, Header, Body, Signature),
+    {intent.value: intent for intent in Intent},
+    {priority.value: priority for priority in Priority},
+    key_for,
+)
 _HEADER = Shape(
     Header,
     "header",

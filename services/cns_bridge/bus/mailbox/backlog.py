@@ -74,6 +74,9 @@ class Backlog(Lineup):
 
     def refresh(self, folder: Callable[[], Folder], name: str, seen: float | None) -> None:
         """Like `notice`, but another program's file is ordered anew: it may have been half-written before."""
+        if name not in self.known and (stem := stem_of(name, self._extension)):
+            self.add(stem, name, True, seen)
+            return
         if (entry := self.known.get(name)) and not entry.ours and name not in self._parked:
             del self.known[name]
             seen = entry.seen

@@ -53,12 +53,12 @@ class Claim:
         self.kept = True
 
     def finish(self) -> None:
-        self._end(lambda: self._visit.folder.remove(self._name))
+        self._end(self._visit.folder.remove, self._name)
 
     def release(self) -> None:
         """Puts it back for any reader."""
         with self._inbox.turn:  # or another thread could claim it, under the same name, before this ends
-            self._end(lambda: self._visit.folder.rename(self._name, self.stem + self._inbox.extension))
+            self._end(self._visit.folder.rename, self._name, self.stem + self._inbox.extension)
 
     def retry(self, after: float | None = None) -> None:
         """Puts it back as the next attempt, hidden for `after` seconds; by default, for a growing pause."""
@@ -67,12 +67,12 @@ class Claim:
             raise ValueError(f"after must be seconds from 0 up to ten years, not {after!r}")
         waiting = timetable.Timed.at(self._policy.clock.now() + pause, filenames.with_failure(self.stem))
         with self._inbox.turn:
-            self._end(lambda: self._visit.folder.rename(self._name, waiting.name))
+            self._end(self._visit.folder.rename, self._name, waiting.name)
             self._inbox.scan_within(pause)
 
     def fail(self, reason: str) -> None:
         """Makes it a dead letter. While that cannot be done it stays claimed, so it is not handled again."""
-        self._end(lambda: self._bury(reason))
+        self._end(self._bury, reason)
 
     def __enter__(self) -> Packet:
         return self.packet
@@ -93,11 +93,11 @@ class Claim:
             log.warning("cannot make packet %r a dead letter yet: %s", self.packet.header.packet_id, error)
             self._visit.unburied[self._name] = self.packet, reason
 
-    def _end(self, action: Callable[[], object]) -> None:
+    def _end(self, action: Callable[..., object], *arguments: str) -> None:
         if not self._ended and self._name in self._visit.held:
             self._ended = True
             try:
-                action()
+                action(*arguments)
             except OSError as error:
                 log.warning("packet %r will be offered again: %s", self.packet.header.packet_id, error)
             finally:

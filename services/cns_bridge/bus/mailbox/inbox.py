@@ -70,12 +70,13 @@ class Inbox:
         self._place, self.extension = place, extension
         self._on_claims = weakref.WeakMethod(on_claims)  # no cycle, so a dropped reader lets go at once
         self.backlog = Backlog(lambda name: name.endswith(extension) and name[0] != ".", extension, limits)
-        self.turn = threading.Condition(threading.RLock())
+        self.turn = threading.RLock()
+        self._woken, self._waiting = threading.Condition(self.turn), 0
         self.visit: Visit | None = None
         self._signs: dict[int, int] = {}
         self._watcher: Watcher[None] | None = None
         self._evented = self._sleeping = self._complained = False
-        self._next_scan = 0.0
+        self._next_scan = self.looked_at = 0.0
 
     def show(self, sign: int) -> None:
         self._signs[sign] = self._signs.get(sign, 0) + 1
@@ -121,7 +122,11 @@ class Inbox:
     def wait(self, timeout: float) -> None:
         """Sleeps until something may have changed. One thread watches, and the others wait for it."""
         if self._sleeping:
-            self.turn.wait(min(timeout, _SCAN_EVERY))
+            self._waiting += 1
+            try:
+                self._woken.wait(min(timeout, _SCAN_EVERY))
+            finally:
+                self._waiting -= 1
             return
         watcher = self._watch()
         timeout = min(timeout, min(self._next_scan, self.backlog.next_retry) - time.monotonic())
@@ -132,7 +137,8 @@ class Inbox:
         finally:
             self.turn.acquire()
             self._sleeping = False
-            self.turn.notify_all()
+            if self._waiting:
+                self._woken.notify_all()
         if watcher is self._watcher:
             self._catch_up()
 
@@ -168,7 +174,7 @@ class Inbox:
 
     def _catch_up(self) -> bool:
         """Says whether there were events."""
-        now = time.monotonic()
+        now = self.looked_at = time.monotonic()
         if now >= self._next_scan:
             self._scan()
         events = self._watcher.drain() if self._watcher else []

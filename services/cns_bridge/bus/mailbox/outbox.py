@@ -10,10 +10,11 @@ from cns_bridge.bus.fs import filesystems
 from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.home.config import BusSettings
 from cns_bridge.bus.mailbox import filenames
-from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.packet import PLAIN, Packet
 
 _STEP = 0.05  # seconds by which the wall clock must move against the steady one to count as set
-_ONE_FLUSH_FROM = 8  # files; below this, flushing each beats flushing the filesystem
+# Files. Flushing the whole filesystem is cheaper from about 8, but it waits for every other program's writes.
+_ONE_FLUSH_FROM = 256
 
 
 class Outbox:
@@ -34,6 +35,8 @@ class Outbox:
 
     def put(self, packet: Packet) -> str:
         """Returns the file's name. Once it has, the packet is safe as far as `durability` says."""
+        if name := PLAIN.send(packet, self._place, self._limits, self._flushes, self._stamp, self._extension):
+            return name
         data = packet.to_bytes(self._limits)
         temporary = temporary_name()
         with self._place.open() as folder:

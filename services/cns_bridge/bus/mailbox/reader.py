@@ -30,13 +30,14 @@ from cns_bridge.contracts.bounce import salvage_header
 from cns_bridge.errors import HomeError, MalformedError, PacketError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.limits import Limits
-from cns_bridge.protocol.packet import Packet, PacketFile
+from cns_bridge.protocol.packet import PLAIN, Packet, PacketFile
 
 __all__ = ["Claim", "Policy", "Reader"]
 
 log = logging.getLogger(__name__)
 
 _RETRY_READ, _RETRY_AWAITED = 0.5, 0.1
+_LOOK_AHEAD = 0.001  # seconds for which a loop goes by its last look at the inbox
 
 
 class Closable(Protocol):
@@ -70,10 +71,19 @@ class Reader:
                 if self._policy.on_online:
                     self._policy.on_online(self)
 
-    def claim(self, timeout: float | None = 0, stop: Callable[[], bool] | None = None) -> Claim | None:
-        """The next packet, or None after `timeout` seconds (None: no limit), or on `wake` once `stop()` holds."""
+    def claim(
+        self, timeout: float | None = 0, stop: Callable[[], bool] | None = None, *, ahead: bool = False
+    ) -> Claim | None:
+        """The next packet, or None after `timeout` seconds (None: no limit), or on `wake` once `stop()` holds.
+
+        With `ahead`, one look at the inbox serves a run of quick calls. Each still claims only its own packet.
+        """
         if not self._announced:
             self.announce()
+        if ahead and time.monotonic() < self._inbox.looked_at + _LOOK_AHEAD:
+            with self._inbox.turn:
+                if not (stop and stop()) and (claim := self._take_next()):
+                    return claim
         return self.wait_for(self._take_next, timeout, stop)
 
     def drain(self) -> Iterator[Packet]:
@@ -211,7 +221,14 @@ class Reader:
         self, visit: Visit, entry: Entry, accept: Callable[[Packet], bool] | None = None
     ) -> Claim | None:
         """Claims the entry if it is sound, ours and accepted. For the `take` of `wait_for`."""
-        backlog = self._inbox.backlog
+        backlog, stem, policy = self._inbox.backlog, entry.stem, self._policy
+        # The ordinary case: a name of ours, with no life and no deaths.
+        if entry.ours and stem[28] >= "8" and "-d" not in stem[36:] and not policy.thread:
+            name = f"{visit.claim_prefix}{stem}.claim"
+            if plain := PLAIN.take(visit.folder, entry.name, name, policy, self._limits, accept):
+                backlog.forget(entry.name)
+                visit.held.add(name)
+                return Claim(self._inbox, visit, policy, name, stem, plain)
         found = self._examine(visit, entry)
         if found is None:
             return None

@@ -19,7 +19,7 @@ from cns_bridge.transport.routing.inboxes import Inbox
 from cns_bridge.transport.routing.routed import Mark, Routed
 from cns_bridge.transport.routing.shares import Band
 
-_SIGNATURE_ROOM = 256  # the signature object, with the longest name as its key id and as the destination
+SIGNATURE_ROOM = 256  # the signature object, with the longest name as its key id and as the destination
 
 
 def seal(payload: bytes, addressed: str, recipient: str, secret: str) -> bytes:
@@ -49,7 +49,7 @@ class Addresser:
             payload = canonical.payload(
                 packet.header, packet.body, limits.max_nesting, limits.max_packet_bytes
             )
-            limits.check_size(len(payload) + _SIGNATURE_ROOM + room)
+            limits.check_size(len(payload) + SIGNATURE_ROOM + room)
         except PacketError as error:
             raise Refusal.of(error, packet.header) from None
         return payload

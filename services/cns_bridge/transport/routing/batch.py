@@ -47,8 +47,12 @@ class Original:
                     folder.remove(private)
             backlog.forget(name)
         except OSError as error:
-            log.warning("cannot clear %r from %s yet: %s", name, self.outbox.place.path, error)
-            backlog.retry(self.entry, RETRY_FILE)
+            clear_later(self.outbox, self.entry, error)
+
+
+def clear_later(outbox: Outbox, entry: Entry, error: OSError) -> None:
+    log.warning("cannot clear %r from %s yet: %s", entry.name, outbox.place.path, error)
+    outbox.backlog.retry(entry, RETRY_FILE)
 
 
 @dataclass(slots=True)

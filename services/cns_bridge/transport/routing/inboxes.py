@@ -23,7 +23,7 @@ from cns_bridge.bus.journal import Follower
 from cns_bridge.bus.journal.brief import BriefJournal
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.protocol.packet import Header
-from cns_bridge.transport.routing.shares import Band, Shares
+from cns_bridge.transport.routing.shares import Band, Kind, Shares
 
 log = logging.getLogger(__name__)
 
@@ -139,6 +139,15 @@ class Inbox:
     def may_hold_staged(self, number: int) -> bool:
         return not self.reachable and number >= self._staged_from
 
+    def room(self, limit: int) -> int:
+        """How many packets could go straight in, with no recount."""
+        return limit - self._at_most if self.reachable and not (self.deferred or self._complained) else 0
+
+    def count_published(self, kinds: list[Kind]) -> None:
+        """For copies that took some of that `room`."""
+        self._at_most += len(kinds)
+        self._shares.add_published(kinds)
+
     def reserve(self, limit: int, header: Header) -> bool:
         """Makes room for one more packet, unless `limit` wait already."""
         if self._at_most + len(self.deferred) >= limit and (now := time.monotonic()) >= self._recount_at:
@@ -199,9 +208,7 @@ class Inbox:
         if not self.reachable:
             return None
         try:
-            folder = self.place.open()
-            if self.place.identity != self._recovered:
-                raise OSError("it was replaced or remounted")
+            folder = self.open_recovered()
             self._stage.write(folder, number, copies)
         except OSError as error:
             self.lose(error)
@@ -209,6 +216,12 @@ class Inbox:
         if self._complained:
             log.info("the inbox of %s is back", self.record.name)
             self._complained = False
+        return folder
+
+    def open_recovered(self) -> Folder:
+        folder = self.place.open()
+        if self.place.identity != self._recovered:
+            raise OSError("it was replaced or remounted")
         return folder
 
     def stage_deferred(self, number: int, copies: list[Copy]) -> Folder:

@@ -114,6 +114,11 @@ class Routed:
         if "mark" in record:
             self.add(record["origin"], record["id"], Mark(*record["mark"]))
 
+    def add_records(self, records: list[Record]) -> None:
+        """Each must have a mark."""
+        for record in records:
+            self._recent.setdefault(record["id"], {})[record["origin"]] = Mark(*record["mark"])
+
     def add(self, origin: str, packet_id: str, mark: Mark) -> None:
         self._recent.setdefault(packet_id, {})[origin] = mark
 

@@ -14,7 +14,7 @@ from cns_bridge.bus.mailbox import filenames
 from cns_bridge.protocol.enums import Priority
 from cns_bridge.protocol.packet import Header
 
-_Kind = tuple[str, Priority, bool]  # sender, priority, and whether it is a reply
+Kind = tuple[str, str, bool]  # sender, priority, and whether it is a reply
 _PRIORITIES = {str(3 - priority.rank): priority for priority in Priority}
 
 
@@ -35,13 +35,17 @@ class Shares:
 
     def __init__(self) -> None:
         self._counted: Counter[str] = Counter()  # by the parts of a stem: urgency, sender's tag, "-r"
-        self._added: defaultdict[_Kind, int] = defaultdict(int)
-        self.reserved: list[_Kind] = []  # in the batch being built, so no count sees them
+        self._added: defaultdict[Kind, int] = defaultdict(int)
+        self.reserved: list[Kind] = []  # in the batch being built, so no count sees them
 
     def add(self, header: Header) -> None:
         kind = header.origin_id, header.priority, bool(header.correlation_id)
         self._added[kind] += 1
         self.reserved.append(kind)
+
+    def add_published(self, kinds: list[Kind]) -> None:
+        for kind in kinds:
+            self._added[kind] += 1
 
     def recount(self, names: Iterable[str]) -> None:
         self._counted = Counter(name[0] + name[19:27] + "-r" * (name[36:38] == "-r") for name in names)

@@ -36,10 +36,11 @@ class Timekeeper:
     def now(self) -> float:
         return steady() + self.setting.offset
 
-    def stamp(self) -> int:
-        """The bus's time in nanoseconds, later than every earlier stamp."""
-        self._stamp = max(int((steady() + self.setting.offset) * 1e9), self._stamp + 1)
-        return self._stamp
+    def stamp(self, count: int = 1) -> int:
+        """The bus's time in nanoseconds, later than every earlier stamp. It is the first of `count` in a row."""
+        first = max(int((steady() + self.setting.offset) * 1e9), self._stamp + 1)
+        self._stamp = first + count - 1
+        return first
 
     def look(self) -> bool:
         """Call it before each batch. Says whether the wall clock has been stepped."""

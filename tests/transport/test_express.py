@@ -1,0 +1,155 @@
+"""The native route for ordinary packets gives the files and the journal that the Sorter gives."""
+
+import os
+import random
+import re
+import shutil
+from itertools import islice
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import pytest
+
+from cns_bridge.bus.journal import Follower, Writer
+from cns_bridge.bus.mailbox import filenames
+from cns_bridge.protocol.packet import Body, Header, Packet
+from cns_bridge.transport import service
+from cns_bridge.transport.routing.express import Desk
+from cns_bridge.transport.routing.routed import Routed
+from cns_bridge.transport.routing.sorter import Sorter
+from tests.native.values import nested
+from tests.support import Bus
+from tests.transport.post import Post
+from tests.transport.test_routed_once import crash_at
+
+AGENTS = ("ann", "bob", "cat")
+LIMITS = "[limits]\nmax_inbox_packets = 40\nmax_reply_depth = 2\nmax_nesting = 8\nmax_packet_bytes = 2000\n"
+NO_EXPRESS = SimpleNamespace(route=lambda taken: (0, list(islice(taken, 1))))
+
+
+def some_file(bus, pick, earlier):
+    """From ann. Most are ordinary, and the rest differ from that in a way or two."""
+
+    def usually(ordinary, *others):
+        return pick.choice(others) if pick.random() < 0.07 else ordinary
+
+    header = Header(
+        usually("ann", "Ann", "cat"),
+        usually(f"p{pick.random()}", "i" * 1001, "é", *earlier[-3:]),
+        usually(pick.choice(["sense", "query", "response"]), "heartbeat", "register", "escalation", "alert"),
+        usually("normal", "low", "high", "critical"),
+        usually(pick.choice(["bob", "bob", "cat"]), "ann", "BOB", "nobody", "*", "transport", "hermes"),
+        correlation_id=usually(pick.choice([None, None, *earlier[-2:]]), "", "unknown", "c" * 1001),
+    )
+    data = usually(
+        {"n": pick.random(), "list": [1, None, -2.5e-9, "é\n😀"], "in": {"cns/v1": 1}},
+        {},
+        {"é": 1, "z": 10**50},
+        {"cns/v1": {"thread": "t", "topic": "forged"}},
+        {"deep": nested(5)},
+        {"deep": nested(6)},
+    )
+    message = usually("hello", ',"header":{"correlation_id":', "x" * pick.randrange(1250, 1650))
+    packet = Packet(header, Body(data, message, schema=usually(None, "x/v1", "cns/loose/v1")))
+    written = packet.sign(bus.secret(usually("ann", "cat")), "ann").to_bytes()
+    earlier.append(header.packet_id)
+    spoilt = written.replace(b"hello", b"hullo"), written + b"\n", packet.to_json(indent=1).encode()
+    return header, usually(written, *spoilt)
+
+
+def outcome(post):
+    """Everything but times, and the ids and signatures of the transport's own notices, which hold times."""
+    records = [record for batch in Follower(post.bus.home).read() for record in batch.records]
+    journal = [
+        {**record, "copies": [(name, shape(stem)) for name, stem in record["copies"]]}
+        if record["origin"] == "ann" and "copies" in record
+        else (record["event"], record.get("cause"), record.get("reason"))
+        for record in records
+    ]
+    files = {
+        agent: [
+            (shape(path.name), data if b'"origin_id":"ann"' in (data := path.read_bytes()) else None)
+            for path in sorted(post.registry.get(agent).inbox.iterdir())
+        ]
+        for agent in AGENTS
+    }
+    return journal, files, sorted(letter.reason for letter in post.letters())
+
+
+def shape(name):
+    return name[0] + name[18:27] + re.sub("-w[0-9a-f]{1,7}(?![0-9a-f])", "", name[36:])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_both_paths_leave_the_same_files_and_the_same_journal(post, tmp_path, seed):
+    post.bus.configure(LIMITS)
+    pick, earlier = random.Random(seed), []
+    rounds = [[some_file(post.bus, pick, earlier) for _ in range(40)] for _ in range(3)]
+    rounds[2] += pick.sample(rounds[0], 5)
+    shutil.copytree(post.bus.path, tmp_path / "twin")
+
+    def run(post):
+        with patch.object(Sorter, "sort", autospec=True, side_effect=Sorter.sort) as sort:
+            for files in rounds:
+                for header, data in files:
+                    post.drop("ann", data, filenames.make_stem(header, filenames.next_stamp()) + ".uscp.json")
+                post.drain()
+        post.stop()
+        return outcome(post), sort.call_count
+
+    with Bus(tmp_path / "twin") as twin, patch.object(service, "Express", lambda desk: NO_EXPRESS):
+        assert twin.record("bob").inbox.is_relative_to(tmp_path / "twin")
+        wanted, all_sorted = run(Post(twin))
+    # A batch of one, or the first unusual packet would take all that follow it to the Sorter.
+    with patch.object(service, "BATCH_PACKETS", 1 if seed % 2 else service.BATCH_PACKETS):
+        found, some_sorted = run(post)
+    assert found == wanted
+    assert some_sorted <= all_sorted - (30 if seed % 2 else 1)
+
+
+def test_ordinary_mail_never_reaches_the_sorter(post):
+    ann, bob = post.bus.connect("ann"), post.bus.connect("bob")
+    with patch.object(Sorter, "sort", side_effect=AssertionError):
+        ann.send_many(map(str, range(70)), destination_id="bob", data={"a": 0.1})
+        post.drain()
+        assert post.messages("bob") == list(map(str, range(70)))
+        bob.reply(bob.receive(), "thanks")
+        post.drain()
+    assert post.messages("ann") == ["thanks"]
+
+
+def test_a_name_says_how_long_its_packet_waited(post):
+    ann = post.bus.connect("ann")
+    ann.tell("bob", "during an outage")
+    post.drain()
+    began = post.bus.home.clock.now()
+    ann.tell("bob", "while watched")
+    post.drain()
+    unseen, seen = (filenames.first_seen(record["copies"][0][1]) for record in post.records())
+    assert unseen is None
+    assert began - 3 <= seen <= post.bus.home.clock.now()
+
+
+def test_a_batch_that_one_inbox_cannot_take_is_handed_back_whole(post, tmp_path):
+    post.step()
+    inbox = post.bus.record("cat").inbox
+    inbox.rename(tmp_path / "away")
+    items = [{"message": word, "destination_id": to} for word in "abc" for to in ("bob", "cat")]
+    post.bus.connect("ann").send_many(items)
+    post.drain()
+    assert len(os.listdir(post.bus.record("bob").inbox)) == 3
+    (tmp_path / "away").rename(inbox)
+    post.until(lambda: len(post.mail("cat")) == 3)
+    assert post.messages("bob") == post.messages("cat") == list("abc")
+
+
+@pytest.mark.parametrize(
+    ("owner", "method"), [(Writer, "append"), (Desk, "delivered"), (Routed, "add_records")]
+)
+def test_a_crash_at_each_step_delivers_once(post, monkeypatch, owner, method):
+    items = [{"message": word, "destination_id": to} for word in "abc" for to in ("bob", "cat")]
+    post.bus.connect("ann").send_many(items)
+    crash_at(post, monkeypatch, owner, method)
+    post.drain()
+    assert post.messages("bob") == post.messages("cat") == list("abc")
+    assert len(os.listdir(post.bus.record("cat").inbox)) == 3
