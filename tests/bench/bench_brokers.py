@@ -1,6 +1,6 @@
 """This bus, Redis Streams and NATS JetStream in turn, on one disk. links.py says how each is used.
 
-All seven services are up throughout. Each turn waits for them to catch up first, so that a broker does not
+All seven services are up throughout. They catch up after each of our turns, so that a broker does not
 pay for our ledger. NATS is left out of the flushed runs: before 2.10 it cannot flush each message.
 """
 
@@ -24,10 +24,8 @@ from tests.bench.harness import DATA, MESSAGE, cpu_seconds, in_turns, scratch_bu
 from tests.support import ROOT, until
 
 PACKETS, FLUSHED_PACKETS, BATCH, TRIPS, ROUNDS = 5000, 2000, 500, 300, 5
-SECONDS_FOR_ROUNDS = 24  # on a slow disk, no further round starts after this
 CHART = ROOT / "docs" / "internals" / "brokers.svg"
-OURS, REDIS, NATS, FLOOR = "CNS Bridge", "Redis Streams", "NATS JetStream", "bare files, no codec"
-ROUTED_FLOOR = "bare files, routed and claimed"
+OURS, REDIS, NATS = "CNS Bridge", "Redis Streams", "NATS JetStream"
 MANY, PIPELINED = f"{OURS}, send_many", f"{REDIS}, pipelined"
 
 
@@ -58,13 +56,6 @@ def start_serving(stack, bus, kind, address):
     process = bus.spawn(*command, cwd=ROOT, stdout=subprocess.PIPE)
     assert process.stdout.readline(), f"{kind.__name__} did not start"
     stack.callback(process.kill)  # before its server, whose loss it would complain of
-
-
-def bare_folders(bus, name):
-    for agent in (links.PRODUCER, links.CONSUMER):
-        for suffix in ("", ".out"):
-            (bus.path.parent / name / f"{agent}{suffix}").mkdir(parents=True)
-    return bus.path.parent / name
 
 
 async def connected(stack, bus, kind, address):
@@ -106,34 +97,28 @@ async def round_trips(link):
     return taken
 
 
-async def medians(bus, turns, seconds):
-    samples, deadline = defaultdict(list), time.monotonic() + seconds
+async def medians(bus, turns):
+    samples = defaultdict(list)
+    settle(bus)
     for _ in range(ROUNDS):
         for name, turn in turns.items():
-            settle(bus)
             samples[name] += await turn()
-        if time.monotonic() > deadline:
-            break
+            if name.startswith(OURS):
+                settle(bus)
     return {name: median(values) for name, values in samples.items()}
 
 
 async def unflushed(bus):
-    routed = bare_folders(bus, "routed")
     nats = "nats-server", "--jetstream", "--store_dir", ".", "--addr", "127.0.0.1", "--port"
     async with AsyncExitStack() as stack:
-        start_serving(stack, bus, links.Router, routed)
         ends = {
             OURS: await connected(stack, bus, links.Ours, bus.path),
             REDIS: await connected(stack, bus, links.Redis, start_redis(bus, "everysec")),
             NATS: await connected(stack, bus, links.Nats, start_server(bus, *nats)),
-            FLOOR: await connected(stack, bus, links.Floor, bare_folders(bus, "direct")),
-            ROUTED_FLOOR: await connected(stack, bus, links.RoutedFloor, routed),
         }
         streams = {name: partial(throughput, link, PACKETS) for name, link in ends.items()}
         trips = {name: partial(round_trips, link) for name, link in ends.items()}
-        return await medians(bus, streams, SECONDS_FOR_ROUNDS), await medians(
-            bus, trips, SECONDS_FOR_ROUNDS / 2
-        )
+        return await medians(bus, streams), await medians(bus, trips)
 
 
 async def flushed(bus):
@@ -145,7 +130,7 @@ async def flushed(bus):
             REDIS: partial(throughput, redis, FLUSHED_PACKETS),
             PIPELINED: partial(throughput, redis, FLUSHED_PACKETS, BATCH),
         }
-        return await medians(bus, turns, SECONDS_FOR_ROUNDS * 0.6), flushed_sends(bus)
+        return await medians(bus, turns), flushed_sends(bus)
 
 
 def flushed_sends(bus):
@@ -182,20 +167,16 @@ def run(report, options):
 
     for name, rate in rates.items():
         report.figure(f"one to one, {name}", rate, "packets/s")
-    report.target(
-        "one to one, ours / the faster broker", rates[OURS] / max(rates[REDIS], rates[NATS]), at_least=1
-    )
+    report.target("one to one, ours / Redis", rates[OURS] / rates[REDIS], at_least=1.25)
     for name, trip in trips.items():
         report.figure(f"round trip, p50, {name}", trip, "µs")
-    report.target(
-        "round trip, ours / the faster broker", trips[OURS] / min(trips[REDIS], trips[NATS]), at_most=1
-    )
+    report.target("round trip, ours / Redis", trips[OURS] / trips[REDIS], at_most=0.9)
     report.figure("flushed: write, fsync, rename, fsync, p50", bare * 1e6, "µs")
     report.figure("flushed: send, p50", send * 1e6, "µs")
     report.target("flushed: send / bare", send / bare, at_most=1.2)
     for name, rate in flushed_rates.items():
         report.figure(f"flushed: {name}", rate, "packets/s")
-    report.target("flushed: send_many / Redis", flushed_rates[MANY] / flushed_rates[REDIS], at_least=1)
+    report.target("flushed: send_many / Redis", flushed_rates[MANY] / flushed_rates[REDIS], at_least=1.5)
     report.figure(
         "flushed: send_many / Redis, pipelined", flushed_rates[MANY] / flushed_rates[PIPELINED], "x"
     )

@@ -85,11 +85,18 @@ def run(report, options):
 
         return action
 
-    for label, actions in (
-        ("sign", [repeated(packet.sign, SECRET) for packet in (plain, ours)]),
-        ("parse and verify", [repeated(kind.from_bytes, data, SECRET) for kind in (PlainPacket, Packet)]),
+    for label, target, actions in (
+        ("sign", 3, [repeated(packet.sign, SECRET) for packet in (plain, ours)]),
+        ("parse and verify", 6, [repeated(kind.from_bytes, data, SECRET) for kind in (PlainPacket, Packet)]),
     ):
         slow, fast = in_turns(actions, rounds=60, count=1)
         report.figure(f"{label}, plain recipe", slow / CALLS * 1e6, "µs")
         report.figure(f"{label}, Cython", fast / CALLS * 1e6, "µs")
-        report.target(f"{label}, speed-up", slow / fast, at_least=3)
+        report.target(f"{label}, speed-up", slow / fast, at_least=target)
+
+    def read_whole(kind):
+        packet = kind.from_bytes(data, SECRET)
+        return packet.header, packet.body
+
+    slow, fast = in_turns([repeated(read_whole, kind) for kind in (PlainPacket, Packet)], rounds=60, count=1)
+    report.figure("the same, and reading the header and the body, speed-up", slow / fast, "x")

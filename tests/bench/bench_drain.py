@@ -9,6 +9,8 @@ from cns_bridge.runtime.settings import settings_of
 from cns_bridge.transport.service import Transport
 from tests.bench.harness import DATA, MESSAGE, scratch_bus, start_all
 
+ROUNDS = 3
+
 
 def drain(count):
     """Seconds a packet to route `count` waiting packets, first scan included, and then to receive them."""
@@ -31,7 +33,7 @@ def drain(count):
 
 
 def run(report, options):
-    runs = [(drain(5_000), drain(50_000)) for _ in range(3)]
+    runs = [(drain(5_000), drain(50_000)) for _ in range(ROUNDS)]
     for part, label in enumerate(("route", "receive")):
         few, many = (median(one[size][part] for one in runs) for size in (0, 1))
         report.figure(f"{label}, each of 5,000", few * 1e6, "µs")

@@ -28,6 +28,7 @@ from tests.bench.harness import (
 )
 
 EXAMPLES, STIMULI, FLOOD = 15_000, 1000, 10_000
+ROUNDS = 5
 
 _SETTINGS = """
 [actions.act]
@@ -137,12 +138,19 @@ def run(report, options):
             del acting[STIMULI:]
 
         sense = start(disk)
-        taken = [sense(text) for text in acting]
-        report.figure("stimulus to telemetry, running a command, p50", median(taken) * 1000, "ms")
-        report.target("stimulus to telemetry, p99", percentile(taken, 0.99) * 1000, at_most=50, unit="ms")
-        taken = while_draining(disk, sense, acting)
-        report.figure(f"stimuli sent while {FLOOD:,} low-priority packets drain", len(taken))
-        report.target("their p99", percentile(taken, 0.99) * 1000, at_most=50, unit="ms")
+        quiet, loaded = [], []
+        for turn in range(ROUNDS):
+            quiet.append([sense(text) for text in acting[turn::ROUNDS]])
+            loaded.append(while_draining(disk, sense, acting[turn::ROUNDS]))
+        calm, busy = ([percentile(taken, 0.99) * 1000 for taken in runs] for runs in (quiet, loaded))
+        report.figure(
+            "stimulus to telemetry, running a command, p50", median(map(median, quiet)) * 1000, "ms"
+        )
+        report.target("stimulus to telemetry, p99", median(calm), at_most=50, unit="ms")
+        report.figure(f"stimuli sent while {FLOOD:,} low-priority packets drain", median(map(len, loaded)))
+        report.figure("their p99", median(busy), "ms")
+        report.target("that / the quiet p99", median(busy) / median(calm), at_most=1.3)
+        report.target("their p99 in the worst run", max(busy), at_most=50, unit="ms")
         report.target(
             "pincher's memory", resident_megabytes(disk.running["pincher"].pid), at_most=250, unit="MB"
         )
@@ -160,4 +168,4 @@ def run(report, options):
                 embeddings += timings(partial(embedder.embed, text), 1)
         report.figure("embedding alone, p50", median(embeddings) * 1000, "ms")
         report.figure('durability "process", bare reflex chain, p50', median(arcs) * 1000, "ms")
-        report.target("that / embedding alone", median(arcs) / median(embeddings), at_most=2.5)
+        report.target("that / embedding alone", median(arcs) / median(embeddings), at_most=2)

@@ -2,24 +2,18 @@
 
 Every link carries the same signed packets through our codec, verifies them on arrival, and acknowledges
 them once handled. A producer waits until each packet is accepted. The brokers' consumers get their best
-ordinary use: Redis reads and acknowledges up to 100 at a time, and NATS pushes, with acknowledgements that
+ordinary use: Redis reads and acknowledges up to 256 at a time, and NATS pushes, with acknowledgements that
 nobody waits for. All are coroutines, since the NATS client is. Run as a program, this is the consumer.
 """
 
 import asyncio
-import os
 import sys
-from itertools import count, permutations
-from math import inf
+from itertools import count
 
 import cns_bridge
-from cns_bridge._native.events import Events, Inotify
-from cns_bridge.bus.fs.folder import Folder
-from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.ids import new_id
-from cns_bridge.protocol.limits import DEFAULT_LIMITS
-from cns_bridge.protocol.packet import Body, Header, Packet
-from cns_bridge.transport.service import BATCH_PACKETS
+from cns_bridge.protocol.packet import PLAIN, Packet
 from tests.bench.harness import DATA, MESSAGE
 
 PRODUCER, CONSUMER = "producer", "consumer"
@@ -56,9 +50,9 @@ class Ours(Link):
 
     async def serve(self):
         for seen in count(1):
-            with self.agent.claim(None) as packet:
-                if packet.header.intent == Intent.QUERY:
-                    self.agent.reply(packet, MESSAGE, data={**DATA, "seen": seen})
+            packet = self.agent.receive(None)
+            if packet.header.intent == Intent.QUERY:
+                self.agent.reply(packet, MESSAGE, data={**DATA, "seen": seen})
 
     async def close(self):
         self.agent.close()
@@ -68,8 +62,8 @@ class Broker(Link):
     """A subclass has `put(data)`, `take()`, which gives (receipt, data) pairs, and `acknowledge(receipts)`."""
 
     def encode(self, intent, data=DATA, answering=None):
-        header = Header(self.name, new_id(), intent, destination_id=self.peer, correlation_id=answering)
-        return Packet(header, Body(data, MESSAGE)).sign(SECRET, self.name).to_bytes()
+        header = self.name, new_id(), intent, Priority.NORMAL, self.peer, answering
+        return PLAIN.compose(*header, data, MESSAGE, None, SECRET).to_bytes()
 
     async def send(self):
         await self.put(self.encode(Intent.SENSE))
@@ -112,7 +106,7 @@ class Redis(Broker):
 
     async def take(self):
         block = PATIENCE * 1000 if self.name == PRODUCER else 0
-        ((_, entries),) = self.client.xreadgroup("readers", self.name, {self.name: ">"}, 100, block)
+        ((_, entries),) = self.client.xreadgroup("readers", self.name, {self.name: ">"}, 256, block)
         return [(receipt, fields[b"packet"]) for receipt, fields in entries]
 
     async def acknowledge(self, receipts):
@@ -145,102 +139,6 @@ class Nats(Broker):
 
     async def close(self):
         await self.client.close()
-
-
-class Floor(Link):
-    """The system calls alone: write, rename, inotify, read, unlink. No codec, no router and no claim."""
-
-    async def open(self):
-        self.mine, self.theirs = Folder(f"{self.address}/{self.name}"), Folder(self.destination())
-        self.watcher, self.numbers = renames_into(self.mine), count()
-        self.data = Broker(None, self.name).encode(Intent.SENSE)
-
-    def destination(self):
-        return f"{self.address}/{self.peer}"
-
-    def put(self, name):
-        self.theirs.create(".tmp", self.data)
-        self.theirs.rename(".tmp", name)
-
-    def remove(self, name):
-        self.mine.remove(name)
-
-    def take(self):
-        for _, name in next(self.watcher):
-            self.mine.read(name, DEFAULT_LIMITS)
-            self.remove(name)
-            yield name
-
-    async def send(self):
-        self.put(str(next(self.numbers)))
-
-    async def ask(self):
-        self.put("query")
-        (seen,) = self.take()
-        return int(seen)
-
-    async def serve(self):
-        seen = 0
-        while True:
-            for name in self.take():
-                seen += 1
-                if name == "query":
-                    self.put(str(seen))
-
-    async def close(self):
-        self.watcher.close()
-
-
-class RoutedFloor(Floor):
-    """The system calls that the promises need: through a `Router`, and claimed. Still no codec and no checks."""
-
-    def destination(self):
-        return f"{self.address}/{self.name}.out"
-
-    def remove(self, name):
-        self.mine.rename(name, ".claim")
-        self.mine.remove(".claim")
-
-
-class Router(Link):
-    """Reads, stages, journals, publishes and removes, in the transport's order."""
-
-    async def open(self):
-        self.inboxes = {
-            Folder(f"{self.address}/{sender}.out"): Folder(f"{self.address}/{recipient}")
-            for sender, recipient in permutations((PRODUCER, CONSUMER))
-        }
-        self.watcher = renames_into(*self.inboxes)
-
-    async def serve(self):
-        journal = os.open(f"{self.address}/journal", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-        for events in self.watcher:
-            for start in range(0, len(events), BATCH_PACKETS):
-                batch = events[start : start + BATCH_PACKETS]
-                contents = [outbox.read(name, DEFAULT_LIMITS)[0] for outbox, name in batch]
-                for (outbox, name), data in zip(batch, contents, strict=True):
-                    self.inboxes[outbox].create(f".{name}", data)
-                os.write(journal, b"".join(contents))
-                for outbox, name in batch:
-                    outbox.remove(name)  # first, since the next query will have the same name
-                    self.inboxes[outbox].rename(f".{name}", name)
-
-
-def renames_into(*folders):
-    """Starts to watch, and gives the (folder, name) pairs of each wake-up."""
-    events = Events(Inotify(), -1, -1)
-    for one in folders:
-        events.add(one.path.encode(), one, may_hush=True)
-
-    def wake_ups():
-        try:
-            while True:
-                events.wait(inf)
-                yield [event for event in events.take() if event[1]]
-        finally:
-            events.end()
-
-    return wake_ups()
 
 
 async def _consume(kind, address):

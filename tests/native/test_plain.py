@@ -14,12 +14,13 @@ from cns_bridge._native.packets import text_of
 from cns_bridge._native.plain import MOST_BYTES, scan
 from cns_bridge.errors import LimitError, PacketError, SignatureError
 from cns_bridge.protocol.limits import Limits
-from cns_bridge.protocol.packet import Body, Header, Packet, PacketFile
+from cns_bridge.protocol.packet import Body, Header, Packet
 from tests.native.values import nested, numbers, plain_canonical, texts, values
 
 SECRET = "s"
 HEADER = Header("ann", "p1", destination_id="bob", correlation_id="p0")
-FILE = Packet(HEADER, Body({"v": [1, 2.5]}, "hello")).sign(SECRET, "ann").to_bytes()
+MADE = Packet(HEADER, Body({"v": [1, 2.5]}, "hello")).sign(SECRET, "ann")
+FILE = MADE.to_bytes()
 
 
 def file_with(value):
@@ -94,9 +95,9 @@ def test_limits_and_the_signature_are_checked():
     ],
 )
 def test_a_packet_whose_parts_are_unbuilt_is_the_same_dataclass(view):
-    unbuilt = Packet.from_bytes(FILE)
+    unbuilt = Packet.from_bytes(FILE, SECRET)
     assert text_of(unbuilt)
-    assert view(unbuilt) == view(PacketFile(FILE, Limits()).packet)
+    assert view(unbuilt) == view(MADE)
 
 
 def test_a_composed_packet_is_written_as_it_now_is(tmp_path):

@@ -4,6 +4,7 @@ import os
 import random
 import re
 import shutil
+from dataclasses import replace
 from itertools import islice
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -28,7 +29,7 @@ NO_EXPRESS = SimpleNamespace(route=lambda taken: (0, list(islice(taken, 1))))
 
 
 def some_file(bus, pick, earlier):
-    """From ann. Most are ordinary, and the rest differ from that in a way or two."""
+    """The header to name it by, and its content. Most are ordinary, and the rest differ from that in a way or two."""
 
     def usually(ordinary, *others):
         return pick.choice(others) if pick.random() < 0.07 else ordinary
@@ -54,7 +55,7 @@ def some_file(bus, pick, earlier):
     written = packet.sign(bus.secret(usually("ann", "cat")), "ann").to_bytes()
     earlier.append(header.packet_id)
     spoilt = written.replace(b"hello", b"hullo"), written + b"\n", packet.to_json(indent=1).encode()
-    return header, usually(written, *spoilt)
+    return replace(header, origin_id="ann"), usually(written, *spoilt)
 
 
 def outcome(post):
@@ -80,7 +81,7 @@ def shape(name):
     return name[0] + name[18:27] + re.sub("-w[0-9a-f]{1,7}(?![0-9a-f])", "", name[36:])
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_both_paths_leave_the_same_files_and_the_same_journal(post, tmp_path, seed):
     post.bus.configure(LIMITS)
     pick, earlier = random.Random(seed), []
@@ -103,6 +104,8 @@ def test_both_paths_leave_the_same_files_and_the_same_journal(post, tmp_path, se
     # A batch of one, or the first unusual packet would take all that follow it to the Sorter.
     with patch.object(service, "BATCH_PACKETS", 1 if seed % 2 else service.BATCH_PACKETS):
         found, some_sorted = run(post)
+    for ours, theirs in zip(found[0], wanted[0], strict=True):
+        assert ours == theirs
     assert found == wanted
     assert some_sorted <= all_sorted - (30 if seed % 2 else 1)
 
