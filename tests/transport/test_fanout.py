@@ -59,7 +59,7 @@ def disk(post, fleet, monkeypatch):
 
     def statvfs(path):
         used = sum(file.stat().st_size for file in post.bus.path.glob("bus/agents/*/inbox/*"))
-        return SimpleNamespace(f_blocks=1, f_frsize=1, f_bavail=disk.size - used)
+        return SimpleNamespace(f_blocks=1, f_files=0, f_frsize=1, f_bavail=disk.size - used)
 
     monkeypatch.setattr(os, "statvfs", statvfs)
     return disk
