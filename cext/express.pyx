@@ -172,7 +172,10 @@ cdef class Express:
         self.routed.add_records(records)
         for parcel in parcels:
             try:
-                parcel.outbox.folder().remove(parcel.entry.name)
+                if self.desk.flushes:
+                    self.desk.remove(parcel.outbox, parcel.entry.name)
+                else:
+                    parcel.outbox.folder().remove(parcel.entry.name)
             except OSError as error:
                 self.desk.clear_later(parcel.outbox, parcel.entry, error)
             else:

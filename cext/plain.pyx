@@ -94,7 +94,9 @@ cdef Place number(Place start) except? NULL:
     if point == first or (first[0] == c"0" and point > first + 1):
         return NULL
     if point[0] != c"." and point[0] != c"e":
-        return NULL if point - first > 40 or (first > start and first[0] == c"0") else point
+        if point - first > 40 or (first > start and first[0] == c"0"):
+            return NULL
+        return point
     at = digits(point + 1)
     # Up to 15 digits survive as a double, so no other spelling of it is shorter.
     if point[0] == c"." and at > point + 1 and at - first <= 16 and at[0] != c"e":

@@ -229,7 +229,7 @@ class Transport(Service):
             if not inbox.reachable:
                 self._troubled.add(inbox)
         for original in batch.originals:
-            original.clear()
+            original.clear(self._desk.remove)
 
     def _tend_steps(self) -> None:
         for outbox in self._sorter.steps.tend():

@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 
+from cns_bridge.bus.fs import reaper
 from cns_bridge.bus.mailbox import filenames, timetable
 from cns_bridge.bus.mailbox.inbox import Inbox, Visit
 from cns_bridge.bus.mailbox.policy import Policy
@@ -53,7 +55,10 @@ class Claim:
         self.kept = True
 
     def finish(self) -> None:
-        self._end(self._visit.folder.remove, self._name)
+        if self._policy.flushed and self._inbox.has_local_backlog():
+            self._end(partial(reaper.remove, self._visit.folder), self._name)
+        else:
+            self._end(self._visit.folder.remove, self._name)
 
     def release(self) -> None:
         """Puts it back for any reader."""

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 # Seconds. Below this, listing again beats watching, which may take one of the user's 128 inotify instances.
 _CHEAP_SCAN = 0.0002
+_BACKLOG = 8  # packets
 _SCAN_EVERY, _SCAN_AT_LEAST_EVERY = 1.0, 3.0
 
 
@@ -103,6 +104,9 @@ class Inbox:
             self._next_scan = 0.0
         if self._catch_up() and self._sleeping:
             self.wake()  # the sleeper may be waiting for what was just taken from under it
+
+    def has_local_backlog(self) -> bool:
+        return self._evented and self.backlog.queue.size >= _BACKLOG
 
     def expect_mail(self) -> None:
         """Where the inbox is polled, polls quickly again."""

@@ -1,6 +1,7 @@
 """One batch: what will be staged, journalled and then tidied away together."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from cns_bridge._native.fairqueue import Entry
@@ -29,7 +30,7 @@ class Original:
     status: Status | None
     burial: tuple[DeadLetters, DeadLetter] | None = None
 
-    def clear(self) -> None:
+    def clear(self, remove: Callable[[Outbox, str], None]) -> None:
         """After the commit. If this fails or never happens, the file is met again and found to be routed."""
         name, backlog = self.entry.name, self.outbox.backlog
         try:
@@ -37,7 +38,7 @@ class Original:
             if self.burial:
                 self.burial[0].bury(self.burial[1], folder, name)
             elif self.entry.ours:
-                folder.remove(name)
+                remove(self.outbox, name)
             else:
                 # Another program may reuse its file name. Under a new name, the file can be checked safely.
                 private = filenames.renamed_stray(name)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from cns_bridge._native.plain import MOST_BYTES
 from cns_bridge._native.signing import Key
+from cns_bridge.bus.fs import reaper
 from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.journal import Record, Writer
 from cns_bridge.protocol.limits import Limits
@@ -14,6 +15,7 @@ from cns_bridge.protocol.signed import key_for
 from cns_bridge.transport.routing.addresser import SIGNATURE_ROOM
 from cns_bridge.transport.routing.batch import clear_later
 from cns_bridge.transport.routing.inboxes import Inbox, Stage
+from cns_bridge.transport.routing.outbox import Outbox
 from cns_bridge.transport.routing.routed import Routed
 from cns_bridge.transport.routing.shares import Kind
 from cns_bridge.transport.upkeep.timekeeper import Timekeeper
@@ -59,6 +61,13 @@ class Desk:
         if records:
             self._journal.append(records, deferred, time.time())
             self._stage.committed = self._journal.cursor.number
+
+    def remove(self, outbox: Outbox, name: str) -> None:
+        """An original, once it is routed."""
+        if self.flushes and outbox.evented:
+            reaper.remove(outbox.folder(), name)
+        else:
+            outbox.folder().remove(name)
 
     def delivered(self, inbox: Inbox, kinds: list[Kind]) -> None:
         inbox.count_published(kinds)
