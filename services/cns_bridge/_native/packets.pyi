@@ -7,6 +7,8 @@ from cns_bridge._native.signing import Key
 
 _Packet = TypeVar("_Packet")
 
+MOST_BYTES: int
+
 @final
 class Form(Generic[_Packet]):
     def __new__(
