@@ -73,6 +73,7 @@ def test_what_was_known_before_compaction_comes_back_after(routing, tmp_path):
         "ann asked you: is the build green?",
     ):
         assert fact in restored
+    assert len(routing.lines("inbox", "--as", "coder")) == 1  # the guardian's answer was taken
 
 
 def test_a_hundred_arrivals_make_one_notice_urgent_first(routing):

@@ -15,6 +15,7 @@ from cns_bridge.client.connection import BusAgent
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.coding import names, notices, transcript
 from cns_bridge.integrations.coding.announced import has_new_mail
+from cns_bridge.integrations.coding.asking import HookAgent
 from cns_bridge.integrations.coding.clients.base import COMPACT, END, START, STOP, WAKE_PROMPT, Caller, Hook
 
 MAX_CONTEXT = 10_000
@@ -28,7 +29,7 @@ def program() -> list[str]:
 
 def handle(hook: Hook, wait: float) -> int:
     home = Home(hook.home).require()
-    agent = BusAgent(home, home.own_agent(hook.name))
+    agent = HookAgent(home, home.own_agent(hook.name))
     if wait:
         return _wait_for_mail(hook, agent, wait)
     if hook.moment == COMPACT:

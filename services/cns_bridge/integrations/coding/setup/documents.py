@@ -72,7 +72,8 @@ class JsonDocument:
         text, bare, (opening, members, close) = self.text, self._bare(), self._open(place[:-1])
         member = dict(members)[place[-1]]
         start = len(text[: member.start].rstrip())
-        if "//" in text[:start].rpartition("\n")[2] and text[member.end :].lstrip(", \t")[:1] != "\n":
+        follows_comment = text[start - 1] != bare[start - 1]
+        if follows_comment and text[member.end :].lstrip(", \t")[:1] != "\n":
             start = member.start  # the line end that closes a comment
         if (comma := bare.find(",", member.end, close)) >= 0:
             self.text = text[:start] + text[member.end : comma] + text[comma + 1 :]
