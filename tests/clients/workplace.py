@@ -3,7 +3,9 @@
 import os
 import shutil
 import subprocess
+import time
 from contextlib import ExitStack, suppress
+from math import inf
 from pathlib import Path
 
 import psutil
@@ -193,8 +195,18 @@ class Terminal(Run):
         self._tmux("send-keys", *keys)
 
     def type(self, text):
+        """A busy client may take Enter for part of the paste, so it is repeated until the model is asked."""
         self.paste(text)
-        self.press("Enter")
+        before, pressed = len(self.model.requests), -inf
+
+        def was_sent():
+            nonlocal pressed
+            if len(self.model.requests) == before and time.monotonic() > pressed + 5:
+                self.press("Enter")
+                pressed = time.monotonic()
+            return text.startswith("/") or len(self.model.requests) > before
+
+        self.wait_for(was_sent)
 
     def paste(self, text):
         """Waits until it shows, or an Enter that follows would be taken for part of it."""
