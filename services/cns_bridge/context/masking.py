@@ -12,11 +12,14 @@ _VALUE = r"""(?P<value>"[^"\n]{1,500}"|'[^'\n]{1,500}'|`[^`\n]{1,500}`|\S++)"""
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----.*?(?:-----END [A-Z ]{0,50}-----|\Z)", re.DOTALL
 )
+# A key may go on past a dot. A full stop that ends the sentence is followed by none of its letters.
+_TAIL = r"(?:\.++[\w+/=~-]++)*+"
 _ISSUED = re.compile(
     r"(?<![\w-])(?:(?:sk|pk|rk)[-_](?=[\w-]{0,60}[\dA-Z]|live|test|proj|ant)[\w-]{12,}+|sk-[a-z]{20,}+"
+    r"|(?:sk|pk|rk)-(?=[\w.-]{0,60}[\dA-Z])(?=[\w.-]{12})[\w-]++(?=\.[\w-])"
     r"|(?:gh[pousr]|github_pat|hf|npm|whsec|gsk|dop_v1|shpat)_[A-Za-z0-9]\w{15,}+"
     r"|(?:xox[a-z]|xapp|glpat|pypi)-[\w-]{10,}+|(?:AKIA|ASIA)[A-Z0-9]{12,}+|AIza[\w-]{20,}+"
-    r"|(?:eyJ[\w-]{8,}+|SG|ya29)(?:\.[\w-]{8,}+){1,3}(?:\.[\w-]++)?)"
+    rf"|(?:eyJ[\w-]{{8,}}+|SG|ya29)\.[\w-]{{8,}}+){_TAIL}"
 )
 _CERTAIN = tuple(
     re.compile(pattern)
@@ -57,7 +60,9 @@ _ORDINARY = """a an the not no now in on at stored kept saved set wrong correct 
     required empty too still being only never always also optional hashed encrypted rotated changed reset same
     weak strong unknown sent read be something what that it my your our their"""
 _STATES = frozenset(_ORDINARY.split())
-_RANDOM = re.compile(r"(?<![\w+/=.-])[A-Za-z0-9+/_-]{32,}+={0,2}")
+_DOTTED = r"(?:\.[A-Za-z0-9+/_-]++)*+"
+_RANDOM = re.compile(rf"(?<![\w+/=.-])(?=[A-Za-z0-9+/_.-]{{32}})[A-Za-z0-9+/_-]++{_DOTTED}={{0,2}}")
+_FILE_ENDING = re.compile(r"\.[a-z]{1,5}$")
 _CHANGE = re.compile(r"[a-z][A-Z0-9]|[0-9][A-Za-z]")
 _SECRETIVE = re.compile(r"\d|[!@#$%^&*+]|[a-z][A-Z]")
 _PLACE = re.compile(r"[/~$<]|\./|\[masked|https?:|\S*\.(?:pem|key|json|env|txt|toml|ya?ml)$")
@@ -111,7 +116,14 @@ def _looks_secret(name: str, introduced: bool, value: str) -> bool:
 
 
 def _mask_if_random(found: re.Match[str]) -> str:
-    """Random text changes between letter cases and digits far more often than a name or a path does."""
     word = found[0]
+    if not any(len(part) >= 32 and _is_random(part) for part in (word, *word.split("."))):
+        return word
+    ending = _FILE_ENDING.search(word)
+    return MASK + (ending[0] if ending else "")
+
+
+def _is_random(word: str) -> bool:
+    """Random text changes between letter cases and digits far more often than a name or a path does."""
     mixed = word not in (word.lower(), word.upper()) and any(map(str.isdigit, word))
-    return MASK if mixed and len(_CHANGE.findall(word)) * 5 >= len(word) else word
+    return mixed and len(_CHANGE.findall(word)) * 5 >= len(word)

@@ -103,8 +103,28 @@ def test_masks_credentials(template, secret):
 
 
 @pytest.mark.parametrize(
+    "key",
+    [
+        "sk-xx-AAAA.BBBB",
+        "sk-xx-AAAAAAAAAAAAAAAA.BBBBBBBBBBBBBBBB",
+        "sk-proj-a1b2c3d4e5f6g7h8.tail.more_of-it==",
+        "sk-ws-H.AbCd12.efGH34ij",
+        "ghp_a1b2c3d4e5f6g7h8i9.j0k1",
+        "glpat-a1b2c3d4e5f6.01.g7h8i9",
+        "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln.aXY.dGFn",
+        "q7Rk2LmZ9xW4vB8nT1cY6hJ3pD5sF0gA.Xy12Ab.Zz9",
+        "MTA5Nzg2aB3xYz9Qw8Er7Ty6.Gh1JkL.q7Rk2LmZ9xW4vB8nT1cY6hJ3pD5",
+    ],
+)
+def test_masks_the_whole_of_a_key_with_dots(key):
+    assert mask(f"Never print {key}. It is ours.") == "Never print [masked]. It is ours."
+    assert [note.text for note in extract([("user", f"Never print {key}.")])] == ["Never print [masked]."]
+
+
+@pytest.mark.parametrize(
     "text",
     [
+        "Open sk-learn.ipynb, pk_orders.sql and com.acme.billing2.InvoiceServiceImpl.createInvoiceV2.",
         "Commit 9fceb02d0ae598e95dc970b74767f19372d61af8 and job 123e4567-e89b-12d3-a456-426614174000.",
         "The token is expired, the password is stored in Vault, and the key is /etc/ssl/site.key.",
         "Set max_tokens=4096 and TOKEN=$CI_TOKEN in src/main/java/com/acme/Billing2/InvoiceServiceImpl.java.",
