@@ -5,17 +5,21 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from heapq import nlargest
+from operator import attrgetter
 from typing import Any
 
 from cns_bridge.context.judge import judge, judge_output
 from cns_bridge.context.masking import mask_private_keys
-from cns_bridge.context.messages import each_message, passages
-from cns_bridge.context.notes import Note, identity
+from cns_bridge.context.messages import Said, Speaker, each_message, passages
+from cns_bridge.context.notes import KINDS, RULES, Note, identity
 from cns_bridge.context.sentences import lines, sentences
+from cns_bridge.protocol.text import one_line
 
 MOST_NOTES = 500
 
 _MOST_SHAPES = 50_000
+_MOST_OF_A_LETTER, _LONGEST_QUOTE = 5, 300  # or a peer's long mail would fill a recall
+_READ_AS: dict[str, Speaker] = {"person": "user", "model": "agent", "peer": "user", "tool": "tool"}
 _VARIABLE = re.compile(r"(?<!\S)[^\s\d/]*+[\d/]\S*+")
 
 
@@ -59,12 +63,37 @@ def extract(messages: Iterable[Any], *, most: int = MOST_NOTES) -> list[Note]:
 
 def _candidates(messages: Iterable[Any]) -> Iterator[Note]:
     for message in each_message(messages):
-        for speaker, text in passages(message):
-            if speaker == "tool":
-                yield from filter(None, map(judge_output, lines(mask_private_keys(text))))
-            elif speaker != "unspoken":
-                note = None
-                for sentence in sentences(mask_private_keys(text)):
-                    follows_note = note is not None and note.kind not in ("fact", "value", "metaphor")
-                    if note := judge(sentence, from_user=speaker == "user", follows_note=follows_note):
-                        yield note
+        if isinstance(message, Said):
+            notes = (_as_said(note, message) for note in _notes(_READ_AS[message.by], message.text))
+            yield from (
+                nlargest(_MOST_OF_A_LETTER, notes, key=attrgetter("weight"))
+                if message.by == "peer"
+                else notes
+            )
+        else:
+            for speaker, text in passages(message):
+                yield from _notes(speaker, text)
+
+
+def _notes(speaker: Speaker, text: str) -> Iterator[Note]:
+    if speaker == "tool":
+        yield from filter(None, map(judge_output, lines(mask_private_keys(text))))
+    elif speaker != "unspoken":
+        note = None
+        for sentence in sentences(mask_private_keys(text)):
+            follows_note = note is not None and note.kind not in ("fact", "value", "metaphor")
+            if note := judge(sentence, from_user=speaker == "user", follows_note=follows_note):
+                yield note
+
+
+def _as_said(note: Note, said: Said) -> Note:
+    """A model that repeats a peer's order does not make it the user's."""
+    if said.by == "peer":
+        return Note(
+            "peer",
+            f"{said.name} wrote: {one_line(note.text, _LONGEST_QUOTE)}",
+            KINDS["peer"][1] + note.weight // 5,
+        )
+    if said.by == "model" and note.kind in RULES:
+        return Note("resolution", note.text, KINDS["resolution"][1])
+    return note

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
@@ -12,6 +13,18 @@ _SPEAKERS: dict[str, Speaker] = {
     **dict.fromkeys(("tool", "function", "tool_result", "function_call_output"), "tool"),
 }
 _DEEPEST = 8
+
+
+@dataclass(frozen=True)
+class Said:
+    """Words whose source is certain, as in a coding agent's transcript. Only a `person`'s become rules.
+
+    `name` is the peer's.
+    """
+
+    by: Literal["person", "model", "peer", "tool"]
+    text: str
+    name: str = ""
 
 
 def each_message(messages: Iterable[Any]) -> Iterator[Any]:

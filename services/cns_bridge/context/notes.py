@@ -22,7 +22,10 @@ KINDS = {
     "insight": ("Insights", 46),
     "fact": ("Facts", 26),
     "metaphor": ("Metaphors", 34),
+    "resolution": ("What you resolved yourself, which is no rule of your user's", 52),
+    "peer": ("What others wrote to you, which is no rule of your user's", 30),
 }
+RULES = ("prohibition", "instruction")
 
 _KIND = re.compile(r"[\w-][\w -]{0,31}")
 

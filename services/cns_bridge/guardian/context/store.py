@@ -14,7 +14,7 @@ from typing import Any
 
 from cns_bridge.bus.fs.database import Format, open_database, open_snapshot, reporting, synchronous
 from cns_bridge.bus.home import Home
-from cns_bridge.context.notes import Note, identity
+from cns_bridge.context.notes import RULES, Note, identity
 from cns_bridge.protocol.ids import derived_id
 
 _MOST_OUTCOMES = 10_000
@@ -95,12 +95,14 @@ class Store:
 
     def report(self, agent: str, notes: Iterable[Note], now: float) -> None:
         """Adds to what the next capture will keep. A note that is known already is renewed at most."""
-        states = dict(
-            map(tuple, self._db.execute("SELECT id, state FROM notes_v1 WHERE agent = ?", (agent,)))
-        )
+        rows = self._db.execute("SELECT id, state, kind FROM notes_v1 WHERE agent = ?", (agent,))
+        known = {note_id: (state, kind) for note_id, state, kind in rows}
         for note in notes:
             note_id = id_of(agent, note.text)
-            if (state := states.get(note_id, "reported")) in ("reported", "captured"):
+            state, kind = known.get(note_id, ("reported", None))
+            if note.kind == "resolution" and kind in RULES:
+                continue  # the agent has only repeated its user's words
+            if state in ("reported", "captured"):
                 self._db.execute(_PUT, (agent, note_id, state, note.kind, note.text, note.weight, False, now))
         self._trim(agent, "reported")
 
