@@ -86,7 +86,10 @@ class Gemini:
 
     def whole(self, part):
         candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
-        return {"candidates": [candidate], "usageMetadata": {"totalTokenCount": 2}}
+        return {
+            "candidates": [candidate],
+            "usageMetadata": {"promptTokenCount": 50_000, "totalTokenCount": 50_002},
+        }
 
 
 class Chat:

@@ -17,6 +17,7 @@ from cns_bridge.context.extractor import extract
 from cns_bridge.context.tokens import estimate_messages
 from cns_bridge.contracts.bounce import salvage_header
 from cns_bridge.errors import PacketError
+from cns_bridge.integrations.coding import clients
 from cns_bridge.integrations.coding.transcript import messages
 from cns_bridge.protocol import loose
 from cns_bridge.protocol.limits import CEILINGS
@@ -127,7 +128,8 @@ def conversation(data):
 
 def transcript(data):
     """Any lines at all give messages that can be captured."""
-    notes = [note.to_dict() for note in extract(messages(data.splitlines()))]
+    said = [one for client in clients.NAMES for one in messages(data.splitlines(), client)]
+    notes = [note.to_dict() for note in extract(said)]
     Packet(Header("ann"), Body({"notes": notes})).to_bytes()
 
 

@@ -1,28 +1,42 @@
 """cns mcp, through the SDK's own client."""
 
 import asyncio
+import base64
 import json
 import signal
 import subprocess
+from contextlib import asynccontextmanager
 
 import pytest
 
+from cns_bridge.protocol.envelope import Attachment
 from tests.support import CNS, PATIENCE, until
 
 mcp = pytest.importorskip("mcp")
 
 
-def with_client(bus, steps, agent="coder"):
+@asynccontextmanager
+async def connected(bus, agent, *options, cwd=None):
+    arguments = ["mcp", *["--as", agent] * bool(agent), *options]
+    async with mcp.Client(
+        mcp.StdioServerParameters(command=CNS, args=arguments, env={**bus.env, "CNS_AGENT": ""}, cwd=cwd)
+    ) as client:
+
+        async def call(tool, failing=False, **arguments):
+            result = await client.call_tool(tool, arguments)
+            assert bool(result.is_error) == failing, result
+            (content,) = result.content
+            if content.type != "text":
+                return content
+            return content.text if failing else json.loads(content.text)
+
+        call.client = client
+        yield call
+
+
+def with_client(bus, steps, agent="coder", cwd=None):
     async def main():
-        env = {**bus.env, "CNS_AGENT": ""}
-        server = mcp.StdioServerParameters(command=CNS, args=["mcp", *["--as", agent] * bool(agent)], env=env)
-        async with mcp.Client(server) as client:
-
-            async def call(tool, failing=False, **arguments):
-                result = await client.call_tool(tool, arguments)
-                assert bool(result.is_error) == failing, result
-                return result.content[0].text if failing else json.loads(result.content[0].text)
-
+        async with connected(bus, agent, cwd=cwd) as call:
             await steps(call)
 
     asyncio.run(main())
@@ -64,12 +78,12 @@ def test_mail_is_paged_named_and_removed_once_handed_over(routing, tmp_path):
 
 def test_a_long_message_stays_until_its_last_page_is_read(routing):
     routing.record("coder")
-    text = "".join(f"{number:05}" for number in range(900))
+    text = "".join(f"{number:05}" for number in range(10_000))
     routing.connect("ann").send(message=text, destination_id="coder")
 
     async def first_page(call):
         (page,) = (await call("read_inbox", wait=PATIENCE))["mail"]
-        assert page["text"] == text[:2000]
+        assert page["text"] == text[:24_000]
         return page
 
     async def every_page(call):
@@ -120,6 +134,7 @@ def test_a_tool_cannot_confirm_an_action_for_a_person(routing):
     async def steps(call):
         for _ in ("waiting", "taken"):
             assert "only a person" in await call("reply", failing=True, id=request.id, message="yes")
+            assert "hold no task" in await call("finish_task", failing=True, id=request.id, result="yes")
             await call("read_inbox")
 
     with_client(routing, steps, "human")
@@ -131,3 +146,87 @@ def test_a_server_with_no_name_says_that_it_acts_as_human(routing):
         assert listed["you"] == "human" and "no name, so it acts as 'human'" in listed["warning"]
 
     with_client(routing, steps, agent=None)
+
+
+def test_what_clients_expect_of_the_tools(routing):
+    routing.record("coder")
+    long = "é" * 20_480
+    routing.connect("ann").send_many(["short", long, long], destination_id="coder")
+    until(lambda: len(files(routing)) == 3)
+
+    async def steps(call):
+        tools = {tool.name: tool for tool in (await call.client.list_tools()).tools}
+        for tool in tools.values():
+            assert None not in tool.annotations.model_dump().values() and tool.description
+            arguments = tool.input_schema["properties"]
+            assert all(arguments[name]["default"] <= 55 for name in arguments.keys() & {"wait", "timeout"})
+        assert {name for name, tool in tools.items() if tool.annotations.read_only_hint} == {
+            *("list_agents", "list_topics", "last_value", "read_attachment", "trace", "recall")
+        }
+        first, second = await call("read_inbox"), await call("read_inbox")
+        assert ([one["text"] for one in first["mail"]], first["more"]) == (["short", long], True)
+        assert ([one["text"] for one in second["mail"]], second["more"]) == ([long], False)
+
+    with_client(routing, steps)
+    assert files(routing) == []
+
+
+def test_topics_and_threads(bus):
+    bus.configure('[topics."boat.**"]\npublishers = ["ann"]')
+    ann = bus.start("transport").connect("ann")
+
+    async def steps(call):
+        await call("subscribe", pattern="build.*")
+        ann.subscribe("review.done")
+        ann.publish("build.done", "green", retain=True)
+        (news,) = (await call("read_inbox", wait=PATIENCE))["mail"]
+        assert (news["topic"], news["text"]) == ("build.done", "green")
+        assert (await call("last_value", topic="build.done"))["value"]["text"] == "green"
+        assert (await call("last_value", topic="build.none"))["value"] is None
+        listed = await call("list_topics", pattern="build.**")
+        assert ([one["topic"] for one in listed["topics"]], listed["subscriptions"]) == (
+            ["build.done"],
+            ["build.*"],
+        )
+        assert await call("unsubscribe", pattern="build.*") == {"existed": True}
+        assert "may not publish" in await call("publish", failing=True, topic="boat.depth", message="3")
+        await call("publish", topic="review.done", message="fine")
+        assert ann.receive(PATIENCE).topic == "review.done"
+
+        ann.tell("coder", "elsewhere")
+        ann.tell("coder", "about it", thread="parser")
+        (mail,) = (await call("read_inbox", thread="parser", wait=PATIENCE))["mail"]
+        assert (mail["text"], mail["thread"]) == ("about it", "parser")
+        await call("reply", id=mail["id"], message="yes")
+        await call("send", to="ann", message="and", thread="lexer")
+        assert [ann.receive(PATIENCE).thread for _ in "12"] == ["parser", "lexer"]
+        assert [one["text"] for one in (await call("read_inbox"))["mail"]] == ["elsewhere"]
+
+    with_client(bus, steps)
+    assert files(bus) == []
+
+
+def test_attachments_come_as_files_and_leave_only_from_the_project(routing, tmp_path):
+    routing.record("coder")
+    ann, key = routing.connect("ann"), routing.home.registry.key("human").path
+    given = {"../../a.txt": "é".encode(), "b.png": b"\x89PNG", "c.bin": b"\xff"}
+    ann.tell("coder", "look", attachments=[Attachment(*one) for one in given.items()])
+    (tmp_path / "fix.diff").write_text("+1")
+    (tmp_path / ".env").write_text("KEY=1")
+    (tmp_path / "link").symlink_to(key)
+
+    async def steps(call):
+        (mail,) = (await call("read_inbox", wait=PATIENCE))["mail"]
+        text, image, other = (one["path"] for one in mail["attachments"])
+        assert text.startswith(f"{routing.path}/state/attachments/coder/")
+        assert (await call("read_attachment", path=text))["text"] == "é"
+        assert base64.b64decode((await call("read_attachment", path=image)).data) == given["b.png"]
+        assert "neither an image nor" in await call("read_attachment", failing=True, path=other)
+        assert "not the path of an attachment" in await call("read_attachment", failing=True, path=str(key))
+        refusals = dict.fromkeys((str(key), "link", ".."), "not a file of the project")
+        for path, reason in {**refusals, ".env": "is hidden", "missing": "there is no file"}.items():
+            assert reason in await call("send", failing=True, to="ann", message="", attach=[path])
+        await call("reply", id=mail["id"], message="here", attach=["fix.diff"])
+        assert [(one.name, one.content) for one in ann.receive(PATIENCE).attachments] == [("fix.diff", b"+1")]
+
+    with_client(routing, steps, cwd=tmp_path)

@@ -27,6 +27,11 @@ class Claim:
         self.kept = self._ended = False
 
     @property
+    def name(self) -> str:
+        """Of its file in the inbox."""
+        return self._name
+
+    @property
     def first_seen(self) -> float | None:
         """When its age began, by the wall clock as it is set now. None if it waited through an outage.
 

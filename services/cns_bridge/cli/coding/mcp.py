@@ -14,7 +14,8 @@ from cns_bridge.integrations.coding import clients
 @click.option(
     "--client", type=click.Choice(clients.NAMES), help="For 'cns setup': use the name that this instance has."
 )
-def mcp(session: Session, client: str | None) -> None:
+@click.option("--pool", metavar="NAME", help="Join this pool, which is made if it is new.")
+def mcp(session: Session, client: str | None, pool: str | None) -> None:
     """Serve the bus to an MCP client, on standard input and output.
 
     The client acts as the agent named by --as, which is added if it is new. With no name it acts as you,
@@ -32,6 +33,8 @@ def mcp(session: Session, client: str | None) -> None:
 
     from cns_bridge.integrations.mcp.tools import Tools
 
+    if pool is not None:
+        connect(session.identity, session.location, pool=pool)
     tools = Tools(connect(session.identity, session.location), client, is_named=session.is_named)
     if tools.identity.warning:
         session.note(f"Warning: {tools.identity.warning}")

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from cns_bridge import _extras
+from cns_bridge.bus.pools.membership import pools_of
 from cns_bridge.cli.session import Session, command
 from cns_bridge.integrations.coding import clients
 from cns_bridge.protocol.names import HUMAN
@@ -21,8 +22,11 @@ from cns_bridge.protocol.names import HUMAN
     help="The project's folder. [default: .]",
 )
 @click.option("--does", metavar="TEXT", help="What this agent is for. It is told, and others can see it.")
+@click.option("--pool", metavar="NAME", help="Also share the tasks of this pool, which is made if it is new.")
 @click.option("--remove", is_flag=True, help="Undo the set-up. The agent and its mail stay.")
-def setup(session: Session, client: str, project: Path, does: str | None, remove: bool) -> None:
+def setup(
+    session: Session, client: str, project: Path, does: str | None, pool: str | None, remove: bool
+) -> None:
     """Connect a coding agent: tools, hooks and permissions.
 
     Safe to repeat. The agent is named by --as, or else after the client, and is added if it is new.
@@ -44,10 +48,11 @@ def setup(session: Session, client: str, project: Path, does: str | None, remove
         _extras.require("mcp", "cns setup")  # now, since a client would not wait for it to be installed
         is_named = session.is_named_here or (session.is_named and session.identity != HUMAN)
         outcome = projects.install(
-            session.location, chosen, project, session.identity if is_named else None, does
+            session.location, chosen, project, session.identity if is_named else None, does, pool
         )
-        heading = f"{chosen.title} in {project} is the agent {outcome.name}, from its next start."
-    lines = [heading if outcome.changes or remove else f"{heading} Nothing had to be changed."]
+        in_pool = f", in the pool {pool.lower()}" if pool else ""
+        heading = f"{chosen.title} in {project} is the agent {outcome.name}{in_pool}, from its next start."
+    lines = [heading if outcome.changes or remove or pool else f"{heading} Nothing had to be changed."]
     for change in outcome.changes:
         lines.append(f"\n{change.file}{'' if change.content else ' (deleted)'}")
         lines += [f"  {edit.verb} {_shown(edit.place, edit.value)}" for edit in change.edits]
@@ -58,6 +63,7 @@ def setup(session: Session, client: str, project: Path, does: str | None, remove
         "client": client,
         "project": str(project),
         "agent": outcome.name,
+        "pools": pools_of(session.location.path, outcome.name),
         "changes": [{"file": str(one.file), "edits": [*map(asdict, one.edits)]} for one in outcome.changes],
         "to_do": outcome.to_do,
         "warnings": outcome.warnings,

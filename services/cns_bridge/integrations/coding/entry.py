@@ -8,16 +8,19 @@ import json
 import os
 import sys
 
+from cns_bridge.bus.pools.membership import pools_of
 from cns_bridge.bus.presence import instances, processes
 from cns_bridge.integrations.coding import clients
 from cns_bridge.integrations.coding.announced import has_new_mail
 from cns_bridge.integrations.coding.clients.base import (
+    COMPACT,
     DELEGATE,
     END,
     HALT,
     PROMPT,
     STOP,
     TOOL,
+    WAKE_PROMPT,
     Hook,
 )
 from cns_bridge.integrations.coding.log import warn
@@ -51,8 +54,14 @@ def _handle(hook: Hook, wait: float) -> int:
         return 0
     if hook.client.is_from_subagent(hook) or hook.moment == DELEGATE:
         return 0
+    if hook.moment == COMPACT and not hook.client.should_capture(hook):
+        return 0
     if not wait and hook.moment in (PROMPT, TOOL, STOP, HALT):
         news = has_new_mail(hook.home, hook.name) and hook.moment != HALT
+        if hook.moment in (PROMPT, TOOL):
+            news = news or hook.client.has_forgotten(hook)
+        if hook.moment == STOP or hook.text("prompt") == WAKE_PROMPT:
+            news = news or bool(pools_of(hook.home, hook.name))
         if hook.moment == PROMPT:
             hook.set_turn(instances.TYPED if hook.client.is_typed(hook.text("prompt")) else instances.WOKEN)
         elif hook.moment != TOOL and not news:

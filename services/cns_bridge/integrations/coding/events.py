@@ -1,25 +1,29 @@
 """What a hook does at each moment of a conversation, once `entry` has found that there is something to do."""
 
 import json
-import os
 import shlex
 import sys
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 
 from cns_bridge.bus.fs.locks import is_locked, lock_file
 from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.home import Home
+from cns_bridge.bus.pools.membership import pools_of
 from cns_bridge.bus.presence import instances, processes
 from cns_bridge.client.connection import BusAgent
+from cns_bridge.client.pool import PoolAgent
 from cns_bridge.errors import CnsError
-from cns_bridge.integrations.coding import names, notices, transcript
+from cns_bridge.integrations.coding import names, notices, offers
 from cns_bridge.integrations.coding.announced import has_new_mail
 from cns_bridge.integrations.coding.asking import HookAgent
 from cns_bridge.integrations.coding.clients.base import COMPACT, END, START, STOP, WAKE_PROMPT, Caller, Hook
+from cns_bridge.integrations.coding.offers import Offer
+from cns_bridge.integrations.coding.wakes import Allowance
 
 MAX_CONTEXT = 10_000
-_RECALL_TOKENS, _RECALL_WITHIN = 1200, 5.0
+_RECALL_TOKENS, _RECALL_WITHIN = 1200, 15.0  # the wait is for a guardian that runs, but is busy
 
 
 def program() -> list[str]:
@@ -33,8 +37,9 @@ def handle(hook: Hook, wait: float) -> int:
     if wait:
         return _wait_for_mail(hook, agent, wait)
     if hook.moment == COMPACT:
-        with open(os.path.expanduser(hook.caller.transcript), "rb") as lines:
-            agent.capture_context(transcript.messages(lines), wait=False)
+        from cns_bridge.integrations.coding.captures import capture  # the extractor is slow to load
+
+        capture(hook, agent)
     elif hook.moment == START:
         _introduce(hook, agent)
     elif hook.moment == END:
@@ -52,31 +57,54 @@ def _introduce(hook: Hook, agent: BusAgent) -> None:
     if source != "compact":
         hook.set_turn(instances.IDLE)
     memory, is_new = _memory(agent), source in ("startup", "clear")
-    with notices.pending(agent, new=not hook.client.wakes_at_start(hook), old=is_new) as notice:
-        mail = [notice.text(_advice(hook, agent))] if notice else []
-        _add_context(hook, "\n\n".join([_identity(hook, agent), *mail, memory]))
+    is_left_to_waiter = hook.client.wakes_at_start(hook)
+    offers.forget(agent.home, hook.name)
+    with (
+        notices.pending(agent, new=not is_left_to_waiter, old=is_new) as notice,
+        _offer(hook, agent, wanted=source == "compact" or not is_left_to_waiter) as offer,
+    ):
+        news = [_text(hook, agent, notice, offer)] * bool(notice or offer)
+        _add_context(hook, "\n\n".join([_identity(hook, agent), *news, memory]))
         notice.given()
+        offer.given()
 
 
 def _announce(hook: Hook, agent: BusAgent) -> None:
     is_wake = hook.text("prompt") == WAKE_PROMPT  # which its waiter has counted
-    with notices.pending(agent, wakes=hook.turn == instances.WOKEN and not is_wake) as notice:
-        if notice:
-            _add_context(hook, notice.text(_advice(hook, agent)))
+    again = [_identity(hook, agent), _memory(agent)] if hook.client.has_forgotten(hook) else []
+    with (
+        notices.pending(agent, wakes=hook.turn == instances.WOKEN and not is_wake) as notice,
+        _offer(hook, agent, wanted=is_wake) as offer,  # an agent that is at work is left to it
+    ):
+        if notice or offer or again:
+            _add_context(hook, "\n\n".join(filter(None, [_text(hook, agent, notice, offer), *again])))
+            hook.client.has_recalled(hook)
             notice.given()
+            offer.given()
 
 
 def _continue_turn(hook: Hook, agent: BusAgent) -> None:
-    if not hook.payload.get("stop_hook_active"):
-        with notices.pending(agent, wakes=True) as notice:
-            if notice:
-                print(
-                    json.dumps({"decision": "block", "reason": notice.text(_advice(hook, agent))}), flush=True
-                )
-                notice.given()
-                hook.set_turn(instances.WOKEN)
-                return
-    hook.set_turn(instances.IDLE)
+    """Mail continues a turn once. A task does so each time, since not every member can be woken for the next."""
+    with (
+        notices.pending(agent, wakes=True, new=not hook.payload.get("stop_hook_active")) as notice,
+        _offer(hook, agent, wakes=not notice) as offer,
+    ):
+        if notice or offer:
+            print(json.dumps({"decision": "block", "reason": _text(hook, agent, notice, offer)}), flush=True)
+            notice.given()
+            offer.given()
+    hook.set_turn(instances.WOKEN if notice or offer else instances.IDLE)
+
+
+@contextmanager
+def _offer(hook: Hook, agent: BusAgent, *, wanted: bool = True, wakes: bool = False) -> Iterator[Offer]:
+    """Use it within `notices.pending`, whose lock covers the count of wakes."""
+    with offers.due(agent.home, hook.name) if wanted and hook.is_set_up else nullcontext(Offer()) as offer:
+        yield Offer() if offer and wakes and not Allowance(agent).spend() else offer
+
+
+def _text(hook: Hook, agent: BusAgent, notice: notices.Notice, offer: Offer) -> str:
+    return "\n\n".join(filter(None, [notice.text(_advice(hook, agent)) if notice else "", offer.text]))
 
 
 def _wait_for_mail(hook: Hook, agent: BusAgent, seconds: float) -> int:
@@ -92,15 +120,24 @@ def _wait_for_mail(hook: Hook, agent: BusAgent, seconds: float) -> int:
         pause = 1.0 if watcher.add(str(agent.transport.inbox_path), None) else 0.08
         agent.reader.announce()
         seemed_idle = False
+        pools: dict[str, PoolAgent] = {}
         while _is_still_wanted(hook) and (remaining := deadline - time.monotonic()) > 0:
+            for pool in set(pools_of(hook.home, hook.name) if hook.is_set_up else ()) - pools.keys():
+                pools[pool] = stack.enter_context(PoolAgent(agent.home, pool, hook.name))  # now it is online
+                watcher.add(str(pools[pool].transport.inbox_path), None)
             is_idle, has_mail = client.is_idle(hook), has_new_mail(hook.home, hook.name)
-            if is_idle and has_mail:
-                with notices.pending(agent, wakes=True) as notice:
-                    if notice and client.wake_holds_notice:
-                        code = client.wake(hook, notice.text(_advice(hook, agent)))
+            if is_idle and (has_mail or (pools and offers.is_due(agent.home, hook.name))):
+                with (
+                    notices.pending(agent, wakes=True) as notice,
+                    _offer(hook, agent, wakes=not notice) as offer,
+                ):
+                    if (notice or offer) and client.wake_holds_notice:
+                        code = client.wake(hook, _text(hook, agent, notice, offer))
                         notice.given()
+                        offer.given()
                         return code
-                if notice:
+                    offer.promised()
+                if notice or offer:
                     return client.wake(hook, WAKE_PROMPT)
             if is_idle and seemed_idle and hook.turn != instances.IDLE:
                 hook.set_turn(instances.IDLE)  # the turn ended with no hook
@@ -139,6 +176,10 @@ def _identity(hook: Hook, agent: BusAgent) -> str:
     if hook.is_set_up:
         role = instances.read(hook.home, hook.name).role
         lines += [f"Your user describes your part so: {role}"] * bool(role)
+        if pools := pools_of(hook.home, hook.name):
+            lines.append(
+                f"You share the tasks of {', '.join(pools)} with other agents; `take_task` gives one."
+            )
         lines.append("Use the cns tools for mail and memory, and `describe` to say what you are working on.")
     lines.append(
         f"In a shell, run `{_command(agent)}` followed by `inbox`, `recv`, `reply ID TEXT`, `send TO TEXT`, "

@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.home import Home
+from cns_bridge.bus.pools import managing
+from cns_bridge.bus.pools.membership import pools_of
 from cns_bridge.bus.presence import instances
 from cns_bridge.bus.presence.instances import Instance
 from cns_bridge.errors import AgentNameError, CnsError
@@ -64,6 +66,8 @@ def take(home: Home, base: str, client: Client, caller: Caller) -> str:
         chosen.process, chosen.client, chosen.folder = caller.process, client.name, os.getcwd()
         chosen.role = first.role
         _save(home, chosen)
+    for pool in set(pools_of(home.path, base)).difference(pools_of(home.path, chosen.name)):
+        managing.join(home, pool, chosen.name)
     return chosen.name
 
 
@@ -73,6 +77,13 @@ def of_server(home: Home, base: str, client: Client, caller: Caller) -> str:
     if held is None and not client.hosts_many(caller.process):
         held = instances.held_by(home.path, caller.process, "")
     return held.name if held else take(home, base, client, caller)
+
+
+def leave_pools(home: Home, base: str) -> None:
+    numbered = [one.name for one in instances.every(home.path) if _is_numbered(home, one, base)]
+    for name in (base, *numbered):
+        for pool in pools_of(home.path, name):
+            managing.leave(home, pool, name)
 
 
 def release(home: Home, name: str, caller: Caller) -> None:

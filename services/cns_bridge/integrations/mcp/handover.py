@@ -7,7 +7,9 @@ result that is never written, because its call was cancelled, goes back to the i
 import asyncio
 import io
 import sys
+from collections.abc import Callable
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import anyio
@@ -23,22 +25,28 @@ _UNWRITTEN_AFTER = 30.0
 
 class Handover:
     def __init__(self) -> None:
-        self._pending: dict[str, list[Claim]] = {}
+        self._pending: dict[str, tuple[Callable[[], None], Callable[[], None]]] = {}
 
     def receipt_for(self, claims: list[Claim]) -> str:
+        def end(how: Callable[[Claim], None]) -> None:
+            for claim in claims:
+                how(claim)
+
+        return self.receipt(written=partial(end, Claim.finish), unwritten=partial(end, Claim.release))
+
+    def receipt(self, *, written: Callable[[], None] = lambda: None, unwritten: Callable[[], None]) -> str:
         receipt = new_id()
-        self._pending[receipt] = claims
+        self._pending[receipt] = written, unwritten
         asyncio.get_running_loop().call_later(_UNWRITTEN_AFTER, self._give_back, receipt)
         return receipt
 
     def written(self, text: str) -> None:
         for receipt in [receipt for receipt in self._pending if receipt in text]:
-            for claim in self._pending.pop(receipt):
-                claim.finish()
+            self._pending.pop(receipt)[0]()
 
     def _give_back(self, receipt: str) -> None:
-        for claim in self._pending.pop(receipt, []):
-            claim.release()
+        if receipt in self._pending:
+            self._pending.pop(receipt)[1]()
 
 
 class _Output(anyio.AsyncFile[str]):

@@ -1,6 +1,8 @@
 """Whom the server acts as. Under `cns setup` that is asked at each call: the server starts before the hooks."""
 
-from cns_bridge.bus.presence import processes
+from pathlib import Path
+
+from cns_bridge.bus.presence import instances, processes
 from cns_bridge.client.aio.agent import AsyncAgent
 from cns_bridge.client.connection import BusAgent, connect
 from cns_bridge.integrations.coding import clients, names
@@ -25,6 +27,13 @@ class Identity:
         if self._client:
             return "You are an agent on a bus shared with other agents. `list_agents` gives your name."
         return f"You are the agent {self._base!r} on a bus shared with other agents. {self.warning}".strip()
+
+    @property
+    def folder(self) -> Path:
+        """The project. Some clients start their servers elsewhere, but not their hooks."""
+        return Path(
+            (self._client and instances.read(self.home.path, self.agent.agent_id).folder) or Path.cwd()
+        )
 
     def begin(self) -> None:
         if not self._client:

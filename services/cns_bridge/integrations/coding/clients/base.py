@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 START, PROMPT, TOOL, STOP, HALT = "start", "prompt", "tool", "stop", "halt"
 COMPACT, DELEGATE, END = "compact", "delegate", "end"
 
-NOTICE_HEADING = "New mail for "
+NOTICE_HEADING, TASK_HEADING = "New mail for ", "[cns] A task for "
 # Where a wake counts as the user's own words, it holds none of the sender's. The prompt's hook adds those.
 WAKE_PROMPT = "[cns] You have new mail."
 WAKE_CODE = 2
@@ -87,7 +87,24 @@ class Client:
         return {"hookSpecificOutput": {"hookEventName": hook.event, "additionalContext": text}}
 
     def is_typed(self, prompt: str) -> bool:
-        return not prompt.startswith((WAKE_PROMPT, NOTICE_HEADING))
+        return not prompt.startswith((WAKE_PROMPT, NOTICE_HEADING, TASK_HEADING))
+
+    def compacts(self, hook: Hook) -> bool:
+        """Whether a compaction is sure to follow this COMPACT event."""
+        return True
+
+    def should_capture(self, hook: Hook) -> bool:
+        return True
+
+    def has_captured(self, hook: Hook) -> None:
+        pass
+
+    def has_forgotten(self, hook: Hook) -> bool:
+        """Whether it has compacted, with no START event to give its memory back."""
+        return False
+
+    def has_recalled(self, hook: Hook) -> None:
+        pass
 
     def can_wake(self) -> bool:
         return True

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from cns_bridge.integrations.coding.setup.plan import Plan
 
 _ROOTS = "sandbox_workspace_write", "writable_roots"
+# Codex would cut the middle out of a page, at 10 KB with some models.
+_PAGED_TOOLS = "read_inbox", "read_more", "read_attachment", "ask", "take_task", "last_value"
+_PAGE_TOKENS = 25_000
 _TAIL_BYTES = 1 << 16
 
 
@@ -40,6 +43,7 @@ class Codex(base.Client):
             "required": True,  # or the first request may go without the tools
             "startup_timeout_sec": 120,
             "tool_timeout_sec": plan.call_seconds,
+            "tools": {tool: {"output_token_limit": _PAGE_TOKENS} for tool in _PAGED_TOOLS},
         }
         settings = Toml(
             plan.project / ".codex/config.toml",

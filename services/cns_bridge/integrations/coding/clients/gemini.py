@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from cns_bridge.integrations.coding.setup.parts import Part
     from cns_bridge.integrations.coding.setup.plan import Plan
 
+AFTER_A_SUMMARY = "Got it. Thanks for the additional context!"  # which it puts in the model's mouth
 _SUBAGENT_TOOL = "invoke_agent"
+_LEAST_GROWTH = 16_000  # bytes
 
 
 class Gemini(base.Client):
@@ -23,6 +25,7 @@ class Gemini(base.Client):
         "BeforeTool": base.DELEGATE,
         "AfterTool": base.TOOL,
         "AfterAgent": base.STOP,
+        "PreCompress": base.COMPACT,
     }
 
     def parts(self, plan: Plan) -> list[Part]:
@@ -41,6 +44,32 @@ class Gemini(base.Client):
     def can_wake(self) -> bool:
         return False
 
+    def compacts(self, hook: base.Hook) -> bool:
+        """PreCompress comes before every request to the model, whether or not anything is compressed."""
+        return hook.text("trigger") == "manual"
+
+    def should_capture(self, hook: base.Hook) -> bool:
+        """So it is done whenever the transcript has grown by a quarter. A compression keeps the last 30 %."""
+        before, size = _marked(hook, "captured"), _size(hook)
+        return self.compacts(hook) or size > (0 if before is None else before * 1.25 + _LEAST_GROWTH)
+
+    def has_captured(self, hook: base.Hook) -> None:
+        _mark(hook, "captured", _size(hook))
+
+    def has_forgotten(self, hook: base.Hook) -> bool:
+        """No event follows a compression, but the transcript shows it. Only what is new there is read."""
+        before, size = _marked(hook, "recalled"), _size(hook)
+        if before is not None and before < size:
+            with open(hook.caller.transcript, "rb") as file:
+                file.seek(before)
+                if f':"{AFTER_A_SUMMARY}"'.encode() in file.read():
+                    return True
+        _mark(hook, "recalled", size)
+        return False
+
+    def has_recalled(self, hook: base.Hook) -> None:
+        _mark(hook, "recalled", _size(hook))
+
     def with_context(self, hook: base.Hook, text: str) -> dict[str, object]:
         """Of a tool that failed, the model is shown the error alone. A refusal's reason takes its place."""
         match hook.payload.get("tool_response"):
@@ -50,7 +79,9 @@ class Gemini(base.Client):
 
     def is_from_subagent(self, hook: base.Hook) -> bool:
         """Counts the subagents under way: a file gains "+" when one starts, and "-" when it ends."""
-        path = f"{hook.home}/state/instances/{hook.name}.subagents"
+        path = _state(hook, "subagents")
+        if hook.moment == base.COMPACT:  # a subagent's requests fire it too, with the parent's transcript
+            return False
         if hook.moment not in (base.DELEGATE, base.TOOL):
             with suppress(FileNotFoundError):  # one that was refused or cancelled never ends
                 os.unlink(path)
@@ -61,6 +92,27 @@ class Gemini(base.Client):
             file.seek(0)
             marks = file.read()
         return marks.count("+") > marks.count("-")
+
+
+def _state(hook: base.Hook, kind: str) -> str:
+    return f"{hook.home}/state/instances/{hook.name}.{kind}"
+
+
+def _size(hook: base.Hook) -> int:
+    return os.path.getsize(hook.caller.transcript) if os.path.isfile(hook.caller.transcript) else 0
+
+
+def _mark(hook: base.Hook, kind: str, size: int) -> None:
+    with open(_state(hook, kind), "w") as file:
+        file.write(f"{size} {hook.caller.transcript}")
+
+
+def _marked(hook: base.Hook, kind: str) -> int | None:
+    """The size that this transcript had when it was last marked so."""
+    with suppress(FileNotFoundError, ValueError), open(_state(hook, kind)) as file:
+        size, path = file.read().split(" ", 1)
+        return int(size) if path == hook.caller.transcript else None
+    return None
 
 
 CLIENT = Gemini()

@@ -119,9 +119,12 @@ export const CnsBridge = async ({ client, directory }) => {
       else if (text) output.output += `\n\n${text}`
     }),
 
-    "experimental.session.compacting": async () => {
+    "experimental.session.compacting": safely(async ({ sessionID }) => {
       compacting = true
-    },
+      if (subagents.has(sessionID)) return
+      const messages = (await client.session.messages({ path: { id: sessionID } })).data
+      await hook("PreCompact", { session_id: sessionID, messages })
+    }),
 
     // A tool that fails fires no handler, and what is added here is not stored, so it is added every time.
     "experimental.chat.messages.transform": safely(async (_, { messages }) => {

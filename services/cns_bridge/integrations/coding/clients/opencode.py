@@ -19,6 +19,7 @@ class OpenCode(base.Client):
         "SessionStart": base.START,
         "UserPromptSubmit": base.PROMPT,
         "PostToolUse": base.TOOL,
+        "PreCompact": base.COMPACT,
         "Idle": base.HALT,
     }
 

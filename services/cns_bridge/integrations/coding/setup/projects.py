@@ -37,7 +37,14 @@ def recorded(home: Home) -> list[Plan]:
         raise HomeError(f"{file} cannot be read ({error}); delete it, and repeat each 'cns setup'") from None
 
 
-def install(home: Home, client: Client, project: Path, name: str | None, role: str | None = None) -> Outcome:
+def install(
+    home: Home,
+    client: Client,
+    project: Path,
+    name: str | None,
+    role: str | None = None,
+    pool: str | None = None,
+) -> Outcome:
     """`name` defaults to the one that it has there already, or else to the client's own."""
     earlier = _earlier(home, client, project)
     name = legal_name(name or (earlier.name if earlier else client.name))
@@ -47,6 +54,8 @@ def install(home: Home, client: Client, project: Path, name: str | None, role: s
         )
     if base := names.numbered_after(home, name):
         raise CnsError(f"{name!r} is the name of a further instance of {base!r}; choose another")
+    if home.exists and home.registry.reservations().is_pool(name):
+        raise CnsError(f"{name!r} is a pool; give the coding agent a name of its own, and --pool {name}")
     plan = Plan(client.name, project, home, name)
     if earlier and earlier.name != name and earlier.is_adopted:  # its folders are known by that name alone
         raise CnsError(
@@ -54,7 +63,7 @@ def install(home: Home, client: Client, project: Path, name: str | None, role: s
         )
     parts = client.parts(plan)
     changes = [*changes_for(parts), *exclusions(plan, parts)]
-    connect(name, home)
+    connect(name, home, pool=pool)
     make_folder(own_folder(home, name))
     names.enrol(home, name, client, str(project), role)
     with _record(home, client, project) as plans:
@@ -67,7 +76,7 @@ def install(home: Home, client: Client, project: Path, name: str | None, role: s
 
 
 def remove(home: Home, client: Client, project: Path) -> Outcome:
-    """The agent and its mail stay."""
+    """The agent and its mail stay. With its last set-up gone, it leaves its pools."""
     plan = _earlier(home, client, project) or Plan(client.name, project, home, client.name)
     others = [one for one in recorded(home) if one.client == client.name and one.project != project]
     # Worktrees share a part of the person's own file, which then passes to one that remains.
@@ -79,8 +88,10 @@ def remove(home: Home, client: Client, project: Path) -> Outcome:
     for change in changes:
         change.write()
     if home.exists:
-        with _record(home, client, project):
-            pass
+        was_set_up = _earlier(home, client, project)
+        with _record(home, client, project) as plans:
+            if was_set_up and plan.name not in [one.name for one in plans]:
+                names.leave_pools(home, plan.name)
     return Outcome(plan.name, changes)
 
 
