@@ -50,7 +50,18 @@ def test_a_question_appears_by_itself_and_is_answered_by_keyboard_while_more_arr
     assert asker.receive(PATIENCE).text == "number twelve"
     page.get_by_role("button", name="Yes, run it").click()
     assert "the anchor is down" in str(helm.receive(PATIENCE).to_dict())
+    page.locator("#reviews article", has_text="number twelve").get_by_role("button", name="Reject").click()
     expect(page.locator("#count")).to_have_text(str(waiting or ""))
+
+
+def test_a_hidden_tab_keeps_count(page, console):
+    waiting = int(page.inner_text("#count") or 0)
+    with page.expect_response(lambda response: response.url.endswith("/events?")):
+        page.evaluate("Object.defineProperty(document, 'hidden', {value: true})")
+        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    console.bus.newcomer("asker").tell("human", "are you there?")
+    expect(page).to_have_title(f"({waiting + 1}) Needs you · CNS Bridge")
+    expect(page.locator("#lost")).to_be_hidden()
 
 
 def test_traffic_is_live_pauses_is_searched_and_opens_to_a_story(page, console):
