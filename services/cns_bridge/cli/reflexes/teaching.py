@@ -30,7 +30,8 @@ Row = tuple[str, Lesson | Entry]  # with the words that say where it stands
 def send(session: Session, lessons: Sequence[Lesson | Entry]) -> tuple[dict[str, int], str]:
     """The counts of what was taught, and the same in words."""
     counts = Counter(added=0, known=0, moved=0)
-    for number in track(range(len(lessons)), "Teaching", len(lessons)):
+    numbers = range(len(lessons))
+    for number in track(numbers, "Teaching", len(lessons)) if len(lessons) > _CHUNK else numbers:
         if number % _CHUNK == 0:
             chunk = [lesson.to_dict() for lesson in lessons[number : number + _CHUNK]]
             try:

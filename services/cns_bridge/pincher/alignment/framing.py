@@ -97,7 +97,7 @@ def unframed(items: Sequence[Item]) -> tuple[list[Item], set[str]]:
     words, tags = [item.word for item in items], set[str]()
     at = _opening(items, words, tags)
     words = words[: _closing(items, words, at, tags)]
-    core = []
+    core: list[Item] = []
     while at < len(words):
         length, meaning = (
             phrase_at(grammar.REWORDINGS, words, at) if words[at] in grammar.REWORDINGS else (0, "")

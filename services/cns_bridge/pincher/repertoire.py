@@ -1,0 +1,243 @@
+"""A set of reflexes that can be taught and matched: a store, and a matcher kept in step with it.
+
+A change is written to the store first, so the matcher never knows what a restart would forget.
+"""
+
+import logging
+import os
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Literal, Self, TypeVar
+
+from cns_bridge.pincher.embedders import Embedder, load_embedder
+from cns_bridge.pincher.lessons import Syllabus, stage
+from cns_bridge.pincher.matcher import Match, Matcher, novel, phrase_key
+from cns_bridge.pincher.records import (
+    Entry,
+    Lesson,
+    Reflex,
+    ReflexError,
+    Taught,
+    checked,
+)
+from cns_bridge.pincher.store import Store
+from cns_bridge.pincher.templates.syntax import escaped, filled, named_in, parse
+from cns_bridge.pincher.templates.values import spoken_key
+from cns_bridge.protocol.names import did_you_mean
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+Steps = Generator[None, None, Result]
+
+_CACHED_AT_ONCE = 500
+
+
+def finished(steps: Steps[Result]) -> Result:
+    while True:
+        try:
+            next(steps)
+        except StopIteration as end:
+            result: Result = end.value
+            return result
+
+
+class Repertoire:
+    """`embedder` is "hashed", "minilm", or one from `load_embedder`. With no `path` it lies in memory."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | Store | None = None,
+        *,
+        embedder: Embedder | Literal["minilm", "hashed"] = "hashed",
+        max_examples: int = 200_000,
+        max_reviews: int = 1000,
+    ) -> None:
+        self.store = path if isinstance(path, Store) else Store(None if path is None else Path(path))
+        self._max_examples, self._max_reviews = max_examples, max_reviews
+        try:
+            self.embedder = load_embedder(embedder) if isinstance(embedder, str) else embedder
+            self._matcher = Matcher(self.embedder)
+            self._known = {reflex.name: reflex for reflex in self.store.reflexes()}
+            self._load()
+        except BaseException:
+            self.store.close()
+            raise
+
+    def teach(self, name: str, *examples: str, action: str | None = None, reply: str | None = None) -> Taught:
+        """Adds examples to a reflex, which is made if it is new. A phrase belongs to the last that got it."""
+        return self.learn(Lesson(name, text, action, reply) for text in examples)
+
+    def teach_not(self, name: str, *texts: str) -> Taught:
+        """Adds counter-examples: neither they nor what is nearer to them fires the reflex."""
+        return self.learn(Lesson(name, text, counter=True) for text in texts)
+
+    def slot(self, name: str, *values: str) -> Taught:
+        """Adds to a list, which is made if it is new. "SPOKEN=VALUE" is another way to say a value."""
+        return self.learn(Entry.parse(name, value) for value in values or [""])
+
+    def learn(self, lessons: Iterable[Lesson | Entry]) -> Taught:
+        """Teaches all the lessons, or raises ReflexError and teaches none."""
+        return finished(self.learning(list(lessons)))
+
+    def learning(self, lessons: Sequence[Lesson | Entry]) -> Steps[Taught]:
+        """`learn` in short steps, between which the caller may match but must change nothing."""
+        if not lessons:
+            raise ReflexError("there is nothing to teach; give at least one example")
+        syllabus = Syllabus(self._matcher.lists.spoken, self._known)
+        settled = [syllabus.settle(lesson) for lesson in sorted(lessons, key=stage)]
+        for warning in syllabus.warnings:
+            log.warning("%s", warning)
+        wanted = {one.text: one for one in settled if isinstance(one, Lesson) and not one.counter}
+        owners: dict[str, str | None] = {}
+        vectors: dict[str, bytes] = {}
+        for text, lesson in wanted.items():
+            owners[text] = self.store.owner(text)
+            if owners[text] != lesson.reflex or lesson.slots:
+                vectors[text] = self._vector(text)
+            yield
+        growth = sum(owner is None for owner in owners.values())
+        if growth and sum(reflex.examples for reflex in self) + growth > self._max_examples:
+            raise ReflexError(f"there is no room for more examples (max_examples = {self._max_examples})")
+        taught = self.store.teach(settled, self.embedder.name, vectors.items())
+        for text in vectors:
+            if owner := owners[text]:
+                self._matcher.discard(owner, text)
+        self._refresh(
+            {one.reflex for one in settled if isinstance(one, Lesson)}.union(filter(None, owners.values()))
+        )
+        for one in settled:
+            if isinstance(one, Entry):
+                self._matcher.lists.add(one.list, one.spoken, one.value)
+            elif one.counter:
+                self._matcher.reject(one.reflex, one.text)
+            elif one is wanted[one.text] and one.text in vectors:
+                self._matcher.add(one.reflex, one.text, vectors[one.text], slots=one.slots)
+            elif not (template := parse(one.text)).slots:
+                self._matcher.pardon(one.reflex, template.spoken())
+            yield
+        return taught
+
+    def forget(self, name: str, *examples: str) -> int:
+        """Removes those examples or counter-examples, or with none the whole reflex. Returns how many went."""
+        had, texts, pardoned = self[name].examples, set[str](), set[str]()
+        rejected = {phrase_key(text) for reflex, text in self.store.rejections() if reflex == name}
+        for given in {checked("text", text) for text in examples}:
+            if known := [text for text in (given, escaped(given)) if self.store.owner(text) == name]:
+                texts.add(known[0])
+            elif phrase_key(given) in rejected:
+                pardoned.add(given)
+            else:
+                raise ReflexError(f"{given!r:.80} is not an example of {name!r}; see 'cns reflex list NAME'")
+        self.store.forget(name, sorted(texts) if examples else None, pardoned)
+        for text in texts:
+            self._matcher.discard(name, text)
+        for text in pardoned:
+            self._matcher.pardon(name, text)
+        self._refresh([name])
+        return len(texts) + len(pardoned) or had
+
+    def unlist(self, name: str, *values: str) -> int:
+        """Removes those values or ways to say one, or with none the whole list. Returns how many entries went."""
+        if not (entries := self.store.entries(name)):
+            raise ReflexError(
+                f"there is no list {name!r:.110}{did_you_mean(name, self._matcher.lists.spoken)}"
+            )
+        gone = set() if values else set(entries)
+        for value in values:
+            said = Entry.parse(name, value).spoken
+            key = spoken_key(said)
+            if not (found := [one for one in entries if one.value == said or spoken_key(one.spoken) == key]):
+                raise ReflexError(f"{said!r:.80} is not in the list {name}")
+            gone.update(found)
+        if len(gone) == len(entries) and (user := self.store.user_of(name)):
+            raise ReflexError(
+                f"that would leave the list {name} empty, and {user!r:.80} uses it; forget that first"
+            )
+        self.store.unlist(gone)
+        for entry in gone:
+            self._matcher.lists.discard(name, entry.spoken)
+        return len(gone)
+
+    def match(self, text: str) -> Match:
+        """The best reflex, the confidence, the band, the reason and the slots. Fires nothing."""
+        return self._complete(self._matcher.match(text))
+
+    def reply(self, found: Match) -> str | None:
+        """What the reflex that fired replies, with the slots filled in."""
+        reply = self[found.reflex].reply if found.reflex else None
+        return reply and filled(reply, found.slots)
+
+    def lessons(self) -> list[Lesson]:
+        return list(self.store.lessons())
+
+    def close(self) -> None:
+        self.store.close()
+
+    def __getitem__(self, name: str) -> Reflex:
+        if name not in self._known:
+            raise ReflexError(f"there is no reflex {name!r:.110}{did_you_mean(name, self._known)}")
+        return self._known[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._known
+
+    def __iter__(self) -> Iterator[Reflex]:
+        return iter(list(self._known.values()))
+
+    def __len__(self) -> int:
+        return len(self._known)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _load(self) -> None:
+        for entry in self.store.entries():
+            self._matcher.lists.add(entry.list, entry.spoken, entry.value)
+        for reflex in self:
+            self._matcher.set_acting(reflex.name, bool(reflex.action))
+        missing = []
+        for name, text, vector, slots in self.store.examples(self.embedder.name):
+            if vector is None:
+                missing.append((name, text, slots))
+            else:
+                self._matcher.add(name, text, vector, slots=slots)
+        for start in range(0, len(missing), _CACHED_AT_ONCE):
+            made = []
+            for name, text, slots in missing[start : start + _CACHED_AT_ONCE]:
+                try:
+                    vector = self._vector(text)
+                except ReflexError as error:  # it suited the embedder that it was taught with
+                    log.warning("an example of %r is left out: %s", name, error)
+                    continue
+                made.append((text, vector))
+                self._matcher.add(name, text, vector, slots=slots)
+            if not self.store.read_only:
+                self.store.cache(self.embedder.name, made)
+        for name, text in self.store.rejections():
+            self._matcher.reject(name, text)
+
+    def _complete(self, found: Match) -> Match:
+        """Novel if the reply needs a slot that only the reflex's other examples give."""
+        if found.reflex and "{" in (reply := self[found.reflex].reply or ""):
+            taught = {slot.name for form in self._matcher.forms(found.reflex) for slot in form}
+            for name in sorted(named_in(reply) & taught - found.slots.keys()):
+                return novel(f"{name} is missing, and the reply of {found.reflex} needs it", found.reflex)
+        return found
+
+    def _vector(self, text: str) -> bytes:
+        try:
+            return self._matcher.vector(parse(text).spoken())
+        except ValueError as error:
+            raise ReflexError(f"{text!r:.60} cannot be an example: {error}") from None
+
+    def _refresh(self, names: Iterable[str]) -> None:
+        for name in names:
+            if reflex := self.store.reflex(name):
+                self._known[name] = reflex
+                self._matcher.set_acting(name, bool(reflex.action))
+            elif self._known.pop(name, None):
+                self._matcher.remove(name)
