@@ -70,8 +70,8 @@ class Watch:
         self.inbox = Paced("your inbox", self._inbox, Inbox())
         self.questions = Paced("the questions", lambda: open_questions(home), list[dict[str, Any]]())
         self.reviews = Paced("the reflexes", self._reviews, list[Review]())
-        self.dead = Paced("the dead letters", lambda: dead_letters(home), list[Found]())
-        self.fleet = Paced("the agents", self._fleet, Fleet())
+        self.dead = Paced("the dead letters", lambda: dead_letters(home), list[Found](), 2)
+        self.fleet = Paced("the agents", self._fleet, Fleet(), 2)
         self.traffic = Paced("the journal", recent.read, Traffic([], [], {}))
         self.mood = Paced("the mood", recent.mood, dict[str, Any](), 3)
         self.topics = Paced(
