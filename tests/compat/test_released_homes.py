@@ -8,6 +8,7 @@ import pytest
 
 from cns_bridge.bus.dead.replay import dead_letters
 from cns_bridge.bus.journal import Follower
+from cns_bridge.bus.peers import Peers
 from cns_bridge.runtime.roster import SERVICE_CLASSES
 from tests.support import PATIENCE, ROOT, Bus, until
 
@@ -94,6 +95,25 @@ def test_the_open_question_can_still_be_answered(opened):
     human.reply(question, "at noon")
     answer = bus.connect("ann").receive(PATIENCE)
     assert (answer.header.correlation_id, answer.body.message) == (expected["question"], "at noon")
+
+
+def test_topics_delayed_mail_slots_pools_and_peers(opened):
+    bus, expected = opened
+    if "delayed" not in expected:
+        assert bus.lines("later", "list") == bus.lines("link", "list") == []
+        return
+    eli = bus.connect("eli")
+    assert eli.subscriptions() == {"boat.*": True}
+    assert eli.receive(PATIENCE).data == eli.last("boat.depth").data == {"metres": 4}
+    assert expected["delayed"] in bus.cns("later", "list", "--json").stdout
+    assert bus.json("reflex", "match", "reef the genoa to 40")["slots"] == {"sail": "jib", "share": 40}
+    assert "anyone overboard?" in bus.cns("reflex", "export").stdout
+    task = bus.connect("crew").receive(PATIENCE)
+    assert (task.id, task.thread, task.attachments[0].content) == (expected["task"], "chores", b"fore")
+    assert "fay" in bus.cns("pool", "list").stdout
+    (link,) = bus.lines("link", "list")
+    assert (link["name"], link["exports"], link["backlog"]) == ("shore", ["ann"], 1)
+    assert Peers(bus.home).key("shore").secret() == expected["link_key"]
 
 
 def test_memories(opened):

@@ -12,8 +12,11 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
+from cns_bridge import Attachment
 from cns_bridge.bus.dead.replay import dead_letters
 from cns_bridge.bus.journal import Follower
+from cns_bridge.bus.peers import Peers
+from cns_bridge.integrations.link import pairing
 from cns_bridge.runtime.roster import SERVICE_CLASSES
 from tests.support import ROOT, Bus, until
 
@@ -45,6 +48,23 @@ request_days = 36500
 DIES_HOLDING_ONE = "import os, cns_bridge; held = cns_bridge.connect('cleo').reader.claim(60); os._exit(0)"
 
 
+def fill_since_1_1(bus, ann, human):
+    """Topics, delayed mail, slots, a pool and a peer."""
+    bus.connect("eli").subscribe("boat.*", latest=True)
+    ann.publish("boat.depth", data={"metres": 4}, retain=True)
+    delayed = ann.tell("eli", "renew the flares", delay=9 * 365 * 86400)
+    human.slot("sail", "main", "genoa=jib")
+    human.teach("reef", "reef the {sail} to {share:number:0..100}", action="brake")
+    human.teach_not("hail", "anyone overboard?")
+    bus.cns("pool", "add", "crew", "fay")
+    task = ann.tell("crew", "scrub the deck", thread="chores", attachments=[Attachment("plan.txt", b"fore")])
+    pairing.invite(bus.home, "shore", "boat", ["nats://hub.invalid"], exports=["ann"])
+    far = ann.tell("shore.desk", "all well")
+    ann.ask("transport")
+    key = Peers(bus.home).key("shore").secret()
+    return {"delayed": delayed.id, "task": task.id, "far": far.id, "link_key": key}
+
+
 def fill(bus):
     ann, bob, human = bus.connect("ann"), bus.connect("bob"), bus.connect("human")
     away = bus.record("dana").inbox
@@ -58,6 +78,7 @@ def fill(bus):
     human.teach("hail", "anyone aboard?", reply="aye, all hands")
     fired = ann.sense("stop the engine")
     ann.ask("upper", "ahoy")
+    since_1_1 = fill_since_1_1(bus, ann, human)
     memories = ["Depths are in metres.", "The spare anchor is in the aft locker."]
     ann.remember(memories[0], pin=True)
     ann.remember(memories[1])
@@ -87,6 +108,7 @@ def fill(bus):
 
     assert len(dead_letters(bus.home)) == 1
     return {
+        **since_1_1,
         "host": HOST,
         "secrets": {name: bus.secret(name) for name in bus.home.registry.names()},
         "mail": {"bob": [*waiting, unrouted], "cleo": [claimed], "dana": [deferred]},
