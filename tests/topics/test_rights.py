@@ -53,7 +53,7 @@ def test_a_right_that_is_withdrawn_stops_the_mail(post):
     ("table", "cause"),
     [
         ('[topics."Boat"]', "topics.Boat: .* not a legal pattern"),
-        ('[topics.boat]\npublishers = ["a b"]', "topics.boat: .* not a legal agent name"),
+        ('[topics.boat]\npublishers = ["a b"]', "topics.boat.publishers: .* not a legal agent name"),
         ('[topics.boat]\npublisher = ["a"]', "did you mean 'publishers'"),
     ],
 )
