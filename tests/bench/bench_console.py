@@ -61,7 +61,7 @@ def views(report, browser):
         others = ["/packet?id={}", "/traffic?q=course", "/traffic?q=b7", "/traffic?agent=agent-1"]
         for path in (*VIEWS, *others, "/traffic?topic=none"):
             loads = [partial(page.goto, path.format(one)) for _, page, one in sides]
-            few, many = in_turns(loads, rounds=7, count=1)
+            few, many = in_turns(loads, rounds=5, count=1)
             for _, page, _ in sides:
                 page.goto("about:blank")
             answers = [partial(console.request, path.format(one)) for console, _, one in sides]
