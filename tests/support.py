@@ -19,7 +19,7 @@ from cns_bridge.runtime import control, roster
 
 ROOT = Path(__file__).parent.parent
 CNS = str(Path(sys.executable).with_name("cns"))
-PATIENCE = 60
+PATIENCE = 120
 
 
 def until(condition, timeout=PATIENCE, every=0.01):

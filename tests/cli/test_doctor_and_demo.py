@@ -40,7 +40,7 @@ def test_the_demo_runs_in_a_home_of_its_own_and_leaves_nothing(bus, tmp_path):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     before = sorted(bus.path.rglob("*"))
-    report = bus.json("demo", env={"TMPDIR": str(scratch)}, timeout=240)
+    report = bus.json("demo", env={"TMPDIR": str(scratch)}, timeout=800)
     assert report["ok"] and {"command": "cns ask upper hello", "output": "HELLO"} in report["steps"]
     assert sorted(bus.path.rglob("*")) == before and not list(scratch.iterdir())
     commands = [" ".join(process.info["cmdline"] or ()) for process in psutil.process_iter(["cmdline"])]

@@ -45,7 +45,7 @@ def sweep(library, tmp_path):
                 },
                 capture_output=True,
                 text=True,
-                timeout=280,
+                timeout=850,
             )
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)

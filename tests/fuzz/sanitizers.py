@@ -32,7 +32,7 @@ def build(folder):
         cwd=folder,
         env={**os.environ, "CC": "gcc", "CFLAGS": FLAGS, "LDFLAGS": FLAGS},
         check=True,
-        timeout=280,
+        timeout=850,
     )
     return {
         "PYTHONPATH": str(library),

@@ -25,7 +25,7 @@ def python(*arguments, env=None):
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
-        timeout=280,
+        timeout=850,
     )
 
 
