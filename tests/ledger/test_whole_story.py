@@ -37,7 +37,8 @@ def assert_told(story, *stops):
     for tier in tiers:
         expected += [("escalator", tier), (tier, "escalator")]
     expected += [(actor, "nmi"), ("nmi", "sensor")]
-    routes = [(node["agent"], node["to"]) for node in story["nodes"]]
+    # Less pincher's answer when it is asked which slots the actions take.
+    routes = [(node["agent"], node["to"]) for node in story["nodes"] if node["schema"] != "cns/match/v1"]
     assert [route for route in routes if route in expected] == expected
 
 

@@ -18,6 +18,7 @@ from cns_bridge.pincher.embedders import EmbedderError, TooLongError, load_embed
 
 @pytest.fixture
 def home(tmp_path):
+    (tmp_path / "home").mkdir()
     return Home(tmp_path / "home")
 
 
