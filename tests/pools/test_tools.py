@@ -2,6 +2,10 @@
 
 import asyncio
 
+import pytest
+
+pytest.importorskip("mcp")
+
 from cns_bridge.bus.pools import managing
 from tests.integrations.test_mcp import connected
 from tests.pools.crew import TASKS, work_with_one_killed

@@ -87,7 +87,7 @@ class Rules:
         return self._why_not(agent, "publishers", topic)
 
     def _why_not(self, agent: str, key: str, topic: str) -> str:
-        if key == "subscribers" and self._reserved.peer_of(agent):  # its topics were exported to it
+        if key == "subscribers" and self._reserved.peer_of(agent) == agent:  # its topics were exported to it
             return ""
         pattern, names = self._find(key, topic)
         if names is None or agent in SERVICES or names.includes(agent, self._reserved.is_local):
