@@ -124,4 +124,4 @@ class Retry(Scenario):
         same((world.mail("bob"), world.letters(), later.waiting(world.home)), ([], [], []))
 
 
-SCENARIOS = {"hold": Hold, "release": Release, "schedule": Schedule, "expire": Expire, "retry": Retry}
+SCENARIOS = {"delay": Hold, "release": Release, "schedule": Schedule, "expire": Expire, "retry": Retry}
