@@ -119,8 +119,8 @@ class Watch:
 
     def count(self) -> int:
         """How many things need a person."""
-        lists = self.confirmations(), self.own_questions(), self.inbox.value.queries
-        return sum(map(len, lists)) + len(self.reviews.value) + len(self.dead.value)
+        asked = len(self.confirmations()) + len(self.own_questions()) + len(self.inbox.value.queries)
+        return asked + len(self.reviews.value) + len(self.dead.value)
 
     def _requests(self) -> list[Confirmation]:
         return [Confirmation.from_dict(packet.data) for _, packet in self.inbox.value.requests]
