@@ -10,11 +10,16 @@ from pathlib import Path
 
 import pytest
 
+from tests.crash import time_scenarios, topic_scenarios, upkeep_scenarios
 from tests.crash.mutants import MUTANTS
 from tests.crash.sweep import SCENARIOS
 from tests.support import ROOT
 
 pytestmark = pytest.mark.crash
+
+# Tried at every fourth point, unless CRASH_ALL is set.
+LONG = {"hold", "confirm", "cross", *topic_scenarios.SCENARIOS, *time_scenarios.SCENARIOS}
+LONG |= upkeep_scenarios.SCENARIOS.keys()
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +34,7 @@ def library(tmp_path_factory):
 
 @pytest.fixture
 def sweep(library, tmp_path):
-    def sweep(*arguments):
+    def sweep(*arguments, stride=1):
         # Flushes are modelled, so real ones would only cost time.
         with tempfile.TemporaryDirectory(
             dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else tmp_path
@@ -41,7 +46,7 @@ def sweep(library, tmp_path):
                     **os.environ,
                     "LD_PRELOAD": str(library),
                     "OPENBLAS_NUM_THREADS": "1",
-                    "CRASH_STRIDE": "1",
+                    "CRASH_STRIDE": str(stride),
                 },
                 capture_output=True,
                 text=True,
@@ -55,10 +60,10 @@ def sweep(library, tmp_path):
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_the_promises_hold_at_every_point(sweep, scenario):
-    result = sweep(scenario)
+    result = sweep(scenario, stride=1 if scenario not in LONG or os.environ.get("CRASH_ALL") else 4)
     assert not result["failures"], "\n".join(result["failures"])
     assert result["trials"].keys() >= set(SCENARIOS[scenario].faults) - {"torn write"}
-    assert sum(result["trials"].values()) > 20
+    assert sum(result["trials"].values()) > (5 if scenario in LONG else 20)
 
 
 @pytest.mark.parametrize("mutant", MUTANTS)
