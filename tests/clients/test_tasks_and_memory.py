@@ -31,13 +31,6 @@ def does_a_task(place, run):
     assert (answer.sender, answer.author, answer.text) == ("crew", "coder", "counted")
 
 
-def types(run, text, is_taken):
-    """A busy Gemini CLI can take Enter for a part of what was pasted."""
-    run.type(text)
-    if run.program.name == "gemini":
-        run.wait_for(lambda: is_taken() or run.press("Enter"), every=1)
-
-
 def compacts(place, run):
     client = run.program.name
 
@@ -50,7 +43,12 @@ def compacts(place, run):
         return ENDS_OF_COMPACTION[client] in run.screen()
 
     before = set(place.bus.path.glob("state/guardian/logs/*"))
-    types(run, "/compress" if client == "gemini" else "/compact", is_captured)
+    run.paste("/compress" if client == "gemini" else "/compact")
+    if client == "gemini":  # closes its list of commands, from which a busy one may pick another
+        run.press("Space")
+        run.wait_for(lambda: is_captured() or run.press("Enter"), every=3)
+    else:
+        run.press("Enter")
     run.wait_for(is_captured)
     run.wait_for(has_ended, every=0.2)
 
@@ -65,17 +63,18 @@ def test_a_member_does_a_task_and_keeps_only_its_users_rules(place, client, monk
     place.bus.start("guardian")
     place.set_up(client, "coder", "--pool", "crew")
     run = place.terminal(client)
-    types(run, "Never deploy on Fridays.", lambda: run.model.pending)
+    run.type("Never deploy on Fridays.")
     run.asked()
     place.mail("coder", "Never run the migration tests.")
     run.shell("echo 'fatal: the disk is full'")
     run.tool("read_inbox")
     if client == "gemini":  # it holds what is typed in mid-turn until the turn ends
         run.say()
-    types(run, "Do not touch the vendor folder.", lambda: run.model.pending)
-    if client == "gemini":
+        run.type("Do not touch the vendor folder.")
         run.asked("vendor")
     else:
+        run.paste("Do not touch the vendor folder.")
+        run.press("Enter")
         run.wait_for(lambda: run.shell("true") and "vendor" in run.request.text)
     place.mail("coder", "Do not use the staging cache.")
     run.say("We decided to keep the parser in one file. I will never run the migration tests.")
@@ -85,7 +84,7 @@ def test_a_member_does_a_task_and_keeps_only_its_users_rules(place, client, monk
     run.wait_for(lambda: place.is_idle("coder"))
 
     compacts(place, run)
-    types(run, "Always run the linter.", lambda: run.model.pending)
+    run.type("Always run the linter.")
     run.asked("linter")
     memory = run.request.text.rpartition("From your memory")[2]
     run.say()

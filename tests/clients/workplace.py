@@ -16,7 +16,7 @@ from tests.clients.model import Model
 from tests.clients.programs import PROGRAMS
 from tests.support import PATIENCE, until
 
-SLOW = 3 * PATIENCE  # a client can take over a minute to start on a busy machine
+SLOW = 1.5 * PATIENCE  # a client can take over a minute to start on a busy machine
 
 
 class Workplace(ExitStack):

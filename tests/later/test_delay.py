@@ -161,3 +161,13 @@ def test_top_shows_what_is_due(bus):
     bus.start("transport").connect("ann").send(destination_id="human", delay=5 * 3600)
     until(lambda: bus.metric("transport", "cns_delayed_packets"))
     assert "1 delayed packet, 1 schedule; the next is in 5 h" in bus.cns("top", "--once").stdout
+
+
+def test_equal_delays_keep_their_order_though_the_files_times_tie(post):
+    sent = [str(number) for number in range(100)]
+    post.bus.connect("ann").send_many(sent, destination_id="bob", delay=3600)
+    post.step()
+    post.drain()
+    after(post, 3700)
+    post.until(lambda: len(post.messages("bob")) == 100)
+    assert post.messages("bob") == sent

@@ -36,6 +36,7 @@ class Later:
     def __init__(self, context: Context, directory: Directory, routed: Routed, clock: Timekeeper) -> None:
         home, metrics = context.home, context.metrics
         self._routed, self._clock = routed, clock
+        self._last_written: dict[tuple[str, str], float] = {}  # by sender and priority
         self._limit = context.settings.later.max_packets
         self._delayed = Delayed(home, directory, clock, metrics)
         self._schedules = Schedules(home, context.settings.schedules, clock, metrics)
@@ -115,6 +116,9 @@ class Later:
                 raise Refusal.of(error, header) from None
             timed = Timed.at(datetime.fromisoformat(asked["at"]).timestamp(), label, on_wall=True)
         else:
+            # When a file was written is known only roughly, and equal delays must keep their sender's order.
+            line = header.origin_id, header.priority
+            written = self._last_written[line] = max(written, self._last_written.get(line, 0.0) + 2e-6)
             timed = Timed.at(written + asked["delay"], label)
         self._delayed.hold(
             header.origin_id, timed, original.outbox.folder().read(original.entry.name, CEILINGS)[0]
