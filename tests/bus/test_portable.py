@@ -45,6 +45,7 @@ def test_the_switch_keeps_inotify_proc_and_syncfs_unused(bus, tmp_path, portable
     calls = log.read_text()
     for probe in ("stat", "self/stat", "self/limits", "self/fd"):  # prometheus-client tries each on import
         calls = calls.replace(f'"/proc/{probe}"', "", 1)
+    calls = calls.replace('"/proc/sys/vm/overcommit_memory"', "")  # Python's own allocator, from 3.13
     telltales = ["inotify_init1(", "syncfs(", '"/proc/']
     assert [call for call in telltales if call in calls] == ([] if portable == "1" else telltales)
 
