@@ -35,7 +35,7 @@ def test_concurrent_asks_each_get_their_own_reply_without_a_thread_each(tmp_path
             replies = await asyncio.gather(
                 *(asker.ask("echo", f"q{n}", timeout=PATIENCE) for n in range(300))
             )
-            assert threading.active_count() <= threads + 4
+            assert threading.active_count() <= threads + 30  # some flush, and some remove what was flushed
         await serving  # closing the agent ends its loop
         return [reply.body.message for reply in replies]
 

@@ -8,6 +8,7 @@ from tests.support import PATIENCE
 pytestmark = [pytest.mark.clients, pytest.mark.timeout(900)]
 
 LONG = "".join(f"{number:05} " for number in range(3414))  # 20 KB
+REFUSAL = "is disabled while a task is in progress"
 ENDS_OF_COMPACTION = {
     "claude": "Compacted",
     "codex": "compacted",
@@ -42,14 +43,21 @@ def compacts(place, run):
             request.say(model.SIDE_ANSWER)
         return ENDS_OF_COMPACTION[client] in run.screen()
 
+    def is_taken():
+        """Codex refuses it while the hooks of the last turn still run."""
+        refusals = run.screen().count(REFUSAL)
+        run.paste("/compact")
+        run.press("Enter")
+        run.wait_for(lambda: is_captured() or run.screen().count(REFUSAL) > refusals, every=0.1)
+        return is_captured()
+
     before = set(place.bus.path.glob("state/guardian/logs/*"))
-    run.paste("/compress" if client == "gemini" else "/compact")
-    if client == "gemini":  # closes its list of commands, from which a busy one may pick another
-        run.press("Space")
+    if client == "gemini":
+        run.paste("/compress")
+        run.press("Space")  # closes its list of commands, from which a busy one may pick another
         run.wait_for(lambda: is_captured() or run.press("Enter"), every=3)
     else:
-        run.press("Enter")
-    run.wait_for(is_captured)
+        run.wait_for(is_taken, every=5)
     run.wait_for(has_ended, every=0.2)
 
 

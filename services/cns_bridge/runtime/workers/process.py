@@ -1,6 +1,7 @@
 """Runs a declared command: no shell, bounded in time and output, and never left behind."""
 
 import os
+import select
 import selectors
 import signal
 import subprocess
@@ -10,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 _STDERR_KEPT = 3000
-_CHECK_EVERY = 0.1
+_FIRST_PAUSE, _CHECK_EVERY = 0.00005, 0.1
 # Leads the command's process group, and kills the group if its pipe closes unannounced: we were killed.
 _WARDEN = ("/bin/sh", "-c", "read -r _ || kill -s KILL 0")
 
@@ -138,8 +139,8 @@ def _exchange(
                 else:
                     selector.unregister(key.fileobj)
             yield
-    while True:
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(_CHECK_EVERY)
-            return
+    pause = _FIRST_PAUSE  # its pipes close a moment before it ends, and `wait` would sleep for longer
+    while process.poll() is None:
+        select.select([], [], [], pause)
+        pause = min(2 * pause, _CHECK_EVERY)
         yield
