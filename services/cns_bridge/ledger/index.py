@@ -27,7 +27,8 @@ from cns_bridge.bus.journal import Cursor, Follower, positions
 from cns_bridge.bus.journal.checkpoint import Pruned
 from cns_bridge.client.verbs.ledger import LEDGER
 from cns_bridge.ledger.entries import Entry, refused_entry, routed_entry, storable
-from cns_bridge.ledger.inserter import Inserter
+from cns_bridge.ledger.inserter import DROP_WORDS, Inserter
+from cns_bridge.ledger.labels import labels_of
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,6 @@ _SCHEMA = f"""
         intent, kind, schema, message, data, spelt, copies, note, thread, topic
     );
     CREATE INDEX nodes_by_time ON nodes (time);
-    CREATE INDEX nodes_by_thread ON nodes (thread) WHERE thread != '';
     CREATE TABLE edges (
         source TEXT, target TEXT, type, weight, batch, PRIMARY KEY (source, target, type)
     ) WITHOUT ROWID;
@@ -49,13 +49,13 @@ _SCHEMA = f"""
     CREATE TABLE twins (id TEXT, origin TEXT, node, batch, PRIMARY KEY (id, origin)) WITHOUT ROWID;
     CREATE TABLE verdicts (id TEXT, origin TEXT, reason, batch, PRIMARY KEY (id, origin)) WITHOUT ROWID;
     CREATE VIRTUAL TABLE words USING fts5 (
-        message, data, spelt, content = '', detail = none, columnsize = 0, tokenize = '{TOKENIZER}'
+        message, data, spelt, labels, content = '', detail = none, columnsize = 0, tokenize = '{TOKENIZER}'
     );
     CREATE TABLE progress (segment, offset, number, mac, pruned);
     INSERT INTO progress VALUES (0, 0, 0, zeroblob(32), 0);
 """
-# Format 2. An index of any other is built again from the journal, so the step to format 1 is empty.
-_FORMAT = Format(["", _SCHEMA], "run 'cns ledger rebuild'")
+# Format 3. An index of any other is built again from the journal, so the earlier steps are empty.
+_FORMAT = Format(["", "", _SCHEMA], "run 'cns ledger rebuild'")
 
 
 class Index:
@@ -79,6 +79,7 @@ class Index:
             self.close()
             self._db = connect(self.path, "rw")
             self._inode = inode
+            self._db.create_function("labels_of", -1, labels_of, deterministic=True)
             self._db.executescript("""
                 PRAGMA synchronous = NORMAL;
                 PRAGMA cache_size = -16000;
@@ -139,9 +140,7 @@ class Index:
     def _take_in(self) -> bool:
         start = self._follower.cursor = self.cursor
         entries: list[Entry] = []
-        further: dict[tuple[str, str], list[str]] = defaultdict(
-            list
-        )  # copies made after their packet's batch
+        further: dict[tuple[str, str], list[str]] = defaultdict(list)
         size, more = 0, False
         for batch in self._follower.read():
             number, time = batch.number, batch.time
@@ -161,11 +160,10 @@ class Index:
         end = self._follower.cursor
         if end != start:
             with self._transaction() as db:
-                Inserter(db).add(entries)
-                db.executemany(
-                    "UPDATE nodes SET copies = trim(copies || ' ' || ?) WHERE id = ? AND agent = ?",
-                    ((" ".join(copies), *packet) for packet, copies in further.items()),
-                )
+                inserter = Inserter(db)
+                inserter.add(entries)
+                if further:
+                    inserter.add_copies(further)
                 db.execute("UPDATE progress SET segment = ?, offset = ?, number = ?, mac = ?", end)
             self.added += len(entries)
         if end != self._published:
@@ -187,11 +185,7 @@ class Index:
                     db.execute(f"DELETE FROM {table} WHERE batch <= ?", (pruned,))
                 db.execute("UPDATE progress SET pruned = ?", (pruned,))
             else:
-                db.execute(
-                    "INSERT INTO words (words, rowid, message, data, spelt) "
-                    "SELECT 'delete', seq, message, data, spelt FROM nodes WHERE seq <= ?",
-                    (last,),
-                )
+                db.execute(f"{DROP_WORDS} WHERE seq <= ?", (last,))
                 db.execute("DELETE FROM nodes WHERE seq <= ?", (last,))
         if last is None:
             db.executescript(

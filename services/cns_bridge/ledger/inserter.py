@@ -11,6 +11,7 @@ from typing import Any
 from cns_bridge.contracts.schemas import EDGE_SCHEMA
 from cns_bridge.ledger.dag import CycleError, smaller_side
 from cns_bridge.ledger.entries import Edge, Entry, Node, decision_in, edge_in
+from cns_bridge.ledger.labels import LABELS
 
 COLUMNS = ", ".join(Node._fields)
 
@@ -20,7 +21,10 @@ _MENTIONED = """
     SELECT value FROM json_each(?)
     WHERE EXISTS (SELECT 1 FROM nodes WHERE id = value) OR EXISTS (SELECT 1 FROM edges WHERE source = value)
 """
-_ADD_WORDS = "INSERT INTO words (rowid, message, data, spelt) SELECT seq, message, data, spelt FROM nodes WHERE seq > ?"
+_WORDS, _WORDS_OF = "rowid, message, data, spelt, labels", f"seq, message, data, spelt, {LABELS} FROM nodes"
+# Each wants a WHERE. The table `words` keeps no text, so it must be told again what it is to drop.
+ADD_WORDS = f"INSERT INTO words ({_WORDS}) SELECT {_WORDS_OF}"
+DROP_WORDS = f"INSERT INTO words (words, {_WORDS}) SELECT 'delete', {_WORDS_OF}"
 
 
 def find(db: sqlite3.Connection, node_id: str) -> Node | None:
@@ -59,7 +63,18 @@ class Inserter:
             else:
                 self._add_request(Node(*row), causes, request)
         self._flush()
-        db.execute(_ADD_WORDS, (last,))
+        db.execute(f"{ADD_WORDS} WHERE seq > ?", (last,))
+
+    def add_copies(self, further: dict[tuple[str, str], list[str]]) -> None:
+        """Those made after their packet's batch, by its id and its sender."""
+        db, ids = self._db, json.dumps([node_id for node_id, _ in further], ensure_ascii=False)
+        these = "WHERE seq IN (SELECT seq FROM json_each(?) JOIN nodes ON nodes.id = value)"
+        db.execute(f"{DROP_WORDS} {these}", (ids,))
+        db.executemany(
+            "UPDATE nodes SET copies = trim(copies || ' ' || ?) WHERE id = ? AND agent = ?",
+            ((" ".join(copies), *packet) for packet, copies in further.items()),
+        )
+        db.execute(f"{ADD_WORDS} {these}", (ids,))
 
     def _flush(self) -> None:
         self._db.executemany(_ADD_NODE, self._nodes)

@@ -29,8 +29,8 @@ def _state_in(name: str) -> str:
 class Locator:
     """One look at the mailboxes: each folder is listed once, in the order in which mail moves."""
 
-    def __init__(self, home: Home) -> None:
-        self._home = home
+    def __init__(self, home: Home, most_copies: int | None = None) -> None:
+        self._home, self._most_copies = home, most_copies
         self._files, self._dead = cache(self._list_files), cache(self._list_dead)
         self._revived = cache(self._list_revived)
 
@@ -40,7 +40,7 @@ class Locator:
             node.id.rstrip("+").removesuffix(f"@{node.agent}") if node.note.startswith("its id") else node.id
         )
         states = {}
-        for agent, _, stem in (copy.partition("/") for copy in node.copies.split()):
+        for agent, _, stem in (copy.partition("/") for copy in node.copies.split()[: self._most_copies]):
             try:
                 if name := self._files(agent).get(stem[:36]):
                     states[agent] = _state_in(name)

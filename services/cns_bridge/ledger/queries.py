@@ -13,8 +13,9 @@ from cns_bridge.ledger.dag import Dag
 from cns_bridge.ledger.entries import Node, storable
 from cns_bridge.ledger.index import TOKENIZER
 from cns_bridge.ledger.inserter import COLUMNS, find
+from cns_bridge.ledger.labels import label
 from cns_bridge.ledger.tracing import describe, in_full
-from cns_bridge.ledger.words import split
+from cns_bridge.ledger.words import split, unspaced_characters
 
 MAX_WORDS = 200
 _CHAIN_SHOWN = 50
@@ -23,7 +24,10 @@ _DAY = "time >= :since AND time < :until"
 
 @dataclass(frozen=True)
 class Filter:
-    """`agent` is the sender or a recipient. `intent` may also be a kind. Times are epoch seconds."""
+    """`agent` is the sender or a recipient. `intent` may also be a kind. Times are epoch seconds.
+
+    `scan` is how many of the newest nodes to read when nothing can be looked up, as for symbols alone.
+    """
 
     text: str = ""
     agent: str | None = None
@@ -32,36 +36,40 @@ class Filter:
     until: float | None = None
     thread: str | None = None
     topic: str | None = None
+    scan: int | None = None
+
+    def needs_scan(self) -> bool:
+        """Whether it has text, and nothing that the index can look up."""
+        if self.agent or self.intent or self.thread or self.topic:
+            return False
+        tokens, substrings = _terms(storable(self.text))
+        return bool(substrings and not tokens)
 
     def sql(self) -> tuple[str, list[Any]]:
         """The FROM and WHERE clauses, and their values. Order the rows by `place`."""
         tests: list[tuple[str, list[Any]]] = [("1", [])]
-        source = "(SELECT seq AS place, * FROM nodes)"
         tokens, substrings = _terms(storable(self.text))
-        if tokens:
-            match = " ".join('"' + token.replace('"', '""') + '"' for token in tokens)
-            if self.thread:
-                tests.append(("seq IN (SELECT rowid FROM words WHERE words MATCH ?)", [match]))
-            else:  # led by the words, so that the newest few of a common word need not wait for them all
-                source = (
-                    "(SELECT rowid AS place FROM words WHERE words MATCH ?) CROSS JOIN nodes ON seq = place"
-                )
-                tests.append(("1", [match]))
         tests += [("(instr(message, ?) OR instr(spelt, ?))", [text, text]) for text in substrings]
         if self.agent:
-            name = storable(self.agent.lower())
+            tokens.append(label("agent", name := storable(self.agent.lower())))
             tests.append(
                 ("(agent = ? OR destination = ? OR instr(' ' || copies, ?))", [name, name, f" {name}/"])
             )
         if self.intent:
-            kind = storable(self.intent)
+            tokens.append(label("kind", kind := storable(self.intent)))
             tests.append(
                 ("((record = 'packet' AND intent = ?) OR kind = ? COLLATE NOCASE)", [kind.lower(), kind])
             )
-        if self.thread:
-            tests.append(("thread != '' AND thread = ?", [storable(self.thread)]))  # as its index says
-        if self.topic:
-            tests.append(("topic = ?", [storable(self.topic)]))
+        for column, value in (("thread", self.thread), ("topic", self.topic)):
+            if value:
+                tokens.append(label(column, storable(value)))
+                tests.append((f"{column} = ?", [storable(value)]))
+        source = "(SELECT seq AS place, * FROM nodes)"
+        if tokens:  # they lead, so that the newest few of a common word need not wait for them all
+            source = "(SELECT rowid AS place FROM words WHERE words MATCH ?) CROSS JOIN nodes ON seq = place"
+            tests[0] = "1", [" ".join('"' + token.replace('"', '""') + '"' for token in tokens)]
+        elif substrings and self.scan:
+            tests.append(("place > (SELECT max(seq) FROM nodes) - ?", [self.scan]))
         if self.since is not None:
             tests.append(("time >= ?", [self.since]))
         if self.until is not None:
@@ -71,8 +79,9 @@ class Filter:
 
 
 def _terms(text: str) -> tuple[list[str], list[str]]:
-    """The tokens that the index would make of the text, and the words that it cannot look up."""
-    words = text.split()
+    """The tokens that the index would make of the text, and what must be in a node letter for letter."""
+    if not (words := text.split()):
+        return [], []
     spaced, unspaced = split(text)
     if (count := max(len(words), len(unspaced))) > MAX_WORDS:
         raise CnsError(f"a search may have at most {MAX_WORDS} words, and this has {count:,}")
@@ -81,7 +90,8 @@ def _terms(text: str) -> tuple[list[str], list[str]]:
         db.execute("CREATE VIRTUAL TABLE terms USING fts5vocab (asked, row)")
         db.execute("INSERT INTO asked VALUES (?)", (spaced,))
         tokens = [term for (term,) in db.execute("SELECT term FROM terms")]
-    return tokens, unspaced if tokens or unspaced else words
+    tokens += [label("character", one) for one in unspaced_characters("".join(unspaced)[:MAX_WORDS])]
+    return tokens, unspaced if tokens else words
 
 
 def search(db: sqlite3.Connection, wanted: Filter, limit: int, before: str = "") -> list[Node]:

@@ -109,8 +109,13 @@ class _Walk:
         return queue
 
 
-def trace(db: sqlite3.Connection, home: Home, prefix: str, limit: int = DEFAULT_LIMIT) -> dict[str, Any]:
-    """At most `limit` nodes, oldest first. Causes have the first call on them, and `truncated` tells of a cut."""
+def trace(
+    db: sqlite3.Connection, home: Home, prefix: str, limit: int = DEFAULT_LIMIT, copies: int | None = None
+) -> dict[str, Any]:
+    """At most `limit` nodes, oldest first. Causes have the first call on them, and `truncated` tells of a cut.
+
+    With `copies`, only that many of each packet's are looked for, since each is in another mailbox.
+    """
     with db:
         db.execute("BEGIN")
         start = resolve(db, prefix)
@@ -124,7 +129,7 @@ def trace(db: sqlite3.Connection, home: Home, prefix: str, limit: int = DEFAULT_
     for edge in walk.edges:
         if edge.target in nodes:
             effects[edge.source].append(nodes[edge.target])
-    locator, reserved = Locator(home), home.registry.reservations()
+    locator, reserved = Locator(home, copies), home.registry.reservations()
     absent = [_absent(node_id, effects[node_id]) for node_id in walk.ids if node_id not in nodes]
     in_order = sorted(nodes.values(), key=lambda node: (node.batch, node.copies.partition("/")[2][2:18]))
     return {

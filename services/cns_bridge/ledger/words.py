@@ -1,4 +1,4 @@
-"""Splits text into what the full-text index can look up, and what must be found as a substring."""
+"""Splits text into the words of the full-text index, and runs that must be found as substrings."""
 
 import re
 from unicodedata import normalize
@@ -15,6 +15,10 @@ def split(text: str) -> tuple[str, list[str]]:
     """The text without its unspaced runs, and those runs. Full-width and decomposed forms become the usual."""
     text = normalize("NFKC", text)
     return _UNSPACED.sub(" ", text), _UNSPACED.findall(text)
+
+
+def unspaced_characters(text: str) -> set[str]:
+    return set("".join(_UNSPACED.findall(text)))
 
 
 def respelt(text: str) -> str:
