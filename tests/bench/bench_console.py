@@ -6,9 +6,10 @@ import time
 from contextlib import ExitStack, closing
 from functools import partial
 from statistics import median
+from urllib.parse import quote
 
 from cns_bridge.ledger.index import Index
-from cns_bridge.ledger.inserter import COLUMNS
+from cns_bridge.ledger.inserter import ADD_WORDS, COLUMNS
 from tests.bench.harness import DATA, MESSAGE, cpu_seconds, in_turns, scratch_bus, start_all
 from tests.console.client import VIEWS, Console, chromium
 from tests.support import until
@@ -21,22 +22,31 @@ ROWS = f"""
     INSERT INTO nodes ({COLUMNS}) SELECT
         printf('%08x-0000-4000-8000-000000000000', n), 0, :now - :count + n, 'packet', 'agent-' || (n % :agents),
         'agent-' || ((n + 1) % :agents), 'query', 'query', '',
-        'holding course at buoy b' || n, '{{}}', '', '', '', '', ''
+        'holding course at buoy b' || n || iif(n % 50, '', ' 保持航向'), '{{}}', '', '', '',
+        iif(n % 4, '', 'leg-' || (n / 400)), iif(n % 5, '', 'depth.' || (n % :agents))
     FROM numbers
+"""
+# Besides the views themselves. Each filter is tried where it matches much, little and nothing.
+ADDRESSES = """
+    /packet?id={packet} /packet?id={broadcast} /write?sent={packet} /reflexes?phrase=anyone+aboard
+    /fleet?name=agent-1 /topics?name=depth.1 /traffic?before={old}
+    /traffic?q=course /traffic?q=b7 /traffic?q=none /traffic?q=航向 /traffic?q=抛锚 /traffic?q=%3F!
+    /traffic?agent=agent-1 /traffic?agent=none /traffic?topic=depth.0 /traffic?topic=none
+    /traffic?thread=leg-1 /traffic?thread=none /traffic?kind=query /traffic?kind=replay
+    /traffic?q=course&agent=none /traffic?q=course&thread=leg-1 /traffic?q=course&kind=query&before={old}
+    /traffic?agent=agent-1&kind=query&topic=depth.5
 """
 
 
 def fill(bus, count):
-    """Writes the history into the index, but for its last hundredth, which is routed. Returns a packet's id."""
+    """Writes the history into the index, but for its last hundredth, which is routed. Returns some ids."""
     agents = [bus.connect(f"agent-{number}") for number in range(max(2, count // 1000))]
     with closing(Index(bus.home)) as index, index.writing(1):
         index.advance()
         with index.db as db:
             db.execute("BEGIN")
             db.execute(ROWS, {"count": count - count // 100, "agents": len(agents), "now": time.time()})
-            db.execute(
-                "INSERT INTO words (rowid, message, data, spelt) SELECT seq, message, data, spelt FROM nodes"
-            )
+            db.execute(ADD_WORDS)
     for number, agent in enumerate(agents):
         sent = agent.send_many([MESSAGE] * 9, destination_id=agents[number - 1].agent_id, data=DATA)
         agent.publish(f"depth.{number}", data={"metres": number}, retain=True)
@@ -44,9 +54,11 @@ def fill(bus, count):
     start_all(bus)
     human = bus.connect("human")
     human.teach("hail", "anyone aboard?", reply="aye")
-    until(lambda: not any(any(one.outbox.iterdir()) for one in bus.home.registry.all()), every=0.5)
-    human.trace(sent[0])  # answered once the ledger has caught up
-    return sent[0].id
+    broadcast = human.tell("*", "all hands")
+    outboxes = [one.outbox for one in bus.home.registry.all()]
+    until(lambda: not any(any(one.iterdir()) for one in outboxes), timeout=300, every=0.5)
+    human.trace(broadcast, timeout=300)  # answered once the ledger has caught up
+    return {"packet": sent[0].id, "broadcast": broadcast.id, "old": f"{100:08x}-0000-4000-8000-000000000000"}
 
 
 def views(report, browser):
@@ -54,19 +66,20 @@ def views(report, browser):
         sides = []
         for count in (HISTORY // 100, HISTORY):
             bus = stack.enter_context(scratch_bus())
-            packet_id, console = fill(bus, count), Console(bus)
+            ids, console = fill(bus, count), Console(bus)
             page = stack.enter_context(browser.new_context(base_url=console.origin)).new_page()
             page.goto(console.url)
-            sides.append((console, page, packet_id))
-        others = ["/packet?id={}", "/traffic?q=course", "/traffic?q=b7", "/traffic?agent=agent-1"]
-        for path in (*VIEWS, *others, "/traffic?topic=none"):
-            loads = [partial(page.goto, path.format(one)) for _, page, one in sides]
+            sides.append((console, page, ids))
+        for path in (*VIEWS, *ADDRESSES.split()):
+            addresses = [quote(path.format(**ids), safe="/?=&+%") for _, _, ids in sides]
+            loads, answers = [], []
+            for (console, page, _), address in zip(sides, addresses, strict=True):
+                assert console.request(address).status == 200, address
+                loads.append(partial(page.goto, address))
+                answers.append(partial(console.request, address))
+            served = in_turns(answers, rounds=5, count=1)
             few, many = in_turns(loads, rounds=5, count=1)
-            for _, page, _ in sides:
-                page.goto("about:blank")
-            answers = [partial(console.request, path.format(one)) for console, _, one in sides]
-            served = in_turns(answers, rounds=3, count=1)
-            label = f"{path.format('ID')} (served in {served[0] * 1e3:.0f} and {served[1] * 1e3:.0f} ms)"
+            label = f"{path} (served in {served[0] * 1e3:.0f} and {served[1] * 1e3:.0f} ms)"
             report.target(label, many / few, at_most=2)
 
 
