@@ -147,6 +147,15 @@ def test_it_tells_of_an_outage_keeps_what_was_typed_and_recovers(page, console):
     second.stop()
 
 
+def test_a_draft_comes_back_with_its_form(page, console):
+    console.bus.newcomer("asker").tell("human", "what is the forecast?")
+    field = page.locator("article", has_text="what is the forecast?").get_by_label("Your reply")
+    field.fill("fog")
+    page.evaluate("document.querySelector('main').replaceChildren()")
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(field).to_have_value("fog")
+
+
 def test_the_demo_fills_it_with_life(page, bus):
     demo = Console(bus, "demo", "--web")
     try:

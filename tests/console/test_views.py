@@ -154,6 +154,19 @@ def test_traffic_is_filtered_searched_and_paged(console):
     assert found(q="sounding", before=sent[10].id) == list(range(9, -1, -1))
     assert (found(q="n7 sounding"), found(q="sounding", kind="bounce")) == ([7], [])
     assert "at most 200 words" in console.get("/traffic", q="a " * 201)
+    assert "Search all history" in console.get("/traffic", q="?!")
+    assert "Search all history" not in console.get("/traffic", q="?!", all=1) + console.get(
+        "/traffic", q="n7"
+    )
+
+
+def test_a_question_of_yours_that_nobody_can_answer_points_to_needs_you(console):
+    console.bus.having("transport", "ledger", "escalator")
+    address = console.do("write", to="hermes", text="where are we?", intent="query")["go"]
+    assert "attempts" not in console.showing(
+        "/write", "went to Needs you", sent=address.partition("sent=")[2]
+    )
+    console.do("question", key=console.key_beside("where are we?"), verb="dismiss")
 
 
 def test_the_fleet_shows_backlogs_pools_and_who_talks(console):

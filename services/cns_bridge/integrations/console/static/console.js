@@ -53,7 +53,18 @@ function redraw(main) {
   clearTimeout(putOff);
   const wait = steadyUntil - performance.now();
   if (wait > 0) putOff = setTimeout(redraw, wait, main);
-  else if (!paused) morph(element("main"), main);
+  else if (!paused) {
+    morph(element("main"), main);
+    restoreDrafts();
+  }
+}
+
+// After a reload, and when a form comes back that a passing fault had taken away.
+function restoreDrafts() {
+  for (const field of document.querySelectorAll("[data-draft]")) {
+    const draft = sessionStorage.getItem(field.id);
+    if (draft && !field.value) field.value = draft;
+  }
 }
 
 function pause(wanted) {
@@ -142,7 +153,5 @@ document.addEventListener("pointermove", ({ target }) => {
 
 document.addEventListener("visibilitychange", () => connect());
 
-for (const field of document.querySelectorAll("[data-draft]")) {
-  field.value = sessionStorage.getItem(field.id) ?? field.value;
-}
+restoreDrafts();
 connect();

@@ -17,12 +17,12 @@ from cns_bridge.ledger.inserter import find
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.packet import Packet
 
-_STEPS = 100
+_STEPS, _COPIES = 100, 10
 
 
 def read(watch: Watch, query: Fields) -> dict[str, Any]:
     with history(watch) as db:
-        trace = tracing.trace(db, watch.home, query["id"], _STEPS)
+        trace = tracing.trace(db, watch.home, query["id"], _STEPS, _COPIES)
         node = find(db, trace["id"])
     story = drawing.story(trace)
     for step in story["steps"]:
@@ -34,6 +34,7 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
         "story": story,
         "own": next(step for step in story["steps"] if step["id"] == trace["id"]),
         "content": node and tracing.in_full(node),
+        "unsought": len(node.copies.split()[_COPIES:]) if node else 0,
         "priority": priority,
         "files": files,
     }

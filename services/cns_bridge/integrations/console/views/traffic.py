@@ -8,22 +8,25 @@ from cns_bridge.integrations.console.watching.watch import Watch
 from cns_bridge.ledger import queries, tracing
 from cns_bridge.protocol.enums import Intent
 
-_SHOWN = 50
+_SHOWN, _SCANNED = 50, 5000
 _KINDS = [*map(str, Intent), "bounce", "refused", "replay"]
 
 
 def read(watch: Watch, query: Fields) -> dict[str, Any]:
-    agent, problem, found = query["agent"].strip(), None, []
+    agent, problem, found, scanned = query["agent"].strip(), None, [], None
     wanted = queries.Filter(
         query["q"],
         agent and watch.home.resolve(agent),
         query["kind"],
         thread=query["thread"].strip(),
         topic=query["topic"].strip(),
+        scan=None if query["all"] else _SCANNED,
     )
     with history(watch) as db:
         try:
             found = queries.search(db, wanted, _SHOWN + 1, query["before"])
+            if len(found) <= _SHOWN and wanted.needs_scan():
+                scanned = wanted.scan
         except CnsError as error:  # the form must stay, with what was typed
             problem = str(error)
     return {
@@ -31,5 +34,6 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
         "has_older": len(found) > _SHOWN,
         "filters": {name: query[name] for name in ("q", "agent", "kind", "topic", "thread")},
         "kinds": _KINDS,
+        "scanned": scanned,
         "problem": problem,
     }

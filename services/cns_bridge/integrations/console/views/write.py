@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from cns_bridge.contracts.schemas import QUESTION_SCHEMA
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.console.views.common import Done, Fields, address, done, history
 from cns_bridge.integrations.console.watching.watch import Watch
 from cns_bridge.ledger import tracing
-from cns_bridge.ledger.entries import storable
+from cns_bridge.ledger.entries import Node, storable
 from cns_bridge.ledger.inserter import find
 from cns_bridge.protocol.names import EVERYONE, HERMES, HUMAN
 
@@ -21,10 +22,15 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
             effects = (find(db, one) for (one,) in db.execute(_ANSWERS, (sent, 5 * _REPLIES)).fetchall())
             replies = [one for one in effects if one and one.destination == HUMAN]
             node = find(db, sent)
-            shown = [tracing.in_full(one) for one in sorted(replies, key=lambda one: one.time)[:_REPLIES]]
+            shown = [_shown(one) for one in sorted(replies, key=lambda one: one.time)[:_REPLIES]]
             exchanges.append({"id": sent, "sent": node and tracing.in_full(node), "replies": shown})
     names = [one.name for one in watch.fleet.value.agents[:_OFFERED] if one.name != HUMAN]
     return {"exchanges": exchanges, "names": sorted({HERMES, *names})}
+
+
+def _shown(reply: Node) -> dict[str, Any]:
+    came_back = reply.agent == "escalator" and reply.schema == QUESTION_SCHEMA
+    return {**tracing.in_full(reply), "came_back": came_back}
 
 
 def send(watch: Watch, form: Fields) -> Done:
