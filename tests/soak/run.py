@@ -80,7 +80,7 @@ class Soak:
             for packet in member.script(name, self.names, share, self.plan.seed)
         }
         with suppress(AssertionError):  # the verdict names what never came
-            until(lambda: not self._mail() and not Evidence(sent, *self._handled()).lost(), every=0.5)
+            until(lambda: self._is_quiet() and not Evidence(sent, *self._handled()).lost(), every=0.5)
         self.bus.cns("down")
         return self._evidence(sent)
 
@@ -139,6 +139,15 @@ class Soak:
 
     def _mail(self):
         return [path for path in self._files() if not path.endswith(".tmp") and "/human/inbox/" not in path]
+
+    def _is_quiet(self):
+        """One listing can miss a packet that moves meanwhile, but the journal shows the move."""
+
+        def journalled():
+            return sum(path.stat().st_size for path in self.bus.home.journal.iterdir())
+
+        before = journalled()
+        return not self._mail() and not self._mail() and journalled() == before
 
     def _handled(self):
         handled, answered = Counter(), set()

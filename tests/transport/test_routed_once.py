@@ -70,6 +70,14 @@ def test_another_packet_under_a_used_id_is_refused_and_can_be_replayed(post):
     assert post.messages("bob") == ["first", "other origin", "second"]
 
 
+def test_a_service_that_decides_otherwise_after_a_crash_makes_no_dead_letter(post):
+    pincher = post.bus.connect("pincher")
+    for intent, to in (("command", "bob"), ("query", "cat")):
+        pincher.send(intent, message="halt", destination_id=to, packet_id="derived")
+        post.drain()
+    assert (post.messages("bob"), post.messages("cat"), post.letters()) == (["halt"], [], [])
+
+
 STEPS = [(Writer, "append"), (Stage, "publish"), (Original, "clear")]
 
 

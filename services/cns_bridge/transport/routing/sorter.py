@@ -123,7 +123,8 @@ class Sorter:
             header.destination_id = self._home.settings.hermes.lower()
         payload = self._addresser.payload(packet)
         if earlier := self._routed.get(origin, header.packet_id):
-            if not digests.is_retry(earlier.digest, packet, addressed, payload):
+            # A service derives an id from the work, which it may do differently after a crash.
+            if not (origin in SERVICES or digests.is_retry(earlier.digest, packet, addressed, payload)):
                 raise Refusal("duplicate_id", ID_REUSED, header)
             if (publishes or addressed == EVERYONE) and fanout.is_unfinished(self._routed, header):
                 if timing := self._later.judge(batch, original, packet, earlier):
