@@ -17,7 +17,7 @@ from cns_bridge.bus.journal.audit import audit
 from cns_bridge.runtime import roster
 from tests.soak import member
 from tests.soak.verdict import Evidence
-from tests.support import ROOT, Bus, until
+from tests.support import PATIENCE, ROOT, Bus, until
 
 SETTINGS = """
 [actions.mark]
@@ -49,8 +49,9 @@ class Plan:
     durability: str = "process"
 
     @property
-    def patience(self):
-        return 120 + 5 * self.packets / self.rate
+    def least_between_kills(self):
+        """Packets. On a slow machine, kills would otherwise come faster than the processes can start."""
+        return self.rate * self.every / 4
 
 
 class Soak:
@@ -63,13 +64,17 @@ class Soak:
 
     def run(self):
         self._start()
-        deadline, said = time.monotonic() + self.plan.patience, time.monotonic()
+        said = moved = time.monotonic()
+        before = killed_at = 0
         while (sent := sum(path.stat().st_size for path in self.folder.glob("*.sent"))) < self.plan.packets:
-            assert time.monotonic() < deadline, f"only {sent} packets were sent in {self.plan.patience:.0f} s"
+            if sent > before:
+                before, moved = sent, time.monotonic()
+            assert time.monotonic() < moved + PATIENCE, f"the fleet stopped after {sent} packets"
             time.sleep(self.plan.every or 1)
             processes = self._processes()
             self._measure(processes)
-            if self.plan.every:
+            if self.plan.every and sent >= killed_at + self.plan.least_between_kills:
+                killed_at = sent
                 self._kill_one(processes)
             if time.monotonic() > said + 10:
                 said = time.monotonic()
