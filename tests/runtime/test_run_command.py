@@ -16,6 +16,17 @@ def test_input_and_output_larger_than_a_pipe_do_not_deadlock():
     assert (outcome.stdout, outcome.problem) == (data, None)
 
 
+def test_cns_is_found_where_it_is_installed_but_the_users_path_comes_first(tmp_path, monkeypatch):
+    def run():
+        return run_command(["cns", "--version"], b"", timeout=PATIENCE, max_output=1000)
+
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert run().problem is None
+    (tmp_path / "cns").write_text("#!/bin/sh\necho mine\n")
+    (tmp_path / "cns").chmod(0o700)
+    assert run().stdout == b"mine\n"
+
+
 def test_a_command_need_not_read_its_input():
     outcome = shell("echo done", b"x" * (1 << 21))
     assert (outcome.stdout, outcome.problem) == (b"done\n", None)

@@ -5,6 +5,7 @@ import select
 import selectors
 import signal
 import subprocess
+import sysconfig
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -14,6 +15,8 @@ _STDERR_KEPT = 3000
 _FIRST_PAUSE, _CHECK_EVERY = 0.00005, 0.1
 # Leads the command's process group, and kills the group if its pipe closes unannounced: we were killed.
 _WARDEN = ("/bin/sh", "-c", "read -r _ || kill -s KILL 0")
+# Where `cns` is installed. After `deploy/cns up`, or under systemd, that is on nobody's PATH.
+_SCRIPTS = sysconfig.get_path("scripts")
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ def run_command(
     cancel: Callable[[], bool] = lambda: False,
 ) -> Outcome:
     """`environment` is added to this process's. `stderr` is the end of what the command wrote there."""
+    path = os.pathsep.join([*os.get_exec_path(), _SCRIPTS])
     with _process_group() as group:
         try:
             process = subprocess.Popen(
@@ -53,7 +57,7 @@ def run_command(
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                env={**os.environ, **environment} if environment else None,
+                env={**os.environ, "PATH": path, **(environment or {})},
                 cwd=directory and os.path.expanduser(directory),
                 process_group=group,
             )
