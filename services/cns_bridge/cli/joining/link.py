@@ -172,16 +172,18 @@ def export(
 
 @command("set", group=link)
 @_options(_peer, _broker)
-def set_broker(session: Session, peer: str, **options: Any) -> None:
+@click.option("--forget-files", is_flag=True, help="Drop the credentials and certificates given earlier.")
+def set_broker(session: Session, peer: str, forget_files: bool, **options: Any) -> None:
     """Change how this bus reaches the broker.
 
     \b
     Example:
       cns link set shore --url tls://hub:4222 --ca-file ca.pem
     """
-    after = pairing.change(
-        session.main_home, peer, **{name: value for name, value in options.items() if value}
-    )
+    fields = {name: value for name, value in options.items() if value or (forget_files and name != "urls")}
+    after = pairing.change(session.main_home, peer, **fields)
+    if after.wants_tls and not any(url.startswith("tls:") for url in after.urls):
+        session.note("It uses TLS all the same, since it has a certificate file; --forget-files ends that.")
     _report(
         session,
         after,
