@@ -65,7 +65,8 @@ def main() -> None:
         account = pwd.getpwnam(options.system) if options.system else pwd.getpwuid(os.getuid())
     except KeyError:
         sys.exit(f"there is no user named {options.system!r}")
-    home = (options.home or Path(os.environ.get("CNS_HOME") or f"{account.pw_dir}/.cns")).resolve()
+    own = Path(account.pw_dir) if options.system else Path.home()
+    home = (options.home or Path(os.environ.get("CNS_HOME") or own / ".cns")).resolve()
     if not (home / "cns.toml").is_file():
         sys.exit(f"there is no home at {home}; first run 'cns init' as {account.pw_name}")
     cns = shutil.which(options.cns or DEPLOY.parent / ".venv/bin/cns") or (
