@@ -150,7 +150,7 @@ cdef class Express:
             for drop in drops:
                 drop.folder = drop.inbox.open_recovered()
                 if self.desk.flushes:
-                    drop.folder.create_flushed(drop.files)
+                    drop.folder.create_many(drop.files, len(drop.files), True)
                     drop.folder.flush()
                 else:
                     for staged, data in drop.files:
@@ -170,12 +170,10 @@ cdef class Express:
             drop.folder.close()
             self.desk.delivered(drop.inbox, drop.kinds)
         self.routed.add_records(records)
+        remove = self.desk.remove
         for parcel in parcels:
             try:
-                if self.desk.flushes:
-                    self.desk.remove(parcel.outbox, parcel.entry.name)
-                else:
-                    parcel.outbox.folder().remove(parcel.entry.name)
+                remove(parcel.outbox, parcel.entry.name)
             except OSError as error:
                 self.desk.clear_later(parcel.outbox, parcel.entry, error)
             else:

@@ -17,8 +17,10 @@ from tests.support import PATIENCE
 
 WORK = """
 import subprocess, sys, cns_bridge
+from cns_bridge.bus.fs import filesystems
 from cns_bridge.bus.home import Home
 from cns_bridge.runtime import control
+filesystems._WORTH_A_FLUSH = 1 << 40  # whatever the other tests are writing
 home = Home(sys.argv[1])
 control.prepare(home, "disk")
 transport = subprocess.Popen([sys.executable, "-m", "cns_bridge", "run", "transport"])

@@ -5,9 +5,9 @@ from contextlib import suppress
 from unittest.mock import patch
 
 from cns_bridge.bus.dead.replay import dead_letters, replay
+from cns_bridge.bus.fs import filesystems
 from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.journal import frames, writer
-from cns_bridge.bus.mailbox import outbox
 from cns_bridge.transport import service as transport
 from cns_bridge.transport.routing.inboxes import Stage
 from tests.crash.faults import FAULTS
@@ -49,7 +49,7 @@ class Send(Scenario):
                     send(world, *group)
                 else:
                     items = [{"message": word, "packet_id": word} for word in group]
-                    with patch.object(outbox, "_ONE_FLUSH_FROM", 8):
+                    with patch.object(filesystems, "flushes_at_once", lambda _, files: files >= 8):
                         world.agent("ann").send_many(items, destination_id="bob")
                 world.note("accepted", *group)
 

@@ -91,7 +91,6 @@ class BusAgent(Agent):
             dead=dead_letters(mailbox, self._record.dead_letters),
             on_dead=tell_sender,
             clock=self.home.clock,
-            flushed=self.home.settings.flushes,
             on_online=(lambda reader: start_heartbeats(reader, beat)) if self._record.remote else None,
             shared=self._record.adopted,
         )

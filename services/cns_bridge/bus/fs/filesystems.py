@@ -2,6 +2,7 @@
 
 import os
 import re
+from math import inf
 
 from cns_bridge._native.files import filesystem_type
 from cns_bridge.bus.fs.platform import LINUX
@@ -19,6 +20,8 @@ _NUMBERED = {
     "0x1021994": "tmpfs",
     "0x794c7630": "overlay",
 }
+_ONE_FLUSH_FROM = 32  # files
+_WORTH_A_FLUSH = 256 << 10  # bytes that a disk writes in about the time of one file's flush
 _kinds: dict[int, str] = {}
 
 
@@ -51,9 +54,20 @@ def _look_up(path: str) -> str:
     return kind
 
 
-def flushes_at_once(path: str) -> bool:
-    """Whether `flush_filesystem` may be used there."""
-    return LINUX and is_local(path)
+def flushes_at_once(path: str, files: int) -> bool:
+    """Whether `flush_filesystem` is the quicker way for so many files. It waits for every program's writes too."""
+    if files < _ONE_FLUSH_FROM or not (LINUX and is_local(path)):
+        return False
+    return _unwritten_bytes() <= files * _WORTH_A_FLUSH
+
+
+def _unwritten_bytes() -> float:
+    try:
+        with open("/proc/meminfo", "rb", buffering=0) as table:
+            sizes = re.findall(rb"^(?:Dirty|Writeback): *([0-9]+) kB", table.read(), re.MULTILINE)
+    except OSError:
+        return inf
+    return 1024 * sum(map(int, sizes)) if sizes else inf
 
 
 def flush_filesystem(fd: int) -> None:

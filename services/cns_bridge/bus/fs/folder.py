@@ -6,13 +6,14 @@ regular file, and every operation is relative to an open directory.
 
 import errno
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Self
 
 from cns_bridge._native.files import Directory, Status, fingerprint, fingerprint_of, flush_file, write_all
 from cns_bridge._native.stamps import temporary_name
+from cns_bridge.bus.fs import filesystems
 from cns_bridge.bus.fs.platform import LINUX
 from cns_bridge.protocol.limits import CEILINGS
 
@@ -44,9 +45,17 @@ class Folder(Directory):
     def names(self) -> list[str]:
         return os.listdir(self.fd)
 
-    def create_flushed(self, files: Iterable[tuple[str, bytes]]) -> None:
-        """Writes new files and flushes them together, which costs under half of flushing each in turn."""
-        pending = iter(files)
+    def create_many(self, files: Iterable[tuple[str, bytes]], count: int, flush: bool) -> None:
+        """Writes `count` new files. Flushing them together costs under half of flushing each in turn."""
+        if flush and not filesystems.flushes_at_once(self.path, count):
+            self._create_flushed(iter(files))
+            return
+        for name, data in files:
+            self.create(name, data)
+        if flush:
+            filesystems.flush_filesystem(self.fd)
+
+    def _create_flushed(self, pending: Iterator[tuple[str, bytes]]) -> None:
         while True:
             opened = []
             try:
@@ -54,10 +63,8 @@ class Folder(Directory):
                     opened.append(os.open(name, _CREATE, 0o666, dir_fd=self.fd))
                     write_all(opened[-1], data)
                 if len(opened) > 1 and LINUX:
-                    for fd in opened:
-                        os.posix_fadvise(
-                            fd, 0, 0, os.POSIX_FADV_DONTNEED
-                        )  # starts the write, without waiting
+                    for fd in opened:  # starts each write, without waiting
+                        os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
                 for fd in opened[:-1]:
                     os.fsync(fd)
                 if opened:

@@ -2,9 +2,8 @@
 
 import logging
 from collections.abc import Callable
-from functools import partial
 
-from cns_bridge.bus.fs import reaper
+from cns_bridge._native import reaper
 from cns_bridge.bus.mailbox import filenames, timetable
 from cns_bridge.bus.mailbox.inbox import Inbox, Visit
 from cns_bridge.bus.mailbox.policy import Policy
@@ -60,8 +59,8 @@ class Claim:
         self.kept = True
 
     def finish(self) -> None:
-        if self._policy.flushed and self._inbox.has_local_backlog():
-            self._end(partial(reaper.remove, self._visit.folder), self._name)
+        if self._inbox.evented:
+            self._end(reaper.remove, self._visit.folder, self._name)
         else:
             self._end(self._visit.folder.remove, self._name)
 
@@ -103,7 +102,7 @@ class Claim:
             log.warning("cannot make packet %r a dead letter yet: %s", self.packet.header.packet_id, error)
             self._visit.unburied[self._name] = self.packet, reason
 
-    def _end(self, action: Callable[..., object], *arguments: str) -> None:
+    def _end(self, action: Callable[..., object], *arguments: object) -> None:
         if not self._ended and self._name in self._visit.held:
             self._ended = True
             try:

@@ -21,7 +21,6 @@ log = logging.getLogger(__name__)
 
 # Seconds. Below this, listing again beats watching, which may take one of the user's 128 inotify instances.
 _CHEAP_SCAN = 0.0002
-_BACKLOG = 8  # packets
 _SCAN_EVERY, _SCAN_AT_LEAST_EVERY = 1.0, 3.0
 
 
@@ -76,7 +75,7 @@ class Inbox:
         self.visit: Visit | None = None
         self._signs: dict[int, int] = {}
         self._watcher: Watcher[None] | None = None
-        self._evented = self._sleeping = self._complained = False
+        self.evented = self._sleeping = self._complained = False
         self._next_scan = self.looked_at = 0.0
 
     def show(self, sign: int) -> None:
@@ -100,18 +99,15 @@ class Inbox:
         """Brings the backlog up to date without waiting, at a cost that does not grow with it."""
         if self.backlog.scan_cost > _CHEAP_SCAN:
             self._watch()
-        if not self._evented and (self.backlog.scan_cost <= _CHEAP_SCAN or not self.backlog.queue.size):
+        if not self.evented and (self.backlog.scan_cost <= _CHEAP_SCAN or not self.backlog.queue.size):
             self._next_scan = 0.0
         if self._catch_up() and self._sleeping:
             self.wake()  # the sleeper may be waiting for what was just taken from under it
 
-    def has_local_backlog(self) -> bool:
-        return self._evented and self.backlog.queue.size >= _BACKLOG
-
     def expect_mail(self) -> None:
         """Where the inbox is polled, polls quickly again."""
         now = self.backlog.last_active = time.monotonic()
-        if not self._evented:
+        if not self.evented:
             self._next_scan = min(self._next_scan, now + self.backlog.poll_interval(now))
             if self._sleeping:
                 self.wake()
@@ -167,12 +163,12 @@ class Inbox:
                 self.visit.signs.hide(reader_sign(self.visit.token))
         self._signs.clear()
         self._watcher = self.visit = None
-        self._evented, self._next_scan = False, 0.0
+        self.evented, self._next_scan = False, 0.0
 
     def _watch(self) -> Watcher[None]:
         if self._watcher is None:
             self._watcher = Watcher()
-            self._evented = self._watcher.add(self._place.path, None)
+            self.evented = self._watcher.add(self._place.path, None)
             self._next_scan = 0.0
         return self._watcher
 
@@ -213,7 +209,7 @@ class Inbox:
                 log.warning("cannot read the inbox %s, and will keep trying: %s", self._place.path, error)
             self._complained = True
             self.backlog.next_retry = max(self.backlog.next_retry, now + _SCAN_EVERY)
-        if self._evented:
+        if self.evented:
             self._next_scan = now + min(max(_SCAN_EVERY, 100 * self.backlog.scan_cost), _SCAN_AT_LEAST_EVERY)
         else:
             self._next_scan = now + self.backlog.poll_interval(now)
@@ -232,5 +228,5 @@ class Inbox:
             for sign in self._signs:
                 self.visit.signs.show(sign)
             if self._watcher:
-                self._evented = self._watcher.add(self._place.path, None)
+                self.evented = self._watcher.add(self._place.path, None)
         return self.visit

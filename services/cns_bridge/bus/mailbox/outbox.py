@@ -6,15 +6,12 @@ from math import inf
 
 from cns_bridge._native.stamps import temporary_name
 from cns_bridge.bus.clock import Clock, steady
-from cns_bridge.bus.fs import filesystems
 from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.home.config import BusSettings
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.protocol.packet import PLAIN, Packet
 
 _STEP = 0.05  # seconds by which the wall clock must move against the steady one to count as set
-# Files. Flushing the whole filesystem is cheaper from about 8, but it waits for every other program's writes.
-_ONE_FLUSH_FROM = 256
 
 
 class Outbox:
@@ -51,7 +48,7 @@ class Outbox:
         files = [(temporary_name(), packet.to_bytes(self._limits)) for packet in packets]
         with self._place.open() as folder:
             try:
-                self._write(folder, files)
+                folder.create_many(files, len(files), self._flushes)
                 names = [
                     self._publish(folder, file[0], packet)
                     for file, packet in zip(files, packets, strict=True)
@@ -63,15 +60,6 @@ class Outbox:
             if self._flushes:
                 folder.flush()
         return names
-
-    def _write(self, folder: Folder, files: list[tuple[str, bytes]]) -> None:
-        if self._flushes and (len(files) < _ONE_FLUSH_FROM or not filesystems.flushes_at_once(folder.path)):
-            folder.create_flushed(files)
-            return
-        for temporary, data in files:
-            folder.create(temporary, data)
-        if self._flushes:
-            filesystems.flush_filesystem(folder.fd)
 
     def _stamp(self, folder: Folder) -> int:
         wall = time.time_ns()

@@ -62,12 +62,9 @@ class Delayed:
             sender, held = self._unwritten.popitem()
             with Place(self._home.later / sender).open_or_make() as folder:
                 files = [(f".{index}.tmp", data) for index, (_, data) in enumerate(held)]
-                for name, data in files:
+                for name, _ in files:
                     folder.discard(name)  # a crash may have left it
-                    if not flushes:
-                        folder.create(name, data)
-                if flushes:
-                    folder.create_flushed(files)
+                folder.create_many(files, len(files), flushes)
                 for (name, _), (timed, _) in zip(files, held, strict=True):
                     folder.rename(name, timed.name)
                     self._windows[timed.on_wall].add((timed.due_ns, timed.label, sender))

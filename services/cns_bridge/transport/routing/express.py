@@ -4,9 +4,9 @@ import time
 from collections.abc import Mapping
 from dataclasses import replace
 
+from cns_bridge._native import reaper
 from cns_bridge._native.plain import MOST_BYTES
 from cns_bridge._native.signing import Key
-from cns_bridge.bus.fs import reaper
 from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.journal import Record, Writer
 from cns_bridge.protocol.limits import Limits
@@ -64,7 +64,7 @@ class Desk:
 
     def remove(self, outbox: Outbox, name: str) -> None:
         """An original, once it is routed."""
-        if self.flushes and outbox.evented:
+        if outbox.evented:
             reaper.remove(outbox.folder(), name)
         else:
             outbox.folder().remove(name)

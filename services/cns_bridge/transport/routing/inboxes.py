@@ -53,12 +53,9 @@ class Stage:
     def write(self, folder: Folder, number: int, copies: list[Copy]) -> None:
         try:
             files = ((self.name(number, stem), content()) for stem, content in copies)
+            folder.create_many(files, len(copies), self.flushes)
             if self.flushes:
-                folder.create_flushed(files)
                 folder.flush()
-            else:
-                for name, data in files:
-                    folder.create(name, data)
         except OSError:
             for stem, _ in copies:
                 folder.discard(self.name(number, stem))

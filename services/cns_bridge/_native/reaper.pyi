@@ -1,0 +1,3 @@
+from cns_bridge._native.files import Directory
+
+def remove(folder: Directory, name: str) -> None: ...
