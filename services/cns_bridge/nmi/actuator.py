@@ -8,8 +8,10 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from math import inf
+from queue import SimpleQueue
 
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.contracts.telemetry import Status
@@ -19,6 +21,7 @@ from cns_bridge.nmi.orders import Order
 from cns_bridge.nmi.results import ActionResult, run_action
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.settings.actions import ActionSettings
+from cns_bridge.runtime.workers.process import process_group
 
 log = logging.getLogger(__name__)
 
@@ -46,17 +49,31 @@ class Actuator:
         self._finished: deque[tuple[Job, ActionResult]] = deque()
         self._cancelled = threading.Event()
 
-    def start(self, job: Job) -> None:
-        try:
-            if job.action.send:
+    def start(self, job: Job, record: Callable[[], None]) -> None:
+        """The action begins only once `record` has returned. A command's thread gets ready meanwhile."""
+        if job.action.send:
+            record()
+            try:
                 letter = job.order.to_agent(job.action.send, time.time() + job.limit)
                 self._asked[self._agent.send(**letter).header.packet_id] = job
-            else:
-                thread = threading.Thread(target=self._run, args=(job,), name="action", daemon=True)
-                thread.start()
-                self._threads[job] = thread
-        except (PacketError, RuntimeError) as error:
-            self._end(job, ActionResult(Status.FAILURE, f"it could not be started: {error}"))
+            except PacketError as error:
+                self._not_started(job, error)
+            return
+        recorded: SimpleQueue[bool] = SimpleQueue()
+        thread = threading.Thread(target=self._run, args=(job, recorded), name="action", daemon=True)
+        try:
+            thread.start()
+        except RuntimeError as error:
+            record()
+            self._not_started(job, error)
+            return
+        try:
+            record()
+        except BaseException:
+            recorded.put(False)
+            raise
+        self._threads[job] = thread
+        recorded.put(True)
 
     def answered(self, packet: Packet) -> tuple[Job, ActionResult] | None:
         """The job that this reply or bounce decides, if there is one."""
@@ -104,7 +121,15 @@ class Actuator:
         for thread in self._threads.values():
             thread.join(max(0.0, deadline - time.monotonic()))
 
-    def _run(self, job: Job) -> None:
+    def _run(self, job: Job, recorded: SimpleQueue[bool]) -> None:
+        with ExitStack() as stack:
+            group = None
+            with suppress(OSError):  # running the command then meets the same fault, and reports it
+                group = stack.enter_context(process_group())
+            if recorded.get():
+                self._run_in(group, job)
+
+    def _run_in(self, group: int | None, job: Job) -> None:
         try:
             result = run_action(
                 job.action,
@@ -113,12 +138,16 @@ class Actuator:
                 self._agent.home.settings.limits,
                 environment={"CNS_HOME": str(self._agent.home.path)},
                 cancel=self._cancelled.is_set,
+                group=group,
             )
         except Exception as error:  # whatever it was, the sender is owed telemetry
             log.exception("action %s could not be run", job.order.action)
             result = ActionResult(Status.FAILURE, f"{type(error).__name__}: {error}", may_have_run=True)
         if not self._cancelled.is_set():
             self._end(job, result)
+
+    def _not_started(self, job: Job, error: Exception) -> None:
+        self._end(job, ActionResult(Status.FAILURE, f"it could not be started: {error}"))
 
     def _end(self, job: Job, result: ActionResult) -> None:
         self._finished.append((job, result))

@@ -83,6 +83,7 @@ def run_action(
     *,
     environment: Mapping[str, str] | None = None,
     cancel: Callable[[], bool] = lambda: False,
+    group: int | None = None,
 ) -> ActionResult:
     """Runs the action's command with `request` as one line of JSON on its standard input, and waits."""
     assert action.run
@@ -94,6 +95,7 @@ def run_action(
         environment=environment,
         directory=action.directory,
         cancel=cancel,
+        group=group,
     )
     result = ActionResult.printed(outcome.stdout, limits)
     # A program may well exit with an error when it finds its way blocked.

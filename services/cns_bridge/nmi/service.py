@@ -213,9 +213,8 @@ class Nmi(MailService):
         action = self._actions[run.action]
         job = Job(order, run, action, time_limit(action, run, now), time.monotonic())
         order.attempts += 1
-        self._store.start(order)
+        self._actuator.start(job, lambda: self._store.start(order))
         self._lanes.enter(order)
-        self._actuator.start(job)
         if action.send:
             self.tick_within(job.limit)
 

@@ -180,14 +180,17 @@ class Transport(Service):
         # While a job is under way, its sender's later mail may have to wait behind it.
         routed, left = (0, list(islice(taken, 1))) if self._sorter.steps.jobs else self._express.route(taken)
         has_work = routed > 0
+        direct = {inbox.record.name for inbox in written_to}
         if left and (batch := self._sort(left, taken)):
             self._deliver(batch)
             routed += sum(record["event"] == "routed" for record in batch.records + batch.brief)
             written_to += batch.copies
+            direct |= batch.direct
             has_work = True
         if has_work:
             self._count.inc(routed)
-            self._seconds.observe(time.monotonic() - began)
+            self._seconds.observe((ended := time.monotonic()) - began)
+            self._outboxes.arcs.end_batch(direct, ended)
         self._outboxes.end_batch()
         while written_to:
             inbox = written_to.pop()

@@ -8,7 +8,7 @@ import subprocess
 import sysconfig
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
 _STDERR_KEPT = 3000
@@ -46,10 +46,14 @@ def run_command(
     environment: Mapping[str, str] | None = None,
     directory: str | None = None,
     cancel: Callable[[], bool] = lambda: False,
+    group: int | None = None,
 ) -> Outcome:
-    """`environment` is added to this process's. `stderr` is the end of what the command wrote there."""
+    """`environment` is added to this process's. `stderr` is the end of what the command wrote there.
+
+    `group` is an unused `process_group`, for a caller that cannot spare the time to make and end one here.
+    """
     path = os.pathsep.join([*os.get_exec_path(), _SCRIPTS])
-    with _process_group() as group:
+    with nullcontext(group) if group else process_group() as group:
         try:
             process = subprocess.Popen(
                 command,
@@ -96,7 +100,7 @@ def _describe(code: int) -> str:
 
 
 @contextmanager
-def _process_group() -> Iterator[int]:
+def process_group() -> Iterator[int]:
     with subprocess.Popen(
         _WARDEN,
         stdin=subprocess.PIPE,

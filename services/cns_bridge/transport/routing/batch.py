@@ -62,6 +62,7 @@ class Batch:
     brief: list[Record] = field(default_factory=list)  # for the brief journal
     copies: dict[Inbox, list[Copy]] = field(default_factory=dict)
     originals: list[Original] = field(default_factory=list)
+    direct: set[str] = field(default_factory=set)  # the agents that get mail addressed to them alone
     weight: int = 0  # bytes to write, with each file counted as at least a block
     superseded: list[tuple[Inbox, str]] = field(default_factory=list)  # stems to remove once it is published
     shortened: int = 1  # what divides its bounds, while more urgent mail is about

@@ -13,6 +13,7 @@ from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.protocol.limits import Limits
+from cns_bridge.transport.routing.arcs import Arcs
 from cns_bridge.transport.routing.outbox import Outbox
 from cns_bridge.transport.routing.turns import Turns
 
@@ -38,7 +39,8 @@ class Outboxes:
         self._timers: list[tuple[float, int, Outbox]] = []
         self._due: dict[Outbox, float] = {}
         self._serial = count()
-        self._turns = Turns()
+        self._turns, self.arcs = Turns(), Arcs()
+        self._gave_way = False
         self._drained_at, self._slept = steady(), 0.0
         self._surging: dict[Outbox, list[tuple[str, float]]] = {}  # heaps of names not yet in the backlog
 
@@ -74,10 +76,16 @@ class Outboxes:
     def wait(self, timeout: float, *, gathering: bool = False) -> None:
         """Sleeps unless there is work, then takes in events and runs the scans and retries that are due."""
         self._slept = 0.0
-        if gathering or not (self._busy or self._surging):
+        if self._gave_way:
+            timeout = min(timeout, self.arcs.open_until - time.monotonic())
+        if gathering or not (self._surging or (self._busy and not self._gave_way)):
             self._slept = min(timeout, self._timers[0][0] - time.monotonic()) if self._timers else timeout
             self._watcher.sleep(self._slept)
-        now = time.monotonic()
+        now, self._gave_way = time.monotonic(), False
+        if self._timers and self._timers[0][0] <= now:
+            drained_at = self._drained_at
+            self._drain()  # first, or a scan would take in a surge all at once
+            self._drained_at = drained_at
         while self._timers and self._timers[0][0] <= now:
             due, _, outbox = heapq.heappop(self._timers)
             if self._due.get(outbox) == due:
@@ -113,11 +121,14 @@ class Outboxes:
 
     def take(self, size: int) -> Iterator[tuple[Outbox, Entry]]:
         """Up to about `size` entries, shared out among the outboxes whose turn it is."""
-        busy = [outbox for outbox in self._busy if outbox.backlog.queue.size]
+        busy, now = [outbox for outbox in self._busy if outbox.backlog.queue.size], time.monotonic()
         if not busy:
             return
-        chosen, size = self._turns.next(busy, size, time.monotonic())
-        share = max(1, size // len(chosen))
+        if not (busy := self.arcs.allow(busy, now)):
+            self._gave_way = True
+            return
+        chosen, size = self._turns.next(busy, size, now)
+        share = max(1, self.arcs.begin_batch(busy, chosen, size, now) // len(chosen))
         for outbox in chosen:
             self._opened.add(outbox)
             outbox.last_served = time.monotonic()

@@ -151,6 +151,7 @@ class Sorter:
         else:
             recipient = self._addresser.reserve(header.destination_id, header)
             self._addresser.record(batch, header, payload, mark, [recipient], timing)
+            batch.direct.add(header.destination_id)
             batch.originals.append(original)
 
     def _fan_out(
