@@ -207,6 +207,7 @@ cdef class Events:
     cdef readonly Inotify inotify
     cdef int bell, rope
     cdef bint woken, rung, sleeping, attended, overflowed
+    cdef bint has_collected  # in the last `wait`, so `take` need not read again
     cdef dict watches  # Watch -> key
     cdef list found
 
@@ -256,7 +257,9 @@ cdef class Events:
     def take(self):
         """The events so far, as (key, name), less dot files. An empty name means that some were lost."""
         cdef Inotify inotify = self.inotify
-        if inotify is not None:
+        if self.has_collected:
+            self.has_collected = False
+        elif inotify is not None:
             inotify.collect(self)
             if inotify.hushed:
                 inotify.unhush_quiet(self)
@@ -304,6 +307,7 @@ cdef class Events:
             if inotify is not None and source >= 0:
                 if watched[0].revents:
                     inotify.collect(self)
+                    self.has_collected = bool(self.found)
                 if inotify.hushed:
                     inotify.unhush_quiet(self)
             elif watched[0].revents:

@@ -14,6 +14,7 @@ from hashlib import blake2b
 
 from cns_bridge._native.canonical import join
 from cns_bridge._native.plain import scan
+from cns_bridge._native.reaper import remove
 from cns_bridge._native.stamps import stem as make_stem
 from cns_bridge.errors import HomeError, PacketError
 
@@ -38,7 +39,7 @@ cdef class Drop:
 @cython.internal
 @cython.auto_pickle(False)
 cdef class Parcel:
-    cdef object outbox, entry, status, text, mark
+    cdef object outbox, folder, entry, status, text, mark
     cdef Drop drop
 
 
@@ -48,6 +49,7 @@ cdef class Express:
     """`desk` is a transport.routing.express.Desk, which holds the transport's state."""
 
     cdef object desk, routed, clock, limits
+    cdef object outbox, folder, origin, key  # of the batch's latest packet
 
     def __cinit__(self, desk):
         self.desk, self.routed, self.clock, self.limits = desk, desk.routed, desk.clock, desk.limits
@@ -60,6 +62,7 @@ cdef class Express:
         cdef list parcels = [], left = []
         cdef dict drops = {}
         cdef set ids = set()
+        self.outbox = self.origin = None
         cdef Parcel parcel
         for outbox, entry in taken:
             try:
@@ -70,6 +73,7 @@ cdef class Express:
                 left.append((outbox, entry))
                 break
             parcels.append(parcel)
+        self.outbox = self.folder = self.origin = self.key = None
         if parcels and not self.deliver(parcels, [drop for drop in drops.values() if (<Drop> drop).kinds]):
             return 0, [(parcel.outbox, parcel.entry) for parcel in parcels] + left
         return len(parcels), left
@@ -78,7 +82,9 @@ cdef class Express:
         cdef Parcel parcel = Parcel.__new__(Parcel)
         cdef Drop drop
         cdef bytes payload
-        data, parcel.status = outbox.folder().read(entry.name, self.limits)
+        if outbox is not self.outbox:
+            self.folder, self.outbox = outbox.folder(), outbox
+        data, parcel.status = self.folder.read(entry.name, self.limits)
         text = scan(data)
         if text is None or text.has_envelope or text.depth > self.limits.max_nesting:
             return None
@@ -92,7 +98,9 @@ cdef class Express:
             drop = drops[text.destination] = Drop.__new__(Drop)
             drop.inbox, drop.key, drop.room = self.desk.recipient(text.destination)
             drop.files, drop.names, drop.kinds = [], [], []
-        if len(drop.kinds) >= drop.room or not self.desk.key_of(origin).verify(payload, text.signature):
+        if origin != self.origin:
+            self.key, self.origin = self.desk.key_of(origin), origin
+        if len(drop.kinds) >= drop.room or not self.key.verify(payload, text.signature):
             return None
         if packet_id in ids or correlation in ids or self.routed.get(origin, packet_id):
             return None
@@ -106,6 +114,7 @@ cdef class Express:
             return None
         parcel.mark = SINCE_1_0 | int.from_bytes(blake2b(content, digest_size=7).digest(), "big"), depth
         parcel.outbox, parcel.entry, parcel.text, parcel.drop = outbox, entry, text, drop
+        parcel.folder = self.folder
         drop.kinds.append((origin, text.priority, correlation is not None))
         ids.add(packet_id)
         return parcel
@@ -170,10 +179,12 @@ cdef class Express:
             drop.folder.close()
             self.desk.delivered(drop.inbox, drop.kinds)
         self.routed.add_records(records)
-        remove = self.desk.remove
         for parcel in parcels:
             try:
-                remove(parcel.outbox, parcel.entry.name)
+                if parcel.outbox.evented:  # as in Desk.remove
+                    remove(parcel.folder, parcel.entry.name)
+                else:
+                    parcel.folder.remove(parcel.entry.name)
             except OSError as error:
                 self.desk.clear_later(parcel.outbox, parcel.entry, error)
             else:

@@ -304,8 +304,8 @@ cdef class Directory:
             if not interrupted(result, code, old):
                 return
 
-    cpdef remove(self, str name):
-        """A name that is already gone is no error."""
+    cpdef bint remove(self, str name) except -1:
+        """False if the name was already gone."""
         cdef bytes raw = encoded(name)
         cdef const char *text = raw
         cdef int result, code
@@ -314,7 +314,7 @@ cdef class Directory:
                 result = unlinkat(self.fd, text, 0)
                 code = errno
             if (result < 0 and code == ENOENT) or not interrupted(result, code, name):
-                return
+                return result == 0
 
     cpdef discard(self, str name):
         """Removes a file of our own if it can. For use while another error is being reported."""

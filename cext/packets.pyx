@@ -12,6 +12,7 @@ cimport cython
 from cns_bridge._native.canonical import join, payload
 from cns_bridge._native.parser import loads
 from cns_bridge._native.plain import MOST_BYTES, scan
+from cns_bridge._native.reaper import remove
 from cns_bridge._native.stamps import now_iso, stem as make_stem, temporary_name
 from cns_bridge.errors import HomeError, PacketError
 
@@ -166,7 +167,7 @@ cdef class Form:
         return name
 
     def take(self, folder, str name, str claimed, policy, limits, accept):
-        """As `Reader.take`: reads and verifies the file, and renames it to `claimed`."""
+        """As `Reader.take`: reads and verifies the file, and renames it to `claimed`, or with None removes it."""
         try:
             data = folder.read(name, limits)[0]
             text = scan(data)
@@ -182,7 +183,10 @@ cdef class Form:
                     return None
             if accept is not None and not accept(packet):
                 return None
-            folder.rename(name, claimed)
+            if claimed is not None:
+                folder.rename(name, claimed)
+            elif not remove(folder, name):
+                return None
         except (OSError, PacketError, HomeError):
             return None
         return packet

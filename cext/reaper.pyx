@@ -94,7 +94,7 @@ def remove(folder, str name not None):
     if slowness >= SLOW_FROM:
         fd = cns_pin(folder.fd, PyUnicode_EncodeFSDefault(name))
     try:
-        folder.remove(name)
+        return folder.remove(name)
     finally:
         with nogil:
             if fd >= 0:

@@ -26,6 +26,7 @@ from tests.support import ROOT, until
 PACKETS, FLUSHED_PACKETS, BATCH, TRIPS, ROUNDS = 5000, 2000, 500, 300, 5
 CHART = ROOT / "docs" / "internals" / "brokers.svg"
 OURS, REDIS, NATS = "CNS Bridge", "Redis Streams", "NATS JetStream"
+BARE = "a bare router"
 MANY, PIPELINED = f"{OURS}, send_many", f"{REDIS}, pipelined"
 
 
@@ -117,6 +118,8 @@ async def unflushed(bus):
             NATS: await connected(stack, bus, links.Nats, start_server(bus, *nats)),
         }
         streams = {name: partial(throughput, link, PACKETS) for name, link in ends.items()}
+        start_serving(stack, bus, links.route, bus.path.parent)
+        ends[BARE] = await connected(stack, bus, links.Bare, bus.path.parent)
         trips = {name: partial(round_trips, link) for name, link in ends.items()}
         return await medians(bus, streams), await medians(bus, trips)
 
@@ -170,6 +173,7 @@ def run(report, options):
     report.target("one to one, ours / Redis", rates[OURS] / rates[REDIS], at_least=1.25)
     for name, trip in trips.items():
         report.figure(f"round trip, p50, {name}", trip, "µs")
+    report.figure("round trip, a bare router / Redis", trips.pop(BARE) / trips[REDIS], "x")
     report.target("round trip, ours / Redis", trips[OURS] / trips[REDIS], at_most=0.9)
     report.figure("flushed: write, fsync, rename, fsync, p50", bare * 1e6, "µs")
     report.figure("flushed: send, p50", send * 1e6, "µs")

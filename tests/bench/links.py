@@ -7,13 +7,20 @@ nobody waits for. All are coroutines, since the NATS client is. Run as a program
 """
 
 import asyncio
+import os
 import sys
 from itertools import count
 
 import cns_bridge
+from cns_bridge._native.canonical import join
+from cns_bridge._native.plain import scan
+from cns_bridge.bus.fs.folder import Folder
+from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.ids import new_id
+from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import PLAIN, Packet
+from cns_bridge.protocol.signed import key_for
 from tests.bench.harness import DATA, MESSAGE
 
 PRODUCER, CONSUMER = "producer", "consumer"
@@ -116,6 +123,50 @@ class Redis(Broker):
         self.client.close()
 
 
+class Bare(Broker):
+    """Only the file calls and the MACs that a hop needs, with no check, queue or recovery. `route` is its transport."""
+
+    async def open(self):
+        self.inbox, self.outbox = (Folder(f"{self.address}/{self.name}.{box}") for box in ("in", "out"))
+        self.watcher, self.names = Watcher(), map(str, count())
+        self.watcher.add(self.inbox.path, None)
+
+    async def put(self, data):
+        self.outbox.create(".tmp", data)
+        self.outbox.rename(".tmp", next(self.names))
+
+    async def take(self):
+        while not (names := [name for _, name in self.watcher.drain() if name]):
+            self.watcher.sleep(PATIENCE)
+        return [(name, self.inbox.read(name, CEILINGS)[0]) for name in names]
+
+    async def acknowledge(self, receipts):
+        for name in receipts:
+            self.inbox.remove(name)
+
+
+def route(address):
+    key, watcher, inboxes = key_for(SECRET), Watcher(), {}
+    journal = os.open(f"{address}/journal", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    for name in (PRODUCER, CONSUMER):
+        for box in ("in", "out"):
+            os.mkdir(f"{address}/{name}.{box}")
+        inboxes[name], outbox = Folder(f"{address}/{name}.in"), Folder(f"{address}/{name}.out")
+        watcher.add(outbox.path, outbox)
+    print("ready", flush=True)
+    while True:
+        watcher.sleep(PATIENCE)
+        for outbox, name in watcher.drain():
+            if name:
+                text = scan(outbox.read(name, CEILINGS)[0])
+                assert key.verify(text.payload, text.signature)
+                inbox, copy = inboxes[text.destination], key.sign(text.payload)
+                inbox.create(".stage", join(text.payload, copy, text.destination, "HMAC-SHA256"))
+                os.write(journal, text.payload + key.digest(text.payload))
+                inbox.rename(".stage", name)
+                outbox.remove(name)
+
+
 class Nats(Broker):
     async def open(self):
         import nats
@@ -149,4 +200,6 @@ async def _consume(kind, address):
 
 
 if __name__ == "__main__":
+    if sys.argv[1] == route.__name__:
+        route(sys.argv[2])
     asyncio.run(_consume(*sys.argv[1:]))

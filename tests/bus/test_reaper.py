@@ -33,7 +33,7 @@ class SlowFolder(Folder):
             self.spared += 1
         else:
             time.sleep(0.001)
-        super().remove(name)
+        return super().remove(name)
 
 
 def test_slow_removals_are_left_to_threads_and_nothing_stays(tmp_path):
@@ -41,8 +41,7 @@ def test_slow_removals_are_left_to_threads_and_nothing_stays(tmp_path):
     threads = {thread.id for thread in psutil.Process().threads()}
     for name in names:
         folder.create(name, b"x")
-    for name in [*names, "gone already"]:
-        reaper.remove(folder, name)
+    assert all(reaper.remove(folder, name) for name in names) and not reaper.remove(folder, "gone already")
     assert folder.spared and not folder.names()
     until(lambda: {thread.id for thread in psutil.Process().threads()} <= threads)
     assert not held_under(tmp_path)

@@ -45,7 +45,7 @@ class Form(Generic[_Packet]):
         self,
         folder: object,
         name: str,
-        claimed: str,
+        claimed: str | None,
         policy: object,
         limits: _Limits,
         accept: Callable[[_Packet], bool] | None,

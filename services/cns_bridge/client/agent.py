@@ -68,7 +68,7 @@ class Agent(Sender, ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicV
         query = self.compose(message=message, destination_id=destination_id, **keywords)
         with self.reader.expect(query.id, resent=bool(keywords.get("packet_id"))) as replies:
             self._put(query)
-            claim = replies.claim(lambda reply: self.answers(reply, destination_id), timeout)
+            claim = replies.claim(lambda reply: self.answers(reply, destination_id), timeout, for_good=True)
         return self.conclude(claim, destination_id, timeout)
 
     def conclude(self, claim: "Claim | None", asked: str, timeout: float | None) -> Packet:
@@ -144,10 +144,7 @@ class Agent(Sender, ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicV
 
     def receive(self, timeout: float | None = 0) -> Packet | None:
         """Removes and returns the next packet, or None when the time is up. `claim` is the safer way."""
-        if claim := self.reader.claim(timeout):
-            claim.finish()
-            return claim.packet
-        return None
+        return self.reader.receive(timeout)
 
     def claim(self, timeout: float | None = 0) -> AbstractContextManager[Packet | None]:
         """For `with`: the next packet or None, removed only when the block ends well.

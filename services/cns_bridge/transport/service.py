@@ -52,7 +52,8 @@ class Transport(Service):
         self._directory = Directory(home.registry)
         self._inboxes: dict[str, Inbox] = {}
         self._troubled: set[Inbox] = set()  # out of reach, or with deferred mail
-        self._pause = 0.0
+        self._pause = self._upkeep_at = 0.0
+        self._was_ordinary = False  # whether the last step routed packets, and all of them natively
         self._gathering, self._is_gathering = Gathering(), False
         retention = self.settings.ledger.retention_days
         # On a full disk, no step would get as far as pruning.
@@ -108,20 +109,14 @@ class Transport(Service):
                 if self._follow_registry():
                     self._sorter.follow_registry()
                 self._rotations.look()
-            self._later.look_at_the_clock()
-            self._pause = min(self._gather_or_route(), self._later.advance())
-            if self._sorter.steps.jobs:
-                self._tend_steps()
-            elif (pause := self._history.advance()) is not None:
-                self._pause = min(self._pause, pause)
-            if (pause := self._sorter.topics.tend()) is not None:
-                self._pause = min(self._pause, pause)
-            if self._troubled:
-                self._tend_inboxes()
-            if (pause := self._rotations.advance()) is not None:
-                self._pause = min(self._pause, pause)
-            if (pause := self._pruning.advance()) is not None:
-                self._pause = min(self._pause, pause)
+                self._upkeep_at = 0.0
+            if self._later.look_at_the_clock():
+                self._upkeep_at = 0.0
+            self._pause = self._gather_or_route()
+            if self._was_ordinary and not self._troubled and (left := self._upkeep_at - time.monotonic()) > 0:
+                self._pause = min(self._pause, left)
+            else:
+                self._keep_up()
             if self._routed.unsaved >= SAVE_EVERY:
                 self._routed.save(self._journal.cursor)
         except sqlite3.OperationalError:
@@ -140,6 +135,23 @@ class Transport(Service):
         """A reload is no outage: what waits in the outboxes keeps its age, so a stimulus can still fire."""
         self._watching.pop_all()
         return {"outboxes": self._outboxes}
+
+    def _keep_up(self) -> None:
+        """Whatever is due between batches. One of ordinary packets brings none of it forward."""
+        began, gathers_for, self._pause = time.monotonic(), self._pause, self._later.advance()
+        if self._sorter.steps.jobs:
+            self._tend_steps()
+        elif (pause := self._history.advance()) is not None:
+            self._pause = min(self._pause, pause)
+        if (pause := self._sorter.topics.tend()) is not None:
+            self._pause = min(self._pause, pause)
+        if self._troubled:
+            self._tend_inboxes()
+        if (pause := self._rotations.advance()) is not None:
+            self._pause = min(self._pause, pause)
+        if (pause := self._pruning.advance()) is not None:
+            self._pause = min(self._pause, pause)
+        self._upkeep_at, self._pause = began + self._pause, min(self._pause, gathers_for)
 
     def _follow_registry(self) -> bool:
         """Says whether anything changed."""
@@ -163,7 +175,7 @@ class Transport(Service):
 
     def _gather_or_route(self) -> float:
         """Returns the seconds until the next step is due."""
-        began, pause = time.monotonic(), 0.0
+        began, pause, self._was_ordinary = time.monotonic(), 0.0, False
         may_gather = self._stage.flushes and not self._sorter.steps.jobs
         lone = self._outboxes.lone_trickle(BATCH_PACKETS) if may_gather else None
         if lone:
@@ -180,6 +192,7 @@ class Transport(Service):
         # While a job is under way, its sender's later mail may have to wait behind it.
         routed, left = (0, list(islice(taken, 1))) if self._sorter.steps.jobs else self._express.route(taken)
         has_work = routed > 0
+        self._was_ordinary = has_work and not left
         direct = {inbox.record.name for inbox in written_to}
         if left and (batch := self._sort(left, taken)):
             self._deliver(batch)

@@ -17,7 +17,9 @@ from cns_bridge.protocol.packet import Packet
 class _Taker(Protocol):
     """What this needs of a reader."""
 
-    def take(self, visit: Visit, entry: Entry, accept: Callable[[Packet], bool], /) -> Claim | None: ...
+    def take(
+        self, visit: Visit, entry: Entry, accept: Callable[[Packet], bool], for_good: bool, /
+    ) -> Claim | None: ...
 
     def wait_for(
         self, take: Callable[[], Claim | None], timeout: float | None, stop: None, /
@@ -53,14 +55,16 @@ class Expectation:
     def may_have_mail(self) -> bool:
         return bool(self._arrived and self._inbox.visit)
 
-    def claim(self, accept: Callable[[Packet], bool], timeout: float | None) -> Claim | None:
-        """The next reply that `accept` takes."""
+    def claim(
+        self, accept: Callable[[Packet], bool], timeout: float | None, *, for_good: bool = False
+    ) -> Claim | None:
+        """The next reply that `accept` takes. `for_good` is as for `Reader.take`."""
 
         def take() -> Claim | None:
             while self._arrived and (visit := self._inbox.visit):
                 self._arrived.sort()
                 entry = self._arrived.pop(0)
-                if claim := self._reader.take(visit, entry, is_reply):
+                if claim := self._reader.take(visit, entry, is_reply, for_good):
                     return claim
             return None
 

@@ -59,6 +59,8 @@ class Claim:
         self.kept = True
 
     def finish(self) -> None:
+        if not self._name:  # it was taken for good
+            return
         if self._inbox.evented:
             self._end(reaper.remove, self._visit.folder, self._name)
         else:

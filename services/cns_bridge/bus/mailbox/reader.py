@@ -71,6 +71,15 @@ class Reader:
                 if self._policy.on_online:
                     self._policy.on_online(self)
 
+    def receive(self, timeout: float | None = 0) -> Packet | None:
+        """As `claim`, and finishes at once."""
+        if not self._announced:
+            self.announce()
+        if claim := self.wait_for(partial(self._take_next, True), timeout, None):
+            claim.finish()
+            return claim.packet
+        return None
+
     def claim(
         self, timeout: float | None = 0, stop: Callable[[], bool] | None = None, *, ahead: bool = False
     ) -> Claim | None:
@@ -191,9 +200,9 @@ class Reader:
                 inbox.wait(remaining)
         return None
 
-    def _take_next(self) -> Claim | None:
+    def _take_next(self, for_good: bool = False) -> Claim | None:
         while (visit := self._inbox.visit) and (entry := self._next_entry(visit)):
-            if claim := self.take(visit, entry):
+            if claim := self.take(visit, entry, None, for_good):
                 return claim
         return None
 
@@ -218,16 +227,24 @@ class Reader:
         return reply_tag in self._inbox.backlog.diverted or visit.signs.is_shown(reply_sign(reply_tag))
 
     def take(
-        self, visit: Visit, entry: Entry, accept: Callable[[Packet], bool] | None = None
+        self,
+        visit: Visit,
+        entry: Entry,
+        accept: Callable[[Packet], bool] | None = None,
+        for_good: bool = False,
     ) -> Claim | None:
-        """Claims the entry if it is sound, ours and accepted. For the `take` of `wait_for`."""
+        """Claims the entry if it is sound, ours and accepted. For the `take` of `wait_for`.
+
+        `for_good` says that the caller will finish it at once. On a local disk, removing the file is then claim enough.
+        """
         backlog, stem, policy = self._inbox.backlog, entry.stem, self._policy
         # The ordinary case: a name of ours, with no life and no deaths.
         if entry.ours and stem[28] >= "8" and "-d" not in stem[36:] and not policy.thread:
-            name = f"{visit.claim_prefix}{stem}.claim"
-            if plain := PLAIN.take(visit.folder, entry.name, name, policy, self._limits, accept):
+            name = "" if for_good and self._inbox.evented else f"{visit.claim_prefix}{stem}.claim"
+            if plain := PLAIN.take(visit.folder, entry.name, name or None, policy, self._limits, accept):
                 backlog.forget(entry.name)
-                visit.held.add(name)
+                if name:
+                    visit.held.add(name)
                 return Claim(self._inbox, visit, policy, name, stem, plain)
         found = self._examine(visit, entry)
         if found is None:

@@ -46,10 +46,12 @@ class Later:
             "next_due_seconds", "Until the next delayed packet or schedule: below 0 if overdue, +Inf if none."
         ).set_function(lambda: min(self._delayed.next_due(), self._schedules.next_due()))
 
-    def look_at_the_clock(self) -> None:
-        if self._clock.look():
+    def look_at_the_clock(self) -> bool:
+        """Says whether it has been stepped."""
+        if stepped := self._clock.look():
             self._schedules.plan()
             self._advance_at = 0.0
+        return stepped
 
     def advance(self) -> float:
         """Does a slice of what is due, and returns the seconds until the next."""

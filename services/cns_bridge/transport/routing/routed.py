@@ -116,8 +116,8 @@ class Routed:
 
     def add_records(self, records: list[Record]) -> None:
         """Each must have a mark."""
-        for record in records:
-            self._recent.setdefault(record["id"], {})[record["origin"]] = Mark(*record["mark"])
+        for record in records:  # Mark's own constructor is written in Python
+            self._recent.setdefault(record["id"], {})[record["origin"]] = tuple.__new__(Mark, record["mark"])
 
     def add(self, origin: str, packet_id: str, mark: Mark) -> None:
         self._recent.setdefault(packet_id, {})[origin] = mark
