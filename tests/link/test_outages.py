@@ -132,3 +132,15 @@ def test_each_wrong_setting_gets_one_line_and_is_mended_while_the_link_runs(flee
 
     Peers(shore.home).key("boat").write(Peers(boat.home).key("shore").secret())
     until_linked(boat, shore)
+
+
+def test_a_certificate_file_keeps_tls_on_until_it_is_forgotten(fleet, pair, tmp_path):
+    (boat, shore), server = pair, fleet.server()
+    plain = f"nats://127.0.0.1:{server.port}"
+    fleet.link(boat, shore, plain)
+    boat.cns("link", "set", "shore", "--ca-file", str(self_signed(tmp_path)[0]))
+    assert "--forget-files" in boat.cns("link", "set", "shore", "--url", plain).stderr
+
+    assert "TLS" not in boat.cns("link", "set", "shore", "--forget-files").stderr
+    start(boat, shore)
+    until_linked(boat, shore)
