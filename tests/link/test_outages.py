@@ -8,6 +8,7 @@ import pytest
 
 from cns_bridge.bus.peers import Peers
 from cns_bridge.integrations.link import pairing
+from tests.link.accounts import with_accounts
 from tests.link.fleet import free_port, leader_of, self_signed, standing, until_linked
 from tests.support import PATIENCE, need, until
 
@@ -144,3 +145,27 @@ def test_a_certificate_file_keeps_tls_on_until_it_is_forgotten(fleet, pair, tmp_
     assert "TLS" not in boat.cns("link", "set", "shore", "--forget-files").stderr
     start(boat, shore)
     until_linked(boat, shore)
+
+
+def test_credentials_serve_however_they_were_saved_and_a_wrong_file_is_named(fleet, pair, tmp_path):
+    settings, credentials = with_accounts(tmp_path)
+    (boat, shore), server = pair, fleet.server("--config", settings)
+    fleet.link(boat, shore, server.url)
+    start(boat, shore)
+
+    def give(bus, name, text):
+        (tmp_path / name).write_bytes(text.encode())
+        bus.cns("link", "set", "boat" if bus is shore else "shore", "--credentials", str(tmp_path / name))
+
+    give(shore, "clean.creds", credentials)
+    for name, text, cause in (
+        ("notes.creds", "ask the harbour master\n", "notes.creds is no NATS .creds file"),
+        ("stranger.creds", with_accounts(tmp_path)[1], "Authorization Violation"),
+        ("cut.creds", credentials[:-50], "cut.creds is no NATS .creds file"),
+    ):
+        give(boat, name, text)
+        until(lambda cause=cause: cause in (standing(boat, shore).error or ""))
+    give(boat, "windows.creds", "\ufeff" + credentials.replace("\n", " \r\n"))
+    until_linked(boat, shore)
+    boat.connect("pilot").tell("shore.desk", "moored")
+    assert shore.connect("desk").receive(PATIENCE).text == "moored"

@@ -1,15 +1,17 @@
 """One peer's connection to NATS. The stream is only a way through: what it loses is sent again."""
 
 import asyncio
+import re
 import ssl
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from itertools import cycle
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from nats.aio.client import Client
+from nats.aio.client import Client, RawCredentials
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy, RetentionPolicy, StreamConfig
@@ -21,6 +23,9 @@ _TIMEOUT = 5.0
 _PROBE_AFTER = 3.0  # seconds with nothing heard
 _SECONDS_KEPT = 120.0  # if a frame is not delivered sooner
 _COPIES = 3
+_CREDENTIALS = re.compile(
+    r"BEGIN NATS USER JWT-+\s+(\S+).*BEGIN USER NKEY SEED-+\s+(SUA[A-Z2-7]{55})\b", re.DOTALL
+)
 
 
 class BrokerError(Exception):
@@ -102,7 +107,7 @@ class Broker:
             user, password = unquote(login.username or ""), login.password
             options = {"token": user} if password is None else {"user": user, "password": unquote(password)}
         if peer.credentials:
-            options["user_credentials"] = peer.credentials
+            options["user_credentials"] = _credentials(peer.credentials)
         if peer.wants_tls:
             options["tls"] = context = ssl.create_default_context(cafile=peer.ca_file)
             if peer.cert_file:
@@ -145,6 +150,13 @@ class Broker:
             inactive_threshold=10,
         )
         await self._client.jetstream(timeout=_TIMEOUT).add_consumer(self._peer.stream, config)
+
+
+def _credentials(path: str) -> RawCredentials:
+    """The client's own reader never returns from a file with no JWT, and keeps a carriage return."""
+    if not (found := _CREDENTIALS.search(Path(path).read_text("utf-8"))):
+        raise ValueError(f"{path} is no NATS .creds file: it needs a user's JWT, and then its seed")
+    return RawCredentials(f"BEGIN NATS USER JWT\n{found[1]}\nBEGIN USER NKEY SEED\n{found[2]}\n")
 
 
 def _cause(error: BaseException) -> str:
