@@ -13,6 +13,9 @@ def endless(monkeypatch):
 
 def send(post, sender, to, count=1, **keywords):
     post.bus.connect(sender).send_many(["x"] * count, destination_id=to, **keywords)
+    if post.transport:  # these tests count steps, so none may depend on when a poll is due
+        outboxes = post.transport._outboxes
+        outboxes.scan(outboxes.by_path[post.registry.get(sender).outbox])
 
 
 def routed_after_steps(post, to):

@@ -6,7 +6,7 @@ regular file, and every operation is relative to an open directory.
 
 import errno
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 from typing import Self
@@ -48,14 +48,15 @@ class Folder(Directory):
     def create_many(self, files: Iterable[tuple[str, bytes]], count: int, flush: bool) -> None:
         """Writes `count` new files. Flushing them together costs under half of flushing each in turn."""
         if flush and not filesystems.flushes_at_once(self.path, count):
-            self._create_flushed(iter(files))
+            self.create_flushed(files)
             return
         for name, data in files:
             self.create(name, data)
         if flush:
             filesystems.flush_filesystem(self.fd)
 
-    def _create_flushed(self, pending: Iterator[tuple[str, bytes]]) -> None:
+    def create_flushed(self, files: Iterable[tuple[str, bytes]]) -> None:
+        pending = iter(files)
         while True:
             opened = []
             try:
