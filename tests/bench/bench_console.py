@@ -16,7 +16,7 @@ from tests.support import until
 
 HISTORY = int(os.environ.get("CNS_BENCH_HISTORY", "1000000"))
 FLOOD = int(os.environ.get("CNS_BENCH_FLOOD", "100000"))
-TURNS = 4
+BURST, TURNS = FLOOD // 4, 9
 ROWS = f"""
     WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < :count)
     INSERT INTO nodes ({COLUMNS}) SELECT
@@ -95,7 +95,7 @@ def flood(report, browser):
         def burst():
             name = bus.newcomer("receiver").agent_id
             began = time.perf_counter()
-            for _ in range(FLOOD // TURNS // 250):
+            for _ in range(BURST // 250):
                 sender.send_many([MESSAGE] * 250, destination_id=name, data=DATA)
             until(lambda: not any(sender.transport.outbox_path.iterdir()), timeout=300, every=0.02)
             return time.perf_counter() - began, name
@@ -116,7 +116,9 @@ def flood(report, browser):
             sizes.append(memory(name))
             used += cpu_seconds(console.process.pid) - before
             ratios.append(watched / alone)
-    report.figure("the console's processor time for each packet of a flood", used / FLOOD * 1e6, "µs")
+    report.figure(
+        "the console's processor time for each packet of a flood", used / (BURST * TURNS) * 1e6, "µs"
+    )
     report.target(
         "a flood is slower with the console open by", 100 * (median(ratios) - 1), at_most=10, unit="%"
     )

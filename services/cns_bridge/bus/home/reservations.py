@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -61,7 +62,7 @@ class Reservations(tuple[Reservation, ...]):
     def peer_of(self, agent: str) -> str | None:
         """The peer whose name this is, or whose agent."""
         name = agent.partition(".")[0]
-        return name if self and Reservation(name, "peer") in self else None
+        return name if name in self._peers else None
 
     def is_pool(self, name: str) -> bool:
         return Reservation(name, "pool") in self
@@ -72,7 +73,15 @@ class Reservations(tuple[Reservation, ...]):
 
     def is_local(self, agent: str) -> bool:
         """Whether `*`, in a list or a broadcast, includes the agent."""
-        return not any(one.kind != "pool" and one.covers_agent(agent) for one in self)
+        return not (self.peer_of(agent) or any(one.covers_agent(agent) for one in self._bridges_and_link))
+
+    @cached_property
+    def _peers(self) -> frozenset[str]:
+        return frozenset(one.name for one in self if one.kind == "peer")
+
+    @cached_property
+    def _bridges_and_link(self) -> list[Reservation]:
+        return [one for one in self if one.kind in ("bridge", "link")]
 
 
 class AgentList(list[str]):

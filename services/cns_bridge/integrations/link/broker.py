@@ -38,7 +38,7 @@ class Broker:
         self._client = Client()
         self._known = list(peer.urls)  # the cluster's other servers join these once one has answered
         self._urls = cycle(self._known)
-        self._heard = 0.0
+        self._heard, self._closed = 0.0, asyncio.Event()
         self._complaint: Exception | None = None
 
     @property
@@ -72,7 +72,9 @@ class Broker:
                 await asyncio.sleep(_PROBE_AFTER)
                 if heard == self._heard:
                     raise NatsError("the stream delivers nothing")
-            await asyncio.sleep(0.25)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._heard + _PROBE_AFTER - time.monotonic()):
+                    await self._closed.wait()
         raise NatsError("the connection was closed")
 
     async def _connect(self, url: str) -> None:
@@ -81,7 +83,11 @@ class Broker:
             if not self._client.is_connected or "permissions violation" in str(error).lower():
                 self._complaint = error
 
+        async def note_closed() -> None:
+            closed.set()
+
         parts = urlsplit(url)
+        closed = self._closed = asyncio.Event()
         try:
             await self._client.connect(
                 f"{'tls' if self._peer.wants_tls else 'nats'}://{parts.netloc.rpartition('@')[2]}",
@@ -91,6 +97,7 @@ class Broker:
                 reconnect_time_wait=0,
                 connect_timeout=int(_TIMEOUT),
                 error_cb=note,
+                closed_cb=note_closed,
                 **self._security(),
             )
         except (OSError, ValueError) as error:

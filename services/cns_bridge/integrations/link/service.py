@@ -5,19 +5,21 @@ import logging
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 from cns_bridge import _extras
 from cns_bridge.bus.fs.folder import Place, make_folder
 from cns_bridge.bus.home.directory import ChangeSensor
+from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.peers import Peer, Peers
-from cns_bridge.bus.presence.online import is_online
+from cns_bridge.bus.presence.online import is_online, mailbox_state
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.link.admission import is_exported
 from cns_bridge.integrations.link.asked import Asked
 from cns_bridge.integrations.link.exchange import Exchange
 from cns_bridge.integrations.link.meters import PeerMeters
-from cns_bridge.integrations.link.state import Report, link_state, read_report, write_report
+from cns_bridge.integrations.link.state import Report, read_report, write_report
 from cns_bridge.protocol.names import EVERYONE
 from cns_bridge.runtime.service import Context, Service
 
@@ -44,6 +46,7 @@ class Link(Service):
         self._running: dict[str, _Running] = {}
         self._meters: dict[str, PeerMeters] = {}
         self._reported: dict[str, tuple[Report, float]] = {}
+        self._exported: dict[str, dict[str, AgentRecord]] = {}
         registry = self.home.registry
         make_folder(self._peers.folder)
         self._sensors = list(map(ChangeSensor, (self._peers.folder, registry.keys, registry.folder)))
@@ -74,6 +77,8 @@ class Link(Service):
         if not [sensor for sensor in self._sensors if sensor.changed()]:
             return
         names, self._reserved = self._peers.names(), self.home.registry.reservations()
+        self._exported.clear()
+        self._record_of = cache(self.home.registry.get)
         for name in self._meters.keys() - names:
             self._stop(name)
             self._meters.pop(name).remove()
@@ -107,14 +112,21 @@ class Link(Service):
             running.carrier.exchange.close()
 
     def _presence(self, peer: Peer) -> dict[str, bool]:
-        home, window = self.home, self.settings.poller.presence_seconds
+        if peer.name not in self._exported:
+            self._exported[peer.name] = self._find_exported(peer)
+        online, window = {}, self.settings.poller.presence_seconds
+        for name, record in self._exported[peer.name].items():
+            with suppress(CnsError, OSError):
+                online[name] = is_online(self.home, record.name, Place(record.inbox), time.time(), window)
+        return online
+
+    def _find_exported(self, peer: Peer) -> dict[str, AgentRecord]:
+        home, found = self.home, {}
         names = {*peer.exports, *(home.registry.names() if EVERYONE in peer.exports else ())} - {EVERYONE}
-        online = {}
         for name in sorted(name for name in names if is_exported(peer, name, self._reserved)):
             with suppress(CnsError, OSError):
-                record = home.registry.get(home.resolve(name))
-                online[name] = is_online(home, record.name, Place(record.inbox), time.time(), window)
-        return online
+                found[name] = self._record_of(home.resolve(name))
+        return found
 
     def _report(self, name: str, report: Report) -> None:
         before, when = self._reported.get(name, (None, 0.0))
@@ -127,7 +139,9 @@ class Link(Service):
         self._reported[name] = report, time.monotonic()
         with suppress(OSError):  # a full disk
             write_report(self.home, name, report)
-        meters, state = self._meters[name], link_state(self.home, name)
+        meters = self._meters[name]
         meters.up.set(report.state == "up")
-        meters.backlog.set(state.backlog)
-        meters.lag.set(state.lag_seconds)
+        with suppress(CnsError):
+            mailbox = mailbox_state(self.home, self._record_of(name), self.home.clock.now(), 0)
+            meters.backlog.set(mailbox.waiting)
+            meters.lag.set(mailbox.oldest_seconds or 0.0)
