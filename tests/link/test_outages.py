@@ -49,6 +49,27 @@ def test_an_emptied_broker_loses_nothing_and_urgent_mail_passes_the_backlog(flee
     assert texts(desk, 701) == ["fire", *sent] and desk.receive() is None
 
 
+def test_a_packet_expires_while_it_waits_for_a_peer(fleet, pair):
+    (boat, shore), server = pair, fleet.server()
+    fleet.link(boat, shore, server.url)
+    boat.start("transport")
+    pilot = boat.connect("pilot")
+    pilot.send(message="kept", destination_id="shore.desk")
+    until(lambda: standing(boat, shore).backlog == 1)
+    for ttl in (2, 10, 60):  # the first is enough, unless the machine stalls
+        pilot.send(message="late", destination_id="shore.desk", ttl=ttl)
+        if "before it could be routed" not in (notice := pilot.receive(PATIENCE).text):
+            break
+    assert "expired before shore took it" in notice
+
+    boat.start("link")
+    start(shore)
+    desk = shore.connect("desk")
+    assert texts(desk, 1) == ["kept"]
+    until(lambda: standing(boat, shore).backlog == 0)
+    assert desk.receive() is None
+
+
 def test_a_packet_stays_until_the_far_transport_has_it_and_its_wait_in_the_broker_counts(fleet, pair):
     need("faketime")
     (boat, shore), server = pair, fleet.server()

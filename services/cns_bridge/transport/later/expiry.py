@@ -137,7 +137,8 @@ class Expiry:
         """None for another agent's in a shared inbox, and for what a reader will refuse with the reason."""
         with suppress(PacketError, CnsError, KeyError):
             file = PacketFile(folder.read(name, CEILINGS)[0], CEILINGS)
-            if file.packet.header.destination_id.lower() == agent:
+            addressed = file.packet.header.destination_id.lower()
+            if agent in (addressed, self._directory.reserved.peer_of(addressed)):
                 file.verify(self._directory.keys[agent].accepted())
                 return file.packet
         return None
