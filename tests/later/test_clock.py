@@ -83,6 +83,10 @@ def test_a_fresh_stimulus_acts_after_a_step_either_way(bus, set_clock, tmp_path)
     human = reflex_bus(bus, tmp_path, PATIENCE)
     for offset in (-3600, 86400):
         set_clock(offset)
+        if offset > 0:  # a busy transport that meets both at once must take the stimulus for the earlier
+            until(lambda: bus.home.clock.setting().ahead < 0)
+            human.tell("human", "the transport has looked since")
+            assert human.receive(PATIENCE)
         stimulus(human)
         assert human.receive(PATIENCE).data["fulfillment_status"] == "Success"
 
