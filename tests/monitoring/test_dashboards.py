@@ -91,7 +91,7 @@ def test_every_panel_has_data_after_real_traffic(bus):
             return [name for name, found in data.items() if not (found if QUIET.search(name) else any(found))]
 
         with suppress(AssertionError):  # some gauges follow the traffic by a few seconds
-            until(lambda: not lacking(), timeout=20, every=1)
+            until(lambda: not lacking(), every=1)
         assert lacking() == []
 
         (group,) = monitor.api("rules")["groups"]
