@@ -26,7 +26,7 @@ MUTANTS = {
     "no directory flush": Mutant("send", "power loss", "bus.fs.folder:Folder", "flush"),
     "no filesystem flush": Mutant("send", "power loss", "bus.fs.filesystems", "flush_filesystem"),
     "no flush of copies": Mutant(
-        "route", "power loss", "bus.fs.folder:Folder", "_create_flushed", _create_unflushed
+        "route", "power loss", "bus.fs.folder:Folder", "create_flushed", _create_unflushed
     ),
     "no journal flush": Mutant("route", "power loss, removals kept", "bus.journal.writer:Writer", "flush"),
     "staged copies forgotten": Mutant(
