@@ -124,18 +124,14 @@ cdef class Express:
         cdef Parcel parcel
         cdef list records = []
         cdef long long waited, stamp = self.clock.stamp(len(parcels))
-        cdef double began, written, offset, ahead = 0, stepped_at = 0
-        setting = self.clock.setting
-        offset = setting.offset
-        if setting.steps:
-            stepped_at, _, ahead = setting.steps[-1]
+        cdef double began, changed, offset = self.clock.setting.offset, ahead = self.clock.setting.ahead
         before, after = self.desk.staged_name()
         for parcel in parcels:
             text, waited = parcel.text, 0xFFFFFFFF
             if parcel.entry.seen is not None:
-                began, written = <double> parcel.entry.seen + offset, <double> parcel.status.st_ctime + ahead
-                if parcel.outbox.evented and stepped_at <= began and 0.05 < fabs(written - began) < 3.0:
-                    began = written if written < stamp / 1e9 else began
+                began, changed = <double> parcel.entry.seen + offset, parcel.status.st_ctime
+                if parcel.outbox.evented and fabs(changed + ahead - began) > 0.05:
+                    began = self.clock.date(began, changed)
                 waited = min(<long long> (stamp / 1e6 - began * 1e3), waited)
             stem = make_stem(URGENCY[text.priority], stamp, text.origin, text.correlation)
             if waited >= 50:

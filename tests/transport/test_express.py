@@ -4,6 +4,7 @@ import os
 import random
 import re
 import shutil
+import time
 from dataclasses import replace
 from itertools import islice
 from types import SimpleNamespace
@@ -15,11 +16,13 @@ from cns_bridge.bus.journal import Follower, Writer
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.protocol.packet import Body, Header, Packet
 from cns_bridge.transport import service
+from cns_bridge.transport.routing import outboxes
 from cns_bridge.transport.routing.express import Desk
 from cns_bridge.transport.routing.routed import Routed
 from cns_bridge.transport.routing.sorter import Sorter
+from cns_bridge.transport.upkeep import timekeeper
 from tests.native.values import nested
-from tests.support import Bus
+from tests.support import PATIENCE, Bus
 from tests.transport.post import Post
 from tests.transport.test_routed_once import crash_at
 
@@ -131,6 +134,24 @@ def test_a_name_says_how_long_its_packet_waited(post):
     unseen, seen = (filenames.first_seen(record["copies"][0][1]) for record in post.records())
     assert unseen is None
     assert began - 3 <= seen <= post.bus.home.clock.now()
+
+
+@pytest.mark.parametrize("step", [0, -3600, 3600, -0.2, 0.2])
+@pytest.mark.parametrize("extra", [{}, {"ttl": 9999}], ids=["native", "sorter"])
+def test_a_stop_within_an_idle_wait_counts_though_the_clock_was_stepped(post, monkeypatch, extra, step):
+    ann, clock = post.bus.connect("ann"), post.bus.home.clock
+    post.drain()
+    monkeypatch.setattr(outboxes, "_STALL", PATIENCE)
+    monkeypatch.setattr(timekeeper, "_UNNOTICED", PATIENCE)
+    before = clock.now()
+    ann.tell("bob", "hello", **extra)
+    after = clock.now()
+    time.sleep(0.6)
+    monkeypatch.setattr(timekeeper, "time", SimpleNamespace(time=lambda: time.time() + step))
+    post.drain()
+    (record,) = post.records()
+    unsure = abs(step) if abs(step) < 1 else 0
+    assert before - 0.05 <= filenames.first_seen(record["copies"][0][1]) <= after + unsure + 0.05
 
 
 def test_a_batch_that_one_inbox_cannot_take_is_handed_back_whole(post, tmp_path):

@@ -28,8 +28,6 @@ from cns_bridge.transport.routing.routed import Mark, Routed
 from cns_bridge.transport.upkeep.timekeeper import Timekeeper
 
 _TRAVEL = 3.0  # from the sender's own check of a time to the outbox
-_FILE_CLOCK_TICK = 0.05
-_UNNOTICED = 3.0
 
 
 class Later:
@@ -132,17 +130,9 @@ class Later:
     def _first_seen(self, original: Original) -> float | None:
         if (seen := original.entry.seen) is None:
             return None
-        setting = self._clock.setting
-        seen += setting.offset
-        # `seen` errs by up to an idle wait. A local file's own time is exact, unless the clock has been stepped.
-        if (
-            original.outbox.evented
-            and original.status
-            and not (setting.steps and setting.steps[-1].at > seen)
-        ):
-            written = original.status.st_ctime + setting.ahead
-            if _FILE_CLOCK_TICK < abs(written - seen) < _UNNOTICED and written < self._clock.now():
-                return written
+        seen += self._clock.setting.offset
+        if original.outbox.evented and original.status:
+            return self._clock.date(seen, original.status.st_ctime)
         return seen
 
     def _written(self, original: Original) -> float:

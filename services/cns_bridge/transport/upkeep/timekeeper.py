@@ -14,6 +14,8 @@ log = logging.getLogger(__name__)
 _LEAST_STEP = 0.005
 _NOTE_EVERY = 2.0
 _MOST_STEPS = 200
+_FILE_CLOCK_TICK = 0.05
+_UNNOTICED = 3.0
 
 
 class Timekeeper:
@@ -41,6 +43,17 @@ class Timekeeper:
         first = max(int((steady() + self.setting.offset) * 1e9), self._stamp + 1)
         self._stamp = first + count - 1
         return first
+
+    def date(self, seen: float, changed: float) -> float:
+        """When a local file came. `seen` errs by up to an idle wait; its own time, `changed`, is exact.
+
+        That is on the wall clock, which may have been stepped about then: the latest reading that fits is taken.
+        """
+        setting, since, now = self.setting, seen - _UNNOTICED, self.now()
+        aheads = setting.ahead_at(since), *(step.ahead for step in setting.steps if step.at > since)
+        until = min(seen + _UNNOTICED, now + _FILE_CLOCK_TICK)
+        written = max((changed + ahead for ahead in aheads if since < changed + ahead < until), default=seen)
+        return min(written, now) if abs(written - seen) > _FILE_CLOCK_TICK else seen
 
     def look(self) -> bool:
         """Call it before each batch. Says whether the wall clock has been stepped."""
