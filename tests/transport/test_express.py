@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 import pytest
 
+from cns_bridge.bus.fs.platform import LINUX
 from cns_bridge.bus.journal import Follower, Writer
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.protocol.packet import Body, Header, Packet
@@ -136,6 +137,7 @@ def test_a_name_says_how_long_its_packet_waited(post):
     assert began - 3 <= seen <= post.bus.home.clock.now()
 
 
+@pytest.mark.skipif(not LINUX, reason="a polled outbox has no long idle wait")
 @pytest.mark.parametrize("step", [0, -3600, 3600, -0.2, 0.2])
 @pytest.mark.parametrize("extra", [{}, {"ttl": 9999}], ids=["native", "sorter"])
 def test_a_stop_within_an_idle_wait_counts_though_the_clock_was_stepped(post, monkeypatch, extra, step):
