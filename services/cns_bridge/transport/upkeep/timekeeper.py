@@ -49,6 +49,8 @@ class Timekeeper:
 
         That is on the wall clock, which may have been stepped about then: the latest reading that fits is taken.
         """
+        if abs(changed + self.setting.ahead - seen) <= _FILE_CLOCK_TICK:
+            return seen
         setting, since, now = self.setting, seen - _UNNOTICED, self.now()
         aheads = setting.ahead_at(since), *(step.ahead for step in setting.steps if step.at > since)
         until = min(seen + _UNNOTICED, now + _FILE_CLOCK_TICK)
