@@ -24,7 +24,7 @@ def expanded(word: str, paused: bool) -> list[Item]:
     parts = grammar.CONTRACTIONS.get(word, word).split()
     if len(parts) == 1 and "'" in word:
         for clitic, meaning in grammar.CLITICS.items():
-            if word.endswith(clitic):
+            if word.endswith(clitic) and word != clitic:
                 parts = [word.removesuffix(clitic), meaning]
     return [Item(part, word, paused and not at) for at, part in enumerate(parts)]
 
@@ -104,9 +104,10 @@ def unframed(items: Sequence[Item]) -> tuple[list[Item], set[str]]:
         )
         # "The house" is a place only after a preposition: not in "lock the house" or "the house battery".
         if length and words[at] in grammar.DETERMINERS and meaning in ("here", "everywhere"):
-            length *= at > 0 and (
-                words[at - 1] in ("in", "of", "throughout", "over") or core[-1].word == "light"
-            )
+            after_preposition = at > 0 and words[at - 1] in ("in", "of", "throughout", "over")
+            after_light = bool(core) and core[-1].word == "light"
+            if not (after_preposition or after_light):
+                length = 0
         if words[at] == "'s" and _is_state(words[at + 1 :]):
             core.append(items[at]._replace(word="is"))
         elif length and at + length < len(words) + (meaning != "what_the"):

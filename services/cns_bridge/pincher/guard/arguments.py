@@ -149,9 +149,9 @@ def _turned(mine: list[str], theirs: list[str]) -> tuple[str, str] | None:
             one, middle, other = mine[:start], mine[start:end], mine[end:]
             are_words = all(word[0] not in ">&" for word in (one[0], one[-1], other[0], other[-1]))
             if are_words and middle != ["&"] and other + middle + one == theirs:
-                return next(
-                    ((a, b) for a, b in zip(one, other, strict=False) if a != b), (one[-1], other[-1])
-                )
+                pairs = zip(one, other, strict=False)
+                differing = ((a, b) for a, b in pairs if a != b and a[0] not in ">&" and b[0] not in ">&")
+                return next(differing, (one[-1], other[-1]))
     return None
 
 

@@ -40,7 +40,7 @@ def split(text: str) -> Phrase:
     pauses = set()
     for word, pause, symbol in _TOKEN.findall(text):
         if word or symbol:
-            words.append(fold(word or symbol))
+            words.append(fold(word or symbol) or word or symbol)  # a lone accent folds to nothing
         elif pause:
             pauses.add(len(words))
     return Phrase(text, words, pauses, _ASKING.search(text) is not None)
