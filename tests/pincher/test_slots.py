@@ -201,3 +201,18 @@ def test_the_store_of_the_first_release_opens_and_its_braces_stay_text(tmp_path)
             all(reflexes.match(text).taught for text in texts) and not reflexes.match("go to galley").taught
         )
         assert reflexes.process("go to {area}") == reflexes.process("visit galley") == reply
+
+
+@pytest.mark.parametrize(
+    ("text", "reflex"),
+    [
+        ("log fog ahead and turn on the galley light", None),
+        ("log fog ahead, then please set the heading to 90", None),
+        ("where is the galley and chill to 4", None),
+        ("log fog ahead and rain if the wind backs", "log"),
+        ("ok, log: turn on the galley light", "log"),
+        ("and where is the galley, then", "where"),
+    ],
+)
+def test_free_text_and_replies_do_not_swallow_a_second_command(boat, text, reflex):
+    assert boat.match(text).reflex == reflex

@@ -1,10 +1,12 @@
-"""Checks a batch of lessons as a whole, and settles its braces against the lists. No I/O."""
+"""Checks a batch of lessons as a whole, and settles its names and its braces against what is known. No I/O."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Self
 
-from cns_bridge.pincher.records import Entry, Lesson, ReflexError
+from cns_bridge.pincher.matcher import rehearse
+from cns_bridge.pincher.names import Names
+from cns_bridge.pincher.records import Entry, Lesson, ReflexError, cause_of
 from cns_bridge.pincher.templates import syntax
 from cns_bridge.pincher.templates.values import Lists, spoken_key
 
@@ -15,14 +17,15 @@ class Syllabus:
     `spoken` has the ways to say the values of each list that is known, and `reflexes` the known names.
     """
 
-    def __init__(self, spoken: Mapping[str, set[tuple[str, ...]]], reflexes: Container[str]) -> None:
+    def __init__(self, spoken: Mapping[str, set[tuple[str, ...]]], reflexes: Iterable[str]) -> None:
         self.warnings: list[str] = []
-        self._reflexes, self._new_reflexes = reflexes, set[str]()
+        self._names = Names(reflexes)
+        self._effects: dict[str, Lesson] = {}
         self._given: dict[tuple[str, tuple[str, ...]], str] = {}
         self._spoken = {name: set(keys) for name, keys in spoken.items()}
 
     @classmethod
-    def of(cls, entries: Iterable[Entry], reflexes: Container[str]) -> Self:
+    def of(cls, entries: Iterable[Entry], reflexes: Iterable[str]) -> Self:
         lists = Lists()
         for entry in entries:
             lists.add(entry.list, entry.spoken, entry.value)
@@ -32,11 +35,30 @@ class Syllabus:
         """It as it is stored. Raises ReflexError if it cannot be taught."""
         if isinstance(lesson, Entry):
             return self._entry(lesson)
+        name = self._names.spelling(lesson.reflex)
+        self._check_effect(name, lesson)
+        if name != lesson.reflex:
+            lesson = replace(lesson, reflex=name)
         if lesson.counter:
-            if lesson.reflex not in self._reflexes and lesson.reflex not in self._new_reflexes:
-                raise ReflexError(f"there is no reflex {lesson.reflex!r}; teach it an example first")
-            return lesson
-        self._new_reflexes.add(lesson.reflex)
+            if name not in self._names:
+                raise ReflexError(f"there is no reflex {name!r}; teach it an example first")
+        else:
+            self._names.add(name)
+            lesson = self._example(lesson)
+        check_loads(lesson)
+        return lesson
+
+    def _check_effect(self, name: str, lesson: Lesson) -> None:
+        """Two spellings with two effects were meant as two reflexes, so neither may silently win."""
+        if lesson.action or lesson.reply:
+            first = self._effects.setdefault(name, lesson)
+            if first.reflex != lesson.reflex and (first.action, first.reply) != (lesson.action, lesson.reply):
+                raise ReflexError(
+                    f"{first.reflex!r} and {lesson.reflex!r} are one name, and are given different actions or "
+                    "replies; rename one"
+                )
+
+    def _example(self, lesson: Lesson) -> Lesson:
         if "{" not in lesson.text:
             return lesson
         unlisted: list[str] = []
@@ -59,6 +81,14 @@ class Syllabus:
             )
         self._spoken.setdefault(entry.list, set()).add(key)
         return entry
+
+
+def check_loads(lesson: Lesson) -> None:
+    """Raises ReflexError unless the settled lesson can be loaded, whatever effect its reflex has or gets."""
+    try:
+        rehearse(syntax.Template((lesson.text,)) if lesson.counter else syntax.parse(lesson.text))
+    except Exception as error:
+        raise ReflexError(f"{lesson.text!r:.80} cannot be analysed ({cause_of(error)}); reword it") from error
 
 
 def stage(lesson: Lesson | Entry) -> int:

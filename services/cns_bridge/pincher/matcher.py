@@ -4,6 +4,8 @@ A reflex that acts fires only if an example accounts for the stimulus (`alignmen
 for what is merely near in meaning (`recall`).
 """
 
+import logging
+import re
 import unicodedata
 from collections.abc import Container
 from dataclasses import dataclass, field
@@ -15,16 +17,22 @@ from cns_bridge.pincher.alignment.examples import Example, Examples, example_of
 from cns_bridge.pincher.alignment.hearing import Hearing, Verdict
 from cns_bridge.pincher.alignment.synonyms import Synonyms
 from cns_bridge.pincher.embedders import Embedder, TooLongError
+from cns_bridge.pincher.guard.reading import read
 from cns_bridge.pincher.index import Evidence, Index, cosine, quantise
 from cns_bridge.pincher.recall import Recall, unfitting
+from cns_bridge.pincher.records import cause_of
 from cns_bridge.pincher.templates.syntax import Slot, Template, parse
 from cns_bridge.pincher.templates.values import Lists
 from cns_bridge.protocol.text import one_line
+
+log = logging.getLogger(__name__)
 
 MAX_CHARACTERS = 1000
 # Of a stimulus that has an example's very words, with other courtesies. Each liberty takes from it.
 _SAME_WORDS = 0.97
 _NEAREST_TRIED = 3
+_CLAUSE_END = re.compile(r"\b(?:and|then|but)\b|[,;.!?](?!\d)", re.IGNORECASE)
+_MOST_CLAUSES = 8
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,12 @@ def phrase_key(text: str) -> str:
 
 def novel(reason: str, nearest: str | None = None, confidence: float = 0.0) -> Match:
     return Match(None, confidence, MatchType.NOVEL, reason, nearest)
+
+
+def rehearse(template: Template) -> None:
+    """Puts an example through both analysers, as loading and matching will, and keeps nothing."""
+    Examples().add("", "", template)
+    read(template.spoken())
 
 
 def _fires(reflex: str, confidence: float, reason: str, slots: Slots) -> Match:
@@ -94,9 +108,11 @@ class Matcher:
         template = parse(text, self.lists)
         if not (key := phrase_key(template.spoken())):
             raise ValueError("an example cannot be blank")
-        self._index.add(reflex, text, self.vector(template.spoken()) if vector is None else vector)
-        if template.slots or reflex in self._acting:
+        if vector is None:
+            vector = self.vector(template.spoken())
+        if template.slots or reflex in self._acting:  # first, so that a failure leaves no trace
             self._worded.add(reflex, text, template)
+        self._index.add(reflex, text, vector)
         if template.slots:
             return
         self._taught[key] = [
@@ -147,22 +163,34 @@ class Matcher:
         """Forgets a rejection."""
         self._counters.get(reflex, {}).pop(phrase_key(text), None)
 
+    def texts(self, reflex: str) -> list[str]:
+        """The reflex's examples."""
+        return self._index.texts(reflex)
+
     def forms(self, reflex: str) -> list[list[Slot]]:
         """The slots of each of the reflex's examples, but for those with fixed values."""
         texts = (text for text in self._index.texts(reflex) if (reflex, text) not in self._fixed)
         return [one.template.slots if (one := self._worded.get(reflex, text)) else [] for text in texts]
 
     def match(self, text: str, among: Container[str] | None = None) -> Match:
-        """The verdict on a stimulus. `among` limits the reflexes that may be chosen."""
+        """The verdict on a stimulus. `among` limits the reflexes that may be chosen.
+
+        One whose analysis fails is novel.
+        """
         try:
             _check_length(text)
             if not (key := phrase_key(text)):
                 return novel("the stimulus is blank")
             if taught := self._taught_to(key, text, among):
                 return _fires(taught[0], 1.0, "a taught phrase", self._fixed.get(taught, {}))
-            found = self._search(Hearing(text, self._worded, self.lists, cache(partial(self.vector, text))))
+            found = self._search(self._hearing(text))
+            if found.reflex and (swallowed := self._second_command(text, found)):
+                return novel(swallowed, found.reflex)
         except TooLongError as error:
             return novel(str(error))
+        except Exception as error:
+            log.exception("the stimulus %.200r could not be analysed", text)
+            return novel(f"it could not be analysed ({cause_of(error)})")
         # The others still compete: a stimulus that means one of them must not fall to the next best.
         if found.reflex and among is not None and found.reflex not in among:
             return novel(f"the nearest reflex, {found.reflex}, is not among those asked for", found.reflex)
@@ -171,9 +199,15 @@ class Matcher:
     def nearest(self, text: str, count: int) -> list[tuple[str, str, str]]:
         """Up to `count` reflexes, the nearest first, each with its nearest example and the verdict on it."""
         try:
-            vector = self.vector(text)
+            return self._nearest(text, count)
         except TooLongError:
             return []
+        except Exception:
+            log.exception("the stimulus %.200r could not be analysed", text)
+            return []
+
+    def _nearest(self, text: str, count: int) -> list[tuple[str, str, str]]:
+        vector = self.vector(text)
         heard = Hearing(text, self._worded, self.lists, lambda: vector)
         verdict, recall, found = self.match(text), self._recall(heard), dict[str, tuple[str, str, str]]()
         while len(found) < count and (seen := self._index.best(vector, found)):
@@ -189,6 +223,25 @@ class Matcher:
                 reason or "it does not fit well enough",
             )
         return list(found.values())
+
+    def _hearing(self, text: str) -> Hearing:
+        return Hearing(text, self._worded, self.lists, cache(partial(self.vector, text)))
+
+    def _second_command(self, text: str, found: Match) -> str:
+        """Free text and a match by meaning take any words, so a command among them would be lost unnoticed."""
+        if not self._acting:
+            return ""
+        if found.reflex in self._acting or found.taught:
+            written = (value for value in found.slots.values() if isinstance(value, str) and value in text)
+            clauses = [clause for value in written for clause in _CLAUSE_END.split(value)[1:]]
+        else:
+            clauses = _CLAUSE_END.split(text)
+        for clause in [one.strip() for one in clauses if one.strip() not in ("", text)][:_MOST_CLAUSES]:
+            heard = self._hearing(clause)
+            verdict = heard.fit() or heard.paraphrase()
+            if verdict and not verdict.objection and verdict.example.reflex in self._acting:
+                return f'"{one_line(clause)}" could be a command of its own, for {verdict.example.reflex}'
+        return ""
 
     def _taught_to(self, key: str, text: str, among: Container[str] | None) -> tuple[str, str] | None:
         """The example that is this very text, or else one with its key. The latest lesson wins."""

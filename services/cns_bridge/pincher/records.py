@@ -9,7 +9,7 @@ from cns_bridge._moved import keep_old_names
 from cns_bridge.contracts.slots import LONGEST_TEXT, SlotKind, Slots
 from cns_bridge.errors import CnsError
 from cns_bridge.protocol.names import did_you_mean
-from cns_bridge.protocol.text import printable
+from cns_bridge.protocol.text import one_line, printable
 
 if TYPE_CHECKING:
     from cns_bridge.pincher.matcher import Match
@@ -19,6 +19,8 @@ PINCHER = "pincher"
 # A reply fits a spreadsheet's cell.
 LONGEST = {"reflex": 100, "action": 100, "list": 100, "text": 1000, "value": LONGEST_TEXT, "reply": 32_000}
 MOST_LESSONS = 1000  # in one packet
+SURELY_SHORT = 250  # bytes of text that no embedder finds too long
+HOW_TO_CLEAR = "teach it again, or remove all that is set aside with 'cns reflex forget --set-aside'"
 
 _MOST_SLOTS = 32
 _LIST_NAME = re.compile(r"(?!(?:number|duration|text)$)[^\W\d][\w-]*")
@@ -27,6 +29,11 @@ _UNSTORABLE = re.compile(r"[\0\ud800-\udfff]")
 
 class ReflexError(CnsError, ValueError):
     """A reflex cannot be taught, found or read as asked."""
+
+
+def cause_of(error: Exception) -> str:
+    """On one line. An error that is not about the input is named by its type too."""
+    return one_line(str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}", 200)
 
 
 def match_fields(found: "Match") -> dict[str, Any]:

@@ -3,14 +3,16 @@
 import re
 import time
 from collections.abc import Iterable
-from itertools import count
+from itertools import count, starmap
 
 from cns_bridge.contracts.chain import CommandChain
 from cns_bridge.contracts.pulse import ReasoningPulse
 from cns_bridge.contracts.reflex import MatchType, PincherHook, ReflexTrigger
 from cns_bridge.contracts.slots import Signature, SlotKind, Slots
 from cns_bridge.pincher.evaluation import Evaluation, evaluate
+from cns_bridge.pincher.lessons import check_loads
 from cns_bridge.pincher.matcher import Match, phrase_key
+from cns_bridge.pincher.names import Names
 from cns_bridge.pincher.records import (
     Case,
     Lesson,
@@ -64,7 +66,11 @@ class Reflexes(Repertoire):
 
     def evaluate(self, cases: Iterable[tuple[str, str | None] | Case]) -> Evaluation:
         """A case is a text and the reflex that it should fire, or None if it should fire none; then any slots."""
-        return evaluate(self._matcher, cases)
+        names = Names(self._known)
+        spelled = (
+            one._replace(reflex=one.reflex and names.spelling(one.reflex)) for one in starmap(Case, cases)
+        )
+        return evaluate(self._matcher, spelled)
 
     def reviews(self) -> list[Review]:
         return self.store.reviews()
@@ -100,10 +106,16 @@ class Reflexes(Repertoire):
         name = "-".join(re.findall(r"\w+", text.lower()))[:48].rstrip("-") or "answer"
         lesson = Lesson(name, text, action, None if action else reply or "")
         self._vector(escaped(text))  # what could not be confirmed is not proposed
+        check_loads(Lesson(name, escaped(text)))
         known = self.store.owner(escaped(text))
-        if known and (self[known].action, self[known].reply) == (
-            lesson.action,
-            lesson.reply and escaped(lesson.reply),
+        if (
+            known is not None
+            and known in self._known
+            and (self[known].action, self[known].reply)
+            == (
+                lesson.action,
+                lesson.reply and escaped(lesson.reply),
+            )
         ):
             return
         values = (f"{key}={value}" for key, value in sorted(slots.items()))
@@ -126,7 +138,7 @@ class Reflexes(Repertoire):
         """Makes the text an example: of `name`, else of the reflex that fired, else of a new one."""
         review = self.store.review(review_id)
         text = escaped(review.text)
-        if name in self._known or review.kind == "similar":
+        if name in self or review.kind == "similar":
             reflex = self[name or review.reflex]
             keeps = reflex.name == review.reflex or (reflex.action and reflex.action == review.action)
             lesson = Lesson(reflex.name, text, slots=review.slots if keeps else {})
@@ -156,4 +168,4 @@ class Reflexes(Repertoire):
 
     def _unused(self, name: str) -> str:
         candidates = (f"{name}-{number}" if number > 1 else name for number in count(1))
-        return next(candidate for candidate in candidates if candidate not in self._known)
+        return next(candidate for candidate in candidates if candidate not in self)

@@ -1,6 +1,7 @@
 """A set of reflexes that can be taught and matched: a store, and a matcher kept in step with it.
 
-A change is written to the store first, so the matcher never knows what a restart would forget.
+A lesson is analysed before it is stored, and stored before the matcher has it. So the store holds nothing that a
+restart could not load, and the matcher nothing that a restart would forget.
 """
 
 import logging
@@ -9,10 +10,14 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, Self, TypeVar
 
+from cns_bridge.pincher import rows
 from cns_bridge.pincher.embedders import Embedder, load_embedder
-from cns_bridge.pincher.lessons import Syllabus, stage
+from cns_bridge.pincher.lessons import Syllabus, check_loads, stage
+from cns_bridge.pincher.loading import Loading
 from cns_bridge.pincher.matcher import Match, Matcher, novel, phrase_key
+from cns_bridge.pincher.names import Names
 from cns_bridge.pincher.records import (
+    HOW_TO_CLEAR,
     Entry,
     Lesson,
     Reflex,
@@ -30,8 +35,6 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 Steps = Generator[None, None, Result]
 
-_CACHED_AT_ONCE = 500
-
 
 def finished(steps: Steps[Result]) -> Result:
     while True:
@@ -43,7 +46,10 @@ def finished(steps: Steps[Result]) -> Result:
 
 
 class Repertoire:
-    """`embedder` is "hashed", "minilm", or one from `load_embedder`. With no `path` it lies in memory."""
+    """`embedder` is "hashed", "minilm", or one from `load_embedder`. With no `path` it lies in memory.
+
+    `set_aside` has the stored items that could not be loaded.
+    """
 
     def __init__(
         self,
@@ -57,8 +63,6 @@ class Repertoire:
         self._max_examples, self._max_reviews = max_examples, max_reviews
         try:
             self.embedder = load_embedder(embedder) if isinstance(embedder, str) else embedder
-            self._matcher = Matcher(self.embedder)
-            self._known = {reflex.name: reflex for reflex in self.store.reflexes()}
             self._load()
         except BaseException:
             self.store.close()
@@ -85,7 +89,11 @@ class Repertoire:
         if not lessons:
             raise ReflexError("there is nothing to teach; give at least one example")
         syllabus = Syllabus(self._matcher.lists.spoken, self._known)
-        settled = [syllabus.settle(lesson) for lesson in sorted(lessons, key=stage)]
+        settled = []
+        for given in sorted(lessons, key=stage):
+            settled.append(syllabus.settle(given))
+            yield
+        yield from self._check_new_actions(settled)
         for warning in syllabus.warnings:
             log.warning("%s", warning)
         wanted = {one.text: one for one in settled if isinstance(one, Lesson) and not one.counter}
@@ -99,13 +107,21 @@ class Repertoire:
         growth = sum(owner is None for owner in owners.values())
         if growth and sum(reflex.examples for reflex in self) + growth > self._max_examples:
             raise ReflexError(f"there is no room for more examples (max_examples = {self._max_examples})")
-        taught = self.store.teach(settled, self.embedder.name, vectors.items())
+        names = {one.reflex for one in settled if isinstance(one, Lesson)}.union(
+            filter(None, owners.values())
+        )
+        anew = [one.text for one in self.set_aside if one.kind is rows.EXAMPLES and one.text in wanted]
+        taught = self.store.teach(settled, self.embedder.name, vectors.items(), anew)
+        has_entries = isinstance(
+            settled[0], Entry
+        )  # they come first, and may be the list that a template lacks
+        if self.set_aside and (anew or has_entries or self._has_set_aside(names)):
+            self._load()
+            return taught
         for text in vectors:
             if owner := owners[text]:
                 self._matcher.discard(owner, text)
-        self._refresh(
-            {one.reflex for one in settled if isinstance(one, Lesson)}.union(filter(None, owners.values()))
-        )
+        self._refresh(names)
         for one in settled:
             if isinstance(one, Entry):
                 self._matcher.lists.add(one.list, one.spoken, one.value)
@@ -120,8 +136,13 @@ class Repertoire:
 
     def forget(self, name: str, *examples: str) -> int:
         """Removes those examples or counter-examples, or with none the whole reflex. Returns how many went."""
+        name = self.spelling(name)
+        if name not in self._known and not examples and self._has_set_aside({name}):
+            self.store.forget(name)
+            self._load()
+            return 1
         had, texts, pardoned = self[name].examples, set[str](), set[str]()
-        rejected = {phrase_key(text) for reflex, text in self.store.rejections() if reflex == name}
+        rejected = {phrase_key(one.text) for one in self.store.counters() if one.reflex == name}
         for given in {checked("text", text) for text in examples}:
             if known := [text for text in (given, escaped(given)) if self.store.owner(text) == name]:
                 texts.add(known[0])
@@ -130,12 +151,27 @@ class Repertoire:
             else:
                 raise ReflexError(f"{given!r:.80} is not an example of {name!r}; see 'cns reflex list NAME'")
         self.store.forget(name, sorted(texts) if examples else None, pardoned)
-        for text in texts:
-            self._matcher.discard(name, text)
-        for text in pardoned:
-            self._matcher.pardon(name, text)
-        self._refresh([name])
+        if self._has_set_aside({name}):
+            self._load()
+        else:
+            for text in texts:
+                self._matcher.discard(name, text)
+            for text in pardoned:
+                self._matcher.pardon(name, text)
+            self._refresh([name])
         return len(texts) + len(pardoned) or had
+
+    def forget_set_aside(self) -> int:
+        """Removes every item that cannot be loaded, and returns how many went."""
+        self._load()  # a rowid may have passed to another row since the last load
+        count = len(self.set_aside)
+        self.store.drop((one.kind, one.rowid) for one in self.set_aside)
+        self._load()
+        return count
+
+    def spelling(self, name: str) -> str:
+        """The name as its reflex has it, which may be in another case."""
+        return name if name in self._known else Names(self._known).spelling(name)
 
     def unlist(self, name: str, *values: str) -> int:
         """Removes those values or ways to say one, or with none the whole list. Returns how many entries went."""
@@ -169,18 +205,19 @@ class Repertoire:
         return reply and filled(reply, found.slots)
 
     def lessons(self) -> list[Lesson]:
-        return list(self.store.lessons())
+        return self.store.lessons()
 
     def close(self) -> None:
         self.store.close()
 
     def __getitem__(self, name: str) -> Reflex:
+        name = self.spelling(name)
         if name not in self._known:
             raise ReflexError(f"there is no reflex {name!r:.110}{did_you_mean(name, self._known)}")
         return self._known[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._known
+        return name in self._known or name in Names(self._known)
 
     def __iter__(self) -> Iterator[Reflex]:
         return iter(list(self._known.values()))
@@ -195,33 +232,29 @@ class Repertoire:
         self.close()
 
     def _load(self) -> None:
-        for entry in self.store.entries():
-            self._matcher.lists.add(entry.list, entry.spoken, entry.value)
-        for reflex in self:
-            self._matcher.set_acting(reflex.name, bool(reflex.action))
-        missing = []
-        for name, text, vector, slots in self.store.examples(self.embedder.name):
-            if vector is None:
-                missing.append((name, text, slots))
-            else:
-                self._matcher.add(name, text, vector, slots=slots)
-        for start in range(0, len(missing), _CACHED_AT_ONCE):
-            made = []
-            for name, text, slots in missing[start : start + _CACHED_AT_ONCE]:
-                try:
-                    vector = self._vector(text)
-                except ReflexError as error:  # it suited the embedder that it was taught with
-                    log.warning("an example of %r is left out: %s", name, error)
-                    continue
-                made.append((text, vector))
-                self._matcher.add(name, text, vector, slots=slots)
-            if not self.store.read_only:
-                self.store.cache(self.embedder.name, made)
-        for name, text in self.store.rejections():
-            self._matcher.reject(name, text)
+        matcher = Matcher(self.embedder)
+        loaded = Loading(self.store, matcher)
+        self._matcher, self._known, self.set_aside = matcher, loaded.reflexes, loaded.set_aside
+        for item in self.set_aside:
+            log.warning("in %s, %s; %s", self.store.path, item, HOW_TO_CLEAR)
+
+    def _has_set_aside(self, names: set[str]) -> bool:
+        """If so, a change to those reflexes is followed by a whole load, which tries the items again."""
+        return any(one.name in names for one in self.set_aside)
+
+    def _check_new_actions(self, lessons: Sequence[Lesson | Entry]) -> Steps[None]:
+        """The examples of a reflex are not analysed until it has an action."""
+        for name in {one.reflex for one in lessons if isinstance(one, Lesson) and one.action}:
+            if name in self._known and not self._known[name].action:
+                for text in self._matcher.texts(name):
+                    check_loads(Lesson(name, text))
+                    yield
 
     def _complete(self, found: Match) -> Match:
-        """Novel if the reply needs a slot that only the reflex's other examples give."""
+        """Novel if a counter-example of the reflex is set aside, or its reply needs a slot that is not filled."""
+        for item in self.set_aside:
+            if item.kind is rows.COUNTERS and item.name == found.reflex and not found.taught:
+                return novel(f"only its taught phrases fire {item.name} while {item}", item.name)
         if found.reflex and "{" in (reply := self[found.reflex].reply or ""):
             taught = {slot.name for form in self._matcher.forms(found.reflex) for slot in form}
             for name in sorted(named_in(reply) & taught - found.slots.keys()):

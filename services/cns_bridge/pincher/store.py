@@ -1,38 +1,46 @@
 """Reflexes on disk: one SQLite file, with one writer and any number of readers.
 
 Texts are the record. Vectors are a cache, kept for each embedder and removed with their example. Each
-method that writes is one transaction, so a crash leaves it done or not done.
+method that writes is one transaction, so a crash leaves it done or not done. Reading passes over a row that is
+not sound, which loading.py names. Any other damage is an error that names the file.
 """
 
 import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from cns_bridge.bus.fs.database import open_database, open_snapshot
+from cns_bridge.bus.fs.database import open_database, open_snapshot, reporting
 from cns_bridge.bus.home import Home
-from cns_bridge.contracts.slots import Slots
 from cns_bridge.pincher.matcher import phrase_key
 from cns_bridge.pincher.records import PINCHER, Entry, Fire, Lesson, Reflex, ReflexError, Review, Taught
+from cns_bridge.pincher.rows import (
+    COUNTERS,
+    ENTRIES,
+    EXAMPLES,
+    FIRES,
+    REFLEXES,
+    REVIEW_COLUMNS,
+    REVIEWS,
+    Kind,
+    cell,
+)
 from cns_bridge.pincher.tables import FORMAT
 from cns_bridge.pincher.templates.syntax import parse
 from cns_bridge.pincher.templates.values import spoken_key
 
-_REVIEW = "id, kind, text, reflex, action, reply, confidence, source, last_seen, count, slots"
+Row = Sequence[Any]
+
 _MOST_ESCALATIONS = 100_000
 _MOST_FIRES = 10_000
+_READ_AT_ONCE = 500
 
 
 def store_file(home: Home) -> Path:
     return home.state / PINCHER / "reflexes.sqlite"
-
-
-def _loaded(row: Sequence[Any]) -> Any:
-    """A row whose last column is slots."""
-    return *row[:-1], json.loads(row[-1]) if row[-1] else {}
 
 
 def _dumped(record: Review | Fire) -> tuple[object, ...]:
@@ -44,85 +52,85 @@ class Store:
     """With no `path` it lies in memory. A `read_only` one shows the file as it was when opened."""
 
     def __init__(self, path: Path | None = None, *, flush: bool = True, read_only: bool = False) -> None:
-        self.read_only, self._flush = read_only, flush
+        self.path, self.read_only, self._flush = path, read_only, flush
         if path and read_only:
             self._db = open_snapshot(path, FORMAT)
         else:
             self._db = open_database(path, FORMAT, "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON;")
+        self._db.text_factory = cell
 
     def close(self) -> None:
         self._db.close()
 
+    def rows(self, kind: Kind, clause: str = "", *values: object) -> list[Row]:
+        """Each has its rowid, and then the kind's columns."""
+        return self._query(f"SELECT {kind.table}.rowid, {kind.columns} FROM {kind.source} {clause}", *values)
+
     def reflexes(self) -> list[Reflex]:
-        rows = self._db.execute(
-            "SELECT *, (SELECT count(*) FROM examples WHERE reflex = name) FROM reflexes ORDER BY name"
-        )
-        return [Reflex(*row) for row in rows]
+        return self._sound(REFLEXES, "ORDER BY name")
 
     def reflex(self, name: str) -> Reflex | None:
-        row = self._db.execute(
-            "SELECT *, (SELECT count(*) FROM examples WHERE reflex = name) FROM reflexes WHERE name = ?",
-            (name,),
-        ).fetchone()
-        return Reflex(*row) if row else None
+        return next(iter(self._sound(REFLEXES, "WHERE name = ?", name)), None)
 
-    def lessons(self) -> Iterator[Lesson]:
+    def lessons(self) -> list[Lesson]:
         """Lessons that would teach the same reflexes again."""
-        rows = self._db.execute(
-            "SELECT reflex, text, action, reply, slots FROM examples JOIN reflexes ON name = reflex"
-            " ORDER BY name, id"
-        )
-        return (Lesson(*_loaded(row)) for row in rows)
+        return self._sound(EXAMPLES, "WHERE name IS NOT NULL ORDER BY name, id")
 
     def entries(self, name: str | None = None) -> list[Entry]:
         """Of one list, or of all."""
-        query = "SELECT list, spoken, value FROM entries WHERE ?1 IS NULL OR list = ?1 ORDER BY list, rowid"
-        return [Entry(*row) for row in self._db.execute(query, (name,))]
+        return self._sound(ENTRIES, "WHERE ?1 IS NULL OR list = ?1 ORDER BY list, rowid", name)
 
     def values(self, name: str) -> list[str]:
-        rows = self._db.execute("SELECT value FROM entries WHERE list = ? ORDER BY rowid", (name,))
-        return list(dict.fromkeys(value for (value,) in rows))
+        rows = self._query("SELECT value FROM entries WHERE list = ? ORDER BY rowid", name)
+        return list(dict.fromkeys(value for (value,) in rows if isinstance(value, str)))
+
+    def counters(self) -> list[Lesson]:
+        return self._sound(COUNTERS)
 
     def everything(self) -> list[Lesson | Entry]:
         """The lists, the examples and the counter-examples, in an order that teaches them again."""
-        counters = (Lesson(name, text, counter=True) for name, text in self.rejections())
-        return [*self.entries(), *self.lessons(), *counters]
+        return [*self.entries(), *self.lessons(), *self.counters()]
 
     def user_of(self, name: str) -> str | None:
         """A template that takes a value of that list."""
-        for (text,) in self._db.execute("SELECT text FROM examples WHERE instr(text, ?)", (name,)):
-            if any(slot.kind.list == name for slot in parse(text).slots):
-                return str(text)
+        for lesson in self._sound(EXAMPLES, "WHERE instr(text, ?)", name):
+            with suppress(ReflexError):  # it is set aside
+                if any(slot.kind.list == name for slot in parse(lesson.text).slots):
+                    return str(lesson.text)
         return None
 
     def owner(self, text: str) -> str | None:
         """The reflex that has this example."""
-        row = self._db.execute("SELECT reflex FROM examples WHERE text = ?", (text,)).fetchone()
-        return row[0] if row else None
+        rows = self._query("SELECT reflex FROM examples WHERE text = ?", text)
+        return rows[0][0] if rows else None
 
-    def examples(self, embedder: str) -> Iterator[tuple[str, str, bytes | None, Slots]]:
-        """Each example's reflex, text, cached vector and fixed slots."""
-        rows = self._db.execute(
-            "SELECT reflex, text, vector, slots FROM examples"
-            " LEFT JOIN vectors ON example = id AND embedder = ? ORDER BY id",
-            (embedder,),
+    def examples(self, embedder: str) -> Iterator[tuple[Row, object]]:
+        """The row of each example, oldest first, with whatever is cached as its vector."""
+        query = (
+            f"SELECT id, {EXAMPLES.columns}, vector FROM {EXAMPLES.source}"
+            " LEFT JOIN vectors ON example = id AND embedder = ? WHERE id > ? ORDER BY id LIMIT ?"
         )
-        return map(_loaded, rows)
-
-    def rejections(self) -> list[tuple[str, str]]:
-        return self._db.execute("SELECT reflex, text FROM rejections").fetchall()
+        last = float("-inf")
+        while rows := self._query(query, embedder, last, _READ_AT_ONCE):
+            yield from ((row[:-1], row[-1]) for row in rows)
+            last = rows[-1][0]
 
     def cache(self, embedder: str, vectors: Iterable[tuple[str, bytes]]) -> None:
         with self._writing(flush=False):
             self._cache(embedder, vectors)
 
     def teach(
-        self, lessons: Sequence[Lesson | Entry], embedder: str, vectors: Iterable[tuple[str, bytes]]
+        self,
+        lessons: Sequence[Lesson | Entry],
+        embedder: str,
+        vectors: Iterable[tuple[str, bytes]],
+        anew: Iterable[str] = (),
     ) -> Taught:
-        """The lessons must be settled, and in order."""
+        """The lessons must be settled, and in order. The examples in `anew` lose the fixed slots that they had."""
         counts: Counter[str] = Counter()
         losers: set[str] = set()
-        with self._writing():
+        with self._writing() as db:
+            db.executemany("UPDATE examples SET slots = NULL WHERE text = ?", ((text,) for text in anew))
             for lesson in lessons:
                 if isinstance(lesson, Entry):
                     counts[self._add_entry(lesson)] += 1
@@ -151,6 +159,14 @@ class Store:
                 db.execute("DELETE FROM examples WHERE reflex = ? AND text = ?", (name, text))
             self._drop_if_empty(name)
 
+    def drop(self, rows: Iterable[tuple[Kind, int]]) -> None:
+        """Removes rows by their rowids, and any reflex that is left with no example."""
+        with self._writing() as db:
+            for kind, rowid in rows:
+                db.execute(f"DELETE FROM {kind.table} WHERE rowid = ?", (rowid,))
+            for (name,) in self._query("SELECT name FROM reflexes"):
+                self._drop_if_empty(name)
+
     def note_fire(self, fire: Fire) -> None:
         with self._writing(flush=False) as db:
             row = db.execute("INSERT INTO fires VALUES (?, ?, ?, ?, ?, ?, ?, ?)", _dumped(fire)).lastrowid
@@ -158,33 +174,28 @@ class Store:
 
     def fires(self, count: int = _MOST_FIRES) -> list[Fire]:
         """The latest, oldest first."""
-        rows = self._db.execute("SELECT * FROM fires ORDER BY rowid DESC LIMIT ?", (count,)).fetchall()
-        return [Fire(*_loaded(row)) for row in reversed(rows)]
+        return self._sound(FIRES, "ORDER BY rowid DESC LIMIT ?", count)[::-1]
 
     def fire(self, stimulus_id: str) -> Fire | None:
-        row = self._db.execute(
-            "SELECT * FROM fires WHERE id = ? ORDER BY rowid DESC", (stimulus_id,)
-        ).fetchone()
-        return Fire(*_loaded(row)) if row else None
+        return next(iter(self._sound(FIRES, "WHERE id = ? ORDER BY rowid DESC", stimulus_id)), None)
 
     def reviews(self) -> list[Review]:
-        rows = self._db.execute(f"SELECT {_REVIEW} FROM reviews WHERE state = 'open' ORDER BY rowid")
-        return [Review(*_loaded(row)) for row in rows]
+        return self._sound(REVIEWS, "WHERE state = 'open' ORDER BY rowid")
 
     def review(self, review_id: str) -> Review:
-        query = f"SELECT {_REVIEW} FROM reviews WHERE state = 'open' AND id = ?"
-        if row := self._db.execute(query, (review_id,)).fetchone():
-            return Review(*_loaded(row))
-        raise ReflexError(f"nothing with the id {review_id!r:.60} awaits review; see 'cns reflex review'")
+        found: list[Review] = self._sound(REVIEWS, "WHERE state = 'open' AND id = ?", review_id)
+        if not found:
+            raise ReflexError(f"nothing with the id {review_id!r:.60} awaits review; see 'cns reflex review'")
+        return found[0]
 
     def count_reviews(self) -> int:
-        return int(self._db.execute("SELECT count(*) FROM reviews WHERE state = 'open'").fetchone()[0])
+        return int(self._query("SELECT count(*) FROM reviews WHERE state = 'open'")[0][0])
 
     def flag(self, review: Review, most: int) -> None:
         """Adds it, or counts it again. Of each kind, the `most` that were seen last are kept."""
         with self._writing(flush=review.kind == "proposal") as db:
             db.execute(
-                f"INSERT INTO reviews ({_REVIEW}, key, state) VALUES ({'?, ' * 12}'open')"
+                f"INSERT INTO reviews ({REVIEW_COLUMNS}, key, state) VALUES ({'?, ' * 12}'open')"
                 " ON CONFLICT (id) DO UPDATE SET count = count + 1, last_seen = excluded.last_seen",
                 (*_dumped(review), phrase_key(review.text)),
             )
@@ -209,8 +220,23 @@ class Store:
     def escalation(self, packet_id: str) -> tuple[str, str] | None:
         """The sender and the id of the stimulus that was passed on in that packet."""
         query = "SELECT sender, stimulus FROM escalations WHERE id = ?"
-        row = self._db.execute(query, (packet_id,)).fetchone() if packet_id.isascii() else None
-        return (row[0], row[1].decode(errors="surrogatepass")) if row else None
+        for sender, stimulus in self._query(query, packet_id) if packet_id.isascii() else ():
+            try:
+                return sender, stimulus.decode(errors="surrogatepass")
+            except (AttributeError, UnicodeDecodeError):
+                raise ReflexError(f"{self.path} has a damaged record of who asked this") from None
+        return None
+
+    def _query(self, query: str, *values: object) -> list[Row]:
+        with reporting(self.path, FORMAT):
+            return self._db.execute(query, values).fetchall()
+
+    def _sound(self, kind: Kind, clause: str = "", *values: object) -> list[Any]:
+        records = []
+        for _, *cells in self.rows(kind, clause, *values):
+            with suppress(ValueError, TypeError):
+                records.append(kind.read(*cells))
+        return records
 
     def _add_example(self, lesson: Lesson, losers: set[str]) -> str:
         db, name, known = self._db, lesson.reflex, self.owner(lesson.text)
@@ -243,14 +269,14 @@ class Store:
     def _add_entry(self, entry: Entry) -> str:
         changed = self._db.execute(
             "INSERT INTO entries VALUES (?1, ?2, ?3, ?4)"
-            " ON CONFLICT (list, key) DO UPDATE SET spoken = ?3, value = ?4 WHERE value != ?4",
+            " ON CONFLICT (list, key) DO UPDATE SET spoken = ?3, value = ?4 WHERE value IS NOT ?4",
             (entry.list, " ".join(spoken_key(entry.spoken)), entry.spoken, entry.value),
         ).rowcount
         return "added" if changed else "known"
 
     def _cache(self, embedder: str, vectors: Iterable[tuple[str, bytes]]) -> None:
         self._db.executemany(
-            "INSERT OR IGNORE INTO vectors SELECT id, ?, ? FROM examples WHERE text = ?",
+            "INSERT OR REPLACE INTO vectors SELECT id, ?, ? FROM examples WHERE text = ?",
             ((embedder, vector, text) for text, vector in vectors),
         )
 
@@ -270,7 +296,7 @@ class Store:
     def _writing(self, *, flush: bool = True) -> Iterator[sqlite3.Connection]:
         if self.read_only:
             raise ReflexError("these reflexes are read-only; teach a home's through 'cns reflex' or the bus")
-        self._db.execute(f"PRAGMA synchronous = {'FULL' if flush and self._flush else 'NORMAL'}")
-        with self._db:
+        with reporting(self.path, FORMAT), self._db:
+            self._db.execute(f"PRAGMA synchronous = {'FULL' if flush and self._flush else 'NORMAL'}")
             self._db.execute("BEGIN IMMEDIATE")
             yield self._db

@@ -32,13 +32,16 @@ def change(packet: Packet, reflexes: Reflexes, settings: Settings) -> Steps[Repl
 
 
 def _forget(data: dict[str, Any], reflexes: Reflexes) -> Reply:
+    if data.get("set_aside") is True:
+        gone = reflexes.forget_set_aside()
+        return f"Forgot all that was set aside: {gone:,}.", {"forgotten": gone}
     if "list" in data:
         name = checked("list", data["list"])
         gone = reflexes.unlist(name, *_listed(data, "values"))
         return f"Removed {gone:,} from the list {name}.", {"list": name, "removed": gone}
-    name = checked("reflex", data.get("reflex"))
+    name = reflexes.spelling(checked("reflex", data.get("reflex")))
     gone = reflexes.forget(name, *_listed(data, "examples"))
-    left = reflexes[name].examples if name in reflexes else 0
+    left = next((reflex.examples for reflex in reflexes if reflex.name == name), 0)
     said = f"Forgot {gone:,} of the examples of {name}, which keeps {left:,}." if left else f"Forgot {name}."
     return said, {"reflex": name, "forgotten": gone, "examples": left}
 

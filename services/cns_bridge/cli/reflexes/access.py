@@ -8,7 +8,7 @@ from cns_bridge.cli.session import Session
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.operating.reflexes import ask_pincher, open_store
 from cns_bridge.pincher.files import MOST_BYTES
-from cns_bridge.pincher.records import ReflexError
+from cns_bridge.pincher.records import HOW_TO_CLEAR, ReflexError
 from cns_bridge.protocol.packet import Packet
 
 if TYPE_CHECKING:
@@ -23,6 +23,15 @@ def request(session: Session, schema: str, data: dict[str, Any]) -> Packet:
 
 def stored(session: Session) -> "closing[Store]":
     return open_store(session.main_home)
+
+
+def warn_of_set_aside(session: Session, store: "Store", name: str | None = None) -> None:
+    """Names the stored items that cannot be loaded: those of one reflex or list, or all."""
+    from cns_bridge.pincher.survey import set_aside_in
+
+    for item in set_aside_in(store, session.main_home):
+        if name in (None, item.name):
+            session.note(f"Warning: in {store.path}, {item}; {HOW_TO_CLEAR}")
 
 
 def parsed(file: BinaryIO, read: Callable[[bytes], Parsed]) -> Parsed:

@@ -11,13 +11,14 @@ from typing import Literal
 import click
 
 from cns_bridge.cli import render
-from cns_bridge.cli.reflexes.access import stored
+from cns_bridge.cli.reflexes.access import stored, warn_of_set_aside
 from cns_bridge.cli.reflexes.teaching import counted_lessons
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import CnsError, MalformedError
 from cns_bridge.integrations.operating.reflexes import dry_run, effect
 from cns_bridge.pincher.files import MOST_BYTES, write_lessons
 from cns_bridge.pincher.homes import open_reflexes
+from cns_bridge.pincher.names import Names
 from cns_bridge.pincher.records import Lesson, match_fields
 from cns_bridge.protocol.names import did_you_mean
 from cns_bridge.protocol.signed import decode_text
@@ -38,6 +39,8 @@ def list_reflexes(session: Session, name: str | None) -> None:
     """
     with stored(session) as store:
         reflexes = {reflex.name: reflex for reflex in store.reflexes()}
+        name = name and Names(reflexes).spelling(name)
+        warn_of_set_aside(session, store, name)
         lessons = (
             [one for one in store.everything() if isinstance(one, Lesson) and one.reflex == name]
             if name
@@ -75,6 +78,7 @@ def export(session: Session, file: Path | None, form: Literal["csv", "jsonl"] | 
     as_json = file.suffix.lower() in (".jsonl", ".json", ".ndjson") if file else session.json
     with stored(session) as store:
         lessons = store.everything()
+        warn_of_set_aside(session, store)
     written = io.StringIO(newline="")
     write_lessons(lessons, written, form or ("jsonl" if as_json else "csv"))
     text = written.getvalue()

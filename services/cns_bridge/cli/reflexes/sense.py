@@ -39,6 +39,8 @@ def _described(reply: Packet) -> tuple[str, str | None]:
     if "fulfillment_status" in data:
         frame = TelemetryFrame.from_dict(data)
         fired = f"{data.get('reflex')} fired ({data.get('match')}, {data.get('confidence') or 0:.2f})"
+        if not data.get("action"):
+            fired += ", but has no action, so nothing ran"
         readings = {key: value for key, value in frame.sensor_data.to_dict().items() if value}
         text = f"{fired}. {frame.summary()}" + (f"\nsensors: {json.dumps(readings)}" if readings else "")
         status = frame.fulfillment_status

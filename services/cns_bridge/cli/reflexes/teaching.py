@@ -17,12 +17,13 @@ from cns_bridge.errors import CnsError
 from cns_bridge.integrations.operating.services import require_pincher
 from cns_bridge.pincher.files import read_lessons
 from cns_bridge.pincher.homes import embedder_of
-from cns_bridge.pincher.records import Entry, Lesson
+from cns_bridge.pincher.records import SURELY_SHORT, Entry, Lesson
+from cns_bridge.protocol.names import did_you_mean
+from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.settings import settings_of
 
 # Small enough that storing one keeps a stimulus waiting for only a few milliseconds.
 _CHUNK = 100
-_SURELY_SHORT = 250  # bytes
 
 Row = tuple[str, Lesson | Entry]  # with the words that say where it stands
 
@@ -49,24 +50,30 @@ def settled(session: Session, rows: Sequence[Row]) -> list[Lesson | Entry]:
     from cns_bridge.pincher.templates.syntax import parse
 
     with stored(session) as store:
-        syllabus = Syllabus.of(store.entries(), {reflex.name for reflex in store.reflexes()})
+        known = {reflex.name for reflex in store.reflexes()}
+        syllabus = Syllabus.of(store.entries(), known)
     embedder = cache(lambda: embedder_of(session.home, settings_of(session.home)))
     lessons = []
     for where, given in sorted(rows, key=lambda row: stage(row[1])):
         try:
             lessons.append(lesson := syllabus.settle(given))
             # Only the embedder knows its limit, which is in tokens. It is loaded if a text could come near it.
-            if (
-                isinstance(lesson, Lesson)
-                and not lesson.counter
-                and len(lesson.text.encode()) > _SURELY_SHORT
-            ):
+            if isinstance(lesson, Lesson) and not lesson.counter and len(lesson.text.encode()) > SURELY_SHORT:
                 embedder().embed(parse(lesson.text).spoken())
         except ValueError as error:
             raise CnsError(f"{where}{error}") from None
         while syllabus.warnings:
             session.note(f"Warning: {where}{syllabus.warnings.pop(0)}")
+    _warn_of_idle(session, [one for one in lessons if isinstance(one, Lesson)], known)
     return lessons
+
+
+def _warn_of_idle(session: Session, lessons: Sequence[Lesson], known: set[str]) -> None:
+    """A new reflex with no effect is as often a slip in the name as a wish for the bare chain."""
+    effective = {lesson.reflex for lesson in lessons if lesson.action or lesson.reply}
+    if idle := sorted({lesson.reflex for lesson in lessons} - effective - known):
+        hint = did_you_mean(idle[0], known | effective) if len(idle) == 1 else ""
+        session.note(f"Warning: with no action or reply, nothing runs for {one_line(', '.join(idle))}{hint}")
 
 
 def counted_lessons(lessons: Sequence[Lesson | Entry]) -> tuple[dict[str, int], str]:
@@ -123,7 +130,8 @@ def teach(
     first.check_action(settings_of(session.home).actions)
     lessons = settled(session, rows)
     (counts, words), (sorts, what) = send(session, lessons), counted_lessons(lessons)
-    session.report({"reflex": first.reflex, **sorts, **counts}, f"Taught {first.reflex} {what}: {words}.")
+    name = next(lesson.reflex for lesson in lessons if isinstance(lesson, Lesson))
+    session.report({"reflex": name, **sorts, **counts}, f"Taught {name} {what}: {words}.")
 
 
 @command("import")
@@ -157,14 +165,18 @@ def import_file(session: Session, files: Sequence[BinaryIO]) -> None:
 
 
 @command()
-@click.argument("name")
+@click.argument("name", required=False)
 @click.argument("examples", metavar="[EXAMPLE]...", nargs=-1)
-def forget(session: Session, name: str, examples: Sequence[str]) -> None:
+@click.option("--set-aside", is_flag=True, help="In place of NAME: all that cannot be loaded.")
+def forget(session: Session, name: str | None, examples: Sequence[str], set_aside: bool) -> None:
     """Forget a reflex, or only some of its examples or counter-examples.
 
     \b
     Example:
       cns reflex forget stop "all stop"
     """
-    reply = request(session, REFLEX_FORGET_SCHEMA, {"reflex": name, "examples": list(examples)})
+    if set_aside == (name is not None):
+        raise click.UsageError("give either the NAME of a reflex or --set-aside")
+    data = {"set_aside": True} if set_aside else {"reflex": name, "examples": list(examples)}
+    reply = request(session, REFLEX_FORGET_SCHEMA, data)
     session.report(reply.body.data, reply.body.message)

@@ -88,8 +88,9 @@ class Examples:
     def add(self, reflex: str, text: str, template: Template) -> None:
         if (reflex, text) in self._examples:
             return
-        example = self._examples[reflex, text] = example_of(reflex, text, template)
+        example = example_of(reflex, text, template)
         self._lent.setdefault(reflex, Counter()).update(_lent(example))
+        self._examples[reflex, text] = example
         if example.slots:
             self.tree.add(template, example)
             self.wanted.update(slot.takes for slot in template.slots)

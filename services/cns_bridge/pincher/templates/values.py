@@ -49,6 +49,8 @@ class Lists:
 
     def discard(self, name: str, spoken: str) -> None:
         key = spoken_key(spoken)
+        if key not in self.spoken.get(name, ()):
+            return
         del self._values[key][f"@list {name}"]
         self.spoken[name].remove(key)
         if not self._values[key]:

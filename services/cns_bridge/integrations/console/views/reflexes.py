@@ -12,6 +12,7 @@ from cns_bridge.integrations.console.views.common import Done, Fields, address, 
 from cns_bridge.integrations.console.watching.watch import Watch
 from cns_bridge.integrations.operating.reflexes import ask_pincher, dry_run, open_store
 from cns_bridge.pincher.homes import open_reflexes
+from cns_bridge.pincher.names import Names
 from cns_bridge.pincher.records import MOST_LESSONS, Lesson
 from cns_bridge.pincher.reflexes import Reflexes
 from cns_bridge.pincher.store import Store
@@ -26,12 +27,13 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
     phrase = query["phrase"].strip()
     with open_store(watch.home) as store:
         known, fires = store.reflexes(), store.fires(_FIRES)[::-1]
-        lessons = _lessons_of(store, query["reflex"]) if query["reflex"] else []
+        name = Names(one.name for one in known).spelling(query["reflex"])
+        lessons = _lessons_of(store, name) if name else []
         version = hash((*store.everything(),)) if phrase and known else None
     return {
         "verdict": None if version is None else _verdict(watch, phrase, version),
         "reflexes": paged(known, query),
-        "opened": next((one for one in known if one.name == query["reflex"]), None),
+        "opened": next((one for one in known if one.name == name), None),
         "lessons": lessons[:_EXAMPLES],
         "unshown": len(lessons[_EXAMPLES:]),
         "fires": fires,
