@@ -11,6 +11,8 @@ class CnsError(Exception):
 class PacketError(CnsError, ValueError):
     """The data is not a valid packet."""
 
+    reply_to: str | None = None  # the id of the packet that it was to answer, if `reply` raised this
+
 
 class PacketTypeError(PacketError, TypeError):
     """The data holds something that JSON cannot."""

@@ -32,16 +32,14 @@ def test_a_packet_comes_back_as_it_was(shared_bus, desk):
     assert "still waiting" in shared_bus.cns("redeliver", second.id, "--as", name, code=1).stderr
 
 
-def test_what_an_error_took_from_poll_comes_back(desk):
+def test_what_poll_took_comes_back(desk):
     async def through_poll():
         agent = AsyncAgent(desk)
         (packet,) = await agent.poll()
         await agent.redeliver(packet.id)
 
     (sent,) = post(desk, "job")
-    with pytest.raises(ZeroDivisionError):
-        for _ in desk.poll():
-            raise ZeroDivisionError
+    assert len(list(desk.poll())) == 1
     desk.redeliver(sent.id)
     asyncio.run(through_poll())
     assert desk.receive().id == sent.id

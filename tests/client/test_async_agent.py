@@ -105,7 +105,7 @@ def test_a_packet_in_hand_goes_back_on_cancellation(routing, style):
 
 
 @pytest.mark.parametrize("closes", [True, False])
-def test_break_keeps_only_what_was_not_reached(routing, closes):
+def test_break_keeps_what_the_loop_has_not_got_past(routing, closes):
     async def main():
         reader = AsyncAgent("reader")
         async for packet in reader:
@@ -117,12 +117,13 @@ def test_break_keeps_only_what_was_not_reached(routing, closes):
     deliver(routing, "reader", "one", "two", "three")
     asyncio.run(main())
     assert [path.name[0] for path in routing.record("reader").inbox.iterdir() if path.suffix != ".sign"] == [
-        "2"
+        "2",
+        "2",
     ]
-    assert waiting(routing, "reader") == ["three"]
+    assert waiting(routing, "reader") == ["two", "three"]
 
 
-def test_an_error_in_the_loop_makes_a_dead_letter(routing):
+def test_an_error_in_the_loop_puts_the_packet_back(routing):
     async def main():
         async with AsyncAgent("reader") as reader:
             async for _ in reader:
@@ -131,7 +132,7 @@ def test_an_error_in_the_loop_makes_a_dead_letter(routing):
     deliver(routing, "reader", "one")
     with pytest.raises(RuntimeError):
         asyncio.run(main())
-    assert "no good" in routing.json("dead", "list")["reason"]
+    assert (waiting(routing, "reader"), routing.lines("dead", "list")) == (["one"], [])
 
 
 def test_broadcast_gathers_replies(routing):

@@ -88,11 +88,11 @@ def test_corrupt_files_are_passed_over_and_left(box):
     assert len(box.transport().list_inbox()) == 3
 
 
-def test_leaving_a_poll_early_keeps_the_rest(box):
+def test_leaving_a_poll_early_keeps_the_packet_in_hand_and_the_rest(box):
     box.put(mail("1"), mail("2"))
     for _ in box.transport().poll():
         break
-    assert messages(box.transport().poll()) == ["2"]
+    assert messages(box.transport().poll()) == ["1", "2"]
 
 
 def test_one_invalid_packet_stops_a_whole_batch(box):

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from math import inf
@@ -95,9 +95,10 @@ class Agent(Sender, ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicV
         call = self.compose(message=message, destination_id=EVERYONE, **keywords)
         expect = self.audience() if expect is None else expect
         deadline = inf if timeout is None else time.monotonic() + timeout
-        gathered: list[Packet] = []
+        gathered: list[Claim] = []
         answered: set[str] = set()
-        with self.reader.expect(call.header.packet_id, resent=bool(keywords.get("packet_id"))) as replies:
+        with ExitStack() as stack:
+            replies = stack.enter_context(self.reader.expect(call.id, resent=bool(keywords.get("packet_id"))))
             self.transport.send(call)
             while expect is None or len(answered) < expect:
                 claim = replies.claim(
@@ -105,10 +106,12 @@ class Agent(Sender, ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicV
                 )
                 if claim is None:
                     break
-                claim.finish()
-                gathered.append(claim.packet)
+                stack.callback(claim.release)  # if the wait is interrupted
+                gathered.append(claim)
                 answered.add(claim.packet.header.origin_id)
-        return gathered
+            for claim in gathered:
+                claim.finish()
+        return [claim.packet for claim in gathered]
 
     def answers(self, reply: Packet, asked: str) -> bool:
         """Whether a packet correlated to a request for `asked` is its answer, and not a remark about it."""
@@ -154,8 +157,13 @@ class Agent(Sender, ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicV
         return self.reader.claim(timeout) or nullcontext()
 
     def poll(self) -> Iterator[Packet]:
-        """Yields each waiting packet, and removes it however the loop goes on or ends. For work, see `serve`."""
-        return self.reader.drain()
+        """Yields each waiting packet, and removes it when the loop asks for the next.
+
+        After an error or a `break`, the packet in hand is back in the inbox. `receive` takes one for good.
+        """
+        from cns_bridge.client.loops import poll
+
+        return poll(self.reader)
 
     def redeliver(self, packet_id: str, *, sender: str | None = None) -> Packet:
         """Puts a packet that this agent took back in its inbox. Raises CnsError if that cannot be done."""
@@ -215,12 +223,14 @@ class Agent(Sender, ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicV
         self.close()
 
     def _dispatch(self, packet: Packet) -> None:
+        from cns_bridge.client.heartbeat import call
+
         overridden = getattr(self.handle, "__func__", None) is not Agent.handle
         if self._handlers and (packet.header.intent == Intent.RESPONSE or not overridden):
             for handler in self._handlers:
-                handler(packet)
+                call(handler, packet)
         else:
-            self.handle(packet)
+            call(self.handle, packet)
 
     def _policy(self) -> "Policy":
         from cns_bridge.bus.mailbox.reader import Policy

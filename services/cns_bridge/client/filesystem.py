@@ -75,8 +75,10 @@ class FileSystemTransport:
         return self._reader_from(origin_id).peek()
 
     def poll(self, origin_id: str | None = None) -> Iterator[Packet]:
-        """Yields each waiting packet. One is removed when the loop moves past it, so a kill loses none."""
-        return self._reader_from(origin_id).drain()
+        """Yields each waiting packet. One is removed only when the loop asks for the next."""
+        from cns_bridge.client.loops import poll
+
+        return poll(self._reader_from(origin_id))
 
     def list_inbox(self) -> list[Path]:
         return self._list(self.inbox_path)

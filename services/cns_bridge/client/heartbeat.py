@@ -1,5 +1,6 @@
 """A background thread that hands each arriving packet to a callback."""
 
+import inspect
 import logging
 import threading
 from collections import OrderedDict
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from cns_bridge.bus.mailbox.reader import Claim, Policy, Reader
+from cns_bridge.client.failures import stops_the_program
 from cns_bridge.client.filesystem import FileSystemTransport, StrPath
 from cns_bridge.client.policies import addressed_to, dead_letters, default_dead_letter_path
 from cns_bridge.protocol.packet import Packet
@@ -15,6 +17,13 @@ from cns_bridge.protocol.packet import Packet
 log = logging.getLogger("cns_bridge.heartbeat")
 
 _REMEMBERED = 100_000
+
+
+def call(callback: Callable[[Packet], object], packet: Packet) -> None:
+    """Nothing here would run a coroutine, so its packet must not pass for handled."""
+    if inspect.iscoroutine(result := callback(packet)):
+        result.close()
+        raise TypeError("the callback is a coroutine function; serve it with AsyncAgent")
 
 
 class HeartbeatPoller:
@@ -104,11 +113,15 @@ class HeartbeatPoller:
         header, seen = claim.packet.header, self._seen
         key = header.origin_id, header.packet_id
         try:
-            with claim as packet:
-                if key not in seen:
-                    self.callback(packet)
-                    seen[key] = None
-        except Exception:
+            if key not in seen:
+                call(self.callback, claim.packet)
+                seen[key] = None
+            claim.finish()
+        except BaseException as error:
+            if stops_the_program(error):
+                claim.release()
+                raise
             log.exception("%s failed on packet %r", self.agent_id, header.packet_id)
+            claim.fail(f"the handler raised {type(error).__name__}: {error}")
         if len(seen) > _REMEMBERED:
             seen.popitem(last=False)

@@ -1,12 +1,14 @@
 """The half of an agent that makes, signs and writes packets."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, Unpack
 
 from cns_bridge.client.filesystem import FileSystemTransport
 from cns_bridge.client.options import Options, SharedOptions
+from cns_bridge.errors import PacketError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.builder import PacketBuilder
 from cns_bridge.protocol.context import ProtocolContext
@@ -15,6 +17,16 @@ from cns_bridge.protocol.envelope import Attachment
 from cns_bridge.protocol.ids import new_id
 from cns_bridge.protocol.names import HERMES
 from cns_bridge.protocol.packet import PLAIN, Body, Header, Packet
+
+
+@contextmanager
+def replying_to(packet: Packet) -> Iterator[None]:
+    """Marks an error as the reply's fault, so that a worker does not do the packet's work again."""
+    try:
+        yield
+    except PacketError as error:
+        error.reply_to = packet.id
+        raise
 
 
 class Sender:
@@ -119,7 +131,8 @@ class Sender:
     def reply(self, packet: Packet, message: str = "", **keywords: Unpack[Options]) -> Packet | None:
         """Answers `packet`, at its priority and in its thread. A bounce, receipt or heartbeat gives None."""
         answer = self.reply_keywords(packet, message, keywords)
-        return self.send(**answer) if answer else None
+        with replying_to(packet):
+            return self.send(**answer) if answer else None
 
     def reply_keywords(
         self, packet: Packet, message: str, keywords: Mapping[str, Any]

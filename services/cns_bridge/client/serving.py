@@ -11,8 +11,11 @@ from math import inf
 from typing import Any, Protocol
 
 from cns_bridge.bus.mailbox.reader import Claim, Reader
+from cns_bridge.client.failures import is_unsendable_reply, stops_the_program, unsendable
 from cns_bridge.client.filesystem import FileSystemTransport
+from cns_bridge.client.results import check_routable, plain
 from cns_bridge.errors import HomeError
+from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.envelope import Attachment
 from cns_bridge.protocol.ids import derived_id
@@ -92,8 +95,22 @@ class Shift:
         claim.finish()
         return False
 
-    def replies_for(self, packet: Packet, result: object) -> list[Packet]:
-        """None or one. Its id is the same on every attempt, so that it is routed once."""
+    def replies_for(self, claim: Claim, result: object) -> list[Packet] | None:
+        """No reply or one. If the result cannot be sent, this makes the packet a dead letter and gives None."""
+        try:
+            return self._compose(claim.packet, result)
+        except Exception as error:  # converting it may run the result's own code
+            self._refuse(claim, error)
+            return None
+
+    def _refuse(self, claim: Claim, error: BaseException) -> None:
+        """With no retry: the work is done, and doing it again would give the same reply."""
+        reason = unsendable(error)
+        log.warning("%s failed on packet %r: %s", self._agent.agent_id, claim.packet.id, reason)
+        claim.fail(reason)
+
+    def _compose(self, packet: Packet, result: object) -> list[Packet]:
+        """The reply's id is the same on every attempt, so that it is routed once."""
         # A Packet is what `reply` and `tell` return. Answering an answer could go on for ever.
         is_answer = packet.header.intent == Intent.RESPONSE
         if result is None or isinstance(result, Packet) or is_answer or packet.topic:
@@ -103,16 +120,24 @@ class Shift:
             "packet_id": derived_id("reply", agent.agent_id, packet.sender, packet.id)
         }
         if isinstance(result, Mapping):
-            keywords["data"] = dict(result)
+            keywords["data"] = envelope.admit(plain(result))
         elif isinstance(result, Attachment):
             keywords["attachments"] = [result]
+        elif isinstance(result, str):
+            message = plain(result)
         else:
-            message = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+            message = json.dumps(plain(result), ensure_ascii=False, allow_nan=False)
         reply = agent.compose(**agent.reply_keywords(packet, message, keywords) or {})
-        reply.to_bytes(agent.transport.settings.limits)
+        check_routable(reply, agent.transport.settings.limits)
         return [reply]
 
-    def failed(self, claim: Claim, error: Exception) -> None:
+    def failed(self, claim: Claim, error: BaseException) -> None:
+        """For whatever the handler raised. It is raised again if it means that the program is to stop."""
+        if stops_the_program(error):
+            raise error
+        if is_unsendable_reply(error, claim.packet):
+            self._refuse(claim, error)
+            return
         name, attempt = self._agent.agent_id, claim.attempt
         log.warning("%s failed on packet %r, attempt %d", name, claim.packet.id, attempt, exc_info=error)
         if attempt <= self._retries:
@@ -141,9 +166,11 @@ def serve(
 
     def answer(claim: Claim) -> None:
         try:
-            replies = shift.replies_for(claim.packet, handler(claim.packet))
-        except Exception as error:
+            result = handler(claim.packet)
+        except BaseException as error:
             return shift.failed(claim, error)
+        if (replies := shift.replies_for(claim, result)) is None:
+            return None
         while True:
             with shift.sending(claim):
                 for reply in replies:

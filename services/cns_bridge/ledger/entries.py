@@ -38,7 +38,7 @@ class Node(NamedTuple):
 
     `data` is JSON, without the envelope. `spelt` has the words that a search would miss in it and in the
     message: those behind JSON's escapes, and those that touch a script without spaces.
-    `copies` is "AGENT/STEM" for each recipient, separated by spaces.
+    `copies` is "AGENT/STEM" for each recipient, separated by spaces. One that had no room has no stem.
     """
 
     id: str
@@ -73,6 +73,13 @@ Entry = tuple[tuple[Any, ...], dict[str, str], dict[str, Any] | None]
 def storable(text: str) -> str:
     """SQLite takes no lone surrogate, and its functions stop at a NUL."""
     return text.encode("utf-8", "backslashreplace").decode().replace("\0", "\\x00")
+
+
+def copies_in(record: Record) -> list[str]:
+    copies = list(map("/".join, record["copies"]))
+    if "dropped" in record:
+        copies += [f"{agent}/" for agent in record["dropped"]]
+    return copies
 
 
 def routed_entry(record: Record, batch: int, time: float) -> Entry:
@@ -112,7 +119,7 @@ def routed_entry(record: Record, batch: int, time: float) -> Entry:
             # The ledger's own answers would otherwise turn up in searches, and in the stories that they are about.
             causes, message = (causes, "a trace") if schema == TRACE_SCHEMA else ({}, message)
             text, spelt = "{}", ""
-    copies = " ".join(map("/".join, record["copies"]))
+    copies = " ".join(copies_in(record))
     kind = KINDS.get(schema, intent)
     row = (
         node_id,

@@ -26,7 +26,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Cursor, Follower, positions
 from cns_bridge.bus.journal.checkpoint import Pruned
 from cns_bridge.client.verbs.ledger import LEDGER
-from cns_bridge.ledger.entries import Entry, refused_entry, routed_entry, storable
+from cns_bridge.ledger.entries import Entry, copies_in, refused_entry, routed_entry, storable
 from cns_bridge.ledger.inserter import DROP_WORDS, Inserter
 from cns_bridge.ledger.labels import labels_of
 
@@ -149,7 +149,7 @@ class Index:
                     continue
                 if "of" in record:
                     origin, packet_id = record["of"]
-                    further[storable(packet_id), origin] += map("/".join, record["copies"])
+                    further[storable(packet_id), origin] += copies_in(record)
                 elif record["event"] == "routed":
                     entries.append(routed_entry(record, number, time))
                     size += len(record["packet"])

@@ -1,21 +1,22 @@
-"""Where a packet is now, from the names of the files in its recipients' mailboxes."""
+"""Where a packet is now, from the files in its recipients' mailboxes and the log of what left them unread."""
 
 import re
-from collections.abc import Container
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
+from math import inf
 
 from cns_bridge.bus.dead.letters import DeadLetters
 from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox import filenames, unread
 from cns_bridge.errors import CnsError
 from cns_bridge.ledger.entries import Node, storable
 from cns_bridge.protocol.limits import CEILINGS
+from cns_bridge.protocol.names import TRANSPORT
 from cns_bridge.protocol.packet import Packet
 
 # A packet with several copies is in the first of these states that any copy is in.
-STATES = ("dead", "being handled", "waiting", "unknown", "handled")
+STATES = ("dead", "being handled", "waiting", "dropped", "expired", "replaced", "unknown", "handled")
 
 _LASTING_PART = re.compile(r"[0-3]-[0-9a-f]{16}-[0-9a-f]{8}-[0-9a-f]{8}")
 _REVIVED = f"-w{filenames.UNKNOWN_WAIT:x}"
@@ -23,7 +24,15 @@ _MAX_REVIVED = 1000
 
 
 def _state_in(name: str) -> str:
+    if name.endswith(".expired"):
+        return "expired"
     return "being handled" if name.endswith(".claim") else "waiting"
+
+
+def overall(node: Node, copies: dict[str, str]) -> str:
+    """With no copy, it was a request that the transport answered itself, or it was for nobody."""
+    was_request = node.destination == TRANSPORT and not node.topic
+    return min(copies.values(), key=STATES.index, default="handled" if was_request else "not delivered")
 
 
 class Locator:
@@ -33,26 +42,40 @@ class Locator:
         self._home, self._most_copies = home, most_copies
         self._files, self._dead = cache(self._list_files), cache(self._list_dead)
         self._revived = cache(self._list_revived)
+        self._unread = cache(partial(unread.Unread, home))
 
-    def of(self, node: Node, replayed: bool, bounced_by: Container[str]) -> dict[str, str]:
-        """The state of each recipient's copy."""
+    def of(self, node: Node, effects: set[tuple[str, str]]) -> dict[str, str]:
+        """The state of each recipient's copy. `effects` has the agent and the kind of all that it caused."""
         packet_id = (
             node.id.rstrip("+").removesuffix(f"@{node.agent}") if node.note.startswith("its id") else node.id
         )
         states = {}
         for agent, _, stem in (copy.partition("/") for copy in node.copies.split()[: self._most_copies]):
             try:
-                if name := self._files(agent).get(stem[:36]):
-                    states[agent] = _state_in(name)
-                elif (packet_id, "inbox") in self._dead(agent):
-                    states[agent] = "dead"
-                elif replayed:
-                    states[agent] = self._revived(agent).get((packet_id, node.agent), "handled")
-                else:  # a dead letter that was purged has left only its bounce
-                    states[agent] = "dead" if agent in bounced_by else "handled"
+                states[agent] = self._state(node, packet_id, agent, stem, effects) if stem else "dropped"
             except (OSError, CnsError):
                 states[agent] = "unknown"
         return states
+
+    def _state(self, node: Node, packet_id: str, agent: str, stem: str, effects: set[tuple[str, str]]) -> str:
+        if name := self._files(agent).get(unread.key_of_copy(stem)):
+            # With the transport down an expired publication stays, though no reader will take it.
+            is_stale = node.topic and name[0] != "." and filenames.deadline_of(stem) <= self._home.clock.now()
+            return "expired" if is_stale else _state_in(name)
+        if (packet_id, "inbox") in self._dead(agent):
+            return "dead"
+        replayed = any(kind == "replay" for _, kind in effects)
+        if replayed and (state := self._revived(agent).get((packet_id, node.agent))):
+            return state
+        log = self._unread(agent)
+        if fate := log.fates.get(unread.key_of_copy(stem)) or log.fates.get(unread.key_of_letter(packet_id)):
+            return fate
+        if replayed or (agent, "response") in effects:
+            return "handled"
+        if (agent, "bounce") in effects:  # all that is left of its dead letter
+            return "dead"
+        may_have_expired = (TRANSPORT, "bounce") in effects and filenames.deadline_of(stem) < inf
+        return "unknown" if (node.topic or may_have_expired) and not log.covers(stem) else "handled"
 
     def _list_files(self, agent: str) -> dict[str, str]:
         names = []

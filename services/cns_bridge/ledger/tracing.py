@@ -12,7 +12,7 @@ from cns_bridge.bus.home.reservations import Reservations
 from cns_bridge.errors import CnsError
 from cns_bridge.ledger.entries import Edge, Node, storable
 from cns_bridge.ledger.inserter import find
-from cns_bridge.ledger.locator import STATES, Locator
+from cns_bridge.ledger.locator import Locator, overall
 from cns_bridge.protocol.names import LOOSE_SCHEMA
 from cns_bridge.protocol.text import one_line
 
@@ -20,6 +20,7 @@ DEFAULT_LIMIT = 500
 _EDGES_A_NODE = 4
 _EDGES_INTO = "SELECT source, target, type FROM edges WHERE target = ? LIMIT ?"
 _EDGES_FROM = "SELECT source, target, type FROM edges WHERE source = ? LIMIT ?"
+_EFFECTS = "SELECT DISTINCT agent, kind FROM edges JOIN nodes ON nodes.id = target WHERE source = ?"
 _STARTING_WITH = (
     "SELECT id FROM nodes WHERE id >= ? AND id < ? ORDER BY id LIMIT 2",
     "SELECT DISTINCT source FROM edges WHERE source >= ? AND source < ? ORDER BY source LIMIT 2",
@@ -125,6 +126,8 @@ def trace(
         walk.spread(causes, _EDGES_FROM, limit)
         nodes = {node_id: node for node_id in walk.ids if (node := find(db, node_id))}
         twins = [one for (one,) in db.execute("SELECT node FROM twins WHERE id = ? LIMIT 100", (start,))]
+        # Not from the walk, whose limit may have cut off the bounce that tells what became of a packet.
+        caused = {node_id: set(db.execute(_EFFECTS, (node_id,))) for node_id in nodes}
     effects: dict[str, list[Node]] = defaultdict(list)
     for edge in walk.edges:
         if edge.target in nodes:
@@ -134,7 +137,7 @@ def trace(
     in_order = sorted(nodes.values(), key=lambda node: (node.batch, node.copies.partition("/")[2][2:18]))
     return {
         "id": start,
-        "nodes": absent + [_located(node, effects[node.id], locator, reserved) for node in in_order],
+        "nodes": absent + [_located(node, caused[node.id], locator, reserved) for node in in_order],
         "edges": [
             {
                 "source": source,
@@ -153,12 +156,13 @@ def _between(nodes: dict[str, Node], source: str, target: str) -> float | None:
     return round(nodes[target].time - nodes[source].time, 6) if source in nodes and target in nodes else None
 
 
-def _located(node: Node, effects: list[Node], locator: Locator, reserved: Reservations) -> dict[str, Any]:
+def _located(
+    node: Node, effects: set[tuple[str, str]], locator: Locator, reserved: Reservations
+) -> dict[str, Any]:
     if node.record != "packet":
         return {**describe(node), "state": None, "copies": {}}
-    replayed = any(effect.kind == "replay" for effect in effects)
-    copies = locator.of(node, replayed, {effect.agent for effect in effects if effect.kind == "bounce"})
-    state = min(copies.values(), key=STATES.index, default="handled")
+    copies = locator.of(node, effects)
+    state = overall(node, copies)
     leaves_for = [name for name in copies if reserved.peer_of(name)]
     crossing = {"leaves_for": leaves_for, "came_from": reserved.peer_of(node.agent)}
     return {**describe(node), "state": state, "copies": copies, **crossing}

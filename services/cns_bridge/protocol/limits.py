@@ -8,6 +8,8 @@ from cns_bridge.errors import LimitError
 NESTING_CEILING = 256
 BYTES_CEILING = 256 << 20
 
+SIGNATURE_ROOM = 256  # the signature object, with the longest name as its key id and as the destination
+
 
 @dataclass(frozen=True)
 class Limits:

@@ -9,7 +9,7 @@ from cns_bridge.bus.dead.letters import ID_REUSED, DeadLetter, DeadLetters
 from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
-from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox import filenames, unread
 from cns_bridge.bus.mailbox.outbox import Outbox
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.ids import derived_id
@@ -51,6 +51,13 @@ def dead_letters(home: Home) -> list[Found]:
             owner = owners.get(letter.agent, first)
             found.append(Found(replace(letter, agent=owner.name), owner, store))
     return sorted(found, key=lambda one: one.letter.time)
+
+
+def purge(home: Home, found: Found) -> None:
+    """Deletes it. With no note of that, a trace would take its packet for handled."""
+    if found.letter.stage == "inbox":
+        unread.note(home, found.owner.name, unread.key_of_letter(found.letter.id), unread.DEAD)
+    found.store.purge(found.letter)
 
 
 def replay(home: Home, found: Found) -> None:

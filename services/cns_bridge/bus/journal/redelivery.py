@@ -14,7 +14,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.journal.brief import AllTraffic
 from cns_bridge.bus.journal.frames import Record, packet_of
-from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox import filenames, unread
 from cns_bridge.bus.mailbox.handled import HandledIds
 from cns_bridge.errors import CnsError, PacketError
 from cns_bridge.protocol import envelope
@@ -55,6 +55,7 @@ def redeliver(home: Home, name: str, prefix: str, sender: str | None = None) -> 
         packet.sign(home.registry.key(name).secret(), name)
         with Place(agent.inbox).open() as inbox:
             inbox.replace(stem + filenames.EXTENSION, packet.to_bytes(CEILINGS))
+        unread.note_return(home, name, stem, packet.id)
     return packet
 
 

@@ -8,7 +8,7 @@ import logging
 import os
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from math import inf
@@ -95,14 +95,6 @@ class Reader:
                     return claim
         return self.wait_for(self._take_next, timeout, stop)
 
-    def drain(self) -> Iterator[Packet]:
-        """Yields what waits, finishing each packet when the caller moves past it or leaves the loop."""
-        while claim := self.claim():
-            try:
-                yield claim.packet
-            finally:
-                claim.finish()
-
     def peek(self) -> Packet | None:
         """What `claim` would give, left in place."""
         inbox = self._inbox
@@ -124,9 +116,14 @@ class Reader:
             inbox.look()
             visit = inbox.visit
             entries = sorted(iter(inbox.backlog.pop, None))
-            found = [
-                (entry, found[0]) for entry in entries if visit and (found := self._examine(visit, entry))
-            ]
+            found = []
+            for entry in entries:
+                if (
+                    visit
+                    and not self._leaves_to_its_asker(visit, entry)
+                    and (sound := self._examine(visit, entry))
+                ):
+                    found.append((entry, sound[0]))
             for entry, _ in found:
                 inbox.backlog.restore(entry)
         return [(entry.name, packet) for entry, packet in found]
@@ -146,7 +143,11 @@ class Reader:
 
     def reclaim(self, released: Claim) -> Claim | None:
         """Claims a packet again, unless another reader has had it since."""
-        inbox, name = self._inbox, released.stem + self.extension
+        return self.seek_file(released.stem + self.extension)
+
+    def seek_file(self, name: str) -> Claim | None:
+        """As `claim_file`, for a file that may have been put back since the inbox was last looked at."""
+        inbox = self._inbox
         with inbox.turn:
             inbox.look()
             if visit := inbox.visit:
@@ -209,11 +210,17 @@ class Reader:
     def _next_entry(self, visit: Visit) -> Entry | None:
         backlog = self._inbox.backlog
         while entry := (self._peeked and self._still_first()) or backlog.pop():
-            reply_tag = filenames.reply_tag_of(entry.stem)
-            if not (reply_tag and self._is_awaited(visit, reply_tag)):
+            if not self._leaves_to_its_asker(visit, entry):
                 return entry
-            backlog.retry(entry, _RETRY_AWAITED)
         return None
+
+    def _leaves_to_its_asker(self, visit: Visit, entry: Entry) -> bool:
+        """A reply that an `ask` waits for is looked at again later."""
+        reply_tag = filenames.reply_tag_of(entry.stem)
+        if not (reply_tag and self._is_awaited(visit, reply_tag)):
+            return False
+        self._inbox.backlog.retry(entry, _RETRY_AWAITED)
+        return True
 
     def _still_first(self) -> Entry | None:
         """What `peek` showed. It went back into the queue, where it may have lost its turn to another sender."""

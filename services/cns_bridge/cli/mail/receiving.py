@@ -16,6 +16,7 @@ from cns_bridge.cli.mail.attachments import (
     read_attachments,
     save_option,
 )
+from cns_bridge.cli.mail.pipes import Pipe
 from cns_bridge.cli.mail.send import data_option, priority_option, warn_if_stopped
 from cns_bridge.cli.session import SECONDS, Session, agent_names, command, with_id
 from cns_bridge.client.taken import Taken
@@ -70,8 +71,8 @@ def recv(
 ) -> None:
     """Take the next packet and print it.
 
-    A packet is removed only once it is printed. With none to take the exit code is 3, but 0 for
-    --all without --wait. To take only some, use --max: a pipe to 'head' would drop the rest.
+    A packet is removed only once it is printed, and through a pipe only once it is read. With none to
+    take the exit code is 3, but 0 for --all without --wait.
 
     \b
     Example:
@@ -86,10 +87,12 @@ def recv(
             f"nothing came for {session.identity} within {wait:g} s; --wait sets how long to wait"
         )
     left = most or (inf if everything else 1)
+    pipe = Pipe(sys.stdout)
     while claim:
         try:
             taken.add(claim.packet)
             hand_over(session, claim.packet, render.in_full(claim.packet), save)
+            pipe.wait_until_read()
             claim.finish()
         finally:
             claim.release()

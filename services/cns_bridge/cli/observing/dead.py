@@ -142,5 +142,5 @@ def purge(session: Session, ids: tuple[str, ...], unasked: bool, agent: str | No
     if found and not (ids or unasked) and sys.stdin and sys.stdin.isatty():
         click.confirm(f"Delete {count}?", abort=True, err=True)
     for one in found:
-        one.store.purge(one.letter)
+        letters.purge(session.home, one)
     session.report({"purged": len(found)}, f"Deleted {count}.")

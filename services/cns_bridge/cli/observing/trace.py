@@ -28,7 +28,8 @@ def trace(session: Session, node_id: str, style: str, limit: int) -> None:
     """Show what led to a packet or decision, and what followed.
 
     Each step has the time since its cause, and where its packet is now: waiting, being handled, handled
-    or dead.
+    or dead. A publication that nobody read is expired, replaced, dropped or not delivered. Where the bus
+    cannot tell, it says unknown.
 
     \b
     Example:

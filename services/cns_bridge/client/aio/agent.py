@@ -11,15 +11,18 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.mailbox.expectation import Expectation
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.agent import Agent
-from cns_bridge.client.aio.deliveries import AsyncDeliveries
+from cns_bridge.client.aio.deliveries import AsyncDelivery
+from cns_bridge.client.aio.loops import AsyncLoop, Waiting
 from cns_bridge.client.aio.sender import AsyncSender
 from cns_bridge.client.aio.serving import serve
-from cns_bridge.client.aio.stream import InHand, Stream
 from cns_bridge.client.aio.verbs import awaited
 from cns_bridge.client.aio.waiter import InboxWaiter
 from cns_bridge.client.connection import connect
+from cns_bridge.client.deliveries import Delivery
 from cns_bridge.client.filesystem import FileSystemTransport, StrPath
+from cns_bridge.client.loops import Unsettled
 from cns_bridge.client.options import Extras, Options, SharedOptions
+from cns_bridge.client.sender import replying_to
 from cns_bridge.client.serving import Shift
 from cns_bridge.protocol.context import ProtocolContext
 from cns_bridge.protocol.enums import Intent, Priority
@@ -53,7 +56,6 @@ class AsyncAgent:
         self.agent_id = self.agent.agent_id
         self._sender = AsyncSender(self.agent.transport)
         self._waiter = InboxWaiter(self.agent.reader)
-        self._in_hand = InHand()
 
     sense = awaited(Agent.sense)
     confirmations = awaited(Agent.confirmations)
@@ -109,7 +111,8 @@ class AsyncAgent:
 
     async def reply(self, packet: Packet, message: str = "", **keywords: Unpack[Options]) -> Packet | None:
         answer = self.agent.reply_keywords(packet, message, keywords)
-        return await self.send(**answer) if answer else None
+        with replying_to(packet):
+            return await self.send(**answer) if answer else None
 
     async def ask(
         self,
@@ -172,9 +175,10 @@ class AsyncAgent:
         shift = Shift(self.agent, handler, workers, retries, timeout)
         await serve(shift, handler, workers, self.take, self._sender)
 
-    def deliveries(self, timeout: float | None = None) -> AsyncDeliveries:
+    def deliveries(self, timeout: float | None = None) -> AsyncLoop[AsyncDelivery]:
         """For `async for`."""
-        return AsyncDeliveries(self.agent.reader, lambda: self.take(timeout))
+        held = Unsettled(self.agent.reader)
+        return AsyncLoop(held, lambda: self.take(timeout), lambda claim: AsyncDelivery(Delivery(claim, held)))
 
     async def receive(self, timeout: float | None = 0) -> Packet | None:
         async with self.claim(timeout) as packet:
@@ -193,24 +197,22 @@ class AsyncAgent:
     async def take(self, timeout: float | None = 0) -> Claim | None:
         """The next packet as a claim, which the caller must end."""
         reader = self.agent.reader
-        self._in_hand.move_on()
         return await self._waiter.wait_for(reader.claim, reader.may_have_mail, timeout)
 
     async def poll(self) -> list[Packet]:
-        """Removes and returns everything that waits, before any is handled. For work, see `serve`."""
-        return list(self.agent.poll())
+        """A list of what waits. A packet is removed only when a loop over that list moves past it."""
+        return Waiting(self.agent.reader)
 
     async def redeliver(self, packet_id: str, *, sender: str | None = None) -> Packet:
         return await asyncio.to_thread(self.agent.redeliver, packet_id, sender=sender)
 
     def __aiter__(self) -> AsyncIterator[Packet]:
-        """Gives packets as they come, until `close`. Each is removed once its task has moved on from it.
+        """Gives packets as they come, until `close`. Each is removed when the loop asks for the next.
 
-        If the task is cancelled first the packet goes back to the inbox, and if an error ends the task or
-        the agent's `async with`, it becomes a dead letter. An error that is caught outside the loop looks
-        like a `break`, and the packet is removed; `deliveries` has no such gap.
+        After an error, a cancellation or a `break`, the packet in hand is back in the inbox.
         """
-        return Stream(self.take, self._in_hand)
+        held = Unsettled(self.agent.reader)
+        return AsyncLoop(held, lambda: self.take(None), held.lend)
 
     async def close(self) -> None:
         """Ends waiting calls, lets sends finish, and goes offline."""
@@ -224,7 +226,6 @@ class AsyncAgent:
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._waiter.close()
-        self._in_hand.close(error)
         self.agent.close()
         await self._sender.settle()
 

@@ -8,7 +8,7 @@ from cns_bridge.client.connection import BusAgent
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.runtime.settings.agents import AgentSettings
 from cns_bridge.runtime.workers.process import run_command
-from cns_bridge.runtime.workers.threads import WorkCancelled, Workers, WorkFailed
+from cns_bridge.runtime.workers.threads import ReplyTooLarge, WorkCancelled, Workers, WorkFailed
 
 _PLAIN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
 
@@ -23,11 +23,12 @@ class CommandAgent(Workers):
     def work(self, claim: Claim) -> None:
         packet, header, agent, settings = claim.packet, claim.packet.header, self.agent, self._settings
         text = packet.to_json() if settings.input == "packet" else packet.body.message
+        limit = agent.home.settings.limits.max_packet_bytes
         outcome = run_command(
             settings.run,
             text.encode(errors="replace"),
             timeout=settings.timeout,
-            max_output=agent.home.settings.limits.max_packet_bytes,
+            max_output=limit,
             environment={
                 "CNS_HOME": str(agent.home.path),
                 "CNS_AGENT": agent.author,
@@ -41,6 +42,8 @@ class CommandAgent(Workers):
         )
         if outcome.cancelled:
             raise WorkCancelled
+        if len(outcome.stdout) > limit:
+            raise ReplyTooLarge(outcome.reason)
         if outcome.problem:
             raise WorkFailed(outcome.reason)
         # Answering an answer would set two command agents talking to each other for ever.

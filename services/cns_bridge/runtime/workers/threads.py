@@ -11,6 +11,9 @@ from cns_bridge.bus.mailbox.handled import HandledIds
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.bus.mailbox.timetable import pause_after
 from cns_bridge.client.connection import BusAgent
+from cns_bridge.client.failures import is_unsendable_reply, unsendable
+from cns_bridge.client.results import check_routable
+from cns_bridge.client.sender import replying_to
 from cns_bridge.errors import CnsError, HomeError, PacketError
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
@@ -26,6 +29,10 @@ _DISK_PAUSE = 0.5
 
 class WorkFailed(CnsError):
     """With no retry left, the packet becomes a dead letter with this reason, and its sender is told."""
+
+
+class ReplyTooLarge(WorkFailed):
+    """It is not tried again, since the work may be done and would give the same reply."""
 
 
 class WorkCancelled(CnsError):
@@ -63,6 +70,9 @@ class Workers:
     def reply(self, packet: Packet, message: str, data: dict[str, Any] | None = None) -> None:
         """Waits for as long as the disk refuses it, since giving up would mean doing the work again."""
         reply_id = derived_id("reply", self.agent.agent_id, packet.sender, packet.id)
+        with replying_to(packet):
+            if keywords := self.agent.reply_keywords(packet, message, {"data": data, "packet_id": reply_id}):
+                check_routable(self.agent.compose(**keywords), self.agent.transport.settings.limits)
         complained = False
         while True:
             try:
@@ -171,6 +181,8 @@ class Workers:
         expected = isinstance(error, WorkFailed | PacketError)
         reason = str(error) if expected else f"{type(error).__name__}: {error}"
         again = claim.attempt <= self._retries
+        if isinstance(error, ReplyTooLarge) or is_unsendable_reply(error, claim.packet):
+            reason, again = unsendable(error), False
         then = f"; trying again in {pause_after(claim.attempt):g} s" if again else ""
         log.warning(
             "%s failed on packet %r: %s%s",

@@ -16,7 +16,7 @@ from cns_bridge.bus.dead.letters import DeadLetter, DeadLetters
 from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.directory import Directory
-from cns_bridge.bus.mailbox import claims, filenames, timetable
+from cns_bridge.bus.mailbox import claims, filenames, timetable, unread
 from cns_bridge.bus.mailbox.outbox import Outbox
 from cns_bridge.bus.mailbox.policy import Policy
 from cns_bridge.contracts.bounce import bounce
@@ -43,6 +43,7 @@ def reason_for(ttl: float, where: str) -> str:
 class Expiry:
     def __init__(self, home: Home, directory: Directory, clock: Timekeeper, metrics: Metrics) -> None:
         self._home, self._directory, self._clock = home, directory, clock
+        unread.begin(home)
         self._due: dict[str, float] = dict.fromkeys(home.registry.names(), 0.0)  # when to list each inbox
         self._last: dict[str, float] = {}  # the latest deadline there
         self._next = 0.0
@@ -149,6 +150,7 @@ class Expiry:
                 return
             asked = envelope.of(packet.body.data)
             if "topic" in asked:
+                unread.note(self._home, agent, unread.key_of_copy(name[1:]), unread.EXPIRED)
                 folder.remove(name)
             else:
                 dead = DeadLetters(

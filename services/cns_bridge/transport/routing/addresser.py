@@ -9,7 +9,7 @@ from cns_bridge.bus.journal import Record
 from cns_bridge.errors import HomeError, LimitError, PacketError
 from cns_bridge.protocol import signed
 from cns_bridge.protocol.enums import Intent
-from cns_bridge.protocol.limits import Limits
+from cns_bridge.protocol.limits import SIGNATURE_ROOM, Limits
 from cns_bridge.protocol.names import did_you_mean, is_legal
 from cns_bridge.protocol.packet import Header, Packet
 from cns_bridge.transport.later.timing import Timing
@@ -18,8 +18,6 @@ from cns_bridge.transport.routing.batch import BLOCK, Batch
 from cns_bridge.transport.routing.inboxes import Inbox
 from cns_bridge.transport.routing.routed import Mark, Routed
 from cns_bridge.transport.routing.shares import Band
-
-SIGNATURE_ROOM = 256  # the signature object, with the longest name as its key id and as the destination
 
 
 def seal(payload: bytes, addressed: str, recipient: str, secret: str) -> bytes:

@@ -9,10 +9,9 @@ from cns_bridge._native.plain import MOST_BYTES
 from cns_bridge._native.signing import Key
 from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.journal import Record, Writer
-from cns_bridge.protocol.limits import Limits
+from cns_bridge.protocol.limits import SIGNATURE_ROOM, Limits
 from cns_bridge.protocol.names import TRANSPORT
 from cns_bridge.protocol.signed import key_for
-from cns_bridge.transport.routing.addresser import SIGNATURE_ROOM
 from cns_bridge.transport.routing.batch import clear_later
 from cns_bridge.transport.routing.inboxes import Inbox, Stage
 from cns_bridge.transport.routing.outbox import Outbox

@@ -21,7 +21,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.journal import Follower
 from cns_bridge.bus.journal.brief import BriefJournal
-from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox import filenames, unread
 from cns_bridge.protocol.packet import Header
 from cns_bridge.transport.routing.shares import Band, Kind, Shares
 
@@ -98,7 +98,7 @@ class Inbox:
         self.reachable = False
         self.retry_at = 0.0
         self.deferred: list[str] = []  # a heap of stems
-        self._stage = stage
+        self._home, self._stage = home, stage
         self._at_most = 0  # packets in the inbox: the last count plus everything published since
         self._shares = Shares()
         self._recount_at = 0.0
@@ -188,7 +188,10 @@ class Inbox:
         is_deferred = stem in self.deferred
         try:
             with (self.spool if is_deferred else self.place).open() as folder:
-                os.unlink(stem + filenames.EXTENSION, dir_fd=folder.fd)
+                if not folder.status(name := stem + filenames.EXTENSION):
+                    return
+                with unread.replacing(self._home, self.record.name, stem):
+                    os.unlink(name, dir_fd=folder.fd)
         except FileNotFoundError:
             return
         except OSError as error:

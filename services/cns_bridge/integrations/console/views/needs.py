@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cns_bridge.bus.dead.replay import purge
 from cns_bridge.client.taken import Taken
 from cns_bridge.contracts.schemas import VERDICT_SCHEMA
 from cns_bridge.errors import CnsError
@@ -87,6 +88,6 @@ def settle_dead_letter(watch: Watch, form: Fields) -> Done:
     if verb == "replay":
         mail.replay(watch.human, found)
     else:
-        found.store.purge(letter)
+        purge(watch.home, found)
     watch.dead.refresh()
     return Done(f"Replayed into the {letter.stage} of {letter.agent}." if verb == "replay" else "Deleted.")
