@@ -1,6 +1,7 @@
 """`cns recv` removes only what the other end of a pipe has read."""
 
 import subprocess
+import sys
 
 import pytest
 
@@ -15,6 +16,7 @@ def desk(shared_bus):
     return desk
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="a writer may not be told what is unread")
 @pytest.mark.parametrize(
     ("reader", "left"),
     [
