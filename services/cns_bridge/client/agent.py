@@ -161,9 +161,7 @@ class Agent(Sender, ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicV
 
         After an error or a `break`, the packet in hand is back in the inbox. `receive` takes one for good.
         """
-        from cns_bridge.client.loops import poll
-
-        return poll(self.reader)
+        return self.reader.drain()
 
     def redeliver(self, packet_id: str, *, sender: str | None = None) -> Packet:
         """Puts a packet that this agent took back in its inbox. Raises CnsError if that cannot be done."""

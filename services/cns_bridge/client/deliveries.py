@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
+from cns_bridge.bus.mailbox.loops import Loop, Unsettled
 from cns_bridge.bus.mailbox.reader import Claim, Reader
-from cns_bridge.client.loops import Loop, Unsettled
 
 
 class Delivery:

@@ -76,9 +76,7 @@ class FileSystemTransport:
 
     def poll(self, origin_id: str | None = None) -> Iterator[Packet]:
         """Yields each waiting packet. One is removed only when the loop asks for the next."""
-        from cns_bridge.client.loops import poll
-
-        return poll(self._reader_from(origin_id))
+        return self._reader_from(origin_id).drain()
 
     def list_inbox(self) -> list[Path]:
         return self._list(self.inbox_path)

@@ -8,7 +8,7 @@ import logging
 import os
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from math import inf
@@ -25,6 +25,7 @@ from cns_bridge.bus.mailbox.backlog import SETTLE_SECONDS
 from cns_bridge.bus.mailbox.expectation import Expectation
 from cns_bridge.bus.mailbox.held import Claim
 from cns_bridge.bus.mailbox.inbox import Inbox, Visit
+from cns_bridge.bus.mailbox.loops import Loop, Unsettled
 from cns_bridge.bus.mailbox.policy import Policy
 from cns_bridge.contracts.bounce import salvage_header
 from cns_bridge.errors import HomeError, MalformedError, PacketError
@@ -94,6 +95,11 @@ class Reader:
                 if not (stop and stop()) and (claim := self._take_next()):
                     return claim
         return self.wait_for(self._take_next, timeout, stop)
+
+    def drain(self) -> Iterator[Packet]:
+        """Yields what waits. A packet is removed only when the loop asks for the next."""
+        held = Unsettled(self)
+        return Loop(held, self.claim, held.lend)
 
     def peek(self) -> Packet | None:
         """What `claim` would give, left in place."""

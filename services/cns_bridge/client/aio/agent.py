@@ -9,18 +9,18 @@ from typing import Any, Self, Unpack
 
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.mailbox.expectation import Expectation
+from cns_bridge.bus.mailbox.loops import Unsettled
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.aio.deliveries import AsyncDelivery
-from cns_bridge.client.aio.loops import AsyncLoop, Waiting
 from cns_bridge.client.aio.sender import AsyncSender
 from cns_bridge.client.aio.serving import serve
+from cns_bridge.client.aio.stream import AsyncLoop, Waiting
 from cns_bridge.client.aio.verbs import awaited
 from cns_bridge.client.aio.waiter import InboxWaiter
 from cns_bridge.client.connection import connect
 from cns_bridge.client.deliveries import Delivery
 from cns_bridge.client.filesystem import FileSystemTransport, StrPath
-from cns_bridge.client.loops import Unsettled
 from cns_bridge.client.options import Extras, Options, SharedOptions
 from cns_bridge.client.sender import replying_to
 from cns_bridge.client.serving import Shift

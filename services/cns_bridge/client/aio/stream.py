@@ -1,11 +1,11 @@
-"""Loops over packets for asyncio. What a loop has not got past stays in the inbox, as in `client/loops.py`."""
+"""Loops over packets for asyncio. What a loop has not got past stays in the inbox, as with `Loop`."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from typing import TypeVar
 
+from cns_bridge.bus.mailbox.loops import Unsettled
 from cns_bridge.bus.mailbox.reader import Claim, Reader
-from cns_bridge.client.loops import Unsettled
 from cns_bridge.protocol.packet import Packet
 
 Item = TypeVar("Item")

@@ -6,11 +6,14 @@ each loop gets an iterator of its own, and that lets go even while a variable ke
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
-from cns_bridge.bus.mailbox.reader import Claim, Reader
+from cns_bridge.bus.mailbox.held import Claim
 from cns_bridge.errors import CnsError
 from cns_bridge.protocol.packet import Packet
+
+if TYPE_CHECKING:
+    from cns_bridge.bus.mailbox.reader import Reader
 
 Item = TypeVar("Item")
 
@@ -18,7 +21,7 @@ Item = TypeVar("Item")
 class Unsettled:
     """What one loop has handed out. It all returns to the inbox when the loop ends or the agent closes."""
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: "Reader") -> None:
         self._reader, self._spell = reader, reader.spell
         self._claims: set[Claim] = set()
         self._last: Claim | None = None
@@ -104,9 +107,3 @@ class Loop(Iterator[Item]):
             return self._give(claim)
         self._held.end()
         return None
-
-
-def poll(reader: Reader) -> Iterator[Packet]:
-    """Each packet that waits. One is removed only when the loop asks for the next."""
-    held = Unsettled(reader)
-    return Loop(held, reader.claim, held.lend)
