@@ -4,6 +4,7 @@ import base64
 import hmac
 import json
 import os
+import time
 import uuid
 
 from cns_bridge.bus.dead.replay import dead_letters, replay
@@ -48,6 +49,14 @@ class Post:
         """Steps until every outbox is empty."""
         outboxes = {record.outbox for record in self.registry.all()}
         self.until(lambda: not any(name[0] != "." for outbox in outboxes for name in os.listdir(outbox)))
+
+    def wait_for_the_next_poll(self):
+        """The next step then sees all that was sent so far, even where no events arrive.
+
+        An outbox is polled for at most a tenth of the time, so on a busy machine batches pass between polls.
+        """
+        polled = [outbox for outbox in self.transport._outboxes.by_path.values() if not outbox.evented]
+        until(lambda: all(time.monotonic() >= outbox.next_scan for outbox in polled))
 
     def stop(self):
         transport, self.transport = self.transport, None

@@ -22,6 +22,7 @@ def test_a_critical_packet_leads_the_next_batch(post, sender):
     post.step()
     done = len(routed(post))
     post.bus.connect(sender).send(message="stop", priority="critical", destination_id="bob")
+    post.wait_for_the_next_poll()
     post.drain()
     assert routed(post).index("stop") == done < 100
 
