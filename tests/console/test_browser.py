@@ -2,35 +2,13 @@
 
 import pytest
 
-from tests.console.client import HOSTILE, VIEWS, Console, chromium
-from tests.support import PATIENCE, need
+from tests.console.client import HOSTILE, VIEWS, Console
+from tests.support import PATIENCE
 
 pytestmark = pytest.mark.browser
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
 expect.set_options(timeout=PATIENCE * 1000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    need("chromium")
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser, console):
-    console.bus.having("transport", "ledger", "escalator", "pincher", "nmi")
-    with browser.new_context(base_url=console.origin) as context:
-        context.set_default_timeout(PATIENCE * 1000)
-        page, faults = context.new_page(), []
-        page.on("pageerror", faults.append)
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda one: one.url.startswith("http://127.0.0.1:") or faults.append(one.url))
-        page.goto(console.url)
-        yield page
-        assert not faults
 
 
 def test_a_question_appears_by_itself_and_is_answered_by_keyboard_while_more_arrive(page, console):

@@ -1,13 +1,19 @@
 // Keeps the page live through server-sent events, sends its forms, and keeps what is typed.
 
 import { morph } from "./morph.js";
+import { controlAt, guardPresses, noteScrolling, unsettlePage } from "./presses.js";
 
 const SILENCE_MS = 25_000;
+const AIMING_MS = 1500;
+const SECOND_TRY_MS = 4000;
+const MOVED = "Press ignored: the page had just changed. Look, then press again.";
+const REPEATED = "Repeated press ignored.";
 const LOST = "The connection to the console is lost. Trying again; what you typed is kept.";
 const SHUT_OUT = "The console was started again. Open the address that it printed, and this page will carry on.";
 
 const element = (id) => document.getElementById(id);
-let stream, watchdog, typing, fading, putOff;
+const fading = {};
+let stream, watchdog, typing, putOff;
 let paused = false;
 let steadyUntil = 0;
 
@@ -39,6 +45,7 @@ function lose(why) {
 
 function show({ count, notices, main }) {
   expectNews();
+  noteScrolling();
   element("lost").hidden = true;
   if (count !== undefined) {
     document.title = (count ? `(${count}) ` : "") + document.querySelector("title").dataset.plain;
@@ -48,12 +55,17 @@ function show({ count, notices, main }) {
   if (main !== undefined) redraw(main);
 }
 
-// Nothing moves under a pointer that is about to click: it might say yes to the wrong thing.
+// A list that changes every second would never stand still for long enough to be pressed.
+function holdStill(ms) {
+  steadyUntil = Math.max(steadyUntil, performance.now() + ms);
+}
+
 function redraw(main) {
   clearTimeout(putOff);
   const wait = steadyUntil - performance.now();
   if (wait > 0) putOff = setTimeout(redraw, wait, main);
   else if (!paused) {
+    noteScrolling();
     morph(element("main"), main);
     restoreDrafts();
   }
@@ -86,10 +98,17 @@ function search(form) {
   go(`${location.pathname}?${query}`.replace(/\?$/, ""));
 }
 
-function say(text) {
-  element("said").textContent = text;
-  clearTimeout(fading);
-  fading = setTimeout(() => element("said").replaceChildren(), 6000);
+function say(text, id = "said", ms = 6000) {
+  element(id).textContent = text;
+  clearTimeout(fading[id]);
+  fading[id] = setTimeout(() => element(id).replaceChildren(), ms);
+}
+
+function isSure(button) {
+  if (!button?.dataset.sure) return true;
+  const sure = confirm(button.dataset.sure);
+  unsettlePage(); // a double click on the dialog ends on what was behind it
+  return sure;
 }
 
 async function post(form, body) {
@@ -105,7 +124,7 @@ async function post(form, body) {
 const sending = new WeakSet();
 
 async function act(form, button) {
-  if (sending.has(form) || (button?.dataset.sure && !confirm(button.dataset.sure))) return;
+  if (sending.has(form) || !isSure(button)) return;
   const output = form.querySelector("output");
   const drafts = [...form.querySelectorAll("[data-draft]")].map((field) => [field, field.value]);
   sending.add(form);
@@ -142,16 +161,21 @@ document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
 });
 
 document.addEventListener("click", ({ target }) => {
+  if (controlAt(target)) element("ignored").replaceChildren(); // this press got through
   if (target.id !== "pause") return;
   pause(!paused);
   if (!paused) connect();
 });
 
-document.addEventListener("pointermove", ({ target }) => {
-  steadyUntil = target.matches("form button") ? performance.now() + 1500 : 0;
-});
+for (const aiming of ["pointermove", "focusin"]) {
+  element("main").addEventListener(aiming, ({ target }) => controlAt(target) && holdStill(AIMING_MS));
+}
 
 document.addEventListener("visibilitychange", () => connect());
 
+guardPresses(({ moved }) => {
+  say(moved ? MOVED : REPEATED, "ignored", SECOND_TRY_MS);
+  if (moved) holdStill(SECOND_TRY_MS);
+});
 restoreDrafts();
 connect();

@@ -1,6 +1,8 @@
 // Brings part of the page in line with the server's HTML, and leaves alone what is the person's own: the
 // focus, what is typed or unfolded, and any element marked data-own. Elements with an id are matched by it.
 
+const OWN_ATTRIBUTES = ["open", "aria-disabled"]; // the second is set by presses.js
+
 export function morph(parent, html) {
   const fresh = document.createElement("template");
   fresh.innerHTML = html;
@@ -34,7 +36,7 @@ function update(old, node) {
     old.nodeValue = node.nodeValue;
   } else if (!old.hasAttribute("data-own")) {
     for (const { name } of [...old.attributes]) {
-      if (name !== "open" && !node.hasAttribute(name)) old.removeAttribute(name);
+      if (!OWN_ATTRIBUTES.includes(name) && !node.hasAttribute(name)) old.removeAttribute(name);
     }
     for (const { name, value } of node.attributes) {
       if (old.getAttribute(name) !== value) old.setAttribute(name, value);
