@@ -1,6 +1,7 @@
 """A model that the test plays: each request waits until the test answers it, so nothing depends on timing."""
 
 import json
+import select
 import threading
 import time
 from contextlib import suppress
@@ -23,13 +24,18 @@ def _strings(value):
 class Request:
     """`text` is all that the model is shown, and `news` is what follows its own last words or call."""
 
-    def __init__(self, protocol, body):
+    def __init__(self, protocol, body, connection):
+        self._connection = connection
         self.protocol, self.body, self.at = protocol, body, time.perf_counter()
         history = body[protocol.history]
         last = max((at for at, entry in enumerate(history) if protocol.is_the_models(entry)), default=-1)
         self.text = "\n".join(_strings({**body, "tools": None}))
         self.news = "\n".join(_strings(history[last + 1 :]))
         self.answer = SimpleQueue()
+
+    def is_abandoned(self):
+        """Whether the client has hung up unanswered. The request was read whole, so only that is left to read."""
+        return bool(select.select([self._connection], [], [], 0)[0])
 
     def say(self, text="Done."):
         self.answer.put((200, self.protocol.text(text)))
@@ -77,7 +83,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif protocol is None:
             self._send(404, "{}", "application/json")
         else:
-            request = Request(protocol, body)
+            request = Request(protocol, body, self.connection)
             if self.server.refusing:
                 request.refuse()
             elif body.get("tools"):

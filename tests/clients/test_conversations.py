@@ -89,10 +89,7 @@ def is_woken(place, run, text):
 def is_woken_after_esc(place, run):
     run.type("a long job")
     run.asked("a long job")
-    run.press("Escape")
-    if run.program.name == "opencode":
-        run.shows("esc again")
-        run.press("Escape")
+    run.interrupt()
     run.wait_for(lambda: place.is_idle("coder"))
     is_woken(place, run, "wake after Esc")
 
@@ -156,7 +153,7 @@ def test_claude(place):
     is_woken_after_an_api_error(place, run)
 
     session = place.instance("coder").session
-    run.type("/clear")  # which asks the guardian again, with a waiter running
+    run.enter("/clear")  # which asks the guardian again, with a waiter running
     run.wait_for(lambda: place.instance("coder").session != session)
     is_woken(place, run, "wake after clearing")
     assert '"from": "guardian"' not in run.request.text

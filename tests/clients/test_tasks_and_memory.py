@@ -46,8 +46,7 @@ def compacts(place, run):
     def is_taken():
         """Codex refuses it while the hooks of the last turn still run."""
         refusals = run.screen().count(REFUSAL)
-        run.paste("/compact")
-        run.press("Enter")
+        run.enter("/compact")
         run.wait_for(lambda: is_captured() or run.screen().count(REFUSAL) > refusals, every=0.1)
         return is_captured()
 
@@ -81,8 +80,7 @@ def test_a_member_does_a_task_and_keeps_only_its_users_rules(place, client, monk
         run.type("Do not touch the vendor folder.")
         run.asked("vendor")
     else:
-        run.paste("Do not touch the vendor folder.")
-        run.press("Enter")
+        run.enter("Do not touch the vendor folder.")
         run.wait_for(lambda: run.shell("true") and "vendor" in run.request.text)
     place.mail("coder", "Do not use the staging cache.")
     run.say("We decided to keep the parser in one file. I will never run the migration tests.")

@@ -19,6 +19,10 @@ from tests.support import PATIENCE, until
 SLOW = 1.5 * PATIENCE  # a client can take over a minute to start on a busy machine
 
 
+class DroppedKeyError(Exception):
+    """The client missed what was typed at it. tox.ini reruns a test for this alone."""
+
+
 class Workplace(ExitStack):
     def __init__(self, bus, folder):
         super().__init__()
@@ -194,6 +198,20 @@ class Terminal(Run):
     def press(self, *keys):
         self._tmux("send-keys", *keys)
 
+    def interrupt(self):
+        """Esc, which makes the client hang up on the model."""
+        self.press("Escape")
+        if self.program.name == "opencode":
+            self._takes("the first Esc", lambda: "esc again" in self.screen())
+            self.press("Escape")
+        self._takes("Esc", self.request.is_abandoned)
+
+    def enter(self, text):
+        """Types a line that need not lead to a request to the model."""
+        self.paste(text)
+        self.press("Enter")
+        self._takes(f"Enter after {text!r}", lambda: text not in self._line_at_cursor())
+
     def type(self, text):
         """A busy client may take Enter for part of the paste, so it is repeated until the model is asked."""
         self.paste(text)
@@ -204,7 +222,7 @@ class Terminal(Run):
             if len(self.model.requests) == before and time.monotonic() > pressed + 5:
                 self.press("Enter")
                 pressed = time.monotonic()
-            return text.startswith("/") or len(self.model.requests) > before
+            return len(self.model.requests) > before
 
         self.wait_for(was_sent)
 
@@ -212,7 +230,19 @@ class Terminal(Run):
         """Waits until it shows, or an Enter that follows would be taken for part of it."""
         before = self.ready().screen().count(text)
         self._tmux("set-buffer", "--", text, ";", "paste-buffer", "-p")
-        self.wait_for(lambda: self.screen().count(text) > before, every=0.1)
+        self._takes(f"the paste of {text!r}", lambda: self.screen().count(text) > before)
+
+    def _takes(self, keys, has_answered):
+        """`has_answered` looks only at the client's own answer, in which the bus has no part."""
+        try:
+            self.wait_for(has_answered, every=0.1)
+        except AssertionError as error:
+            assert self.is_alive(), "the client has ended"
+            raise DroppedKeyError(f"{self.program.name} missed {keys}: {error}") from None
+
+    def _line_at_cursor(self):
+        row = self._tmux("display-message", "-p", "#{cursor_y}").strip()
+        return self._tmux("capture-pane", "-p", "-S", row, "-E", row)
 
     def _tmux(self, *arguments):
         command = ["tmux", "-u", "-S", self._path, *arguments]
