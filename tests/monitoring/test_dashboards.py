@@ -43,6 +43,12 @@ def promtool(*arguments, input=None):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def wait_for_a_scrape_of_each(monitor):
+    """One that begins after this call, and succeeds. A failed scrape has a timestamp too."""
+    query = f"timestamp(up) > {time.time()} and up == 1"
+    until(lambda: monitor.by_service(query).keys() == set(roster.every_name()), every=0.2)
+
+
 def test_the_committed_dashboards_are_what_the_generator_writes(tmp_path):
     pytest.importorskip("grafana_foundation_sdk")
     subprocess.run([sys.executable, DASHBOARDS.with_name("generate.py"), tmp_path], check=True)
@@ -70,14 +76,16 @@ def test_every_panel_has_data_after_real_traffic(bus):
     configure_the_optional(bus)
     with Monitor(bus, "--no-grafana") as monitor:
         bus.start(*roster.every_name())
-        until(lambda: monitor.by_service("up") == dict.fromkeys(roster.every_name(), 1), every=0.2)
+        # A service is `up` before it has made its counters, and a rate needs a sample of their zero.
+        wait_for_a_scrape_of_each(monitor)
         began = time.time()
         demo.tour(Stage(bus.home, print))
-        ended = time.time()
-        until(lambda: min(monitor.by_service("timestamp(up)").values()) > ended + 1, every=0.2)
+        wait_for_a_scrape_of_each(monitor)
 
         def values(query):
-            query = query.replace("$__rate_interval", "15s").replace("$__range", "1h")
+            # A rate needs a sample on each side of the event. A scrape times out after a second here, so
+            # on a busy machine any window shorter than the test can lack one.
+            query = query.replace("$__rate_interval", "1h").replace("$__range", "1h")
             found = monitor.api("query_range", query=query, start=began, end=time.time(), step=0.5)["result"]
             return [
                 float(value)
