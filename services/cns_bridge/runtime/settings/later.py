@@ -1,7 +1,5 @@
 """[schedules.NAME] and [later]."""
 
-import os
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo
@@ -66,19 +64,9 @@ class ScheduleSettings:
         """The first turn after `now`. `every` keeps the beat of the turn that was due at `last`."""
         if self.every:
             return now + self.every - (0 if last is None else (now - last) % self.every)
-        from cronsim import CronSim, CronSimError
+        from cns_bridge.runtime.cron import next_turn
 
-        try:
-            # In the hour that comes twice, cronsim may offer a turn of the first.
-            for turn in CronSim(self.cron or "", datetime.fromtimestamp(now, _zone(self.timezone))):
-                if turn.timestamp() > now:
-                    return turn.timestamp()
-        except CronSimError as error:
-            raise ValueError(
-                f"cron = {self.cron!r:.80} is not a cron line ({str(error).lower()}); "
-                'give minute, hour, day, month and weekday, such as "0 */4 * * *"'
-            ) from None
-        raise ValueError(f"cron = {self.cron!r:.80} names no time to come")
+        return next_turn(self.cron or "", _zone(self.timezone), now)
 
     def packet(self, packet_id: str) -> Packet:
         intent = self.intent or (Intent.SENSE if self.topic else Intent.COMMAND)
@@ -89,14 +77,9 @@ class ScheduleSettings:
         )
 
 
-def _zone(name: str | None) -> tzinfo:
-    """By default, the machine's own zone with its rules, or UTC if it has none."""
+def _zone(name: str | None) -> tzinfo | None:
     if name is None:
-        with suppress(KeyError, ValueError, OSError):
-            return ZoneInfo(os.environ["TZ"].lstrip(":"))
-        with suppress(OSError, ValueError), open("/etc/localtime", "rb") as stream:
-            return ZoneInfo.from_file(stream)
-        return UTC
+        return None
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):

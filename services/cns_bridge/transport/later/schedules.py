@@ -46,11 +46,16 @@ class Schedules:
             self.plan()
 
     def plan(self) -> None:
-        """Gives new schedules a turn, and brings forward one that was set by a clock that ran ahead."""
+        """Gives new schedules a turn, and corrects one that was planned by another clock or in another zone."""
         for name, schedule in self._schedules.items():
-            turn = self._next_turn(name, None)
-            if name not in self._turns or (schedule.cron and turn < self._turns[name]):
-                self._set(name, turn)
+            planned = self._turns.get(name)
+            if planned is None:
+                self._set(name, self._next_turn(name, None))
+            elif schedule.cron:
+                # An overdue turn stays if the line has it. If not, the line's next one stands in for it.
+                due = schedule.turn_after(min(time.time(), planned.due - 0.5), None)
+                if (turn := Timed.at(due, planned.label, on_wall=True)) != planned:
+                    self._set(name, turn)
 
     def next_due(self) -> float:
         return min((turn.due - self._now(turn.on_wall) for turn in list(self._turns.values())), default=inf)
