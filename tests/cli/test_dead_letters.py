@@ -31,6 +31,8 @@ def test_purge_deletes_only_what_is_named(routing):
     for name, ids in (("scout", ["a1", "a2"]), ("pilot", ["b1", "b2"])):
         routing.connect(name).send_many([{"packet_id": one} for one in ids], destination_id="nobody")
     until(lambda: len(routing.lines("dead", "list")) == 4)
+    for narrowed in ([], ["--agent", "scout"]):
+        assert "--all" in routing.cns("dead", "purge", *narrowed, code=2).stderr
     assert "ambiguous" in routing.cns("dead", "purge", "b1", "a", code=1).stderr
     assert routing.json("dead", "purge", "b1") == {"purged": 1}
     assert routing.json("dead", "purge", "--agent", "scout", "--all") == {"purged": 2}

@@ -131,7 +131,9 @@ def replay(session: Session, ids: tuple[str, ...], everything: bool, agent: str 
 @click.option("--all", "--yes", "unasked", is_flag=True, help="Delete every dead letter without asking.")
 @_agent_option
 def purge(session: Session, ids: tuple[str, ...], unasked: bool, agent: str | None) -> None:
-    """Delete dead letters for good; with no ID, all of them.
+    """Delete dead letters for good.
+
+    With no ID it asks before it deletes them all. Off a terminal, that needs --all.
 
     \b
     Example:
@@ -139,7 +141,9 @@ def purge(session: Session, ids: tuple[str, ...], unasked: bool, agent: str | No
     """
     found = _select(session, ids, agent)
     count = render.counted(len(found), "dead letter")
-    if found and not (ids or unasked) and sys.stdin and sys.stdin.isatty():
+    if found and not (ids or unasked):
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise click.UsageError(f"give the ids to delete, or --all to delete {count}")
         click.confirm(f"Delete {count}?", abort=True, err=True)
     for one in found:
         letters.purge(session.home, one)
