@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from cns_bridge.bus.fs import losses
-from cns_bridge.bus.fs.database import DamagedError, Format, open_database, raise_if_damaged, remove_database
+from cns_bridge.bus.fs.database import DamagedError, Format, open_database, remove_database
 from cns_bridge.bus.journal import Follower, Writer, frames
 from cns_bridge.bus.journal.audit import audit
 from cns_bridge.bus.mailbox.handled import HandledIds
@@ -114,11 +114,12 @@ def spoil(path):
 def test_damage_is_laid_at_the_door_of_the_right_file(path):
     filled(path, "spoilt").close()
     spoil(path)
-    with closing(filled(path.with_name("sound.sqlite"), "a")), closing(open_database(path, FORMAT)) as db:
-        with pytest.raises(sqlite3.DatabaseError) as met:
-            db.execute("SELECT * FROM notes").fetchall()
-        with pytest.raises(DamagedError, match=f"{path} is damaged .*; ask the bosun"):
-            raise_if_damaged(met.value)
+    with (
+        closing(filled(path.with_name("sound.sqlite"), "a")),
+        closing(open_database(path, FORMAT)) as db,
+        pytest.raises(sqlite3.DatabaseError, match=f"{path} is damaged .*; ask the bosun"),
+    ):
+        db.execute("SELECT * FROM notes").fetchall()
 
 
 def test_a_worker_s_record_outlives_deletion_and_names_its_damage(tmp_path):

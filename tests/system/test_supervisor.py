@@ -91,13 +91,55 @@ def test_a_killed_supervisor_leaves_no_orphan_and_the_bus_starts_again(bus):
     assert all_running(bus.up())
 
 
-def test_up_names_a_metrics_port_in_use_and_leaves_nothing_running(bus):
+def test_up_names_a_metrics_port_in_use_and_starts_the_others(bus):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         bus.configure(f"[metrics.ports]\npoller = {port}")
         error = bus.cns("up", "--detach", code=1, timeout=3 * PATIENCE).stderr
     assert f"port {port}" in error and "[metrics.ports]" in error
-    assert bus.json("down") == {"stopped": []}
+    until(lambda: all_running(bus))  # the supervisor gets there first, and `up` still succeeds, once
+    bus.up()
+    assert "already running" in bus.cns("up", "--detach", code=1).stderr
+
+
+def damage_the_middle(path):
+    """Leaves the first page, so that the file opens."""
+    content = path.read_bytes()
+    page = int.from_bytes(content[16:18])
+    path.write_bytes(content[:page] + b"\xff" * (len(content) - page))
+    return content
+
+
+def test_up_names_each_damaged_file_runs_the_rest_and_starts_what_is_missing_once_it_is_mended(bus):
+    bus.up().cns("reflex", "teach", "halt", "stop the engine", "--reply", "stopped")
+    bus.cns("down")
+    files = {"pincher": "reflexes", "escalator": "escalator", "guardian": "memory"}
+    paths = {name: bus.home.state / name / f"{stem}.sqlite" for name, stem in files.items()}
+    sound = {path: damage_the_middle(path) for path in paths.values()}
+    error = bus.cns("up", "--detach", code=1, timeout=3 * PATIENCE).stderr
+    status, doctor = bus.cns("status").stdout, bus.cns("doctor", code=1).stdout
+    for name, path in paths.items():
+        assert f"{name} did not start: {path} is damaged" in error
+        assert f"{name}: {path} is damaged" in status
+        assert re.search(rf"{name} is \w+ \({re.escape(str(path))} is damaged", doctor)
+    others = {state.name: state.pid for state in roster.states(bus.home) if state.name not in paths}
+    assert bus.connect("scout").ask("transport", timeout=PATIENCE).sender == "transport"
+    bus.cns("reload")
+    for path, content in sound.items():
+        (mended := path.with_suffix(".mended")).write_bytes(content)
+        mended.replace(path)
+    assert all_running(bus.up())
+    assert others.items() <= {state.name: state.pid for state in roster.states(bus.home)}.items()
+
+
+def test_in_the_foreground_up_names_the_file_and_runs_the_rest(bus, tmp_path):
+    path = bus.home.state_of("nmi") / "claw.sqlite"
+    path.write_bytes(b"no database" * 100)
+    with (tmp_path / "said").open("w") as said:
+        supervisor = bus.spawn(CNS, "up", "--quiet", stderr=said)
+    until(lambda: f"nmi cannot run: {path} is damaged" in (tmp_path / "said").read_text())
+    until(lambda: all(one.state == "running" for one in roster.states(bus.home) if one.name != "nmi"))
+    assert supervisor.poll() is None
 
 
 def test_up_leaves_a_service_that_runs_alone_in_peace_and_down_stops_it(routing):

@@ -121,6 +121,12 @@ class _Root(click.Group):
             raise click.ClickException(
                 printable(f"{error.strerror or error}{where}; try 'cns doctor'")
             ) from None
+        except Exception as error:
+            if not hasattr(
+                error, "is_damaged_file"
+            ):  # an SQLite error that names its file; sqlite3 is slow to import
+                raise
+            raise click.ClickException(printable(str(error))) from None
 
 
 @click.group(cls=_Root, params=shared_options(), context_settings={"help_option_names": ["-h", "--help"]})

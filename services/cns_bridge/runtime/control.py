@@ -5,7 +5,9 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from cns_bridge.bus.fs.platform import LINUX
 from cns_bridge.bus.home import Home
@@ -16,7 +18,7 @@ from cns_bridge.runtime.settings import Settings, settings_of
 
 _READY_WITHIN = 120.0
 _STOPPED_WITHIN = 15.0
-_GIVE_UP_AFTER_STARTS = 4
+_GIVE_UP_AFTER = 3.0  # of a service that keeps failing; it spans several tries
 
 
 def prepare(home: Home, durability: Durability = "disk") -> Settings:
@@ -37,10 +39,9 @@ def add_declared_agents(home: Home, settings: Settings) -> None:
 
 
 def start_detached(home: Home) -> None:
-    """Returns once every service is ready. If one cannot start, stops them all and raises HomeError."""
-    if roster.state_of(home, roster.SUPERVISOR).state != "stopped":
-        raise roster.already_running(home, roster.SUPERVISOR)
+    """Returns once every service is ready. Raises HomeError for any that cannot start, and leaves the rest running."""
     wanted = roster.wanted(home, settings_of(home))
+    _unfinished(home).unlink(missing_ok=True)
     output = home.logs / "startup.txt"
     with output.open("wb") as stream:
         supervisor = subprocess.Popen(
@@ -52,22 +53,77 @@ def start_detached(home: Home) -> None:
         )
     deadline = time.monotonic() + _READY_WITHIN
     while supervisor.poll() is None and time.monotonic() < deadline:
-        states = roster.states(home, wanted)
-        ours = roster.state_of(home, roster.SUPERVISOR).pid == supervisor.pid
-        if ours and all(
-            state.state == "running" and _in_session(state.pid, supervisor.pid) for state in states
-        ):
-            supervisor.returncode = 0  # it is meant to outlive this object
-            return
-        said = output.read_text(errors="replace").splitlines()
-        if said and said.count(said[-1]) >= _GIVE_UP_AFTER_STARTS:
+        # It reports once it has the home to itself, so the services that are seen after that are its own.
+        if (roster.report_of(home, roster.SUPERVISOR) or {}).get("pid") == supervisor.pid:
             break
+        if all(_in_session(state.pid, supervisor.pid) for state in roster.states(home, wanted)):
+            break  # a full disk takes no report
         time.sleep(0.02)
-    faults = [f"{state.name} is {state.state}: {state.error}" for state in roster.states(home) if state.error]
-    supervisor.terminate()
-    supervisor.wait()
-    cause = faults or output.read_text(errors="replace").splitlines()[-1:] or ["they were not ready in time"]
+    try:
+        if _await_services(home, wanted, deadline, lambda: supervisor.poll() is None):
+            return
+    finally:
+        supervisor.returncode = 0  # it is meant to outlive this object
+    cause = output.read_text(errors="replace").splitlines()[-1:] or ["the supervisor ended"]
     raise HomeError(f"the services did not start: {cause[0].removeprefix('Error: ')}; see 'cns logs'")
+
+
+def is_supervised(home: Home) -> bool:
+    return roster.state_of(home, roster.SUPERVISOR).state != "stopped"
+
+
+def start_missing(home: Home) -> None:
+    """As `start_detached`, for a bus that is up but for some services. Its supervisor keeps trying them.
+
+    Raises HomeError if there is nothing to do: all run, and the last start did not fail.
+    """
+    states = roster.states(home, roster.wanted(home, settings_of(home)))
+    # An optional service that the supervisor has never tried needs a reload.
+    missing = [
+        state.name
+        for state in states
+        if state.error or (state.state in ("stopped", "starting") and state.name not in roster.OPTIONAL)
+    ]
+    if not (missing or _unfinished(home).exists()):
+        raise roster.already_running(home, roster.SUPERVISOR)
+    roster.forget_failures(home, missing)
+    if not _await_services(home, missing, time.monotonic() + _READY_WITHIN, lambda: is_supervised(home)):
+        raise HomeError("the bus stopped before its services had started; see 'cns logs'")
+    _unfinished(home).unlink(missing_ok=True)
+
+
+def _unfinished(home: Home) -> Path:
+    """Exists after a start that failed, so that the next succeeds even if the supervisor has got there first."""
+    return home.run / "start.unfinished"
+
+
+def _await_services(home: Home, names: list[str], deadline: float, is_alive: Callable[[], bool]) -> bool:
+    """False if the supervisor ends first. Raises HomeError, once the others are ready, for those that fail."""
+    failing_since: dict[str, float] = {}
+    while is_alive():
+        now = time.monotonic()
+        states = [roster.state_of(home, name) for name in names]
+        # One that has just failed must show that it stays up.
+        unready = [one for one in states if one.state != "running" or roster.failure_of(home, one.name)]
+        if not unready:
+            return True
+        failed = [
+            one
+            for one in unready
+            if one.error and now - failing_since.setdefault(one.name, now) >= _GIVE_UP_AFTER
+        ]
+        if failed == unready or now >= deadline:
+            with suppress(OSError):
+                _unfinished(home).touch()
+            faults = [
+                f"{one.name} did not start: {one.error or 'it was not ready in time'}." for one in unready
+            ]
+            advice = (
+                "The other services are running. Mend that, and run 'cns up --detach' again; see 'cns logs'."
+            )
+            raise HomeError("\n".join([*faults, advice]))
+        time.sleep(0.02)
+    return False
 
 
 def stop(home: Home) -> list[str]:
@@ -77,6 +133,9 @@ def stop(home: Home) -> list[str]:
     for group in (names[:1], names[1:]):
         for number in (signal.SIGTERM, signal.SIGKILL):
             _signal_and_wait(home, group, number)
+    roster.forget_failures(home, names)
+    with suppress(OSError):
+        _unfinished(home).unlink()
     return running
 
 

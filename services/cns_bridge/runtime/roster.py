@@ -1,7 +1,8 @@
 """Which services there are, and what each is doing on a home.
 
 A running process holds state/run/NAME.lock, which has its pid. Once ready it writes NAME.json, and
-touches that file for as long as its loop turns.
+touches that file for as long as its loop turns. NAME.failure says why the last process ended, until one has
+run for a few seconds or the bus is stopped.
 
 state/metrics/NAME.json tells Prometheus where to scrape the service. It outlives the process, so that a dead
 service is seen as down instead of vanishing.
@@ -22,6 +23,7 @@ from cns_bridge.bus.fs.locks import is_locked, lock_file
 from cns_bridge.bus.fs.losses import identity_of
 from cns_bridge.bus.home import Home
 from cns_bridge.errors import HomeError
+from cns_bridge.protocol.text import one_line
 
 if TYPE_CHECKING:
     from cns_bridge.runtime.settings import Settings
@@ -92,7 +94,7 @@ def report_of(home: Home, name: str) -> dict[str, Any] | None:
 def state_of(home: Home, name: str) -> ServiceState:
     lock, report = home.run / f"{name}.lock", home.run / f"{name}.json"
     if not is_locked(lock):
-        return ServiceState(name)
+        return ServiceState(name, error=failure_of(home, name))
     pid = None
     with suppress(OSError, ValueError):
         pid = int(lock.read_bytes())
@@ -100,7 +102,24 @@ def state_of(home: Home, name: str) -> ServiceState:
             stalled = time.time() - report.stat().st_mtime > STALLED_AFTER
             state: State = "failing" if reported["error"] else "stalled" if stalled else "running"
             return ServiceState(name, pid, state, reported["metrics_url"], reported["error"])
-    return ServiceState(name, pid, "starting")
+    return ServiceState(name, pid, "starting", error=failure_of(home, name))
+
+
+def failure_of(home: Home, name: str) -> str | None:
+    with suppress(OSError):
+        return os.fsdecode((home.run / f"{name}.failure").read_bytes())
+    return None
+
+
+def note_failure(home: Home, name: str, why: str) -> None:
+    with suppress(OSError):  # on a full disk, the log is all that there is
+        write_file(home.run / f"{name}.failure", one_line(why, 2000).encode(errors="replace"), flush=False)
+
+
+def forget_failures(home: Home, names: Iterable[str]) -> None:
+    for name in names:
+        with suppress(OSError):
+            (home.run / f"{name}.failure").unlink()
 
 
 def states(home: Home, expected: Iterable[str] = SERVICE_CLASSES) -> list[ServiceState]:

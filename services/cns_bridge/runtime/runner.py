@@ -5,18 +5,19 @@ import logging
 import os
 import resource
 import signal
-import sqlite3
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pkgutil import resolve_name
 
 from cns_bridge.bus.fs import losses
-from cns_bridge.bus.fs.database import raise_if_damaged
+from cns_bridge.bus.fs.database import DamagedError
+from cns_bridge.bus.fs.named_errors import is_corruption
 from cns_bridge.bus.home import Home
+from cns_bridge.errors import CnsError
 from cns_bridge.runtime import roster
 from cns_bridge.runtime.logs import adjust_logging, start_logging
 from cns_bridge.runtime.reloads.requests import LOOK_EVERY, LiveSettings
@@ -66,7 +67,7 @@ class Runner:
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
         if context.name in _IN_THE_BACKGROUND:
             os.nice(10)
-        with roster.sole_copy(context.home, context.name) as self._hold:
+        with roster.sole_copy(context.home, context.name) as self._hold, self._noting_failure():
             start_logging(context.home, context.name, context.settings.logs, echo=echo)
             if self._live.spoilt:
                 log.warning("running on the settings that were last applied, since %s", self._live.spoilt)
@@ -87,6 +88,17 @@ class Runner:
     def stop(self) -> None:
         # On a thread: a signal handler must not take a lock that the interrupted code may hold.
         threading.Thread(target=self._stop, daemon=True).start()
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            is_explained = isinstance(error, (CnsError, OSError))
+            why = str(error) if is_explained else f"{type(error).__name__}: {error}"
+            if not self._hold.why_lost():
+                roster.note_failure(self._context.home, self._context.name, why)
+            raise
 
     def _stop(self) -> None:
         self._context.stopping.set()
@@ -141,8 +153,8 @@ class Runner:
             self._turn()
         except Exception as error:
             time.sleep(_FIRST_PAUSE)  # the whole home may be going, and closing would get in the way
-            if isinstance(error, sqlite3.DatabaseError):
-                raise_if_damaged(error)
+            if is_corruption(error):
+                raise DamagedError(str(error)) from None
             raise
         finally:
             self._close()
@@ -204,6 +216,7 @@ class Runner:
                 with suppress(OSError):  # a full disk must not stop the work that could free it
                     if reported:
                         roster.touch(context.home, context.name)
+                        roster.forget_failures(context.home, [context.name])
                     else:
                         self._report()
                     reported = self._progress

@@ -9,7 +9,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any
 
-from cns_bridge.bus.fs.database import DamagedError, is_corruption
+from cns_bridge.bus.fs.database import DamagedError
+from cns_bridge.bus.fs.named_errors import is_corruption
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.connection import connect

@@ -43,6 +43,7 @@ class _Child:
     since: float = 0.0
     delay: float = 0.0
     is_wanted: bool = False
+    failure: str | None = None
 
 
 def supervise(home: Home, *, echo: bool) -> None:
@@ -55,6 +56,7 @@ def supervise(home: Home, *, echo: bool) -> None:
     with roster.sole_copy(home, roster.SUPERVISOR) as hold:
         refuse_lone_services(home)
         start_logging(home, roster.SUPERVISOR, live.settings.logs, echo=echo)
+        roster.forget_failures(home, roster.every_name())
         children = [_Child(name) for name in roster.every_name()]
         choose = partial(_choose, children, home)
         choose(live.settings)
@@ -74,6 +76,8 @@ def supervise(home: Home, *, echo: bool) -> None:
             raise HomeError(why)
         finally:
             _stop([child.process for child in children if child.process])
+            if not hold.why_lost():
+                roster.forget_failures(home, roster.every_name())
             log.info("stopped")
 
 
@@ -102,9 +106,7 @@ def _tend(child: _Child, home: Home, settings: Settings, echo: bool) -> float:
         child.process.join()
         child.delay = restart_delay(child.delay, now - child.since)
         if child.is_wanted:
-            log.warning(
-                "%s ended with code %s; restarting in %.2f s", child.name, child.process.exitcode, child.delay
-            )
+            _report_end(child, child.process.exitcode, home, echo)
         child.process.close()
         child.process, child.since = None, now
     if child.process is None and child.is_wanted:
@@ -117,6 +119,19 @@ def _tend(child: _Child, home: Home, settings: Settings, echo: bool) -> float:
         child.process.start()
         child.since = now
     return inf
+
+
+def _report_end(child: _Child, code: int | None, home: Home, echo: bool) -> None:
+    log.warning("%s ended with code %s; restarting in %.2f s", child.name, code, child.delay)
+    failure = roster.failure_of(home, child.name)
+    if failure is None and code:
+        roster.note_failure(home, child.name, f"it ended with code {code}")
+    elif failure and failure != child.failure:  # once, since a detached supervisor's output is not rotated
+        log.error("%s cannot run: %s", child.name, failure)
+        if not echo:
+            with suppress(OSError):
+                print(f"{child.name} cannot run: {failure}", file=sys.stderr, flush=True)
+    child.failure = failure
 
 
 def _stop(processes: list[BaseProcess]) -> None:
@@ -137,5 +152,9 @@ def _run_child(home: str, name: str, settings: Settings, echo: bool) -> None:
     parent = multiprocessing.parent_process()
     try:
         Runner(Home(home), name, settings).run(echo=echo, parent_gone=parent.join if parent else None)
-    except CnsError as error:
-        sys.exit(f"{name}: {error}")
+    except Exception as error:
+        if roster.failure_of(Home(home), name):  # the supervisor reports it
+            sys.exit(1)
+        if isinstance(error, CnsError):
+            sys.exit(f"{name}: {error}")
+        raise

@@ -2,7 +2,8 @@
 
 A file's format is its `user_version`. A fault of the machine, such as a full disk, is an OSError and may
 pass. Damage is a DamagedError, which says the way out; the file is left as it was found. Every file that
-`open_database` opens is watched for being deleted or replaced; see watched_database.py.
+`open_database` opens is watched for being deleted or replaced; see watched_database.py. An error from
+any later query names the file too; see named_errors.py.
 """
 
 import sqlite3
@@ -11,8 +12,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from cns_bridge.bus.fs import losses
-from cns_bridge.bus.fs.watched_database import WatchedConnection, check_soundness
+from cns_bridge.bus.fs.watched_database import WatchedConnection
 from cns_bridge.errors import HomeError
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
@@ -41,22 +41,6 @@ def is_damage(error: sqlite3.DatabaseError) -> bool:
     return code & 0xFF in _DAMAGE
 
 
-def is_corruption(error: BaseException) -> bool:
-    """Narrower than `is_damage`, for an error from any statement, whose values may be at fault instead."""
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-
-
-def raise_if_damaged(error: sqlite3.DatabaseError) -> None:
-    """SQLite's errors name no file, so this finds the damaged one among those that are open."""
-    if not is_corruption(error):
-        return
-    losses.check()
-    for db in losses.held():
-        if isinstance(db, WatchedConnection):
-            with reporting(db.path, Format([], db.remedy)):
-                check_soundness(db)
-
-
 def synchronous(flush: bool) -> str:
     return f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'};"
 
@@ -82,11 +66,12 @@ def open_database(path: Path | None, form: Format, pragmas: str = "") -> Watched
     """Makes or migrates the file. `pragmas` run first, so they can set the size of a new file's pages."""
     with reporting(path, form):
         db = connect(path)
+        db.name_errors(path, form.remedy)
         try:
             db.executescript(pragmas)
             migrate(db, path, form)
             if path:
-                db.watch(path, form.remedy, is_index=form.is_index)
+                db.watch(path, is_index=form.is_index)
         except BaseException:
             db.close()  # or its lock would shut out the next start, until the collector came
             raise
@@ -99,6 +84,7 @@ def open_snapshot(path: Path, form: Format) -> sqlite3.Connection:
         return open_database(None, form)
     with reporting(path, form):
         db = connect(path, "ro")
+        db.name_errors(path, form.remedy)
         db.execute("BEGIN")
         if version_of(db) == len(form.steps):
             return db
@@ -129,13 +115,14 @@ def migrate(db: sqlite3.Connection, path: Path | None, form: Format) -> None:
 
 @contextmanager
 def reporting(path: Path | None, form: Format) -> Iterator[None]:
-    """Turns SQLite's errors into ones that name the file."""
+    """Turns SQLite's errors into a DamagedError or an OSError."""
     try:
         yield
     except sqlite3.DatabaseError as error:
+        cause = getattr(error, "cause", error)
         if is_damage(error):
-            raise DamagedError(f"{path} is damaged ({error}); {form.remedy}") from None
-        raise OSError(f"{path} cannot be used: {error}") from None
+            raise DamagedError(f"{path} is damaged ({cause}); {form.remedy}") from None
+        raise OSError(f"{path} cannot be used: {cause}") from None
 
 
 def files_of(path: Path) -> list[Path]:

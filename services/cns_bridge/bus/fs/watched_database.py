@@ -16,6 +16,7 @@ from pathlib import Path
 from cns_bridge.bus.fs import losses
 from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.fs.losses import identity_of
+from cns_bridge.bus.fs.named_errors import NamingConnection
 
 _DELETED, _REPLACED, _WRITTEN_OVER, _LOGLESS = (
     "was deleted",
@@ -32,12 +33,12 @@ def check_soundness(db: sqlite3.Connection) -> None:
         raise sqlite3.DatabaseError(verdict.splitlines()[-1])
 
 
-class WatchedConnection(sqlite3.Connection):
+class WatchedConnection(NamingConnection):
     path: Path | None = None
 
-    def watch(self, path: Path, remedy: str, *, is_index: bool) -> None:
+    def watch(self, path: Path, *, is_index: bool) -> None:
         """Call it once the file has been read, so that its log exists. An index is not worth saving."""
-        self.path, self.remedy, self._is_index = path, remedy, is_index
+        self.path, self._is_index = path, is_index
         self._file, self._log = path, path.with_name(f"{path.name}-wal")
         self._identity, self._log_identity = identity_of(path), identity_of(self._log)
         self._marks, self._found = self._fingerprints(), ""

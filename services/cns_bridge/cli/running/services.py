@@ -66,6 +66,8 @@ def init(session: Session, durability: Durability | None, embedder: Wanted | Non
 def up(session: Session, detach: bool, quiet: bool) -> None:
     """Start every service, making the home if needed.
 
+    If one cannot start, the others run. Mend its fault, and run this again.
+
     \b
     Example:
       cns up --detach
@@ -78,12 +80,15 @@ def up(session: Session, detach: bool, quiet: bool) -> None:
         # Here the user sees it happen. If it fails, the poller says so, as it does when run alone.
         with suppress(MissingExtraError):
             _extras.require("model", f"[models.{next(iter(settings.models))}]")
-    if not detach:
+    if control.is_supervised(home):
+        control.start_missing(home)
+    elif detach:
+        control.start_detached(home)
+    else:
         if not quiet:
             session.note(embedder_line(choice))
         supervisor.supervise(home, echo=not quiet)
         return
-    control.start_detached(home)
     states = roster.states(home)
     names = ", ".join(state.name for state in states)
     session.report(

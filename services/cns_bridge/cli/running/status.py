@@ -79,12 +79,13 @@ def status(session: Session) -> None:
     services, agents = roster.states(home, roster.wanted(home, settings)), mailboxes(session, settings)
     links = link_states(home)
     dead, choice = count_dead_letters(home.registry.all()), recorded(home)
-    rows = [(state.name, state.state, state.pid, state.error or state.metrics_url) for state in services]
+    rows = [(state.name, state.state, state.pid, state.metrics_url) for state in services]
+    faults = [f"{state.name}: {state.error}" for state in services if state.error]
     profiles = {state.name: instances.profile(home.path, state.name) for state in agents}
     shown = [state for state in agents if state.name not in SERVICES or state.waiting or state.unsent]
     sections = [
         f"Home: {home.path} (durability: {settings.durability})\n{embedder_line(choice)}",
-        render.table(("SERVICE", "STATE", "PID", "METRICS"), rows),
+        "\n".join([render.table(("SERVICE", "STATE", "PID", "METRICS"), rows), *faults]),
         agents_table(shown),
         *profiles_table(profiles),
         render.counted(dead, "dead letter") + ("; see 'cns dead list'." if dead else "."),

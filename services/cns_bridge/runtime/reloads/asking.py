@@ -35,6 +35,7 @@ def reload(home: Home, timeout: float) -> Reloaded:
         content = home.settings_file.read_bytes()
         settings = settings_of(home, content)
         before = _running(home)
+        broken = {state.name for state in roster.states(home, roster.every_name()) if state.error}
         for name in before:
             if (report := roster.report_of(home, name)) and "reload" not in report:
                 raise HomeError(f"{name} is of an earlier release; restart it: cns down && cns up --detach")
@@ -45,7 +46,7 @@ def reload(home: Home, timeout: float) -> Reloaded:
         if refusals := [f"{name}: {answer.error}" for name, answer in answers.items() if answer.error]:
             _answers(home, request(home, undo=asked), deadline)
             raise SettingsError(f"{home.settings_file} was not applied, because of {refusals[0]}")
-        _await_processes(home, before, wanted, deadline)
+        _await_processes(home, before, wanted, deadline, broken)
         after = [name for name in _running(home) if name != roster.SUPERVISOR]
         return Reloaded(
             after,
@@ -72,13 +73,15 @@ def _answers(home: Home, asked: str, deadline: float) -> dict[str, Answer]:
         _pause(home, late[0], deadline, "has not taken the new settings yet, and will when it can")
 
 
-def _await_processes(home: Home, before: list[str], wanted: list[str], deadline: float) -> None:
-    """For optional ones to start or stop, and for the supervisor to bring back any that ended meanwhile."""
-    is_supervised = roster.state_of(home, roster.SUPERVISOR).state != "stopped"
+def _await_processes(
+    home: Home, before: list[str], wanted: list[str], deadline: float, broken: set[str]
+) -> None:
+    """For optional ones to start or stop, and for the supervisor to bring back any that was not `broken` before."""
+    is_supervised = control.is_supervised(home)
     for name in (one for one in roster.every_name() if one in before or one in roster.OPTIONAL):
         while name not in wanted and roster.state_of(home, name).state != "stopped":
             _pause(home, name, deadline, "is no longer configured, but has not stopped")
-        while name in wanted and is_supervised and not _is_up(home, name):
+        while name in wanted and is_supervised and name not in broken and not _is_up(home, name):
             _pause(home, name, deadline, "is configured, but has not started")
 
 

@@ -21,7 +21,7 @@ def check_services(session: Session, settings: Settings) -> Iterator[Finding]:
         else:
             step = (
                 "start it with 'cns up --detach'"
-                if state.state == "stopped"
+                if state.state == "stopped" and not state.error
                 else f"see 'cns logs {state.name}'"
             )
             cause = f" ({state.error})" if state.error else ""
