@@ -34,6 +34,14 @@ class Turn(NamedTuple):
         return cls(asked, answered, most_tokens(asked) + most_tokens(answered))
 
 
+def check_row(
+    _serial: int, _thread: str, _id: str, time: float, asked: str, answered: str, tokens: int
+) -> None:
+    """Raises TypeError for a row of the table that could not be recalled."""
+    if list(map(type, (time, asked, answered, tokens))) != [float, str, str, int]:
+        raise TypeError("a turn is a time, two texts and a count of tokens")
+
+
 class Conversations:
     """A thread's name is its asker's own. The caller commits, and lets in one call at a time."""
 

@@ -6,6 +6,7 @@ from contextlib import closing
 from typing import Any
 
 from cns_bridge.bus.fs.database import open_snapshot, reporting
+from cns_bridge.bus.fs.set_aside import load_rows
 from cns_bridge.bus.home import Home
 from cns_bridge.client.agent import Agent
 from cns_bridge.escalator.question import Question
@@ -28,10 +29,15 @@ def withdraw(human: Agent, question_id: str) -> None:
             claim.finish()
 
 
+def _load(
+    _key: str, _tier: int, _held: int, _since: float, deadline: float, state: str, *_: str
+) -> tuple[Question, float]:
+    return Question.from_json(state), deadline
+
+
 def listed(db: sqlite3.Connection, reader: str, limit: int = -1) -> Iterator[dict[str, Any]]:
-    query = "SELECT state, deadline FROM questions WHERE ? IN (?, asker) ORDER BY since LIMIT ?"
-    for state, deadline in db.execute(query, (reader, HUMAN, limit)).fetchall():
-        question = Question.from_json(state)
+    clause = "WHERE ? IN (?, asker) ORDER BY since LIMIT ?"
+    for question, deadline in load_rows(db, "questions", _load, clause, (reader, HUMAN, limit)):
         climb = question.climb
         yield {
             "id": question.id,

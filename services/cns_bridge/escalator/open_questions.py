@@ -7,6 +7,7 @@ nor time. A call outlives its question, so that a late answer can still be charg
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from cns_bridge.bus.fs.set_aside import NUMBER, check_rows, require
 from cns_bridge.escalator.meters import Meters
 from cns_bridge.escalator.question import Question
 from cns_bridge.escalator.store import Store
@@ -23,9 +24,26 @@ class Call(NamedTuple):
     agent: str
 
 
+def _check_question(
+    key: str, tier: int, held: int, since: float, deadline: float, state: str, *_: str
+) -> None:
+    question = Question.from_json(state)
+    require(NUMBER, held, since, deadline)
+    if (key, tier) != (question.key, question.climb.tier):
+        raise ValueError("the question is filed under another's key or tier")
+
+
+def _check_call(_id: str, question: str, tier: int, agent: str, _forget: float) -> None:
+    require(str, question, agent)
+    EscalationTier(tier)
+
+
 class OpenQuestions:
     def __init__(self, store: Store, budgets: Mapping[EscalationTier, TierBudget], meters: Meters) -> None:
         self._store, self._budgets, self._meters = store, budgets, meters
+        check_rows(store.db, "questions", _check_question)
+        check_rows(store.db, "calls", _check_call)
+        check_rows(store.db, "spending", self._check_spending)
         for tier, second, calls, tokens in store.run("SELECT * FROM spending ORDER BY second"):
             budgets[tier].charge(calls, int(tokens), now=second + 1)
         for tier, held, count in store.run("SELECT tier, held, count(*) FROM questions GROUP BY tier, held"):
@@ -42,6 +60,7 @@ class OpenQuestions:
     def put(self, question: Question, deadline: float) -> None:
         tier = question.climb.tier
         row = question.key, tier.value, question.held, question.since, deadline, question.to_json()
+        _check_question(*row)
         self._store.run(
             "INSERT INTO questions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, question.id, question.asker)
         )
@@ -93,6 +112,11 @@ class OpenQuestions:
                 "DO UPDATE SET calls = calls + excluded.calls, tokens = tokens + excluded.tokens",
                 (tier.value, int(now), calls, tokens),
             )
+
+    def _check_spending(self, tier: int, second: int, calls: int, tokens: float) -> None:
+        require(int, second, calls, int(tokens))
+        if tier not in self._budgets:
+            raise ValueError("that tier has no budget")
 
     def _take(self, which: str, *values: object) -> Question | None:
         state = self._store.one(f"SELECT state FROM questions WHERE {which} LIMIT 1", *values)

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any, Self
 
+from cns_bridge.bus.fs.set_aside import NUMBER, require, with_declared_types
 from cns_bridge.contracts.schemas import PULSE_SCHEMA
 from cns_bridge.escalator.tiers.ladder import Attempt, Climb, EscalationTier, TierResult, confidence_in
 from cns_bridge.protocol import envelope
+from cns_bridge.protocol.enums import Priority
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
@@ -127,7 +129,10 @@ class Question:
         fields = json.loads(text)
         climb = fields.pop("climb")
         climb["attempts"] = [Attempt(**attempt) for attempt in climb["attempts"]]
-        return cls(**fields, climb=Climb(**climb))
+        question = with_declared_types(cls(**fields, climb=Climb(**climb)))
+        require(NUMBER, question.climb.best_confidence, question.climb.tokens_used)
+        Priority(question.priority)
+        return question
 
 
 def model_result(reply: Packet) -> TierResult:

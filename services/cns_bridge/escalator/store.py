@@ -8,12 +8,13 @@ transport routes each once.
 
 import json
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from cns_bridge.bus.fs.database import Format, open_database, synchronous
+from cns_bridge.bus.fs.set_aside import UNLOADABLE, check_rows, load_rows
 from cns_bridge.bus.home import Home
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.context import turns
@@ -21,6 +22,8 @@ from cns_bridge.escalator.question import Question
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import Packet
+
+T = TypeVar("T")
 
 _SCHEMA = """
     CREATE TABLE questions (
@@ -54,10 +57,11 @@ def _to_format_2(db: sqlite3.Connection) -> None:
         db.execute(statement)  # executescript would commit
     for (key,) in db.execute("SELECT key FROM questions").fetchall():
         (state,) = db.execute("SELECT state FROM questions WHERE key = ?", (key,)).fetchone()
-        question = Question.from_json(state)
-        question.context = envelope.without(question.context)
-        row = question.id, question.asker, question.to_json(), key
-        db.execute("UPDATE questions SET id = ?, asker = ?, state = ? WHERE key = ?", row)
+        with suppress(*UNLOADABLE):  # it is set aside when the questions are loaded
+            question = Question.from_json(state)
+            question.context = envelope.without(question.context)
+            row = question.id, question.asker, question.to_json(), key
+            db.execute("UPDATE questions SET id = ?, asker = ?, state = ? WHERE key = ?", row)
 
 
 FORMAT = Format(
@@ -78,8 +82,8 @@ class Store:
         pragmas = f"PRAGMA journal_mode = WAL; {synchronous(agent.home.settings.flushes)}"
         self.db = open_database(path_of(agent.home), FORMAT, pragmas)
         self.run = self.db.execute
-        rows = self.run("SELECT packet FROM unsent ORDER BY rowid")
-        self._send([agent.signed(Packet.from_bytes(data, limits=CEILINGS)) for (data,) in rows])
+        check_rows(self.db, "turns", turns.check_row)
+        self._send(load_rows(self.db, "unsent", self._signed, "ORDER BY rowid"))
 
     def one(self, query: str, *values: object) -> Any:
         """The first value of the first row, or None."""
@@ -106,8 +110,11 @@ class Store:
         self.run("INSERT INTO unsent VALUES (?)", (packet.to_bytes(self._limits),))
         self._posted.append(packet)
 
-    def mark(self, name: str) -> Any:
-        return json.loads(self.one("SELECT value FROM marks WHERE name = ?", name) or "null")
+    def mark(self, name: str, load: Callable[[Any], T]) -> T | None:
+        found = load_rows(
+            self.db, "marks", lambda _, value: load(json.loads(value)), "WHERE name = ?", [name]
+        )
+        return found[0] if found else None
 
     def set_mark(self, name: str, value: object) -> None:
         self.run("REPLACE INTO marks VALUES (?, ?)", (name, json.dumps(value)))
@@ -125,6 +132,11 @@ class Store:
 
     def close(self) -> None:
         self.db.close()
+
+    def _signed(self, data: bytes) -> Packet:
+        packet = self._agent.signed(Packet.from_bytes(data, limits=CEILINGS))
+        packet.to_bytes(self._limits)  # they may have been lowered
+        return packet
 
     def _send(self, packets: list[Packet]) -> None:
         self._has_sent = bool(packets)

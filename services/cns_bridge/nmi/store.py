@@ -19,7 +19,9 @@ from pathlib import Path
 import msgpack
 
 from cns_bridge.bus.fs.database import Format, open_database, reporting
+from cns_bridge.bus.fs.set_aside import NUMBER, load_rows, require, with_declared_types
 from cns_bridge.contracts.chain import EquipmentSlot
+from cns_bridge.contracts.telemetry import Status
 from cns_bridge.nmi.adapter import ClawNmiAdapter
 from cns_bridge.nmi.orders import Letter, Order
 from cns_bridge.protocol.ids import to_datetime
@@ -51,9 +53,8 @@ class Store:
         self._db = open_database(path, _FORMAT, _PRAGMAS)
         with reporting(path, _FORMAT), ExitStack() as undo:
             undo.callback(self.close)  # or its lock would shut out the next start
-            self._forgotten: dict[str, float] = dict(self._db.execute("SELECT * FROM forgotten"))
-            for (state,) in self._db.execute("SELECT state FROM claw").fetchall():
-                self._restore(state)
+            self._forgotten = dict(load_rows(self._db, "forgotten", _load_forgotten))
+            load_rows(self._db, "claw", self._restore)
             undo.pop_all()
 
     def has_handled(self, order: Order) -> bool:
@@ -63,16 +64,15 @@ class Store:
         return order.origin in self._forgotten and _dated(order) <= self._forgotten[order.origin]
 
     def unfinished(self) -> list[tuple[Order, Letter | None]]:
-        rows = self._db.execute("SELECT command, reply FROM open ORDER BY rowid").fetchall()
-        return [(Order.from_dict(json.loads(command)), json.loads(reply)) for command, reply in rows]
+        return load_rows(self._db, "open", _load_open, "ORDER BY rowid")
 
     def held(self) -> list[Order]:
-        rows = self._db.execute("SELECT command FROM held ORDER BY rowid").fetchall()
-        return [Order.from_dict(json.loads(command)) for (command,) in rows]
+        return load_rows(self._db, "held", _load_held, "ORDER BY rowid")
 
     def hold(self, order: Order) -> None:
+        row = order.key, json.dumps(order.to_dict())
+        _load_held(*row)
         with self._saving(order, flush=self._flush):
-            row = order.key, json.dumps(order.to_dict())
             self._db.execute("INSERT OR REPLACE INTO held VALUES (?, ?)", row)
 
     def start(self, order: Order) -> None:
@@ -101,6 +101,7 @@ class Store:
 
     def _open(self, order: Order, reply: Letter | None) -> None:
         row = order.key, json.dumps(order.to_dict()), json.dumps(reply)
+        _load_open(*row)
         self._db.execute("INSERT OR REPLACE INTO open VALUES (?, ?, ?)", row)
 
     @contextmanager
@@ -144,8 +145,18 @@ class Store:
         packed: bytes = msgpack.packb(state, unicode_errors="replace")
         return packed
 
-    def _restore(self, packed: bytes) -> None:
+    def _restore(self, _id: int, packed: bytes) -> None:
         adapter, claw, state = self._adapter, self._adapter.claw, msgpack.unpackb(packed, use_list=False)
+        # All is checked first, so that a state which is set aside leaves no part of itself.
+        require(
+            NUMBER,
+            state["spent"],
+            state["updated"],
+            state["gravity"],
+            state["alerted"],
+            *state["position"] or (),
+        )
+        require(str, state["fault"] or "")
         claw.slots = set(map(EquipmentSlot, state["slots"]))
         claw.position, claw.fault = state["position"], state["fault"]
         adapter.budget.spent = min(state["spent"], adapter.budget.total)
@@ -154,6 +165,26 @@ class Store:
             state["gravity"],
             state["alerted"],
         )
+
+
+def _load_forgotten(origin: str, dated: float) -> tuple[str, float]:
+    return origin, float(dated)
+
+
+def _load_order(command: str) -> Order:
+    return with_declared_types(Order.from_dict(json.loads(command)))
+
+
+def _load_held(_key: str, command: str) -> Order:
+    order = _load_order(command)
+    require(str, order.action, order.asked)
+    return order
+
+
+def _load_open(_key: str, command: str, reply: str) -> tuple[Order, Letter | None]:
+    if letter := json.loads(reply):
+        Status(letter["data"]["fulfillment_status"])
+    return _load_order(command), letter
 
 
 def _dated(order: Order) -> float:

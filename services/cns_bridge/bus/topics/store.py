@@ -7,19 +7,22 @@ may write it. Each takes `lock` first, and a transport shows its sign before tha
 
 import json
 import sqlite3
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 from cns_bridge.bus.fs.database import Format, open_database, open_snapshot, reporting, synchronous
 from cns_bridge.bus.fs.locks import lock_file
+from cns_bridge.bus.fs.set_aside import NUMBER, load_rows, require, with_declared_types
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.topics.activity import Activity
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import Packet
-from cns_bridge.protocol.topics import ONE, REST, matches
+from cns_bridge.protocol.topics import ONE, REST, check_pattern, check_topic, matches
+
+T = TypeVar("T")
 
 _SCHEMA = """
     CREATE TABLE subscriptions (
@@ -63,6 +66,23 @@ class Retained(NamedTuple):
         return packet
 
 
+def _load_subscription(agent: str, pattern: str, latest: bool, request: bytes, since: int) -> Subscription:
+    require(str, agent)
+    require(int, latest, since)
+    return Subscription(agent, check_pattern(pattern), latest, request, since)
+
+
+def _load_retained(serial: int, topic: str, time: float, until: float | None, payload: bytes) -> Retained:
+    require(NUMBER, until or 0)
+    value = Retained(serial, topic, time, until, payload)
+    value.replay(time)
+    return value
+
+
+def _load_activity(topic: str, figures: str) -> tuple[str, Activity]:
+    return check_topic(topic), with_declared_types(Activity(**json.loads(figures)))
+
+
 def path_of(home: Home) -> Path:
     return home.state / "topics" / "topics.sqlite"
 
@@ -91,14 +111,14 @@ class TopicStore:
         return cls(path_of(home), open_snapshot(path_of(home), FORMAT))
 
     def subscriptions(self, agent: str | None = None) -> list[Subscription]:
-        rows = self._run(
-            "SELECT * FROM subscriptions" + (" WHERE agent = ?" if agent else ""), *filter(None, [agent])
-        )
-        return [Subscription(*row) for row in rows]
+        clause = "WHERE agent = ?" if agent else ""
+        return self._load("subscriptions", _load_subscription, clause, *filter(None, [agent]))
 
     def subscription(self, agent: str, pattern: str) -> Subscription | None:
-        rows = self._run("SELECT * FROM subscriptions WHERE agent = ? AND pattern = ?", agent, pattern)
-        return Subscription(*rows[0]) if rows else None
+        found = self._load(
+            "subscriptions", _load_subscription, "WHERE agent = ? AND pattern = ?", agent, pattern
+        )
+        return found[0] if found else None
 
     def count_subscriptions(self, agent: str) -> int:
         if agent not in self._counts:
@@ -122,8 +142,8 @@ class TopicStore:
         return found
 
     def last(self, topic: str, now: float) -> Retained | None:
-        rows = self._run(f"SELECT * FROM retained WHERE topic = ? AND {_FRESH}", topic, now)
-        return Retained(*rows[0]) if rows else None
+        found = self._load("retained", _load_retained, f"WHERE topic = ? AND {_FRESH}", topic, now)
+        return found[0] if found else None
 
     def retained(self, now: float, pattern: str = REST) -> dict[str, float]:
         """The matching topics that have a retained value, oldest first, each with when it was published."""
@@ -149,7 +169,7 @@ class TopicStore:
         self._change("DELETE FROM retained WHERE topic = ?", topic)
 
     def activity(self) -> dict[str, Activity]:
-        return {topic: Activity(**json.loads(text)) for topic, text in self._run("SELECT * FROM activity")}
+        return dict(self._load("activity", _load_activity))
 
     def note_activity(self, changed: Mapping[str, Activity], forgotten: Iterable[str]) -> None:
         for topic in forgotten:
@@ -174,6 +194,10 @@ class TopicStore:
         if not self._db.in_transaction:
             self._run("BEGIN IMMEDIATE")
         self._run(query, *values)
+
+    def _load(self, table: str, load: Callable[..., T], clause: str = "", *values: object) -> list[T]:
+        with reporting(self._path, FORMAT):
+            return load_rows(self._db, table, load, clause, values)
 
     def _run(self, query: str, *values: object) -> list[Any]:
         with reporting(self._path, FORMAT):

@@ -8,7 +8,9 @@ import json
 import time
 from contextlib import suppress
 from math import inf
+from typing import Any
 
+from cns_bridge.bus.fs.set_aside import NUMBER, check_rows, require
 from cns_bridge.bus.journal import Batch, Cursor, Follower, packet_of, positions
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.contracts.schemas import NOTICE_SCHEMA
@@ -32,6 +34,22 @@ _FIRST_START_GRACE = 60.0  # what fell due longer ago than this, at the very fir
 _PRIORITY_KEY = b'"priority":"'
 
 
+def _load_mark(saved: dict[str, Any]) -> dict[str, Any]:
+    segment, offset, number, mac = saved["cursor"]
+    count, lines, ran = saved.get("notify") or (0, [], 0.0)
+    require(int, segment, offset, number, count)
+    require(NUMBER, saved.get("since", 0), ran)
+    require(list, lines)
+    return {**saved, "cursor": Cursor(segment, offset, number, bytes.fromhex(mac))}
+
+
+def _check_watched(quoted_id: str, origin: str, recipient: str, due: float, facts: str) -> None:
+    intent, priority, bumped, sent, gist = json.loads(facts)
+    require(str, quoted_id, json.loads(quoted_id), origin, recipient, intent, priority, gist)
+    require(NUMBER, due, sent)
+    Priority(bumped)
+
+
 class Watch:
     def __init__(
         self, agent: BusAgent, settings: Settings, store: Store, metrics: Metrics, now: float
@@ -40,10 +58,10 @@ class Watch:
         self._terms = {priority: unanswered.first_met(settings.escalation, priority) for priority in Priority}
         self._initials = {priority.encode()[0] for priority, terms in self._terms.items() if terms}
         self._follower = Follower(agent.home)
-        saved = store.mark("journal") or {}
+        check_rows(store.db, "watched", _check_watched)
+        saved = store.mark("journal", _load_mark) or {}
         if saved:
-            segment, offset, number, mac = saved["cursor"]
-            self._follower.cursor = Cursor(segment, offset, number, bytes.fromhex(mac))
+            self._follower.cursor = saved["cursor"]
         else:
             self._follower.seek_recent(2)
         self._since: float = saved.get("since", now - _FIRST_START_GRACE)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from cns_bridge.bus.fs.folder import write_file
+from cns_bridge.bus.fs.set_aside import UNLOADABLE, require, with_declared_types
 from cns_bridge.bus.journal import Batch, Cursor, packet_of
 from cns_bridge.context.masking import mask
 from cns_bridge.protocol.names import LOOSE_SCHEMA, RECEIPT_SCHEMA, SERVICES
@@ -61,7 +62,7 @@ class OpenRequests:
             self._load(json.loads(path.read_bytes()))
         except FileNotFoundError:
             pass
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
+        except UNLOADABLE as error:
             log.warning("%s cannot be read (%s); rebuilding it from the journal", path, error)
             self._asked, self.cursor = {}, Cursor()
 
@@ -126,9 +127,10 @@ class OpenRequests:
         if saved["version"] != 1:
             raise ValueError(f"its version is {saved['version']}")
         segment, offset, number, mac = saved["cursor"]
+        require(int, segment, offset, number)
         self._asked, self.cursor = {}, Cursor(segment, offset, number, bytes.fromhex(mac))
         for asker, packet_id, *request in saved["requests"]:
-            self._asked.setdefault(asker, {})[packet_id] = _Request(*request)
+            self._asked.setdefault(asker, {})[packet_id] = with_declared_types(_Request(*request))
 
     def _expired(self, request: _Request, now: float) -> bool:
         return now - request.time > self._lifetime

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from cns_bridge.bus.fs.database import Format, open_database, open_snapshot, reporting, synchronous
+from cns_bridge.bus.fs.set_aside import NUMBER, check_rows, require
 from cns_bridge.bus.home import Home
 from cns_bridge.context.notes import RULES, Note, identity
 from cns_bridge.protocol.ids import derived_id
@@ -43,6 +44,13 @@ def pinned_notes(home: Home, agent: str) -> list[str]:
         return [text for (text,) in db.execute(query, (agent,))]
 
 
+def _check_note(
+    _serial: int, agent: str, note_id: str, state: str, kind: str, text: str, *numbers: float
+) -> None:
+    require(str, agent, note_id, state, kind, text)
+    require(NUMBER, *numbers)
+
+
 class Store:
     """`most` bounds each agent's notes in each state."""
 
@@ -50,6 +58,7 @@ class Store:
         self._most = most
         pragmas = f"PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON; {synchronous(flush)}"
         self._db = open_database(path, _FORMAT, pragmas)
+        check_rows(self._db, "notes_v1", _check_note)
         self._db.row_factory = sqlite3.Row
         self._db.isolation_level = "DEFERRED"  # a write begins a transaction
 

@@ -9,10 +9,11 @@ from collections.abc import Callable
 from concurrent.futures import wait
 
 from cns_bridge.bus.fs.database import Format, open_database, synchronous
+from cns_bridge.bus.fs.set_aside import check_rows
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.context import turns
-from cns_bridge.context.turns import Conversations, Turn, as_asked
+from cns_bridge.context.turns import Conversations, Turn, as_asked, check_row
 from cns_bridge.contracts.schemas import QUESTION_SCHEMA
 from cns_bridge.integrations.model.answers import Completion, read_answer
 from cns_bridge.integrations.model.endpoint import Endpoint, Expired
@@ -40,6 +41,7 @@ class ModelAgent(Workers):
         pragmas = f"PRAGMA journal_mode = WAL; {synchronous(agent.home.settings.flushes)}"
         self._db, self._db_lock = open_database(path, _FORMAT, pragmas), threading.Lock()
         try:
+            check_rows(self._db, "turns", check_row)
             super().__init__(agent, settings.workers, observe)
         except BaseException:
             self._db.close()
