@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 
 from cns_bridge.bus.fs.platform import LINUX
@@ -18,7 +19,8 @@ from cns_bridge.runtime.settings import Settings, settings_of
 
 _READY_WITHIN = 120.0
 _STOPPED_WITHIN = 15.0
-_GIVE_UP_AFTER = 3.0  # of a service that keeps failing; it spans several tries
+_GIVE_UP_AFTER_ENDS = 2  # the first may be of a process that began before its fault was mended
+_GIVE_UP_AFTER_FAILING = 3.0  # seconds, which span several tries
 
 
 def prepare(home: Home, durability: Durability = "disk") -> Settings:
@@ -86,7 +88,6 @@ def start_missing(home: Home) -> None:
     ]
     if not (missing or _unfinished(home).exists()):
         raise roster.already_running(home, roster.SUPERVISOR)
-    roster.forget_failures(home, missing)
     if not _await_services(home, missing, time.monotonic() + _READY_WITHIN, lambda: is_supervised(home)):
         raise HomeError("the bus stopped before its services had started; see 'cns logs'")
     _unfinished(home).unlink(missing_ok=True)
@@ -97,9 +98,26 @@ def _unfinished(home: Home) -> Path:
     return home.run / "start.unfinished"
 
 
+class _Tries:
+    """Follows one service's tries to start, from now on."""
+
+    def __init__(self, home: Home, name: str) -> None:
+        self._home = home
+        self._earlier = {None, roster.failed_at(home, name)}
+        self._ends: set[int | None] = set()
+        self._failing_since = inf
+
+    def are_in_vain(self, service: roster.ServiceState, now: float) -> bool:
+        self._ends |= {roster.failed_at(self._home, service.name)} - self._earlier
+        if service.state == "failing":
+            self._failing_since = min(self._failing_since, now)
+            return now - self._failing_since >= _GIVE_UP_AFTER_FAILING
+        return bool(service.error) and len(self._ends) >= _GIVE_UP_AFTER_ENDS
+
+
 def _await_services(home: Home, names: list[str], deadline: float, is_alive: Callable[[], bool]) -> bool:
     """False if the supervisor ends first. Raises HomeError, once the others are ready, for those that fail."""
-    failing_since: dict[str, float] = {}
+    tries = {name: _Tries(home, name) for name in names}
     while is_alive():
         now = time.monotonic()
         states = [roster.state_of(home, name) for name in names]
@@ -107,11 +125,7 @@ def _await_services(home: Home, names: list[str], deadline: float, is_alive: Cal
         unready = [one for one in states if one.state != "running" or roster.failure_of(home, one.name)]
         if not unready:
             return True
-        failed = [
-            one
-            for one in unready
-            if one.error and now - failing_since.setdefault(one.name, now) >= _GIVE_UP_AFTER
-        ]
+        failed = [one for one in unready if tries[one.name].are_in_vain(one, now)]
         if failed == unready or now >= deadline:
             with suppress(OSError):
                 _unfinished(home).touch()

@@ -111,6 +111,13 @@ def failure_of(home: Home, name: str) -> str | None:
     return None
 
 
+def failed_at(home: Home, name: str) -> int | None:
+    """Differs for each failure that is noted."""
+    with suppress(OSError):
+        return (home.run / f"{name}.failure").stat().st_mtime_ns
+    return None
+
+
 def note_failure(home: Home, name: str, why: str) -> None:
     with suppress(OSError):  # on a full disk, the log is all that there is
         write_file(home.run / f"{name}.failure", one_line(why, 2000).encode(errors="replace"), flush=False)

@@ -44,6 +44,7 @@ class _Child:
     delay: float = 0.0
     is_wanted: bool = False
     failure: str | None = None
+    failed_at: int | None = None
 
 
 def supervise(home: Home, *, echo: bool) -> None:
@@ -124,14 +125,14 @@ def _tend(child: _Child, home: Home, settings: Settings, echo: bool) -> float:
 def _report_end(child: _Child, code: int | None, home: Home, echo: bool) -> None:
     log.warning("%s ended with code %s; restarting in %.2f s", child.name, code, child.delay)
     failure = roster.failure_of(home, child.name)
-    if failure is None and code:
+    if code and roster.failed_at(home, child.name) in (None, child.failed_at):  # it gave no reason
         roster.note_failure(home, child.name, f"it ended with code {code}")
     elif failure and failure != child.failure:  # once, since a detached supervisor's output is not rotated
         log.error("%s cannot run: %s", child.name, failure)
         if not echo:
             with suppress(OSError):
                 print(f"{child.name} cannot run: {failure}", file=sys.stderr, flush=True)
-    child.failure = failure
+    child.failure, child.failed_at = failure, roster.failed_at(home, child.name)
 
 
 def _stop(processes: list[BaseProcess]) -> None:
