@@ -19,6 +19,7 @@ from cns_bridge.client.verbs.topics import TopicVerbs
 from cns_bridge.errors import AskTimeout, BounceError, CnsError
 from cns_bridge.protocol.context import ProtocolContext
 from cns_bridge.protocol.enums import Intent, Priority
+from cns_bridge.protocol.envelope import seconds_until_due
 from cns_bridge.protocol.names import EVERYONE, SERVICES
 from cns_bridge.protocol.packet import Packet
 
@@ -68,8 +69,13 @@ class Agent(Sender, ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicV
         query = self.compose(message=message, destination_id=destination_id, **keywords)
         with self.reader.expect(query.id, resent=bool(keywords.get("packet_id"))) as replies:
             self._put(query)
-            claim = replies.claim(lambda reply: self.answers(reply, destination_id), timeout, for_good=True)
+            wait = self.wait_for(query, timeout)
+            claim = replies.claim(lambda reply: self.answers(reply, destination_id), wait, for_good=True)
         return self.conclude(claim, destination_id, timeout)
+
+    def wait_for(self, query: Packet, timeout: float | None) -> float | None:
+        """How long from now to wait for a reply: a delayed query's `timeout` starts when it is due."""
+        return None if timeout is None else timeout + seconds_until_due(query.body.data, time.time())
 
     def conclude(self, claim: "Claim | None", asked: str, timeout: float | None) -> Packet:
         """The end of an `ask`: the claimed reply, or the error that it stands for."""
@@ -93,6 +99,7 @@ class Agent(Sender, ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicV
         It returns sooner once `expect` agents have answered, which on the bus defaults to all of them.
         """
         call = self.compose(message=message, destination_id=EVERYONE, **keywords)
+        timeout = self.wait_for(call, timeout)
         expect = self.audience() if expect is None else expect
         deadline = inf if timeout is None else time.monotonic() + timeout
         gathered: list[Claim] = []

@@ -152,6 +152,14 @@ def check_time_to_come(at: str, now: float) -> None:
         raise PacketError(f"the time {at} is {'in the past' if ahead < 0 else 'more than ten years away'}")
 
 
+def seconds_until_due(data: dict[str, Any], now: float) -> float:
+    """For data that `admit` has passed. It is 0 unless the packet is delayed."""
+    asked = of(data)
+    if "at" in asked:
+        return max(0.0, datetime.fromisoformat(asked["at"]).timestamp() - now)
+    return float(asked.get("delay", 0))
+
+
 def _is_name(value: object) -> bool:
     return isinstance(value, str) and 0 < len(value) <= MAX_NAME
 

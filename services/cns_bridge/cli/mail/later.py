@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from datetime import datetime
 from typing import Any
 
 import click
@@ -44,12 +43,6 @@ def delay_options(function: Callable[..., None]) -> Callable[..., None]:
         "--at", metavar="TIME", callback=_checked, help="Deliver it then, such as 2030-01-31T06:00+01:00."
     )
     return delay(at(function))
-
-
-def seconds_until_due(fields: dict[str, Any]) -> float:
-    if fields["at"]:
-        return max(0.0, datetime.fromisoformat(fields["at"]).timestamp() - time.time())
-    return float(fields["delay"] or 0)
 
 
 @click.group(params=shared_options())

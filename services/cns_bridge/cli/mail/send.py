@@ -16,7 +16,7 @@ from cns_bridge.cli.mail.attachments import (
     save_option,
     thread_option,
 )
-from cns_bridge.cli.mail.later import delay_options, seconds_until_due, ttl_option
+from cns_bridge.cli.mail.later import delay_options, ttl_option
 from cns_bridge.cli.session import SECONDS, Session, agent_names, command
 from cns_bridge.errors import BounceError, CnsError, PacketError
 from cns_bridge.protocol.enums import Intent, Priority
@@ -135,7 +135,6 @@ def ask(
       cns ask upper hello
     """
     check_recipient(session, to, min(timeout, _NEW_AGENT_GRACE))
-    timeout += seconds_until_due(fields)
     fields["intent"] = fields["intent"] or Intent.QUERY
     read_attachments(session, fields)
     message = session.text(text)

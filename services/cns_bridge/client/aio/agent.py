@@ -128,7 +128,8 @@ class AsyncAgent:
         query = agent.compose(message=message, destination_id=destination_id, **keywords)
         with agent.reader.expect(query.header.packet_id, resent=bool(keywords.get("packet_id"))) as replies:
             await self._sender.send([query])
-            claim = await self._reply(replies, lambda reply: agent.answers(reply, destination_id), timeout)
+            wait = agent.wait_for(query, timeout)
+            claim = await self._reply(replies, lambda reply: agent.answers(reply, destination_id), wait)
         return agent.conclude(claim, destination_id, timeout)
 
     async def broadcast(
@@ -142,6 +143,7 @@ class AsyncAgent:
         """If this is cancelled, the replies gathered so far go back to the inbox."""
         agent = self.agent
         call = agent.compose(message=message, destination_id=EVERYONE, **keywords)
+        timeout = agent.wait_for(call, timeout)
         expect = agent.audience() if expect is None else expect
         deadline = inf if timeout is None else time.monotonic() + timeout
         claims: list[Claim] = []
