@@ -63,6 +63,8 @@ class Confirmations:
 
     def resume(self, order: Order) -> str:
         """As `ask`, for an order that is saved."""
+        if not (order.action and order.asked):
+            return "the saved request names no action, or nobody to confirm it"
         request = _describe(order, order.expires or 0.0)
         try:
             self._agent.send_many([_query(order, request), _word(order, request)])

@@ -176,9 +176,7 @@ def _load_order(command: str) -> Order:
 
 
 def _load_held(_key: str, command: str) -> Order:
-    order = _load_order(command)
-    require(str, order.action, order.asked)
-    return order
+    return _load_order(command)
 
 
 def _load_open(_key: str, command: str, reply: str) -> tuple[Order, Letter | None]:
