@@ -3,6 +3,7 @@
 import pytest
 
 from cns_bridge.bus.mailbox import unread
+from tests.console.client import Console, words
 from tests.later.passing import let_pass
 from tests.topics.files import request, subscribe
 
@@ -101,3 +102,15 @@ def test_a_log_that_cannot_be_written_stops_no_mail_and_proves_nothing(history):
     missed, _ = publish(history), publish(history)
     log.rmdir()
     assert (len(history.mail("bob")), states(history, missed)) == (1, ["unknown"])
+
+
+def test_the_console_says_the_same(history):
+    pytest.importorskip("sse_starlette")
+    unheard = publish(history)
+    subscribe(history, "bob", "depth", latest=True)
+    missed, _ = publish(history), publish(history)
+    assert states(history, unheard, missed) == ["not delivered", "replaced"]
+    console = Console(history.bus)
+    assert "<dt>Now<dd>not delivered" in console.get("/packet", id=unheard)
+    assert "bob: replaced" in words(console.get("/packet", id=missed))
+    console.stop()
