@@ -16,7 +16,7 @@ EXTRAS = {
     "reflex": ("onnxruntime", "tokenizers"),
     "model": ("openai",),
     "mcp": ("mcp",),
-    "mqtt": ("aiomqtt",),
+    "mqtt": ("paho",),
     "web": ("starlette", "uvicorn", "jinja2", "sse_starlette"),
     "link": ("nats", "nkeys"),
 }

@@ -1,66 +1,15 @@
 """The bridge, against Mosquitto and its own clients."""
 
 import json
-import socket
-import subprocess
-from contextlib import suppress
 
 from cns_bridge.integrations.mqtt import state
 from cns_bridge.runtime import control
-from tests.link.fleet import free_port, self_signed
-from tests.support import CNS, PATIENCE, need, until
-
-
-class Mosquitto:
-    """With TLS and a password."""
-
-    def __init__(self, bus):
-        need("mosquitto"), need("mosquitto_pub")
-        self.bus, self.port, folder = bus, free_port(), bus.path.parent
-        self.cert, key = self_signed(folder)
-        subprocess.run(["mosquitto_passwd", "-b", "-c", folder / "users", "fleet", "hunter2"], check=True)
-        self.config = folder / "mosquitto.conf"
-        self.config.write_text(
-            f"user root\nlistener {self.port} 127.0.0.1\npassword_file {folder / 'users'}\n"
-            f"certfile {self.cert}\nkeyfile {key}\nlog_dest none\n"
-        )
-        self.login = (
-            "-h",
-            "127.0.0.1",
-            "-p",
-            self.port,
-            "--cafile",
-            self.cert,
-            "-u",
-            "fleet",
-            "-P",
-            "hunter2",
-            "-q",
-            1,
-        )
-        self.start()
-
-    def start(self):
-        def listens():
-            with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
-                return True
-
-        self.process = self.bus.spawn("mosquitto", "-c", self.config)
-        until(listens)
-
-    def run(self, program, *arguments, input=None):
-        command = list(map(str, [program, *self.login, *arguments]))
-        return subprocess.run(command, input=input, capture_output=True, check=True, timeout=PATIENCE).stdout
-
-    def publish(self, name, payload, *flags):
-        self.run("mosquitto_pub", "-t", name, "-s", *flags, input=payload)
-
-    def retained(self, name):
-        return self.run("mosquitto_sub", "-t", name, "-C", 1, "-N")
+from tests.mqtt.mosquitto import Mosquitto
+from tests.support import CNS, PATIENCE, until
 
 
 def test_both_directions_through_replays_outages_and_a_wrong_password(bus):
-    broker = Mosquitto(bus)
+    broker = Mosquitto(bus, secure=True)
     bus.configure(f"""
         [mqtt]
         url = "mqtts://127.0.0.1:{broker.port}"
@@ -120,8 +69,9 @@ def test_both_directions_through_replays_outages_and_a_wrong_password(bus):
     bus.stop("mqtt")
     broker.publish("bilge", b'{"cm": 1}')
     start()
-    assert [heard().data["cm"], heard().data["cm"]] == [1, 21]
-    until(lambda: (readings("stale"), readings("retained"), readings("used")) == (1, 2, 1))
+    assert [heard().data["cm"], heard().data["cm"]] == [1, 21]  # and no replay of the bridge's own value
+    until(lambda: (readings("retained"), readings("used")) == (2, 2))
+    assert watch.ask("pincher", schema="cns/state/v1", timeout=PATIENCE).data["triggers"] == {"wet": "armed"}
 
     broker.process.kill()
     until(lambda: state.trouble(bus.home))

@@ -9,6 +9,8 @@ from cns_bridge.protocol.limits import DEFAULT_LIMITS
 from cns_bridge.runtime import control
 from cns_bridge.runtime.settings.mqtt import MqttSettings
 
+BINARY = b"\xff\xd8", b"a\0b", b"\x01\0", b"\0\0"
+
 
 @pytest.mark.parametrize(
     ("name", "topic"),
@@ -24,13 +26,28 @@ def test_any_name_becomes_a_legal_topic(name, topic):
 
 
 @pytest.mark.parametrize(
-    "payload", [b"21.5", b"ON", b"[1]", b'{"cut', b'{"a": NaN}', b'{"a": 1}', b"\xff\xd8", b"a\0", b""]
+    "payload", [b"21.5", b"ON", b"[1]", b'{"cut', b'{"a": nano}', b'{"a": 1}', b"", *BINARY]
 )
 def test_a_payload_leaves_as_it_came(payload):
     message, data = content_of(payload, DEFAULT_LIMITS)
     packet = Packet(Header("mqtt"), Body(data, message))
     assert payload_of(packet) == payload
-    assert bool(packet.attachments) == (payload in (b"\xff\xd8", b"a\0"))
+    assert bool(packet.attachments) == (payload in BINARY)
+
+
+@pytest.mark.parametrize(
+    ("payload", "content"),
+    [
+        (b"35.5\0", ("35.5", {})),
+        (b"ON\r\n\0\0\0", ("ON\r\n", {})),
+        (b'{"a": 1}\0', ("", {"a": 1})),
+        (b'{"battery": 5, "humidity": nan}', ("", {"battery": 5, "humidity": None})),
+        (b'{"a":[NaN,-Infinity,inf,-nan,ovf,1e999,-1.5E3]}', ("", {"a": [None] * 6 + [-1500.0]})),
+        (b'{"info \\" nan": "inf", "t": NAN}', ("", {'info " nan': "inf", "t": None})),
+    ],
+)
+def test_what_firmware_really_sends_is_understood(payload, content):
+    assert content_of(payload, DEFAULT_LIMITS) == content
 
 
 def test_a_payload_cannot_write_the_envelope():

@@ -17,6 +17,7 @@ SUBSCRIBE_SCHEMA = "cns/subscribe/v1"
 UNSUBSCRIBE_SCHEMA = "cns/unsubscribe/v1"
 LAST_SCHEMA = "cns/last/v1"
 TOPICS_SCHEMA = "cns/topics/v1"
+CATCH_UP_SCHEMA = "cns/catch-up/v1"
 
 # Reflexes
 REFLEX_SCHEMA = "cns/reflex/v1"
@@ -37,6 +38,7 @@ CONFIRM_SCHEMA = "cns/confirm/v1"
 CONFIRMATIONS_SCHEMA = "cns/confirmations/v1"
 WAITING_SCHEMA = "cns/waiting/v1"
 CROSSING_SCHEMA = "cns/crossing/v1"
+DEAF_SCHEMA = "cns/deaf-trigger/v1"
 
 # Questions
 QUESTION_SCHEMA = "cns/question/v1"

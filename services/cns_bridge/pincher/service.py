@@ -65,7 +65,9 @@ class Pincher(MailService):
         if packet.topic:
             self.tick_within(self._triggers.read(claim))
         elif packet.is_notice or intent == Intent.RESPONSE:
-            if not self._triggers.takes_bounce(packet):
+            if self._triggers.takes(packet):
+                self.tick_within(0)
+            else:
                 self._stimuli.pass_on(packet)
         elif intent == Intent.ESCALATION or packet.header in self._handled:
             return
@@ -157,6 +159,6 @@ class Pincher(MailService):
             "reflexes": len(self._reflexes),
             "examples": self._examples(),
             "reviews": self._reflexes.store.count_reviews(),
-            "triggers": self._triggers.state(),
+            **self._triggers.state(),
             **self._stimuli.state(),
         }

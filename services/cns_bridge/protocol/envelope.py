@@ -18,7 +18,9 @@ from cns_bridge.protocol.limits import CEILINGS, Limits
 from cns_bridge.protocol.topics import check_topic
 
 KEY = "cns/v1"
-SAID_BY_THE_BUS = frozenset(("topic", "retained", "age", "untimed", "author", "published", "retaining"))
+SAID_BY_THE_BUS = frozenset(
+    ("topic", "retained", "age", "untimed", "unassured", "author", "published", "retaining")
+)
 LONGEST_SPAN = 10 * 366 * 86400
 MAX_NAME = 255
 MAX_ATTACHMENTS = 100
@@ -192,6 +194,7 @@ _ASKED: dict[str, tuple[Callable[[Any], bool], str]] = {
 _RELAYED: dict[str, Callable[[Any], bool]] = {
     "age": _is_span,
     "untimed": lambda value: value is True,
+    "unassured": lambda value: value is True,
     "retained": lambda value: value is True,
     "author": _is_name,
 }

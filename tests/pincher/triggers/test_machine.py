@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from math import inf
 
 import pytest
 from hypothesis import given
@@ -10,32 +11,47 @@ from hypothesis import strategies as st
 
 from cns_bridge.bus.home.tables import load_table
 from cns_bridge.errors import SettingsError
-from cns_bridge.pincher.triggers.machine import Reading, Trigger
+from cns_bridge.pincher.triggers.hearing import Hearing
+from cns_bridge.pincher.triggers.machine import Now, Trigger, Verdict
+from cns_bridge.pincher.triggers.readings import Reading
 from cns_bridge.runtime.settings import Settings
 from cns_bridge.runtime.settings.actions import ActionSettings
 from cns_bridge.runtime.settings.triggers import TriggerSettings
 
-HORN = ActionSettings(run=["true"], allow=["sounder"])
+HORN = ActionSettings(run=["true"], allow=["sounder", "spare"])
 
 
 def trigger(field="m", **settings):
-    return Trigger("t", TriggerSettings("boat.depth", "horn", field, **settings), HORN, 10, 0.0)
+    return Trigger("t", TriggerSettings("boat.depth", "horn", field, **settings), HORN, 10)
 
 
-def reading(value=None, **fields):
-    usual = {"id": "r", "sender": "sounder", "priority": "normal", "text": "", "data": {"m": value}, "age": 0}
-    return Reading(**usual | fields)
+def read(one, value=None, at=0, now=None, **fields):
+    """A reading that arrived at `at`, read then or at `now`."""
+    now = at if now is None else now
+    usual = {"id": f"r{at}", "sender": "sounder", "priority": "normal", "text": "", "data": {"m": value}}
+    times = {"age": now - at, "arrived": at, "written": at}
+    return one.read(Reading(**usual | times | fields), Now(now, now))
+
+
+def outcome(crossing):
+    return crossing and ("reported" if crossing.doubt else "acts")
+
+
+def ends(one, now):
+    """What becomes of a hold or a silence at that time."""
+    return outcome(one.complete()) if one.seconds_left(Now(now, now)) <= 0 else None
 
 
 def restarted(old, now, new=None):
-    new = new or Trigger("t", old.settings, HORN, 10, 0.0)
-    new.restore(json.loads(json.dumps(old.save(now))), 0.0)
+    new = new or Trigger("t", old.settings, HORN, 10)
+    new.restore(json.loads(json.dumps(old.save(Now(now, now)))))
     return new
 
 
 def firings(one, values):
     """A reading each second."""
-    return [now for now, value in enumerate(values) if one.read(reading(value), now) and one.fires(now)]
+    outcomes = (outcome(read(one, value, now).crossing) or ends(one, now) for now, value in enumerate(values))
+    return [now for now, found in enumerate(outcomes) if found == "acts"]
 
 
 @pytest.mark.parametrize(
@@ -67,26 +83,66 @@ def test_restarts_change_nothing(steps):
 
 @pytest.mark.parametrize(
     ("fields", "use"),
-    [
-        ({"retained": True}, "retained"),
-        ({"sender": "guest"}, "not_allowed"),
-        ({"age": 10.1}, "stale"),
-        ({"age": None}, "stale"),
-        ({"data": {}}, "unusable"),
-        ({"data": {"m": None}}, "unusable"),
-    ],
+    [({"sender": "guest"}, "not_allowed"), ({"data": {}}, "unusable"), ({"data": {"m": None}}, "unusable")],
 )
 def test_what_is_ignored_neither_fires_nor_arms_nor_breaks_a_silence(fields, use):
     armed, fired, silent = trigger(below=2), trigger(below=2), trigger(silent=5)
     firings(fired, [1])
     for one, value in ((armed, 1), (fired, 9), (silent, 9)):
-        before = one.save(4)
-        assert (one.read(reading(value, **fields), 4), one.save(4)) == (use, before)
+        before = one.save(Now(4, 4))
+        assert (read(one, value, 4, **fields)[:2], one.save(Now(4, 4))) == ((use, None), before)
 
 
-@pytest.mark.parametrize("value", ["1", True, [1], {"m": 1}])
+@pytest.mark.parametrize("doubtful", [{"retained": True}, {"age": 10.1}, {"age": None}])
+def test_a_reading_that_may_not_act_still_arms_and_its_crossing_is_reported_once(doubtful):
+    one = trigger(below=2)
+    steps = [(1, {}), (9, doubtful), (1, doubtful), (0, doubtful), (1, {}), (0, doubtful)]
+    found = [outcome(read(one, value, at, **fields).crossing) for at, (value, fields) in enumerate(steps)]
+    assert found == ["acts", None, "reported", None, "acts", None]
+
+
+@given(st.lists(st.tuples(st.booleans(), st.sampled_from([0, 11, None]), st.booleans())))
+def test_every_crossing_acts_once_or_is_reported_and_only_a_fresh_reading_acts(steps):
+    one, outcomes = trigger(equals=True), None
+    for at, (is_wet, age, restart) in enumerate(steps):
+        one = restarted(one, at) if restart else one
+        found = outcome(read(one, is_wet, at, age=age).crossing)
+        outcomes = [*(outcomes or []), *filter(None, [found])] if is_wet else None
+        assert outcomes in (None, ["acts"], ["reported"], ["reported", "acts"])
+        assert (found == "acts") <= (is_wet and age == 0) and bool(found) <= is_wet
+        assert not (is_wet and age == 0) or "acts" in outcomes
+
+
+@pytest.mark.parametrize(
+    "late",
+    [{"priority": "low"}, {"sender": "spare"}, {"age": None}, {"priority": "low", "arrived": 5.01}],
+)
+def test_an_older_reading_never_overwrites_a_newer_one(late):
+    fired, armed = trigger(below=2), trigger(below=2)
+    read(fired, 1, 5)
+    read(armed, 9, 5)
+    assert (read(fired, 9, 4, now=6, **late), fired.phase) == (Verdict("older"), "fired")
+    assert (outcome(read(armed, 1, 4, now=6, **late).crossing), armed.phase) == ("reported", "armed")
+
+
+@pytest.mark.parametrize("fields", [{}, {"priority": "high"}, {"sender": "spare"}])
+def test_a_senders_clock_that_is_behind_hides_no_reading(fields):
+    one = trigger(below=2)
+    read(one, 9, 5)
+    assert outcome(read(one, 1, 6, written=-3600, **fields).crossing) == "acts"
+
+
+def test_a_retained_value_is_news_only_when_it_has_changed():
+    one = trigger(below=2)
+    read(one, 9, 0, retaining=True)
+    read(one, 1, 1)
+    one = restarted(one, 2)
+    assert (read(one, 9, 3, retained=True, age=None).crossing, one.phase) == (None, "fired")
+
+
+@pytest.mark.parametrize("value", ["deep", "nan", True, [1], {"m": 1}])
 def test_only_a_number_is_compared_with_a_bound(value):
-    assert trigger(below=2).read(reading(value), 0) == "unusable"
+    assert read(trigger(below=2), value).use == "unusable"
 
 
 @pytest.mark.parametrize(
@@ -95,35 +151,84 @@ def test_only_a_number_is_compared_with_a_bound(value):
         ({"field": "hull.cells.1", "below": 2}, {"data": {"hull": {"cells": [9, 1]}}}, True),
         ({"field": "hull.cells.2", "below": 2}, {"data": {"hull": {"cells": [1, 1]}}}, False),
         ({"field": "hull.m", "below": 2}, {"data": {"hull": 1}}, False),
+        ({"field": "bar", "below": 2}, {"data": {"bar": "0.4"}}, True),
+        ({"field": "wet", "equals": True}, {"data": {"wet": "True"}}, True),
+        ({"field": "air.PM2.5", "above": 50}, {"data": {"air": {"PM2.5": 80, "PM2": 1}}}, True),
+        ({"field": "a.b.c", "above": 50}, {"data": {"a.b": {"c": 80}}}, True),
+        ({"field": ["a.b", 0], "above": 50}, {"data": {"a.b": [80], "a": {"b": [1]}}}, True),
         ({"field": None, "below": 2}, {"text": " 1.5\r\n"}, True),
+        ({"field": None, "below": 2}, {"text": '"1.5"\0'}, True),
         ({"field": None, "below": 2}, {"text": "-inf"}, False),
         ({"field": None, "equals": "ON"}, {"text": "ON\n"}, True),
+        ({"field": None, "equals": "OFF"}, {"text": '"OFF"'}, True),
+        ({"field": None, "equals": '"OFF"'}, {"text": '"OFF"\n'}, True),
+        ({"field": None, "equals": "OFF"}, {"text": '"OFF" or not'}, False),
         ({"field": None, "equals": True}, {"text": "true"}, True),
     ],
 )
 def test_the_value_is_a_path_in_the_data_or_else_the_message(settings, fields, fires):
-    one = trigger(**settings)
-    one.read(reading(**fields), 0)
-    assert one.fires(0) == fires
+    assert bool(read(trigger(**settings), **fields).crossing) == fires
 
 
-def test_a_hold_ends_with_no_further_reading_unless_readings_were_lost():
-    one = trigger(below=2, hold=5)
-    one.read(reading(1), 0)
-    one, cut = restarted(one, 3), restarted(one, 3)
-    assert [one.fires(now) for now in (1.9, 2, 9)] == [False, True, False]
-    assert (cut.interrupt(), cut.fires(9), one.interrupt()) == (True, False, False)
+def test_a_field_that_could_mean_two_keys_is_no_value():
+    verdict = read(trigger("air.PM2.5", above=50), data={"air": {"PM2.5": 80, "PM2": {"5": 80}}})
+    assert verdict.use == "unusable" and '["air", "PM2", "5"] or ["air", "PM2.5"]' in verdict.problem
+
+
+def test_a_hold_runs_from_its_reading_and_through_restarts():
+    one = trigger(below=2, hold=60)
+    read(one, 1, 0, now=30)
+    one = restarted(one, 40)
+    assert [ends(one, now) for now in (59, 60, 99)] == [None, "acts", None]
+
+
+@pytest.mark.parametrize(
+    ("start", "ended_at", "expected"),
+    [({}, 7, None), ({}, 9, "reported"), ({"travelled": 1}, 7.5, None), ({"travelled": 30}, 1, "reported")],
+)
+def test_a_hold_that_has_ended_never_acts(start, ended_at, expected):
+    one = trigger(below=2, hold=8)
+    read(one, 1, 0, **start)
+    assert (outcome(read(one, 9, ended_at, now=20).crossing), ends(one, 20)) == (expected, None)
+
+
+@pytest.mark.parametrize("start", [{"retained": True}, {"age": None}, {"age": 301}, None])
+def test_a_hold_in_doubt_acts_only_if_a_reading_confirms_it(start):
+    doubted = trigger(below=2, hold=8)
+    read(doubted, 1, 0, **start or {})
+    if start is None:
+        doubted.lose_track("the bus was down")
+    confirmed = restarted(doubted, 1)
+    read(confirmed, 1, 5)
+    assert [ends(one, 8) for one in (restarted(doubted, 1), confirmed)] == ["reported", "acts"]
 
 
 def test_a_silence_adds_up_over_restarts_and_a_reading_arms_it_again():
     one = trigger(field=None, silent=30)
-    one.read(reading(), 10)
+    read(one, at=10)
     one = restarted(one, 30)
-    assert [one.fires(now) for now in (9, 10, 99)] == [False, True, False]
+    read(one, at=5, retained=True, written=99)
+    assert [ends(one, now) for now in (9, 10, 99)] == [None, "acts", None]
     one = restarted(one, 99)
-    assert not one.fires(99)
-    one.read(reading(), 100)
-    assert [one.fires(now) for now in (129, 130)] == [False, True]
+    assert not ends(one, 99)
+    read(one, at=80, now=100)
+    assert [ends(one, now) for now in (129, 130)] == [None, "acts"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "values", "seconds_left"),
+    [
+        ({"below": 2}, [None], 3),
+        ({"below": 2}, [None, 5, *[None] * 9], inf),
+        ({"below": 2}, [5, *[None] * 10], 30),
+        ({"equals": "single"}, ["double", *[None] * 99], inf),
+    ],
+)
+def test_a_trigger_is_deaf_if_it_never_worked_or_has_long_stopped(settings, values, seconds_left):
+    hearing = Hearing(one := trigger(**settings))
+    for value in values:
+        hearing.note(read(one, value), "r", 0)
+    assert hearing.seconds_left(0) == seconds_left
 
 
 def test_a_changed_bound_makes_a_new_trigger():
@@ -148,6 +253,8 @@ def test_a_changed_bound_makes_a_new_trigger():
         ({"below": None, "silent": '"5m"', "hold": 1}, "hold does not go with silent"),
         ({"hold": -1}, "hold must be at least 0"),
         ({"field": '"a..b"'}, "field must be"),
+        ({"field": "[]"}, "field must be"),
+        ({"field": 5}, "field must be"),
         ({"topic": '"boat.*"'}, "name one topic"),
         ({"topic": '"Boat Depth"'}, "not a legal topic"),
         ({"action": '"hron"'}, "triggers.t.action: there is no [actions.hron] (did you mean 'horn'?)"),

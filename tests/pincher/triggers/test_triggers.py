@@ -4,19 +4,10 @@ import json
 import time
 
 from tests.nmi.rig import action, heard, starts
+from tests.pincher.triggers.rig import phases, trigger
 from tests.support import PATIENCE, until
 
 HORN = action("horn", "cat >> horn", allow=["sounder"])
-
-
-def trigger(name, action="horn", **settings):
-    lines = {"topic": name, "action": action, **settings}
-    return f"[triggers.{name}]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in lines.items())
-
-
-def phases(agent):
-    """The answer comes after all that the agent has published."""
-    return agent.ask("pincher", schema="cns/state/v1", timeout=PATIENCE).data["triggers"]
 
 
 def test_one_action_for_each_crossing_across_a_kill_and_the_trace_leads_to_the_reading(routing):
@@ -102,24 +93,6 @@ def test_silence_counts_only_allowed_publishers_and_only_while_the_bus_is_up(bus
     sounder.publish("depth")
     until(lambda: starts(bus, "horn") == 2)
     assert json.loads((bus.path / "horn").read_text().splitlines()[1])["stimulus"].endswith("silent for 1s")
-
-
-def test_an_outage_makes_readings_stale_and_cuts_a_hold_short(routing):
-    bus = routing
-    bus.configure(
-        HORN + trigger("depth", below=2) + trigger("bilge", above=9, hold="1h") + "[pincher]\nmax_age = 2"
-    )
-    sounder, human = bus.connect("sounder"), bus.connect("human")
-    bus.start("pincher")
-    until(lambda: sounder.publish("bilge", "10") and phases(sounder)["bilge"] == "holding")
-    bus.kill("pincher")
-    sounder.publish("depth", "1")
-    until(lambda: list(bus.record("pincher").inbox.glob("*.uscp.json")))
-    time.sleep(2)  # max_age
-    bus.start("pincher")
-    assert "before its hold was over" in heard(human).text
-    assert phases(sounder) == {"depth": "armed", "bilge": "armed"}
-    assert bus.metric("pincher", 'cns_trigger_readings_total{outcome="stale"}') == 1
 
 
 def test_doctor_names_a_trigger_that_heeds_no_sensor(bus):

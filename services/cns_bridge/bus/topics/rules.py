@@ -67,6 +67,10 @@ class Rules:
     def may_publish(self, agent: str, topic: str) -> bool:
         return not self._why_not_publish(agent, topic)
 
+    def is_relayed(self, topic: str) -> bool:
+        """Whether it comes through a bridge or a link."""
+        return self._reserved.of_topic(topic) is not None
+
     def may_subscribe(self, agent: str, topic: str) -> bool:
         return not self._why_not(agent, "subscribers", topic)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from cns_bridge.contracts.schemas import CATCH_UP_SCHEMA
 from cns_bridge.protocol.context import EscalationRule
 from cns_bridge.protocol.enums import Intent, Priority, higher_priority
 from cns_bridge.protocol.names import EVERYONE, HUMAN, SERVICES
@@ -21,6 +22,8 @@ def is_owed_a_reply(packet: Packet) -> bool:
     header = packet.header
     origin, recipient = header.origin_id, header.destination_id
     if header.intent not in _EXPECTING or packet.is_notice or packet.is_loose:
+        return False
+    if packet.body.schema == CATCH_UP_SCHEMA:  # a trigger reports for itself if no answer comes
         return False
     # The ladder has its own deadlines, and its last tier is the inbox that a notice would go to.
     if origin == "escalator" or (recipient == "escalator" and header.intent == Intent.QUERY):

@@ -5,56 +5,61 @@ import hashlib
 import logging
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from cns_bridge import _extras
-from cns_bridge.bus.clock import steady
+from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.aio.agent import AsyncAgent
 from cns_bridge.client.connection import connect
+from cns_bridge.contracts import catch_up
+from cns_bridge.contracts.schemas import CATCH_UP_SCHEMA
 from cns_bridge.errors import BounceError, PacketError
-from cns_bridge.integrations.mqtt import state, translation
+from cns_bridge.integrations.mqtt import state
+from cns_bridge.integrations.mqtt.session import Session
 from cns_bridge.integrations.racing import race
-from cns_bridge.protocol import envelope
-from cns_bridge.protocol.enums import Intent
-from cns_bridge.protocol.names import TRANSPORT
-from cns_bridge.protocol.packet import Packet
-from cns_bridge.protocol.topics import matches
 from cns_bridge.runtime.service import Context, Service
-from cns_bridge.runtime.settings.mqtt import NAME
+from cns_bridge.runtime.settings.mqtt import NAME, MqttSettings
 
 _extras.require("mqtt", "the MQTT bridge")
 
-from aiomqtt import Client  # noqa: E402
-
-from cns_bridge.integrations.mqtt.broker import Arrival, BrokerError, connected  # noqa: E402
+from cns_bridge.integrations.mqtt.broker import Arrival, BrokerError, Connection, connected  # noqa: E402
+from cns_bridge.integrations.mqtt.incoming import Incoming  # noqa: E402
+from cns_bridge.integrations.mqtt.outgoing import Outgoing  # noqa: E402
+from cns_bridge.integrations.mqtt.probing import Probing  # noqa: E402
 
 log = logging.getLogger(__name__)
 
 _STEP = 0.25
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5.0
 _STARTS_WITHIN = 5.0
-_A_STALL = 1.0  # seconds between steps, past which what waits in the socket is not fresh
+_FASTEST_PROBES, _USUAL_PROBES, _IDLE_PROBES = 0.02, 1.0, 10.0  # seconds apart
 
 
 class Bridge(Service):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         assert self.settings.mqtt
-        self._mqtt = replace(
-            self.settings.mqtt,
-            ca_file=(file := self.settings.mqtt.ca_file) and str(self.home.path / Path(file).expanduser()),
-        )
+        self._mqtt = self.settings.mqtt
         self._agent = connect(NAME, self.home)
-        self._outcomes = self.metrics.counters(
+        # A session keeps its subscriptions, so other filters get another.
+        identity = "\0".join([self._agent.secret or "", *sorted(self._mqtt.subscribe)])
+        self._identifier = f"cns{hashlib.sha256(identity.encode()).hexdigest()[:20]}"
+        outcomes = self.metrics.counters(
             "mqtt_messages_total",
             "Messages that crossed the bridge.",
             "outcome",
-            ("received", "sent", "dropped"),
+            ("received", "sent", "dropped", "refused"),
         )
         self._up = self.metrics.gauge("mqtt_up", "1 while the bridge is connected.")
         self._trouble: str | None = "connecting"
-        self._stepped, self._stall = steady(), 0.0
+        self._is_listening = False
         state.report(self.home, self._trouble)
+        self._shut_out = self._subscribe()
+        self._session = Session(self.home.state_of(NAME) / "session", self._identifier)
+        self._mail = AsyncAgent(self._agent)
+        self._incoming = Incoming(self._agent, self._session, outcomes)
+        self._outgoing = Outgoing(self._mail, self._mqtt, outcomes)
         self._loop = asyncio.new_event_loop()
         self._task = self._loop.create_task(self._run())
         deadline = time.monotonic() + _STARTS_WITHIN
@@ -65,37 +70,86 @@ class Bridge(Service):
         self._loop.run_until_complete(asyncio.wait([self._task], timeout=_STEP))
         if self._task.done():
             self._task.result()
-        now = steady()
-        self._stepped, self._stall = now, now - self._stepped
 
     def wake(self) -> None:
         """A step is short anyway."""
 
     def reload(self, context: Context) -> bool:
-        return (context.settings.mqtt, context.settings.topics) == (self.settings.mqtt, self.settings.topics)
+        """Keeps the connection if it can, since messages at QoS 0 are lost while there is none."""
+        wanted = context.settings.mqtt
+        if not wanted or _for_connecting(wanted) != _for_connecting(self._mqtt):
+            return False
+        is_same = (wanted.publish, context.settings.topics) == (self._mqtt.publish, self.settings.topics)
+        self.context, self.settings = context, context.settings
+        self._mqtt = self._outgoing.settings = wanted
+        self._agent.take_settings()
+        if not is_same:
+            self._shut_out = self._subscribe()
+            if self._is_listening:
+                self._report(self._shut_out)
+        return True
 
     def close(self) -> None:
         self._task.cancel()
         self._loop.run_until_complete(asyncio.wait([self._task]))
         self._loop.close()
         self._agent.close()
+        self._session.close()
 
     async def _run(self) -> None:
-        # A session keeps its subscriptions, so other filters get another.
-        identity = "\0".join([self._agent.secret or "", *sorted(self._mqtt.subscribe)])
-        identifier, pause = f"cns{hashlib.sha256(identity.encode()).hexdigest()[:20]}", _FIRST_PAUSE
-        async with AsyncAgent(self._agent) as agent:
-            refusal = self._subscribe()
+        ca_file = self._mqtt.ca_file and str(self.home.path / Path(self._mqtt.ca_file).expanduser())
+        settings, pause = replace(self._mqtt, ca_file=ca_file), _FIRST_PAUSE
+        async with self._mail:
             while True:
-                began = time.monotonic()
+                began, ending = self.home.clock.now(), None
                 try:
-                    async with connected(self._mqtt, identifier, self._take) as client:
-                        self._report(refusal)
-                        await race(self._forward(agent, client), _until_cut_off(client))
+                    async with connected(settings, self._identifier) as connection:
+                        await self._serve(connection, began)
                 except BrokerError as error:
-                    self._report(str(error))
-                pause = _FIRST_PAUSE if time.monotonic() - began > 10 else min(2 * pause, _LONGEST_PAUSE)
+                    ending = error
+                    self._report(f"{settings.url}: {error}")
+                finally:
+                    self._is_listening = False
+                    self._outgoing.cut_off(ending)
+                self._incoming.write()  # what came just before the end, while its age is still true
+                lasted = self.home.clock.now() - began
+                pause = _FIRST_PAUSE if lasted > 10 else min(2 * pause, _LONGEST_PAUSE)
                 await asyncio.sleep(pause)
+
+    async def _serve(self, connection: Connection, began: float) -> None:
+        self._session.resume(began, was_kept=connection.terms.has_session)
+        probing = Probing(connection, self.home.clock, self._incoming.clear_until)
+
+        def take(arrival: Arrival) -> None:
+            probing.messages += bool(arrival.number) and not arrival.is_replay
+            if arrival.is_replay:  # the answer to the subscription may be far behind
+                self._note_listening()
+            self._incoming.take(arrival)
+
+        def on_catch_up(claim: Claim) -> None:
+            probing.probe(partial(self._answer_catch_up, claim, began))
+
+        connection.take, connection.keep = take, self._incoming.write
+        probing.probe()  # behind what the broker held, and ahead of what it replays
+        if self._mqtt.subscribe:
+            connection.subscribe()
+        probing.probe(self._note_listening)
+        await race(
+            connection.listen(),
+            probing.keep_on(self._seconds_between_probes),
+            self._outgoing.forward(connection, on_catch_up),
+        )
+
+    def _answer_catch_up(self, claim: Claim, listening_since: float) -> None:
+        answer = catch_up.Answer(listening_since, self._session.kept_since or listening_since)
+        self._agent.reply(claim.packet, data=answer._asdict(), schema=CATCH_UP_SCHEMA)
+        self._outgoing.finish(claim)
+
+    def _seconds_between_probes(self) -> float:
+        """A reading counts as being as old as the last probe, which must leave it most of `max_age`."""
+        if not self._mqtt.subscribe:
+            return _IDLE_PROBES
+        return min(max(self.settings.pincher.max_age / 5, _FASTEST_PROBES), _USUAL_PROBES)
 
     def _subscribe(self) -> str | None:
         """Says why, if [topics] shuts the bridge out of a pattern."""
@@ -109,6 +163,11 @@ class Bridge(Service):
                 refusal = str(error)
         return refusal
 
+    def _note_listening(self) -> None:
+        if not self._is_listening:
+            self._is_listening = True
+            self._report(self._shut_out)
+
     def _report(self, trouble: str | None) -> None:
         if trouble != self._trouble:
             log.log(
@@ -120,49 +179,6 @@ class Bridge(Service):
         self._trouble = trouble
         self._up.set(not trouble)
 
-    def _take(self, arrival: Arrival) -> None:
-        age = max(steady() - self._stepped, self._stall)
-        try:
-            message, data = translation.content_of(arrival.payload, self.settings.limits)
-            data = envelope.wrap(
-                data,
-                publish=translation.topic_of(arrival.name),
-                retain=arrival.retain or None,
-                retained=arrival.is_replay or None,
-                untimed=arrival.waited or None,
-                age=round(age, 3) if age > _A_STALL else None,
-            )
-            self._agent.send(Intent.SENSE, data, message, destination_id=TRANSPORT)
-            self._outcomes["received"].inc()
-        except PacketError as error:
-            log.warning("dropped a message on %.200r: %s", arrival.name, error)
-            self._outcomes["dropped"].inc()
 
-    async def _forward(self, agent: AsyncAgent, client: Client) -> None:
-        """A packet is removed only once the broker has acknowledged it."""
-        while claim := await agent.take(None):
-            packet = claim.packet
-            try:
-                if packet.topic:
-                    await self._send(client, packet, packet.topic)
-                elif packet.is_bounce:
-                    log.warning("%s", packet.text)
-                    self._outcomes["dropped"].inc()
-                elif packet.header.intent in (Intent.QUERY, Intent.COMMAND):
-                    claim.fail("it takes no mail; publish on a topic that `publish` under [mqtt] names")
-                claim.finish()
-            finally:
-                claim.release()
-            await asyncio.sleep(0)
-
-    async def _send(self, client: Client, packet: Packet, topic: str) -> None:
-        if packet.sender != NAME and any(matches(pattern, topic) for pattern in self._mqtt.publish):
-            retain = bool(envelope.of(packet.body.data).get("retaining"))
-            name = self._mqtt.names.get(topic) or topic.replace(".", "/")
-            await client.publish(name, translation.payload_of(packet), qos=1, retain=retain)
-            self._outcomes["sent"].inc()
-
-
-async def _until_cut_off(client: Client) -> None:
-    """No message is ever queued, so this only raises."""
-    await anext(client.messages)
+def _for_connecting(settings: MqttSettings) -> MqttSettings:
+    return replace(settings, publish=[], names={})

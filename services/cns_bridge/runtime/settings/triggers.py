@@ -11,6 +11,7 @@ from cns_bridge.protocol.topics import check_topic
 from cns_bridge.runtime.settings.actions import ActionSettings
 
 CONDITIONS = ("below", "above", "equals", "silent")
+_MOST_KEYS = 16
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class TriggerSettings:
 
     topic: str
     action: str
-    field: str | None = None
+    field: Any = None
     below: float | None = None
     above: float | None = None
     equals: Any = None
@@ -34,9 +35,10 @@ class TriggerSettings:
             raise ValueError(
                 f"give one of below, above, equals and silent, not {' and '.join(given) or 'none'}"
             )
-        if self.field is not None and not all(self.field.split(".")):
+        if self.field is not None and not _is_field(self.field):
             raise ValueError(
-                f"field must be a key of the data, or keys joined by dots, not {self.field!r:.80}"
+                f"field must be a key of the data, up to {_MOST_KEYS} keys joined by dots, or a list of them, "
+                f"not {self.field!r:.80}"
             )
         equals = self.equals
         if not (
@@ -56,6 +58,14 @@ class TriggerSettings:
     def condition(self) -> str:
         return next(name for name in CONDITIONS if getattr(self, name) is not None)
 
+    @property
+    def bound(self) -> Any:
+        return getattr(self, self.condition)
+
+    @property
+    def field_name(self) -> str:
+        return ".".join(map(str, self.field)) if isinstance(self.field, list) else self.field or ""
+
     def check_action(self, name: str, actions: Mapping[str, ActionSettings]) -> None:
         where = f"triggers.{name}.action"
         if self.action not in actions:
@@ -74,3 +84,10 @@ class TriggerSettings:
             raise ValueError(f"clear must be at least below ({self.below:g}), not {clear:g}")
         if self.above is not None and clear > self.above:
             raise ValueError(f"clear must be at most above ({self.above:g}), not {clear:g}")
+
+
+def _is_field(field: object) -> bool:
+    keys = field.split(".") if isinstance(field, str) else field
+    if not (isinstance(keys, list) and 0 < len(keys) <= _MOST_KEYS):
+        return False
+    return all(type(key) in (str, int) and key != "" for key in keys)

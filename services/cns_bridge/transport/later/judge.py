@@ -94,6 +94,10 @@ class Later:
                 began, seen = due, True
         deadline = began + asked.get("ttl", inf) - asked.get("age", 0)
         if deadline > self._clock.now():
+            if "publish" in asked and filenames.first_seen(entry.stem) is None:  # a replayed dead letter
+                seen = False
+            elif "publish" in asked and not seen and self._clock.knows_the_outage:
+                began, seen = self._earliest(original), True
             return Timing(self._clock.stamp, began, seen, deadline)
         self._expiry.counts["publication" if "publish" in asked else "mail"].inc()
         if "publish" not in asked:
@@ -134,6 +138,15 @@ class Later:
         if original.outbox.evented and original.status:
             return self._clock.date(seen, original.status.st_ctime)
         return seen
+
+    def _earliest(self, original: Original) -> float:
+        """A bound on the age of a file that came while nobody looked, so that a trigger can judge a reading.
+
+        The time in its name counts too, since in a copy of the home every file has just been changed.
+        """
+        clock, entry = self._clock, original.entry
+        named = filenames.stamp_of(entry.stem) / 1e9 + (0.0 if entry.ours else clock.setting.ahead)
+        return min(self._written(original) - clock.set_back_by, named)
 
     def _written(self, original: Original) -> float:
         """For a file that came while nobody looked. Its age is read on the clock of its own filesystem."""

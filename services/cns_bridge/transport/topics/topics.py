@@ -41,6 +41,7 @@ class Topics:
         self._home, self._settings, self._tools = home, settings, tools
         self._figures = Figures(metrics)
         self._state: TopicState | None = None
+        self._has_warned = False
         if store.path_of(home).exists():
             try:
                 self._open()
@@ -59,8 +60,21 @@ class Topics:
             if mark:
                 state.rules.check_publish(header.origin_id, topic)
             if mark and retain and not clears(packet):
-                requests.check_room_to_retain(state.store, state.rules, topic, self._tools.clock.now())
+                retain = self._has_room_to_retain(state, header.origin_id, topic)
         return Publication(self._tools, state, copy, payload, mark, timing, retain).step
+
+    def _has_room_to_retain(self, state: TopicState, sender: str, topic: str) -> bool:
+        """Raises PacketError for a local sender. A device beyond a bridge hears no bounce, so its reading goes on."""
+        try:
+            requests.check_room_to_retain(state.store, state.rules, topic, self._tools.clock.now())
+        except PacketError as error:
+            if not state.rules.is_relayed(topic):
+                raise
+            if not self._has_warned:
+                log.warning("values from %s are delivered, but no longer retained: %s", sender, error)
+            self._has_warned = True
+            return False
+        return True
 
     def request(self, packet: Packet, payload: bytes, mark: Mark) -> Work:
         """The request is journalled, and a query answered, once all that it leads to is done."""

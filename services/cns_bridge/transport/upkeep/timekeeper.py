@@ -30,6 +30,8 @@ class Timekeeper:
         if steady() + offset < kept.reached:
             offset = kept.reached + 2 * _NOTE_EVERY - steady()  # past any stamp made since it was noted
         self.setting = Setting(steady_origin(), offset, 0.0, kept.steps)
+        # A machine with no battery in its clock can boot at the time at which it was shut down.
+        self.knows_the_outage = kept.origin in ("", steady_origin())
         self.set_back_by = 0.0  # while the transport was down
         self._stamp, self._unsaved, self._saved_at = 0, True, 0.0
         self.look()
