@@ -78,7 +78,7 @@ def test_sentences_of_the_grammars_own_words(seed):
         ("please the house", "ok, my home"),
         ("stop \u0301", "halt the \u0301 n't"),
         ("n't go", "wanted n't"),
-        ("crate to box moves dog shelf lid", "dog shelf lid moves crate to box"),
+        ("crate to box moves crate shelf lid", "crate shelf lid moves crate to box"),
     ],
 )
 @pytest.mark.parametrize("effect", [{"action": "a"}, {"reply": "so"}])
