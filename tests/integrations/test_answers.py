@@ -39,6 +39,37 @@ def test_log_probabilities_of_the_answer_alone_outrank_a_higher_stated_confidenc
     assert (read.confidence, read.confidence_from) == (0.6, "logprobs")
 
 
+@pytest.mark.parametrize("is_shown", [False, True])
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [
+        ("<think>", "</think>"),
+        ("[THINK]", "[/THINK]"),
+        ("<thought>", "</thought>"),
+        ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
+    ],
+)
+def test_thinking_is_not_scored_however_it_is_marked(opening, closing, is_shown):
+    thinking = [(opening, -5.0), ("Paris, or Lyon?\nConfidence: 0.1\n", -5.0), (closing, -5.0)]
+    text = "".join(token for token, _ in thinking) * is_shown + "Paris"
+    tokens = [*thinking, (" Par", math.log(0.9)), ("is", math.log(0.4)), ("<|return|>", -5.0)]
+    read = read_answer(Completion(text, tokens, thought=not is_shown), {})
+    assert (read.text, read.confidence) == ("Paris", 0.6)
+
+
+@pytest.mark.parametrize(
+    ("answer", "fields"),
+    [
+        (["end"], {"text": "end"}),
+        (["Troms", "\ufffd"], {"text": "Tromsø"}),
+        (["stop", '", "arguments": {}}'], {"text": "", "calls": [ToolCall("stop", "{}")]}),
+    ],
+)
+def test_thinking_with_no_mark_is_not_scored(answer, fields):
+    tokens = [("Should I stop? The end", -5.0), *((token, math.log(0.9)) for token in answer)]
+    assert read_answer(Completion(tokens=tokens, thought=True, **fields), OFFERS).confidence == 0.9
+
+
 @pytest.mark.parametrize(
     ("text", "confidence"),
     [

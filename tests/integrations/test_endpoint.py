@@ -28,6 +28,7 @@ from tests.integrations.chat_server import (
 KEY = 'sk-made/up+for"tests-0123456789'
 GOOD = completion("aye")
 PROMPT = Prompt([{"role": "system", "content": "be brief"}, {"role": "user", "content": "ready?"}])
+WITH_TOOLS = Prompt(PROMPT.messages, [{"type": "function", "function": {"name": "stop"}}])
 OPTIONAL = {"logprobs", "temperature", "tools"}
 
 
@@ -98,11 +99,56 @@ def test_an_oversized_answer_is_refused(server):
     assert "sent more than" in outcomes(server)[0]
 
 
-@pytest.mark.parametrize("no", [refusal(400, "bad field"), refusal(403, "logprobs are not allowed")])
-def test_refused_logprobs_are_dropped_and_not_asked_for_again(server, no):
+@pytest.mark.parametrize(
+    ("option", "no"),
+    [
+        ("logprobs", refusal(403, "logprobs are not allowed")),
+        ("logprobs", respond(400, [{"error": {"message": 'Unknown name "logprobs": Cannot find field.'}}])),
+        ("tools", refusal(400, "library/tiny:latest does not support tools")),
+        ("tools", refusal(500, "tools param requires --jinja flag")),
+    ],
+)
+def test_a_clearly_refused_option_is_logged_and_not_sent_again(server, caplog, option, no):
     server.script = [no, GOOD]
-    assert [one.text for one in outcomes(server, 2, retries=0)] == ["aye", "aye"]
-    assert ["logprobs" in request.body for request in server.requests] == [True, False, False]
+    assert [one.text for one in outcomes(server, 2, WITH_TOOLS, retries=0)] == ["aye", "aye"]
+    assert [OPTIONAL - request.body.keys() for request in server.requests] == [set(), {option}, {option}]
+    assert f"refuses {option}" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        refusal(500, "error parsing tool call: raw='that is not supported', err=invalid character"),
+        refusal(503, "the tool runner is restarting"),
+        refusal(400, "tool_use_failed"),
+        refusal(400, "bad request"),
+    ],
+)
+def test_a_passing_fault_switches_no_option_off(server, fault):
+    server.script = [fault, GOOD]
+    assert [one.text for one in outcomes(server, 2, WITH_TOOLS)] == ["aye", "aye"]
+    assert server.requests[-1].body.keys() >= OPTIONAL
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        {"message": "Quota exceeded.", "details": [{"@type": "google.rpc.RetryInfo", "retryDelay": "900s"}]},
+        {"message": "Quota exceeded. Please retry in 899.52s."},
+        {"message": "Quota exceeded. Please try again in 14m59.5s."},
+        {"message": "Quota exceeded. Retry after 900 seconds."},
+    ],
+)
+def test_a_wait_in_the_body_is_kept_to(server, error):
+    server.script = [respond(429, [{"error": error}]), GOOD]
+    (said,) = outcomes(server)
+    assert "asks for a wait of" in said and "429: Quota exceeded." in said and len(server.requests) == 1
+
+
+@pytest.mark.parametrize("ending", ["length", "MAX_TOKENS", "model_length"])
+def test_a_limit_by_any_name_marks_the_answer_as_cut_short(server, ending):
+    server.script = [completion("Half an", finish=ending)]
+    assert outcomes(server)[0].truncated
 
 
 @pytest.mark.parametrize("names_it", [True, False])
@@ -113,10 +159,10 @@ def test_only_what_the_server_refuses_is_dropped(server, refused, names_it):
         (refusal(400, f"{bad[0]} is not supported" if names_it else "bad request") if bad else GOOD)(handler)
 
     server.script = [judge]
-    prompt = Prompt(PROMPT.messages, [{"type": "function", "function": {"name": "stop"}}])
-    assert [one.text for one in outcomes(server, 2, prompt, retries=0)] == ["aye", "aye"]
+    assert [one.text for one in outcomes(server, 2, WITH_TOOLS, retries=0)] == ["aye", "aye"]
     assert server.requests[0].body["temperature"] == 0.2
-    assert [OPTIONAL - request.body.keys() for request in server.requests[-2:]] == [refused] * 2
+    left_out = [OPTIONAL - request.body.keys() for request in server.requests]
+    assert left_out[left_out.index(refused) + 1 :] == ([refused] if names_it else [set(), refused])
 
 
 def test_extra_fields_headers_and_query_are_sent_and_a_headers_value_is_not_repeated(server, monkeypatch):
@@ -152,6 +198,9 @@ def test_no_request_begins_once_the_question_has_expired(server):
     ("step", "fault"),
     [
         (completion("Half an", finish="content_filter"), "content filter"),
+        (completion("Half an", finish="content_filter: PROHIBITED_CONTENT"), "prohibited_content"),
+        (completion("Half an", finish="RECITATION"), "content filter"),
+        (completion("Half an", finish="MALFORMED_FUNCTION_CALL"), "with an error"),
         (completion("Half an", finish="ERROR"), "finish_reason error"),
         (respond(200, {"choices": [{"finish_reason": "content_filter"}]}), "content filter"),
         (completion(None, refusal="I cannot help"), "I cannot help"),

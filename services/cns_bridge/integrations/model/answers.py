@@ -1,7 +1,6 @@
 """How a model's answer, confidence and choice of action are read. No I/O."""
 
 import json
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 
 from cns_bridge.contracts.offers import Offer
 from cns_bridge.integrations.model.actions import confidence_key, tool_name
+from cns_bridge.integrations.model.scoring import likelihood, place_of, thought_ends
 
 _FIELD = re.compile(
     r"(?:^|(?<=[.!?] ))[ \t*_(\[-]{0,6}(confidence|action|slots)[*_ ]{0,3}[:=](.{0,4000})$", re.I | re.M
@@ -18,7 +18,6 @@ _DOUBT = re.compile(r"\bconfidence(?: level| score)?[*_\" ]{0,3}(?::|=|is\b)(?=(
 _LOW = re.compile(r"(very )?low\b|none\b|zero\b", re.I)
 _NUMBER = re.compile(r"(-?\d*[.,]?\d+)\s*(%|(?:/|out of)\s*[1-9]\d{0,3})?")
 _DECORATION = " \t\r*_`'\"()[]<>."
-_END_OF_THOUGHT = "</think>"
 _TRUNCATED_AT_MOST = 0.5
 
 
@@ -63,7 +62,7 @@ class _Unusable(ValueError):
 def read_answer(completion: Completion, offers: Mapping[str, Offer]) -> Answer:
     if completion.fault:
         return Answer(fault=completion.fault)
-    whole = completion.text[_thought_ends(completion.text) :]
+    whole = completion.text[thought_ends(completion.text) :]
     text, fields = _split(whole)
     stated = [_stated(fields.get("confidence"))]
     action, slots = None, dict[str, Any]()
@@ -79,7 +78,7 @@ def read_answer(completion: Completion, offers: Mapping[str, Offer]) -> Answer:
         return Answer(fault=str(error))
     if not (text := text or action or ""):
         return Answer(fault=_why_empty(completion))
-    found = [(_likelihood(completion.tokens), "logprobs"), *((one, "self-reported") for one in stated)]
+    found = [(_likelihood(completion, whole), "logprobs"), *((one, "self-reported") for one in stated)]
     if any(value is not None for value, _ in found):
         found += [(_stated(doubt), "self-reported") for doubt in _DOUBT.findall(whole)]
     known = [(value, source) for value, source in found if value is not None]
@@ -90,7 +89,7 @@ def read_answer(completion: Completion, offers: Mapping[str, Offer]) -> Answer:
 
 
 def _why_empty(completion: Completion) -> str:
-    thought = completion.thought or _thought_ends(completion.text)
+    thought = completion.thought or thought_ends(completion.text)
     if completion.truncated and (thought or not (completion.text.strip() or completion.calls)):
         return "it spent all its tokens on thinking; raise max_tokens, or have it think less"
     if completion.truncated:
@@ -128,13 +127,6 @@ def _slots(action: str, text: str) -> dict[str, Any]:
         raise _Unusable(f"its slots for {action} are not a JSON object: {text!r:.80}") from None
 
 
-def _thought_ends(text: str) -> int:
-    """Where the answer starts, after any reasoning that the model shows."""
-    if (end := text.find(_END_OF_THOUGHT)) >= 0:
-        return end + len(_END_OF_THOUGHT)
-    return len(text) if text.lstrip().startswith("<think>") else 0
-
-
 def _split(text: str) -> tuple[str, dict[str, Any]]:
     """The answer and its fields, from lines as asked for, or from the JSON that some models prefer."""
     try:
@@ -157,20 +149,17 @@ def _is_field(found: re.Match[str]) -> bool:
     return kind == "confidence" or len(words.strip(_DECORATION).split()) <= 1
 
 
-def _likelihood(tokens: Sequence[tuple[str, float]]) -> float | None:
-    """The geometric mean of the probabilities of the answer's own tokens."""
-    whole = "".join(text for text, _ in tokens)
-    start = _thought_ends(whole)
-    begins = len(whole) - len(whole[start:].lstrip())
-    ends = (found.start() for found in _FIELD.finditer(whole, start) if _is_field(found))
-    stop = next((end for end in ends if end > begins), len(whole))
-    own, offset = [], 0
-    for text, logprob in tokens:
-        if start <= offset < stop:
-            own.append(logprob)
-        offset += len(text)
-    own = own or [logprob for _, logprob in tokens]
-    return math.exp(min(0.0, sum(own) / len(own))) if own else None
+def _likelihood(completion: Completion, answer: str) -> float | None:
+    """Of the answer's own tokens: those of its text up to the first field after it, or else those of its call."""
+    spelt, answer = "".join(text for text, _ in completion.tokens), answer.strip()
+    if answer:
+        start = place_of(answer, spelt)
+        fields = (found.start() for found in _FIELD.finditer(answer) if _is_field(found) and found.start())
+        return likelihood(completion.tokens, start, start + next(fields, len(answer)))
+    start = spelt.rfind(completion.calls[0].name) if completion.calls else -1
+    if start < 0 and completion.thought:  # its tokens cannot be told from the thinking's
+        return None
+    return likelihood(completion.tokens, max(start, thought_ends(spelt)), len(spelt))
 
 
 def _stated(value: object) -> float | None:

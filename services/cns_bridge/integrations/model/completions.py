@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,11 +11,13 @@ from cns_bridge.protocol.text import one_line
 
 # Any other finish_reason is taken as a proper end, since servers coin their own for that.
 _SPOILT = {
-    "content_filter": "the server's content filter stopped it",
-    "error": "the server ended it with an error",
-    "abort": "the server broke it off",
-    "insufficient_system_resource": "the server broke it off",
+    "the server's content filter stopped it": re.compile(
+        "filter|safety|prohibited|blocklist|blocked|recitation|spii|sensitive|guardrail|moderation|refusal"
+    ),
+    "the server ended it with an error": re.compile("error|malformed|unexpected_tool|^other$|^language$"),
+    "the server broke it off": re.compile("abort|cancel|timeout|insufficient_system_resource"),
 }
+_CUT_SHORT = re.compile("length|max_(output_|completion_)?tokens|token_limit|context_window")
 
 
 def read_completion(body: bytes, prompt_length: int, hide: Callable[[str], str]) -> Completion:
@@ -23,15 +26,16 @@ def read_completion(body: bytes, prompt_length: int, hide: Callable[[str], str])
         value = json.loads(body)
         choice = value["choices"][0]
         ending = str(choice.get("finish_reason")).lower()
-        message = (choice.get("message") or {}) if ending in _SPOILT else choice["message"]
+        spoilt = next((why for why, words in _SPOILT.items() if words.search(ending)), "")
+        message = (choice.get("message") or {}) if spoilt else choice["message"]
         text = message.get("content") or ""
         if isinstance(text, list):
             text = "".join(part.get("text", "") for part in text)
         text = hide(text.encode(errors="replace").decode())
         calls = [_call(call["function"], hide) for call in message.get("tool_calls") or ()]
         fault = ""
-        if ending in _SPOILT:
-            fault = f"{_SPOILT[ending]} (finish_reason {ending})"
+        if spoilt:
+            fault = f"{spoilt} (finish_reason {one_line(hide(ending), 80)})"
         elif said := choice.get("error") or value.get("error") or message.get("refusal"):
             fault = f"the server said: {one_line(hide(str(said)), 200)}"
         used = _usage(value.get("usage"))
@@ -40,9 +44,8 @@ def read_completion(body: bytes, prompt_length: int, hide: Callable[[str], str])
         raise ValueError(error) from None
     length = prompt_length + len(text) + len(thought) + sum(len(call.arguments) for call in calls)
     tokens = used or math.ceil(length / 4)
-    return Completion(
-        text, _tokens(choice), tokens, not used, ending == "length", calls, bool(thought), fault
-    )
+    is_cut_short = bool(_CUT_SHORT.search(ending))
+    return Completion(text, _tokens(choice), tokens, not used, is_cut_short, calls, bool(thought), fault)
 
 
 def _call(function: dict[str, Any], hide: Callable[[str], str]) -> ToolCall:

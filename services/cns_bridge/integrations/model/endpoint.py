@@ -28,17 +28,23 @@ import openai
 
 from cns_bridge.integrations.model.answers import Completion
 from cns_bridge.integrations.model.completions import read_completion
-from cns_bridge.integrations.model.options import to_drop_next
+from cns_bridge.integrations.model.options import clearly_refused, guesses
 from cns_bridge.integrations.model.prompt import Prompt
 from cns_bridge.protocol.ids import to_datetime
+from cns_bridge.protocol.spans import parse_span
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.settings.models import ModelSettings
 from cns_bridge.runtime.workers.threads import WorkFailed
+
+log = logging.getLogger(__name__)
 
 MAX_RESPONSE_BYTES = 16 << 20
 _LONGEST_HOLD = 3600.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 8.0
 _KEY_FRAGMENT = 8
+_WAIT = re.compile(
+    r'(?:retry_?delay\\?"\s*:\s*\\?"|(?:retry|try again) (?:in|after) )((?:[\d.]+ ?(?:ms|[hms]))+)', re.I
+)
 _NEVER_BY_PROXY = ("localhost", "127.0.0.1", "::1")
 _HIDDEN = "[key]"
 _KEPT_HEADERS = frozenset(
@@ -93,7 +99,8 @@ class Endpoint:
             http_client=http,
             default_query=settings.extra_query,
         )
-        self._dropped: frozenset[str] = frozenset()
+        self._refused: set[str] = set()
+        self._good_guess: frozenset[str] = frozenset()  # what the last question had to do without
         self._limit_name = "max_tokens"
         self._held_until = 0.0
 
@@ -148,17 +155,18 @@ class Endpoint:
         await self._client.close()
 
     async def _negotiate(self, prompt: Prompt, max_tokens: int, expires: float) -> bytes:
-        """Asks again without a parameter that the server refuses, and remembers what worked."""
+        """Asks again without a parameter that the server refuses. Only a clear refusal outlasts the question."""
         settings, create = self._settings, self._client.chat.completions.with_streaming_response.create
         optional = {"logprobs": True, "temperature": settings.temperature, "tools": prompt.tools}
-        sent = [name for name in optional if name not in self._dropped and optional[name] != []]
-        dropped, limit_name = frozenset[str](), self._limit_name
-        tried = {dropped}
+        guess, limit_name = frozenset[str](), self._limit_name
+        tried = {guess}
         while True:
             if time.time() >= expires:
                 raise Expired("the question expired while it waited, so it was not sent")
+            offered = [name for name in optional if name not in self._refused and optional[name] != []]
+            sent = [name for name in offered if name not in guess]
             # As extra_body, which the client does not walk through: that costs more than the whole prompt.
-            fields = {name: optional[name] for name in sent if name not in dropped}
+            fields = {name: optional[name] for name in sent}
             fields |= {"messages": prompt.messages, limit_name: max_tokens, **settings.extra_body}
             try:
                 body = await self._fetch(create(model=settings.model, messages=[], extra_body=fields))
@@ -166,12 +174,20 @@ class Endpoint:
                 status, said = error.status_code, error.response.text
                 if limit_name == "max_tokens" and status == 400 and "max_completion_tokens" in said:
                     limit_name = "max_completion_tokens"
-                elif fewer := to_drop_next(sent, tried, dropped, status, said):
-                    tried.add(dropped := fewer)
+                elif refused := clearly_refused(sent, status, said):
+                    self._refused.add(refused)
+                    log.warning(
+                        "%s refuses %s, which is not sent again: %s", self._url, refused, self._said(said)
+                    )
+                elif untried := [one for one in guesses(offered, status, said) if one not in tried]:
+                    guess = self._good_guess if self._good_guess in untried else untried[0]
+                    tried.add(guess)
                 else:
                     raise self._refusal(status, said, error.response.headers) from None
             else:
-                self._dropped, self._limit_name = self._dropped | dropped, limit_name
+                if guess and guess != self._good_guess:
+                    log.warning("%s took a question only without %s", self._url, " and ".join(sorted(guess)))
+                self._good_guess, self._limit_name = guess, limit_name
                 return body
 
     async def _fetch(self, request: Any) -> bytes:
@@ -194,13 +210,18 @@ class Endpoint:
             del request.headers[name]
         request.headers.update(self._headers)
 
-    def _refusal(self, status: int, said: str, headers: Mapping[str, str]) -> Exception:
+    def _said(self, body: str) -> str:
+        """The message in an error's body, which Gemini wraps in a list."""
         with suppress(ValueError, LookupError, TypeError, RecursionError):
-            error = json.loads(said)["error"]
-            said = str(error if isinstance(error, str) else error["message"])
-        problem = f"answered {status}: {self._quoted(said)}"
+            value = json.loads(body)
+            error = (value[0] if isinstance(value, list) else value)["error"]
+            body = str(error if isinstance(error, str) else error["message"])
+        return self._quoted(body)
+
+    def _refusal(self, status: int, said: str, headers: Mapping[str, str]) -> Exception:
+        problem = f"answered {status}: {self._said(said)}"
         if status in (408, 409, 429) or status >= 500:
-            hold = min(_LONGEST_HOLD, retry_after(headers, time.time()))
+            hold = min(_LONGEST_HOLD, retry_after(headers, time.time()) or wait_in(said))
             self._held_until = max(self._held_until, time.monotonic() + hold)
             return _Transient(problem)
         if status in (401, 403):
@@ -246,6 +267,15 @@ def retry_after(headers: Mapping[str, str], now: float) -> float:
     with suppress(KeyError, ValueError, OverflowError):
         return max(0.0, to_datetime(parsedate_to_datetime(headers["retry-after"])).timestamp() - now)
     return 0.0
+
+
+def wait_in(body: str) -> float:
+    """The seconds that an error's body asks for, in a field or in words; 0 if it does not say."""
+    waits = [0.0]
+    for span in _WAIT.findall(body[:20_000]):
+        with suppress(ValueError):
+            waits.append(parse_span(span))
+    return max(waits)
 
 
 def _fault_of_key(variable: str | None, key: str) -> str | None:

@@ -1,24 +1,33 @@
-"""Which optional parameters to leave out after a server's refusal. No I/O."""
+"""Which optional parameters to leave out after a server's error. No I/O."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 
 _NAMED_BY = {"logprobs": "logprob", "temperature": "temperature", "tools": "tool"}
+_REFUSING = re.compile(
+    r"unsupported|(not|n't|never) (\w+ )?(support|allow|permit|enabl|implement|accept)|requires --|only the default"
+    r"|(unknown|unrecogni[sz]ed|unexpected|extra|invalid) (request )?(name|field|param|argument|key|propert|input)"
+)
 _ABOUT_THE_QUESTION = re.compile(r"too (long|large)|context.(size|length|window)|content.(filter|policy)")
+# The model wrote a bad call. Such an error quotes the model, so any words may follow.
+_ABOUT_THE_ANSWER = re.compile(
+    r"pars(e|ing) tool.?call|tool_use_failed|failed_generation|tool.?call validation"
+)
 
 
-def to_drop_next(
-    sent: Sequence[str], tried: Collection[frozenset[str]], dropped: frozenset[str], status: int, said: str
-) -> frozenset[str] | None:
-    """Of the optional parameters `sent` at first, those to do without; None if the refusal stands.
-
-    One that the server names goes. If it names none, the smallest sets are tried first, so none is lost idly.
-    """
+def clearly_refused(sent: Sequence[str], status: int, said: str) -> str | None:
+    """The parameter that the server names, if it says that it does not take it."""
     said = said.lower()
-    if status == 429 or _ABOUT_THE_QUESTION.search(said):
+    if status == 429 or _ABOUT_THE_QUESTION.search(said) or _ABOUT_THE_ANSWER.search(said):
         return None
-    choices = [dropped | {name} for name in sent if _NAMED_BY[name] in said]
-    if status in (400, 422):
-        choices += [frozenset(some) for count in range(len(sent)) for some in combinations(sent, count + 1)]
-    return next((choice for choice in choices if choice not in tried), None)
+    return next((name for name in sent if _NAMED_BY[name] in said and _REFUSING.search(said)), None)
+
+
+def guesses(sent: Sequence[str], status: int, said: str) -> list[frozenset[str]]:
+    """What one question may try to do without, after a bad request with no clear cause. The likeliest is first."""
+    said = said.lower()
+    if status not in (400, 422) or _ABOUT_THE_QUESTION.search(said):
+        return []
+    named = [frozenset([name]) for name in sent if _NAMED_BY[name] in said]
+    return named + [frozenset(some) for count in range(len(sent)) for some in combinations(sent, count + 1)]

@@ -1,0 +1,48 @@
+"""Tells a model's answer from its thinking, in its text and among its tokens. No I/O."""
+
+import math
+import re
+from collections.abc import Sequence
+
+_TAG = r"(?:seed:)?(?:think|thinking|thought|reasoning)"
+_THOUGHT_BEGINS = re.compile(
+    rf"\s*(?:<{_TAG}>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|?>)", re.I
+)
+# A chat template may have written the opening mark itself, so `</think>` counts without one.
+_THOUGHT_ENDS = re.compile(
+    rf"</{_TAG}>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<channel\|>|<\|channel\|>final<\|message\|>", re.I
+)
+_END_MARKS = re.compile(r"(?:\s*<[^<>\s]{1,40}>){0,4}\s*\Z")
+
+
+def thought_ends(text: str) -> int:
+    """Where the answer starts, after any thinking that the text shows."""
+    if _THOUGHT_BEGINS.match(text):
+        end = _THOUGHT_ENDS.search(text)
+        return end.end() if end else len(text)
+    before, mark, _ = text.partition("</think>")
+    return len(before + mark) if mark else 0
+
+
+def likelihood(tokens: Sequence[tuple[str, float]], start: int, stop: int) -> float | None:
+    """The geometric mean of the probabilities of the tokens that reach between these places in their text."""
+    own, offset = [], 0
+    for text, logprob in tokens:
+        if start < offset + max(len(text), 1) and offset < stop:
+            own.append(logprob)
+        offset += len(text)
+    return math.exp(min(0.0, sum(own) / len(own))) if own else None
+
+
+def place_of(answer: str, spelt: str) -> int:
+    """Where `answer` starts in `spelt`, the text of all the tokens.
+
+    A server may show the thinking apart, and still list its tokens first, with or without a mark between. So the
+    answer is looked for from the end. Tokens that split a character do not spell it; then its length must do.
+    """
+    marks = _END_MARKS.search(spelt, max(0, len(spelt) - 200))
+    end = marks.start() if marks else len(spelt)
+    if spelt.endswith(answer, 0, end):
+        return end - len(answer)
+    found = spelt.rfind(answer)
+    return found if found >= 0 else max(0, end - len(answer))
