@@ -10,11 +10,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from cns_bridge.bus_space import BusSpace, Dial, DialBank, Room
-
 from cns_bridge import CnsError, PacketError
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Follower, packet_of
+from cns_bridge.bus_space import BusSpace, Dial, DialBank, Room
 from cns_bridge.protocol.loose import read_file
 
 

@@ -1,13 +1,8 @@
 """CNS Bridge: signed packets between agents, through directories. Start with `connect`."""
 
-import sys
-
 from cns_bridge._lazy import lazy_exports
-from cns_bridge._moved import OldPaths
 
 __version__ = "1.1.0"
-
-sys.meta_path.insert(0, OldPaths())
 
 TYPE_CHECKING = False  # importing typing for this would slow every start
 if TYPE_CHECKING:
@@ -19,6 +14,12 @@ if TYPE_CHECKING:
     from cns_bridge.client.filesystem import FileSystemTransport
     from cns_bridge.client.heartbeat import HeartbeatPoller
     from cns_bridge.client.saving import save_attachments
+    from cns_bridge.compaction_guardian import (
+        CaptureRecord,
+        CompactionGuardian,
+        CompactionState,
+        extract_recent_insights,
+    )
     from cns_bridge.context.health import (
         HealthLevel,
         context_health,
@@ -45,23 +46,17 @@ if TYPE_CHECKING:
         SettingsError,
         SignatureError,
     )
+    from cns_bridge.escalation import EscalationEngine, EscalationOutcome
     from cns_bridge.escalator.tiers.budget import TierBudget
-    from cns_bridge.escalator.tiers.engine import EscalationEngine, EscalationOutcome
     from cns_bridge.escalator.tiers.ladder import EscalationTier, TierResult
-    from cns_bridge.guardian.context.compaction import (
-        CaptureRecord,
-        CompactionGuardian,
-        CompactionState,
-        extract_recent_insights,
-    )
     from cns_bridge.guardian.mood.dials import DEFAULT_DIALS, Dial, DialBank
     from cns_bridge.guardian.mood.field import Ring, RoomField
     from cns_bridge.guardian.mood.handshake import classify_handshake
     from cns_bridge.guardian.mood.room import Message, Room
     from cns_bridge.guardian.mood.space import BusSpace
-    from cns_bridge.ledger.graph import LedgerGraph
     from cns_bridge.ledger.nodes import ConsequenceEdge, DecisionNode
-    from cns_bridge.ledger.personal_log import PersonalLog
+    from cns_bridge.log_graph import LedgerGraph
+    from cns_bridge.personal_log import PersonalLog
     from cns_bridge.protocol.builder import PacketBuilder
     from cns_bridge.protocol.context import EscalationRule, ProtocolContext
     from cns_bridge.protocol.enums import Intent, Priority, higher_priority
@@ -84,18 +79,18 @@ else:
             "cns_bridge.context.tokens": "TokenEstimate estimate_messages estimate_tokens "
             "estimate_tokens_detailed",
             "cns_bridge.escalator.tiers.budget": "TierBudget",
-            "cns_bridge.escalator.tiers.engine": "EscalationEngine EscalationOutcome",
+            "cns_bridge.escalation": "EscalationEngine EscalationOutcome",
             "cns_bridge.escalator.tiers.ladder": "EscalationTier TierResult",
-            "cns_bridge.guardian.context.compaction": "CaptureRecord CompactionGuardian CompactionState "
+            "cns_bridge.compaction_guardian": "CaptureRecord CompactionGuardian CompactionState "
             "extract_recent_insights",
             "cns_bridge.guardian.mood.dials": "DEFAULT_DIALS Dial DialBank",
             "cns_bridge.guardian.mood.field": "Ring RoomField",
             "cns_bridge.guardian.mood.handshake": "classify_handshake",
             "cns_bridge.guardian.mood.room": "Message Room",
             "cns_bridge.guardian.mood.space": "BusSpace",
-            "cns_bridge.ledger.graph": "LedgerGraph",
+            "cns_bridge.log_graph": "LedgerGraph",
             "cns_bridge.ledger.nodes": "ConsequenceEdge DecisionNode",
-            "cns_bridge.ledger.personal_log": "PersonalLog",
+            "cns_bridge.personal_log": "PersonalLog",
             "cns_bridge.errors": "AgentNameError AskTimeout BounceError CnsError HomeError LimitError "
             "MalformedError PacketError SettingsError SignatureError",
             "cns_bridge.protocol.builder": "PacketBuilder",

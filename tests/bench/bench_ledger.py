@@ -7,11 +7,10 @@ from contextlib import closing
 from functools import partial
 from statistics import median
 
-from cns_bridge.personal_log import PersonalLog
-
 from cns_bridge.bus.journal import Writer
 from cns_bridge.ledger import tracing
 from cns_bridge.ledger.index import Index
+from cns_bridge.personal_log import PersonalLog
 from cns_bridge.protocol.packet import Body, Header, Packet
 from cns_bridge.runtime.service import Context
 from cns_bridge.runtime.settings import settings_of

@@ -4,7 +4,6 @@ import time
 from itertools import cycle, islice
 
 from cns_bridge.bus_space import BusSpace
-
 from tests.bench.harness import DATA, MESSAGE, QUIET, cpu_seconds, in_turns, scratch_bus, start_all
 from tests.guardian.mood.talk import CHATTER
 from tests.support import until

@@ -5,9 +5,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from cns_bridge.escalation import EscalationEngine, EscalationOutcome, EscalationTier, TierBudget, TierResult
 from hypothesis import given
 from hypothesis import strategies as st
+
+from cns_bridge.escalation import EscalationEngine, EscalationOutcome, EscalationTier, TierBudget, TierResult
 
 MECHANICAL, SMALL, BIG, HUMAN = EscalationTier
 

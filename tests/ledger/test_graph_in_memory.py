@@ -4,11 +4,11 @@ import sys
 from graphlib import CycleError, TopologicalSorter
 
 import pytest
-from cns_bridge.log_graph import ConsequenceEdge, DecisionNode, LedgerGraph
-from cns_bridge.personal_log import PersonalLog
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cns_bridge.log_graph import ConsequenceEdge, DecisionNode, LedgerGraph
+from cns_bridge.personal_log import PersonalLog
 from cns_bridge.protocol.packet import Body, Header, Packet
 
 

@@ -120,7 +120,8 @@ def test_a_damaged_or_newer_store_is_named(path):
 
 def test_the_light_modules_load_no_numpy():
     code = (
-        "import sys, cns_bridge.cli.reflex, cns_bridge.cli.services; from cns_bridge.pincher import PincherHook;"
+        "import sys, cns_bridge.cli.reflexes, cns_bridge.cli.running.services;"
+        "from cns_bridge.pincher import PincherHook;"
         "print('numpy' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

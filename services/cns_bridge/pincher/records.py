@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from cns_bridge._moved import keep_old_names
 from cns_bridge.contracts.slots import LONGEST_TEXT, SlotKind, Slots
 from cns_bridge.errors import CnsError
 from cns_bridge.protocol.names import did_you_mean
@@ -229,6 +228,3 @@ class Fire:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
-
-
-keep_old_names(__name__, "contracts.schemas")

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 
-from cns_bridge._moved import keep_old_names
 from cns_bridge.errors import AgentNameError
 
 HUMAN = "human"
@@ -41,6 +40,3 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
     nearest = get_close_matches(word[:100].lower(), list(known), n=1, cutoff=0.55)
     return f" (did you mean {nearest[0]!r}?)" if nearest else ""
-
-
-keep_old_names(__name__, "contracts.schemas")

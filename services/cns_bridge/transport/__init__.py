@@ -1,6 +1,6 @@
 """The transport process, which moves packets from outboxes to inboxes.
 
-Programs written for 0.2 import `FileSystemTransport` from here.
+`FileSystemTransport` is an agent's end of those folders.
 """
 
 from cns_bridge.client.filesystem import FileSystemTransport

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+
 from cns_bridge.compaction_guardian import CompactionGuardian, extract_recent_insights
 
 FULL = [{"role": "user", "content": "Never touch the production database. " * 20}]

@@ -1,8 +1,8 @@
-from cns_bridge.token_estimator import estimate_tokens
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cns_bridge.guardian.context.recall import recall
+from cns_bridge.token_estimator import estimate_tokens
 from tests.bench import work_transcripts
 from tests.bench.bench_recall import kept, recalled_here
 

@@ -2,6 +2,10 @@ import json
 import math
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cns_bridge import PacketBuilder
 from cns_bridge.bus_space import (
     DEFAULT_DIALS,
     BusSpace,
@@ -11,10 +15,6 @@ from cns_bridge.bus_space import (
     RoomField,
     classify_handshake,
 )
-from hypothesis import given
-from hypothesis import strategies as st
-
-from cns_bridge import PacketBuilder
 from tests.guardian.mood.talk import LAUGHS, PANIC
 
 PLAIN = "The ship holds its course for the harbour."

@@ -1,5 +1,1 @@
 """Dead letters: keeping them, and sending them again."""
-
-from cns_bridge._moved import keep_old_names
-
-keep_old_names(__name__)

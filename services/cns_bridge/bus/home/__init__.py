@@ -1,9 +1,5 @@
 """A home: its layout, settings, keys and registry of agents."""
 
-from cns_bridge._moved import keep_old_names
+from cns_bridge.bus.home.home import Home
 
-keep_old_names(__name__)
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:  # loaded on first use, since `Home` needs the other modules here
-    from cns_bridge.bus.home.home import Home as Home
+__all__ = ["Home"]

@@ -1,5 +1,1 @@
 """Who is online, and from which host."""
-
-from cns_bridge._moved import keep_old_names
-
-keep_old_names(__name__)

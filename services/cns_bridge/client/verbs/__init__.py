@@ -1,5 +1,1 @@
 """What an agent can ask of each service."""
-
-from cns_bridge._moved import keep_old_names
-
-keep_old_names(__name__)

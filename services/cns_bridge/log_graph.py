@@ -15,6 +15,8 @@ from cns_bridge.protocol.envelope import without
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.packet import Packet
 
+__all__ = ["ConsequenceEdge", "DecisionNode", "LedgerGraph"]
+
 VERSION = 1
 
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from cns_bridge.ledger.graph import LedgerGraph
-from cns_bridge.ledger.logfile import LogFile
 from cns_bridge.ledger.nodes import ConsequenceEdge, DecisionNode, text_hash
+from cns_bridge.log_graph import LedgerGraph
+from cns_bridge.personal_log.logfile import LogFile
 from cns_bridge.protocol.ids import to_datetime
 
 

@@ -19,6 +19,8 @@ from cns_bridge.escalator.tiers.ladder import (
     Verdict,
 )
 
+__all__ = ["EscalationEngine", "EscalationOutcome", "EscalationTier", "TierBudget", "TierResult"]
+
 log = logging.getLogger(__name__)
 
 Handler = Callable[[Any], TierResult | None]

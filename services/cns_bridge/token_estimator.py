@@ -1,3 +1,5 @@
+"""Estimates a text's tokens, and says how full a context window is."""
+
 from cns_bridge.context.health import (
     HealthLevel,
     context_health,

@@ -1,3 +1,5 @@
+"""Reads the mood of any messages, with no bus. Start with `BusSpace`."""
+
 from cns_bridge.guardian.mood.dials import DEFAULT_DIALS, Dial, DialBank
 from cns_bridge.guardian.mood.field import Ring, RoomField
 from cns_bridge.guardian.mood.handshake import classify_handshake

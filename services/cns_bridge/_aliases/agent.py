@@ -1,3 +1,0 @@
-from cns_bridge.client.agent import Agent
-
-__all__ = ["Agent"]
