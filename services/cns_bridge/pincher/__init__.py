@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from cns_bridge.pincher.embedders import Embedder, load_embedder
     from cns_bridge.pincher.evaluation import Evaluation
     from cns_bridge.pincher.files import read_cases, read_lessons, write_lessons
-    from cns_bridge.pincher.matcher import Match, Matcher
-    from cns_bridge.pincher.records import Entry, Lesson, Reflex, ReflexError, Review, Taught
+    from cns_bridge.pincher.matcher import Matcher
+    from cns_bridge.pincher.records import Entry, Lesson, Match, Reflex, ReflexError, Review, Taught
     from cns_bridge.pincher.reflexes import Reflexes
 else:
     __getattr__, __dir__ = lazy_exports(
@@ -33,8 +33,8 @@ else:
             "cns_bridge.pincher.embedders": "Embedder load_embedder",
             "cns_bridge.pincher.evaluation": "Evaluation",
             "cns_bridge.pincher.files": "read_cases read_lessons write_lessons",
-            "cns_bridge.pincher.matcher": "Match Matcher",
-            "cns_bridge.pincher.records": "Entry Lesson Reflex ReflexError Review Taught",
+            "cns_bridge.pincher.matcher": "Matcher",
+            "cns_bridge.pincher.records": "Match Entry Lesson Reflex ReflexError Review Taught",
             "cns_bridge.pincher.reflexes": "Reflexes",
             "cns_bridge.contracts.reflex": "EXACT_FROM SIMILAR_FROM MatchType PincherHook ReflexMatch ReflexTrigger",
         },

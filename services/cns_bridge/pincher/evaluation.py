@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from cns_bridge.contracts.reflex import MatchType
 from cns_bridge.contracts.slots import Slots
-from cns_bridge.pincher.matcher import Match, Matcher
-from cns_bridge.pincher.records import Case, match_fields
+from cns_bridge.pincher.matcher import Matcher
+from cns_bridge.pincher.records import Case, Match, match_fields
 
 LABELS = {
     "top1": "in-scope inputs whose nearest reflex is right (top-1)",

@@ -8,7 +8,6 @@ import logging
 import re
 import unicodedata
 from collections.abc import Container
-from dataclasses import dataclass, field
 from functools import cache, partial
 
 from cns_bridge.contracts.reflex import SIMILAR_FROM, MatchType
@@ -20,7 +19,7 @@ from cns_bridge.pincher.embedders import Embedder, TooLongError
 from cns_bridge.pincher.guard.reading import read
 from cns_bridge.pincher.index import Evidence, Index, cosine, quantise
 from cns_bridge.pincher.recall import Recall, unfitting
-from cns_bridge.pincher.records import cause_of
+from cns_bridge.pincher.records import Match, cause_of
 from cns_bridge.pincher.templates.syntax import Slot, Template, parse
 from cns_bridge.pincher.templates.values import Lists
 from cns_bridge.protocol.text import one_line
@@ -33,23 +32,6 @@ _SAME_WORDS = 0.97
 _NEAREST_TRIED = 3
 _CLAUSE_END = re.compile(r"\b(?:and|then|but)\b|[,;.!?](?!\d)", re.IGNORECASE)
 _MOST_CLAUSES = 8
-
-
-@dataclass(frozen=True)
-class Match:
-    """`reflex` is the one to fire, so it is None for a novel stimulus. `nearest` is the best one regardless."""
-
-    reflex: str | None
-    confidence: float
-    match: MatchType
-    reason: str
-    nearest: str | None = None
-    slots: Slots = field(default_factory=dict, hash=False)
-
-    @property
-    def taught(self) -> bool:
-        """Whether the stimulus is a taught phrase, or a taught template with its slots filled."""
-        return self.confidence == 1
 
 
 def phrase_key(text: str) -> str:

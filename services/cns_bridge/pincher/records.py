@@ -3,15 +3,13 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from cns_bridge.contracts.reflex import MatchType
 from cns_bridge.contracts.slots import LONGEST_TEXT, SlotKind, Slots
 from cns_bridge.errors import CnsError
 from cns_bridge.protocol.names import did_you_mean
 from cns_bridge.protocol.text import one_line, printable
-
-if TYPE_CHECKING:
-    from cns_bridge.pincher.matcher import Match
 
 PINCHER = "pincher"
 
@@ -35,7 +33,24 @@ def cause_of(error: Exception) -> str:
     return one_line(str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}", 200)
 
 
-def match_fields(found: "Match") -> dict[str, Any]:
+@dataclass(frozen=True)
+class Match:
+    """`reflex` is the one to fire, so it is None for a novel stimulus. `nearest` is the best one regardless."""
+
+    reflex: str | None
+    confidence: float
+    match: MatchType
+    reason: str
+    nearest: str | None = None
+    slots: Slots = field(default_factory=dict, hash=False)
+
+    @property
+    def taught(self) -> bool:
+        """Whether the stimulus is a taught phrase, or a taught template with its slots filled."""
+        return self.confidence == 1
+
+
+def match_fields(found: Match) -> dict[str, Any]:
     """A match as packets and `--json` have it: `reflex` is the best candidate, even if novel."""
     return {
         "reflex": found.nearest,

@@ -11,11 +11,12 @@ from cns_bridge.contracts.reflex import MatchType, PincherHook, ReflexTrigger
 from cns_bridge.contracts.slots import Signature, SlotKind, Slots
 from cns_bridge.pincher.evaluation import Evaluation, evaluate
 from cns_bridge.pincher.lessons import check_loads
-from cns_bridge.pincher.matcher import Match, phrase_key
+from cns_bridge.pincher.matcher import phrase_key
 from cns_bridge.pincher.names import Names
 from cns_bridge.pincher.records import (
     Case,
     Lesson,
+    Match,
     ReflexError,
     Review,
     checked,

@@ -14,12 +14,13 @@ from cns_bridge.pincher import rows
 from cns_bridge.pincher.embedders import Embedder, load_embedder
 from cns_bridge.pincher.lessons import Syllabus, check_loads, stage
 from cns_bridge.pincher.loading import Loading
-from cns_bridge.pincher.matcher import Match, Matcher, novel, phrase_key
+from cns_bridge.pincher.matcher import Matcher, novel, phrase_key
 from cns_bridge.pincher.names import Names
 from cns_bridge.pincher.records import (
     HOW_TO_CLEAR,
     Entry,
     Lesson,
+    Match,
     Reflex,
     ReflexError,
     Taught,

@@ -19,8 +19,7 @@ from cns_bridge.contracts.reflex import MatchType, PincherHook
 from cns_bridge.contracts.schemas import MATCH_SCHEMA, PULSE_SCHEMA, REFLEX_SCHEMA
 from cns_bridge.errors import LimitError
 from cns_bridge.pincher.arc import OUTCOMES, decide, staleness
-from cns_bridge.pincher.matcher import Match
-from cns_bridge.pincher.records import PINCHER, Fire, ReflexError, checked, match_fields
+from cns_bridge.pincher.records import PINCHER, Fire, Match, ReflexError, checked, match_fields
 from cns_bridge.pincher.reflexes import Reflexes
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent

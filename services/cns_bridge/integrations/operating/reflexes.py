@@ -13,7 +13,7 @@ from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
 
 if TYPE_CHECKING:
-    from cns_bridge.pincher.matcher import Match
+    from cns_bridge.pincher.records import Match
     from cns_bridge.pincher.reflexes import Reflexes
     from cns_bridge.pincher.store import Store
     from cns_bridge.runtime.settings import Settings
