@@ -29,7 +29,7 @@ class Venv:
     def make(self, stamp: str, *packages: str) -> None:
         if self._python.exists() and self._ready.exists() and self._ready.read_text() == stamp:
             return
-        print(f"Setting up {self._folder}. This happens once, and takes a few minutes.", flush=True)
+        print(f"Setting up {self._folder}. This happens once, and takes a minute or two.", flush=True)
         self._ready.unlink(missing_ok=True)
         step([sys.executable, "-m", "venv", self._folder], "Python's venv module (Debian: python3-venv)")
         step([self._python, "-m", "pip", "install", "--disable-pip-version-check", "uv>=0.11"], INDEX)
