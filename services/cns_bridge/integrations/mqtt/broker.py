@@ -83,6 +83,7 @@ class Connection:
         self._unacknowledged: list[int] = []
         self._packets_read, self._heard_at = 0, time.monotonic()
         self._is_reading = False
+        self._next_read: asyncio.Handle | None = None
         self.take: Callable[[Arrival], None]
         self.keep: Callable[[], None] = lambda: None
         self._client = client = Client(
@@ -121,7 +122,7 @@ class Connection:
         """Reads until the connection ends, and raises why."""
         self._is_reading = True
         self._loop.add_reader(self._socket, self._read)
-        self._loop.call_soon(self._read)  # TLS may hold bytes that the socket no longer shows
+        self._read_again()
         while not self._ended.done():
             patience = KEEPALIVE + sum(size for _, size in self._awaited.values()) / _SLOWEST_LINE
             if time.monotonic() - self._heard_at > patience:
@@ -201,12 +202,18 @@ class Connection:
         self._heard_at = time.monotonic()
         try:
             if self._read_some() and self._is_reading:
-                self._loop.call_soon(self._read)
+                self._read_again()
             self.keep()
             while self._unacknowledged:
                 self._client.ack(self._unacknowledged.pop(0), 1)
         except Exception as error:  # the event loop would only log it
             self._end(error)
+
+    def _read_again(self) -> None:
+        """TLS may hold bytes that the socket no longer shows. One such call waits at a time, or they would pile up."""
+        if self._next_read:
+            self._next_read.cancel()
+        self._next_read = self._loop.call_soon(self._read)
 
     def _read_some(self) -> bool:
         """Says whether there may be more."""
