@@ -6,11 +6,11 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from math import inf
-from typing import TYPE_CHECKING, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
 from cns_bridge.client.filesystem import FileSystemTransport
-from cns_bridge.client.options import Options
-from cns_bridge.client.sender import Sender
+from cns_bridge.client.sender import Options, Sender
+from cns_bridge.client.verbs.base import Query
 from cns_bridge.client.verbs.ledger import LedgerVerbs
 from cns_bridge.client.verbs.memory import MemoryVerbs
 from cns_bridge.client.verbs.questions import QuestionVerbs
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 Handler = TypeVar("Handler", bound=Callable[[Packet], object])
 
 
-class Agent(Sender, ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicVerbs):
+class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicVerbs, Sender):
     """Signs what it sends, and given a secret hands over only what verifies. Safe to share between threads.
 
     `cns_bridge.connect` gives one on the bus. Built directly, it needs no home and no services. Every
@@ -72,6 +72,10 @@ class Agent(Sender, ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicV
             wait = self.wait_for(query, timeout)
             claim = replies.claim(lambda reply: self.answers(reply, destination_id), wait, for_good=True)
         return self.conclude(claim, destination_id, timeout)
+
+    def answer_locally(self, query: Query[Any]) -> Packet | None:
+        """The reply to a verb's query, if it can be had without asking."""
+        return None
 
     def wait_for(self, query: Packet, timeout: float | None) -> float | None:
         """How long from now to wait for a reply: a delayed query's `timeout` starts when it is due."""

@@ -11,9 +11,10 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.filesystem import FileSystemTransport, StrPath
+from cns_bridge.client.verbs.base import Query
 from cns_bridge.protocol.context import ProtocolContext
 from cns_bridge.protocol.enums import Intent
-from cns_bridge.protocol.names import HUMAN, SERVICES, legal_name
+from cns_bridge.protocol.names import HUMAN, SERVICES, TRANSPORT, legal_name
 from cns_bridge.protocol.packet import Body, Header, Packet
 
 if TYPE_CHECKING:
@@ -95,12 +96,14 @@ class BusAgent(Agent):
             shared=self._record.adopted,
         )
 
-    def _answer_if_down(self, schema: str, data: dict[str, Any]) -> Body | None:
-        if self.home.is_joined:
+    def answer_locally(self, query: Query[Any]) -> Packet | None:
+        """On the services' host, a query about topics need not wait for a transport that is not running."""
+        if query.keywords["destination_id"] != TRANSPORT or self.home.is_joined:
             return None
         from cns_bridge.bus.topics.requests import answer_if_down
 
-        return answer_if_down(self.home, self.compose(data=data, schema=schema), self.send)
+        body = answer_if_down(self.home, self.compose(**query.keywords), self.send)
+        return Packet(Header(TRANSPORT), body) if body else None
 
     def _resolve(self, name: str) -> str:
         return self.home.resolve(name)

@@ -1,13 +1,13 @@
 """The half of an agent that makes, signs and writes packets."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any, Unpack
+from inspect import signature
+from typing import Any, Concatenate, ParamSpec, TypedDict, TypeVar, Unpack
 
 from cns_bridge.client.filesystem import FileSystemTransport
-from cns_bridge.client.options import Options, SharedOptions
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.builder import PacketBuilder
@@ -17,6 +17,47 @@ from cns_bridge.protocol.envelope import Attachment
 from cns_bridge.protocol.ids import new_id
 from cns_bridge.protocol.names import HERMES
 from cns_bridge.protocol.packet import PLAIN, Body, Header, Packet
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class Extras(TypedDict, total=False):
+    """What `send` takes only by name."""
+
+    packet_id: str | None
+    thread: str | None
+    attachments: Iterable[Attachment]
+    ttl: float | None
+    delay: float | None
+    at: datetime | str | None
+
+
+class Options(Extras, total=False):
+    """All but the recipient and the message."""
+
+    intent: Intent | str | None
+    data: dict[str, Any] | None
+    priority: Priority | str | None
+    correlation_id: str | None
+    schema: str | None
+
+
+class SharedOptions(Options, total=False):
+    destination_id: str
+    message: str
+
+
+def with_parameters_of(
+    model: Callable[Concatenate[Any, Arguments], object],
+) -> Callable[[Callable[..., Result]], Callable[Concatenate[Any, Arguments], Result]]:
+    """For a method that passes its arguments on to `model`: `help` and type checkers show that one's."""
+
+    def decorate(method: Callable[..., Result]) -> Callable[Concatenate[Any, Arguments], Result]:
+        vars(method)["__signature__"] = signature(model)
+        return method
+
+    return decorate
 
 
 @contextmanager
@@ -87,28 +128,10 @@ class Sender:
         secret = self._signing_secret()
         return packet.sign(secret, self.agent_id) if secret else packet
 
-    def send(
-        self,
-        intent: Intent | str | None = None,
-        data: dict[str, Any] | None = None,
-        message: str = "",
-        priority: Priority | str | None = None,
-        destination_id: str = HERMES,
-        correlation_id: str | None = None,
-        schema: str | None = None,
-        *,
-        packet_id: str | None = None,
-        thread: str | None = None,
-        attachments: Iterable[Attachment] = (),
-        ttl: float | None = None,
-        delay: float | None = None,
-        at: datetime | str | None = None,
-    ) -> Packet:
+    @with_parameters_of(compose)
+    def send(self, *arguments: Any, **keywords: Any) -> Packet:
         """Writes one packet and returns it. To retry safely, repeat the call with the same `packet_id`."""
-        packet = self.compose(
-            intent, data, message, priority, destination_id, correlation_id, schema,
-            packet_id=packet_id, thread=thread, attachments=attachments, ttl=ttl, delay=delay, at=at,
-        )  # fmt: skip
+        packet = self.compose(*arguments, **keywords)
         self._put(packet)
         return packet
 

@@ -2,10 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
 from contextlib import asynccontextmanager
+from functools import partial, wraps
+from inspect import unwrap
 from math import inf
-from typing import Any, Self, Unpack
+from typing import Any, Concatenate, Self, Unpack
 
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.mailbox.expectation import Expectation
@@ -16,18 +18,41 @@ from cns_bridge.client.aio.deliveries import AsyncDelivery
 from cns_bridge.client.aio.sender import AsyncSender
 from cns_bridge.client.aio.serving import serve
 from cns_bridge.client.aio.stream import AsyncLoop, Waiting
-from cns_bridge.client.aio.verbs import awaited
 from cns_bridge.client.aio.waiter import InboxWaiter
 from cns_bridge.client.connection import connect
 from cns_bridge.client.deliveries import Delivery
 from cns_bridge.client.filesystem import FileSystemTransport, StrPath
-from cns_bridge.client.options import Extras, Options, SharedOptions
-from cns_bridge.client.sender import replying_to
+from cns_bridge.client.sender import Options, SharedOptions, replying_to, with_parameters_of
 from cns_bridge.client.serving import Shift
+from cns_bridge.client.verbs.base import Arguments, Query, Request, Result
 from cns_bridge.protocol.context import ProtocolContext
-from cns_bridge.protocol.enums import Intent, Priority
-from cns_bridge.protocol.names import EVERYONE, HERMES
+from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.names import EVERYONE, TRANSPORT
 from cns_bridge.protocol.packet import Packet
+
+
+def awaited(
+    verb: Callable[Concatenate[Any, Arguments], Result], *, computes: bool = False
+) -> Callable[Concatenate[Any, Arguments], Coroutine[Any, Any, Result]]:
+    """One of `Agent`'s verbs as a coroutine. With `computes`, its request is made on a thread."""
+    make_request: Callable[..., Request[Result]] = unwrap(verb)
+
+    @wraps(verb)
+    async def method(
+        self: "AsyncAgent", /, *arguments: Arguments.args, **keywords: Arguments.kwargs
+    ) -> Result:
+        make = partial(make_request, self.agent, *arguments, **keywords)
+        request = await asyncio.to_thread(make) if computes else make()
+        packet = None
+        if isinstance(request, Query):
+            if request.keywords["destination_id"] == TRANSPORT:  # this may wait for a lock
+                packet = await asyncio.to_thread(self.agent.answer_locally, request)
+            packet = packet or await self.ask(**request.keywords, timeout=request.timeout)
+        else:
+            packet = await self.send(**request.keywords)
+        return request.read(packet)
+
+    return method
 
 
 class AsyncAgent:
@@ -73,43 +98,36 @@ class AsyncAgent:
     recall = awaited(Agent.recall)
     forget = awaited(Agent.forget)
     publish = awaited(Agent.publish)
-    subscribe = awaited(Agent.subscribe, computes=True)
-    unsubscribe = awaited(Agent.unsubscribe, computes=True)
-    subscriptions = awaited(Agent.subscriptions, computes=True)
-    last = awaited(Agent.last, computes=True)
-    topics = awaited(Agent.topics, computes=True)
-    topic_overview = awaited(Agent.topic_overview, computes=True)
+    subscribe = awaited(Agent.subscribe)
+    unsubscribe = awaited(Agent.unsubscribe)
+    subscriptions = awaited(Agent.subscriptions)
+    last = awaited(Agent.last)
+    topics = awaited(Agent.topics)
+    topic_overview = awaited(Agent.topic_overview)
     report_context = awaited(Agent.report_context, computes=True)
     capture_context = awaited(Agent.capture_context, computes=True)
 
-    async def send(
-        self,
-        intent: Intent | str | None = None,
-        data: dict[str, Any] | None = None,
-        message: str = "",
-        priority: Priority | str | None = None,
-        destination_id: str = HERMES,
-        correlation_id: str | None = None,
-        schema: str | None = None,
-        **keywords: Unpack[Extras],
-    ) -> Packet:
-        packet = self.agent.compose(
-            intent, data, message, priority, destination_id, correlation_id, schema, **keywords
-        )
+    @with_parameters_of(Agent.compose)
+    async def send(self, *arguments: Any, **keywords: Any) -> Packet:
+        """Writes one packet and returns it. If this is cancelled, it is sent whole or not at all."""
+        packet = self.agent.compose(*arguments, **keywords)
         await self._sender.send([packet])
         return packet
 
     async def tell(self, destination_id: str, message: str = "", **keywords: Unpack[Options]) -> Packet:
+        """`send`, with the recipient first."""
         return await self.send(message=message, destination_id=destination_id, **keywords)
 
     async def send_many(
         self, items: Iterable[Mapping[str, Any] | Packet | str], **shared: Unpack[SharedOptions]
     ) -> list[Packet]:
+        """Sends packets in order, with one flush. If any is invalid, none is sent."""
         packets = self.agent.compose_many(items, **shared)
         await self._sender.send(packets)
         return packets
 
     async def reply(self, packet: Packet, message: str = "", **keywords: Unpack[Options]) -> Packet | None:
+        """Answers `packet`, at its priority and in its thread. A bounce, receipt or heartbeat gives None."""
         answer = self.agent.reply_keywords(packet, message, keywords)
         with replying_to(packet):
             return await self.send(**answer) if answer else None
@@ -122,7 +140,7 @@ class AsyncAgent:
         timeout: float | None = 30.0,
         **keywords: Unpack[Options],
     ) -> Packet:
-        """If this is cancelled, the reply comes as ordinary mail."""
+        """Sends a query and returns its reply. If this is cancelled, the reply comes as ordinary mail."""
         agent = self.agent
         keywords.setdefault("intent", Intent.QUERY)
         query = agent.compose(message=message, destination_id=destination_id, **keywords)
@@ -140,7 +158,7 @@ class AsyncAgent:
         expect: int | None = None,
         **keywords: Unpack[Options],
     ) -> list[Packet]:
-        """If this is cancelled, the replies gathered so far go back to the inbox."""
+        """Sends to every agent and gathers replies. If this is cancelled, they go back to the inbox."""
         agent = self.agent
         call = agent.compose(message=message, destination_id=EVERYONE, **keywords)
         timeout = agent.wait_for(call, timeout)
@@ -183,6 +201,7 @@ class AsyncAgent:
         return AsyncLoop(held, lambda: self.take(timeout), lambda claim: AsyncDelivery(Delivery(claim, held)))
 
     async def receive(self, timeout: float | None = 0) -> Packet | None:
+        """Removes and returns the next packet, or None when the time is up. `claim` is the safer way."""
         async with self.claim(timeout) as packet:
             return packet
 
@@ -206,6 +225,7 @@ class AsyncAgent:
         return Waiting(self.agent.reader)
 
     async def redeliver(self, packet_id: str, *, sender: str | None = None) -> Packet:
+        """Puts a packet that this agent took back in its inbox. Raises CnsError if that cannot be done."""
         return await asyncio.to_thread(self.agent.redeliver, packet_id, sender=sender)
 
     def __aiter__(self) -> AsyncIterator[Packet]:

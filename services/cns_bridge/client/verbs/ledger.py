@@ -1,9 +1,16 @@
 """Puts an agent's own decisions on record, and asks the ledger what led to what."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from cns_bridge.client.verbs.base import Verbs
+from cns_bridge.client.verbs.base import (
+    Query,
+    Request,
+    Result,
+    its_data,
+    nothing,
+    verb,
+)
 from cns_bridge.contracts.schemas import DECISION_SCHEMA, EDGE_SCHEMA, TRACE_SCHEMA
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import new_id
@@ -18,7 +25,8 @@ def _id_of(step: Step) -> str:
     return step.header.packet_id if isinstance(step, Packet) else step
 
 
-class LedgerVerbs(Verbs):
+class LedgerVerbs:
+    @verb
     def record(
         self,
         decision_type: str,
@@ -32,7 +40,7 @@ class LedgerVerbs(Verbs):
         metadata: dict[str, Any] | None = None,
         node_id: str | None = None,
         wait: float = 0,
-    ) -> str:
+    ) -> Request[str]:
         """Records a decision, and returns its id. `parent_id` and `caused_by` name packets or decisions.
 
         A refusal comes back as a bounce. With `wait`, this waits that many seconds for the ledger's
@@ -49,27 +57,33 @@ class LedgerVerbs(Verbs):
             "metadata": metadata or {},
             "caused_by": [_id_of(cause) for cause in ([parent_id, *causes] if parent_id else causes)],
         }
-        sent = self._tell_ledger(DECISION_SCHEMA, summary or output, data, packet_id, wait)
-        return node_id or sent
+        return _to_ledger(
+            lambda _: node_id or packet_id, DECISION_SCHEMA, summary or output, data, packet_id, wait
+        )
 
+    @verb
     def record_edge(
         self, source: Step, target: Step, edge_type: str = "caused", weight: float = 1.0, *, wait: float = 0
-    ) -> None:
+    ) -> Request[None]:
         """Records that one packet or decision led to another. Refusals and `wait` are as for `record`."""
         data = {"source": _id_of(source), "target": _id_of(target), "type": edge_type, "weight": weight}
-        self._tell_ledger(EDGE_SCHEMA, "", data, new_id(), wait)
+        return _to_ledger(nothing, EDGE_SCHEMA, "", data, new_id(), wait)
 
-    def trace(self, step: Step, *, limit: int = 500, timeout: float | None = 30.0) -> dict[str, Any]:
+    @verb
+    def trace(self, step: Step, *, limit: int = 500, timeout: float | None = 30.0) -> Query[dict[str, Any]]:
         """What `cns trace --json` prints. Raises BounceError if the id is not on record."""
         data = {"id": _id_of(step), "limit": limit}
-        return self.ask(LEDGER, data=data, schema=TRACE_SCHEMA, timeout=timeout).body.data
+        return Query(its_data, LEDGER, data=data, schema=TRACE_SCHEMA, timeout=timeout)
 
-    def _tell_ledger(
-        self, schema: str, message: str, data: dict[str, Any], packet_id: str, wait: float
-    ) -> str:
-        """Returns the id of the packet that the ledger got."""
-        if wait:
-            verdict = self.ask(LEDGER, message, data=data, schema=schema, packet_id=packet_id, timeout=wait)
-            return verdict.header.correlation_id or packet_id
-        self.send(Intent.SENSE, data, message, destination_id=LEDGER, schema=schema, packet_id=packet_id)
-        return packet_id
+
+def _to_ledger(
+    read: Callable[[Packet], Result],
+    schema: str,
+    message: str,
+    data: dict[str, Any],
+    packet_id: str,
+    wait: float,
+) -> Request[Result]:
+    if wait:
+        return Query(read, LEDGER, message, data=data, schema=schema, packet_id=packet_id, timeout=wait)
+    return Request(read, LEDGER, message, intent=Intent.SENSE, data=data, schema=schema, packet_id=packet_id)

@@ -6,7 +6,16 @@ The extractor is imported on first use: every `cns send` loads this module.
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from cns_bridge.client.verbs.base import Verbs
+from cns_bridge.client.sender import Sender
+from cns_bridge.client.verbs.base import (
+    Query,
+    Request,
+    Result,
+    its_data,
+    the_packet,
+    unless_refused,
+    verb,
+)
 from cns_bridge.contracts.schemas import (
     CAPTURE_SCHEMA,
     CONTEXT_SCHEMA,
@@ -14,7 +23,7 @@ from cns_bridge.contracts.schemas import (
     RECALL_SCHEMA,
     REMEMBER_SCHEMA,
 )
-from cns_bridge.errors import CnsError, LimitError
+from cns_bridge.errors import LimitError
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.packet import Packet
 
@@ -40,15 +49,16 @@ class Recall(str):
         return {"text": self.text, **vars(self)}
 
 
-class MemoryVerbs(Verbs):
+class MemoryVerbs(Sender):
     """A verb that waits raises TimeoutError when the time is up, and CnsError if the guardian refuses."""
 
+    @verb
     def report_context(
         self,
         used: int | Iterable[Any] | None = None,
         limit: int = 128_000,
         messages: Iterable[Any] | None = None,
-    ) -> Packet:
+    ) -> Request[Packet]:
         """Tells the guardian how full the context is, without waiting. Crossing its threshold brings an alert.
 
         `messages`, which may also stand in the place of `used`, are what a capture is made from, and give
@@ -72,8 +82,9 @@ class MemoryVerbs(Verbs):
                 yield message
 
         notes = [] if messages is None else extract(counted(messages) if used is None else messages)
-        return _with_notes(notes, lambda fitting: self._tell_guardian(CONTEXT_SCHEMA, {**data, **fitting}))
+        return self._with_notes(_tell_guardian(the_packet, CONTEXT_SCHEMA, data), notes)
 
+    @verb
     def capture_context(
         self,
         messages: Iterable[Any] = (),
@@ -81,7 +92,7 @@ class MemoryVerbs(Verbs):
         notes: Iterable["Note"] = (),
         wait: bool = True,
         timeout: float | None = 30.0,
-    ) -> dict[str, Any]:
+    ) -> Request[dict[str, Any]]:
         """Captures now, whatever the pressure, from `messages` and from `notes` that `extract` gave.
 
         Returns `path` (the log, on the guardian's host) and the counts `notes` and `requests`. With `wait`
@@ -91,56 +102,60 @@ class MemoryVerbs(Verbs):
 
         found = [*notes, *extract(messages)]
         if wait:
-            return _with_notes(
-                found, lambda data: self._ask_guardian(CAPTURE_SCHEMA, data, timeout)
-            ).body.data
-        _with_notes(found, lambda data: self._tell_guardian(CAPTURE_SCHEMA, data))
-        return {}
+            return self._with_notes(_ask_guardian(its_data, CAPTURE_SCHEMA, {}, timeout), found)
+        return self._with_notes(_tell_guardian(lambda _: {}, CAPTURE_SCHEMA, {}), found)
 
+    @verb
     def remember(
         self, text: str, *, pin: bool = False, kind: str | None = None, timeout: float | None = 30.0
-    ) -> str:
+    ) -> Query[str]:
         """Stores a note and returns its id. The kind is guessed if left out. Pinned notes are recalled first."""
         from cns_bridge.context.notes import Note
 
         masked = Note.checked(kind or "fact", text).text
-        reply = self._ask_guardian(REMEMBER_SCHEMA, {"pin": bool(pin), "kind": kind}, timeout, masked)
-        return str(reply.body.data["id"])
+        data = {"pin": bool(pin), "kind": kind}
+        return _ask_guardian(lambda reply: str(reply.data["id"]), REMEMBER_SCHEMA, data, timeout, masked)
 
+    @verb
     def recall(
         self, max_tokens: int = DEFAULT_BUDGET, *, agent: str | None = None, timeout: float | None = 30.0
-    ) -> Recall:
+    ) -> Query[Recall]:
         """Pinned notes, open requests, then the most useful, within the budget. Only human may name an agent."""
-        body = self._ask_guardian(RECALL_SCHEMA, {"max_tokens": max_tokens, "agent": agent}, timeout).body
-        recalled = Recall(body.message)
-        vars(recalled).update(body.data)
-        return recalled
+        return _ask_guardian(_recalled, RECALL_SCHEMA, {"max_tokens": max_tokens, "agent": agent}, timeout)
 
+    @verb
     def forget(
         self, note_id: str, *, agent: str | None = None, timeout: float | None = 30.0
-    ) -> dict[str, Any]:
+    ) -> Query[dict[str, Any]]:
         """Removes the note with this id, or unique start of one, and returns its `id`."""
-        return self._ask_guardian(FORGET_SCHEMA, {"id": note_id, "agent": agent}, timeout).body.data
+        return _ask_guardian(its_data, FORGET_SCHEMA, {"id": note_id, "agent": agent}, timeout)
 
-    def _tell_guardian(self, schema: str, data: dict[str, Any]) -> Packet:
-        return self.send(Intent.SENSE, data, destination_id=GUARDIAN, schema=schema)
+    def _with_notes(self, request: Request[Result], notes: list["Note"]) -> Request[Result]:
+        """Adds the notes to the request's data. If they do not all fit in a packet, the lightest give way."""
+        data = request.keywords["data"]
+        while notes:
+            data["notes"] = [note.to_dict() for note in notes]
+            try:
+                self.compose(**request.keywords).to_bytes(self.transport.settings.limits)
+                break
+            except LimitError:
+                del data["notes"]
+                weightiest = set(sorted(notes, key=lambda note: note.weight)[len(notes) // 4 + 1 :])
+                notes = [note for note in dict.fromkeys(notes) if note in weightiest]
+        return request
 
-    def _ask_guardian(
-        self, schema: str, data: dict[str, Any], timeout: float | None, text: str = ""
-    ) -> Packet:
-        reply = self.ask(GUARDIAN, text, data=data, schema=schema, timeout=timeout)
-        if "error" in reply.body.data:
-            raise CnsError(reply.body.data["error"])
-        return reply
+
+def _tell_guardian(read: Callable[[Packet], Result], schema: str, data: dict[str, Any]) -> Request[Result]:
+    return Request(read, GUARDIAN, intent=Intent.SENSE, data=data, schema=schema)
 
 
-def _with_notes(notes: list["Note"], send: Callable[[dict[str, Any]], Packet]) -> Packet:
-    """Under a packet limit too small for all the notes, the lightest give way."""
-    while True:
-        try:
-            return send({"notes": [note.to_dict() for note in notes]} if notes else {})
-        except LimitError:
-            if not notes:
-                raise
-            weightiest = set(sorted(notes, key=lambda note: note.weight)[len(notes) // 4 + 1 :])
-            notes = [note for note in dict.fromkeys(notes) if note in weightiest]
+def _ask_guardian(
+    read: Callable[[Packet], Result], schema: str, data: dict[str, Any], timeout: float | None, text: str = ""
+) -> Query[Result]:
+    return Query(unless_refused(read), GUARDIAN, text, data=data, schema=schema, timeout=timeout)
+
+
+def _recalled(reply: Packet) -> Recall:
+    recalled = Recall(reply.body.message)
+    vars(recalled).update(reply.body.data)
+    return recalled

@@ -1,18 +1,30 @@
 """Publishing and subscribing. The transport answers, and raises BounceError for what it refuses."""
 
+from collections.abc import Callable
 from typing import Any, Unpack
 
-from cns_bridge.client.options import Extras
-from cns_bridge.client.verbs.base import Verbs
+from cns_bridge.client.sender import Extras
+from cns_bridge.client.verbs.base import (
+    Query,
+    Request,
+    Result,
+    its_data,
+    nothing,
+    the_packet,
+    verb,
+)
 from cns_bridge.contracts.schemas import LAST_SCHEMA, SUBSCRIBE_SCHEMA, TOPICS_SCHEMA, UNSUBSCRIBE_SCHEMA
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.names import TRANSPORT
-from cns_bridge.protocol.packet import Body, Header, Packet
+from cns_bridge.protocol.packet import Header, Packet
 from cns_bridge.protocol.topics import REST, check_pattern, check_topic
 
 
-class TopicVerbs(Verbs):
+class TopicVerbs:
+    agent_id: str
+
+    @verb
     def publish(
         self,
         /,
@@ -26,53 +38,79 @@ class TopicVerbs(Verbs):
         schema: str | None = None,
         correlation_id: str | None = None,
         **keywords: Unpack[Extras],
-    ) -> Packet:
+    ) -> Request[Packet]:
         """Sends one copy to each subscriber, if there are any. Takes `send`'s keywords, such as `ttl`.
 
         With `retain` it becomes the topic's last value; with no message or data either, that is cleared.
         """
         asked = envelope.wrap(data or {}, publish=check_topic(topic), retain=bool(retain) or None)
-        return self.send(
-            intent or Intent.SENSE, asked, message, priority, TRANSPORT, correlation_id, schema, **keywords
+        return Request(
+            the_packet,
+            TRANSPORT,
+            message,
+            intent=intent or Intent.SENSE,
+            data=asked,
+            priority=priority,
+            correlation_id=correlation_id,
+            schema=schema,
+            **keywords,
         )
 
-    def subscribe(self, pattern: str, *, latest: bool = False, timeout: float | None = 30.0) -> None:
+    @verb
+    def subscribe(self, pattern: str, *, latest: bool = False, timeout: float | None = 30.0) -> Query[None]:
         """In effect on return, and until `unsubscribe`. A new subscription is sent the retained values.
 
         With `latest`, only the newest unread packet of each topic is kept.
         """
         data = {"pattern": check_pattern(pattern), "latest": bool(latest)}
-        self._ask_transport(SUBSCRIBE_SCHEMA, data, timeout)
+        return _ask_transport(nothing, SUBSCRIBE_SCHEMA, data, timeout)
 
-    def unsubscribe(self, pattern: str, *, timeout: float | None = 30.0) -> bool:
+    @verb
+    def unsubscribe(self, pattern: str, *, timeout: float | None = 30.0) -> Query[bool]:
         """Says whether there was a subscription to just this pattern. Mail that has come stays."""
         data = {"pattern": check_pattern(pattern)}
-        return bool(self._ask_transport(UNSUBSCRIBE_SCHEMA, data, timeout).data["existed"])
+        return _ask_transport(
+            lambda reply: bool(reply.body.data["existed"]), UNSUBSCRIBE_SCHEMA, data, timeout
+        )
 
-    def last(self, topic: str, *, timeout: float | None = 30.0) -> Packet | None:
+    @verb
+    def last(self, topic: str, *, timeout: float | None = 30.0) -> Query[Packet | None]:
         """The topic's retained value, with its `age`, or None if it has none."""
-        body = self._ask_transport(LAST_SCHEMA, {"topic": check_topic(topic)}, timeout)
-        header = body.data.get(envelope.KEY, {}).pop("published", None)
-        return Packet(Header.from_dict({**header, "destination_id": self.agent_id}), body) if header else None
 
-    def topics(self, pattern: str = REST, *, timeout: float | None = 30.0) -> list[dict[str, Any]]:
+        def read(reply: Packet) -> Packet | None:
+            header = reply.body.data.get(envelope.KEY, {}).pop("published", None)
+            if not header:
+                return None
+            return Packet(Header.from_dict({**header, "destination_id": self.agent_id}), reply.body)
+
+        return _ask_transport(read, LAST_SCHEMA, {"topic": check_topic(topic)}, timeout)
+
+    @verb
+    def topics(self, pattern: str = REST, *, timeout: float | None = 30.0) -> Query[list[dict[str, Any]]]:
         """The known topics, each as `cns topics --json` prints it."""
-        return list(self.topic_overview(pattern, timeout=timeout)["topics"])
+        return _overview(lambda reply: list(reply.body.data["topics"]), pattern, timeout)
 
-    def subscriptions(self, *, timeout: float | None = 30.0) -> dict[str, bool]:
+    @verb
+    def subscriptions(self, *, timeout: float | None = 30.0) -> Query[dict[str, bool]]:
         """This agent's patterns, each with whether it is `latest`."""
-        listed = self.topic_overview(timeout=timeout)["subscriptions"]
-        return {one["pattern"]: one["latest"] for one in listed if one["agent"] == self.agent_id}
 
-    def topic_overview(self, pattern: str = REST, *, timeout: float | None = 30.0) -> dict[str, Any]:
+        def read(reply: Packet) -> dict[str, bool]:
+            listed = reply.body.data["subscriptions"]
+            return {one["pattern"]: one["latest"] for one in listed if one["agent"] == self.agent_id}
+
+        return _overview(read, REST, timeout)
+
+    @verb
+    def topic_overview(self, pattern: str = REST, *, timeout: float | None = 30.0) -> Query[dict[str, Any]]:
         """`topics`, and every agent's `subscriptions`."""
-        return self._ask_transport(TOPICS_SCHEMA, {"pattern": check_pattern(pattern)}, timeout).data
+        return _overview(its_data, pattern, timeout)
 
-    def _ask_transport(self, schema: str, data: dict[str, Any], timeout: float | None) -> Body:
-        if body := self._answer_if_down(schema, data):
-            return body
-        return self.ask(TRANSPORT, schema=schema, data=data, timeout=timeout).body
 
-    def _answer_if_down(self, schema: str, data: dict[str, Any]) -> Body | None:
-        """An agent on the services' host need not wait for a transport that is not running."""
-        return None
+def _overview(read: Callable[[Packet], Result], pattern: str, timeout: float | None) -> Query[Result]:
+    return _ask_transport(read, TOPICS_SCHEMA, {"pattern": check_pattern(pattern)}, timeout)
+
+
+def _ask_transport(
+    read: Callable[[Packet], Result], schema: str, data: dict[str, Any], timeout: float | None
+) -> Query[Result]:
+    return Query(read, TRANSPORT, schema=schema, data=data, timeout=timeout)
