@@ -15,7 +15,7 @@ from hashlib import blake2b
 from cns_bridge._native.canonical import join
 from cns_bridge._native.plain import scan
 from cns_bridge._native.reaper import remove
-from cns_bridge._native.stamps import stem as make_stem
+from cns_bridge._native.stamps import Stem
 from cns_bridge.errors import HomeError, PacketError
 
 cdef dict URGENCY = {"critical": 0, "high": 1, "normal": 2, "low": 3}
@@ -133,13 +133,11 @@ cdef class Express:
                 if parcel.outbox.evented and fabs(changed + ahead - began) > 0.05:
                     began = self.clock.date(began, changed)
                 waited = min(<long long> (stamp / 1e6 - began * 1e3), waited)
-            stem = make_stem(URGENCY[text.priority], stamp, text.origin, text.correlation)
-            if waited >= 50:
-                stem = f"{stem}-w{waited:x}"
+            stem = Stem.new(text.priority, stamp, text.origin, text.correlation, waited if waited >= 50 else 0)
             stamp += 1
             staged, signature = f"{before}{stem}{after}", parcel.drop.key.sign(text.payload)
             parcel.drop.files.append((staged, join(text.payload, signature, text.destination, "HMAC-SHA256")))
-            parcel.drop.names.append((staged, f"{stem}.uscp.json"))
+            parcel.drop.names.append((staged, stem.file))
             records.append({
                 "event": "routed", "origin": text.origin, "id": text.packet_id, "mark": parcel.mark,
                 "copies": [(text.destination, stem)], "packet": text.payload,

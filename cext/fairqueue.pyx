@@ -1,11 +1,13 @@
 # cython: nonecheck=True
-"""The order in which waiting packets are served. bus/filenames.py describes the stems that decide it."""
+"""The order in which waiting packets are served. bus/mailbox/filenames.py describes the stems that decide it."""
 
 from cpython.unicode cimport PyUnicode_Compare
 
 cimport cython
 
 from heapq import heappop, heappush, heapreplace
+
+from cns_bridge._native.stamps import Stem
 
 cdef int MOST_IN_A_ROW = 16
 BURST = MOST_IN_A_ROW
@@ -20,11 +22,14 @@ cdef class Entry:
     `seen` is on the monotonic clock, and None if the file arrived while nobody was looking.
     """
 
-    cdef readonly str stem, name
+    cdef readonly object stem
+    cdef readonly str name
     cdef readonly bint ours
     cdef readonly object seen
 
-    def __cinit__(self, str stem not None, str name not None, bint ours, seen):
+    def __cinit__(self, stem, str name not None, bint ours, seen):
+        if type(stem) is not Stem:
+            raise TypeError("stem must be a Stem")
         self.stem, self.name, self.ours, self.seen = stem, name, ours, seen
 
     def __lt__(self, Entry other not None):
@@ -42,20 +47,21 @@ cdef class FairQueue:
     cdef readonly Py_ssize_t size
 
     def __cinit__(self):
-        self.lanes, self.turns, self.rounds = {}, [], dict.fromkeys("0123", 0)
+        self.lanes, self.turns, self.rounds = {}, [], dict.fromkeys(range(4), 0)
 
     cpdef push(self, Entry entry):
-        cdef str urgency = entry.stem[:1], lane = urgency + entry.stem[19:27]
+        lane = entry.stem.lane
         if lane in self.lanes:
             heappush(self.lanes[lane], entry)
         else:
+            urgency = entry.stem.urgency
             # A newcomer joins the next round: a stream of them must not keep this round open for ever.
             heappush(self.turns, (urgency, self.rounds[urgency] + 1, entry.stem, 0, lane))
             self.lanes[lane] = [entry]
         self.size += 1
 
     def urgency(self):
-        """Of the next entry, "0" for critical to "3" for low. The queue must not be empty."""
+        """Of the next entry, 0 for critical to 3 for low. The queue must not be empty."""
         return self.turns[0][0]
 
     cpdef Entry pop(self):
@@ -76,7 +82,7 @@ cdef class FairQueue:
 
 @cython.auto_pickle(False)
 cdef class Lineup:
-    """The part of bus/backlog.py that every packet passes through.
+    """The part of bus/mailbox/backlog.py that every packet passes through.
 
     `known` has each waiting file. An entry that is no longer there stays in `queue` until its turn comes.
     `diverted` maps a reply tag to the list of whoever waits for that reply.
@@ -88,7 +94,7 @@ cdef class Lineup:
     def __cinit__(self):
         self.queue, self.known, self.diverted = FairQueue(), {}, {}
 
-    def add(self, str stem not None, str name not None, bint ours, seen):
+    def add(self, stem, str name not None, bint ours, seen):
         entry = self.known[name] = Entry.__new__(Entry, stem, name, ours, seen)
         self.restore(entry)
 
@@ -101,12 +107,8 @@ cdef class Lineup:
         return None
 
     cpdef restore(self, Entry entry):
-        waiter = self.diverted.get(reply_tag_of(entry.stem)) if self.diverted else None
+        waiter = self.diverted.get(entry.stem.answers) if self.diverted else None
         if waiter is None:
             self.queue.push(entry)
         else:
             waiter.append(entry)
-
-
-cpdef str reply_tag_of(str stem):
-    return stem[38:46] if len(stem) > 37 and stem[37] == "r" else ""

@@ -13,14 +13,12 @@ from cns_bridge._native.canonical import join, payload
 from cns_bridge._native.parser import loads
 from cns_bridge._native.plain import MOST_BYTES, scan
 from cns_bridge._native.reaper import remove
-from cns_bridge._native.stamps import now_iso, stem as make_stem, temporary_name
+from cns_bridge._native.stamps import Stem, now_iso, temporary_name
 from cns_bridge.errors import HomeError, PacketError
 
 
 cdef extern from "Python.h":
     dict PyObject_GenericGetDict(object instance, void *context)
-
-cdef dict URGENCY = {"critical": 0, "high": 1, "normal": 2, "low": 3}
 
 
 cpdef text_of(packet):
@@ -144,7 +142,7 @@ cdef class Form:
             text.verified, text.given = True, data
         return self.wrap(text)
 
-    def send(self, packet, place, limits, bint flushes, stamp, str extension):
+    def send(self, packet, place, limits, bint flushes, stamp):
         """As `Outbox.put`. `stamp(folder)` gives the name's."""
         text = text_of(packet)
         if text is None or not fits(text, limits):
@@ -152,7 +150,7 @@ cdef class Form:
         temporary, folder = temporary_name(), place.open()
         try:
             folder.create(temporary, text.data, flush=flushes)
-            name = make_stem(URGENCY[text.priority], stamp(folder), text.origin, text.correlation) + extension
+            name = Stem.new(text.priority, stamp(folder), text.origin, text.correlation).file
             try:
                 folder.rename(temporary, name)
             except OSError as error:

@@ -1,16 +1,20 @@
-"""The ids, times and file names that are made for every packet. bus/filenames.py describes the names."""
+"""The ids, times and file names that are made for every packet. bus/mailbox/filenames.py draws the names."""
 
 from cpython.unicode cimport PyUnicode_DecodeASCII
+from libc.math cimport INFINITY
 from libc.stdint cimport uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdio cimport sprintf
+from libc.string cimport memcmp, memcpy
 from posix.time cimport CLOCK_REALTIME, clock_gettime, timespec
+
+cimport cython
 
 import os
 import time
 
 cdef extern from "Python.h":
     const char *PyUnicode_AsUTF8AndSize(object text, Py_ssize_t *size) except NULL
-    Py_UCS4 PyUnicode_ReadChar(object text, Py_ssize_t index)
+    bint PyUnicode_IS_ASCII(object text)
 
 cdef const char *HEX = b"0123456789abcdef"
 cdef uint32_t CRC[256]
@@ -69,9 +73,7 @@ cdef uint32_t crc_of(str text) except? 0:
 
 def tag(text):
     """The CRC-32 of the text, in hex."""
-    cdef char out[8]
-    put_hex(out, crc_of(str(text)), 8)
-    return PyUnicode_DecodeASCII(out, 8, NULL)
+    return hex_tag(crc_of(str(text)))
 
 
 def new_id():
@@ -121,47 +123,233 @@ def next_stamp():
     return last_stamp
 
 
-def stem(int urgency, uint64_t stamp, origin, correlation):
-    """A stem with a random part, and with a reply tag if `correlation` is not empty."""
-    cdef char out[46]
-    out[0] = HEX[urgency & 3]
-    out[1] = out[18] = out[27] = out[36] = c"-"
-    out[37] = c"r"
-    put_hex(out + 2, stamp, 16)
-    put_hex(out + 19, crc_of(str(origin)), 8)
-    put_random(out + 28, 8)
-    out[28] = HEX[8 + ((out[28] if out[28] <= c"9" else out[28] + 1) & 7)]  # below 8, it would be a life
-    if correlation:
-        put_hex(out + 38, crc_of(str(correlation)), 8)
-    return PyUnicode_DecodeASCII(out, 46 if correlation else 36, NULL)
+cdef enum:
+    LIFE_IN_SECONDS = 1 << 28  # a smaller life is in milliseconds
+    LATEST = 0x7E  # the last byte of a stamp, whose 256 ns order nothing
+    KEY_SIZE = 36
+    EXTENSION_SIZE = 10
+
+cdef uint32_t NO_LIFE = 0x80000000U, UNKNOWN = 0xFFFFFFFFU
+cdef dict URGENCY = {"critical": 0, "high": 1, "normal": 2, "low": 3}
+EXTENSION = ".uscp.json"
+UNKNOWN_WAIT = UNKNOWN
+
+cdef struct Fields:
+    uint64_t urgency, stamp, sender, unique, answers, waited, failures, deaths
+    bint is_reply
 
 
-cdef Py_ssize_t past_hex(str text, Py_ssize_t at, Py_ssize_t end, Py_UCS4 highest=u"f") except -1:
-    """Where the run of digits from `at` ends."""
-    while at < end and (u"0" <= text[at] <= u"9" or u"a" <= text[at] <= highest):
+cdef const char *number(const char *at, const char *end, int base, int least, int most, uint64_t *out) noexcept:
+    """Reads from `least` to `most` digits. Gives their end, or NULL."""
+    cdef const char *start = at
+    out[0] = 0
+    while at < end and (c"0" <= at[0] <= c"9" or (base == 16 and c"a" <= at[0] <= c"f")):
+        out[0] = out[0] * base + (at[0] & 15) + 9 * (at[0] > c"9")
         at += 1
-    return at
+    return at if least <= at - start <= most else NULL
 
 
-cdef inline bint has_part(str text, Py_ssize_t at, Py_ssize_t end, Py_UCS4 letter) except -1:
-    return at + 2 < end and text[at] == u"-" and text[at + 1] == letter
+cdef inline bint has_part(const char *at, const char *end, char letter) noexcept:
+    return at != NULL and at + 2 < end and at[0] == c"-" and at[1] == letter
 
 
-def stem_of(str name not None, str extension not None):
-    """The stem of a name that we made, else None."""
-    cdef Py_ssize_t at = 1, end = len(name) - len(extension), stop
-    if end < 36 or not name.endswith(extension) or not u"0" <= name[0] <= u"3":
+cdef bint read_fields(const char *at, Py_ssize_t size, Fields *fields) noexcept:
+    cdef const char *end = at + size
+    if size < KEY_SIZE or not (c"0" <= at[0] <= c"3" and at[1] == at[18] == at[27] == c"-"):
+        return False
+    fields.urgency = at[0] & 3
+    fields.answers = fields.waited = fields.failures = fields.deaths = 0
+    if not (number(at + 2, end, 16, 16, 16, &fields.stamp) and number(at + 19, end, 16, 8, 8, &fields.sender)):
+        return False
+    at = number(at + 28, end, 16, 8, 8, &fields.unique)
+    fields.is_reply = has_part(at, end, c"r")
+    if fields.is_reply:
+        at = number(at + 2, end, 16, 8, 8, &fields.answers)
+    if has_part(at, end, c"w"):
+        at = number(at + 2, end, 16, 1, 8, &fields.waited)
+    if has_part(at, end, c"a"):
+        at = number(at + 2, end, 10, 1, 6, &fields.failures)
+    if has_part(at, end, c"d"):
+        at = number(at + 2, end, 10, 1, 2, &fields.deaths)
+    return at == end
+
+
+cdef Stem read_stem(text, const char *suffix, Py_ssize_t suffix_size):
+    cdef Fields fields
+    cdef Py_ssize_t size
+    if not isinstance(text, str):
+        raise TypeError(f"a name is text, not {type(text).__name__}")
+    if not PyUnicode_IS_ASCII(text):
         return None
-    for stop in (18, 27, 36):
-        if name[at] != u"-" or past_hex(name, at + 1, end) != stop:
+    cdef const char *start = PyUnicode_AsUTF8AndSize(text, &size)
+    size -= suffix_size
+    if not read_fields(start, size, &fields) or memcmp(start + size, suffix, suffix_size):
+        return None
+    return stem_from(start, size, &fields)
+
+
+cdef Stem write_stem(Fields *fields):
+    cdef char out[72]
+    cdef char *at = out + KEY_SIZE
+    out[0] = HEX[fields.urgency]
+    out[1] = out[18] = out[27] = c"-"
+    put_hex(out + 2, fields.stamp, 16)
+    put_hex(out + 19, fields.sender, 8)
+    put_hex(out + 28, fields.unique, 8)
+    if fields.is_reply:
+        memcpy(at, b"-r", 2)
+        at = put_hex(at + 2, fields.answers, 8)
+    if fields.waited:
+        at += sprintf(at, b"-w%x", <unsigned int> fields.waited)
+    if fields.failures:
+        at += sprintf(at, b"-a%u", <unsigned int> fields.failures)
+    if fields.deaths:
+        at += sprintf(at, b"-d%u", <unsigned int> fields.deaths)
+    return stem_from(out, at - out, fields)
+
+
+cdef Stem stem_from(const char *text, Py_ssize_t size, Fields *fields):
+    cdef Stem stem = Stem.__new__(Stem, PyUnicode_DecodeASCII(text, size, NULL))
+    stem.fields = fields[0]
+    return stem
+
+
+cdef uint32_t life_of(ttl) except? 0:
+    """What stands for a ttl in a name. With none, it is random."""
+    cdef char digits[8]
+    cdef uint64_t value
+    if ttl is None:
+        put_random(digits, 8)
+        number(digits, digits + 8, 16, 8, 8, &value)
+        return value | NO_LIFE
+    cdef double seconds = max(<double> ttl, 0)
+    if seconds * 1000 < LIFE_IN_SECONDS:
+        return <uint32_t> (seconds * 1000)
+    return <uint32_t> min(LIFE_IN_SECONDS + seconds, NO_LIFE - 1)
+
+
+cdef str hex_tag(uint64_t value):
+    cdef char out[8]
+    put_hex(out, value, 8)
+    return PyUnicode_DecodeASCII(out, 8, NULL)
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Stem(unicode):
+    """A packet file's name, less its extension: text, whose parts have names. stamps.pyi describes them."""
+
+    cdef Fields fields
+
+    def __init__(self, text):
+        cdef Stem found = read_stem(text, b"", 0)
+        if found is None:
+            raise ValueError(f"{text!r:.80} is not the stem of a packet's file")
+        self.fields = found.fields
+
+    def __reduce__(self):
+        return Stem, (str(self),)
+
+    @staticmethod
+    def parse(text):
+        return read_stem(text, b"", 0)
+
+    @staticmethod
+    def of_file(name):
+        return read_stem(name, b".uscp.json", EXTENSION_SIZE)
+
+    @staticmethod
+    def new(priority, uint64_t stamp, origin, correlation, long long waited_ms=0, ttl=None, bint latest=False):
+        cdef Fields fields
+        fields.urgency, fields.stamp = URGENCY[priority], stamp >> 8 << 8 | LATEST if latest else stamp
+        fields.sender, fields.unique = crc_of(str(origin)), life_of(ttl)
+        fields.is_reply = bool(correlation)
+        fields.answers = crc_of(str(correlation)) if fields.is_reply else 0
+        fields.waited = min(max(waited_ms, 0), <long long> UNKNOWN)
+        fields.failures = fields.deaths = 0
+        return write_stem(&fields)
+
+    def but(self, *, stamp=None, unique=None, waited_ms=None, failures=None, deaths=None):
+        cdef Fields fields = self.fields
+        if stamp is not None:
+            fields.stamp = stamp
+        if unique is not None:
+            fields.unique = <uint32_t> int(unique, 16)
+        if waited_ms is not None:
+            fields.waited = min(waited_ms, UNKNOWN_WAIT)
+        if failures is not None:
+            fields.failures = min(failures, 999_999)
+        if deaths is not None:
+            fields.deaths = min(deaths, 99)
+        return write_stem(&fields)
+
+    def made_unique(self):
+        cdef Fields fields = self.fields
+        fields.unique = life_of(None)
+        return write_stem(&fields)
+
+    def after_failure(self):
+        return self.but(failures=self.fields.failures + 1, deaths=0)
+
+    @property
+    def file(self):
+        return self + EXTENSION
+
+    @property
+    def key(self):
+        return self[:KEY_SIZE]
+
+    @property
+    def lane(self):
+        return self.fields.urgency << 32 | self.fields.sender
+
+    @property
+    def urgency(self):
+        return self.fields.urgency
+
+    @property
+    def stamp(self):
+        return self.fields.stamp
+
+    @property
+    def is_latest(self):
+        return self.fields.stamp & 0xFF == LATEST
+
+    @property
+    def sender(self):
+        return hex_tag(self.fields.sender)
+
+    @property
+    def unique(self):
+        return hex_tag(self.fields.unique)
+
+    @property
+    def ttl(self):
+        cdef uint64_t life = self.fields.unique
+        if life >= NO_LIFE:
             return None
-        at = stop
-    if has_part(name, at, end, u"r") and past_hex(name, at + 2, end) == at + 10:
-        at += 10
-    if has_part(name, at, end, u"w") and at + 2 < (stop := past_hex(name, at + 2, end)) <= at + 10:
-        at = stop
-    if has_part(name, at, end, u"a") and at + 2 < (stop := past_hex(name, at + 2, end, u"9")) <= at + 8:
-        at = stop
-    if has_part(name, at, end, u"d") and at + 2 < (stop := past_hex(name, at + 2, end, u"9")) <= at + 4:
-        at = stop
-    return name[:end] if at == end else None
+        return life / 1000.0 if life < LIFE_IN_SECONDS else <double> (life - LIFE_IN_SECONDS)
+
+    @property
+    def deadline(self):
+        return INFINITY if self.fields.unique >= NO_LIFE else self.fields.stamp / 1e9 + <double> self.ttl
+
+    @property
+    def answers(self):
+        return hex_tag(self.fields.answers) if self.fields.is_reply else None
+
+    @property
+    def waited_ms(self):
+        return self.fields.waited
+
+    @property
+    def first_seen(self):
+        return None if self.fields.waited == UNKNOWN else self.fields.stamp / 1e9 - self.fields.waited / 1e3
+
+    @property
+    def failures(self):
+        return self.fields.failures
+
+    @property
+    def deaths(self):
+        return self.fields.deaths

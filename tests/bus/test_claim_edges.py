@@ -86,7 +86,7 @@ def test_a_dead_reader_s_claim_is_returned_whatever_its_token_and_a_living_one_s
         held = other.reader.claim()
         for path, token in zip(dead, ("0" * 12, "f" * 12), strict=True):
             here = "".join(claims.whereabouts(folder))
-            path.rename(box.inbox / f".{here}-{token}-{filenames.stem_of(path.name)}.claim")
+            path.rename(box.inbox / f".{here}-{token}-{filenames.Stem.of_file(path.name)}.claim")
         assert {reader.claim(PATIENCE).packet.text for _ in dead} == {"low", "high"}
         assert reader.claim() is None and held.packet.text == "held"
 
@@ -127,6 +127,6 @@ def test_without_the_bus_s_clock_a_ttl_is_timed_by_the_file(box, reader, waited,
     packet = mail("fresh")
     packet.body.data["cns/v1"] = {"ttl": 3600}
     (path,) = box.put(packet)
-    stem = filenames.with_life(filenames.stem_of(path.name), 3600)
+    stem = filenames.Stem.of_file(path.name).but(unique=f"{3600 * 1000:08x}")
     os.utime(path.rename(box.inbox / (stem + filenames.EXTENSION)), (time.time() - waited,) * 2)
     assert bool(reader.claim()) == is_taken

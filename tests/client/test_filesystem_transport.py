@@ -39,13 +39,6 @@ def test_a_missing_inbox_is_empty_until_it_appears(tmp_path):
     assert transport.receive().body.message == "late"
 
 
-def test_another_extension(tmp_path):
-    transport = FileSystemTransport(tmp_path, tmp_path, extension=".pkt")
-    (tmp_path / "other.uscp.json").write_text(mail("other").to_json())
-    assert transport.send(mail("mine")).suffix == ".pkt"
-    assert messages(transport.poll()) == ["mine"]
-
-
 def test_origin_selects(box):
     box.put(mail("a1", "a"), mail("b1", "b"), mail("b2", "b"))
     transport = box.transport()

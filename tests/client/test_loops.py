@@ -141,7 +141,7 @@ for packet in {packets}:
 """
     assert routing.python(code, stderr=subprocess.DEVNULL).wait(PATIENCE) == -signal.SIGKILL
     left = routing.connect("pilot").reader.waiting()
-    deaths = [(packet.text, filenames.deaths_of(filenames.stem_of(name))) for name, packet in left]
+    deaths = [(packet.text, filenames.Stem.of_file(name).deaths) for name, packet in left]
     assert deaths == [("b", 1), ("c", 0)]
 
 

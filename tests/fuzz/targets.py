@@ -144,7 +144,8 @@ def native(data):
     assert KEY.verify(data, KEY.sign(data))
     assert not KEY.verify(data, text)
     assert stamps.tag(text) == f"{zlib.crc32(text.encode()):08x}"
-    stamps.stem(len(data) % 4, int.from_bytes(data[:7]), text, text or None)
+    stamps.Stem.new("low", int.from_bytes(data[:7]), text, text or None)
+    stamps.Stem.of_file(text)
     assert parser.loads(canonical.dumps(text, 1, 1 << 20), 1) == text
     with suppress(PacketError):
         assert len(canonical.dumps([text, len(data)], 2, len(data))) <= len(data)

@@ -1,9 +1,6 @@
 import time
 
-import pytest
-
 from cns_bridge import Agent, FileSystemTransport
-from cns_bridge.bus.mailbox import filenames
 from cns_bridge.contracts.schemas import SUBSCRIBE_SCHEMA
 from tests.later.passing import let_pass
 from tests.support import until
@@ -68,13 +65,6 @@ def test_a_reader_that_cannot_see_the_bus_clock_goes_by_the_filesystems(post, mo
     send(post, "brief", ttl=1)
     post.drain()
     until(lambda: not agent.reader.waiting())
-
-
-@pytest.mark.parametrize("life", [0, 0.25, 268435, 268436, 10 * 366 * 86400])
-def test_a_name_holds_any_life(life):
-    stem = filenames.make_stem(None, 0)
-    assert filenames.deadline_of(stem) == float("inf")
-    assert filenames.deadline_of(filenames.with_life(stem, life)) == life
 
 
 def test_a_publication_is_only_counted_whether_it_was_delayed_scheduled_or_retained(post):

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from cns_bridge.bus.journal import Writer
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.bus.presence import reader_hosts
 from cns_bridge.contracts.schemas import SIGHTING_SCHEMA
 from cns_bridge.protocol.names import HERMES
@@ -65,8 +66,8 @@ def test_an_inbox_knows_what_it_holds_and_counts_it_against_the_limit(post):
     (file,) = record.inbox.glob("*.uscp.json")
     inbox = Inbox(post.bus.home, record, Stage(post.bus.home))
     inbox.reach()
-    stem = file.name.removesuffix(".uscp.json")
-    assert inbox.holds(stem) and not inbox.holds(f"9{stem[1:]}")
+    stem = Stem.of_file(file.name)
+    assert inbox.holds(stem) and not inbox.holds(stem.made_unique())
     assert [inbox.reserve(3, header) for _ in range(3)] == [True, True, False]
 
 

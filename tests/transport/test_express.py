@@ -132,7 +132,7 @@ def test_a_name_says_how_long_its_packet_waited(post):
     began = post.bus.home.clock.now()
     ann.tell("bob", "while watched")
     post.drain()
-    unseen, seen = (filenames.first_seen(record["copies"][0][1]) for record in post.records())
+    unseen, seen = (filenames.Stem(record["copies"][0][1]).first_seen for record in post.records())
     assert unseen is None
     assert began - 3 <= seen <= post.bus.home.clock.now()
 
@@ -153,7 +153,7 @@ def test_a_stop_within_an_idle_wait_counts_though_the_clock_was_stepped(post, mo
     post.drain()
     (record,) = post.records()
     unsure = abs(step) if abs(step) < 1 else 0
-    assert before - 0.05 <= filenames.first_seen(record["copies"][0][1]) <= after + unsure + 0.05
+    assert before - 0.05 <= filenames.Stem(record["copies"][0][1]).first_seen <= after + unsure + 0.05
 
 
 def test_a_batch_that_one_inbox_cannot_take_is_handed_back_whole(post, tmp_path):

@@ -9,7 +9,7 @@ from cns_bridge.transport.routing.gathering import LONGEST, STEADY_AFTER, Gather
 from tests.support import Bus
 from tests.transport.post import Post
 
-NORMAL, BATCH = "2", 0.004
+NORMAL, BATCH = 2, 0.004
 
 
 def pauses(gathering, senders, gap=0.0):
@@ -33,7 +33,7 @@ def test_a_conversation_never_waits(senders, gap):
     assert not any(pauses(Gathering(), senders, gap)[0])
 
 
-@pytest.mark.parametrize(("sender", "urgency"), [("a", "0"), ("a", "1"), ("b", NORMAL)])
+@pytest.mark.parametrize(("sender", "urgency"), [("a", 0), ("a", 1), ("b", NORMAL)])
 def test_urgent_mail_or_another_sender_ends_the_wait(sender, urgency):
     gathering = Gathering()
     _, now = pauses(gathering, "a" * 20)

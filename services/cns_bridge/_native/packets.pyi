@@ -39,7 +39,6 @@ class Form(Generic[_Packet]):
         limits: _Limits,
         flushes: bool,
         stamp: Callable[[Any], int],
-        extension: str,
     ) -> str | None: ...
     def take(
         self,

@@ -37,7 +37,7 @@ class Waiting:
 
 def label_for(header: Header, stamp: int) -> str:
     """A delayed packet's stem. Its random part is the tag of its id, so it is found without opening others."""
-    return filenames.make_stem(header, stamp, unique=filenames.tag(header.packet_id))
+    return filenames.make_stem(header, stamp).but(unique=filenames.tag(header.packet_id))
 
 
 def senders(home: Home) -> list[str]:
@@ -65,7 +65,7 @@ def find(home: Home, packet_id: str | None, sender: str | None) -> list[tuple[Wa
         for name in senders(home)
         if sender in (None, name)
         for one in _waiting_in(home, home.later / name, "delayed")
-        if packet_id is None or one.timed.label[28:36] == tag
+        if packet_id is None or (one.timed.stem and one.timed.stem.unique == tag)
         if (packet := one.packet()) and packet_id in (None, packet.id)
     ]
 
@@ -98,5 +98,5 @@ def cancel(home: Home, copies: list[Waiting]) -> bool:
 def _waiting_in(home: Home, folder: Path, kind: Literal["delayed", "retry"]) -> Iterator[Waiting]:
     ahead = home.clock.ahead()
     for timed in timed_among(listing(folder) or []):
-        if kind != "retry" or filenames.is_stem(timed.label):
+        if kind != "retry" or timed.stem:
             yield Waiting(kind, timed.due - (0 if timed.on_wall else ahead), folder, timed)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.home.config import BusSettings
-from cns_bridge.bus.mailbox.filenames import EXTENSION
+from cns_bridge.bus.mailbox.filenames import is_packet
 from cns_bridge.bus.mailbox.outbox import Outbox
 from cns_bridge.protocol.packet import Packet
 
@@ -29,30 +29,26 @@ class FileSystemTransport:
         self,
         inbox_path: StrPath | None = None,
         outbox_path: StrPath | None = None,
-        extension: str = EXTENSION,
-        create_dirs: bool = True,
         *,
+        create_dirs: bool = True,
         settings: BusSettings | None = None,
     ) -> None:
-        if not extension:
-            raise ValueError("extension must not be empty")
         self.inbox_path = Path(
             inbox_path or os.environ.get("CNS_INBOX") or _default("cns_inbox")
         ).expanduser()
         self.outbox_path = Path(
             outbox_path or os.environ.get("CNS_OUTBOX") or _default("cns_outbox")
         ).expanduser()
-        self.extension = extension
         self.settings = settings or BusSettings()
         if create_dirs:
             self.inbox_path.mkdir(parents=True, exist_ok=True)
             self.outbox_path.mkdir(parents=True, exist_ok=True)
-        self.outbox = Outbox(self.place(self.outbox_path), self.settings, extension)
+        self.outbox = Outbox(self.place(self.outbox_path), self.settings)
         self._readers: dict[str, Reader] = {}
 
     def take_settings(self, settings: BusSettings) -> None:
         self.settings = settings
-        self.outbox = Outbox(self.place(self.outbox_path), settings, self.extension)
+        self.outbox = Outbox(self.place(self.outbox_path), settings)
 
     def send(self, packet: Packet) -> Path:
         """Writes the packet atomically, and returns its path."""
@@ -91,7 +87,7 @@ class FileSystemTransport:
     def reader(self, policy: "Policy") -> "Reader":
         from cns_bridge.bus.mailbox.reader import Reader  # a program that only sends never loads it
 
-        return Reader(self.place(self.inbox_path), policy, self.settings.limits, self.extension)
+        return Reader(self.place(self.inbox_path), policy, self.settings.limits)
 
     def _reader_from(self, origin_id: str | None) -> "Reader":
         origin = (origin_id or "").lower()
@@ -106,7 +102,7 @@ class FileSystemTransport:
 
     def _list(self, folder: Path) -> list[Path]:
         names = os.listdir(folder) if folder.is_dir() else []
-        return [folder / name for name in sorted(names) if name.endswith(self.extension) and name[0] != "."]
+        return [folder / name for name in sorted(names) if is_packet(name)]
 
 
 def _default(name: str) -> Path:

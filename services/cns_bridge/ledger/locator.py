@@ -1,6 +1,5 @@
 """Where a packet is now, from the files in its recipients' mailboxes and the log of what left them unread."""
 
-import re
 from contextlib import suppress
 from functools import cache, partial
 from math import inf
@@ -9,6 +8,7 @@ from cns_bridge.bus.dead.letters import DeadLetters
 from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.mailbox import filenames, unread
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.errors import CnsError
 from cns_bridge.ledger.entries import Node, storable
 from cns_bridge.protocol.limits import CEILINGS
@@ -18,8 +18,6 @@ from cns_bridge.protocol.packet import Packet
 # A packet with several copies is in the first of these states that any copy is in.
 STATES = ("dead", "being handled", "waiting", "dropped", "expired", "replaced", "unknown", "handled")
 
-_LASTING_PART = re.compile(r"[0-3]-[0-9a-f]{16}-[0-9a-f]{8}-[0-9a-f]{8}")
-_REVIVED = f"-w{filenames.UNKNOWN_WAIT:x}"
 _MAX_REVIVED = 1000
 
 
@@ -27,6 +25,11 @@ def _state_in(name: str) -> str:
     if name.endswith(".expired"):
         return "expired"
     return "being handled" if name.endswith(".claim") else "waiting"
+
+
+def _may_be_revived(name: str) -> bool:
+    stem = filenames.stem_within(name)
+    return stem is not None and stem.first_seen is None
 
 
 def overall(node: Node, copies: dict[str, str]) -> str:
@@ -52,15 +55,19 @@ class Locator:
         states = {}
         for agent, _, stem in (copy.partition("/") for copy in node.copies.split()[: self._most_copies]):
             try:
-                states[agent] = self._state(node, packet_id, agent, stem, effects) if stem else "dropped"
-            except (OSError, CnsError):
+                states[agent] = (
+                    self._state(node, packet_id, agent, Stem(stem), effects) if stem else "dropped"
+                )
+            except (OSError, CnsError, ValueError):
                 states[agent] = "unknown"
         return states
 
-    def _state(self, node: Node, packet_id: str, agent: str, stem: str, effects: set[tuple[str, str]]) -> str:
-        if name := self._files(agent).get(unread.key_of_copy(stem)):
+    def _state(
+        self, node: Node, packet_id: str, agent: str, stem: Stem, effects: set[tuple[str, str]]
+    ) -> str:
+        if name := self._files(agent).get(stem.key):
             # With the transport down an expired publication stays, though no reader will take it.
-            is_stale = node.topic and name[0] != "." and filenames.deadline_of(stem) <= self._home.clock.now()
+            is_stale = node.topic and name[0] != "." and stem.deadline <= self._home.clock.now()
             return "expired" if is_stale else _state_in(name)
         if (packet_id, "inbox") in self._dead(agent):
             return "dead"
@@ -68,13 +75,13 @@ class Locator:
         if replayed and (state := self._revived(agent).get((packet_id, node.agent))):
             return state
         log = self._unread(agent)
-        if fate := log.fates.get(unread.key_of_copy(stem)) or log.fates.get(unread.key_of_letter(packet_id)):
+        if fate := log.fates.get(stem.key) or log.fates.get(unread.key_of_letter(packet_id)):
             return fate
         if replayed or (agent, "response") in effects:
             return "handled"
         if (agent, "bounce") in effects:  # all that is left of its dead letter
             return "dead"
-        may_have_expired = (TRANSPORT, "bounce") in effects and filenames.deadline_of(stem) < inf
+        may_have_expired = (TRANSPORT, "bounce") in effects and stem.deadline < inf
         return "unknown" if (node.topic or may_have_expired) and not log.covers(stem) else "handled"
 
     def _list_files(self, agent: str) -> dict[str, str]:
@@ -83,7 +90,7 @@ class Locator:
             names += folder.names()
         with self._inbox(agent).open() as folder:
             names += folder.names()
-        return {found[0]: name for name in names if (found := _LASTING_PART.search(name))}
+        return {stem.key: name for name in names if (stem := filenames.stem_within(name))}
 
     def _list_dead(self, agent: str) -> set[tuple[str, str]]:
         letters = DeadLetters(Place(self._home.registry.get(agent).dead_letters), flush=False).letters(agent)
@@ -93,9 +100,7 @@ class Locator:
         """A replay gives the file a new stem, so only its content says which packet it is."""
         states = {}
         with self._inbox(agent).open() as folder:
-            for name in sorted((name for name in folder.names() if _REVIVED in name), reverse=True)[
-                :_MAX_REVIVED
-            ]:
+            for name in sorted(filter(_may_be_revived, folder.names()), reverse=True)[:_MAX_REVIVED]:
                 with suppress(OSError, CnsError):
                     header = Packet.from_bytes(folder.read(name, CEILINGS)[0], limits=CEILINGS).header
                     states[storable(header.packet_id), header.origin_id] = _state_in(name)

@@ -9,6 +9,7 @@ from typing import Any
 
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.reservations import Reservations
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.errors import CnsError
 from cns_bridge.ledger.entries import Edge, Node, storable
 from cns_bridge.ledger.inserter import find
@@ -134,7 +135,7 @@ def trace(
             effects[edge.source].append(nodes[edge.target])
     locator, reserved = Locator(home, copies), home.registry.reservations()
     absent = [_absent(node_id, effects[node_id]) for node_id in walk.ids if node_id not in nodes]
-    in_order = sorted(nodes.values(), key=lambda node: (node.batch, node.copies.partition("/")[2][2:18]))
+    in_order = sorted(nodes.values(), key=lambda node: (node.batch, _first_stamp(node)))
     return {
         "id": start,
         "nodes": absent + [_located(node, caused[node.id], locator, reserved) for node in in_order],
@@ -195,3 +196,8 @@ def _absent(node_id: str, effects: list[Node]) -> dict[str, Any]:
         "state": "dead" if refusal else None,
         "copies": {},
     }
+
+
+def _first_stamp(node: Node) -> int:
+    stem = Stem.parse(node.copies.partition("/")[2].partition(" ")[0])
+    return stem.stamp if stem else 0

@@ -12,7 +12,6 @@ from cns_bridge.bus.fs.locks import signs_on
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.directory import ChangeSensor, Directory
 from cns_bridge.bus.mailbox import claims, timetable
-from cns_bridge.bus.mailbox.filenames import EXTENSION
 from cns_bridge.bus.mailbox.policy import Policy
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.policies import addressed_to, failure_notice
@@ -53,13 +52,11 @@ class Sweeper:
         with Place(inbox).open() as folder:
             names = folder.names()
             found = claims.claims_among(names)
-            _, wait = timetable.return_due(folder, names, self._clock.now(), EXTENSION)
+            _, wait = timetable.return_due(folder, names, self._clock.now())
             if not found and wait == inf:
                 self._claimed.remove(inbox)
             give_up = partial(self._give_up, inbox, folder)
-            count = claims.return_dead_claims(
-                folder, signs_on(folder), found, EXTENSION, give_up, inbox in self._shared
-            )
+            count = claims.return_dead_claims(folder, signs_on(folder), found, give_up, inbox in self._shared)
         if count:
             log.info("took back %d claims of dead readers in %s", count, inbox)
         return count

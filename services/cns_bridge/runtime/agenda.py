@@ -7,7 +7,7 @@ from typing import Any
 
 from cns_bridge.bus import later
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.errors import SettingsError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.packet import Packet
@@ -39,7 +39,7 @@ def _packets(home: Home) -> Iterator[dict[str, Any]]:
     for one in later.waiting(home):
         if (packet := one.packet()) and (key := (one.folder, packet.sender, packet.id)) not in listed:
             listed.add(key)
-            attempt = {"attempt": filenames.failures_of(one.timed.label) + 1} if one.kind == "retry" else {}
+            attempt = {"attempt": Stem(one.timed.label).failures + 1} if one.kind == "retry" else {}
             yield {**_item(one.kind, one.due, packet), **attempt}
 
 

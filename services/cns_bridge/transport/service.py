@@ -17,7 +17,7 @@ from cns_bridge.bus.fs.locks import agent_sign, signs_on
 from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.journal import Record, Writer
 from cns_bridge.bus.journal.reserve import is_short_of_room
-from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.errors import HomeError, PacketError
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import PacketFile
@@ -269,11 +269,7 @@ class Transport(Service):
         name, number = inbox.record.name, self._journal.next_number
         stems = [heapq.heappop(inbox.deferred) for _ in range(min(2 * BATCH_PACKETS, len(inbox.deferred)))]
         with inbox.spool.open() as spool:
-            due = [
-                stem
-                for stem in stems
-                if not self._routed.get("", stem) and spool.status(stem + filenames.EXTENSION)
-            ]
+            due = [stem for stem in stems if not self._routed.get("", stem) and spool.status(stem.file)]
             copies: list[Copy] = [(stem, partial(self._read_deferred, spool, name, stem)) for stem in due]
             folder = inbox.stage_direct(number, copies)
             if folder is None:
@@ -290,11 +286,11 @@ class Transport(Service):
             inbox.publish(folder, number, due, deferred=False)
             inbox.count_forwarded(len(due))
             for stem in stems:
-                spool.remove(stem + filenames.EXTENSION)
+                spool.remove(stem.file)
 
-    def _read_deferred(self, spool: Folder, name: str, stem: str) -> bytes:
+    def _read_deferred(self, spool: Folder, name: str, stem: Stem) -> bytes:
         """Signed afresh, in case the key is being rotated. What cannot be is left for its reader to refuse."""
-        data, _ = spool.read(stem + filenames.EXTENSION, CEILINGS)
+        data, _ = spool.read(stem.file, CEILINGS)
         key = self._directory.keys[name]
         try:
             file = PacketFile(data, CEILINGS)

@@ -39,7 +39,7 @@ class DeadLetter:
     def new(
         cls, header: Header | None, agent: str, reason: str, stage: Stage, original_name: str
     ) -> "DeadLetter":
-        file = filenames.make_stem(header, filenames.next_stamp()) + filenames.EXTENSION
+        file = filenames.make_stem(header, filenames.next_stamp()).file
         letter_id = header.packet_id[:1000] if header else derived_id(file)
         return cls(letter_id, agent, reason[:MAX_REASON], stage, file, original_name, time.time())
 

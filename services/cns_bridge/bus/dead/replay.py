@@ -63,13 +63,10 @@ def purge(home: Home, found: Found) -> None:
 def replay(home: Home, found: Found) -> None:
     """Puts the file back where it failed. It is verified there again, so a forgery stays refused."""
     letter, owner, packet = found.letter, found.owner, found.packet()
-    stem = filenames.make_stem(
-        packet.header if packet else None,
-        filenames.next_stamp() + int(home.clock.ahead() * 1e9),
-        waited_ms=filenames.UNKNOWN_WAIT,
-    )
+    stamp = filenames.next_stamp() + int(home.clock.ahead() * 1e9)
+    stem = filenames.make_stem(packet.header if packet else None, stamp).but(waited_ms=filenames.UNKNOWN_WAIT)
     if letter.stage == "inbox":
-        found.store.revive(letter, Place(owner.inbox), stem + filenames.EXTENSION)
+        found.store.revive(letter, Place(owner.inbox), stem.file)
     elif letter.reason == ID_REUSED:
         secret = home.registry.key(owner.name).secret()
         packet = Packet.from_bytes(found.store.read(letter), secret, limits=CEILINGS)
@@ -78,5 +75,5 @@ def replay(home: Home, found: Found) -> None:
         found.store.purge(letter)
         found.store.flush()
     else:
-        name = stem + filenames.EXTENSION if packet else filenames.renamed_stray(letter.original_name)
+        name = stem.file if packet else filenames.renamed_stray(letter.original_name)
         found.store.revive(letter, Place(owner.outbox), name)

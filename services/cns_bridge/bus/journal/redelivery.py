@@ -15,6 +15,7 @@ from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.journal.brief import AllTraffic
 from cns_bridge.bus.journal.frames import Record, packet_of
 from cns_bridge.bus.mailbox import filenames, unread
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.bus.mailbox.handled import HandledIds
 from cns_bridge.errors import CnsError, PacketError
 from cns_bridge.protocol import envelope
@@ -23,12 +24,11 @@ from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.prefixes import with_id
 
 _PATIENCE = 30.0
-_REPLAYED = f"-w{filenames.UNKNOWN_WAIT:x}"
 
 
 class _Copy(NamedTuple):
     record: Record
-    stem: str
+    stem: Stem
     retained_for: float | None
 
 
@@ -54,7 +54,7 @@ def redeliver(home: Home, name: str, prefix: str, sender: str | None = None) -> 
             raise CnsError(f"packet {packet.id!r:.80} {obstacle}")
         packet.sign(home.registry.key(name).secret(), name)
         with Place(agent.inbox).open() as inbox:
-            inbox.replace(stem + filenames.EXTENSION, packet.to_bytes(CEILINGS))
+            inbox.replace(stem.file, packet.to_bytes(CEILINGS))
         unread.note_return(home, name, stem, packet.id)
     return packet
 
@@ -72,16 +72,18 @@ def _copies(home: Home, name: str, prefix: str) -> Iterator[_Copy]:
             if key in routed:
                 first, began = routed[key]
                 age = round(max(0.0, batch.time - began), 3) if record.get("retained") else None
-                yield from (_Copy(first, stem, age) for agent, stem in record["copies"] if agent == name)
+                yield from (
+                    _Copy(first, Stem(stem), age) for agent, stem in record["copies"] if agent == name
+                )
 
 
-def _obstacle(home: Home, agent: AgentRecord, packet: Packet, stem: str) -> str | None:
+def _obstacle(home: Home, agent: AgentRecord, packet: Packet, stem: Stem) -> str | None:
     name = agent.name
     if file := _file_of(home, agent, packet, stem):
         state = "claimed by a reader of" if file.endswith(".claim") else "still waiting for"
         return f"is {state} {name}"
     asked = envelope.of(packet.body.data)
-    if "ttl" in asked and home.clock.now() >= filenames.deadline_of(stem):
+    if "ttl" in asked and home.clock.now() >= stem.deadline:
         return "has expired"
     if (path := home.state_of("handled") / f"{name}.sqlite").exists():
         with closing(HandledIds(path, flush=False, shared=True)) as handled:
@@ -93,16 +95,17 @@ def _obstacle(home: Home, agent: AgentRecord, packet: Packet, stem: str) -> str 
     return None
 
 
-def _file_of(home: Home, agent: AgentRecord, packet: Packet, stem: str) -> str | None:
+def _file_of(home: Home, agent: AgentRecord, packet: Packet, stem: Stem) -> str | None:
     """The file that holds the packet now. The folders are listed in the order in which mail moves."""
     with suppress(FileNotFoundError), Place(home.deferred / agent.name).open() as deferred:
-        if found := next((file for file in deferred.names() if stem[:36] in file), None):
+        if found := next((file for file in deferred.names() if stem.key in file), None):
             return found
     with Place(agent.inbox).open() as inbox:
         for file in inbox.names():
-            if stem[:36] in file:
+            if stem.key in file:
                 return file
-            if _REPLAYED in file and stem[18:28] in file:  # a replay has a new stem, with the sender's tag
+            there = filenames.stem_within(file)
+            if there and there.first_seen is None and there.sender == stem.sender:  # a replay has a new stem
                 with suppress(FileNotFoundError, PacketError):
                     other = Packet.from_bytes(inbox.read(file, CEILINGS)[0], limits=CEILINGS)
                     if (other.id, other.sender) == (packet.id, packet.sender):

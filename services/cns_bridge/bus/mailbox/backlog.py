@@ -11,21 +11,22 @@ from contextlib import suppress
 from math import inf
 
 from cns_bridge._native.fairqueue import Entry, Lineup
-from cns_bridge._native.stamps import stem_of
 from cns_bridge.bus.fs.folder import Fingerprint, Folder, Status, fingerprint
 from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.protocol.ids import to_datetime
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.packet import Packet
 
 SETTLE_SECONDS = 2.0
+LONGEST_REST = 3.0  # seconds between scans, however long the last one took
 _FASTEST_POLL, _SLOWEST_POLL = 0.004, 0.2
 _ONE_CALL_LISTING = 200  # names that the kernel lists in one call, during which the directory cannot change
 
 
 class Backlog(Lineup):
-    def __init__(self, is_mail: Callable[[str], bool], extension: str, limits: Limits) -> None:
-        self._is_mail, self._extension, self._limits = is_mail, extension, limits
+    def __init__(self, is_mail: Callable[[str], bool], limits: Limits) -> None:
+        self._is_mail, self._limits = is_mail, limits
         self._parked: dict[str, Fingerprint | None] = {}
         self._retries: dict[str, float] = {}
         self._unsettled: dict[str, tuple[Fingerprint, float]] = {}
@@ -40,7 +41,7 @@ class Backlog(Lineup):
             self._unpark(name)
         elif name in self.known:
             return
-        if stem := stem_of(name, self._extension):
+        if stem := Stem.of_file(name):
             self.add(stem, name, True, seen)
         elif self._is_mail(name):
             self.add(self._stem_from_content(folder, name), name, False, seen)
@@ -68,13 +69,13 @@ class Backlog(Lineup):
 
     def divert_known(self, folder: Folder, reply_tag: str) -> None:
         """Diverts the replies that were queued before anyone waited for them. It reads the whole backlog."""
-        for entry in [one for one in self.known.values() if filenames.reply_tag_of(one.stem) == reply_tag]:
+        for entry in [one for one in self.known.values() if one.stem.answers == reply_tag]:
             self.forget(entry.name)
             self.notice(lambda: folder, entry.name, entry.seen)
 
     def refresh(self, folder: Callable[[], Folder], name: str, seen: float | None) -> None:
         """Like `notice`, but another program's file is ordered anew: it may have been half-written before."""
-        if name not in self.known and (stem := stem_of(name, self._extension)):
+        if name not in self.known and (stem := Stem.of_file(name)):
             self.add(stem, name, True, seen)
             return
         if (entry := self.known.get(name)) and not entry.ours and name not in self._parked:
@@ -83,8 +84,13 @@ class Backlog(Lineup):
         self.notice(folder, name, seen)
 
     def poll_interval(self, now: float) -> float:
-        """Where no events arrive: often while mail flows, seldom when idle, never over a tenth of the time."""
-        return max(10 * self.scan_cost, min(_SLOWEST_POLL, max(_FASTEST_POLL, (now - self.last_active) / 20)))
+        """The seconds between scans where no events arrive: few while mail flows, more when idle."""
+        by_activity = min(_SLOWEST_POLL, max(_FASTEST_POLL, (now - self.last_active) / 20))
+        return max(by_activity, self.rest_after_scan())
+
+    def rest_after_scan(self, share: float = 0.1) -> float:
+        """The seconds that keep scans to a `share` of the time. One that stalled says little of the next."""
+        return min(self.scan_cost / share, LONGEST_REST)
 
     def retry_due(self, folder: Callable[[], Folder], now: float) -> None:
         for name in [name for name, due in self._retries.items() if due <= now]:
@@ -129,11 +135,11 @@ class Backlog(Lineup):
 
     def _skipped_by_listing(self, folder: Folder, new: list[str]) -> list[str]:
         """A long listing can show a packet yet miss an earlier one written meanwhile. A second has both."""
-        newest = max((name[2:18] for name in new if stem_of(name, self._extension)), default="")
+        newest = max((stem.stamp for stem in map(Stem.of_file, new) if stem), default=-1)
         unseen = set(folder.names()).difference(new, self.known)
-        return [name for name in unseen if name[2:18] <= newest and stem_of(name, self._extension)]
+        return [stem.file for stem in map(Stem.of_file, unseen) if stem and stem.stamp <= newest]
 
-    def _stem_from_content(self, folder: Callable[[], Folder], name: str) -> str:
+    def _stem_from_content(self, folder: Callable[[], Folder], name: str) -> Stem:
         """Orders another program's file by its priority, then by when it was written."""
         header, stamp, tiebreak = None, 0, 0
         with suppress(OSError, ValueError, OverflowError):  # whoever reads the file in earnest reports why
@@ -142,4 +148,4 @@ class Backlog(Lineup):
             header = Packet.from_bytes(data, limits=self._limits).header
             # File times advance in ticks of some milliseconds; the packet's own time orders within one.
             tiebreak = int(to_datetime(header.timestamp).timestamp() * 1e6) & 0xFFFFFFFF
-        return filenames.make_stem(header, stamp, unique=f"{tiebreak:08x}")
+        return filenames.make_stem(header, stamp).but(unique=f"{tiebreak:08x}")

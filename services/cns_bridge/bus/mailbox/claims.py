@@ -22,6 +22,7 @@ from cns_bridge.bus.fs.folder import Folder
 from cns_bridge.bus.fs.locks import Signs, reader_sign
 from cns_bridge.bus.fs.platform import boot_id
 from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.filenames import Stem
 
 MAX_DEATHS = 5
 DEATHS_REASON = f"{MAX_DEATHS} readers died while handling this packet"
@@ -34,7 +35,7 @@ class ClaimName(NamedTuple):
     host: str
     view: str
     reader: str
-    stem: str
+    stem: Stem
 
 
 def host_name() -> str:
@@ -49,7 +50,11 @@ def whereabouts(folder: Folder) -> tuple[str, str]:
 
 def claims_among(names: Iterable[str]) -> list[ClaimName]:
     found = (_CLAIM.fullmatch(name) for name in names if name.endswith(".claim"))
-    return [ClaimName(match[0], *match.groups()) for match in found if match and filenames.is_stem(match[4])]
+    return [
+        ClaimName(match[0], match[1], match[2], match[3], stem)
+        for match in found
+        if match and (stem := Stem.parse(match[4]))
+    ]
 
 
 def can_judge(folder: Folder, claim: ClaimName, shared: bool) -> bool:
@@ -67,7 +72,6 @@ def return_dead_claims(
     folder: Folder,
     signs: Signs,
     claims: Iterable[ClaimName],
-    extension: str,
     give_up: Callable[[str], bool],
     shared: bool = True,
 ) -> int:
@@ -79,9 +83,9 @@ def return_dead_claims(
     count = 0
     for claim in claims:
         if not signs.is_shown(reader_sign(claim.reader)) and can_judge(folder, claim, shared):
-            deaths = min(filenames.deaths_of(claim.stem) + 1, MAX_DEATHS)
+            deaths = min(claim.stem.deaths + 1, MAX_DEATHS)
             with suppress(FileNotFoundError):
                 if deaths < MAX_DEATHS or not give_up(claim.name):
-                    folder.rename(claim.name, filenames.with_deaths(claim.stem, deaths) + extension)
+                    folder.rename(claim.name, claim.stem.but(deaths=deaths).file)
                 count += 1
     return count

@@ -4,7 +4,8 @@ import logging
 from collections.abc import Callable
 
 from cns_bridge._native import reaper
-from cns_bridge.bus.mailbox import filenames, timetable
+from cns_bridge.bus.mailbox import timetable
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.bus.mailbox.inbox import Inbox, Visit
 from cns_bridge.bus.mailbox.policy import Policy
 from cns_bridge.protocol import envelope
@@ -19,7 +20,7 @@ class Claim:
     __slots__ = ("_ended", "_inbox", "_name", "_policy", "_visit", "kept", "packet", "stem")
 
     def __init__(
-        self, inbox: Inbox, visit: Visit, policy: Policy, name: str, stem: str, packet: Packet
+        self, inbox: Inbox, visit: Visit, policy: Policy, name: str, stem: Stem, packet: Packet
     ) -> None:
         self._inbox, self._visit, self._policy, self._name = inbox, visit, policy, name
         self.stem, self.packet = stem, packet
@@ -37,7 +38,7 @@ class Claim:
         That is when the transport first saw it, less any age that the bus says it came with.
         """
         said = envelope.of(self.packet.body.data)
-        seen, before = filenames.first_seen(self.stem), said.get("age")
+        seen, before = self.stem.first_seen, said.get("age")
         if seen is None or said.get("untimed"):
             return None
         return self._policy.clock.earliest(seen) - (max(before, 0) if isinstance(before, int | float) else 0)
@@ -47,12 +48,12 @@ class Claim:
         """When its ttl ends, by the wall clock as it is set now. Infinity if it has none."""
         if "ttl" not in envelope.of(self.packet.body.data):
             return float("inf")
-        return filenames.deadline_of(self.stem) - self._policy.clock.ahead()
+        return self.stem.deadline - self._policy.clock.ahead()
 
     @property
     def attempt(self) -> int:
         """From 1. Each `retry` adds one, and a `release` or a reader's death adds none."""
-        return filenames.failures_of(self.stem) + 1
+        return self.stem.failures + 1
 
     def keep(self) -> None:
         """Tells the service loop that the holder will end this claim later, by itself."""
@@ -69,14 +70,14 @@ class Claim:
     def release(self) -> None:
         """Puts it back for any reader."""
         with self._inbox.turn:  # or another thread could claim it, under the same name, before this ends
-            self._end(self._visit.folder.rename, self._name, self.stem + self._inbox.extension)
+            self._end(self._visit.folder.rename, self._name, self.stem.file)
 
     def retry(self, after: float | None = None) -> None:
         """Puts it back as the next attempt, hidden for `after` seconds; by default, for a growing pause."""
         pause = timetable.pause_after(self.attempt) if after is None else after
         if not 0 <= pause <= envelope.LONGEST_SPAN:
             raise ValueError(f"after must be seconds from 0 up to ten years, not {after!r}")
-        waiting = timetable.Timed.at(self._policy.clock.now() + pause, filenames.with_failure(self.stem))
+        waiting = timetable.Timed.at(self._policy.clock.now() + pause, self.stem.after_failure())
         with self._inbox.turn:
             self._end(self._visit.folder.rename, self._name, waiting.name)
             self._inbox.scan_within(pause)

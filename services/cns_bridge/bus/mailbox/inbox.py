@@ -12,7 +12,7 @@ from cns_bridge.bus.clock import Clock
 from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.fs.locks import Signs, reader_sign, signs_on
 from cns_bridge.bus.fs.watcher import Watcher
-from cns_bridge.bus.mailbox import claims, timetable
+from cns_bridge.bus.mailbox import claims, filenames, timetable
 from cns_bridge.bus.mailbox.backlog import Backlog
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.packet import Packet
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 # Seconds. Below this, listing again beats watching, which may take one of the user's 128 inotify instances.
 _CHEAP_SCAN = 0.0002
-_SCAN_EVERY, _SCAN_AT_LEAST_EVERY = 1.0, 3.0
+_SCAN_EVERY = 1.0
 
 
 class Visit:
@@ -61,15 +61,14 @@ class Inbox:
     def __init__(
         self,
         place: Place,
-        extension: str,
         limits: Limits,
         on_claims: Callable[[Visit, list[claims.ClaimName]], bool],
         clock: Clock,
     ) -> None:
         self._clock = clock
-        self._place, self.extension = place, extension
+        self._place = place
         self._on_claims = weakref.WeakMethod(on_claims)  # no cycle, so a dropped reader lets go at once
-        self.backlog = Backlog(lambda name: name.endswith(extension) and name[0] != ".", extension, limits)
+        self.backlog = Backlog(filenames.is_packet, limits)
         self.turn = threading.RLock()
         self._woken, self._waiting = threading.Condition(self.turn), 0
         self.visit: Visit | None = None
@@ -114,7 +113,7 @@ class Inbox:
 
     def scan_within(self, seconds: float) -> None:
         """For a retry that will be due by then. Many of them share a scan, where scans are dear."""
-        due = time.monotonic() + (seconds and max(seconds, 10 * self.backlog.scan_cost))
+        due = time.monotonic() + (seconds and max(seconds, self.backlog.rest_after_scan()))
         if due < self._next_scan:
             self._next_scan = due
             self.wake()
@@ -194,7 +193,7 @@ class Inbox:
             visit = self._visit()
             hidden = self.backlog.scan(visit.folder, now)
             if hidden:
-                due, wait = timetable.return_due(visit.folder, hidden, self._clock.now(), self.extension)
+                due, wait = timetable.return_due(visit.folder, hidden, self._clock.now())
                 if due:
                     self.backlog.scan(visit.folder, now)
             if (
@@ -210,10 +209,10 @@ class Inbox:
             self._complained = True
             self.backlog.next_retry = max(self.backlog.next_retry, now + _SCAN_EVERY)
         if self.evented:
-            self._next_scan = now + min(max(_SCAN_EVERY, 100 * self.backlog.scan_cost), _SCAN_AT_LEAST_EVERY)
+            self._next_scan = now + max(_SCAN_EVERY, self.backlog.rest_after_scan(0.01))
         else:
             self._next_scan = now + self.backlog.poll_interval(now)
-        self._next_scan = min(self._next_scan, time.monotonic() + max(wait, 10 * self.backlog.scan_cost))
+        self._next_scan = min(self._next_scan, time.monotonic() + max(wait, self.backlog.rest_after_scan()))
 
     def _visit(self) -> Visit:
         """The directory that the path names now, which after a remount is not the one that was open."""

@@ -9,6 +9,7 @@ from cns_bridge.bus.clock import Clock, steady
 from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.home.config import BusSettings
 from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.protocol.packet import PLAIN, Packet
 
 _STEP = 0.05  # seconds by which the wall clock must move against the steady one to count as set
@@ -17,22 +18,16 @@ _STEP = 0.05  # seconds by which the wall clock must move against the steady one
 class Outbox:
     """Names are stamped on the bus's `clock`, and after all that wait, so they keep their order."""
 
-    def __init__(
-        self,
-        place: Place,
-        settings: BusSettings,
-        extension: str = filenames.EXTENSION,
-        clock: Clock | None = None,
-    ) -> None:
+    def __init__(self, place: Place, settings: BusSettings, clock: Clock | None = None) -> None:
         self.clock = clock or Clock()
         self._last = self._ahead = 0
         self._wall_at_boot = inf
-        self._place, self._extension = place, extension
+        self._place = place
         self._limits, self._flushes = settings.limits, settings.flushes
 
     def put(self, packet: Packet) -> str:
         """Returns the file's name. Once it has, the packet is safe as far as `durability` says."""
-        if name := PLAIN.send(packet, self._place, self._limits, self._flushes, self._stamp, self._extension):
+        if name := PLAIN.send(packet, self._place, self._limits, self._flushes, self._stamp):
             return name
         data = packet.to_bytes(self._limits)
         temporary = temporary_name()
@@ -64,11 +59,7 @@ class Outbox:
     def _stamp(self, folder: Folder) -> int:
         wall = time.time_ns()
         if abs((wall_at_boot := wall / 1e9 - steady()) - self._wall_at_boot) > _STEP:  # or it is the first
-            stamps = (
-                filenames.stamp_of(name)
-                for name in folder.names()
-                if filenames.stem_of(name, self._extension)
-            )
+            stamps = (stem.stamp for stem in map(Stem.of_file, folder.names()) if stem)
             self._last = max(self._last, max((stamp for stamp in stamps if stamp < 1 << 63), default=0))
             self._ahead = max(int(self.clock.ahead() * 1e9), self._last - time.time_ns())
             self._wall_at_boot = wall_at_boot
@@ -76,7 +67,7 @@ class Outbox:
         return stamp
 
     def _publish(self, folder: Folder, temporary: str, packet: Packet) -> str:
-        name = filenames.make_stem(packet.header, self._stamp(folder)) + self._extension
+        name = filenames.make_stem(packet.header, self._stamp(folder)).file
         attempts = 20
         while True:
             try:

@@ -46,16 +46,14 @@ class Closable(Protocol):
 
 
 class Reader:
-    def __init__(
-        self, place: Place, policy: Policy, limits: Limits, extension: str = filenames.EXTENSION
-    ) -> None:
-        self._place, self._policy, self._limits, self.extension = place, policy, limits, extension
+    def __init__(self, place: Place, policy: Policy, limits: Limits) -> None:
+        self._place, self._policy, self._limits = place, policy, limits
         self.on_close: weakref.WeakSet[Closable] = weakref.WeakSet()
         self._start()
         _readers.add(self)
 
     def _start(self) -> None:
-        self._inbox = Inbox(self._place, self.extension, self._limits, self._tidy_claims, self._policy.clock)
+        self._inbox = Inbox(self._place, self._limits, self._tidy_claims, self._policy.clock)
         self._announced = False
         self.spell = 0  # counts the calls of `close`
         self._peeked: Entry | None = None
@@ -149,7 +147,7 @@ class Reader:
 
     def reclaim(self, released: Claim) -> Claim | None:
         """Claims a packet again, unless another reader has had it since."""
-        return self.seek_file(released.stem + self.extension)
+        return self.seek_file(released.stem.file)
 
     def seek_file(self, name: str) -> Claim | None:
         """As `claim_file`, for a file that may have been put back since the inbox was last looked at."""
@@ -222,7 +220,7 @@ class Reader:
 
     def _leaves_to_its_asker(self, visit: Visit, entry: Entry) -> bool:
         """A reply that an `ask` waits for is looked at again later."""
-        reply_tag = filenames.reply_tag_of(entry.stem)
+        reply_tag = entry.stem.answers
         if not (reply_tag and self._is_awaited(visit, reply_tag)):
             return False
         self._inbox.backlog.retry(entry, _RETRY_AWAITED)
@@ -234,7 +232,7 @@ class Reader:
         backlog = self._inbox.backlog
         if entry is None or backlog.known.get(entry.name) is not entry:
             return None
-        return None if backlog.queue.size and backlog.queue.urgency() < entry.stem[0] else entry
+        return None if backlog.queue.size and backlog.queue.urgency() < entry.stem.urgency else entry
 
     def _is_awaited(self, visit: Visit, reply_tag: str) -> bool:
         return reply_tag in self._inbox.backlog.diverted or visit.signs.is_shown(reply_sign(reply_tag))
@@ -252,7 +250,7 @@ class Reader:
         """
         backlog, stem, policy = self._inbox.backlog, entry.stem, self._policy
         # The ordinary case: a name of ours, with no life and no deaths.
-        if entry.ours and stem[28] >= "8" and "-d" not in stem[36:] and not policy.thread:
+        if entry.ours and stem.ttl is None and not stem.deaths and not policy.thread:
             name = "" if for_good and self._inbox.evented else f"{visit.claim_prefix}{stem}.claim"
             if plain := PLAIN.take(visit.folder, entry.name, name or None, policy, self._limits, accept):
                 backlog.forget(entry.name)
@@ -271,7 +269,7 @@ class Reader:
         if leave:
             backlog.retry(entry, _RETRY_AWAITED)
             return None
-        stem = entry.stem if entry.ours else filenames.made_unique(entry.stem)
+        stem = entry.stem if entry.ours else entry.stem.made_unique()
         name = f"{visit.claim_prefix}{stem}.claim"
         try:
             visit.folder.rename(entry.name, name)
@@ -281,7 +279,7 @@ class Reader:
                 and (now := visit.folder.status(name))
                 and fingerprint(now) != fingerprint(status)
             ):
-                visit.folder.rename(name, stem + self.extension)
+                visit.folder.rename(name, stem.file)
                 raise FileNotFoundError
         except FileNotFoundError:
             backlog.forget(entry.name)
@@ -294,7 +292,7 @@ class Reader:
         visit.held.add(name)
         claim = Claim(self._inbox, visit, self._policy, name, stem, packet)
         # Whoever found the last death may have been another agent's reader, which could only put it back.
-        if "-d" in stem[36:] and self._policy.dead and filenames.deaths_of(stem) >= claims.MAX_DEATHS:
+        if self._policy.dead and stem.deaths >= claims.MAX_DEATHS:
             claim.fail(claims.DEATHS_REASON)
             return None
         return claim
@@ -308,7 +306,7 @@ class Reader:
                 data, status = visit.folder.read(entry.name, self._limits)
                 file = PacketFile(data, self._limits)
                 if self._policy.admits(file):
-                    if entry.stem[28] < "8" and self._has_expired(visit, entry, file.packet, status):
+                    if entry.stem.ttl is not None and self._has_expired(visit, entry, file.packet, status):
                         backlog.pass_over(entry, status)  # the transport takes it, and tells its sender
                         return None
                     return file.packet, status
@@ -330,8 +328,8 @@ class Reader:
             return False
         if (now := self._policy.clock.setting().now()) is None:
             # The services' clock is out of sight and ours may be wrong, so the filesystem times the wait.
-            now = filenames.stamp_of(entry.stem) / 1e9 + visit.folder.now() - status.st_mtime_ns / 1e9
-        return now >= filenames.deadline_of(entry.stem)
+            now = entry.stem.stamp / 1e9 + visit.folder.now() - status.st_mtime_ns / 1e9
+        return now >= entry.stem.deadline
 
     def _refuse(
         self, visit: Visit, entry: Entry, data: bytes, status: Status | None, error: PacketError
@@ -360,7 +358,6 @@ class Reader:
             visit.folder,
             visit.signs,
             others,
-            self.extension,
             partial(self._give_up, visit),
             self._policy.shared,
         )
@@ -373,7 +370,7 @@ class Reader:
                     del visit.unburied[claim.name]
             else:  # an error left it behind
                 with suppress(FileNotFoundError):
-                    visit.folder.rename(claim.name, claim.stem + self.extension)
+                    visit.folder.rename(claim.name, claim.stem.file)
                     count += 1
         return count > 0
 

@@ -16,7 +16,7 @@ from math import inf
 from typing import NamedTuple
 
 from cns_bridge.bus.fs.folder import Folder
-from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.filenames import Stem
 
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 300.0
 
@@ -37,6 +37,11 @@ class Timed(NamedTuple):
         return self.due_ns / 1e9
 
     @property
+    def stem(self) -> Stem | None:
+        """None for a schedule's file."""
+        return Stem.parse(self.label)
+
+    @property
     def name(self) -> str:
         return f".{'w' if self.on_wall else 'b'}{self.due_ns:016x}-{self.label}.later"
 
@@ -55,14 +60,14 @@ def pause_after(attempt: int) -> float:
     return min(FIRST_PAUSE * 2.0 ** min(attempt - 1, 20), LONGEST_PAUSE)
 
 
-def return_due(folder: Folder, names: Iterable[str], now: float, extension: str) -> tuple[int, float]:
+def return_due(folder: Folder, names: Iterable[str], now: float) -> tuple[int, float]:
     """Ends the wait of an inbox's retries that are due. Gives their number, and the seconds until the next."""
     count, wait = 0, inf
     for timed in timed_among(names):
         if timed.due > now:
             wait = min(wait, timed.due - now)
-        elif filenames.is_stem(timed.label):
+        elif stem := timed.stem:
             with suppress(FileNotFoundError):  # another reader was first
-                folder.rename(timed.name, timed.label + extension)
+                folder.rename(timed.name, stem.file)
             count += 1
     return count, wait

@@ -18,7 +18,7 @@ from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.fs.platform import boot_id
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.protocol.ids import derived_id
 
 log = logging.getLogger(__name__)
@@ -28,11 +28,6 @@ MAX_BYTES = 1 << 20  # some 16,000 lines
 
 _TAKEN, _CUT = "taken", "cut"
 _PATIENCE = 1.0
-
-
-def key_of_copy(stem: str) -> str:
-    """The part of a stem that no retry changes."""
-    return stem[:36]
 
 
 def key_of_letter(packet_id: str) -> str:
@@ -66,9 +61,9 @@ def note(home: Home, agent: str, key: str, fate: str) -> None:
 
 
 @contextmanager
-def replacing(home: Home, agent: str, stem: str) -> Iterator[None]:
+def replacing(home: Home, agent: str, stem: Stem) -> Iterator[None]:
     """Around the removal of a copy that a reader may take first. A crash inside leaves its fate unknown."""
-    key = key_of_copy(stem)
+    key = stem.key
     note(home, agent, key, UNKNOWN)
     try:
         yield
@@ -78,10 +73,10 @@ def replacing(home: Home, agent: str, stem: str) -> Iterator[None]:
     note(home, agent, key, REPLACED)
 
 
-def note_return(home: Home, agent: str, stem: str, packet_id: str) -> None:
+def note_return(home: Home, agent: str, stem: Stem, packet_id: str) -> None:
     """For a copy that is put back in the inbox, so that its next fate counts."""
     fates = Unread(home, agent).fates
-    for key in (key_of_copy(stem), key_of_letter(packet_id)):
+    for key in (stem.key, key_of_letter(packet_id)):
         if key in fates:
             note(home, agent, key, _TAKEN)
 
@@ -100,9 +95,9 @@ class Unread:
             else:
                 self.fates[key] = fate if fate in (EXPIRED, REPLACED, DEAD) else UNKNOWN
 
-    def covers(self, stem: str) -> bool:
+    def covers(self, stem: Stem) -> bool:
         """Whether the copy would be named here, had it been removed unread."""
-        return filenames.stamp_of(stem) / 1e9 >= self._since
+        return stem.stamp / 1e9 >= self._since
 
 
 def _since(home: Home) -> float:

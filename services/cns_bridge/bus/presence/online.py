@@ -11,6 +11,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.claims import claims_among
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.bus.presence import instances
 
 
@@ -52,8 +53,8 @@ def is_online(home: Home, name: str, inbox: Place, now: float, window: float) ->
 def mailbox_state(home: Home, record: AgentRecord, now: float, window: float) -> MailboxState:
     inbox, outbox = listing(record.inbox), listing(record.outbox)
     names = (inbox or []) + (listing(home.deferred / record.name) or [])
-    waiting = [name for name in names if name.endswith(filenames.EXTENSION) and name[0] != "."]
-    oldest = min((name[2:18] for name in waiting if filenames.stem_of(name)), default=None)
+    waiting = list(filter(filenames.is_packet, names))
+    oldest = min((stem.stamp for stem in map(Stem.of_file, waiting) if stem), default=None)
     return MailboxState(
         name=record.name,
         online=is_online(home, record.name, Place(record.inbox), now, window),
@@ -62,7 +63,7 @@ def mailbox_state(home: Home, record: AgentRecord, now: float, window: float) ->
         waiting=len(waiting),
         claimed=len(claims_among(names)),
         unsent=sum(map(filenames.is_mail, outbox or [])),
-        oldest_seconds=max(0.0, now + home.clock.ahead() - int(oldest, 16) / 1e9) if oldest else None,
+        oldest_seconds=max(0.0, now + home.clock.ahead() - oldest / 1e9) if oldest is not None else None,
     )
 
 

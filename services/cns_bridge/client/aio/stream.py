@@ -74,10 +74,7 @@ class Waiting(list[Packet]):
                 if file is None:
                     yield packet
                 elif claim := reader.claim_file(file[0]) or reader.seek_file(file[0]):
-                    self._files[id(packet)] = (
-                        claim.stem + reader.extension,
-                        packet,
-                    )  # its name if it goes back
+                    self._files[id(packet)] = claim.stem.file, packet  # its name if it goes back
                     yield held.lend(claim)
                     held.move_on()
                     del self._files[id(packet)]

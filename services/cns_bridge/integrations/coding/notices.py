@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from cns_bridge.bus.fs.folder import Place, write_file
 from cns_bridge.bus.fs.locks import lock_file, reply_sign, signs_on
 from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.client.verbs.memory import GUARDIAN
 from cns_bridge.integrations.coding.announced import Listing, shown_file
@@ -46,16 +47,16 @@ class Notice:
                     break
 
     def _has_expired(self, file: bytes, packet: Packet) -> bool:
-        stem = filenames.stem_of(os.fsdecode(file))
+        stem = Stem.of_file(os.fsdecode(file))
         has_ttl = "ttl" in envelope_of(packet.body.data)
-        return bool(stem and has_ttl and self._agent.home.clock.now() >= filenames.deadline_of(stem))
+        return bool(stem and has_ttl and self._agent.home.clock.now() >= stem.deadline)
 
     def __bool__(self) -> bool:
         return bool(self.packets)
 
     def text(self, advice: str) -> str:
         count = len(self._files)
-        listed = sorted(self.packets, key=lambda packet: filenames.make_stem(packet.header, 0)[0])[:_LISTED]
+        listed = sorted(self.packets, key=lambda packet: -packet.header.priority.rank)[:_LISTED]
         lines = [as_json({**envelope(packet), "text": one_line(text_of(packet), 200)}) for packet in listed]
         more = [f"... and {count - _LISTED} more."] * (count > _LISTED)
         heading = f"{NOTICE_HEADING}{self._agent.agent_id}: {count}, most urgent first. {CAUTION}"
@@ -76,8 +77,7 @@ def pending(agent: BusAgent, *, wakes: bool = False, new: bool = True, old: bool
         files = (listing.files - listing.told if new else set()) | (listing.told if old else set())
         notice = Notice(agent, listing, files)
         if wakes and notice:
-            human = filenames.tag(HUMAN).encode()
-            from_human = Notice(agent, listing, {file for file in files if file[19:27] == human})
+            from_human = Notice(agent, listing, set(filter(_is_named_as_humans, files)))
             if not any(packet.header.origin_id == HUMAN for packet in from_human.packets):
                 if not Allowance(agent).spend():
                     notice = Notice(agent, listing, set())
@@ -87,6 +87,11 @@ def pending(agent: BusAgent, *, wakes: bool = False, new: bool = True, old: bool
         if len(listing.told) > told:
             write_file(shown_file(home, name), b"\0".join(listing.told), flush=False)
         listing.stamp()
+
+
+def _is_named_as_humans(file: bytes) -> bool:
+    stem = Stem.of_file(os.fsdecode(file))
+    return stem is not None and stem.sender == filenames.tag(HUMAN)
 
 
 def _answers_a_hook(packet: Packet) -> bool:

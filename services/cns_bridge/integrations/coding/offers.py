@@ -17,7 +17,7 @@ from typing import Any
 from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.bus.pools.membership import pools_of
 from cns_bridge.integrations.coding.clients.base import TASK_HEADING
 from cns_bridge.integrations.presenting import CAUTION, as_json
@@ -75,9 +75,9 @@ def forget(home: Home, member: str) -> None:
             _write(file, {task: _of_others(told, member) for task, told in offers.items()})
 
 
-def declined(home: Home, pool: str, member: str, stem: str) -> None:
+def declined(home: Home, pool: str, member: str, stem: Stem) -> None:
     """Before a claim is retried: the other members are told of the task at once, and this one is not."""
-    now, task = home.clock.now(), filenames.with_failure(stem) + filenames.EXTENSION
+    now, task = home.clock.now(), stem.after_failure().file
     with _offers(home, pool, now) as (file, offers):
         _write(file, {**offers, task: {member: now - HEAD_START}})
 
@@ -128,7 +128,7 @@ def _held(home: Home, member: str) -> dict[str, Any]:
 def _some_tasks(home: Home, pool: str) -> list[str]:
     """However many wait, only so many are looked at."""
     with suppress(FileNotFoundError), os.scandir(home.path / "bus" / "agents" / pool / "inbox") as entries:
-        return sorted(islice((one.name for one in entries if filenames.stem_of(one.name)), _LOOKED_AT))
+        return sorted(islice((one.name for one in entries if Stem.of_file(one.name)), _LOOKED_AT))
     return []
 
 

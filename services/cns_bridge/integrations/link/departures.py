@@ -13,7 +13,6 @@ from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.home.reservations import Reservations
-from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.claims import ClaimName
 from cns_bridge.bus.mailbox.inbox import Inbox, Visit
 from cns_bridge.bus.mailbox.outbox import Outbox
@@ -52,7 +51,7 @@ class Departures:
         self._key = home.registry.key(record.name)
         self._dead = DeadLetters(Place(record.dead_letters), flush=settings.flushes)
         self._outbox = Outbox(Place(record.outbox), settings)
-        self.inbox = Inbox(Place(record.inbox), filenames.EXTENSION, CEILINGS, self._on_claims, home.clock)
+        self.inbox = Inbox(Place(record.inbox), CEILINGS, self._on_claims, home.clock)
 
     @property
     def is_ready(self) -> bool:
@@ -115,8 +114,8 @@ class Departures:
         return None
 
     def _crossing(self, entry: Entry, packet: Packet) -> Crossing | None:
-        now, began = self._clock.now(), filenames.first_seen(entry.stem)
-        life = filenames.deadline_of(entry.stem) - now if entry.ours else inf
+        now, began = self._clock.now(), entry.stem.first_seen
+        life = entry.stem.deadline - now if entry.ours else inf
         if life <= 0:  # the transport is about to take it away
             self.inbox.backlog.pass_over(entry, None)
             return None

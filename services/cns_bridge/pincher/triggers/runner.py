@@ -11,7 +11,6 @@ from typing import Any
 
 from cns_bridge.bus.clock import steady_origin
 from cns_bridge.bus.fs.locks import is_locked
-from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.bus.topics.store import TopicStore
 from cns_bridge.client.connection import BusAgent
@@ -183,7 +182,7 @@ class Triggers:
             packet.text,
             packet.data,
             age=None if seen is None else time.time() - seen,
-            arrived=filenames.first_seen(claim.stem) or self._now.clock,
+            arrived=claim.stem.first_seen or self._now.clock,
             written=written,
             travelled=packet.age or 0.0,
             retained=bool(said.get("retained")),

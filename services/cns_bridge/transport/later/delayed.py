@@ -17,7 +17,6 @@ from cns_bridge.bus.fs.folder import Place, make_folder
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.directory import ChangeSensor, Directory
 from cns_bridge.bus.later import senders
-from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.timetable import Timed, timed_among
 from cns_bridge.runtime.metrics import Metrics
 from cns_bridge.transport.later.window import Window
@@ -131,12 +130,12 @@ class Delayed:
         return False
 
     def _release(self, sender: str, timed: Timed, late: float) -> None:
-        if not filenames.is_stem(timed.label):
+        if not (stem := timed.stem):
             return
         due_ns = timed.due_ns + timed.on_wall * int(self._clock.setting.ahead * 1e9)
         # Those that are due together keep their order.
         self._stamp = self._stamp + 1 if 0 <= self._stamp - due_ns < 1_000_000 else due_ns
-        name = f"{timed.label[:2]}{self._stamp:016x}{timed.label[18:]}-w1{filenames.EXTENSION}"
+        name = stem.but(stamp=self._stamp, waited_ms=1).file
         try:
             with (
                 Place(self._directory.agents[sender].outbox).open() as outbox,

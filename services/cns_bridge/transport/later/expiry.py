@@ -16,7 +16,7 @@ from cns_bridge.bus.dead.letters import DeadLetter, DeadLetters
 from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.directory import Directory
-from cns_bridge.bus.mailbox import claims, filenames, timetable, unread
+from cns_bridge.bus.mailbox import filenames, unread
 from cns_bridge.bus.mailbox.outbox import Outbox
 from cns_bridge.bus.mailbox.policy import Policy
 from cns_bridge.contracts.bounce import bounce
@@ -113,17 +113,11 @@ class Expiry:
                 if name not in queued:
                     self._taken.append((agent, place, name))
                 continue
-            held = None
-            if name[0] != ".":
-                stem = filenames.stem_of(name) if name[28:29] < "8" else None
-            elif retry := timetable.timed_of(name):
-                stem = filenames.stem_of(retry.label, "")
-            else:
-                stem = held = next((claim.stem for claim in claims.claims_among([name])), None)
-            if not stem or (deadline := filenames.deadline_of(stem)) == inf or stem in self._immortal:
+            stem = filenames.stem_within(name)
+            if not stem or stem.ttl is None or stem in self._immortal or name.endswith(".stage"):
                 continue
-            if deadline > now or held:  # a handler that has begun may finish
-                yield deadline
+            if stem.deadline > now or name.endswith(".claim"):  # a handler that has begun may finish
+                yield stem.deadline
                 continue
             with suppress(FileNotFoundError):
                 packet = self._verified(agent, folder, name)
@@ -150,7 +144,8 @@ class Expiry:
                 return
             asked = envelope.of(packet.body.data)
             if "topic" in asked:
-                unread.note(self._home, agent, unread.key_of_copy(name[1:]), unread.EXPIRED)
+                if stem := filenames.stem_within(name):
+                    unread.note(self._home, agent, stem.key, unread.EXPIRED)
                 folder.remove(name)
             else:
                 dead = DeadLetters(

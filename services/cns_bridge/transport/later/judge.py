@@ -10,7 +10,6 @@ from cns_bridge.bus.fs import filesystems
 from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.journal import Record
 from cns_bridge.bus.later import label_for
-from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.timetable import Timed
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol import envelope
@@ -64,9 +63,9 @@ class Later:
             self._advance_at = 0.0
         for inbox, copies in batch.copies.items():
             for stem, _ in copies:
-                if stem[28] < "8":  # it has a life
-                    self._expiry.note(inbox.record.name, deadline := filenames.deadline_of(stem))
-                    self._advance_at = min(self._advance_at, deadline)
+                if stem.ttl is not None:
+                    self._expiry.note(inbox.record.name, stem.deadline)
+                    self._advance_at = min(self._advance_at, stem.deadline)
 
     def now(self, life: float = inf) -> Timing:
         """For a copy that no sender has just sent."""
@@ -85,16 +84,16 @@ class Later:
             held = self._routed.get("", held_id)
             if held and held.digest != mark.digest:
                 raise Refusal("duplicate_id", ID_REUSED, packet.header)
-            if not (held and entry.ours and "-w" in entry.stem[36:]):
+            if not (held and entry.ours and entry.stem.waited_ms):
                 if not held:
                     self._hold(batch, original, packet, began, held_id, mark)
                 batch.originals.append(original)
                 return None
-            if (due := filenames.first_seen(entry.stem)) is not None:  # or it is a replayed dead letter
+            if (due := entry.stem.first_seen) is not None:  # or it is a replayed dead letter
                 began, seen = due, True
         deadline = began + asked.get("ttl", inf) - asked.get("age", 0)
         if deadline > self._clock.now():
-            if "publish" in asked and filenames.first_seen(entry.stem) is None:  # a replayed dead letter
+            if "publish" in asked and entry.stem.first_seen is None:  # a replayed dead letter
                 seen = False
             elif "publish" in asked and not seen and self._clock.knows_the_outage:
                 began, seen = self._earliest(original), True
@@ -145,7 +144,7 @@ class Later:
         The time in its name counts too, since in a copy of the home every file has just been changed.
         """
         clock, entry = self._clock, original.entry
-        named = filenames.stamp_of(entry.stem) / 1e9 + (0.0 if entry.ours else clock.setting.ahead)
+        named = entry.stem.stamp / 1e9 + (0.0 if entry.ours else clock.setting.ahead)
         return min(self._written(original) - clock.set_back_by, named)
 
     def _written(self, original: Original) -> float:

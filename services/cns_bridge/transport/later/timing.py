@@ -4,6 +4,7 @@ from collections.abc import Callable
 from math import inf
 
 from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.protocol.packet import Header
 
 _NOTED_WAIT_MS = 50
@@ -22,9 +23,11 @@ class Timing:
     ) -> None:
         self._stamp, self.began, self._seen, self.deadline = stamp, began, seen, deadline
 
-    def stem(self, header: Header) -> str:
+    def stem(self, header: Header, latest: bool = False) -> Stem:
         """For a copy that is made now."""
         stamp = self._stamp()
         waited = int(stamp / 1e6 - self.began * 1e3) if self._seen else filenames.UNKNOWN_WAIT
-        stem = filenames.make_stem(header, stamp, waited_ms=waited if waited >= _NOTED_WAIT_MS else 0)
-        return stem if self.deadline == inf else filenames.with_life(stem, self.deadline - stamp / 1e9)
+        if waited < _NOTED_WAIT_MS:
+            waited = 0
+        ttl = None if self.deadline == inf else self.deadline - stamp / 1e9
+        return Stem.new(header.priority, stamp, header.origin_id, header.correlation_id, waited, ttl, latest)

@@ -6,6 +6,7 @@ from functools import partial
 from cns_bridge._native import canonical
 from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.journal import Record
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.errors import HomeError, LimitError, PacketError
 from cns_bridge.protocol import signed
 from cns_bridge.protocol.enums import Intent
@@ -111,14 +112,12 @@ class Addresser:
         payload: bytes,
         recipient: tuple[Inbox, str],
         timing: Timing,
-        ending: str = "",
-    ) -> tuple[str, str]:
-        """Returns the recipient's name and the copy's stem. `ending` replaces the last digits of its stamp."""
+        latest: bool = False,
+    ) -> tuple[str, Stem]:
+        """Returns the recipient's name and the copy's stem."""
         inbox, secret = recipient
         name = inbox.record.name
-        stem = timing.stem(header)
-        if ending:
-            stem = stem[: 18 - len(ending)] + ending + stem[18:]
+        stem = timing.stem(header, latest)
         addressed = header.destination_id
         is_far = addressed != name and self._directory.reserved.peer_of(addressed)
         batch.copies.setdefault(inbox, []).append(
@@ -128,7 +127,7 @@ class Addresser:
         return name, stem
 
     def routed_record(
-        self, header: Header, payload: bytes, mark: Mark, copies: list[tuple[str, str]]
+        self, header: Header, payload: bytes, mark: Mark, copies: list[tuple[str, Stem]]
     ) -> Record:
         """From now on the packet counts as routed, so the record must join the batch."""
         self._routed.add(header.origin_id, header.packet_id, mark)

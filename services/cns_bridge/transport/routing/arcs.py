@@ -10,7 +10,7 @@ BUDGET = 0.05  # seconds
 SHORT_BATCH = 4
 LINGERS = 0.25  # seconds after an arc for which a backlog's batches stay short, since another may follow
 _SERVICES = frozenset(("pincher", "nmi"))
-_BACKLOG = {"2": 32, "3": 2}  # packets, by the urgency of the first. Nothing more urgent gives way.
+_BACKLOG = {2: 32, 3: 2}  # packets, by the urgency of the first. Nothing more urgent gives way.
 
 
 def _is_a_services(outbox: Outbox) -> bool:

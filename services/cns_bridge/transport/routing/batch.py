@@ -9,6 +9,7 @@ from cns_bridge.bus.dead.letters import DeadLetter, DeadLetters
 from cns_bridge.bus.fs.folder import Status, fingerprint
 from cns_bridge.bus.journal import Record
 from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.transport.routing.inboxes import Copy, Inbox
 from cns_bridge.transport.routing.outbox import Outbox
 
@@ -64,7 +65,7 @@ class Batch:
     originals: list[Original] = field(default_factory=list)
     direct: set[str] = field(default_factory=set)  # the agents that get mail addressed to them alone
     weight: int = 0  # bytes to write, with each file counted as at least a block
-    superseded: list[tuple[Inbox, str]] = field(default_factory=list)  # stems to remove once it is published
+    superseded: list[tuple[Inbox, Stem]] = field(default_factory=list)  # stems to remove once it is published
     shortened: int = 1  # what divides its bounds, while more urgent mail is about
     is_closed: bool = False
     _fanned_to: set[str] = field(default_factory=set)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from cns_bridge.bus.clock import Clock
 from cns_bridge.bus.journal import Record
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.errors import HomeError
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import HUMAN
@@ -92,7 +93,7 @@ class Fanout(ABC):
         self._mark, self._audience = mark, audience
 
     @abstractmethod
-    def serve(self, batch: Batch, name: str) -> tuple[str, str] | None:
+    def serve(self, batch: Batch, name: str) -> tuple[str, Stem] | None:
         """Adds the agent's copy to the batch and returns its name and stem, or deals with its missing out."""
 
     def begin(self, batch: Batch) -> None:
@@ -138,7 +139,7 @@ class Fanout(ABC):
         batch.close_unless_room_for(size * len(names))
         return stop == len(names)
 
-    def _record(self, batch: Batch, copies: list[tuple[str, str]], stop: int) -> None:
+    def _record(self, batch: Batch, copies: list[tuple[str, Stem]], stop: int) -> None:
         header, rest = self.packet.header, len(self._audience.names) - stop
         if mark := self._mark:
             record = self.tools.addresser.routed_record(header, self.payload, mark, copies)
@@ -166,7 +167,7 @@ class Broadcast(Fanout):
     def owed(self, names: list[str]) -> list[str]:
         return [name for name in names if name != self.packet.header.origin_id]
 
-    def serve(self, batch: Batch, name: str) -> tuple[str, str] | None:
+    def serve(self, batch: Batch, name: str) -> tuple[str, Stem] | None:
         header, addresser = self.packet.header, self.tools.addresser
         if name == header.origin_id:
             return None

@@ -8,7 +8,7 @@ from collections.abc import Hashable
 
 LONGEST = 0.02  # seconds
 STEADY_AFTER = 8  # batches
-_URGENT = ("0", "1")
+_URGENT = (0, 1)
 
 
 class Gathering:
@@ -27,7 +27,7 @@ class Gathering:
         self._until = ended + min(LONGEST, 8 * (ended - began))
         self._waited = False
 
-    def pause(self, sender: Hashable, urgency: str, now: float) -> float:
+    def pause(self, sender: Hashable, urgency: int, now: float) -> float:
         """The seconds for which a part-filled batch, all from `sender`, should still wait."""
         if sender != self._sender or urgency in _URGENT:
             self._streak = 0

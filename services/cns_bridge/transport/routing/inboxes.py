@@ -22,6 +22,7 @@ from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.journal import Follower
 from cns_bridge.bus.journal.brief import BriefJournal
 from cns_bridge.bus.mailbox import filenames, unread
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.protocol.packet import Header
 from cns_bridge.transport.routing.shares import Band, Kind, Shares
 
@@ -30,7 +31,7 @@ log = logging.getLogger(__name__)
 _RETRY_REACH = 0.5
 _STAGED = re.compile(r"\.([0-9a-f]{8})-([0-9]+)-(.+)\.stage")
 
-Copy = tuple[str, Callable[[], bytes]]  # the stem, and what makes the file's content
+Copy = tuple[Stem, Callable[[], bytes]]  # the stem, and what makes the file's content
 
 
 def staged_batches(names: list[str]) -> set[int]:
@@ -61,20 +62,19 @@ class Stage:
                 folder.discard(self.name(number, stem))
             raise
 
-    def publish(self, folder: Folder, number: int, stem: str) -> None:
-        folder.rename(self.name(number, stem), stem + filenames.EXTENSION)
+    def publish(self, folder: Folder, number: int, stem: Stem) -> None:
+        folder.rename(self.name(number, stem), stem.file)
 
     def recover(self, folder: Folder, *, deferred: bool) -> list[str]:
         """Settles what earlier batches left staged, and returns the names of the packets now there."""
         names = folder.names()
         listed = cache(self._read_listed)  # the next batch's number gains brief frames, so it is read afresh
         found = (_STAGED.fullmatch(name) for name in names if name[0] == ".")
-        for stem, number in sorted(
-            (match[3], int(match[2])) for match in found if match and match[1] == self._tag
-        ):
+        ours = (match for match in found if match and match[1] == self._tag)
+        for stem, number in sorted((stem, int(one[2])) for one in ours if (stem := Stem.parse(one[3]))):
             if (stem, deferred) in (self._listed if number <= self.committed else listed)(number):
                 self.publish(folder, number, stem)
-                names.append(stem + filenames.EXTENSION)
+                names.append(stem.file)
             else:
                 folder.discard(self.name(number, stem))
         return [name for name in names if name[0] != "."]
@@ -97,7 +97,7 @@ class Inbox:
         self.place, self.spool = Place(record.inbox), Place(home.deferred / record.name)
         self.reachable = False
         self.retry_at = 0.0
-        self.deferred: list[str] = []  # a heap of stems
+        self.deferred: list[Stem] = []  # a heap
         self._home, self._stage = home, stage
         self._at_most = 0  # packets in the inbox: the last count plus everything published since
         self._shares = Shares()
@@ -107,9 +107,7 @@ class Inbox:
         self._staged_from = 0  # the first batch whose copies may be left staged while it is out of reach
         try:
             with self.spool.open() as folder:
-                self.deferred = sorted(
-                    filter(None, map(filenames.stem_of, stage.recover(folder, deferred=True)))
-                )
+                self.deferred = sorted(filter(None, map(Stem.of_file, stage.recover(folder, deferred=True))))
         except FileNotFoundError:
             pass
 
@@ -154,7 +152,7 @@ class Inbox:
             except OSError:
                 names = []
             self._at_most = len(names) + len(self._shares.reserved)
-            self._shares.recount(names + self.deferred)
+            self._shares.recount([*filter(None, map(Stem.of_file, names)), *self.deferred])
             self._recount_at = now + 10 * (time.monotonic() - now)
         if self._at_most + len(self.deferred) >= limit:
             return False
@@ -176,19 +174,19 @@ class Inbox:
             return self.record.remote or signs_on(folder).is_shown(reply_sign(filenames.tag(packet_id)))
         return False
 
-    def holds(self, stem: str) -> bool:
+    def holds(self, stem: Stem) -> bool:
         """Whether that copy is still unread."""
         with suppress(OSError), self.place.open() as folder:
-            if folder.status(stem + filenames.EXTENSION):
+            if folder.status(stem.file):
                 return True
         return stem in self.deferred
 
-    def withdraw(self, stem: str) -> None:
+    def withdraw(self, stem: Stem) -> None:
         """Removes a copy, unless a reader has taken it."""
         is_deferred = stem in self.deferred
         try:
             with (self.spool if is_deferred else self.place).open() as folder:
-                if not folder.status(name := stem + filenames.EXTENSION):
+                if not folder.status(name := stem.file):
                     return
                 with unread.replacing(self._home, self.record.name, stem):
                     os.unlink(name, dir_fd=folder.fd)
@@ -230,7 +228,7 @@ class Inbox:
         self._at_most -= len(self._shares.reserved)
         return folder
 
-    def publish(self, folder: Folder, number: int, stems: Iterable[str], *, deferred: bool) -> None:
+    def publish(self, folder: Folder, number: int, stems: Iterable[Stem], *, deferred: bool) -> None:
         self._shares.reserved.clear()
         try:
             for stem in stems:

@@ -15,7 +15,7 @@ class Outbox:
     def __init__(self, path: Path, limits: Limits, *, watched_so_far: bool) -> None:
         self.place = Place(path)
         self.owners: dict[str, AgentRecord] = {}
-        self.backlog = Backlog(filenames.is_mail, filenames.EXTENSION, limits)
+        self.backlog = Backlog(filenames.is_mail, limits)
         self.reachable = True
         self.unbroken = watched_so_far  # False until a scan after an outage, whose finds are of unknown age
         self.evented = self.is_gone = False

@@ -12,6 +12,7 @@ from cns_bridge.bus.clock import steady
 from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.transport.routing.arcs import Arcs
 from cns_bridge.transport.routing.outbox import Outbox
@@ -174,7 +175,9 @@ class Outboxes:
             if outbox.evented:
                 spread = _SCAN_SECONDS_PER_OUTBOX * len(self.by_path)
                 # On a grid, so that idle outboxes share a wake-up.
-                outbox.next_scan = (now + max(_SCAN_EVERY, spread, 100 * backlog.scan_cost)) // 0.5 * 0.5
+                outbox.next_scan = (
+                    (now + max(_SCAN_EVERY, spread, backlog.rest_after_scan(0.01))) // 0.5 * 0.5
+                )
             else:
                 outbox.next_scan = now + backlog.poll_interval(now)
         self._settle(outbox)
@@ -207,7 +210,7 @@ class Outboxes:
             if outbox is None:
                 self._quiet_until = 0.0
                 continue
-            if (surge or outbox in self._surging) and name[1:2] == name[18:19] == "-":  # it sorts by name
+            if (surge or outbox in self._surging) and Stem.of_file(name):  # it sorts by name
                 heapq.heappush(self._surging.setdefault(outbox, []), (name, now))
                 continue
             if not name:

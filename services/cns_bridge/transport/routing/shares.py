@@ -11,11 +11,12 @@ from collections.abc import Iterable
 from enum import IntEnum
 
 from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.protocol.enums import Priority
 from cns_bridge.protocol.packet import Header
 
 Kind = tuple[str, str, bool]  # sender, priority, and whether it is a reply
-_PRIORITIES = {str(3 - priority.rank): priority for priority in Priority}
+_PRIORITIES = {3 - priority.rank: priority for priority in Priority}
 
 
 class Band(IntEnum):
@@ -34,7 +35,7 @@ class Shares:
     """What each sender has in one inbox: the last count, and all that was added since."""
 
     def __init__(self) -> None:
-        self._counted: Counter[str] = Counter()  # by the parts of a stem: urgency, sender's tag, "-r"
+        self._counted: Counter[tuple[str, int, bool]] = Counter()  # by sender's tag, urgency and reply
         self._added: defaultdict[Kind, int] = defaultdict(int)
         self.reserved: list[Kind] = []  # in the batch being built, so no count sees them
 
@@ -47,15 +48,15 @@ class Shares:
         for kind in kinds:
             self._added[kind] += 1
 
-    def recount(self, names: Iterable[str]) -> None:
-        self._counted = Counter(name[0] + name[19:27] + "-r" * (name[36:38] == "-r") for name in names)
+    def recount(self, stems: Iterable[Stem]) -> None:
+        self._counted = Counter((stem.sender, stem.urgency, bool(stem.answers)) for stem in stems)
         self._added = defaultdict(int, Counter(self.reserved))
 
     def admit(self, header: Header, answers: Band | None, count: int, limit: int) -> bool:
         """Whether the packet may join `count` others. `answers` is its band as a reply, if it has one."""
         sender, tag = header.origin_id, filenames.tag(header.origin_id)
         held = {
-            (priority, reply): self._counted[urgency + tag + "-r" * reply]
+            (priority, reply): self._counted[tag, urgency, reply]
             + self._added.get((sender, priority, reply), 0)
             for urgency, priority in _PRIORITIES.items()
             for reply in (False, True)

@@ -38,7 +38,7 @@ class Steps:
     def __init__(self, notices: Notices) -> None:
         self._notices = notices
         self.jobs: dict[int, _Job] = {}  # by the identity of the original's entry
-        self._stalled: dict[tuple[Outbox, str], tuple[float, list[Entry]]] = {}  # until when, and who waits
+        self._stalled: dict[tuple[Outbox, int], tuple[float, list[Entry]]] = {}  # until when, and who waits
 
     def begin(self, batch: Batch, original: Original, packet: Packet, work: Work) -> None:
         self._step(batch, _Job(original, packet, work, time.monotonic()))
@@ -70,7 +70,7 @@ class Steps:
 
     def _step(self, batch: Batch, job: _Job) -> None:
         outbox, entry, now = job.original.outbox, job.original.entry, time.monotonic()
-        follows_urgent_mail = batch.originals and batch.originals[0].entry.stem[0] < entry.stem[0]
+        follows_urgent_mail = batch.originals and batch.originals[0].entry.stem.urgency < entry.stem.urgency
         try:
             if not follows_urgent_mail and job.work(batch):
                 batch.originals.append(job.original)
@@ -88,5 +88,5 @@ class Steps:
         self.jobs[id(entry)] = job
 
 
-def _lane(outbox: Outbox, entry: Entry) -> tuple[Outbox, str]:
-    return outbox, entry.stem[0] + entry.stem[19:27]
+def _lane(outbox: Outbox, entry: Entry) -> tuple[Outbox, int]:
+    return outbox, entry.stem.lane

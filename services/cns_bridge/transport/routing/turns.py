@@ -14,7 +14,7 @@ class Turns:
     def __init__(self) -> None:
         self._owed = False
         self.shortened = 1  # what the last batch's size was divided by
-        self._urgency, self._until = "3", 0.0
+        self._urgency, self._until = 3, 0.0
 
     def next(self, busy: list[Outbox], size: int, now: float) -> tuple[list[Outbox], int]:
         """The outboxes, longest unserved first, and how many packets to take from them in all."""

@@ -4,6 +4,7 @@ from functools import partial
 from math import inf
 
 from cns_bridge.bus.journal import Record
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.bus.topics.store import Subscription
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.ids import derived_id
@@ -14,7 +15,6 @@ from cns_bridge.transport.routing.batch import BLOCK, Batch
 from cns_bridge.transport.routing.fanout import Fanout, Tools
 from cns_bridge.transport.routing.routed import Mark
 from cns_bridge.transport.routing.steps import Stalled
-from cns_bridge.transport.topics import latest
 from cns_bridge.transport.topics.state import TopicState
 
 
@@ -27,7 +27,7 @@ def _deliver(
     header: Header,
     payload: bytes,
     timing: Timing,
-) -> tuple[str, str] | None:
+) -> tuple[str, Stem] | None:
     """The subscriber's name and its copy's stem. A copy that has no room is only counted."""
     newest = state.latest_of(tools.inboxes[name]) if state.route(topic).latest.get(name) else None
     replaces = partial(newest.is_unread, topic, batch) if newest else None
@@ -36,7 +36,7 @@ def _deliver(
     except Refusal:
         state.count_drop(topic, name)
         return None
-    copy = tools.addresser.copy(batch, header, payload, recipient, timing, latest.MARK if newest else "")
+    copy = tools.addresser.copy(batch, header, payload, recipient, timing, bool(newest))
     if newest and (older := newest.supersede(topic, copy[1])):
         batch.superseded.append((newest.inbox, older))
     return copy
@@ -70,7 +70,7 @@ class Publication(Fanout):
             state.store.retain(self._topic, self.payload, published, ttl and published + ttl)
         state.count_publication(self._topic, packet.sender, now)
 
-    def serve(self, batch: Batch, name: str) -> tuple[str, str] | None:
+    def serve(self, batch: Batch, name: str) -> tuple[str, Stem] | None:
         header = self.packet.header
         copy = _deliver(self.tools, self._state, batch, name, self._topic, header, self.payload, self.timing)
         if copy is None:
