@@ -128,7 +128,7 @@ def replay(session: Session, ids: tuple[str, ...], everything: bool, agent: str 
 
 @command(group=dead)
 @click.argument("ids", metavar="[ID]...", nargs=-1)
-@click.option("--all", "--yes", "unasked", is_flag=True, help="Delete every dead letter without asking.")
+@click.option("--all", "unasked", is_flag=True, help="Delete every dead letter without asking.")
 @_agent_option
 def purge(session: Session, ids: tuple[str, ...], unasked: bool, agent: str | None) -> None:
     """Delete dead letters for good.

@@ -39,8 +39,8 @@ def _filters(function: Callable[..., None]) -> Callable[..., None]:
     for option in (
         click.option("--topic", metavar="TOPIC", help="Only what was published on this topic."),
         click.option("--thread", metavar="NAME", help="Only this conversation."),
-        click.option("--until", "--before", "until", type=MOMENT, help="Only before this time."),
-        click.option("--since", "--after", "since", type=MOMENT, help="Only from this time on."),
+        click.option("--until", type=MOMENT, help="Only before this time."),
+        click.option("--since", type=MOMENT, help="Only from this time on."),
         click.option(
             "--intent", metavar="KIND", help="An intent, a decision's type, bounce, replay or refused."
         ),
