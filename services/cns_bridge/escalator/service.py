@@ -80,7 +80,7 @@ class Escalator(MailService):
         return {}
 
     def _is_taken_as_a_reply(self, packet: Packet, now: float) -> bool:
-        """Whatever its intent, since a program for 0.2 sends a query unless it says otherwise."""
+        """Whatever its intent, since `Agent.send` makes a query unless it is told otherwise."""
         header = packet.header
         if (
             packet.is_loose

@@ -146,7 +146,7 @@ def _noted(folder: Folder, file: str) -> DeadLetter | None:
 
 
 def _unexplained(folder: Folder, file: str, default_agent: str) -> DeadLetter:
-    """A dead letter of 0.2, which kept no reasons."""
+    """A dead letter with no note beside it to give the reason."""
     header, written = None, 0.0
     with suppress(OSError, PacketError):
         data, status = folder.read(file, CEILINGS)

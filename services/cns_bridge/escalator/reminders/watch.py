@@ -144,7 +144,7 @@ class Watch:
         self._changed = True
 
     def _cancel(self, reply: Packet) -> None:
-        """The reply must come from the recipient or a service. A program for 0.2 may address it to hermes."""
+        """The reply must come from the recipient or a service. An agent with no home may address it to hermes."""
         header = reply.header
         removed = self._store.run(
             "DELETE FROM watched WHERE id = ? AND ? IN (origin, 'escalator') AND (? OR recipient IN (?, ?))",

@@ -36,9 +36,6 @@ def reload(home: Home, timeout: float) -> Reloaded:
         settings = settings_of(home, content)
         before = _running(home)
         broken = {state.name for state in roster.states(home, roster.every_name()) if state.error}
-        for name in before:
-            if (report := roster.report_of(home, name)) and "reload" not in report:
-                raise HomeError(f"{name} is of an earlier release; restart it: cns down && cns up --detach")
         control.add_declared_agents(home, settings)
         wanted = roster.wanted(home, settings)
         asked = request(home, content)
