@@ -12,7 +12,7 @@ from libc.string cimport memcpy, strlen
 
 cimport cython
 
-from cns_bridge.errors import LimitError, PacketError, PacketTypeError
+from cns_bridge.errors import LimitError, PacketError
 
 
 cdef extern from "Python.h":
@@ -141,7 +141,7 @@ cdef class Writer:
             if not isfinite(PyFloat_AS_DOUBLE(item)):
                 raise PacketError(f"JSON cannot hold the non-finite number {item}")
             return self.real(PyFloat_AS_DOUBLE(item))
-        raise PacketTypeError(f"an object of type {type(item).__name__} is not JSON serializable")
+        raise PacketError(f"an object of type {type(item).__name__} is not JSON serializable")
 
     cdef int integer(self, long long number) except -1:
         cdef char digits[22]
@@ -201,7 +201,7 @@ cdef class Writer:
         self.enter(depth)
         for key in keys:
             if not isinstance(key, str):
-                raise PacketTypeError(f"keys must be strings, not {type(key).__name__}")
+                raise PacketError(f"keys must be strings, not {type(key).__name__}")
         keys.sort()
         self.put(b"{")
         for key in keys:

@@ -2,7 +2,7 @@
 
 cimport cython
 
-from cns_bridge.errors import MissingFieldError, PacketError
+from cns_bridge.errors import PacketError
 
 
 @cython.final
@@ -25,15 +25,14 @@ cdef class Shape:
         """A record from `members`. Unknown keys are dropped."""
         cdef tuple field
         if not isinstance(members, dict):
-            error = MissingFieldError if members is None else PacketError
-            raise error(f"{self.part} must be an object, not {describe(members)}")
+            raise PacketError(f"{self.part} must be an object, not {describe(members)}")
         record = self.allocate(self.cls)
         for field in self.fields:
             name, kind, convert, default = field
             value = (<dict> members).get(name)
             if value is None:
                 if default is None:
-                    raise MissingFieldError(f"{self.part}.{name} is missing")
+                    raise PacketError(f"{self.part}.{name} is missing")
                 value = default()
             elif type(value) is not kind and not isinstance(value, kind):
                 raise self.wrong_type(name, kind, value)

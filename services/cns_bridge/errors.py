@@ -14,15 +14,12 @@ class PacketError(CnsError, ValueError):
     reply_to: str | None = None  # the id of the packet that it was to answer, if `reply` raised this
 
 
-class PacketTypeError(PacketError, TypeError):
+class PacketTypeError(PacketError):
     """The data holds something that JSON cannot."""
 
 
-class MissingFieldError(PacketError, KeyError):
+class MissingFieldError(PacketError):
     """The header, or a field that it must have, is not there."""
-
-    def __str__(self) -> str:
-        return str(self.args[0])  # KeyError would quote it
 
 
 class MalformedError(PacketError, JSONDecodeError):

@@ -55,10 +55,9 @@ def test_a_threshold_above_1_forces_the_climb():
 
 
 @pytest.mark.parametrize("document", [{"body": {}}, {"header": {}}])
-def test_a_missing_header_is_also_a_key_error(document):
-    with pytest.raises(KeyError, match=r"^header") as caught:
+def test_a_missing_header_is_a_packet_error(document):
+    with pytest.raises(PacketError, match=r"^header"):
         Packet.from_dict(document)
-    assert isinstance(caught.value, PacketError)
 
 
 def ring_after(count, senders, text, **header):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.home import Home
-from cns_bridge.errors import HomeError, SettingsError
+from cns_bridge.errors import SettingsError
 from cns_bridge.runtime import control, roster
 from cns_bridge.runtime.reloads.requests import Answer, request
 from cns_bridge.runtime.settings import settings_of
