@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cns_bridge.contracts import confirm
 from cns_bridge.contracts.schemas import TELEMETRY_SCHEMA
-from cns_bridge.integrations.operating.wording import (
+from cns_bridge.operating.wording import (
     best_answer,
     clock,
     counted,

@@ -12,7 +12,7 @@ import click
 from cns_bridge.bus.home import Home
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.errors import CnsError, LimitError, MalformedError
-from cns_bridge.integrations.operating.services import is_running
+from cns_bridge.operating.services import is_running
 from cns_bridge.protocol.prefixes import with_id as with_id
 from cns_bridge.protocol.signed import decode_text
 from cns_bridge.protocol.spans import parse_span

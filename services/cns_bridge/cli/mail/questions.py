@@ -9,7 +9,7 @@ from cns_bridge.cli import render
 from cns_bridge.cli.session import Session, command, with_id
 from cns_bridge.errors import CnsError
 from cns_bridge.escalator.listing import open_questions
-from cns_bridge.integrations.operating.mail import settle_question
+from cns_bridge.operating.mail import settle_question
 from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.text import one_line
 

@@ -22,7 +22,7 @@ from cns_bridge.cli.session import SECONDS, Session, agent_names, command, with_
 from cns_bridge.client.taken import Taken
 from cns_bridge.contracts import confirm
 from cns_bridge.errors import CnsError
-from cns_bridge.integrations.operating.mail import answer
+from cns_bridge.operating.mail import answer
 from cns_bridge.protocol.packet import Packet
 
 

@@ -10,7 +10,7 @@ from cns_bridge.cli import render
 from cns_bridge.cli.mail.send import warn_if_stopped
 from cns_bridge.cli.session import Session, agent_names, command, shared_options, with_id
 from cns_bridge.errors import PacketError
-from cns_bridge.integrations.operating import mail
+from cns_bridge.operating import mail
 from cns_bridge.protocol.text import one_line
 
 _SHOWN_BYTES = 4000

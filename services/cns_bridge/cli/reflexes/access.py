@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 from cns_bridge.cli.session import Session
 from cns_bridge.errors import CnsError
-from cns_bridge.integrations.operating.reflexes import ask_pincher, open_store
+from cns_bridge.operating.reflexes import ask_pincher, open_store
 from cns_bridge.pincher.files import MOST_BYTES
 from cns_bridge.pincher.records import HOW_TO_CLEAR, ReflexError
 from cns_bridge.protocol.packet import Packet

@@ -15,7 +15,7 @@ from cns_bridge.cli.reflexes.access import stored, warn_of_set_aside
 from cns_bridge.cli.reflexes.teaching import counted_lessons
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import CnsError, MalformedError
-from cns_bridge.integrations.operating.reflexes import dry_run, effect
+from cns_bridge.operating.reflexes import dry_run, effect
 from cns_bridge.pincher.files import MOST_BYTES, write_lessons
 from cns_bridge.pincher.homes import open_reflexes
 from cns_bridge.pincher.names import Names

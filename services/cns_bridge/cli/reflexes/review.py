@@ -10,7 +10,7 @@ from cns_bridge.cli import render
 from cns_bridge.cli.reflexes.access import request, stored
 from cns_bridge.cli.session import Session, command, with_id
 from cns_bridge.contracts.schemas import VERDICT_SCHEMA
-from cns_bridge.integrations.operating.reflexes import effect
+from cns_bridge.operating.reflexes import effect
 from cns_bridge.pincher.records import Fire, Review
 from cns_bridge.protocol.text import one_line
 

@@ -11,7 +11,7 @@ from cns_bridge.cli.session import SECONDS, Session, command
 from cns_bridge.contracts.schemas import MATCH_SCHEMA, WAITING_SCHEMA
 from cns_bridge.contracts.telemetry import TelemetryFrame
 from cns_bridge.errors import CnsError
-from cns_bridge.integrations.operating.services import require_pincher
+from cns_bridge.operating.services import require_pincher
 from cns_bridge.pincher.records import PINCHER
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.names import HUMAN

@@ -14,7 +14,7 @@ from cns_bridge.cli.render import counted
 from cns_bridge.cli.session import Session, command
 from cns_bridge.contracts.schemas import REFLEX_FORGET_SCHEMA, TEACH_SCHEMA
 from cns_bridge.errors import CnsError
-from cns_bridge.integrations.operating.services import require_pincher
+from cns_bridge.operating.services import require_pincher
 from cns_bridge.pincher.files import read_lessons
 from cns_bridge.pincher.homes import embedder_of
 from cns_bridge.pincher.records import SURELY_SHORT, Entry, Lesson

@@ -12,8 +12,8 @@ from cns_bridge.errors import CnsError
 from cns_bridge.integrations.console.views import VIEWS
 from cns_bridge.integrations.console.views.common import Fields, address, key_of
 from cns_bridge.integrations.console.watching.watch import Watch
-from cns_bridge.integrations.operating import wording
-from cns_bridge.integrations.operating.reflexes import effect
+from cns_bridge.operating import wording
+from cns_bridge.operating.reflexes import effect
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.text import one_line, printable
 

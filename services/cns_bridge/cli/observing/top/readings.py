@@ -15,7 +15,7 @@ from cns_bridge.cli.running.status import mailboxes, usable_settings
 from cns_bridge.cli.session import Session
 from cns_bridge.errors import HomeError
 from cns_bridge.guardian.mood.listener import Listener
-from cns_bridge.integrations.operating.figures import known_topics, latency, samples
+from cns_bridge.operating.figures import known_topics, latency, samples
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime import roster
 

@@ -6,7 +6,7 @@ from typing import Any
 from rich.text import Text
 
 from cns_bridge.cli import render
-from cns_bridge.integrations.operating.figures import BUDGET_SECONDS
+from cns_bridge.operating.figures import BUDGET_SECONDS
 from cns_bridge.protocol.names import SERVICES
 
 _PRIORITIES = {"critical": "bold red", "high": "yellow", "normal": "", "low": "dim", "refused": "magenta"}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cns_bridge.cli.running.doctor.finding import Finding
 from cns_bridge.cli.session import Session
-from cns_bridge.integrations.operating.reflexes import effect, open_store
+from cns_bridge.operating.reflexes import effect, open_store
 from cns_bridge.pincher.names import Names
 from cns_bridge.pincher.records import HOW_TO_CLEAR
 from cns_bridge.runtime.settings import Settings

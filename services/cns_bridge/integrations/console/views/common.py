@@ -9,9 +9,9 @@ from urllib.parse import urlencode
 
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.console.watching.watch import Watch
-from cns_bridge.integrations.operating.services import is_running
 from cns_bridge.ledger.entries import storable
 from cns_bridge.ledger.index import read_only
+from cns_bridge.operating.services import is_running
 
 Item = TypeVar("Item")
 

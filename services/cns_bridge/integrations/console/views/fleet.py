@@ -10,7 +10,7 @@ from cns_bridge.integrations.console.views.common import Fields, paged
 from cns_bridge.integrations.console.watching.recent import WINDOW
 from cns_bridge.integrations.console.watching.watch import Watch
 from cns_bridge.integrations.mqtt import state as mqtt
-from cns_bridge.integrations.operating.figures import BUDGET_SECONDS
+from cns_bridge.operating.figures import BUDGET_SECONDS
 
 _SMOOTHED_OVER = 5  # seconds
 

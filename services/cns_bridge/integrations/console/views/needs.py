@@ -8,9 +8,9 @@ from cns_bridge.contracts.schemas import VERDICT_SCHEMA
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.console.views.common import PAGE, Done, Fields, chosen, done
 from cns_bridge.integrations.console.watching.watch import Watch
-from cns_bridge.integrations.operating import mail
-from cns_bridge.integrations.operating.reflexes import ask_pincher
-from cns_bridge.integrations.operating.services import is_running
+from cns_bridge.operating import mail
+from cns_bridge.operating.reflexes import ask_pincher
+from cns_bridge.operating.services import is_running
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import HUMAN
 

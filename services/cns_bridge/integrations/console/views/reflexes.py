@@ -10,7 +10,7 @@ from cns_bridge.contracts.schemas import REFLEX_FORGET_SCHEMA, TEACH_SCHEMA, VER
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.console.views.common import Done, Fields, address, chosen, paged
 from cns_bridge.integrations.console.watching.watch import Watch
-from cns_bridge.integrations.operating.reflexes import ask_pincher, dry_run, open_store
+from cns_bridge.operating.reflexes import ask_pincher, dry_run, open_store
 from cns_bridge.pincher.homes import open_reflexes
 from cns_bridge.pincher.names import Names
 from cns_bridge.pincher.records import MOST_LESSONS, Lesson

@@ -8,7 +8,7 @@ from cns_bridge.integrations.console import drawing
 from cns_bridge.integrations.console.views.common import Fields, paged
 from cns_bridge.integrations.console.watching.recent import Reading, numbers_in
 from cns_bridge.integrations.console.watching.watch import Watch
-from cns_bridge.integrations.operating.wording import gist
+from cns_bridge.operating.wording import gist
 
 
 def read(watch: Watch, query: Fields) -> dict[str, Any]:

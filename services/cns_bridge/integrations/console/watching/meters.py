@@ -9,8 +9,8 @@ from prometheus_client.samples import Sample
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.contracts.confirm import Confirmation
 from cns_bridge.integrations.console.watching.recent import WINDOW, Points
-from cns_bridge.integrations.operating.figures import latency, samples
-from cns_bridge.integrations.operating.services import is_running
+from cns_bridge.operating.figures import latency, samples
+from cns_bridge.operating.services import is_running
 from cns_bridge.runtime import roster
 
 _BUCKETS, _OPEN, _ENDED = (

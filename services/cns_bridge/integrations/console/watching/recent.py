@@ -15,7 +15,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Record, packet_of
 from cns_bridge.bus.journal.brief import AllTraffic
 from cns_bridge.guardian.mood.listener import Listener
-from cns_bridge.integrations.operating.wording import gist
+from cns_bridge.operating.wording import gist
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.settings import Settings

@@ -18,9 +18,9 @@ from cns_bridge.integrations.console.watching.meters import Measured, Meters
 from cns_bridge.integrations.console.watching.paced import Paced
 from cns_bridge.integrations.console.watching.recent import Recent, Traffic
 from cns_bridge.integrations.link.state import LinkState, link_states
-from cns_bridge.integrations.operating.figures import known_topics
-from cns_bridge.integrations.operating.reflexes import open_store
-from cns_bridge.integrations.operating.wording import is_question
+from cns_bridge.operating.figures import known_topics
+from cns_bridge.operating.reflexes import open_store
+from cns_bridge.operating.wording import is_question
 from cns_bridge.pincher.records import Review
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import HUMAN, SERVICES

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from cns_bridge.bus.home import Home
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.errors import CnsError
-from cns_bridge.integrations.operating.services import is_running, require_pincher
+from cns_bridge.operating.services import is_running, require_pincher
 from cns_bridge.pincher.records import PINCHER, Reflex, Review
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.packet import Packet

@@ -7,7 +7,7 @@ from cns_bridge.client.connection import BusAgent
 from cns_bridge.client.taken import Taken
 from cns_bridge.contracts.schemas import REPLAY_SCHEMA, SETTLE_SCHEMA
 from cns_bridge.errors import CnsError
-from cns_bridge.integrations.operating.services import is_running
+from cns_bridge.operating.services import is_running
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.packet import Packet
 
