@@ -1,8 +1,8 @@
 import pytest
 
 from cns_bridge.errors import SettingsError
-from cns_bridge.protocol.spans import format_span, parse_span
 from cns_bridge.runtime.settings import settings_of
+from cns_bridge.timing.spans import format_span, parse_span
 
 SPANS = {
     "90": 90,

@@ -7,7 +7,6 @@ from cns_bridge.contracts import confirm
 from cns_bridge.contracts.schemas import TELEMETRY_SCHEMA
 from cns_bridge.operating.wording import (
     best_answer,
-    clock,
     counted,
     gist,
     is_question,
@@ -15,16 +14,14 @@ from cns_bridge.operating.wording import (
     sender,
     senders_data,
     short_id,
-    span,
 )
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.packet import Packet
-from cns_bridge.protocol.spans import format_span
 from cns_bridge.protocol.text import one_line
+from cns_bridge.timing.spans import format_span
 
 __all__ = [
     "best_answer",
-    "clock",
     "counted",
     "gist",
     "in_full",
@@ -32,7 +29,6 @@ __all__ = [
     "kind",
     "sender",
     "short_id",
-    "span",
     "table",
 ]
 

@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any, Self
 
-from cns_bridge.protocol.ids import new_id, now_iso, to_datetime
+from cns_bridge.protocol.ids import new_id, now_iso
+from cns_bridge.timing.moments import to_datetime
 
 
 def text_hash(text: str) -> str:

@@ -20,10 +20,10 @@ from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.packet import Packet
-from cns_bridge.protocol.spans import format_span
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.metrics import Metrics
 from cns_bridge.runtime.settings.actions import ActionSettings
+from cns_bridge.timing.spans import format_span
 
 MAX_OPEN = 100  # for one action and one sender, so that a flood shuts out nobody else
 _LAPSED_KEPT = 1000

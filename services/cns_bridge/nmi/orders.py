@@ -20,10 +20,11 @@ from cns_bridge.contracts.schemas import (
 from cns_bridge.contracts.telemetry import TelemetryFrame
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.enums import Intent, Priority
-from cns_bridge.protocol.ids import derived_id, to_datetime
+from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import BOUNCE_SCHEMA, HERMES, did_you_mean
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.settings.actions import REFLEX_SOURCES, NmiSettings
+from cns_bridge.timing.moments import to_datetime
 
 _MATCH_KEYS = ("reflex", "confidence", "match")
 # What a novel pulse carries beside its own fields, so that hermes can send one on as it came.

@@ -24,7 +24,7 @@ from cns_bridge.contracts.chain import EquipmentSlot
 from cns_bridge.contracts.telemetry import Status
 from cns_bridge.nmi.adapter import ClawNmiAdapter
 from cns_bridge.nmi.orders import Letter, Order
-from cns_bridge.protocol.ids import to_datetime
+from cns_bridge.timing.moments import to_datetime
 
 IDS_KEPT = 200_000
 _PRUNE_EVERY = 100

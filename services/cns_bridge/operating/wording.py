@@ -1,4 +1,4 @@
-"""Packets, counts and times in a few words."""
+"""Packets and counts in a few words."""
 
 import json
 import time
@@ -9,22 +9,11 @@ from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Priority
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
+from cns_bridge.timing.spans import rough_span
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def span(seconds: float) -> str:
-    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{seconds:.0f} s"
-
-
-def clock(moment: float, *, date: bool = True) -> str:
-    """In local time, with its zone."""
-    return time.strftime(f"{'%Y-%m-%d ' * date}%H:%M:%S %Z", time.localtime(moment))
 
 
 def short_id(packet_id: str) -> str:
@@ -59,7 +48,7 @@ def kind(packet: Packet) -> str:
     name = "bounce" if packet.is_bounce else "question" if is_question(packet) else str(header.intent)
     if confirm.is_request(packet):
         left = packet.body.data["deadline"] - time.time()
-        name = f"confirm, {span(left)} left" if left > 0 else "confirm, expired"
+        name = f"confirm, {rough_span(left)} left" if left > 0 else "confirm, expired"
     return name if header.priority == Priority.NORMAL else f"{name}, {header.priority}"
 
 

@@ -14,7 +14,7 @@ from typing import Any
 from cns_bridge.ledger.nodes import ConsequenceEdge, DecisionNode, text_hash
 from cns_bridge.log_graph import LedgerGraph
 from cns_bridge.personal_log.logfile import LogFile
-from cns_bridge.protocol.ids import to_datetime
+from cns_bridge.timing.moments import to_datetime
 
 
 class PersonalLog:

@@ -5,10 +5,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from cns_bridge.protocol.enums import Intent, Priority
-from cns_bridge.protocol.ids import to_datetime
-from cns_bridge.protocol.spans import Seconds
-
-Moment = datetime | str | float
+from cns_bridge.timing.moments import Moment, to_datetime
+from cns_bridge.timing.spans import Seconds
 
 
 @dataclass(frozen=True)

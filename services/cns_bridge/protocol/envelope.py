@@ -16,6 +16,7 @@ from typing import Any
 from cns_bridge.errors import LimitError, PacketError
 from cns_bridge.protocol.limits import CEILINGS, Limits
 from cns_bridge.protocol.topics import check_topic
+from cns_bridge.timing.moments import to_datetime
 
 KEY = "cns/v1"
 SAID_BY_THE_BUS = frozenset(
@@ -149,7 +150,7 @@ def as_published(data: dict[str, Any]) -> dict[str, Any]:
 
 def check_time_to_come(at: str, now: float) -> None:
     """For an `at` that `admit` has passed. A time just gone by was meant for now."""
-    ahead = datetime.fromisoformat(at).timestamp() - now
+    ahead = to_datetime(at).timestamp() - now
     if not -_PAST_SLACK <= ahead <= LONGEST_SPAN:
         raise PacketError(f"the time {at} is {'in the past' if ahead < 0 else 'more than ten years away'}")
 
@@ -158,7 +159,7 @@ def seconds_until_due(data: dict[str, Any], now: float) -> float:
     """For data that `admit` has passed. It is 0 unless the packet is delayed."""
     asked = of(data)
     if "at" in asked:
-        return max(0.0, datetime.fromisoformat(asked["at"]).timestamp() - now)
+        return max(0.0, to_datetime(asked["at"]).timestamp() - now)
     return float(asked.get("delay", 0))
 
 
@@ -171,6 +172,7 @@ def _is_span(value: object) -> bool:
 
 
 def _is_time(value: Any) -> bool:
+    """A packet gives a time in one form only: ISO 8601, with a zone."""
     try:
         return datetime.fromisoformat(value).utcoffset() is not None
     except (TypeError, ValueError):

@@ -1,11 +1,10 @@
 """Packet ids and timestamps. The uuid module is avoided: it is slow to import and to call."""
 
-from datetime import UTC, datetime
 from hashlib import sha256
 
 from cns_bridge._native.stamps import new_id, now_iso
 
-__all__ = ["derived_id", "new_id", "now_iso", "to_datetime"]
+__all__ = ["derived_id", "new_id", "now_iso"]
 
 
 def derived_id(*parts: str | bytes) -> str:
@@ -18,12 +17,3 @@ def derived_id(*parts: str | bytes) -> str:
     digits = digest.hexdigest()
     variant = "89ab"[int(digits[16], 16) & 3]
     return f"{digits[:8]}-{digits[8:12]}-8{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:32]}"
-
-
-def to_datetime(moment: datetime | str | float) -> datetime:
-    """An aware datetime from one, from ISO 8601 text or from epoch seconds. No zone means UTC."""
-    if isinstance(moment, int | float):
-        return datetime.fromtimestamp(moment, UTC)
-    if isinstance(moment, str):
-        moment = datetime.fromisoformat(moment)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

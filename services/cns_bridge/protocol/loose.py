@@ -10,17 +10,16 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 from cns_bridge._native import parser
 from cns_bridge.errors import MalformedError, PacketError
 from cns_bridge.protocol.enums import Intent, Priority
-from cns_bridge.protocol.ids import to_datetime
 from cns_bridge.protocol.limits import DEFAULT_LIMITS, Limits
 from cns_bridge.protocol.names import LOOSE_SCHEMA
 from cns_bridge.protocol.packet import Body, Header, Packet
 from cns_bridge.protocol.signed import decode_text
+from cns_bridge.timing.moments import to_datetime
 
 _SENDER = ("from", "source", "sender", "agent", "origin_id", "origin", "author")
 _RECIPIENT = ("to", "target", "recipient", "destination_id", "destination")
@@ -37,7 +36,6 @@ _KEPT_INTENTS = (Intent.QUERY, Intent.COMMAND, Intent.RESPONSE, Intent.ALERT)
 _LOOKS_LIKE_JSON = re.compile(r"""\s*(\{\s*(["'}]|$|\w+\s*:|/[/*])|\[\s*([{"\[]|$))""")
 _FENCE = re.compile(r"\s*```(json)?[ \t\r]*\n", re.IGNORECASE)
 _HEADER_LINE = re.compile(r"[-*_ ]{0,4}([A-Za-z_]{2,16})[*_ ]{0,3}:[*_]{0,2}(.*)")
-_ZONE_WORD = re.compile(r" ?(UTC|GMT|Z)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -156,16 +154,7 @@ def _describe(prose: str, original: Any, layers: list[dict[str, Any]]) -> Loose:
 
 def _moment(text: str) -> str:
     try:
-        if re.fullmatch(r"(\d{9,10}|\d{13}|\d{16}|\d{19})(\.\d+)?", text):
-            seconds = float(text)
-            while seconds > 1e11:  # milliseconds, microseconds or nanoseconds
-                seconds /= 1000
-            moment = to_datetime(seconds)
-        elif text[:4].isdigit():
-            moment = to_datetime(_ZONE_WORD.sub("+00:00", text))
-        else:
-            moment = to_datetime(parsedate_to_datetime(text))
-        return moment.astimezone(UTC).isoformat()
+        return to_datetime(text).astimezone(UTC).isoformat()
     except (ValueError, OverflowError):
         return text
 

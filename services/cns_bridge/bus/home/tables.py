@@ -15,7 +15,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 from cns_bridge.bus.home.reservations import AgentList
 from cns_bridge.errors import AgentNameError, SettingsError
 from cns_bridge.protocol.names import did_you_mean
-from cns_bridge.protocol.spans import WANTED, Seconds, parse_span
+from cns_bridge.timing.spans import WANTED, Seconds, parse_span
 
 Table = TypeVar("Table")
 

@@ -14,9 +14,9 @@ from cns_bridge._native.fairqueue import Entry, Lineup
 from cns_bridge.bus.fs.folder import Fingerprint, Folder, Status, fingerprint
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.filenames import Stem
-from cns_bridge.protocol.ids import to_datetime
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.packet import Packet
+from cns_bridge.timing.moments import to_datetime
 
 SETTLE_SECONDS = 2.0
 LONGEST_REST = 3.0  # seconds between scans, however long the last one took

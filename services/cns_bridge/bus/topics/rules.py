@@ -9,8 +9,8 @@ from cns_bridge.bus.home.reservations import AgentList, Reservations
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.envelope import LONGEST_SPAN
 from cns_bridge.protocol.names import SERVICES
-from cns_bridge.protocol.spans import Seconds
 from cns_bridge.protocol.topics import breadth, check_pattern, matches, overlap
+from cns_bridge.timing.spans import Seconds
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from cns_bridge.cli.session import Session, agent_names, command, shared_options
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.link import pairing
 from cns_bridge.integrations.link.state import LinkState, link_state, link_states
+from cns_bridge.timing.spans import rough_span
 
 Function = TypeVar("Function", bound=Callable[..., None])
 
@@ -230,7 +231,7 @@ def links_table(states: list[LinkState]) -> str:
             state.name,
             state.state,
             state.backlog,
-            render.span(state.lag_seconds) if state.backlog else None,
+            rough_span(state.lag_seconds) if state.backlog else None,
             state.error or ", ".join(name + " (offline)" * (not on) for name, on in state.agents.items()),
         )
         for state in states

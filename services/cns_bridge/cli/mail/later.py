@@ -11,8 +11,9 @@ from cns_bridge.cli.session import SECONDS, Session, agent_names, command, share
 from cns_bridge.errors import CnsError, PacketError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.names import HUMAN
-from cns_bridge.protocol.spans import format_span
 from cns_bridge.protocol.text import one_line
+from cns_bridge.timing.moments import local_time
+from cns_bridge.timing.spans import format_span
 
 _PATIENCE = 10.0  # for the transport to take a packet that was sent a moment ago
 
@@ -87,7 +88,7 @@ def _row(item: dict[str, Any]) -> tuple[str, ...]:
     return (
         render.short_id(item["id"]),
         one_line(kind or item["kind"], 60),
-        render.clock(item["due"]),
+        local_time(item["due"]),
         format_span(wait) if wait > 0 else "overdue",
         one_line(item["sender"], 64),
         one_line(item["topic"] or item["to"], 64),

@@ -12,6 +12,7 @@ from cns_bridge.escalator.listing import open_questions
 from cns_bridge.operating.mail import settle_question
 from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.text import one_line
+from cns_bridge.timing.spans import rough_span
 
 
 @command()
@@ -81,7 +82,7 @@ def _show(session: Session, found: list[dict[str, Any]]) -> None:
         where = one["tier"] + (
             ", not in the inbox" if (one["tier"], one["in_inbox"]) == (HUMAN, False) else ""
         )
-        waited, best = render.span(max(time.time() - one["since"], 0)), one["best_answer"]
+        waited, best = rough_span(max(time.time() - one["since"], 0)), one["best_answer"]
         text = one_line(one["text"] or str(one["data"]), 80)
         rows.append(
             [render.short_id(one["id"]), one["asker"], where, waited, text, best and one_line(best, 60)]

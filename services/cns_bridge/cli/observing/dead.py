@@ -12,6 +12,7 @@ from cns_bridge.cli.session import Session, agent_names, command, shared_options
 from cns_bridge.errors import PacketError
 from cns_bridge.operating import mail
 from cns_bridge.protocol.text import one_line
+from cns_bridge.timing.moments import local_time
 
 _SHOWN_BYTES = 4000
 _agent_option = click.option("--agent", shell_complete=agent_names, metavar="NAME", help="Only this agent's.")
@@ -71,7 +72,7 @@ def list_letters(session: Session, agent: str | None) -> None:
                 render.short_id(letter.id),
                 letter.agent,
                 letter.stage,
-                render.clock(letter.time),
+                local_time(letter.time),
                 one_line(letter.reason, 160),
             )
             for letter in (one.letter for one in found)
@@ -97,7 +98,7 @@ def show(session: Session, letter_id: str, agent: str | None) -> None:
             text = found.store.read(found.letter)[:_SHOWN_BYTES].decode(errors="replace")
         except PacketError as error:
             text = f"({error})"
-        lines = [f"{key}: {render.clock(value) if key == 'time' else value}" for key, value in facts.items()]
+        lines = [f"{key}: {local_time(value) if key == 'time' else value}" for key, value in facts.items()]
         content = f"to {packet.header.destination_id}: {render.in_full(packet)}" if packet else text
         session.report(
             facts | {"packet": packet and packet.to_dict(), "text": text}, "\n".join([*lines, "", content])

@@ -1,6 +1,5 @@
 """What `cns trace` and `cns ledger` share: an index that is as fresh as it can be, and times as typed."""
 
-import re
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
@@ -15,13 +14,12 @@ from cns_bridge.cli.progress import track
 from cns_bridge.cli.session import Session
 from cns_bridge.errors import CnsError
 from cns_bridge.ledger.index import Index
-from cns_bridge.protocol.ids import to_datetime
-from cns_bridge.protocol.spans import parse_span
+from cns_bridge.timing.moments import to_datetime
+from cns_bridge.timing.spans import parse_span
 
 Result = TypeVar("Result")
 
 _WAIT_TO_READ, _WAIT_TO_WRITE = 3.0, 600.0
-_EPOCH = re.compile(r"[0-9]{9,11}(\.[0-9]*)?")
 
 
 class _Moment(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8.2 and 8.3
@@ -36,7 +34,7 @@ class _Moment(click.ParamType):  # type: ignore[type-arg]  # not generic in clic
             with suppress(ValueError):
                 return max(0.0, now - parse_span(text))
         try:
-            return to_datetime(float(text) if _EPOCH.fullmatch(text) else text).astimezone(UTC).timestamp()
+            return to_datetime(text).astimezone(UTC).timestamp()
         except (ValueError, OverflowError):
             self.fail(
                 f"{text!r:.60} is not a time; give 2030-01-31, 2030-01-31T14:00, today, or an age such as 2h or 30d"

@@ -13,6 +13,7 @@ from cns_bridge.cli import render
 from cns_bridge.cli.mail.attachments import only_thread_option
 from cns_bridge.cli.session import Session, agent_names, command
 from cns_bridge.protocol.text import one_line
+from cns_bridge.timing.moments import local_time
 
 _LOOK_EVERY = 0.05
 
@@ -30,7 +31,7 @@ def _is_wanted(record: Record, name: str | None, thread: str | None) -> bool:
 
 def _show(session: Session, moment: float, record: Record) -> None:
     sender, *recipients = _names_in(record)
-    when = render.clock(moment, date=False)
+    when = local_time(moment, date=False)
     if record["event"] == "refused":
         facts = {"id": record["dead_letter"], "agent": sender, "reason": record["reason"]}
         text = f"{render.short_id(facts['id'])}  {sender} refused: {one_line(facts['reason'], 120)}"

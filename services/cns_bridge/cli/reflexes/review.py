@@ -13,6 +13,7 @@ from cns_bridge.contracts.schemas import VERDICT_SCHEMA
 from cns_bridge.operating.reflexes import effect
 from cns_bridge.pincher.records import Fire, Review
 from cns_bridge.protocol.text import one_line
+from cns_bridge.timing.moments import local_time
 
 
 def _show(session: Session, reviews: list[Review]) -> None:
@@ -38,7 +39,7 @@ def _show_fires(session: Session, fires: list[Fire]) -> None:
         rows = [
             (
                 render.short_id(fire.id),
-                render.clock(fire.time),
+                local_time(fire.time),
                 fire.sender,
                 f"{fire.match} {fire.confidence:.2f}",
                 one_line(fire.text, 60),

@@ -17,6 +17,7 @@ from cns_bridge.pincher.choice import Choice, recorded
 from cns_bridge.protocol.names import SERVICES
 from cns_bridge.runtime import roster
 from cns_bridge.runtime.settings import Settings, settings_of
+from cns_bridge.timing.spans import rough_span
 
 
 def services_report(states: list[roster.ServiceState]) -> list[dict[str, Any]]:
@@ -49,7 +50,7 @@ def agents_table(states: list[MailboxState]) -> str:
             state.name,
             "online" if state.online else "offline" if state.reachable else "out of reach",
             state.waiting,
-            None if state.oldest_seconds is None else render.span(state.oldest_seconds),
+            None if state.oldest_seconds is None else rough_span(state.oldest_seconds),
             state.claimed,
             state.unsent,
         )

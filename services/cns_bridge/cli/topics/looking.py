@@ -8,9 +8,9 @@ import click
 from cns_bridge.cli import render
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import CnsError
-from cns_bridge.protocol.spans import format_span
 from cns_bridge.protocol.text import one_line
 from cns_bridge.protocol.topics import REST
+from cns_bridge.timing.spans import format_span
 
 
 @command()

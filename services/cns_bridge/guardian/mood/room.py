@@ -11,9 +11,9 @@ from cns_bridge.errors import PacketError
 from cns_bridge.guardian.mood.handshake import classify_handshake
 from cns_bridge.guardian.mood.tone import Tone, tone_of
 from cns_bridge.protocol import loose
-from cns_bridge.protocol.ids import to_datetime
 from cns_bridge.protocol.names import RECEIPT_SCHEMA
 from cns_bridge.protocol.packet import Packet
+from cns_bridge.timing.moments import to_datetime
 
 CAPACITY = 1000
 LONGEST_TEXT = 8000

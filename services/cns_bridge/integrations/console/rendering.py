@@ -16,6 +16,8 @@ from cns_bridge.operating import wording
 from cns_bridge.operating.reflexes import effect
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.text import one_line, printable
+from cns_bridge.timing.moments import local_time
+from cns_bridge.timing.spans import rough_span
 
 _LONGEST = 20_000
 
@@ -36,7 +38,7 @@ def _moment(moment: float) -> str:
 
 def _countdown(deadline: float) -> str:
     left = max(0, int(deadline - time.time()))
-    return f"{left // 60}:{left % 60:02}" if left < 7200 else wording.span(left)
+    return f"{left // 60}:{left % 60:02}" if left < 7200 else rough_span(left)
 
 
 _templates = Environment(
@@ -50,9 +52,9 @@ _templates = Environment(
 )
 _templates.globals.update(address=address, views=VIEWS, wording=wording)
 _templates.filters.update(
-    ago=lambda moment: wording.span(max(0, time.time() - moment)),
+    ago=lambda moment: rough_span(max(0, time.time() - moment)),
     attachments=lambda packet: envelope.listed(packet.body.data),
-    clock=wording.clock,
+    clock=local_time,
     countdown=_countdown,
     counted=wording.counted,
     cut=_cut,
@@ -62,7 +64,7 @@ _templates.filters.update(
     line=one_line,
     moment=_moment,
     number=lambda value: f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.6g}",
-    span=wording.span,
+    span=rough_span,
 )
 
 

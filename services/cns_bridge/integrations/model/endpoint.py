@@ -19,7 +19,6 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from functools import partial, reduce
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -30,11 +29,11 @@ from cns_bridge.integrations.model.answers import Completion
 from cns_bridge.integrations.model.completions import read_completion
 from cns_bridge.integrations.model.options import clearly_refused, guesses
 from cns_bridge.integrations.model.prompt import Prompt
-from cns_bridge.protocol.ids import to_datetime
-from cns_bridge.protocol.spans import parse_span
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.settings.models import ModelSettings
 from cns_bridge.runtime.workers.threads import WorkFailed
+from cns_bridge.timing.moments import to_datetime
+from cns_bridge.timing.spans import parse_span
 
 log = logging.getLogger(__name__)
 
@@ -265,7 +264,7 @@ def retry_after(headers: Mapping[str, str], now: float) -> float:
         with suppress(KeyError, ValueError):
             return max(0.0, float(headers[name]) * unit)
     with suppress(KeyError, ValueError, OverflowError):
-        return max(0.0, to_datetime(parsedate_to_datetime(headers["retry-after"])).timestamp() - now)
+        return max(0.0, to_datetime(headers["retry-after"]).timestamp() - now)
     return 0.0
 
 

@@ -15,10 +15,10 @@ import math
 from typing import Any, Literal, NamedTuple
 
 from cns_bridge.pincher.triggers.readings import Evidence, Reading, UnusableError, value_in
-from cns_bridge.protocol.spans import format_span
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.settings.actions import ActionSettings
 from cns_bridge.runtime.settings.triggers import TriggerSettings
+from cns_bridge.timing.spans import format_span
 
 Phase = Literal["armed", "holding", "fired"]
 Side = Literal["met", "between", "clear"]

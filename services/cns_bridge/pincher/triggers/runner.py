@@ -25,11 +25,11 @@ from cns_bridge.pincher.triggers.machine import LONGEST_GAP, USES, Crossing, Now
 from cns_bridge.pincher.triggers.readings import Reading
 from cns_bridge.pincher.triggers.store import Outcome, TriggerStore
 from cns_bridge.protocol import envelope
-from cns_bridge.protocol.ids import to_datetime
 from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.packet import Packet
-from cns_bridge.protocol.spans import format_span
 from cns_bridge.runtime.service import DISK_ERRORS, Context
+from cns_bridge.timing.moments import to_datetime
+from cns_bridge.timing.spans import format_span
 
 log = logging.getLogger(__name__)
 

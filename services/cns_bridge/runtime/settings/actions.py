@@ -7,8 +7,8 @@ from cns_bridge.bus.home.reservations import AgentList
 from cns_bridge.contracts.chain import EquipmentSlot
 from cns_bridge.contracts.pulse import IntentType
 from cns_bridge.protocol.names import HUMAN, SERVICES, did_you_mean, legal_name
-from cns_bridge.protocol.spans import Seconds
 from cns_bridge.runtime.settings.agents import check_command
+from cns_bridge.timing.spans import Seconds
 
 REFLEX_SOURCES = ("pincher", "escalator")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from cns_bridge.protocol.spans import Seconds
+from cns_bridge.timing.spans import Seconds
 
 
 def check_command(run: list[str]) -> None:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from cns_bridge.protocol.names import HUMAN, SERVICES, did_you_mean, legal_name
-from cns_bridge.protocol.spans import Seconds
 from cns_bridge.runtime.settings.agents import check_command
+from cns_bridge.timing.spans import Seconds
 
 if TYPE_CHECKING:
     from regex import Pattern

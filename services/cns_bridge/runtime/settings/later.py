@@ -9,7 +9,7 @@ from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import EVERYONE, TRANSPORT, legal_name
 from cns_bridge.protocol.packet import Body, Header, Packet
-from cns_bridge.protocol.spans import Seconds, format_span
+from cns_bridge.timing.spans import Seconds, format_span
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class ScheduleSettings:
         """The first turn after `now`. `every` keeps the beat of the turn that was due at `last`."""
         if self.every:
             return now + self.every - (0 if last is None else (now - last) % self.every)
-        from cns_bridge.runtime.cron import next_turn
+        from cns_bridge.timing.cron import next_turn
 
         return next_turn(self.cron or "", _zone(self.timezone), now)
 

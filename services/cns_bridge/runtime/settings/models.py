@@ -7,8 +7,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from cns_bridge.context.turns import DEFAULT_TURNS, MOST_TURNS
-from cns_bridge.protocol.spans import Seconds
 from cns_bridge.protocol.topics import check_pattern
+from cns_bridge.timing.spans import Seconds
 
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _FRAMING = ("host", "content-length", "transfer-encoding")

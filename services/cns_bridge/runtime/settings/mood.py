@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from cns_bridge.protocol.names import HERMES, HUMAN, SERVICES, legal_name
-from cns_bridge.protocol.spans import Seconds
+from cns_bridge.timing.spans import Seconds
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from cns_bridge.bus.home.reservations import AgentList
 from cns_bridge.protocol.names import HUMAN
-from cns_bridge.protocol.spans import Seconds
+from cns_bridge.timing.spans import Seconds
 
 
 @dataclass(frozen=True)

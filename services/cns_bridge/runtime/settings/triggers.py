@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from cns_bridge.protocol.names import did_you_mean
-from cns_bridge.protocol.spans import Seconds
 from cns_bridge.protocol.topics import check_topic
 from cns_bridge.runtime.settings.actions import ActionSettings
+from cns_bridge.timing.spans import Seconds
 
 CONDITIONS = ("below", "above", "equals", "silent")
 _MOST_KEYS = 16

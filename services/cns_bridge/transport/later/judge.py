@@ -2,7 +2,6 @@
 
 import time
 from contextlib import suppress
-from datetime import datetime
 from math import inf
 
 from cns_bridge.bus.dead.letters import ID_REUSED
@@ -17,6 +16,7 @@ from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.service import Context
+from cns_bridge.timing.moments import to_datetime
 from cns_bridge.transport.later.delayed import Delayed
 from cns_bridge.transport.later.expiry import Expiry, reason_for
 from cns_bridge.transport.later.schedules import Schedules
@@ -117,7 +117,7 @@ class Later:
                 envelope.check_time_to_come(asked["at"], written - self._clock.setting.ahead - _TRAVEL)
             except PacketError as error:
                 raise Refusal.of(error, header) from None
-            timed = Timed.at(datetime.fromisoformat(asked["at"]).timestamp(), label, on_wall=True)
+            timed = Timed.at(to_datetime(asked["at"]).timestamp(), label, on_wall=True)
         else:
             # When a file was written is known only roughly, and equal delays must keep their sender's order.
             line = header.origin_id, header.priority

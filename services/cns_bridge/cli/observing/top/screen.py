@@ -8,6 +8,8 @@ from rich.text import Text
 from cns_bridge.cli import render
 from cns_bridge.operating.figures import BUDGET_SECONDS
 from cns_bridge.protocol.names import SERVICES
+from cns_bridge.timing.moments import local_time
+from cns_bridge.timing.spans import rough_span
 
 _PRIORITIES = {"critical": "bold red", "high": "yellow", "normal": "", "low": "dim", "refused": "magenta"}
 _FIXED_LINES = 9
@@ -23,7 +25,7 @@ def draw(reading: dict[str, Any], width: int, height: int) -> Text:
     lines = [
         Text.assemble(
             ("CNS Bridge", "bold"),
-            f"  {render.clock(reading['time'], date=False)}  {reading['rate']:,.1f} packets/s",
+            f"  {local_time(reading['time'], date=False)}  {reading['rate']:,.1f} packets/s",
         ),
         _services(reading["services"]),
         _reflexes(reading["reflexes"]),
@@ -89,7 +91,7 @@ def _due(due: dict[str, Any] | None) -> list[Text]:
         f"{render.counted(due['delayed'], 'delayed packet')}, {render.counted(due['schedules'], 'schedule')}"
     )
     soonest = (
-        (f"overdue by {render.span(-wait)}", "bold red") if wait < -1 else f"in {render.span(max(wait, 0))}"
+        (f"overdue by {rough_span(-wait)}", "bold red") if wait < -1 else f"in {rough_span(max(wait, 0))}"
     )
     return [Text.assemble(f"Due        {counts}; the next is ", soonest)]
 
@@ -103,7 +105,7 @@ def _agents(agents: list[dict[str, Any]], room: int) -> list[Text]:
     lines = []
     for agent in shown[: room - (len(shown) > room)]:
         state = "online" if agent["online"] else "offline" if agent["reachable"] else "out of reach"
-        oldest = "-" if agent["oldest_seconds"] is None else render.span(agent["oldest_seconds"])
+        oldest = "-" if agent["oldest_seconds"] is None else rough_span(agent["oldest_seconds"])
         counts = f"{agent['waiting']:9,}{oldest:>9}{agent['claimed']:9,}{agent['unsent']:9,}"
         style = (
             "green" if agent["online"] else "yellow" if agent["waiting"] or not agent["reachable"] else "dim"
@@ -120,7 +122,7 @@ def _topics(topics: list[dict[str, Any]], room: int) -> list[Text]:
     shown = ranked[: max(1, room - 2 - (len(ranked) > room - 2))]
     lines = [Text(), Text(f"{'TOPIC':36}{'RATE':>11}{'AGE':>9}{'READERS':>9}{'DROPPED':>9}", "reverse")]
     for one in shown:
-        age = "-" if one["age"] is None else render.span(one["age"])
+        age = "-" if one["age"] is None else rough_span(one["age"])
         line = f"{one['topic']:36.35}{one['rate']:9,.1f}/s{age:>9}{len(one['subscribers']):9,}"
         lines.append(Text.assemble(line, (f"{one['dropped']:9,}", "bold red" if one["dropped"] else "")))
     return lines + [Text(f"and {len(ranked) - len(shown):,} more", "dim")] * (len(ranked) > len(shown))

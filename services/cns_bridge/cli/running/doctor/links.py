@@ -8,6 +8,7 @@ from cns_bridge.cli.session import Session
 from cns_bridge.integrations.link.state import link_states
 from cns_bridge.integrations.mqtt import state as mqtt_state
 from cns_bridge.runtime.settings import Settings
+from cns_bridge.timing.spans import rough_span
 
 _BEHIND = 300.0
 
@@ -16,7 +17,7 @@ def check_links(session: Session, settings: Settings) -> Iterator[Finding]:
     """A peer that is away is only a warning: that is what its backlog is for."""
     for link in link_states(session.home):
         backlog = render.counted(link.backlog, "packet") + " waiting"
-        backlog += f", the oldest for {render.span(link.lag_seconds)}" * bool(link.backlog)
+        backlog += f", the oldest for {rough_span(link.lag_seconds)}" * bool(link.backlog)
         detail = f"{link.name} is {link.state}{f': {link.error}' * bool(link.error)}; {backlog}"
         if link.state in ("down", "stopped"):
             yield Finding("links", "fault", detail)

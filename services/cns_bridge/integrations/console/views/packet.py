@@ -1,6 +1,5 @@
 """One packet: its content, its attachments and its story."""
 
-from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
@@ -16,6 +15,7 @@ from cns_bridge.ledger.entries import Node, storable
 from cns_bridge.ledger.inserter import find
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.packet import Packet
+from cns_bridge.timing.moments import to_datetime
 
 _STEPS, _COPIES = 100, 10
 
@@ -27,7 +27,7 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
     story = drawing.story(trace)
     for step in story["steps"]:
         step["after"] = [step_label(edge) for edge in step["causes"][:3]]
-        step["moment"] = step["time"] and datetime.fromisoformat(step["time"]).timestamp()
+        step["moment"] = step["time"] and to_datetime(step["time"]).timestamp()
     priority, files = _outside_the_index(watch.home, node) if node else (None, [])
     return {
         "trace": trace,

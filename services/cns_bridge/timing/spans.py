@@ -32,3 +32,11 @@ def format_span(seconds: float) -> str:
     parts = [(hours // 24, "d"), (hours % 24, "h"), (minutes, "m"), (secs, "s")]
     first = next(index for index, (count, _) in enumerate(parts) if count)
     return "".join(f"{count}{unit}" for count, unit in parts[first : first + 2] if count)
+
+
+def rough_span(seconds: float) -> str:
+    """To one unit, for a glance: `45 s`, `90 min`, `3 d`."""
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"
