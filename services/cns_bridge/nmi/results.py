@@ -9,8 +9,7 @@ from cns_bridge._native import parser
 from cns_bridge.contracts.telemetry import Status
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.limits import Limits
-from cns_bridge.protocol.signed import decode_text
-from cns_bridge.protocol.text import one_line
+from cns_bridge.protocol.text import decode_text, one_line
 from cns_bridge.runtime.settings.actions import ActionSettings
 from cns_bridge.runtime.workers.process import run_command
 
@@ -53,10 +52,7 @@ class ActionResult:
     @classmethod
     def printed(cls, output: bytes, limits: Limits) -> Self:
         """Reads JSON: the whole output, or else its last line, as after a program's own log."""
-        try:
-            text = decode_text(output).strip()
-        except PacketError:
-            text = output.decode(errors="replace").strip()
+        text = decode_text(output, errors="replace").strip()
         for candidate in (text, text.rpartition("\n")[2]):
             try:
                 value = parser.loads(candidate.encode(errors="replace"), limits.max_nesting)

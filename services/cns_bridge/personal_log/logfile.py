@@ -13,7 +13,7 @@ from cns_bridge.bus.fs.folder import flush_file, write_all
 from cns_bridge.errors import CnsError
 from cns_bridge.ledger.nodes import ConsequenceEdge, DecisionNode
 from cns_bridge.log_graph import VERSION, LedgerGraph
-from cns_bridge.protocol.signed import decode_text
+from cns_bridge.protocol.text import decode_text
 
 log = logging.getLogger(__name__)
 

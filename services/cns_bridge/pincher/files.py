@@ -16,7 +16,7 @@ from cns_bridge._native import parser
 from cns_bridge.contracts.slots import Slots
 from cns_bridge.errors import MalformedError, PacketError
 from cns_bridge.pincher.records import Case, Entry, Lesson, ReflexError, checked_slots, from_row
-from cns_bridge.protocol.signed import decode_text
+from cns_bridge.protocol.text import decode_text
 
 COLUMNS = ("text", "reflex", "action", "reply")
 _MORE_COLUMNS = ("slots", "not", "list", "spoken", "value")  # written only where some row has them

@@ -18,7 +18,7 @@ from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.limits import DEFAULT_LIMITS, Limits
 from cns_bridge.protocol.names import LOOSE_SCHEMA
 from cns_bridge.protocol.packet import Body, Header, Packet
-from cns_bridge.protocol.signed import decode_text
+from cns_bridge.protocol.text import decode_text
 from cns_bridge.timing.moments import to_datetime
 
 _SENDER = ("from", "source", "sender", "agent", "origin_id", "origin", "author")

@@ -5,29 +5,18 @@ last `,"signature":`. In the files that we write these are the same bytes, so th
 """
 
 from functools import lru_cache
-from json import detect_encoding
 from typing import Any
 
 from cns_bridge._native import canonical, parser
 from cns_bridge._native.signing import Key
 from cns_bridge.errors import MalformedError, PacketError, SignatureError
 from cns_bridge.protocol.limits import BYTES_CEILING, NESTING_CEILING, Limits
+from cns_bridge.protocol.text import decode_text
 
 ALGORITHM = "HMAC-SHA256"
 _MARK = b',"signature":'
 
 key_for = lru_cache(maxsize=4096)(Key)
-
-
-def decode_text(data: bytes) -> str:
-    """The text of a file in UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
-    try:
-        return data.decode(detect_encoding(data))
-    except UnicodeDecodeError as error:
-        read = data[: error.start].decode(error.encoding, "replace")
-        raise MalformedError(
-            f"the file is not {error.encoding} text; save it as UTF-8", read, len(read)
-        ) from None
 
 
 def split(data: bytes, limits: Limits) -> tuple[dict[str, Any], bytes | None]:

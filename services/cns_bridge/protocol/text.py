@@ -1,9 +1,26 @@
-"""Makes a sender's text safe to show: it stays text, and cannot drive a terminal."""
+"""Turns bytes into text, and makes a sender's text safe to show, so that it cannot drive a terminal."""
 
 import re
+from json import detect_encoding
+
+from cns_bridge.errors import MalformedError
 
 # Controls other than tab and line ends, the bidirectional overrides, and lone surrogates.
 _UNSAFE = re.compile(r"\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def decode_text(data: bytes, *, only_utf8: bool = False, errors: str = "strict") -> str:
+    """The text of UTF-8, UTF-16 or UTF-32, with or without a byte-order mark. Raises MalformedError.
+
+    `only_utf8` is for bytes that are no saved file, in which a zero byte is no sign of UTF-16.
+    """
+    try:
+        return data.decode("utf-8-sig" if only_utf8 else detect_encoding(data), errors)
+    except UnicodeDecodeError as error:
+        read = data[: error.start].decode(error.encoding, "replace")
+        raise MalformedError(
+            f"the file is not {error.encoding} text; save it as UTF-8", read, len(read)
+        ) from None
 
 
 def printable(text: str) -> str:

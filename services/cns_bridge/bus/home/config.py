@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 from cns_bridge.bus.home.tables import load_table
 from cns_bridge.errors import MalformedError, SettingsError
 from cns_bridge.protocol.limits import Limits
-from cns_bridge.protocol.signed import decode_text
+from cns_bridge.protocol.text import decode_text
 
 Durability = Literal["disk", "process"]
 

@@ -18,7 +18,7 @@ from cns_bridge.bus.home.tables import load_table
 from cns_bridge.errors import HomeError
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.names import legal_name
-from cns_bridge.protocol.signed import decode_text
+from cns_bridge.protocol.text import decode_text
 
 _VERSION = 1
 _MAX_BYTES = 1 << 16

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cns_bridge.bus.fs.folder import Fingerprint, fingerprint_of, write_file
 from cns_bridge.errors import HomeError, MalformedError
-from cns_bridge.protocol.signed import decode_text
+from cns_bridge.protocol.text import decode_text
 
 _MAX_BYTES = 16384
 

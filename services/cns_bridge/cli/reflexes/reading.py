@@ -21,8 +21,7 @@ from cns_bridge.pincher.homes import open_reflexes
 from cns_bridge.pincher.names import Names
 from cns_bridge.pincher.records import Lesson, match_fields
 from cns_bridge.protocol.names import did_you_mean
-from cns_bridge.protocol.signed import decode_text
-from cns_bridge.protocol.text import one_line, printable
+from cns_bridge.protocol.text import decode_text, one_line, printable
 from cns_bridge.runtime.settings import settings_of
 
 _NONE_YET = "No reflex has been taught; see 'cns reflex teach --help'."

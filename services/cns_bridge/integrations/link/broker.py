@@ -18,6 +18,7 @@ from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy, RetentionPolic
 from nats.js.errors import APIError, NotFoundError, ServiceUnavailableError
 
 from cns_bridge.bus.peers import Peer, masked
+from cns_bridge.protocol.text import decode_text
 
 _TIMEOUT = 5.0
 _PROBE_AFTER = 3.0  # seconds with nothing heard
@@ -161,7 +162,7 @@ class Broker:
 
 def _credentials(path: str) -> RawCredentials:
     """The client's own reader never returns from a file with no JWT, and keeps a carriage return."""
-    if not (found := _CREDENTIALS.search(Path(path).read_text("utf-8"))):
+    if not (found := _CREDENTIALS.search(decode_text(Path(path).read_bytes(), errors="replace"))):
         raise ValueError(f"{path} is no NATS .creds file: it needs a user's JWT, and then its seed")
     return RawCredentials(f"BEGIN NATS USER JWT\n{found[1]}\nBEGIN USER NKEY SEED\n{found[2]}\n")
 

@@ -9,7 +9,7 @@ from mcp.server.mcpserver import Image
 from cns_bridge.bus.mailbox.reader import Claim, Reader
 from cns_bridge.client.aio.waiter import InboxWaiter
 from cns_bridge.contracts import confirm
-from cns_bridge.errors import CnsError
+from cns_bridge.errors import CnsError, MalformedError
 from cns_bridge.integrations.mcp import files
 from cns_bridge.integrations.mcp.base import (
     DEFAULT_WAIT,
@@ -22,6 +22,7 @@ from cns_bridge.integrations.mcp.base import (
 from cns_bridge.integrations.mcp.tasks import TaskTools
 from cns_bridge.integrations.presenting import CAUTION, as_json, text_of
 from cns_bridge.protocol.names import EVERYONE, HUMAN
+from cns_bridge.protocol.text import decode_text
 
 MOST_PACKETS = 10
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -107,9 +108,9 @@ class MailTools(TaskTools):
         if (media_type := mimetypes.guess_type(file)[0]) in _IMAGES:
             return Image(data=file.read_bytes(), format=media_type.removeprefix("image/"))
         try:
-            return as_json({"note": CAUTION, **_page_of(file.read_bytes().decode("utf-8-sig"), offset)})
-        except UnicodeDecodeError:
-            raise CnsError(f"that is neither an image nor UTF-8 text; open {file} another way") from None
+            return as_json({"note": CAUTION, **_page_of(decode_text(file.read_bytes()), offset)})
+        except MalformedError:
+            raise CnsError(f"that is neither an image nor text; open {file} another way") from None
 
     @tool("Reply")
     async def reply(self, id: str, message: str, attach: list[str] | None = None) -> str:

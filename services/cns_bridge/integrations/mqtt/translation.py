@@ -8,10 +8,11 @@ from functools import partial
 from typing import Any
 
 from cns_bridge._native import parser
-from cns_bridge.errors import PacketError
+from cns_bridge.errors import MalformedError, PacketError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.text import decode_text
 from cns_bridge.protocol.topics import check_topic
 from cns_bridge.runtime.settings.mqtt import NAME
 
@@ -34,8 +35,9 @@ def _word(level: str) -> str:
 def content_of(payload: bytes, limits: Limits) -> tuple[str, dict[str, Any]]:
     """The message and the data. Nothing in the payload reaches the envelope, but as an attachment."""
     limits.check_size(len(payload))
-    with suppress(UnicodeDecodeError):
-        text = payload.decode("utf-8-sig").rstrip("\0")  # firmware in C often sends a string's end too
+    with suppress(MalformedError):
+        # Firmware in C often sends a string's end too.
+        text = decode_text(payload, only_utf8=True).rstrip("\0")
         if text.lstrip().startswith("{") and (data := _object_in(text, limits)) is not None:
             return "", envelope.without(data)
         if _is_text(text, payload):

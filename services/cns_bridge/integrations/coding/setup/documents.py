@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 import tomlkit
 
-from cns_bridge.protocol.signed import decode_text
+from cns_bridge.protocol.text import decode_text
 
 Place = tuple[str | int, ...]
 

@@ -12,7 +12,7 @@ from cns_bridge.bus.fs.folder import Place, make_folder
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.coding.setup.parts import Edit, Part
 from cns_bridge.integrations.coding.setup.plan import Plan
-from cns_bridge.protocol.signed import decode_text
+from cns_bridge.protocol.text import decode_text
 
 _EXCLUDED = "# cns setup\n"
 
