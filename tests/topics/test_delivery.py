@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from cns_bridge.bus.topics.store import path_of
-from cns_bridge.cli.running.doctor.topics import check_subscribers
+from cns_bridge.cli.running.doctor.agents import check_subscribers
 from cns_bridge.cli.session import Session
 from cns_bridge.runtime.settings import settings_of
 from cns_bridge.transport.upkeep.pruning import Request

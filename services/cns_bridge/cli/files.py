@@ -1,9 +1,13 @@
-"""Reads the loose files that a user names, and says which could not be read."""
+"""The files that a user names: paths as they are typed, and reading what lies under them."""
 
 import os
+import re
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
+
+import click
 
 from cns_bridge.bus.mailbox.filenames import is_mail
 from cns_bridge.errors import PacketError
@@ -35,3 +39,24 @@ def read_bytes(path: Path, limits: Limits) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise PacketError(error.strerror) from None
+
+
+# As scp reads it, a colon before any slash; or a Windows share.
+_ELSEWHERE = re.compile(r"[^/]+:|\\\\")
+
+
+class LocalPath(click.Path):
+    """Refuses what names another host, which would otherwise become a local folder called `host:`."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if _ELSEWHERE.match(str(value)):
+            self.fail(
+                f"{value!r} looks like a path on another host. Mount that folder, and give its path on this "
+                "one; for a local name with a colon, begin with ./",
+                param,
+                ctx,
+            )
+        return super().convert(value, param, ctx)
+
+
+FOLDER = LocalPath(file_okay=False, path_type=Path)

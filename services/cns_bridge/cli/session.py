@@ -13,7 +13,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.errors import CnsError, LimitError, MalformedError
 from cns_bridge.operating.services import is_running
-from cns_bridge.protocol.prefixes import with_id as with_id
+from cns_bridge.protocol.ids import with_id as with_id
 from cns_bridge.protocol.text import decode_text, printable
 from cns_bridge.timing.spans import parse_span
 

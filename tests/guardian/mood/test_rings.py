@@ -9,7 +9,7 @@ from cns_bridge.guardian.mood.listener import MOST_SENDERS, Listener
 from cns_bridge.guardian.mood.thermometer import Thermometer
 from cns_bridge.runtime.service import Context
 from cns_bridge.runtime.settings import settings_of
-from cns_bridge.runtime.settings.mood import MoodSettings
+from cns_bridge.runtime.settings.guardian import MoodSettings
 from tests.guardian.mood.talk import CHATTER, LAUGHS, PANIC, batch, record
 
 CREW = ("bosun", "cook", "stoker")

@@ -19,9 +19,9 @@ from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.bus.mailbox.handled import HandledIds
 from cns_bridge.errors import CnsError, PacketError
 from cns_bridge.protocol import envelope
+from cns_bridge.protocol.ids import with_id
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import Packet
-from cns_bridge.protocol.prefixes import with_id
 
 _PATIENCE = 30.0
 

@@ -13,8 +13,8 @@ from cns_bridge.bus.home.keys import read_secret
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.presence.online import mailbox_state
 from cns_bridge.cli import render
+from cns_bridge.cli.files import FOLDER
 from cns_bridge.cli.mail.hosts import invite
-from cns_bridge.cli.paths import FOLDER
 from cns_bridge.cli.running.status import agents_table, mailboxes, usable_settings
 from cns_bridge.cli.session import SECONDS, Session, agent_names, command, shared_options
 from cns_bridge.errors import CnsError

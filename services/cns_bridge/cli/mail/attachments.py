@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from cns_bridge.cli.paths import FOLDER
+from cns_bridge.cli.files import FOLDER
 from cns_bridge.cli.session import Session
 from cns_bridge.errors import CnsError
 from cns_bridge.protocol import envelope

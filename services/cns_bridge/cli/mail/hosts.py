@@ -7,8 +7,8 @@ import click
 from cns_bridge.bus.fs import filesystems
 from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.home import invitation
+from cns_bridge.cli.files import FOLDER, LocalPath
 from cns_bridge.cli.greeting import greet
-from cns_bridge.cli.paths import FOLDER, LocalPath
 from cns_bridge.cli.session import Session, agent_names, command
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.connection import BusMailbox

@@ -15,7 +15,7 @@ from cns_bridge.errors import PacketError
 from cns_bridge.guardian.mood.room import Message, Room, from_packet
 from cns_bridge.guardian.mood.space import BusSpace
 from cns_bridge.protocol.names import SERVICES
-from cns_bridge.runtime.settings.mood import MoodSettings
+from cns_bridge.runtime.settings.guardian import MoodSettings
 
 MOST_SENDERS = 512
 SEATS = 8

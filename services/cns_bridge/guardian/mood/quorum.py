@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cns_bridge.runtime.settings.mood import MoodSettings
+from cns_bridge.runtime.settings.guardian import MoodSettings
 
 
 @dataclass(frozen=True)

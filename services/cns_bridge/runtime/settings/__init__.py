@@ -8,16 +8,13 @@ from cns_bridge.bus.topics.rules import TopicSettings
 from cns_bridge.protocol.context import EscalationRule
 from cns_bridge.protocol.names import HUMAN, SERVICES, did_you_mean, legal_name
 from cns_bridge.runtime.settings.actions import ActionSettings, NmiSettings
-from cns_bridge.runtime.settings.agents import AgentSettings, PollerSettings
-from cns_bridge.runtime.settings.coding import CodingSettings
+from cns_bridge.runtime.settings.agents import AgentSettings, CodingSettings, PollerSettings
 from cns_bridge.runtime.settings.escalator import EscalatorSettings, RuleSettings, TierSettings
-from cns_bridge.runtime.settings.guardian import GuardianSettings
+from cns_bridge.runtime.settings.guardian import GuardianSettings, MoodSettings
 from cns_bridge.runtime.settings.later import LaterSettings, ScheduleSettings
-from cns_bridge.runtime.settings.ledger import LedgerSettings
 from cns_bridge.runtime.settings.models import ModelSettings
-from cns_bridge.runtime.settings.mood import MoodSettings
 from cns_bridge.runtime.settings.mqtt import MqttSettings
-from cns_bridge.runtime.settings.operations import LogSettings, MetricsSettings
+from cns_bridge.runtime.settings.operations import LedgerSettings, LogSettings, MetricsSettings
 from cns_bridge.runtime.settings.pincher import PincherSettings
 from cns_bridge.runtime.settings.triggers import TriggerSettings
 

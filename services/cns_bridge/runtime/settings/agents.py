@@ -1,4 +1,4 @@
-"""[agents.NAME] and [poller]."""
+"""[agents.NAME], [poller] and [coding]."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -29,3 +29,10 @@ class AgentSettings:
 @dataclass(frozen=True)
 class PollerSettings:
     presence_seconds: Seconds = field(default=30.0, metadata={"min": 0.1})
+
+
+@dataclass(frozen=True)
+class CodingSettings:
+    """`wakes_per_hour` is for each coding agent. With 0, only mail from human wakes one."""
+
+    wakes_per_hour: int = field(default=20, metadata={"min": 0, "max": 100_000})

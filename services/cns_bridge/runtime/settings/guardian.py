@@ -1,6 +1,10 @@
-"""[guardian]."""
+"""[guardian] and [mood]."""
 
 from dataclasses import dataclass, field
+from typing import Literal
+
+from cns_bridge.protocol.names import HERMES, HUMAN, SERVICES, legal_name
+from cns_bridge.timing.spans import Seconds
 
 
 @dataclass(frozen=True)
@@ -17,3 +21,19 @@ class GuardianSettings:
     def __post_init__(self) -> None:
         if not self.folder.strip() or "\0" in self.folder:
             raise ValueError('folder must be a path, such as "~/projects/ai-writings"')
+
+
+@dataclass(frozen=True)
+class MoodSettings:
+    """A ring needs `agents` agents, and `share` of all who spoke, within `ring_within` seconds."""
+
+    window: Seconds = field(default=300.0, metadata={"min": 1, "max": 3600})
+    ring_within: Seconds = field(default=60.0, metadata={"min": 1, "max": 3600})
+    agents: int = field(default=3, metadata={"min": 2, "max": 256})
+    share: float = field(default=0.2, metadata={"min": 0, "max": 1})
+    rings: list[Literal["panic", "laugh"]] = field(default_factory=lambda: ["panic", "laugh"])
+    notify: str = HUMAN
+
+    def __post_init__(self) -> None:
+        if legal_name(self.notify) in SERVICES:
+            raise ValueError(f"notify must name an agent, {HUMAN} or {HERMES}, not the service {self.notify}")

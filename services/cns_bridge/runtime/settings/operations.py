@@ -1,4 +1,4 @@
-"""[logs] and [metrics]."""
+"""[logs], [metrics] and [ledger]: what a bus tells and keeps of its own running."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -23,3 +23,14 @@ class MetricsSettings:
                 raise ValueError(f"ports.{name} is not a service{did_you_mean(name, SERVICES)}")
             if not 0 <= port <= 65535:
                 raise ValueError(f"ports.{name} must be a port from 0 to 65535, not {port}")
+
+
+@dataclass(frozen=True)
+class LedgerSettings:
+    """With `retention_days`, older history is pruned. Without it, nothing is ever deleted."""
+
+    retention_days: float | None = field(default=None, metadata={"max": 36_500})
+
+    def __post_init__(self) -> None:
+        if self.retention_days is not None and self.retention_days <= 0:
+            raise ValueError("retention_days must be above 0; leave it out to keep everything")

@@ -1,16 +1,19 @@
 """Each agent's hosts, key and waiting mail."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from cns_bridge.bus.dead.replay import count_dead_letters
+from cns_bridge.bus.fs.database import DamagedError
 from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.fs.locks import reader_sign, signs_on
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.mailbox import claims
 from cns_bridge.bus.presence import reader_hosts
 from cns_bridge.bus.presence.online import mailbox_state
+from cns_bridge.bus.topics.store import TopicStore
 from cns_bridge.cli import render
 from cns_bridge.cli.running.doctor.finding import Finding
 from cns_bridge.cli.session import Session
@@ -93,3 +96,18 @@ def check_backlogs(session: Session, settings: Settings) -> Iterator[Finding]:
             Finding("backlogs", "warning", f"{render.counted(dead, 'dead letter')}; see 'cns dead list'")
         )
     yield from findings or [Finding("backlogs", "ok", "no mail is stuck")]
+
+
+def check_subscribers(session: Session, settings: Settings) -> Iterator[Finding]:
+    """Names each subscriber that has had drops, and whose inbox is still full."""
+    home, dropped = session.home, Counter[str]()
+    with suppress(DamagedError), closing(TopicStore.snapshot(home)) as store:  # another check names damage
+        for activity in store.activity().values():
+            dropped.update(activity.dropped)
+    for name in sorted(filter(home.registry.has, dropped)):
+        if mailbox_state(home, home.registry.get(name), 0, 0).waiting >= settings.limits.max_inbox_packets:
+            advice = "read it, subscribe with --latest, or unsubscribe"
+            detail = (
+                f"the inbox of {name} is full, and has missed {dropped[name]:,} of its publications; {advice}"
+            )
+            yield Finding("topics", "warning", detail)

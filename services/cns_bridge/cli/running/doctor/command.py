@@ -10,12 +10,9 @@ from cns_bridge.cli.running.doctor import (
     configured,
     filesystem,
     links,
-    models,
-    reflexes,
     services,
     stores,
     system,
-    topics,
 )
 from cns_bridge.cli.running.doctor.finding import Finding
 from cns_bridge.cli.session import Session, command
@@ -35,13 +32,13 @@ CHECKS: dict[str, Callable[[Session, Settings], Iterator[Finding]]] = {
     "mqtt": links.check_mqtt,
     "keys": agents.check_keys,
     "backlogs": agents.check_backlogs,
-    "topics": topics.check_subscribers,
+    "topics": agents.check_subscribers,
     "setup": coding.check_setups,
     "embedder": configured.check_embedder,
-    "reflexes": reflexes.check_reflexes,
+    "reflexes": stores.check_reflexes,
     "triggers": configured.check_triggers,
     "schedules": configured.check_schedules,
-    "models": models.check_models,
+    "models": configured.check_models,
     "settings": configured.check_commands,
 }
 

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 
+from cns_bridge import _extras
 from cns_bridge.cli.running.doctor.finding import Finding
 from cns_bridge.cli.session import Session
 from cns_bridge.contracts.schemas import STATE_SCHEMA
@@ -52,3 +53,13 @@ def check_triggers(session: Session, settings: Settings) -> Iterator[Finding]:
         state = session.agent.ask("pincher", schema=STATE_SCHEMA, timeout=_ANSWER_WITHIN).data
         for name, reason in state.get("deaf_triggers", {}).items():
             yield Finding("triggers", "fault", f"{name} can use none of its readings. The last: {reason}")
+
+
+def check_models(session: Session, settings: Settings) -> Iterator[Finding]:
+    """Each endpoint is asked for its list of models, which costs nothing."""
+    if settings.models:
+        _extras.check("model", f"[models.{next(iter(settings.models))}]")
+        from cns_bridge.integrations.model.probe import probe_all
+
+        for name, (status, detail) in probe_all(settings.models).items():
+            yield Finding("models", status, f"{name}: {detail}")

@@ -1,4 +1,4 @@
-"""Whether the journal and the services' databases are whole."""
+"""Whether the journal, the services' databases and the stored reflexes are whole."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -10,6 +10,9 @@ from cns_bridge.bus.fs.database import connect, is_damage
 from cns_bridge.bus.fs.watched_database import check_soundness
 from cns_bridge.cli.running.doctor.finding import Finding
 from cns_bridge.cli.session import Session
+from cns_bridge.operating.reflexes import effect, open_store
+from cns_bridge.pincher.names import Names
+from cns_bridge.pincher.records import HOW_TO_CLEAR
 from cns_bridge.runtime.settings import Settings
 
 # Large, and rebuilt by their services as soon as they meet damage.
@@ -40,3 +43,17 @@ def _damage_in(path: Path) -> str | None:
     except sqlite3.DatabaseError as error:
         return str(error) if is_damage(error) else None
     return None
+
+
+def check_reflexes(session: Session, settings: Settings) -> Iterator[Finding]:
+    """Every stored reflex must load, and have a name of its own."""
+    from cns_bridge.pincher.survey import set_aside_in
+
+    with open_store(session.home) as store:
+        reflexes = {reflex.name: reflex for reflex in store.reflexes()}
+        for item in set_aside_in(store, session.home):
+            yield Finding("reflexes", "fault", f"in {store.path}, {item}; {HOW_TO_CLEAR}")
+    for names in Names(reflexes).clashes():
+        listed = " and ".join(f"{name!r} ({effect(reflexes[name])})" for name in names)
+        way_out = "teach the examples of one to the other, or forget one"
+        yield Finding("reflexes", "warning", f"{listed} differ only in case; {way_out}")
