@@ -112,6 +112,17 @@ def test_a_reply_that_cannot_be_sent_yet_does_not_run_the_handler_again(box, ser
     assert (calls, refusals, messages(sent(box)), box.files()) == (["job"], [], ["done"], [])
 
 
+@either_serve
+def test_a_result_that_raises_oserror_is_not_taken_for_a_full_disk(box, serve):
+    class Unreadable(dict):
+        def items(self):
+            raise OSError("the sensor is gone")
+
+    box.put(mail("job"))
+    serve(box.agent(), lambda packet: Unreadable(), timeout=0)
+    assert "its reply cannot be sent: the sensor is gone" in box.reasons()
+
+
 @pytest.mark.parametrize("workers", [1, 3])
 def test_an_interrupt_ends_serve_and_puts_the_packet_back(box, workers):
     def interrupted(packet):

@@ -14,7 +14,7 @@ from cns_bridge.integrations.model.endpoint import MAX_RESPONSE_BYTES, Endpoint,
 from cns_bridge.integrations.model.probe import probe_all
 from cns_bridge.integrations.model.prompt import Prompt
 from cns_bridge.runtime.settings.models import ModelSettings
-from cns_bridge.runtime.workers.threads import WorkFailed
+from cns_bridge.runtime.workers.hosted_agent import WorkFailed
 from tests.integrations.chat_server import (
     ChatServer,
     break_off,

@@ -16,7 +16,7 @@ from cns_bridge.integrations.model.prompt import CONTEXT_TOKENS, build_prompt
 from cns_bridge.integrations.model.request import Request
 from cns_bridge.protocol.packet import Body, Header, Packet
 from cns_bridge.runtime.settings.models import ModelSettings
-from cns_bridge.runtime.workers.threads import WorkFailed
+from cns_bridge.runtime.workers.hosted_agent import WorkFailed
 
 AREA, LEVEL = SlotKind("list", "areas"), SlotKind("number", least=0, most=100)
 DIM = Offer(

@@ -12,7 +12,7 @@ from cns_bridge.runtime.service import Context, MailService
 from cns_bridge.runtime.settings import settings_of
 from cns_bridge.runtime.settings.agents import AgentSettings
 from cns_bridge.runtime.workers.command_agent import CommandAgent
-from cns_bridge.runtime.workers.threads import Workers
+from cns_bridge.runtime.workers.hosted_agent import HostedAgent
 from tests.support import CNS, PATIENCE, until
 
 FAILS_ON_BAD = 'read word; echo "$word $CNS_ATTEMPT" >> "$0"; [ "$word" != bad ] && echo ok'
@@ -43,8 +43,8 @@ def test_attempts_outlive_a_kill_and_hold_up_no_other_mail(routing, tmp_path):
 
 
 def test_work_that_always_raises_oserror_ends_as_a_dead_letter(routing):
-    class Broken(Workers):
-        def work(self, claim):
+    class Broken(HostedAgent):
+        def handle(self, claim):
             raise OSError("no route to the engine room")
 
     with running(Broken(routing.connect("worker"), 1)), pytest.raises(BounceError, match="OSError: no route"):
@@ -65,6 +65,31 @@ def test_a_reply_that_the_disk_refuses_is_kept_and_the_command_is_not_run_again(
     with running(CommandAgent(worker, settings)):
         assert routing.connect("scout").ask("worker", "once", timeout=PATIENCE).text == "once"
     assert ((tmp_path / "runs").read_text(), refusals) == ("once", [])
+
+
+def test_a_reload_does_not_give_up_on_a_reply_that_waits_for_the_disk(routing):
+    worker, tries = routing.connect("worker"), []
+    put, hosted = worker.transport.outbox.put, CommandAgent(worker, AgentSettings(["cat"]))
+
+    def put_at_the_third_try(packet):
+        hosted.stop_taking()
+        tries.append(packet.id)
+        if len(tries) < 3:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return put(packet)
+
+    worker.transport.outbox.put = put_at_the_third_try
+    with running(hosted):
+        assert routing.connect("scout").ask("worker", "kept", timeout=PATIENCE).text == "kept"
+    assert len(set(tries)) == 1
+
+
+def test_output_that_is_too_large_is_not_retried(routing):
+    outcomes, settings = [], AgentSettings(["yes"], retries=3)
+    hosted = CommandAgent(routing.connect("worker"), settings, lambda outcome, _: outcomes.append(outcome))
+    with running(hosted), pytest.raises(BounceError, match="its reply cannot be sent: yes wrote too much"):
+        routing.connect("scout").ask("worker", timeout=PATIENCE)
+    assert outcomes == ["failed"]
 
 
 @pytest.mark.parametrize(("number", "letters"), [(errno.ENOENT, 1), (errno.ENOSPC, 0)])

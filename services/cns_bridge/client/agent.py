@@ -1,5 +1,6 @@
 """An agent: a name, a mailbox and a secret."""
 
+import inspect
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
@@ -146,9 +147,14 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicVerbs, Se
         Text is the reply's message, a dict its data, and None no reply. If the handler raises, it is tried
         `retries` more times, and then the packet is a dead letter. If the process dies, the packet returns.
         """
-        from cns_bridge.client.serving import serve
+        from cns_bridge.client.serving import ThreadedServer, check_handler
 
-        serve(self, handler, workers, retries, timeout)
+        check_handler(handler)
+        if inspect.iscoroutinefunction(handler):
+            raise TypeError("handler is a coroutine function; serve it with AsyncAgent")
+        ThreadedServer(
+            self, self.reader, lambda claim: handler(claim.packet), workers, retries, timeout
+        ).run()
 
     def deliveries(self, timeout: float | None = None) -> Iterator["Delivery"]:
         """Yields mail until `close`, or `timeout` seconds with none. What is left unsettled returns."""

@@ -1,21 +1,7 @@
-"""Whose fault an error in a worker is: the handler's, its reply's, or nobody's, as the program is stopping."""
+"""Tells a handler's failure from an error that means that the whole program is stopping."""
 
 import traceback
 from itertools import pairwise
-
-from cns_bridge.errors import PacketError
-from cns_bridge.protocol.packet import Packet
-
-
-def is_unsendable_reply(error: BaseException, packet: Packet) -> bool:
-    """Whether it came from `reply`, which refused an answer to that packet."""
-    return isinstance(error, PacketError) and error.reply_to == packet.id
-
-
-def unsendable(error: BaseException) -> str:
-    """The reason that the asker is given."""
-    cause = "it is nested too deeply, or contains itself" if isinstance(error, RecursionError) else error
-    return f"its reply cannot be sent: {cause}"
 
 
 def stops_the_program(error: BaseException) -> bool:

@@ -1,6 +1,7 @@
-"""Makes a handler's result fit to be sent. pydantic and numpy are recognised without being imported."""
+"""Makes a reply from a handler's result. pydantic and numpy are recognised without being imported."""
 
 import dataclasses
+import json
 import sys
 from collections import deque
 from collections.abc import Mapping, MappingView, Set
@@ -12,14 +13,63 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
+from cns_bridge.client.sender import Sender
+from cns_bridge.errors import PacketError
 from cns_bridge.protocol import envelope
+from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.envelope import Attachment
+from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import SIGNATURE_ROOM, Limits
 from cns_bridge.protocol.packet import Packet
 
 _PLAIN = frozenset((str, int, float, bool, type(None)))
 
 
-def check_routable(reply: Packet, limits: Limits) -> None:
+@dataclasses.dataclass(frozen=True)
+class Reply:
+    """A result with both text and data. Unlike any other, it also answers a publication."""
+
+    message: str
+    data: dict[str, Any]
+
+
+def compose_reply(sender: Sender, packet: Packet, result: object) -> Packet | None:
+    """The reply, or None if none is due. Raises PacketError if it can never be sent.
+
+    Its id is the same on every attempt, so that it is routed once.
+    """
+    if result is None or isinstance(result, Packet):  # a Packet is what `reply` and `tell` return
+        return None
+    if packet.header.intent == Intent.RESPONSE:  # answering an answer could go on for ever
+        return None
+    if packet.topic and not isinstance(result, Reply):
+        return None
+    try:
+        message, keywords = _content_of(result)
+    except RecursionError:
+        raise PacketError("it is nested too deeply, or contains itself") from None
+    except Exception as error:  # converting it may run the result's own code
+        raise PacketError(str(error)) from error
+    keywords["packet_id"] = derived_id("reply", sender.agent_id, packet.sender, packet.id)
+    reply = sender.compose(**sender.reply_keywords(packet, message, keywords) or {})
+    _check_routable(reply, sender.transport.settings.limits)
+    return reply
+
+
+def _content_of(result: object) -> tuple[str, dict[str, Any]]:
+    """The reply's message, and its other keywords."""
+    if isinstance(result, str):
+        return plain(result), {}
+    if isinstance(result, Mapping):
+        return "", {"data": envelope.admit(plain(result))}
+    if isinstance(result, Attachment):
+        return "", {"attachments": [result]}
+    if isinstance(result, Reply):
+        return result.message, {"data": result.data}
+    return json.dumps(plain(result), ensure_ascii=False, allow_nan=False), {}
+
+
+def _check_routable(reply: Packet, limits: Limits) -> None:
     """Raises PacketError for what the transport would refuse, since it would not tell the asker."""
     if len(reply.to_bytes(limits)) + SIGNATURE_ROOM <= limits.max_packet_bytes:
         return

@@ -1,81 +1,83 @@
-"""`serve`: a function answers each packet, and the packet is removed only once the answer is sent."""
+"""`serve`: a handler answers each packet, and the packet is removed only once the answer is sent."""
 
-import inspect
-import json
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from math import inf
-from typing import Any, Protocol
 
 from cns_bridge.bus.mailbox.reader import Claim, Reader
-from cns_bridge.client.failures import is_unsendable_reply, stops_the_program, unsendable
-from cns_bridge.client.filesystem import FileSystemTransport
-from cns_bridge.client.results import check_routable, plain
-from cns_bridge.errors import HomeError
-from cns_bridge.protocol import envelope
+from cns_bridge.bus.mailbox.timetable import pause_after
+from cns_bridge.client.failures import stops_the_program
+from cns_bridge.client.results import compose_reply
+from cns_bridge.client.sender import Sender
+from cns_bridge.errors import HomeError, PacketError
 from cns_bridge.protocol.enums import Intent
-from cns_bridge.protocol.envelope import Attachment
-from cns_bridge.protocol.ids import derived_id
-from cns_bridge.protocol.packet import Packet
 
 log = logging.getLogger("cns_bridge.serve")
 
 MAX_WORKERS = 1024
-RESEND_EVERY = 1.0
+RESEND_EVERY = 0.5
 
 
-class Speaker(Protocol):
-    """What serving needs of an Agent."""
+class Outcome(StrEnum):
+    """What became of a packet. `SKIPPED` is one that was no work, or that went back to the inbox."""
 
-    agent_id: str
-    transport: FileSystemTransport
-
-    @property
-    def reader(self) -> Reader: ...
-
-    @property
-    def compose(self) -> Callable[..., Packet]: ...
-
-    def reply_keywords(
-        self, packet: Packet, message: str, keywords: Mapping[str, Any]
-    ) -> dict[str, Any] | None: ...
+    DONE = "done"
+    FAILED = "failed"
+    RETRIED = "retried"
+    SKIPPED = "skipped"
 
 
-class Shift:
-    """One call of `serve`: when it ends, and what becomes of each packet. Threads and tasks both use it."""
+def check_handler(handler: object) -> None:
+    if not callable(handler):
+        raise TypeError(f"handler must be a function of a packet, not {type(handler).__name__}")
+
+
+class Server:
+    """The rules of one call of `serve`, for threads and for tasks: when it ends, and how a packet is settled."""
+
+    expected_errors: tuple[type[Exception], ...] = ()  # logged without a traceback
 
     def __init__(
-        self, agent: Speaker, handler: object, workers: int, retries: int, timeout: float | None
+        self, sender: Sender, reader: Reader, workers: int, retries: int, timeout: float | None
     ) -> None:
-        if not callable(handler):
-            raise TypeError(f"handler must be a function of a packet, not {type(handler).__name__}")
         if not (1 <= workers <= MAX_WORKERS and retries >= 0):
             raise ValueError(
                 f"give 1 to {MAX_WORKERS} workers and 0 or more retries, not {workers} and {retries}"
             )
-        self._agent, self._retries, self._spell = agent, retries, agent.reader.spell
+        self.name, self.workers = sender.agent_id, workers
+        self.sender, self._reader, self._retries = sender, reader, retries
         self._timeout = inf if timeout is None else timeout
+        self._closes = reader.spell
+        self._stopping = threading.Event()
         self._busy: set[Claim] = set()
         self._last_busy = time.monotonic()
-        self._stopped = False
 
-    def is_over(self) -> bool:
-        return self._stopped or self._agent.reader.spell != self._spell
+    def stop_taking(self) -> None:
+        """Each worker ends once it has settled the packet in hand."""
+        self._stopping.set()
+        self._reader.wake()
 
-    def stop(self) -> None:
-        self._stopped = True
-        self._agent.reader.wake()
+    def is_stopping(self) -> bool:
+        """After `stop_taking`, or once the agent is closed."""
+        return self._stopping.is_set() or self._reader.spell != self._closes
 
-    def patience(self) -> float:
-        """How long to wait for the next packet."""
-        return max(0.0, self._timeout - (0 if self._busy else time.monotonic() - self._last_busy))
+    def should_cancel(self) -> bool:
+        """Whether work that is waiting for something should give up, and put its packet back."""
+        return self.is_stopping()
+
+    def time_left(self) -> float:
+        """Seconds until `timeout` ends the call. They run only while every worker is idle."""
+        if self._busy:
+            return max(0.0, self._timeout)
+        return max(0.0, self._last_busy + self._timeout - time.monotonic())
 
     @contextmanager
     def holding(self, claim: Claim) -> Iterator[None]:
-        """If the block is interrupted, the packet goes back."""
+        """If the block does not settle the packet, it goes back."""
         self._busy.add(claim)
         try:
             yield
@@ -84,125 +86,134 @@ class Shift:
             self._last_busy = time.monotonic()
             self._busy.discard(claim)
 
-    def is_work(self, claim: Claim) -> bool:
-        """A notice is not: it is logged and removed."""
+    def screen(self, claim: Claim) -> Outcome | None:
+        """Settles a packet that must not reach the handler. A notice or a reminder is logged and removed."""
         packet = claim.packet
-        reminds = packet.header.intent == Intent.ESCALATION and packet.sender == "escalator"
-        if not (packet.is_notice or reminds):
-            return True
-        level = logging.WARNING if packet.is_bounce else logging.INFO
-        log.log(level, "%s was told: %r", self._agent.agent_id, packet.text)
-        claim.finish()
-        return False
-
-    def replies_for(self, claim: Claim, result: object) -> list[Packet] | None:
-        """No reply or one. If the result cannot be sent, this makes the packet a dead letter and gives None."""
-        try:
-            return self._compose(claim.packet, result)
-        except Exception as error:  # converting it may run the result's own code
-            self._refuse(claim, error)
+        is_reminder = packet.header.intent == Intent.ESCALATION and packet.sender == "escalator"
+        if not (packet.is_notice or is_reminder):
             return None
+        level = logging.WARNING if packet.is_bounce else logging.INFO
+        log.log(level, "%s was told: %r", self.name, packet.text)
+        claim.finish()
+        return Outcome.SKIPPED
 
-    def _refuse(self, claim: Claim, error: BaseException) -> None:
-        """With no retry: the work is done, and doing it again would give the same reply."""
-        reason = unsendable(error)
-        log.warning("%s failed on packet %r: %s", self._agent.agent_id, claim.packet.id, reason)
-        claim.fail(reason)
+    def done(self, claim: Claim) -> Outcome:
+        """Settles a packet whose reply, if it has one, is in the outbox."""
+        claim.finish()
+        return Outcome.DONE
 
-    def _compose(self, packet: Packet, result: object) -> list[Packet]:
-        """The reply's id is the same on every attempt, so that it is routed once."""
-        # A Packet is what `reply` and `tell` return. Answering an answer could go on for ever.
-        is_answer = packet.header.intent == Intent.RESPONSE
-        if result is None or isinstance(result, Packet) or is_answer or packet.topic:
-            return []
-        agent, message = self._agent, ""
-        keywords: dict[str, Any] = {
-            "packet_id": derived_id("reply", agent.agent_id, packet.sender, packet.id)
-        }
-        if isinstance(result, Mapping):
-            keywords["data"] = envelope.admit(plain(result))
-        elif isinstance(result, Attachment):
-            keywords["attachments"] = [result]
-        elif isinstance(result, str):
-            message = plain(result)
-        else:
-            message = json.dumps(plain(result), ensure_ascii=False, allow_nan=False)
-        reply = agent.compose(**agent.reply_keywords(packet, message, keywords) or {})
-        check_routable(reply, agent.transport.settings.limits)
-        return [reply]
-
-    def failed(self, claim: Claim, error: BaseException) -> None:
-        """For whatever the handler raised. It is raised again if it means that the program is to stop."""
+    def failed(self, claim: Claim, error: BaseException) -> Outcome:
+        """Settles a packet whose handler raised. An error that stops the program is raised again."""
         if stops_the_program(error):
             raise error
-        if is_unsendable_reply(error, claim.packet):
-            self._refuse(claim, error)
-            return
-        name, attempt = self._agent.agent_id, claim.attempt
-        log.warning("%s failed on packet %r, attempt %d", name, claim.packet.id, attempt, exc_info=error)
-        if attempt <= self._retries:
+        if isinstance(error, PacketError) and error.reply_to == claim.packet.id:
+            return self._refuse_reply(claim, error)
+        reason = self.reason_for(error, claim.attempt)
+        trace = None if isinstance(error, self.expected_errors) else error
+        problem = f"{self.name} failed on packet {claim.packet.id!r}: {reason}"
+        if claim.attempt <= self._retries:
+            log.warning("%s; trying again in %g s", problem, pause_after(claim.attempt), exc_info=trace)
             claim.retry()
-        else:
-            tries = f" on attempt {attempt}" if attempt > 1 else ""
-            claim.fail(f"the handler raised {type(error).__name__}{tries}: {error}")
+            return Outcome.RETRIED
+        log.warning("%s", problem, exc_info=trace)
+        claim.fail(reason)
+        return Outcome.FAILED
 
-    @contextmanager
-    def sending(self, claim: Claim) -> Iterator[None]:
-        """On a full disk the reply is tried again, so that the handler need not be."""
+    def reason_for(self, error: BaseException, attempt: int) -> str:
+        """What the dead letter and the bounce say."""
+        when = f" on attempt {attempt}" if attempt > 1 else ""
+        return f"the handler raised {type(error).__name__}{when}: {error}"
+
+    def not_sent(self, claim: Claim, error: Exception, resends: int) -> Outcome | None:
+        """For a reply that could not be written. None means: send it again, without calling the handler."""
+        if not isinstance(error, OSError | HomeError):
+            return self._refuse_reply(claim, error)
+        if not resends:
+            log.error(
+                "%s cannot reply to packet %r, and will keep trying: %s", self.name, claim.packet.id, error
+            )
+        return Outcome.SKIPPED if self.should_cancel() else None
+
+    def _refuse_reply(self, claim: Claim, error: Exception) -> Outcome:
+        """With no retry: the work is done, and doing it again would give the same reply."""
+        reason = f"its reply cannot be sent: {error}"
+        log.warning("%s failed on packet %r: %s", self.name, claim.packet.id, reason)
+        claim.fail(reason)
+        return Outcome.FAILED
+
+
+class ThreadedServer(Server):
+    """Each worker is a thread. `handler` is given the claim, and leaves it to the server to settle."""
+
+    def __init__(
+        self,
+        sender: Sender,
+        reader: Reader,
+        handler: Callable[[Claim], object],
+        workers: int,
+        retries: int,
+        timeout: float | None,
+    ) -> None:
+        super().__init__(sender, reader, workers, retries, timeout)
+        self._handler = handler
+        self._errors: list[BaseException] = []
+        self._threads: list[threading.Thread] = []
+
+    def run(self) -> None:
+        """Serves until the end, with the calling thread as the first worker. Raises what stopped a worker."""
         try:
-            yield
-        except (OSError, HomeError) as error:
-            log.warning("the reply to packet %r cannot be sent yet: %s", claim.packet.id, error)
+            self.start_threads(range(1, self.workers))
+            self._run_worker(0)
+            for thread in self._threads:
+                thread.join()
+        finally:
+            self.stop_taking()
+        if self._errors:
+            raise self._errors[0]
 
+    def start_threads(self, numbers: range) -> None:
+        for number in numbers:
+            thread = threading.Thread(
+                target=self._run_worker, args=(number,), name=f"cns-{self.name}", daemon=True
+            )
+            self._threads.append(thread)
+            thread.start()
 
-def serve(
-    agent: Speaker, handler: Callable[[Packet], object], workers: int, retries: int, timeout: float | None
-) -> None:
-    """The calling thread is one of the workers."""
-    if inspect.iscoroutinefunction(handler):
-        raise TypeError("handler is a coroutine function; serve it with AsyncAgent")
-    shift = Shift(agent, handler, workers, retries, timeout)
-    errors: list[BaseException] = []
+    def living_threads(self) -> list[threading.Thread]:
+        return [thread for thread in self._threads if thread.is_alive()]
 
-    def answer(claim: Claim) -> None:
+    def work(self, number: int) -> None:
+        """One worker's loop. Workers are numbered from 0."""
+        while not self.is_stopping():
+            if claim := self._reader.claim(self.time_left(), self.is_stopping, ahead=True):
+                with self.holding(claim):
+                    self.answer(claim)
+            elif not self.time_left():
+                return
+
+    def answer(self, claim: Claim) -> Outcome:
+        if outcome := self.screen(claim):
+            return outcome
         try:
-            result = handler(claim.packet)
+            result = self._handler(claim)
         except BaseException as error:
-            return shift.failed(claim, error)
-        if (replies := shift.replies_for(claim, result)) is None:
-            return None
+            return self.failed(claim, error)
+        resends = 0
         while True:
-            with shift.sending(claim):
-                for reply in replies:
-                    agent.transport.send(reply)
-                return claim.finish()
-            if shift.is_over():
-                return None
+            try:
+                if reply := compose_reply(self.sender, claim.packet, result):
+                    self.sender.transport.send(reply)
+            except Exception as error:
+                if outcome := self.not_sent(claim, error, resends):
+                    return outcome
+            else:
+                return self.done(claim)
+            resends += 1
             time.sleep(RESEND_EVERY)
 
-    def work() -> None:
+    def _run_worker(self, number: int) -> None:
         try:
-            while not shift.is_over():
-                if claim := agent.reader.claim(shift.patience(), shift.is_over, ahead=True):
-                    with shift.holding(claim):
-                        if shift.is_work(claim):
-                            answer(claim)
-                elif not shift.patience():
-                    return
+            self.work(number)
         except BaseException as error:
-            errors.append(error)
-            shift.stop()
-
-    threads = [
-        threading.Thread(target=work, name=f"cns-{agent.agent_id}", daemon=True) for _ in range(workers - 1)
-    ]
-    try:
-        for thread in threads:
-            thread.start()
-        work()
-        for thread in threads:
-            thread.join()
-    finally:
-        shift.stop()
-    if errors:
-        raise errors[0]
+            self._errors.append(error)
+            self.stop_taking()

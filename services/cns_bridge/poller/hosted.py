@@ -8,11 +8,11 @@ from typing import Any
 from cns_bridge.bus.fs.database import DamagedError
 from cns_bridge.bus.home import Home
 from cns_bridge.client.connection import BusAgent, connect
-from cns_bridge.runtime.workers.threads import Workers
+from cns_bridge.runtime.workers.hosted_agent import HostedAgent
 
 log = logging.getLogger(__name__)
 
-Build = Callable[[BusAgent, Any], Workers]
+Build = Callable[[BusAgent, Any], HostedAgent]
 
 
 class Hosted:
@@ -21,39 +21,40 @@ class Hosted:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._declared: dict[str, tuple[Build, Any]] = {}
-        self._serving: dict[str, Workers] = {}
-        self._retiring: list[Workers] = []
+        self._serving: dict[str, HostedAgent] = {}
+        self._retiring: list[HostedAgent] = []
         self._damaged: set[str] = set()
 
     def declare(self, declared: Mapping[str, tuple[Build, Any]]) -> None:
-        """For each name, what builds its workers, and its table."""
+        """For each name, what builds its agent, and its table."""
         for name in list(self._serving):
             if name in declared and declared[name][1] == self._declared[name][1]:
                 self._serving[name].agent.take_settings()
             else:
-                self._retiring.append(self._serving.pop(name))
-                self._retiring[-1].retire()
+                outdated = self._serving.pop(name)
+                outdated.stop_taking()
+                self._retiring.append(outdated)
         self._declared = dict(declared)
         self.tend()
 
     def tend(self) -> None:
-        for workers in [one for one in self._retiring if not one.living_threads()]:
-            self._retiring.remove(workers)
-            workers.stop()
+        for hosted in [one for one in self._retiring if not one.living_threads()]:
+            self._retiring.remove(hosted)
+            hosted.stop()
         for name in self._declared.keys() - self._serving.keys():
             self._start(name)
 
     def close(self) -> None:
         everyone = [*self._serving.values(), *self._retiring]
-        for workers in everyone:
-            workers.ask_to_stop()
-        for workers in everyone:
-            workers.stop()
+        for hosted in everyone:
+            hosted.ask_to_stop()
+        for hosted in everyone:
+            hosted.stop()
 
     def _start(self, name: str) -> None:
         build, table = self._declared[name]
         try:
-            workers = build(connect(name, self._home), table)
+            hosted = build(connect(name, self._home), table)
         except DamagedError as error:  # its mail waits, and the other agents go on
             if name not in self._damaged:
                 log.error("%s cannot start: %s", name, error)
@@ -61,8 +62,8 @@ class Hosted:
             return
         self._damaged.discard(name)
         earlier: list[threading.Thread] = []
-        for old in reversed(self._retiring):
-            if old.agent.agent_id == workers.agent.agent_id:
+        for old in self._retiring:
+            if old.name == hosted.name:
                 earlier += old.living_threads()
-        self._serving[name] = workers
-        workers.start(after=earlier)
+        self._serving[name] = hosted
+        hosted.start(after=earlier)

@@ -11,6 +11,7 @@ from cns_bridge import _extras
 from cns_bridge.bus.dead.replay import count_dead_letters
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.bus.presence.online import MailboxState, mailbox_state
+from cns_bridge.client.serving import Outcome
 from cns_bridge.contracts.schemas import PRESENCE_SCHEMA
 from cns_bridge.errors import MissingExtraError, SettingsError
 from cns_bridge.poller.hosted import Build, Hosted
@@ -21,9 +22,9 @@ from cns_bridge.runtime.service import Context, MailService
 from cns_bridge.runtime.settings import Settings
 from cns_bridge.runtime.settings.models import ModelSettings
 from cns_bridge.runtime.workers.command_agent import CommandAgent
-from cns_bridge.runtime.workers.threads import OUTCOMES
 
 _SWEEP_EVERY = 1.5
+_OUTCOMES = [outcome.value for outcome in Outcome]
 # Loaded by name, and only when a model is declared: its client would double this process's memory.
 _MODEL_AGENT = "cns_bridge.integrations.model.agent:ModelAgent"
 _MODEL_BUCKETS = (0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0)
@@ -47,7 +48,7 @@ class Poller(MailService):
         metrics = self.metrics
         self._returned = metrics.counter("claims_returned_total", "Claims taken back from dead readers.")
         self._runs = metrics.counters(
-            "command_runs_total", "Packets given to command agents.", "outcome", OUTCOMES
+            "command_runs_total", "Packets given to command agents.", "outcome", _OUTCOMES
         )
         self._seconds = metrics.histogram("command_duration_seconds", "How long command agents took.")
         metrics.sampled(_GAUGES, self._sample)
@@ -93,7 +94,7 @@ class Poller(MailService):
 
     def _model_agents(self, models: dict[str, ModelSettings]) -> dict[str, tuple[Build, Any]]:
         calls = self.metrics.counters(
-            "model_calls_total", "Packets given to model agents.", "outcome", OUTCOMES
+            "model_calls_total", "Packets given to model agents.", "outcome", _OUTCOMES
         )
         durations = self.metrics.histogram("model_duration_seconds", "How long models took.", _MODEL_BUCKETS)
         if not models:

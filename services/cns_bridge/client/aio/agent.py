@@ -23,7 +23,7 @@ from cns_bridge.client.connection import connect
 from cns_bridge.client.deliveries import Delivery
 from cns_bridge.client.filesystem import FileSystemTransport, StrPath
 from cns_bridge.client.sender import Options, SharedOptions, replying_to, with_parameters_of
-from cns_bridge.client.serving import Shift
+from cns_bridge.client.serving import Server, check_handler
 from cns_bridge.client.verbs.base import Arguments, Query, Request, Result
 from cns_bridge.protocol.context import ProtocolContext
 from cns_bridge.protocol.enums import Intent
@@ -191,9 +191,10 @@ class AsyncAgent:
         retries: int = 0,
         timeout: float | None = None,
     ) -> None:
-        """`handler` is a coroutine function, or a plain one, which runs on a thread."""
-        shift = Shift(self.agent, handler, workers, retries, timeout)
-        await serve(shift, handler, workers, self.take, self._sender)
+        """As `Agent.serve`. `handler` is a coroutine function, or a plain one, which runs on a thread."""
+        check_handler(handler)
+        server = Server(self.agent, self.agent.reader, workers, retries, timeout)
+        await serve(server, handler, self.take, self._sender)
 
     def deliveries(self, timeout: float | None = None) -> AsyncLoop[AsyncDelivery]:
         """For `async for`."""

@@ -5,13 +5,13 @@ import logging
 import sqlite3
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import wait
 
 from cns_bridge.bus.fs.database import Format, open_database, synchronous
 from cns_bridge.bus.fs.set_aside import check_rows
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.connection import BusAgent
+from cns_bridge.client.results import Reply
 from cns_bridge.context import turns
 from cns_bridge.context.turns import Conversations, Turn, as_asked, check_row
 from cns_bridge.contracts.schemas import QUESTION_SCHEMA
@@ -22,7 +22,7 @@ from cns_bridge.integrations.model.request import Request
 from cns_bridge.integrations.model.sources import known_of
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.runtime.settings.models import ModelSettings
-from cns_bridge.runtime.workers.threads import WorkCancelled, Workers, WorkFailed
+from cns_bridge.runtime.workers.hosted_agent import HostedAgent, Observer, WorkCancelled, WorkFailed
 
 log = logging.getLogger(__name__)
 
@@ -30,12 +30,10 @@ _CHECK_EVERY = 0.2
 _FORMAT = Format([turns.TABLE], "move it away, which forgets this model's conversations")
 
 
-class ModelAgent(Workers):
+class ModelAgent(HostedAgent):
     """Requests run on one event loop, because a blocking one can be neither cancelled nor given a deadline."""
 
-    def __init__(
-        self, agent: BusAgent, settings: ModelSettings, observe: Callable[[str, float], None] | None = None
-    ) -> None:
+    def __init__(self, agent: BusAgent, settings: ModelSettings, observe: Observer | None = None) -> None:
         self._settings = settings
         path = agent.home.state_of("models") / f"{agent.agent_id}.sqlite"
         pragmas = f"PRAGMA journal_mode = WAL; {synchronous(agent.home.settings.flushes)}"
@@ -55,11 +53,10 @@ class ModelAgent(Workers):
         self._network = threading.Thread(target=self._loop.run_forever, name=agent.agent_id, daemon=True)
         self._network.start()
 
-    def work(self, claim: Claim) -> None:
+    def handle(self, claim: Claim) -> Reply | None:
         packet, settings = claim.packet, self._settings
-        # Answering an answer would set two models talking for ever, and a reminder is not a new question.
-        if packet.header.intent in (Intent.RESPONSE, Intent.ESCALATION):
-            return
+        if packet.header.intent == Intent.RESPONSE:  # it would get no reply, so spend no tokens on it
+            return None
         request = Request.read(packet, claim.first_seen)
         prompt = self.prompt_for(request, packet.id)
         limit = min(request.max_tokens or settings.max_tokens, settings.max_tokens)
@@ -85,7 +82,7 @@ class ModelAgent(Workers):
             **({"action": answer.action, "slots": answer.slots} if answer.action else {}),
             **({"reason": answer.fault} if answer.fault else {}),
         }
-        self.reply(packet, answer.text, data)
+        return Reply(answer.text, data)
 
     def prompt_for(self, request: Request, packet_id: str) -> Prompt:
         if request.thread:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from cns_bridge.integrations.model.endpoint import Endpoint
 from cns_bridge.runtime.settings.models import ModelSettings
-from cns_bridge.runtime.workers.threads import WorkFailed
+from cns_bridge.runtime.workers.hosted_agent import WorkFailed
 
 Health = tuple[Literal["ok", "warning", "fault"], str]
 

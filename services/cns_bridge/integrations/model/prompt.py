@@ -15,7 +15,7 @@ from cns_bridge.contracts.offers import Offer
 from cns_bridge.integrations.model.actions import line_for, tool_for
 from cns_bridge.integrations.model.request import Request
 from cns_bridge.runtime.settings.models import ModelSettings
-from cns_bridge.runtime.workers.threads import WorkFailed
+from cns_bridge.runtime.workers.hosted_agent import WorkFailed
 
 CONTEXT_TOKENS = 4000  # where no budget is set for the whole
 

@@ -1,27 +1,26 @@
 """An agent that is a command: the message goes to its standard input, and its output is the reply."""
 
 import re
-from collections.abc import Callable
 
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.connection import BusAgent
-from cns_bridge.protocol.enums import Intent
+from cns_bridge.client.sender import replying_to
+from cns_bridge.errors import PacketError
 from cns_bridge.runtime.settings.agents import AgentSettings
+from cns_bridge.runtime.workers.hosted_agent import HostedAgent, Observer, WorkCancelled, WorkFailed
 from cns_bridge.runtime.workers.process import run_command
-from cns_bridge.runtime.workers.threads import ReplyTooLarge, WorkCancelled, Workers, WorkFailed
 
 _PLAIN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
 
 
-class CommandAgent(Workers):
-    def __init__(
-        self, agent: BusAgent, settings: AgentSettings, observe: Callable[[str, float], None] | None = None
-    ) -> None:
+class CommandAgent(HostedAgent):
+    def __init__(self, agent: BusAgent, settings: AgentSettings, observe: Observer | None = None) -> None:
         super().__init__(agent, settings.workers, observe, settings.retries)
         self._settings = settings
 
-    def work(self, claim: Claim) -> None:
-        packet, header, agent, settings = claim.packet, claim.packet.header, self.agent, self._settings
+    def handle(self, claim: Claim) -> str:
+        agent, settings = self.agent, self._settings
+        packet, header = claim.packet, claim.packet.header
         text = packet.to_json() if settings.input == "packet" else packet.body.message
         limit = agent.home.settings.limits.max_packet_bytes
         outcome = run_command(
@@ -43,9 +42,8 @@ class CommandAgent(Workers):
         if outcome.cancelled:
             raise WorkCancelled
         if len(outcome.stdout) > limit:
-            raise ReplyTooLarge(outcome.reason)
+            with replying_to(packet):
+                raise PacketError(outcome.reason)
         if outcome.problem:
             raise WorkFailed(outcome.reason)
-        # Answering an answer would set two command agents talking to each other for ever.
-        if header.intent != Intent.RESPONSE and not packet.topic:
-            self.reply(packet, outcome.stdout.decode(errors="replace").rstrip("\r\n"))
+        return outcome.stdout.decode(errors="replace").rstrip("\r\n")
