@@ -8,7 +8,7 @@ TYPE_CHECKING = False  # importing typing for this would slow every start
 if TYPE_CHECKING:
     from cns_bridge.client.agent import Agent
     from cns_bridge.client.aio.agent import AsyncAgent
-    from cns_bridge.client.aio.deliveries import AsyncDelivery
+    from cns_bridge.client.aio.loops import AsyncDelivery
     from cns_bridge.client.connection import connect
     from cns_bridge.client.deliveries import Delivery
     from cns_bridge.client.filesystem import FileSystemTransport
@@ -68,7 +68,7 @@ else:
         {
             "cns_bridge.client.agent": "Agent",
             "cns_bridge.client.aio.agent": "AsyncAgent",
-            "cns_bridge.client.aio.deliveries": "AsyncDelivery",
+            "cns_bridge.client.aio.loops": "AsyncDelivery",
             "cns_bridge.client.connection": "connect",
             "cns_bridge.client.deliveries": "Delivery",
             "cns_bridge.client.filesystem": "FileSystemTransport",

@@ -6,7 +6,7 @@ import pytest
 
 from cns_bridge.bus.pools import managing
 from cns_bridge.bus.pools.membership import pools_of
-from cns_bridge.client.pool import PoolAgent
+from cns_bridge.client.connection import PoolAgent
 from cns_bridge.integrations.coding import clients, names, offers
 from cns_bridge.integrations.coding.clients.base import Caller
 from cns_bridge.integrations.coding.setup import projects

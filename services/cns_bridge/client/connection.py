@@ -9,9 +9,11 @@ from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.fs.locks import is_locked
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
+from cns_bridge.bus.pools.membership import pools_of
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.filesystem import FileSystemTransport, StrPath
 from cns_bridge.client.verbs.base import Query
+from cns_bridge.errors import CnsError
 from cns_bridge.protocol.context import ProtocolContext
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import HUMAN, SERVICES, TRANSPORT, legal_name
@@ -68,12 +70,12 @@ class BusAgent(Agent):
 
     def _policy(self) -> "Policy":
         from cns_bridge.bus.mailbox import claims
-        from cns_bridge.client.policies import dead_letters, failure_notice
-        from cns_bridge.client.remote_presence import start_heartbeats
+        from cns_bridge.client.policies import dead_letters, failure_notice, start_heartbeats
         from cns_bridge.contracts.schemas import SIGHTING_SCHEMA
 
         # Not bound to self: with no cycle, an agent that is dropped goes offline at once.
-        name, author, key, mailbox = self.agent_id, self.author, self._key, self.transport
+        name, author = self.agent_id, self.author
+        key, mailbox = self._key, self.transport
         inbox_key = key if author == name else self.home.registry.key(name)
 
         def tell_sender(packet: Packet, letter: "DeadLetter") -> None:
@@ -135,6 +137,27 @@ class BusAgent(Agent):
         return is_online(self.home, name, Place(self.home.registry.get(name).inbox), time.time(), 0)
 
 
+class PoolAgent(BusAgent):
+    """A pool as one member sees it. It answers through the member's outbox, so that the bus knows who did."""
+
+    def __init__(self, home: Home, pool: str, member: str, context: ProtocolContext | None = None) -> None:
+        super().__init__(home, home.registry.get(pool), context, author=home.registry.get(member))
+
+    @property
+    def is_member(self) -> bool:
+        return self.agent_id in pools_of(self.home.path, self.author)
+
+    def signed(self, packet: Packet) -> Packet:
+        if packet.header.intent != Intent.RESPONSE or not packet.header.correlation_id:
+            raise CnsError(f"only answers go in the name of a pool; send other mail as {self.author}")
+        return packet.sign(self._signing_secret(), self.author)
+
+    def _policy(self) -> "Policy":
+        policy = super()._policy()
+        home, pool, member = self.home.path, self.agent_id, self.author  # not bound to self, as above
+        return replace(policy, wants=lambda header: policy.wants(header) and pool in pools_of(home, member))
+
+
 def connect(
     name: str | None = None,
     home: StrPath | Home | None = None,
@@ -144,9 +167,9 @@ def connect(
 ) -> BusAgent:
     """The agent `name` on the bus, added if it is new.
 
-    `name` defaults to $CNS_AGENT, then the agent that this host joined as, or "human". `home`
-    defaults to $CNS_HOME, then ~/.cns, and is made if
-    it is missing. Mail moves while the services run (`cns up`), and waits safely until they do.
+    `name` defaults to $CNS_AGENT, then the agent that this host joined as, or "human". `home` defaults to
+    $CNS_HOME, then ~/.cns, and is made if it is missing. Mail moves while the services run (`cns up`), and
+    waits safely until they do.
 
     With `pool` it joins that, making it if it is new, and what is returned takes the pool's tasks and
     answers in its name.
@@ -157,7 +180,6 @@ def connect(
         home.init()
     if pool is not None:
         from cns_bridge.bus.pools.managing import join
-        from cns_bridge.client.pool import PoolAgent
 
         join(home, pool, name)
         return PoolAgent(home, pool, name, context)

@@ -116,12 +116,14 @@ class Sender:
         """The signed packets that `send_many` would write."""
         if "attachments" in shared:  # an iterator would serve only the first
             shared["attachments"] = list(shared["attachments"])
-        return [
-            self.signed(item)
-            if isinstance(item, Packet)
-            else self.compose(**{**shared, **({"message": item} if isinstance(item, str) else item)})
-            for item in items
-        ]
+        packets = []
+        for item in items:
+            if isinstance(item, Packet):
+                packets.append(self.signed(item))
+            else:
+                own = {"message": item} if isinstance(item, str) else item
+                packets.append(self.compose(**{**shared, **own}))
+        return packets
 
     def signed(self, packet: Packet) -> Packet:
         """Signs the packet in place, if this agent has a secret, and returns it."""

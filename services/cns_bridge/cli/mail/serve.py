@@ -72,6 +72,7 @@ def serve(
     )
     server.start()
     hint = "" if session.is_running() else " The bus is not running; start it with 'cns up --detach'."
-    session.note(f"Serving as {agent.author}{f', in the pool {agent.agent_id}' * bool(pool)}.{hint}")
+    in_pool = f", in the pool {agent.agent_id}" if pool else ""
+    session.note(f"Serving as {agent.author}{in_pool}.{hint}")
     os.read(stop_read, 1)
     server.stop()

@@ -14,10 +14,9 @@ from cns_bridge.bus.mailbox.expectation import Expectation
 from cns_bridge.bus.mailbox.loops import Unsettled
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.agent import Agent
-from cns_bridge.client.aio.deliveries import AsyncDelivery
+from cns_bridge.client.aio.loops import AsyncDelivery, AsyncLoop, Waiting
 from cns_bridge.client.aio.sender import AsyncSender
 from cns_bridge.client.aio.serving import serve
-from cns_bridge.client.aio.stream import AsyncLoop, Waiting
 from cns_bridge.client.aio.waiter import InboxWaiter
 from cns_bridge.client.connection import connect
 from cns_bridge.client.deliveries import Delivery
@@ -144,10 +143,10 @@ class AsyncAgent:
         agent = self.agent
         keywords.setdefault("intent", Intent.QUERY)
         query = agent.compose(message=message, destination_id=destination_id, **keywords)
-        with agent.reader.expect(query.header.packet_id, resent=bool(keywords.get("packet_id"))) as replies:
+        with agent.reader.expect(query.id, resent=bool(keywords.get("packet_id"))) as replies:
             await self._sender.send([query])
             wait = agent.wait_for(query, timeout)
-            claim = await self._reply(replies, lambda reply: agent.answers(reply, destination_id), wait)
+            claim = await self._reply(replies, destination_id, wait)
         return agent.conclude(claim, destination_id, timeout)
 
     async def broadcast(
@@ -165,17 +164,16 @@ class AsyncAgent:
         expect = agent.audience() if expect is None else expect
         deadline = inf if timeout is None else time.monotonic() + timeout
         claims: list[Claim] = []
+        answered: set[str] = set()
         try:
-            with agent.reader.expect(
-                call.header.packet_id, resent=bool(keywords.get("packet_id"))
-            ) as replies:
+            with agent.reader.expect(call.id, resent=bool(keywords.get("packet_id"))) as replies:
                 await self._sender.send([call])
-                while len({claim.packet.header.origin_id for claim in claims}) != expect and (
-                    claim := await self._reply(
-                        replies, lambda reply: agent.answers(reply, EVERYONE), deadline - time.monotonic()
-                    )
-                ):
+                while expect is None or len(answered) < expect:
+                    claim = await self._reply(replies, EVERYONE, deadline - time.monotonic())
+                    if claim is None:
+                        break
                     claims.append(claim)
+                    answered.add(claim.packet.sender)
             for claim in claims:
                 claim.finish()
         finally:
@@ -197,7 +195,7 @@ class AsyncAgent:
         await serve(server, handler, self.take, self._sender)
 
     def deliveries(self, timeout: float | None = None) -> AsyncLoop[AsyncDelivery]:
-        """For `async for`."""
+        """As `Agent.deliveries`, for `async for`."""
         held = Unsettled(self.agent.reader)
         return AsyncLoop(held, lambda: self.take(timeout), lambda claim: AsyncDelivery(Delivery(claim, held)))
 
@@ -252,7 +250,8 @@ class AsyncAgent:
         self.agent.close()
         await self._sender.settle()
 
-    async def _reply(
-        self, replies: Expectation, accept: Callable[[Packet], bool], timeout: float | None
-    ) -> Claim | None:
-        return await self._waiter.wait_for(lambda: replies.claim(accept, 0), replies.may_have_mail, timeout)
+    async def _reply(self, replies: Expectation, asked: str, timeout: float | None) -> Claim | None:
+        def take() -> Claim | None:
+            return replies.claim(lambda reply: self.agent.answers(reply, asked), 0)
+
+        return await self._waiter.wait_for(take, replies.may_have_mail, timeout)

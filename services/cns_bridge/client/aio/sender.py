@@ -8,7 +8,7 @@ from cns_bridge.protocol.packet import Packet
 
 
 class AsyncSender:
-    """One job at a time on the loop's executor. Whatever is sent meanwhile shares the next job's flush.
+    """One write at a time on the loop's executor. Whatever is sent meanwhile shares the next write's flush.
 
     Packets keep the order of the calls. A cancelled call's packets are either all sent or not sent at all.
     """
@@ -37,16 +37,17 @@ class AsyncSender:
 
     async def _deliver(self) -> None:
         try:
-            while jobs := [job for job in self._queued if not job[1].cancelled()]:
+            while calls := [(packets, sent) for packets, sent in self._queued if not sent.cancelled()]:
                 self._queued = []
+                batch = [packet for packets, _ in calls for packet in packets]
                 failure = None
                 try:
-                    await asyncio.to_thread(
-                        self._transport.send_many, [one for many, _ in jobs for one in many]
-                    )
+                    await asyncio.to_thread(self._transport.send_many, batch)
                 except Exception as error:
                     failure = error
-                for sent in (sent for _, sent in jobs if not sent.done()):
+                for _, sent in calls:
+                    if sent.done():  # its caller was cancelled meanwhile
+                        continue
                     if failure:
                         sent.set_exception(failure)
                     else:

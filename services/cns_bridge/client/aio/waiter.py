@@ -13,9 +13,10 @@ class InboxWaiter:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._waiters: dict[asyncio.Future[None], Callable[[], bool]] = {}
-        self._watched: tuple[Watcher[None], Callable[[], None]] | None = None  # and what detaches it
+        self._watcher: Watcher[None] | None = None
+        self._detach: Callable[[], None] | None = None
         self._timer: asyncio.Handle | None = None
-        self._imminent = False
+        self._check_is_queued = False
         self._closings = 0
 
     async def wait_for(
@@ -32,53 +33,58 @@ class InboxWaiter:
             claim = take()
             remaining = deadline - time.monotonic()
             if claim or remaining <= 0:
-                self._ring_soon(loop)  # looking may have turned up mail for the others
+                self._check_soon(loop)  # looking may have turned up mail for the others
                 return claim
             woken = loop.create_future()
             self._waiters[woken] = ready
-            self._ring_soon(loop)
-            alarm = loop.call_later(min(remaining, 3600), _wake, woken)
+            self._check_soon(loop)
+            timer = loop.call_later(min(remaining, 3600), _wake, woken)
             try:
                 await woken
             finally:
-                alarm.cancel()
+                timer.cancel()
                 del self._waiters[woken]
                 if not self._waiters:
-                    self._disarm()
+                    self._stop_watching()
         return None
 
     def close(self) -> None:
         """Ends every wait."""
         self._closings += 1
-        self._disarm()
+        self._stop_watching()
         for woken in self._waiters:
             _wake(woken)
 
-    def _ring_soon(self, loop: asyncio.AbstractEventLoop) -> None:
-        if self._waiters and not self._imminent:
+    def _check_soon(self, loop: asyncio.AbstractEventLoop) -> None:
+        if self._waiters and not self._check_is_queued:
             if self._timer:
                 self._timer.cancel()
-            self._timer, self._imminent = loop.call_soon(self._ring), True
+            self._timer = loop.call_soon(self._check)
+            self._check_is_queued = True
 
-    def _ring(self) -> None:
+    def _check(self) -> None:
+        """Looks at the inbox, wakes whoever may have mail, and plans the next look."""
         loop = asyncio.get_running_loop()
         watcher, due = self._reader.attend()
         for woken, ready in self._waiters.items():
             if ready():
                 _wake(woken)
-        if self._watched is None or self._watched[0] is not watcher:
-            self._disarm()
-            self._watched = watcher, watcher.attach(loop, self._ring)
+        if watcher is not self._watcher:
+            self._stop_watching()
+            self._watcher = watcher
+            self._detach = watcher.attach(loop, self._check)
         if self._timer:
             self._timer.cancel()
-        self._timer, self._imminent = loop.call_later(due - time.monotonic(), self._ring), False
+        self._timer = loop.call_later(due - time.monotonic(), self._check)
+        self._check_is_queued = False
 
-    def _disarm(self) -> None:
-        if self._watched:
-            self._watched[1]()
+    def _stop_watching(self) -> None:
+        if self._detach:
+            self._detach()
         if self._timer:
             self._timer.cancel()
-        self._watched, self._timer, self._imminent = None, None, False
+        self._watcher = self._detach = self._timer = None
+        self._check_is_queued = False
 
 
 def _wake(woken: asyncio.Future[None]) -> None:

@@ -12,8 +12,7 @@ from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.pools.membership import pools_of
 from cns_bridge.bus.presence import instances, processes
-from cns_bridge.client.connection import BusAgent
-from cns_bridge.client.pool import PoolAgent
+from cns_bridge.client.connection import BusAgent, PoolAgent
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.coding import names, notices, offers
 from cns_bridge.integrations.coding.announced import has_new_mail

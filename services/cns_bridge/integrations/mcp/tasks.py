@@ -8,7 +8,7 @@ from typing import Any
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.bus.pools.membership import pools_of
 from cns_bridge.client.aio.agent import AsyncAgent
-from cns_bridge.client.pool import PoolAgent
+from cns_bridge.client.connection import PoolAgent
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.coding import offers
 from cns_bridge.integrations.mcp.base import Base, bounded, tool, with_prefix

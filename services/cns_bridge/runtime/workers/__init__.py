@@ -1,1 +1,1 @@
-"""What answers an agent's mail inside a service: threads, and the commands that they run."""
+"""What answers an agent's mail inside a service: hosted agents, and the commands that they run."""

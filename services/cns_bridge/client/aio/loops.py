@@ -1,11 +1,12 @@
 """Loops over packets for asyncio. What a loop has not got past stays in the inbox, as with `Loop`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterable, Iterator
 from typing import TypeVar
 
 from cns_bridge.bus.mailbox.loops import Unsettled
 from cns_bridge.bus.mailbox.reader import Claim, Reader
+from cns_bridge.client.deliveries import Delivery
 from cns_bridge.protocol.packet import Packet
 
 Item = TypeVar("Item")
@@ -45,6 +46,31 @@ class AsyncLoop(AsyncIterator[Item]):
         self._held.leave()
 
 
+class _Done:
+    def __await__(self) -> Generator[None, None, None]:
+        yield from ()
+
+
+class AsyncDelivery:
+    """A `Delivery` whose verbs can be awaited. They act when called, so a forgotten `await` loses nothing."""
+
+    def __init__(self, delivery: Delivery) -> None:
+        self.packet, self.attempt = delivery.packet, delivery.attempt
+        self._delivery = delivery
+
+    def ack(self) -> Awaitable[None]:
+        self._delivery.ack()
+        return _Done()
+
+    def retry(self, after: float | None = None) -> Awaitable[None]:
+        self._delivery.retry(after)
+        return _Done()
+
+    def reject(self, reason: str = "the worker rejected it") -> Awaitable[None]:
+        self._delivery.reject(reason)
+        return _Done()
+
+
 class Waiting(list[Packet]):
     """The packets that wait, still in the inbox. A loop over the list removes each as it moves past it.
 
@@ -70,10 +96,11 @@ class Waiting(list[Packet]):
         reader, held = self._reader, Unsettled(self._reader)
         try:
             for packet in packets:
-                file = self._files.get(id(packet))
-                if file is None:
+                if id(packet) not in self._files:
                     yield packet
-                elif claim := reader.claim_file(file[0]) or reader.seek_file(file[0]):
+                    continue
+                name, _ = self._files[id(packet)]
+                if claim := reader.claim_file(name) or reader.seek_file(name):
                     self._files[id(packet)] = claim.stem.file, packet  # its name if it goes back
                     yield held.lend(claim)
                     held.move_on()
