@@ -1,7 +1,10 @@
 """Every error that CNS Bridge raises on purpose. Each message names the cause."""
 
 from json import JSONDecodeError
-from typing import Any
+
+TYPE_CHECKING = False  # importing typing would slow every hook
+if TYPE_CHECKING:
+    from typing import Any
 
 
 class CnsError(Exception):
@@ -47,7 +50,7 @@ class LimitError(PacketError):
 class BounceError(CnsError):
     """A request became a dead letter. `packet` is the notice that says so."""
 
-    def __init__(self, reason: str, packet: Any = None) -> None:
+    def __init__(self, reason: str, packet: "Any" = None) -> None:
         super().__init__(reason)
         self.packet = packet
 
@@ -58,6 +61,10 @@ class AskTimeout(CnsError, TimeoutError):
 
 class HomeError(CnsError):
     """The home is missing, damaged, or cannot do what was asked."""
+
+
+class VersionError(HomeError):
+    """A stored file has a version of its format that this release does not know."""
 
 
 class AgentNameError(CnsError, ValueError):

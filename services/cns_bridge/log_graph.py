@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, Self
 
+from cns_bridge.bus.fs.records import RecordFormat
+from cns_bridge.errors import VersionError
 from cns_bridge.ledger.causes import causes_of
 from cns_bridge.ledger.dag import Dag, Neighbours, reach
 from cns_bridge.ledger.nodes import ConsequenceEdge, DecisionNode, text_hash
@@ -17,7 +19,7 @@ from cns_bridge.protocol.packet import Packet
 
 __all__ = ["ConsequenceEdge", "DecisionNode", "LedgerGraph"]
 
-VERSION = 1
+_FORMAT = RecordFormat()
 
 
 class LedgerGraph:
@@ -125,19 +127,21 @@ class LedgerGraph:
         }
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "version": VERSION,
-            "nodes": [node.to_dict() for node in self._nodes.values()],
-            "edges": [edge.to_dict() for edge in self._edges.values()],
-        }
+        nodes = [node.to_dict() for node in self._nodes.values()]
+        edges = [edge.to_dict() for edge in self._edges.values()]
+        return _FORMAT.versioned({"nodes": nodes, "edges": edges})
 
     def to_json(self, indent: int | None = None) -> str:
         return json.dumps(self.to_dict(), indent=indent)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        if not isinstance(data, Mapping) or data.get("version", VERSION) != VERSION:
-            raise ValueError(f"a graph must be an object with nodes and edges, in version {VERSION}")
+        if not isinstance(data, Mapping):
+            raise ValueError("a graph must be an object with nodes and edges")
+        try:
+            data = _FORMAT.migrated(dict(data), "the graph")
+        except VersionError as error:
+            raise ValueError(str(error)) from None
         graph = cls()
         for node in data.get("nodes", ()):
             graph.add_decision(DecisionNode.from_dict(node))

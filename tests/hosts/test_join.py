@@ -123,9 +123,11 @@ def test_a_host_that_takes_over_is_no_rival():
 def test_what_cannot_be_joined_is_named(routing, rover, tmp_path):
     assert "home of a bus" in routing.cns("join", rover.invitation, code=1).stderr
     assert "--dir" in rover.cns("join", rover.invitation, "--dir", tmp_path, code=1).stderr
-    for content in ("{", "[]", json.dumps({"version": 2})):
+    for content in ("{", "[]", "{}"):
         (tmp_path / "bad.json").write_text(content)
         assert "not an invitation" in rover.cns("join", tmp_path / "bad.json", code=1).stderr
+    (tmp_path / "bad.json").write_text(json.dumps({"version": 2}))
+    assert "needs a newer cns-bridge" in rover.cns("join", tmp_path / "bad.json", code=1).stderr
 
 
 def test_an_invitation_saved_on_windows_works(rover, tmp_path):

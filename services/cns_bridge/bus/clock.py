@@ -5,7 +5,6 @@ as an offset from the kernel's steady clock, in `state/clock`, so every process 
 time. Without that file, it is the wall clock.
 """
 
-import json
 import os
 import time
 from contextlib import suppress
@@ -14,7 +13,9 @@ from typing import NamedTuple
 
 from cns_bridge.bus.fs.folder import Fingerprint, fingerprint_of
 from cns_bridge.bus.fs.platform import LINUX, boot_id
+from cns_bridge.bus.fs.records import RecordFormat
 
+_FORMAT = RecordFormat()
 _JITTER = 0.05
 _STEADY = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # on macOS, the second counts sleep
 
@@ -67,11 +68,11 @@ class Setting(NamedTuple):
         return now if self.origin == steady_origin() and now >= self.reached else None
 
     def to_bytes(self) -> bytes:
-        return json.dumps({"version": 1, **self._asdict()}).encode()
+        return _FORMAT.dumps(self._asdict())
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Setting":
-        kept = json.loads(data)
+    def read(cls, path: str) -> "Setting":
+        kept = _FORMAT.read(path)
         steps = tuple(Step(float(at), int(batch), float(ahead)) for at, batch, ahead in kept["steps"])
         return cls(str(kept["origin"]), float(kept["offset"]), float(kept["reached"]), steps)
 
@@ -85,8 +86,7 @@ class Clock:
         """A file that is missing or damaged leaves the last one in force."""
         with suppress(OSError, ValueError, LookupError, TypeError):
             if self.path and (found := fingerprint_of(self.path)) != self._read[0]:
-                with open(self.path, "rb") as stream:
-                    self._read = found, Setting.from_bytes(stream.read())
+                self._read = found, Setting.read(self.path)
         return self._read[1]
 
     def now(self) -> float:

@@ -1,11 +1,9 @@
 """Gives a name to a peer, a pool, a bridge or the link, unless an agent or a known topic has it already."""
 
-import json
 from contextlib import closing
 
-from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.home.reservations import SUFFIX, VERSION, Kind, Reservation
+from cns_bridge.bus.home.reservations import FORMAT, SUFFIX, Kind, Reservation
 from cns_bridge.bus.topics.store import TopicStore
 from cns_bridge.errors import AgentNameError
 from cns_bridge.protocol.names import HERMES, legal_name
@@ -37,8 +35,7 @@ def reserve(home: Home, name: str, kind: Kind) -> Reservation:
         if found := clash(home, name, kind):
             raise AgentNameError(f"{wanted} cannot be set up: its name clashes with {found}")
         if wanted not in home.registry.reservations():
-            stored = json.dumps({"version": VERSION, "kind": kind})
-            write_file(home.registry.folder / f"{wanted.name}{SUFFIX}", f"{stored}\n".encode())
+            FORMAT.write(home.registry.folder / f"{wanted.name}{SUFFIX}", {"kind": kind})
     return wanted
 
 

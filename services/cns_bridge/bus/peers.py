@@ -4,7 +4,6 @@ The mailbox is an agent's, under the peer's name and marked as a peer's: it rece
 PEER.AGENT, and may send as any of those. The process `link` is its only reader and writer.
 """
 
-import json
 import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -12,7 +11,8 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
-from cns_bridge.bus.fs.folder import make_folder, write_file
+from cns_bridge.bus.fs.folder import make_folder
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.keys import KeyFile
 from cns_bridge.bus.home.tables import load_table
@@ -20,6 +20,7 @@ from cns_bridge.errors import AgentNameError, HomeError, SettingsError
 from cns_bridge.protocol.names import EVERYONE, HERMES, SERVICES, did_you_mean, is_legal, legal_name
 from cns_bridge.protocol.topics import check_pattern
 
+_FORMAT = RecordFormat()
 MAX_NAME = 30
 EXPORTABLE_SERVICES = (HERMES, "pincher")
 
@@ -39,7 +40,6 @@ class Peer:
     ca_file: str | None = None
     cert_file: str | None = None
     key_file: str | None = None
-    version: int = field(default=1, metadata={"min": 1, "max": 1})
 
     def __post_init__(self) -> None:
         if not (self.pair.isascii() and self.pair.isalnum() and self.urls):
@@ -123,14 +123,14 @@ class Peers:
                 f"there is no peer named {name!r:.80}{did_you_mean(name, names)}; see 'cns link list'"
             )
         try:
-            return load_table(Peer, {**json.loads(self.file_of(name).read_bytes()), "name": name}, "peer")
+            return load_table(Peer, {**_FORMAT.read(self.file_of(name)), "name": name}, "peer")
         except (ValueError, TypeError) as error:
             raise HomeError(f"{self.file_of(name)} cannot be read: {error}") from None
 
     def put(self, peer: Peer) -> None:
         make_folder(self.folder)
         stored = {key: value for key, value in asdict(peer).items() if value is not None and key != "name"}
-        write_file(self.file_of(peer.name), json.dumps(stored, indent=2).encode() + b"\n")
+        _FORMAT.write(self.file_of(peer.name), stored, indent=2)
 
     def forget(self, name: str) -> None:
         for path in (self.file_of(name), self.key(name).path, self.key(name).old.path):

@@ -5,10 +5,12 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.packet import Body, Header, Packet
 
+_FORMAT = RecordFormat()
 _ROLL_AT = 512 << 10  # some 1,500 packets; the file before is kept as well
 
 
@@ -29,8 +31,8 @@ class Taken:
 
     def add(self, packet: Packet) -> None:
         """Keeps only what a reply needs."""
-        entry = {"version": 1, "header": packet.header.to_dict(), "schema": packet.body.schema}
-        line = json.dumps({**entry, "thread": packet.thread} if packet.thread else entry)
+        entry = {"header": packet.header.to_dict(), "schema": packet.body.schema}
+        line = json.dumps(_FORMAT.versioned({**entry, "thread": packet.thread} if packet.thread else entry))
         with open(self._path, "a", encoding="ascii", opener=_following_no_link) as stream:
             stream.write(f"\n{line}")  # the newline first, so that a torn line spoils no other
             full = stream.tell() > _ROLL_AT
@@ -43,7 +45,7 @@ class Taken:
         for path in filter(Path.is_file, self._paths):
             for line in path.read_bytes().splitlines():
                 with suppress(ValueError, KeyError):
-                    entry = json.loads(line)
+                    entry = _FORMAT.loads(line, path)
                     body = Body(envelope.wrap({}, thread=entry.get("thread")), schema=entry["schema"])
                     found.append(Packet(Header.from_dict(entry["header"]), body))
         return found

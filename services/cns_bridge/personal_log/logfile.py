@@ -10,12 +10,15 @@ from pathlib import Path
 from typing import BinaryIO
 
 from cns_bridge.bus.fs.folder import flush_file, write_all
-from cns_bridge.errors import CnsError
+from cns_bridge.bus.fs.records import RecordFormat
+from cns_bridge.errors import CnsError, VersionError
 from cns_bridge.ledger.nodes import ConsequenceEdge, DecisionNode
-from cns_bridge.log_graph import VERSION, LedgerGraph
+from cns_bridge.log_graph import LedgerGraph
 from cns_bridge.protocol.text import decode_text
 
 log = logging.getLogger(__name__)
+
+_FORMAT = RecordFormat()
 
 
 class LogFile:
@@ -42,7 +45,7 @@ class LogFile:
         """Takes in what others wrote, and writes the item. If the block refuses it, it is taken out again."""
         kind = "node" if isinstance(item, DecisionNode) else "edge"
         try:
-            line = json.dumps({"version": VERSION, kind: item.to_dict()}, allow_nan=False).encode() + b"\n"
+            line = json.dumps(_FORMAT.versioned({kind: item.to_dict()}), allow_nan=False).encode() + b"\n"
         except (TypeError, ValueError) as error:
             raise ValueError(f"the {kind} cannot be written as JSON: {error}") from None
         with self._path.open("a+b") as stream:
@@ -69,14 +72,12 @@ class LogFile:
             try:
                 if line.strip():
                     self._take(line)
-            except (ValueError, LookupError, TypeError, RecursionError) as error:
+            except (ValueError, LookupError, TypeError, RecursionError, VersionError) as error:
                 log.warning("passing over the line at byte %d of %s: %s", self._offset, self._path, error)
             self._offset, self._line_is_open = self._offset + len(line), not line.endswith(b"\n")
 
     def _take(self, line: bytes) -> None:
-        entry = json.loads(decode_text(line))
-        if entry["version"] != VERSION:
-            raise ValueError(f"its version is {entry['version']!r:.20}, and this release reads {VERSION}")
+        entry = _FORMAT.loads(decode_text(line), self._path)
         if "edge" in entry:
             self._graph.restore(ConsequenceEdge.from_dict(entry["edge"]))
         else:

@@ -4,19 +4,18 @@ The choice is kept in state/pincher/embedder.json. A fetched model is copied to 
 that the home needs neither the network nor the hub's cache afterwards.
 """
 
-import json
 import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
 from cns_bridge.bus.fs.folder import write_file
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
-from cns_bridge.errors import HomeError
 from cns_bridge.pincher.embedders import EmbedderError, Kind, load_embedder, model_files
 
 Wanted = Literal["auto", "minilm", "hashed"]
-VERSION = 1
+_FORMAT = RecordFormat()
 
 
 @dataclass(frozen=True)
@@ -28,11 +27,8 @@ class Choice:
 
 def recorded(home: Home) -> Choice | None:
     """The choice last made for this home, or None if there is none, or none that can be read."""
-    path = _record(home)
     try:
-        record = json.loads(path.read_bytes())
-        if record["version"] > VERSION:
-            raise HomeError(f"{path} has version {record['version']}; it needs a newer cns-bridge")
+        record = _FORMAT.read(_record(home))
         choice = Choice(record["kind"], record["why"], record["folder"])
     except (FileNotFoundError, ValueError, LookupError, TypeError):
         return None
@@ -52,7 +48,7 @@ def choose(home: Home, wanted: Wanted = "auto", folder: str | os.PathLike[str] |
     choice = _decide(home, wanted, folder, earlier)
     if choice != earlier:
         home.state_of("pincher")
-        write_file(_record(home), json.dumps({"version": VERSION, **asdict(choice)}).encode())
+        _FORMAT.write(_record(home), asdict(choice))
     return choice
 
 

@@ -21,6 +21,7 @@ from urllib.parse import urlsplit
 from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.fs.locks import is_locked, lock_file
 from cns_bridge.bus.fs.losses import identity_of
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
 from cns_bridge.errors import HomeError
 from cns_bridge.protocol.text import one_line
@@ -28,6 +29,7 @@ from cns_bridge.protocol.text import one_line
 if TYPE_CHECKING:
     from cns_bridge.runtime.settings import Settings
 
+_REPORT = RecordFormat()
 # Named, not imported: the runtime lies below the services.
 SERVICE_CLASSES = {
     "transport": "cns_bridge.transport.service:Transport",
@@ -85,7 +87,7 @@ def wanted(home: Home, settings: "Settings") -> list[str]:
 def report_of(home: Home, name: str) -> dict[str, Any] | None:
     """What the process that last took the name has reported, if it has."""
     with suppress(OSError, ValueError):
-        reported: dict[str, Any] = json.loads((home.run / f"{name}.json").read_bytes())
+        reported = _REPORT.read(home.run / f"{name}.json")
         if reported["pid"] == int((home.run / f"{name}.lock").read_bytes()):
             return reported
     return None
@@ -183,8 +185,8 @@ def report(
     home: Home, name: str, metrics_url: str | None, error: str | None = None, reload: Any = None
 ) -> None:
     """`reload` is the answer to the last request for one."""
-    content = {"version": 1, "pid": os.getpid(), "metrics_url": metrics_url, "error": error, "reload": reload}
-    write_file(home.run / f"{name}.json", json.dumps(content).encode(), flush=False)
+    content = {"pid": os.getpid(), "metrics_url": metrics_url, "error": error, "reload": reload}
+    _REPORT.write(home.run / f"{name}.json", content, flush=False)
 
 
 def publish(home: Home, name: str, metrics_url: str) -> None:

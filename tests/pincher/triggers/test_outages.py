@@ -70,7 +70,7 @@ def test_a_reading_that_waited_through_a_reboot_has_no_known_age(bus):
     bus.stop("transport")
     sounder.publish("depth", "1")
     clock = bus.home.state / "clock"
-    clock.write_bytes(Setting.from_bytes(clock.read_bytes())._replace(origin="another boot").to_bytes())
+    clock.write_bytes(Setting.read(clock)._replace(origin="another boot").to_bytes())
     bus.start("transport")
     assert "its age is not known" in heard(human).text and not starts(bus, "horn")
 

@@ -4,20 +4,24 @@ The reason is written first and the rename commits, so a dead letter never lacks
 """
 
 import errno
-import json
+import logging
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Literal
 
 from cns_bridge.bus.fs.folder import Folder, Place
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.contracts.bounce import MAX_REASON, salvage_header
-from cns_bridge.errors import PacketError
+from cns_bridge.errors import PacketError, VersionError
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import CEILINGS, Limits
 from cns_bridge.protocol.packet import Header
 
+log = logging.getLogger(__name__)
+
+_NOTE = RecordFormat()
 Stage = Literal["outbox", "inbox"]
 ID_REUSED = "another packet was already routed under this id"
 _NOTE_LIMITS = Limits(max_packet_bytes=1 << 17)
@@ -107,8 +111,7 @@ class DeadLetters:
             folder.remove(_note(letter.file))
 
     def _write_note(self, folder: Folder, letter: DeadLetter) -> None:
-        note = json.dumps({"version": 1, **asdict(letter)}, indent=2) + "\n"
-        folder.replace(_note(letter.file), note.encode(), flush=self._flush)
+        folder.replace(_note(letter.file), _NOTE.dumps(asdict(letter), indent=2), flush=self._flush)
 
 
 def move(source: Folder, name: str, target: Folder, new_name: str) -> None:
@@ -135,13 +138,17 @@ def _note(file: str) -> str:
 
 def _noted(folder: Folder, file: str) -> DeadLetter | None:
     """The note lies in the mailbox, where the agent can edit it, so nothing in it is taken as a path."""
-    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
-        note = json.loads(folder.read(_note(file), _NOTE_LIMITS)[0])
+    try:
+        note = _NOTE.loads(folder.read(_note(file), _NOTE_LIMITS)[0], _note(file))
         stage: Stage = "outbox" if note["stage"] == "outbox" else "inbox"
         texts = [str(note[key]) for key in ("id", "agent", "reason", "original_name")]
         return DeadLetter(
             texts[0], texts[1], texts[2], stage, file, texts[3], max(0.0, min(float(note["time"]), 1e10))
         )
+    except VersionError as error:  # one agent's note must not hide every other dead letter
+        log.error("%s", error)
+    except (OSError, ValueError, LookupError, TypeError):
+        pass
     return None
 
 

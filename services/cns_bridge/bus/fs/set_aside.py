@@ -16,8 +16,10 @@ from typing import Any, TypeVar, get_args, get_origin
 
 from cns_bridge.bus.fs import losses
 from cns_bridge.bus.fs.folder import write_file
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.errors import CnsError
 
+_FORMAT = RecordFormat()
 T = TypeVar("T")
 
 SUFFIX = ".set-aside"
@@ -89,7 +91,7 @@ def _keep(database: Path, table: str, refused: list[tuple[dict[str, object], str
     path = database.with_name(database.name + SUFFIX)
     lines = dict.fromkeys(path.read_bytes().splitlines() if path.exists() else ())
     for row, why in refused:
-        entry = {"version": 1, "table": table, "why": why, "row": row}
+        entry = _FORMAT.versioned({"table": table, "why": why, "row": row})
         lines[json.dumps(entry, default=lambda blob: {"hex": blob.hex()}).encode()] = None
     write_file(path, b"".join(line + b"\n" for line in lines))
     row, why = refused[0]

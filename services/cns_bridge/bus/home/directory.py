@@ -10,7 +10,7 @@ from cns_bridge.bus.home.keys import KeyFile
 from cns_bridge.bus.home.registry import AgentRecord, Registry
 from cns_bridge.bus.home.reservations import Reservations
 from cns_bridge.bus.pools.membership import pools_of
-from cns_bridge.errors import CnsError
+from cns_bridge.errors import CnsError, VersionError
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,14 @@ class Directory:
             del self.agents[name], self.keys[name]
         reserved = self._registry.reservations()
         if any(one.kind == "pool" for one in reserved):
-            self.pools = {name: pools_of(self._registry.folder.parent, name) for name in files}
+            self.pools = {name: self._pools_of(name) for name in files}
         changed = (files, reserved) != (self._files, self.reserved)
         self._files, self.reserved = files, reserved
         return changed
+
+    def _pools_of(self, agent: str) -> list[str]:
+        try:
+            return pools_of(self._registry.folder.parent, agent)
+        except VersionError as error:  # every other agent's mail goes on
+            log.error("passing over the pools of %s: %s", agent, error)
+            return []

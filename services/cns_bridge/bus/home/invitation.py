@@ -3,7 +3,6 @@
 The host that joins gets a home of its own with that agent in it. No service ever runs there.
 """
 
-import json
 import os
 import stat
 from dataclasses import asdict, dataclass
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from cns_bridge.bus.fs.folder import Place, write_file
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.config import Durability
 from cns_bridge.bus.home.registry import AgentRecord
@@ -20,7 +20,7 @@ from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.names import legal_name
 from cns_bridge.protocol.text import decode_text
 
-_VERSION = 1
+_FORMAT = RecordFormat()
 _MAX_BYTES = 1 << 16
 
 Document = TypeVar("Document")
@@ -28,7 +28,6 @@ Document = TypeVar("Document")
 
 @dataclass(frozen=True)
 class Invitation:
-    version: int
     name: str
     secret: str
     mailbox: str
@@ -59,7 +58,6 @@ def invite(home: Home, name: str, shared: Path, owner: str | None = None) -> tup
                 os.fchown(folder.fd, _user_id(owner), -1)
     settings, secret = home.settings, home.registry.key(record.name).secret()
     invitation = Invitation(
-        _VERSION,
         record.name,
         secret,
         str(mailbox),
@@ -67,22 +65,20 @@ def invite(home: Home, name: str, shared: Path, owner: str | None = None) -> tup
         home.resolve("hermes"),
         settings.limits,
     )
-    return record, json.dumps(asdict(invitation), indent=2).encode() + b"\n"
+    return record, _FORMAT.dumps(asdict(invitation), indent=2)
 
 
 def read_invitation(path: Path) -> Invitation:
-    return read_document(path, Invitation, "version", "cns agent invite")
+    return read_document(path, Invitation, _FORMAT, "cns agent invite")
 
 
-def read_document(path: Path, kind: type[Document], version: str, command: str) -> Document:
-    """An invitation of any kind, however it was saved on its way. `version` names the key that has its format."""
+def read_document(path: Path, kind: type[Document], form: RecordFormat, command: str) -> Document:
+    """An invitation of any kind, however it was saved on its way."""
     try:
         with path.open("rb") as stream:
-            document = json.loads(decode_text(stream.read(_MAX_BYTES)))
-        if isinstance(document, dict) and document.get(version, _VERSION) != _VERSION:
-            raise ValueError(f"its version is {document[version]!r:.20}, and this release reads {_VERSION}")
+            document = form.loads(decode_text(stream.read(_MAX_BYTES)), path)
         return load_table(kind, document, "invitation")
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise HomeError(f"{path} is not an invitation from '{command}': {error}") from None
 
 

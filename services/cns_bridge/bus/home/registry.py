@@ -1,6 +1,5 @@
 """Which agents exist: one file each in registry/, outside every mailbox, so no agent can edit its own."""
 
-import json
 import os
 import time
 from collections.abc import Iterator
@@ -8,8 +7,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cns_bridge.bus.fs.folder import Place, write_file
+from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.fs.locks import lock_file
+from cns_bridge.bus.fs.records import AGENT_FORMAT
 from cns_bridge.bus.home.keys import KeyFile, new_secret
 from cns_bridge.bus.home.reservations import SUFFIX, Reservation, Reservations
 from cns_bridge.bus.mailbox.filenames import DEAD_LETTERS
@@ -17,8 +17,6 @@ from cns_bridge.bus.mailbox.resign import resign_folders
 from cns_bridge.bus.pools import membership
 from cns_bridge.errors import AgentNameError, HomeError
 from cns_bridge.protocol.names import HUMAN, SERVICES, did_you_mean, is_legal, legal_name
-
-_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -68,9 +66,7 @@ class Registry:
                 "see 'cns agent list', or add it with 'cns agent add'"
             )
         try:
-            stored = json.loads(self.file_of(name).read_bytes())
-            if stored["version"] != _VERSION:
-                raise ValueError(f"its version is {stored['version']}, and this release reads {_VERSION}")
+            stored = AGENT_FORMAT.read(self.file_of(name))
             return self._record(
                 name, stored["inbox"], stored["outbox"], stored["loose"], stored.get("remote", False)
             )
@@ -256,14 +252,13 @@ class Registry:
             self._resign(record, key.removed.secret(), key.secret())
             key.removed.path.unlink()
         stored = {
-            "version": _VERSION,
             "inbox": str(record.inbox) if record.adopted else None,
             "outbox": str(record.outbox) if record.adopted else None,
             "loose": record.loose,
             "remote": record.remote,
             "added": time.time(),
         }
-        write_file(self.file_of(record.name), json.dumps(stored, indent=2).encode() + b"\n")
+        AGENT_FORMAT.write(self.file_of(record.name), stored, indent=2)
         return record
 
     def _resign(self, record: AgentRecord, old: str, new: str) -> None:

@@ -1,6 +1,5 @@
 """Names that a peer, a pool or a bridge has reserved: registry/NAME.reserved. bus/naming.py makes them."""
 
-import json
 import logging
 import os
 from collections.abc import Callable, Iterable
@@ -9,13 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, get_args
 
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.protocol.names import EVERYONE, is_legal, legal_name
 
 log = logging.getLogger(__name__)
 
 Kind = Literal["peer", "pool", "bridge", "link"]
 SUFFIX = ".reserved"
-VERSION = 1
+FORMAT = RecordFormat()
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,9 @@ class Reservations(tuple[Reservation, ...]):
         for file in sorted(file for file in files or os.listdir(registry) if file.endswith(SUFFIX)):
             if is_legal(name := file.removesuffix(SUFFIX)):
                 try:
-                    stored = json.loads((registry / file).read_bytes())
-                    if stored["version"] != VERSION or stored["kind"] not in get_args(Kind):
-                        raise ValueError("it is of another release")
+                    stored = FORMAT.read(registry / file)
+                    if stored["kind"] not in get_args(Kind):
+                        raise ValueError(f"its kind, {stored['kind']!r:.20}, is unknown")
                     found.append(Reservation(name, stored["kind"]))
                 except (FileNotFoundError, ValueError, LookupError, TypeError) as error:
                     log.error("passing over %s: %s", registry / file, error)

@@ -1,14 +1,12 @@
 """Makes and ends pools, and lets members in and out. Every call is safe to repeat, also after a crash."""
 
-import json
 import time
 from dataclasses import dataclass
 
 from cns_bridge.bus import naming
-from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.reservations import Reservation
-from cns_bridge.bus.pools.membership import SUFFIX, VERSION, pools_of
+from cns_bridge.bus.pools.membership import FORMAT, SUFFIX, pools_of
 from cns_bridge.bus.presence.online import mailbox_state
 from cns_bridge.errors import AgentNameError, HomeError
 from cns_bridge.protocol.names import HUMAN, SERVICES, did_you_mean, legal_name
@@ -90,4 +88,4 @@ def _store(home: Home, member: str, pools: set[str]) -> None:
     if not pools:
         file.unlink(missing_ok=True)
     elif sorted(pools) != pools_of(home.path, member):
-        write_file(file, json.dumps({"version": VERSION, "pools": sorted(pools)}).encode() + b"\n")
+        FORMAT.write(file, {"pools": sorted(pools)})

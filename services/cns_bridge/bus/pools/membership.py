@@ -1,17 +1,16 @@
 """Which pools an agent is in: registry/NAME.pools. Hooks read it, so this imports nothing that is slow."""
 
-import json
 import os
 
+from cns_bridge.bus.fs.records import RecordFormat
+
 SUFFIX = ".pools"
-VERSION = 1
+FORMAT = RecordFormat()
 
 
 def pools_of(home: str | os.PathLike[str], member: str) -> list[str]:
-    """None, if the file cannot be read: `join` then writes it anew."""
+    """None, if the file is missing or damaged: `join` then writes it anew. Raises VersionError."""
     try:
-        with open(f"{home}/registry/{member}{SUFFIX}", "rb") as file:
-            stored = json.load(file)
-        return [*map(str, stored["pools"])] if stored["version"] == VERSION else []
+        return [*map(str, FORMAT.read(f"{home}/registry/{member}{SUFFIX}")["pools"])]
     except (FileNotFoundError, ValueError, LookupError, TypeError):
         return []

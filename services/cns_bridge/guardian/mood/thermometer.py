@@ -5,12 +5,11 @@ is sent and struck out afterwards, so a crash between the two sends the same pac
 transport routes once.
 """
 
-import json
 import logging
 import time
 from typing import Any
 
-from cns_bridge.bus.fs.folder import write_file
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.journal import Batch
 from cns_bridge.client.agent import Agent
 from cns_bridge.contracts.schemas import MOOD_SCHEMA, RING_SCHEMA
@@ -27,7 +26,7 @@ from cns_bridge.runtime.service import Context
 
 log = logging.getLogger(__name__)
 
-_VERSION = 1
+_FORMAT = RecordFormat()
 _PRIORITIES = {"panic": Priority.CRITICAL, "laugh": Priority.LOW}
 _LOOK_EVERY, _EXPORT_EVERY, _FADE_EVERY = 0.2, 1.0, 5.0
 _QUOTED = 5
@@ -132,15 +131,13 @@ class Thermometer:
         self._save()
 
     def _save(self, unsent: dict[str, Any] | None = None) -> None:
-        state = {"version": _VERSION, "episodes": self._episodes, "unsent": unsent}
-        write_file(self._path, json.dumps(state).encode(), flush=self._home.settings.flushes)
+        state = {"episodes": self._episodes, "unsent": unsent}
+        _FORMAT.write(self._path, state, flush=self._home.settings.flushes)
         self._saved = dict(self._episodes)
 
     def _load(self) -> tuple[dict[str, float], dict[str, Any] | None]:
         try:
-            state = json.loads(self._path.read_bytes())
-            if state["version"] != _VERSION:
-                raise ValueError(f"its version is {state['version']}")
+            state = _FORMAT.read(self._path)
             if state["unsent"]:
                 self._agent.compose(**state["unsent"])
             return {kind: float(since) for kind, since in state["episodes"].items()}, state["unsent"]

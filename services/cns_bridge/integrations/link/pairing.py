@@ -1,16 +1,16 @@
 """Makes, changes and ends a link. None of it needs the network, or a running bus."""
 
-import json
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from cns_bridge.bus import naming
 from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.fs.locks import is_locked
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.invitation import read_document
 from cns_bridge.bus.home.keys import new_secret
@@ -23,6 +23,7 @@ from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import TRANSPORT
 from cns_bridge.protocol.packet import Body, Header, Packet
 
+_FORMAT = RecordFormat(key="link")
 _SUBSCRIBED_WITHIN = 10.0
 
 
@@ -30,7 +31,6 @@ _SUBSCRIBED_WITHIN = 10.0
 class Invitation:
     """For the bus `name`, from the bus `inviter`. `side` is the end of the pair that it is to take."""
 
-    link: int = field(metadata={"min": 1, "max": 1})
     name: str
     inviter: str
     pair: str
@@ -62,13 +62,13 @@ def invitation_for(home: Home, name: str) -> bytes:
     peer = peers.get(name)
     side: Literal["inviter", "joiner"] = "joiner" if peer.side == "inviter" else "inviter"
     invitation = Invitation(
-        1, peer.name, peer.own_name, peer.pair, side, peer.urls, peers.key(peer.name).secret()
+        peer.name, peer.own_name, peer.pair, side, peer.urls, peers.key(peer.name).secret()
     )
-    return json.dumps(asdict(invitation), indent=2).encode() + b"\n"
+    return _FORMAT.dumps(asdict(invitation), indent=2)
 
 
 def read_invitation(path: Path) -> Invitation:
-    return read_document(path, Invitation, "link", "cns link invite")
+    return read_document(path, Invitation, _FORMAT, "cns link invite")
 
 
 def join(home: Home, invitation: Invitation, name: str | None, urls: Sequence[str], **options: Any) -> Peer:

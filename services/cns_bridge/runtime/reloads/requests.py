@@ -5,13 +5,12 @@ looks at that file a few times a second, applies it, and answers in its own repo
 second request takes the others back.
 """
 
-import json
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cns_bridge.bus.fs.folder import write_file
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
 from cns_bridge.errors import CnsError
 from cns_bridge.protocol.ids import new_id
@@ -20,6 +19,7 @@ from cns_bridge.runtime.settings import Settings, settings_of
 
 log = logging.getLogger(__name__)
 
+_FORMAT = RecordFormat()
 LOOK_EVERY = 0.25
 
 
@@ -35,8 +35,8 @@ class Answer:
 
 def request(home: Home, content: bytes = b"", *, undo: str | None = None) -> str:
     """Asks for the settings in `content`, or for those from before the request `undo`. Returns an id."""
-    asked = {"version": 1, "id": new_id(), "undo": undo, "content": content.hex()}
-    write_file(_path(home), json.dumps(asked).encode(), flush=False)
+    asked = {"id": new_id(), "undo": undo, "content": content.hex()}
+    _FORMAT.write(_path(home), asked, flush=False)
     return str(asked["id"])
 
 
@@ -98,6 +98,6 @@ class LiveSettings:
 
     def _read(self) -> dict[str, str]:
         try:
-            return dict(json.loads(self._path.read_bytes()))
-        except (OSError, ValueError, TypeError):  # it is not flushed, so a power cut may have emptied it
+            return _FORMAT.read(self._path)
+        except (OSError, ValueError):  # it is not flushed, so a power cut may have emptied it
             return {}

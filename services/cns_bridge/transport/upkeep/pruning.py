@@ -5,7 +5,6 @@ then its name alone says what is wanted. Pruning takes whole batches
 from the start, and stops at the first that is too new, or that a follower or a staged copy still needs.
 """
 
-import json
 import logging
 import os
 import time
@@ -16,18 +15,19 @@ from functools import partial
 from pathlib import Path
 
 from cns_bridge.bus.clock import Setting
-from cns_bridge.bus.fs.folder import write_file
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Batch, Cursor, Follower, Writer, positions
 from cns_bridge.bus.journal.checkpoint import Pruned
 from cns_bridge.bus.journal.reserve import Reserve, is_full, is_short_of_room
-from cns_bridge.errors import HomeError
+from cns_bridge.errors import HomeError, VersionError
 from cns_bridge.protocol.ids import new_id
 from cns_bridge.transport.routing.inboxes import Inbox, staged_batches
 from cns_bridge.transport.routing.routed import Row, rows_of
 
 log = logging.getLogger(__name__)
 
+_FORMAT = RecordFormat()
 _LOOK_EVERY = 0.25
 _SLICE = 0.005
 _RETENTION_EVERY = 3600.0
@@ -54,7 +54,7 @@ class Request:
     def __init__(self, home: Home, before: float) -> None:
         self._path = requests_folder(home) / f"{new_id()}@{before!r}.request"
         try:
-            write_file(self._path, json.dumps({"version": 1, "before": before}).encode(), flush=False)
+            _FORMAT.write(self._path, {"before": before}, flush=False)
         except OSError as error:
             if not is_full(error):
                 raise
@@ -62,7 +62,7 @@ class Request:
 
     def outcome(self) -> Outcome | None:
         try:
-            return Outcome(**json.loads(self._path.with_suffix(".outcome").read_bytes())["outcome"])
+            return Outcome(**_FORMAT.read(self._path.with_suffix(".outcome"))["outcome"])
         except FileNotFoundError:
             return None
 
@@ -114,15 +114,15 @@ class Pruning:
         for path in sorted(self._requests.glob("*.request")):
             try:
                 content = path.read_bytes()
-                before = float(json.loads(content)["before"] if content else path.stem.partition("@")[2])
-            except (OSError, ValueError, LookupError, TypeError) as error:
+                before = float(
+                    _FORMAT.loads(content, path)["before"] if content else path.stem.partition("@")[2]
+                )
+            except (OSError, ValueError, LookupError, TypeError, VersionError) as error:
                 log.warning("dropping the request to prune %s: %s", path.name, error)
             else:
-                answer = {"version": 1, "outcome": asdict((yield from self._prune(before)))}
+                answer = {"outcome": asdict((yield from self._prune(before)))}
                 if path.exists():
-                    write = partial(
-                        write_file, path.with_suffix(".outcome"), json.dumps(answer).encode(), flush=False
-                    )
+                    write = partial(_FORMAT.write, path.with_suffix(".outcome"), answer, flush=False)
                     self._reserve.backing(write, pieces=1)
             path.unlink(missing_ok=True)
         if self._retention and time.monotonic() >= self._retain_at:
