@@ -4,12 +4,13 @@ Each follower notes how far back it still needs the journal, and the transport p
 all. The transport notes how far it has written. A journal that ends before any of these has lost its end.
 """
 
-import json
 from pathlib import Path
 
-from cns_bridge.bus.fs.folder import write_file
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal.frames import Cursor
+
+_FORMAT = RecordFormat()
 
 
 def publish(home: Home, name: str, cursor: Cursor) -> None:
@@ -32,13 +33,12 @@ def reached(home: Home) -> list[Cursor]:
 
 
 def _write(path: Path, cursor: Cursor) -> None:
-    position = {"version": 1, **cursor._asdict(), "mac": cursor.mac.hex()}
-    write_file(path, json.dumps(position).encode(), flush=False)
+    _FORMAT.write(path, {**cursor._asdict(), "mac": cursor.mac.hex()}, flush=False)
 
 
 def _read(path: Path) -> Cursor:
     try:
-        noted = json.loads(path.read_bytes())
+        noted = _FORMAT.read(path)
         mac = bytes.fromhex(noted.get("mac", "")).ljust(32, b"\0")[:32]
         return Cursor(int(noted["segment"]), int(noted.get("offset", 0)), int(noted["number"]), mac)
     except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
