@@ -7,7 +7,6 @@ A reader leaves no record, so a copy counts as handled only if it is gone and a 
 The logs are not flushed, so they are whole only within one boot. A long log loses its older half.
 """
 
-import json
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,12 +16,14 @@ from pathlib import Path
 from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.fs.platform import boot_id
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.protocol.ids import derived_id
 
 log = logging.getLogger(__name__)
 
+_FORMAT = RecordFormat()
 EXPIRED, REPLACED, DEAD, UNKNOWN = "expired", "replaced", "dead", "unknown"
 MAX_BYTES = 1 << 20  # some 16,000 lines
 
@@ -38,9 +39,9 @@ def key_of_letter(packet_id: str) -> str:
 def begin(home: Home) -> None:
     """For the transport, before it makes or removes any copy."""
     if _since(home) == inf:
-        said = {"version": 1, "boot": boot_id(), "since": home.clock.now()}
+        said = {"boot": boot_id(), "since": home.clock.now()}
         with suppress(OSError), Place(home.state_of("unread")).open() as folder:
-            folder.replace("since.json", json.dumps(said).encode(), flush=False)
+            folder.replace("since.json", _FORMAT.dumps(said), flush=False)
 
 
 def note(home: Home, agent: str, key: str, fate: str) -> None:
@@ -102,8 +103,8 @@ class Unread:
 
 def _since(home: Home) -> float:
     with suppress(OSError, ValueError, LookupError, TypeError):
-        said = json.loads((home.state / "unread" / "since.json").read_bytes())
-        if (said["version"], said["boot"]) == (1, boot_id()):
+        said = _FORMAT.read(home.state / "unread" / "since.json")
+        if said["boot"] == boot_id():
             return float(said["since"])
     return inf
 
