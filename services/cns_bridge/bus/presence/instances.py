@@ -4,12 +4,13 @@ state/instances/NAME.json is replaced whole, under the folder's lock. NAME.turn 
 reads them, so this module imports nothing that is slow, dataclasses included.
 """
 
-import json
 import os
 from contextlib import suppress
 
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.presence.processes import is_running
 
+_FORMAT = RecordFormat()
 IDLE, TYPED, WOKEN = "idle", "typed", "woken"  # a turn is begun by a person, or by something else
 
 
@@ -29,7 +30,7 @@ class Instance:
         return is_running(self.process)
 
     def to_bytes(self) -> bytes:
-        return json.dumps({"version": 1, **vars(self)}).encode()
+        return _FORMAT.dumps(vars(self))
 
 
 def folder_in(home: str | os.PathLike[str]) -> str:
@@ -37,14 +38,10 @@ def folder_in(home: str | os.PathLike[str]) -> str:
 
 
 def read(home: str | os.PathLike[str], name: str) -> Instance:
-    """A blank one, if there is none that can be read."""
+    """A blank one, if its file is missing or damaged."""
     instance = Instance(name)
-    with (
-        suppress(OSError, ValueError, LookupError, TypeError),
-        open(f"{folder_in(home)}/{name}.json") as file,
-    ):
-        if (stored := json.load(file))["version"] == 1:
-            vars(instance).update(stored, name=name)
+    with suppress(OSError, ValueError):
+        vars(instance).update(_FORMAT.read(f"{folder_in(home)}/{name}.json"), name=name)
     return instance
 
 
