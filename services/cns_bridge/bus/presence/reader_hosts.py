@@ -3,13 +3,13 @@
 Races between hosts are unsafe on a shared filesystem, so two hosts must not read one inbox.
 """
 
-import json
 from contextlib import suppress
 
-from cns_bridge.bus.fs.folder import write_file
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
 from cns_bridge.protocol.text import one_line
 
+_FORMAT = RecordFormat()
 _KEPT = 8
 
 # A reader's place (its host and its mount) -> the host's name, and when it was first and last heard.
@@ -18,7 +18,7 @@ Sightings = dict[str, tuple[str, float, float]]
 
 def sightings(home: Home, agent: str) -> Sightings:
     with suppress(OSError, ValueError, KeyError, TypeError):
-        stored = json.loads((home.presence / f"{agent}@hosts").read_bytes())
+        stored = _FORMAT.read(home.presence / f"{agent}@hosts")
         return {place: (host, first, last) for place, (host, first, last) in stored["places"].items()}
     return {}
 
@@ -28,8 +28,8 @@ def note(home: Home, agent: str, data: dict[str, object], now: float, gap: float
     places = {place: seen for place, seen in sightings(home, agent).items() if abs(now - seen[2]) <= gap}
     place, host = (one_line(str(data.get(key)), 64) for key in ("place", "host"))
     places[place] = host, places.pop(place, ("", now))[1], now
-    content = {"version": 1, "places": dict(list(places.items())[-_KEPT:])}
-    write_file(home.presence / f"{agent}@hosts", json.dumps(content).encode(), flush=False)
+    content = {"places": dict(list(places.items())[-_KEPT:])}
+    _FORMAT.write(home.presence / f"{agent}@hosts", content, flush=False)
 
 
 def rival_hosts(places: Sightings, now: float, window: float) -> list[str]:
