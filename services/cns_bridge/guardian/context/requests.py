@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cns_bridge.bus.fs.folder import write_file
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.fs.set_aside import UNLOADABLE, require, with_declared_types
 from cns_bridge.bus.journal import Batch, Cursor, packet_of
 from cns_bridge.context.masking import mask
@@ -21,6 +21,7 @@ from cns_bridge.protocol.text import one_line
 
 log = logging.getLogger(__name__)
 
+_FORMAT = RecordFormat()
 # Quotes inside strings are escaped, so the last match of this is the real header.
 _HEADER = b'},"header":{"correlation_id":'
 _FIELDS = re.compile(rb'(null|"(?:[^"\\]++|\\.)*+"),"destination_id":"[^"]*+","intent":"(\w++)"')
@@ -59,7 +60,7 @@ class OpenRequests:
         self._asked: dict[str, dict[str, _Request]] = {}
         self.cursor = Cursor()
         try:
-            self._load(json.loads(path.read_bytes()))
+            self._load(_FORMAT.read(path))
         except FileNotFoundError:
             pass
         except UNLOADABLE as error:
@@ -119,13 +120,11 @@ class OpenRequests:
             for packet_id, request in requests.items()
             if request.waiting and not self._expired(request, now)
         ]
-        saved = {"version": 1, "cursor": [*self.cursor[:3], self.cursor.mac.hex()], "requests": rows}
-        write_file(self._path, json.dumps(saved).encode())
+        saved = {"cursor": [*self.cursor[:3], self.cursor.mac.hex()], "requests": rows}
+        _FORMAT.write(self._path, saved)
         self._load(saved)
 
     def _load(self, saved: dict[str, Any]) -> None:
-        if saved["version"] != 1:
-            raise ValueError(f"its version is {saved['version']}")
         segment, offset, number, mac = saved["cursor"]
         require(int, segment, offset, number)
         self._asked, self.cursor = {}, Cursor(segment, offset, number, bytes.fromhex(mac))
