@@ -1,13 +1,13 @@
 """Sets a client up in a project, undoes that, and checks it. state/hooks/setups.json lists the set-ups."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cns_bridge.bus.fs.folder import make_folder, write_file
+from cns_bridge.bus.fs.folder import make_folder
 from cns_bridge.bus.fs.locks import lock_file
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
 from cns_bridge.client.connection import connect
 from cns_bridge.client.taken import own_folder
@@ -18,6 +18,8 @@ from cns_bridge.integrations.coding.setup.files import Change, changes_for, excl
 from cns_bridge.integrations.coding.setup.parts import Part
 from cns_bridge.integrations.coding.setup.plan import Plan
 from cns_bridge.protocol.names import HUMAN, SERVICES, legal_name
+
+_FORMAT = RecordFormat()
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Outcome:
 def recorded(home: Home) -> list[Plan]:
     file = _record_file(home)
     try:
-        setups = json.loads(file.read_bytes())["setups"] if file.exists() else []
+        setups = _FORMAT.read(file)["setups"] if file.exists() else []
         return [Plan(one["client"], Path(one["project"]), home, one["name"]) for one in setups]
     except (ValueError, LookupError, TypeError) as error:
         raise HomeError(f"{file} cannot be read ({error}); delete it, and repeat each 'cns setup'") from None
@@ -141,4 +143,4 @@ def _record(home: Home, client: Client, project: Path) -> Iterator[list[Plan]]:
         plans = [one for one in recorded(home) if (one.client, one.project) != (client.name, project)]
         yield plans
         setups = [{"client": one.client, "project": str(one.project), "name": one.name} for one in plans]
-        write_file(_record_file(home), json.dumps({"version": 1, "setups": setups}, indent=2).encode())
+        _FORMAT.write(_record_file(home), {"setups": setups}, indent=2)
