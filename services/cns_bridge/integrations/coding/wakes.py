@@ -1,15 +1,15 @@
 """The limit on how often mail may start or prolong an agent's work, which is paid for by its user."""
 
-import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
-from cns_bridge.bus.fs.folder import write_file
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.errors import SettingsError
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import HUMAN
 
+_FORMAT = RecordFormat()
 HOUR = 3600.0
 
 
@@ -42,7 +42,7 @@ class Allowance:
         with suppress(SettingsError):
             self._limit = settings_of(agent.home).coding.wakes_per_hour
         with suppress(OSError, ValueError, LookupError, TypeError):
-            stored = json.loads(self._file.read_bytes())
+            stored = _FORMAT.read(self._file)
             self._wakes = Wakes([*map(float, stored["times"])], stored["held"])
         self.is_spent = self._wakes.is_spent(self._limit, self._now)
 
@@ -60,5 +60,5 @@ class Allowance:
                 "at your next prompt, or when the hour allows. The limit is wakes_per_hour, under [coding].",
                 destination_id=HUMAN,
             )
-        write_file(self._file, json.dumps({"version": 1, **asdict(self._wakes)}).encode(), flush=False)
+        _FORMAT.write(self._file, asdict(self._wakes), flush=False)
         return not self.is_spent
