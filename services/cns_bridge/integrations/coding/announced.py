@@ -4,10 +4,11 @@ NAME.shown lists those files, with a NUL between them. Its modification time is 
 when it covers the whole inbox, so that two `stat` calls answer the usual question, however much waits.
 """
 
-import json
 import os
 import time
 from contextlib import suppress
+
+from cns_bridge.bus.fs.records import AGENT_FORMAT
 
 _CLOCK_TICK_NS = 20_000_000  # a second change to a folder within this may leave its time as it was
 
@@ -49,9 +50,8 @@ def has_new_mail(home: str, name: str) -> bool:
 
 def _inbox(home: str, name: str) -> tuple[str, int]:
     """With its modification time, or 0 for an adopted folder, whose filesystem may not keep that well."""
-    with open(f"{home}/registry/{os.path.basename(name)}.json", "rb") as record:
-        if adopted := json.load(record)["inbox"]:
-            return adopted, 0
+    if adopted := AGENT_FORMAT.read(f"{home}/registry/{os.path.basename(name)}.json")["inbox"]:
+        return adopted, 0
     inbox = f"{home}/bus/agents/{name}/inbox"
     stamp = os.stat(inbox).st_mtime_ns
     return inbox, stamp if stamp % 1_000_000_000 else 0  # some filesystems keep whole seconds
