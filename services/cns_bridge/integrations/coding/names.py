@@ -3,13 +3,13 @@
 Hooks and the MCP server agree, since both are children of the client's process and look the name up by it.
 """
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.fs.locks import lock_file
+from cns_bridge.bus.fs.records import AGENT_FORMAT
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.pools import managing
 from cns_bridge.bus.pools.membership import pools_of
@@ -122,7 +122,7 @@ def _add_numbered(home: Home, base: str) -> Instance:
 
 def _added(home: Home, name: str) -> float:
     file = home.registry.file_of(name)
-    return float(json.loads(file.read_bytes()).get("added", 0)) if file.exists() else -1
+    return float(AGENT_FORMAT.read(file).get("added", 0)) if file.exists() else -1
 
 
 @contextmanager
