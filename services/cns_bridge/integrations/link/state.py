@@ -1,18 +1,18 @@
 """How each link stands. The process writes state/link/PEER.json, and the commands read it."""
 
-import json
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.fs.locks import is_locked
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.peers import Peers, masked
 from cns_bridge.bus.presence.online import mailbox_state
 from cns_bridge.errors import CnsError
 
+_FORMAT = RecordFormat()
 # up: the far link answers. waiting: only the broker does. down: neither. stopped: `link` is not running.
 Standing = Literal["up", "waiting", "down", "stopped"]
 
@@ -50,12 +50,12 @@ def report_file(home: Home, name: str) -> Path:
 
 
 def write_report(home: Home, name: str, report: Report) -> None:
-    write_file(report_file(home, name), json.dumps(vars(report)).encode(), flush=False)
+    _FORMAT.write(report_file(home, name), vars(report), flush=False)
 
 
 def read_report(home: Home, name: str) -> Report:
     with suppress(OSError, ValueError, TypeError):
-        return Report(**json.loads(report_file(home, name).read_bytes()))
+        return Report(**_FORMAT.read(report_file(home, name)))
     return Report()
 
 
