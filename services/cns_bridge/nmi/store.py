@@ -43,7 +43,10 @@ _SCHEMA = """
     CREATE TABLE IF NOT EXISTS open (key TEXT PRIMARY KEY, command TEXT, reply TEXT);
 """
 _CONFIRMATIONS = "CREATE TABLE held (key TEXT PRIMARY KEY, command TEXT);"
-_FORMAT = Format([_SCHEMA, _CONFIRMATIONS], "delete it, which forgets the Claw's state and what has run")
+_FORMAT = Format(
+    [_SCHEMA, _CONFIRMATIONS],
+    "restore it from a back-up, or move it away, which forgets the Claw's state and what has run",
+)
 
 
 class Store:

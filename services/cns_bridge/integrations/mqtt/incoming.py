@@ -77,7 +77,7 @@ class Incoming:
             retained=arrival.is_replay or None,
             age=age,
             untimed=age is None or None,
-            unassured=not arrival.number or None,
+            unassured=not arrival.number or arrival.life is not None or None,
             ttl=_ttl(arrival.life, age),
         )
         packet_id = None

@@ -29,7 +29,7 @@ _DOUBTS = """
         '$.hearing', json_object('has_worked', json_type(state, '$.last') = 'array')
     ) WHERE json_valid(state);
 """
-_FORMAT = Format([_SCHEMA, _DOUBTS], "delete it, which arms every trigger")
+_FORMAT = Format([_SCHEMA, _DOUBTS], "restore it from a back-up, or move it away, which arms every trigger")
 
 
 class Outcome(NamedTuple):
