@@ -2,8 +2,8 @@
 
 import random
 
-from cns_bridge.pincher.alignment import grammar, thesaurus
 from cns_bridge.pincher.guard import lexicon
+from cns_bridge.pincher.guard.actions import grammar, thesaurus
 
 LISTS = {"area": ["galley", "fore cabin", "the room", "on", "2", "light"], "device": ["pump 2", "a", "lamp"]}
 SLOTS = ["{area}", "{to:area}", "{device}", "{n:number}", "{m:number:0..100}", "{t:duration}", "{note:text}"]

@@ -1,6 +1,6 @@
 """Decides which reflex a stimulus means, and how surely. It keeps nothing on disk and needs no bus.
 
-A reflex that acts fires only if an example accounts for the stimulus (`alignment`). Any other also fires
+A reflex that acts fires only if an example accounts for the stimulus (`guard.actions`). Any other also fires
 for what is merely near in meaning (`recall`).
 """
 
@@ -12,10 +12,10 @@ from functools import cache, partial
 
 from cns_bridge.contracts.reflex import SIMILAR_FROM, MatchType
 from cns_bridge.contracts.slots import Slots
-from cns_bridge.pincher.alignment.examples import Example, Examples, example_of
-from cns_bridge.pincher.alignment.hearing import Hearing, Verdict
-from cns_bridge.pincher.alignment.synonyms import Synonyms
 from cns_bridge.pincher.embedders import Embedder, TooLongError
+from cns_bridge.pincher.guard.actions.examples import Example, Examples, example_of
+from cns_bridge.pincher.guard.actions.hearing import Hearing, Verdict
+from cns_bridge.pincher.guard.actions.synonyms import Synonyms
 from cns_bridge.pincher.guard.reading import read
 from cns_bridge.pincher.index import Evidence, Index, cosine, quantise
 from cns_bridge.pincher.recall import Recall, unfitting

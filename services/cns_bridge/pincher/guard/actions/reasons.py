@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from cns_bridge.pincher.alignment import grammar
-from cns_bridge.pincher.alignment.pairing import Pairing
-from cns_bridge.pincher.alignment.utterance import Term, Utterance
 from cns_bridge.pincher.guard import lexicon
+from cns_bridge.pincher.guard.actions import grammar
+from cns_bridge.pincher.guard.actions.pairing import Pairing
+from cns_bridge.pincher.guard.actions.utterance import Term, Utterance
 from cns_bridge.pincher.templates.syntax import Slot
 from cns_bridge.protocol.text import one_line
 

@@ -6,12 +6,12 @@ from itertools import islice, pairwise, product
 from typing import NamedTuple
 
 from cns_bridge.contracts.slots import SlotError, Slots
-from cns_bridge.pincher.alignment import grammar
-from cns_bridge.pincher.alignment.examples import Example, Examples
-from cns_bridge.pincher.alignment.framing import phrase_at
-from cns_bridge.pincher.alignment.pairing import DETAIL, GUESSED, Alike, Pairing, pair
-from cns_bridge.pincher.alignment.reasons import reason
-from cns_bridge.pincher.alignment.utterance import Utterance, read
+from cns_bridge.pincher.guard.actions import grammar
+from cns_bridge.pincher.guard.actions.examples import Example, Examples
+from cns_bridge.pincher.guard.actions.framing import phrase_at
+from cns_bridge.pincher.guard.actions.pairing import DETAIL, GUESSED, Alike, Pairing, pair
+from cns_bridge.pincher.guard.actions.reasons import reason
+from cns_bridge.pincher.guard.actions.utterance import Utterance, read
 from cns_bridge.pincher.templates.values import Lists, Mention
 from cns_bridge.pincher.templates.words import Phrase, split
 from cns_bridge.protocol.text import one_line
@@ -24,13 +24,18 @@ _MARGIN = 0.05
 
 
 class Verdict(NamedTuple):
-    """With an `objection` the stimulus does not fire. `cost` is None for a template that it fits word for word."""
+    """With an `objection` the stimulus does not fire. `cost` is None for a template that it fits word for word.
+
+    One that `is_doubtful` has an objection too: it fits `example`, with these `slots`, but for a liberty that may
+    change the meaning, such as a plural for a singular. It is worth asking about.
+    """
 
     example: Example
     slots: Slots
     cost: float | None = None
     objection: str = ""
     is_remote: bool = False  # it has no word of the example
+    is_doubtful: bool = False
 
     @property
     def is_guess(self) -> bool:

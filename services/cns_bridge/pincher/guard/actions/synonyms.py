@@ -2,10 +2,10 @@
 
 from functools import lru_cache
 
-from cns_bridge.pincher.alignment import grammar
-from cns_bridge.pincher.alignment.utterance import Term
 from cns_bridge.pincher.embedders import Embedder
 from cns_bridge.pincher.guard import contradiction
+from cns_bridge.pincher.guard.actions import grammar
+from cns_bridge.pincher.guard.actions.utterance import Term
 
 # Things of one sort come near this ("oven" and "stove" have 0.68), and most synonyms of things lie above it.
 _LEAST_COSINE = 0.72

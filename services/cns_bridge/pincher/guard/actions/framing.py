@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from cns_bridge.pincher.alignment import grammar
 from cns_bridge.pincher.guard import lexicon
+from cns_bridge.pincher.guard.actions import grammar
 from cns_bridge.pincher.templates.values import Mention
 
 Kind = Literal["request", "question", "report", "wish", "supposition"]

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from cns_bridge.pincher.alignment import thesaurus
-from cns_bridge.pincher.alignment.pairing import can_be_lent
-from cns_bridge.pincher.alignment.utterance import Term, Utterance, read
+from cns_bridge.pincher.guard.actions import thesaurus
+from cns_bridge.pincher.guard.actions.pairing import can_be_lent
+from cns_bridge.pincher.guard.actions.utterance import Term, Utterance, read
 from cns_bridge.pincher.templates.syntax import Slot, Template
 from cns_bridge.pincher.templates.tree import Tree
 from cns_bridge.pincher.templates.values import Mention, read_amounts

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import combinations
 
 from cns_bridge.contracts.slots import SlotError, Slots
-from cns_bridge.pincher.alignment import grammar, thesaurus
-from cns_bridge.pincher.alignment.utterance import Term, Utterance
+from cns_bridge.pincher.guard.actions import grammar, thesaurus
+from cns_bridge.pincher.guard.actions.utterance import Term, Utterance
 from cns_bridge.pincher.templates.syntax import Slot
 
 # What each liberty takes from the confidence.

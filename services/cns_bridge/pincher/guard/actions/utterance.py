@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from cns_bridge.pincher.alignment import grammar, thesaurus
-from cns_bridge.pincher.alignment.framing import Item, Kind, expanded, kind_of, unframed
 from cns_bridge.pincher.guard import lexicon
+from cns_bridge.pincher.guard.actions import grammar, thesaurus
+from cns_bridge.pincher.guard.actions.framing import Item, Kind, expanded, kind_of, unframed
 from cns_bridge.pincher.guard.tokens import stem
 from cns_bridge.pincher.templates.values import Mention
 from cns_bridge.pincher.templates.words import Phrase

@@ -1,0 +1,1 @@
+"""Reads a sentence: its words, its numbers, its kind and its terms. It judges nothing."""
