@@ -4,7 +4,7 @@
     make_venv.py DIR add EXTRA                 installs one of the project's extras
 
 Launchers that start together take turns, and DIR/ready is written last, so none runs on half an install.
-DIR/add-extra runs the second form; that is how cns_bridge._extras knows that it may install here.
+DIR/add-extra runs the second form, for add_extras.py and for people.
 DIR/extras lists those installed, which are brought up to date whenever the environment is made again.
 """
 

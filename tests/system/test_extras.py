@@ -1,5 +1,6 @@
-"""Extras outside the launcher's environment, and proxies in the environment."""
+"""Which extras are needed and how one that is missing is told, and proxies in the environment."""
 
+import runpy
 import socket
 import sys
 import tomllib
@@ -13,7 +14,9 @@ from tests.support import ROOT
 
 
 def test_the_table_has_every_declared_extra():
-    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    declared = project["project"]["optional-dependencies"]
+    assert declared.pop("dev") == ["cns-bridge[all]", *project["dependency-groups"]["test"]]
     assert declared.pop("all") == [f"cns-bridge[{','.join(sorted(declared))}]"]
     assert declared.keys() == _extras.EXTRAS.keys()
 
@@ -24,6 +27,30 @@ def test_in_a_users_own_environment_the_error_says_what_to_install(extra, monkey
     monkeypatch.setitem(sys.modules, _extras.EXTRAS[extra][0], None)
     with pytest.raises(MissingExtraError, match=rf"^this needs .* pip install 'cns-bridge\[{extra}\]'$"):
         _extras.require(extra, "this")
+
+
+@pytest.mark.parametrize(
+    ("words", "embedder", "extras"),
+    [
+        ("up -d", "auto", "model mqtt reflex"),
+        ("--as up reload", "hashed", "model mqtt"),
+        ("run poller", "auto", "model"),
+        ("run transport", "auto", ""),
+        ("init --embedder minilm", "hashed", "reflex"),
+        ("init --embedder=hashed", "auto", ""),
+        ("demo --web --port 80", "hashed", "web"),
+        ("setup claude", "auto", "mcp"),
+        ("setup claude --remove", "auto", ""),
+        ("web --help", "auto", ""),
+    ],
+)
+def test_the_launcher_knows_what_a_command_needs(bus, monkeypatch, words, embedder, extras):
+    bus.configure(
+        '[models.tiny]\nurl = "http://127.0.0.1:1"\nmodel = "t1"\n[mqtt]\nurl = "mqtt://127.0.0.1:1"'
+    )
+    monkeypatch.setenv("CNS_EMBEDDER", embedder)
+    needed_by = runpy.run_path(ROOT / "deploy/add_extras.py")["needed_by"]
+    assert sorted(needed_by([*words.split(), "--home", str(bus.path)])) == extras.split()
 
 
 @pytest.mark.parametrize(

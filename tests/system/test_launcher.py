@@ -74,6 +74,16 @@ def test_a_service_gets_its_extra(launch, checkout, bus):
         assert launch("ask", "tiny", "ready?", "--timeout", str(5 * PATIENCE)).stdout == "aye\n"
 
 
+def test_a_reload_brings_in_what_the_new_settings_need(launch, checkout, bus):
+    launch("up", "--detach")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        bus.configure(f'[mqtt]\nurl = "mqtt://127.0.0.1:{closed.getsockname()[1]}"')
+        reloaded = launch("reload", "--json")
+    assert reloaded.stderr.count("'mqtt' extra; installing") == 1
+    assert json.loads(reloaded.stdout)["started"] == ["mqtt"]
+
+
 def test_mcp_gets_its_extra_and_prints_only_the_protocol(checkout, bus):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     server = bus.spawn(checkout / "deploy/cns", "mcp", text=True, **pipes)

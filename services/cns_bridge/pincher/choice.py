@@ -83,7 +83,7 @@ def _is_present(choice: Choice) -> bool:
 
 
 def _minilm(home: Home) -> Choice:
-    model_files.require_runtime(install=True)
+    model_files.require_runtime()
     own = home.state_of("pincher") / "model"
     choice = Choice("minilm", f"{model_files.REPOSITORY} was fetched from the model hub", str(own))
     if not _is_present(choice):

@@ -16,11 +16,23 @@ if TYPE_CHECKING:
 
 def choose_embedder(home: Home, settings: PincherSettings, wanted: Wanted | None = None) -> Choice:
     """Chooses and records: as `wanted`, else as cns.toml says, else as $CNS_EMBEDDER does."""
-    named = wanted or settings.embedder or os.environ.get("CNS_EMBEDDER") or "auto"
+    named = _named(settings, wanted)
     if named not in get_args(Wanted):
         raise SettingsError(f"CNS_EMBEDDER must be auto, minilm or hashed, not {named!r:.40}")
     folder = home.path / os.path.expanduser(settings.model_dir) if settings.model_dir else None
     return choose(home, cast(Wanted, named), folder)
+
+
+def would_try_minilm(home: Home, settings: PincherSettings, wanted: Wanted | None = None) -> bool:
+    """Whether `choose_embedder` would, so that the launcher can install what that takes."""
+    named, earlier = _named(settings, wanted), recorded(home)
+    if named == "auto" and earlier and not settings.model_dir:
+        return earlier.kind == "minilm"
+    return named != "hashed"
+
+
+def _named(settings: PincherSettings, wanted: Wanted | None) -> str:
+    return wanted or settings.embedder or os.environ.get("CNS_EMBEDDER") or "auto"
 
 
 def embedder_of(home: Home, settings: Settings) -> Embedder:

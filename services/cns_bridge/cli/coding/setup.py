@@ -45,7 +45,7 @@ def setup(
     elif not project.is_dir():
         raise click.BadParameter(f"there is no folder {project}", param_hint="--project")
     else:
-        _extras.require("mcp", "cns setup")  # now, since a client would not wait for it to be installed
+        _extras.require("mcp", "cns setup")
         is_named = session.is_named_here or (session.is_named and session.identity != HUMAN)
         outcome = projects.install(
             session.location, chosen, project, session.identity if is_named else None, does, pool

@@ -4,10 +4,8 @@ from dataclasses import asdict
 
 import click
 
-from cns_bridge import _extras
 from cns_bridge.cli.session import SECONDS, Session, command
 from cns_bridge.runtime.reloads import asking
-from cns_bridge.runtime.settings import settings_of
 
 
 @command()
@@ -21,10 +19,7 @@ def reload(session: Session, timeout: float) -> None:
     Example:
       cns reload
     """
-    home = session.location.require_services()
-    if models := settings_of(home).models:  # here, where the user sees it happen
-        _extras.require("model", f"[models.{next(iter(models))}]")
-    done = asking.reload(home, timeout)
+    done = asking.reload(session.location.require_services(), timeout)
     session.report(asdict(done), "\n".join(_lines(done)))
 
 

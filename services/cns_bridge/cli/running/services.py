@@ -1,15 +1,13 @@
 """cns init, up, down and run."""
 
-from contextlib import suppress
 from dataclasses import asdict
 
 import click
 
-from cns_bridge import _extras
 from cns_bridge.bus.home.config import Durability
 from cns_bridge.cli.running.status import embedder_line, services_report
 from cns_bridge.cli.session import Session, command
-from cns_bridge.errors import CnsError, MissingExtraError
+from cns_bridge.errors import CnsError
 from cns_bridge.pincher.choice import Wanted, recorded
 from cns_bridge.pincher.homes import choose_embedder
 from cns_bridge.runtime import control, roster, supervisor
@@ -76,10 +74,6 @@ def up(session: Session, detach: bool, quiet: bool) -> None:
     settings = control.prepare(home)
     # The record must go on describing a pincher that is running.
     choice = (session.is_running("pincher") and recorded(home)) or choose_embedder(home, settings.pincher)
-    if settings.models:
-        # Here the user sees it happen. If it fails, the poller says so, as it does when run alone.
-        with suppress(MissingExtraError):
-            _extras.require("model", f"[models.{next(iter(settings.models))}]")
     if control.is_supervised(home):
         control.start_missing(home)
     elif detach:

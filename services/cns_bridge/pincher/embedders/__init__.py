@@ -17,7 +17,7 @@ def load_embedder(kind: Kind, folder: str | os.PathLike[str] | None = None) -> E
     if kind == "minilm":
         from cns_bridge.pincher.embedders import model_files
 
-        model_files.require_runtime(install=True)
+        model_files.require_runtime()
         from cns_bridge.pincher.embedders.minilm import MiniLm
 
         return MiniLm(model_files.fetch() if folder is None else folder)

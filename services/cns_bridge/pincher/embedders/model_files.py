@@ -19,9 +19,9 @@ ANSWER_WITHIN = 5.0
 FETCH_WITHIN = 600.0
 
 
-def require_runtime(*, install: bool = False) -> None:
+def require_runtime() -> None:
     try:
-        (_extras.require if install else _extras.check)("reflex", "MiniLM")
+        _extras.require("reflex", "MiniLM")
     except MissingExtraError as error:
         raise EmbedderError(str(error)) from None
 

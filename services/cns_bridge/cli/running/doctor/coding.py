@@ -25,7 +25,7 @@ def check_setups(session: Session, settings: Settings) -> Iterator[Finding]:
             )
             continue
         try:
-            _extras.check("mcp", "cns mcp")
+            _extras.require("mcp", "cns mcp")
             faults = projects.faults(plan)
         except CnsError as error:
             faults = [str(error)]

@@ -58,7 +58,7 @@ def check_triggers(session: Session, settings: Settings) -> Iterator[Finding]:
 def check_models(session: Session, settings: Settings) -> Iterator[Finding]:
     """Each endpoint is asked for its list of models, which costs nothing."""
     if settings.models:
-        _extras.check("model", f"[models.{next(iter(settings.models))}]")
+        _extras.require("model", f"[models.{next(iter(settings.models))}]")
         from cns_bridge.integrations.model.probe import probe_all
 
         for name, (status, detail) in probe_all(settings.models).items():
