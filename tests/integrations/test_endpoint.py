@@ -249,7 +249,7 @@ def test_usage_is_estimated_only_when_the_server_gives_none(server):
     server.script = [completion("aye", usage=41), completion("aye", usage=None)]
     real, guessed = outcomes(server, 2)
     assert (real.tokens_used, real.tokens_estimated) == (41, False)
-    assert (guessed.tokens_used, guessed.tokens_estimated) == (5, True)
+    assert (guessed.tokens_used, guessed.tokens_estimated) == (7, True)
 
 
 def test_only_the_declared_key_is_sent(server, monkeypatch):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cns_bridge.context import turns
-from cns_bridge.context.ceiling import CUT, cut_to, most_tokens
+from cns_bridge.context.tokens import CUT, cut_to, most_tokens
 from cns_bridge.context.turns import Conversations, Turn
 from cns_bridge.contracts.offers import Offer
 from cns_bridge.contracts.slots import Signature, SlotKind

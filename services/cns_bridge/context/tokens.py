@@ -1,14 +1,21 @@
-"""Estimates token counts without a tokenizer. docs/reference/services/memory.md has the measured errors."""
+"""Counts tokens without a tokenizer.
+
+`estimate_tokens` aims at the real count; docs/reference/services/memory.md has its errors. It cannot guard a
+model's window, since for hashes it gives a sixth of SmolLM2's count. `most_tokens` errs high for that.
+"""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from itertools import accumulate
 from math import ceil
 from typing import Any
 
 from cns_bridge.context.messages import each_message, passages
 
 MESSAGE_OVERHEAD = 4
+CUT = " [cut]"
 
 # Tokens a character, for scripts that spaces do not divide or that vocabularies cover thinly.
 _SCRIPTS = (
@@ -25,6 +32,11 @@ _TOKENS_A_PIECE = 1.1
 _FEWEST_MARKS = 3
 _CHARACTERS_A_MARK = 45
 _SLICE = 1 << 16
+
+# Quarters of a token for each byte. Rare letters weigh more, which lifts keys and hashes to their real cost.
+_QUARTERS = {**dict.fromkeys(b"etaoinsrh", 1), **dict.fromkeys(b"ldcum", 2), **dict.fromkeys(b"fgpwyb ", 3)}
+_QUARTERS |= dict.fromkeys(b"0123456789", 5)  # a token each, and they part the letters beside them
+_WEIGHTS = bytes(_QUARTERS.get(byte, 4) for byte in range(256))
 
 
 @dataclass(frozen=True)
@@ -72,3 +84,18 @@ def estimate_messages(messages: Iterable[Any]) -> int:
         MESSAGE_OVERHEAD + sum(estimate_tokens(text) for _, text in passages(message))
         for message in each_message(messages)
     )
+
+
+def most_tokens(text: str) -> int:
+    """A bound, for a budget that must hold. That of a whole is at most the sum of its parts'."""
+    return (sum(text.encode(errors="replace").translate(_WEIGHTS)) + 3) // 4
+
+
+def cut_to(text: str, tokens: int) -> str:
+    """The text, or as much of its start as fits with the mark CUT. Empty if not even that does."""
+    text = text[: 4 * max(tokens, 0) + 1]
+    if most_tokens(text) <= tokens:
+        return text
+    data = text.encode(errors="replace")
+    end = bisect_right(list(accumulate(data.translate(_WEIGHTS))), 4 * (tokens - most_tokens(CUT)))
+    return data[:end].decode(errors="ignore") + CUT if end else ""

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
-from cns_bridge.context.ceiling import cut_to, most_tokens
+from cns_bridge.context.tokens import cut_to, most_tokens
 from cns_bridge.protocol.ids import derived_id
 
 TABLE = """

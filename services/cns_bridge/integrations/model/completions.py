@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from cns_bridge.context.tokens import estimate_tokens
 from cns_bridge.integrations.model.answers import Completion, ToolCall
 from cns_bridge.protocol.text import one_line
 
@@ -20,8 +21,11 @@ _SPOILT = {
 _CUT_SHORT = re.compile("length|max_(output_|completion_)?tokens|token_limit|context_window")
 
 
-def read_completion(body: bytes, prompt_length: int, hide: Callable[[str], str]) -> Completion:
-    """`hide` takes secrets out of a text. Raises ValueError if the body is no chat completion."""
+def read_completion(body: bytes, asked: list[str], hide: Callable[[str], str]) -> Completion:
+    """`asked` are the prompt's texts, and `hide` takes secrets out of a text.
+
+    Raises ValueError if the body is no chat completion.
+    """
     try:
         value = json.loads(body)
         choice = value["choices"][0]
@@ -42,8 +46,8 @@ def read_completion(body: bytes, prompt_length: int, hide: Callable[[str], str])
         thought = str(message.get("reasoning_content") or message.get("reasoning") or "")
     except (LookupError, TypeError, AttributeError, RecursionError) as error:
         raise ValueError(error) from None
-    length = prompt_length + len(text) + len(thought) + sum(len(call.arguments) for call in calls)
-    tokens = used or math.ceil(length / 4)
+    texts = (*asked, text, thought, *(call.arguments for call in calls))
+    tokens = used or sum(map(estimate_tokens, texts))
     is_cut_short = bool(_CUT_SHORT.search(ending))
     return Completion(text, _tokens(choice), tokens, not used, is_cut_short, calls, bool(thought), fault)
 

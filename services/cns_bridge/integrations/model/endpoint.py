@@ -229,7 +229,7 @@ class Endpoint:
 
     def _read(self, body: bytes, prompt: Prompt) -> Completion:
         try:
-            return read_completion(body, sum(len(one["content"]) for one in prompt.messages), self._hidden)
+            return read_completion(body, [one["content"] for one in prompt.messages], self._hidden)
         except ValueError:
             raise _Transient(f"sent no chat completion: {self._quoted(repr(body[:2000])[2:-1])}") from None
 

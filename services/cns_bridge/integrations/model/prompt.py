@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any
 
-from cns_bridge.context.ceiling import cut_to, most_tokens
+from cns_bridge.context.tokens import cut_to, most_tokens
 from cns_bridge.context.turns import Turn, as_data, as_line
 from cns_bridge.contracts.offers import Offer
 from cns_bridge.integrations.model.actions import line_for, tool_for
