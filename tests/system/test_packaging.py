@@ -5,13 +5,20 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 from tests.support import PATIENCE, copy_of_the_source
 
-pytestmark = [pytest.mark.packaging, pytest.mark.timeout(900)]
+pytestmark = [
+    pytest.mark.packaging,
+    pytest.mark.timeout(900),
+    pytest.mark.skipif(
+        not (find_spec("build") and find_spec("auditwheel")), reason="needs build and auditwheel"
+    ),
+]
 
 PROGRAM_FOR_0_2 = """
 import sys
