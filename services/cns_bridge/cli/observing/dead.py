@@ -11,7 +11,7 @@ from cns_bridge.cli.mail.send import warn_if_stopped
 from cns_bridge.cli.session import Session, agent_names, command, shared_options, with_id
 from cns_bridge.errors import PacketError
 from cns_bridge.operating import mail
-from cns_bridge.protocol.text import one_line
+from cns_bridge.protocol.text import decode_text, one_line
 from cns_bridge.timing.moments import local_time
 
 _SHOWN_BYTES = 4000
@@ -95,7 +95,7 @@ def show(session: Session, letter_id: str, agent: str | None) -> None:
     for found in _select(session, (letter_id,), agent):
         facts, packet = _describe(found), found.packet()
         try:
-            text = found.store.read(found.letter)[:_SHOWN_BYTES].decode(errors="replace")
+            text = decode_text(found.store.read(found.letter)[:_SHOWN_BYTES], errors="replace")
         except PacketError as error:
             text = f"({error})"
         lines = [f"{key}: {local_time(value) if key == 'time' else value}" for key, value in facts.items()]

@@ -6,6 +6,7 @@ from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.client.sender import replying_to
 from cns_bridge.errors import PacketError
+from cns_bridge.protocol.text import decode_text
 from cns_bridge.runtime.settings.agents import AgentSettings
 from cns_bridge.runtime.workers.hosted_agent import HostedAgent, Observer, WorkCancelled, WorkFailed
 from cns_bridge.runtime.workers.process import run_command
@@ -46,4 +47,4 @@ class CommandAgent(HostedAgent):
                 raise PacketError(outcome.reason)
         if outcome.problem:
             raise WorkFailed(outcome.reason)
-        return outcome.stdout.decode(errors="replace").rstrip("\r\n")
+        return decode_text(outcome.stdout, only_utf8=True, errors="replace").rstrip("\r\n")

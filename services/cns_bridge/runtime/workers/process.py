@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
+from cns_bridge.protocol.text import decode_text
+
 _STDERR_KEPT = 3000
 _FIRST_PAUSE, _CHECK_EVERY = 0.00005, 0.1
 # Leads the command's process group, and kills the group if its pipe closes unannounced: we were killed.
@@ -87,7 +89,7 @@ def run_command(
                     with suppress(ProcessLookupError, PermissionError):  # macOS, when only zombies are left
                         os.killpg(group, signal.SIGKILL)
                     process.kill()  # it may have left the group
-    errors = stderr.decode(errors="replace").strip()
+    errors = decode_text(stderr, only_utf8=True, errors="replace").strip()
     return Outcome(
         bytes(stdout), errors, f"{command[0]} {problem}" if problem else None, cancelled, cut_short
     )
