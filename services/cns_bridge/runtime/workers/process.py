@@ -89,7 +89,7 @@ def run_command(
                     with suppress(ProcessLookupError, PermissionError):  # macOS, when only zombies are left
                         os.killpg(group, signal.SIGKILL)
                     process.kill()  # it may have left the group
-    errors = decode_text(stderr, only_utf8=True, errors="replace").strip()
+    errors = decode_text(bytes(stderr), only_utf8=True, errors="replace").strip()
     return Outcome(
         bytes(stdout), errors, f"{command[0]} {problem}" if problem else None, cancelled, cut_short
     )
