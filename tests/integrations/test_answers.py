@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cns_bridge.contracts.offers import Offer
+from cns_bridge.contracts.slots import Offer
 from cns_bridge.integrations.model.actions import tool_name
 from cns_bridge.integrations.model.answers import Completion, ToolCall, read_answer
 

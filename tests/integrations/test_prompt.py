@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from cns_bridge.context import turns
 from cns_bridge.context.tokens import CUT, cut_to, most_tokens
 from cns_bridge.context.turns import Conversations, Turn
-from cns_bridge.contracts.offers import Offer
-from cns_bridge.contracts.slots import Signature, SlotKind
+from cns_bridge.contracts.slots import Offer, Signature, SlotKind
 from cns_bridge.integrations.model.prompt import CONTEXT_TOKENS, build_prompt
 from cns_bridge.integrations.model.request import Request
 from cns_bridge.protocol.packet import Body, Header, Packet

@@ -93,3 +93,18 @@ class Signature:
             name: kind.check(name, slots[name], self.lists.get(kind.list or "", ()))
             for name, kind in form.items()
         }
+
+
+@dataclass(frozen=True)
+class Offer:
+    """An action as a tier is offered it: what it does, and its slots."""
+
+    description: str = ""
+    signature: Signature = field(default_factory=Signature)
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        return cls(data["description"], Signature.from_dict(data))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"description": self.description, **self.signature.to_dict()}

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from cns_bridge.contracts.offers import Offer
-from cns_bridge.contracts.slots import Signature, SlotError, Slots
+from cns_bridge.contracts.slots import Offer, Signature, SlotError, Slots
 from cns_bridge.escalator.question import Question
 from cns_bridge.escalator.tiers.ladder import EscalationTier
 from cns_bridge.runtime.settings import Settings

@@ -5,8 +5,7 @@ import re
 from typing import Any
 from zlib import crc32
 
-from cns_bridge.contracts.offers import Offer
-from cns_bridge.contracts.slots import Signature, SlotKind
+from cns_bridge.contracts.slots import Offer, Signature, SlotKind
 
 # Servers give no log-probabilities for a tool call, and models write no text beside one.
 CONFIDENCE = "confidence"

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from cns_bridge.contracts.offers import Offer
+from cns_bridge.contracts.slots import Offer
 from cns_bridge.integrations.model.actions import confidence_key, tool_name
 from cns_bridge.integrations.model.scoring import likelihood, place_of, thought_ends
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from cns_bridge.context.tokens import cut_to, most_tokens
 from cns_bridge.context.turns import Turn, as_data, as_line
-from cns_bridge.contracts.offers import Offer
+from cns_bridge.contracts.slots import Offer
 from cns_bridge.integrations.model.actions import line_for, tool_for
 from cns_bridge.integrations.model.request import Request
 from cns_bridge.runtime.settings.models import ModelSettings

@@ -5,8 +5,8 @@ from math import inf
 from typing import Any, Self
 
 from cns_bridge.context.turns import MOST_TURNS, Turn
-from cns_bridge.contracts.offers import Offer
 from cns_bridge.contracts.schemas import QUESTION_SCHEMA
+from cns_bridge.contracts.slots import Offer
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.names import SERVICES
 from cns_bridge.protocol.packet import Packet
