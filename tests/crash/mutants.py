@@ -36,6 +36,13 @@ MUTANTS = {
     "claims not returned": Mutant(
         "claim", "kill", "bus.mailbox.claims", "return_dead_claims", lambda *arguments: 0
     ),
+    "leaving a pool not flushed": Mutant(
+        "pool-leave",
+        "power loss",
+        "bus.pools.managing",
+        "remove_file",
+        lambda path: path.unlink(missing_ok=True),
+    ),
     "action not recorded": Mutant("actuate", "kill", "nmi.store:Store", "start"),
     "actions not recovered": Mutant("actuate", "kill", "nmi.service:Nmi", "_recover"),
 }

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+from cns_bridge.bus.fs.folder import remove_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.reservations import FORMAT, SUFFIX, Kind, Reservation
 from cns_bridge.bus.topics.store import TopicStore
@@ -41,4 +42,4 @@ def reserve(home: Home, name: str, kind: Kind) -> Reservation:
 
 def release(home: Home, name: str) -> None:
     """Frees the name. Agents that were added under it stay."""
-    (home.registry.folder / f"{legal_name(name)}{SUFFIX}").unlink(missing_ok=True)
+    remove_file(home.registry.folder / f"{legal_name(name)}{SUFFIX}")

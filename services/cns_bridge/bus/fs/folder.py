@@ -163,3 +163,11 @@ def write_file(path: str | os.PathLike[str], data: bytes, *, flush: bool = True)
     parent, name = os.path.split(path)
     with Place.resolved(parent).open() as folder:
         folder.replace(name, data, flush=flush, mode=0o600)
+
+
+def remove_file(path: str | os.PathLike[str]) -> None:
+    """Removes a private file of the home, if it is there, so that a power cut does not bring it back."""
+    with suppress(FileNotFoundError):
+        os.unlink(path)
+    with Place.resolved(os.path.dirname(path)).open() as folder:
+        folder.flush()

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 
 from cns_bridge.bus import naming
+from cns_bridge.bus.fs.folder import remove_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.reservations import Reservation
 from cns_bridge.bus.pools.membership import FORMAT, SUFFIX, pools_of
@@ -86,6 +87,6 @@ def get(home: Home, name: str) -> Pool:
 def _store(home: Home, member: str, pools: set[str]) -> None:
     file = home.registry.folder / f"{member}{SUFFIX}"
     if not pools:
-        file.unlink(missing_ok=True)
+        remove_file(file)
     elif sorted(pools) != pools_of(home.path, member):
         FORMAT.write(file, {"pools": sorted(pools)})
