@@ -22,7 +22,8 @@ class HookAgent(BusAgent):
         watcher: Watcher[None] = Watcher()
         if timeout is None or not watcher.add(str(self.transport.inbox_path), None):
             return super().ask(destination_id, message, timeout=timeout, **keywords)
-        query = self.compose(Intent.QUERY, message=message, destination_id=destination_id, **keywords)
+        keywords.setdefault("intent", Intent.QUERY)
+        query = self.compose(message=message, destination_id=destination_id, **keywords)
         asked, deadline = query.header.packet_id, time.monotonic() + timeout
         with Place(self.transport.inbox_path).open() as folder:
             signs = signs_on(folder)
