@@ -153,7 +153,7 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicVerbs, Se
         if inspect.iscoroutinefunction(handler):
             raise TypeError("handler is a coroutine function; serve it with AsyncAgent")
         ThreadedServer(
-            self, self.reader, lambda claim: handler(claim.packet), workers, retries, timeout
+            self, self.reader, workers, retries, timeout, lambda claim: handler(claim.packet)
         ).run()
 
     def deliveries(self, timeout: float | None = None) -> Iterator["Delivery"]:

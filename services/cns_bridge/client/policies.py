@@ -55,15 +55,14 @@ def start_heartbeats(reader: "Reader", beat: Callable[[], None]) -> None:
         still = alive()
         return still is not None and still.spell == closes
 
+    def try_to_beat() -> None:
+        with suppress(OSError, CnsError):  # the mount is away; the reader says so
+            beat()
+
     def run() -> None:
         pause = threading.Event()
         while not pause.wait(BEAT_EVERY) and is_online():
-            _try(beat)
+            try_to_beat()
 
-    _try(beat)
+    try_to_beat()
     threading.Thread(target=run, name="cns-heartbeats", daemon=True).start()
-
-
-def _try(beat: Callable[[], None]) -> None:
-    with suppress(OSError, CnsError):  # the mount is away; the reader says so
-        beat()

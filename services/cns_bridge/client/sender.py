@@ -23,8 +23,12 @@ Result = TypeVar("Result")
 
 
 class Extras(TypedDict, total=False):
-    """What `send` takes only by name."""
+    """`send`'s keywords, but for the recipient and the content."""
 
+    intent: Intent | str | None
+    priority: Priority | str | None
+    correlation_id: str | None
+    schema: str | None
     packet_id: str | None
     thread: str | None
     attachments: Iterable[Attachment]
@@ -34,13 +38,7 @@ class Extras(TypedDict, total=False):
 
 
 class Options(Extras, total=False):
-    """All but the recipient and the message."""
-
-    intent: Intent | str | None
     data: dict[str, Any] | None
-    priority: Priority | str | None
-    correlation_id: str | None
-    schema: str | None
 
 
 class SharedOptions(Options, total=False):

@@ -5,8 +5,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from enum import StrEnum
 from math import inf
+from typing import ClassVar
 
 from cns_bridge.bus.mailbox.reader import Claim, Reader
 from cns_bridge.bus.mailbox.timetable import pause_after
@@ -36,22 +38,23 @@ def check_handler(handler: object) -> None:
         raise TypeError(f"handler must be a function of a packet, not {type(handler).__name__}")
 
 
+@dataclass(eq=False)
 class Server:
     """The rules of one call of `serve`, for threads and for tasks: when it ends, and how a packet is settled."""
 
-    expected_errors: tuple[type[Exception], ...] = ()  # logged without a traceback
+    sender: Sender
+    reader: Reader
+    workers: int
+    retries: int
+    timeout: float | None
+    expected_errors: ClassVar[tuple[type[Exception], ...]] = ()  # logged without a traceback
 
-    def __init__(
-        self, sender: Sender, reader: Reader, workers: int, retries: int, timeout: float | None
-    ) -> None:
-        if not (1 <= workers <= MAX_WORKERS and retries >= 0):
-            raise ValueError(
-                f"give 1 to {MAX_WORKERS} workers and 0 or more retries, not {workers} and {retries}"
-            )
-        self.name, self.workers = sender.agent_id, workers
-        self.sender, self._reader, self._retries = sender, reader, retries
-        self._timeout = inf if timeout is None else timeout
-        self._closes = reader.spell
+    def __post_init__(self) -> None:
+        if not (1 <= self.workers <= MAX_WORKERS and self.retries >= 0):
+            given = f"{self.workers} and {self.retries}"
+            raise ValueError(f"give 1 to {MAX_WORKERS} workers and 0 or more retries, not {given}")
+        self.name = self.sender.agent_id
+        self._closes = self.reader.spell
         self._stopping = threading.Event()
         self._busy: set[Claim] = set()
         self._last_busy = time.monotonic()
@@ -59,11 +62,11 @@ class Server:
     def stop_taking(self) -> None:
         """Each worker ends once it has settled the packet in hand."""
         self._stopping.set()
-        self._reader.wake()
+        self.reader.wake()
 
     def is_stopping(self) -> bool:
         """After `stop_taking`, or once the agent is closed."""
-        return self._stopping.is_set() or self._reader.spell != self._closes
+        return self._stopping.is_set() or self.reader.spell != self._closes
 
     def should_cancel(self) -> bool:
         """Whether work that is waiting for something should give up, and put its packet back."""
@@ -71,9 +74,8 @@ class Server:
 
     def time_left(self) -> float:
         """Seconds until `timeout` ends the call. They run only while every worker is idle."""
-        if self._busy:
-            return max(0.0, self._timeout)
-        return max(0.0, self._last_busy + self._timeout - time.monotonic())
+        idle_for = 0.0 if self._busy else time.monotonic() - self._last_busy
+        return inf if self.timeout is None else max(0.0, self.timeout - idle_for)
 
     @contextmanager
     def holding(self, claim: Claim) -> Iterator[None]:
@@ -111,7 +113,7 @@ class Server:
         reason = self.reason_for(error, claim.attempt)
         trace = None if isinstance(error, self.expected_errors) else error
         problem = f"{self.name} failed on packet {claim.packet.id!r}: {reason}"
-        if claim.attempt <= self._retries:
+        if claim.attempt <= self.retries:
             log.warning("%s; trying again in %g s", problem, pause_after(claim.attempt), exc_info=trace)
             claim.retry()
             return Outcome.RETRIED
@@ -142,22 +144,13 @@ class Server:
         return Outcome.FAILED
 
 
+@dataclass(eq=False)
 class ThreadedServer(Server):
     """Each worker is a thread. `handler` is given the claim, and leaves it to the server to settle."""
 
-    def __init__(
-        self,
-        sender: Sender,
-        reader: Reader,
-        handler: Callable[[Claim], object],
-        workers: int,
-        retries: int,
-        timeout: float | None,
-    ) -> None:
-        super().__init__(sender, reader, workers, retries, timeout)
-        self._handler = handler
-        self._errors: list[BaseException] = []
-        self._threads: list[threading.Thread] = []
+    handler: Callable[[Claim], object]
+    _errors: list[BaseException] = field(default_factory=list, init=False)
+    _threads: list[threading.Thread] = field(default_factory=list, init=False)
 
     def run(self) -> None:
         """Serves until the end, with the calling thread as the first worker. Raises what stopped a worker."""
@@ -185,7 +178,7 @@ class ThreadedServer(Server):
     def work(self, number: int) -> None:
         """One worker's loop. Workers are numbered from 0."""
         while not self.is_stopping():
-            if claim := self._reader.claim(self.time_left(), self.is_stopping, ahead=True):
+            if claim := self.reader.claim(self.time_left(), self.is_stopping, ahead=True):
                 with self.holding(claim):
                     self.answer(claim)
             elif not self.time_left():
@@ -195,7 +188,7 @@ class ThreadedServer(Server):
         if outcome := self.screen(claim):
             return outcome
         try:
-            result = self._handler(claim)
+            result = self.handler(claim)
         except BaseException as error:
             return self.failed(claim, error)
         resends = 0

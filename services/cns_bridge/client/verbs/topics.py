@@ -15,7 +15,7 @@ from cns_bridge.client.verbs.base import (
 )
 from cns_bridge.contracts.schemas import LAST_SCHEMA, SUBSCRIBE_SCHEMA, TOPICS_SCHEMA, UNSUBSCRIBE_SCHEMA
 from cns_bridge.protocol import envelope
-from cns_bridge.protocol.enums import Intent, Priority
+from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import TRANSPORT
 from cns_bridge.protocol.packet import Header, Packet
 from cns_bridge.protocol.topics import REST, check_pattern, check_topic
@@ -33,10 +33,6 @@ class TopicVerbs:
         data: dict[str, Any] | None = None,
         *,
         retain: bool = False,
-        intent: Intent | str | None = None,
-        priority: Priority | str | None = None,
-        schema: str | None = None,
-        correlation_id: str | None = None,
         **keywords: Unpack[Extras],
     ) -> Request[Packet]:
         """Sends one copy to each subscriber, if there are any. Takes `send`'s keywords, such as `ttl`.
@@ -44,17 +40,8 @@ class TopicVerbs:
         With `retain` it becomes the topic's last value; with no message or data either, that is cleared.
         """
         asked = envelope.wrap(data or {}, publish=check_topic(topic), retain=bool(retain) or None)
-        return Request(
-            the_packet,
-            TRANSPORT,
-            message,
-            intent=intent or Intent.SENSE,
-            data=asked,
-            priority=priority,
-            correlation_id=correlation_id,
-            schema=schema,
-            **keywords,
-        )
+        keywords["intent"] = keywords.get("intent") or Intent.SENSE
+        return Request(the_packet, TRANSPORT, message, data=asked, **keywords)
 
     @verb
     def subscribe(self, pattern: str, *, latest: bool = False, timeout: float | None = 30.0) -> Query[None]:
@@ -63,15 +50,13 @@ class TopicVerbs:
         With `latest`, only the newest unread packet of each topic is kept.
         """
         data = {"pattern": check_pattern(pattern), "latest": bool(latest)}
-        return _ask_transport(nothing, SUBSCRIBE_SCHEMA, data, timeout)
+        return Query(nothing, TRANSPORT, schema=SUBSCRIBE_SCHEMA, data=data, timeout=timeout)
 
     @verb
     def unsubscribe(self, pattern: str, *, timeout: float | None = 30.0) -> Query[bool]:
         """Says whether there was a subscription to just this pattern. Mail that has come stays."""
         data = {"pattern": check_pattern(pattern)}
-        return _ask_transport(
-            lambda reply: bool(reply.body.data["existed"]), UNSUBSCRIBE_SCHEMA, data, timeout
-        )
+        return Query(_existed, TRANSPORT, schema=UNSUBSCRIBE_SCHEMA, data=data, timeout=timeout)
 
     @verb
     def last(self, topic: str, *, timeout: float | None = 30.0) -> Query[Packet | None]:
@@ -83,7 +68,7 @@ class TopicVerbs:
                 return None
             return Packet(Header.from_dict({**header, "destination_id": self.agent_id}), reply.body)
 
-        return _ask_transport(read, LAST_SCHEMA, {"topic": check_topic(topic)}, timeout)
+        return Query(read, TRANSPORT, schema=LAST_SCHEMA, data={"topic": check_topic(topic)}, timeout=timeout)
 
     @verb
     def topics(self, pattern: str = REST, *, timeout: float | None = 30.0) -> Query[list[dict[str, Any]]]:
@@ -106,11 +91,11 @@ class TopicVerbs:
         return _overview(its_data, pattern, timeout)
 
 
+def _existed(reply: Packet) -> bool:
+    return bool(reply.body.data["existed"])
+
+
 def _overview(read: Callable[[Packet], Result], pattern: str, timeout: float | None) -> Query[Result]:
-    return _ask_transport(read, TOPICS_SCHEMA, {"pattern": check_pattern(pattern)}, timeout)
-
-
-def _ask_transport(
-    read: Callable[[Packet], Result], schema: str, data: dict[str, Any], timeout: float | None
-) -> Query[Result]:
-    return Query(read, TRANSPORT, schema=schema, data=data, timeout=timeout)
+    return Query(
+        read, TRANSPORT, schema=TOPICS_SCHEMA, data={"pattern": check_pattern(pattern)}, timeout=timeout
+    )

@@ -43,7 +43,7 @@ class HostedAgent(ThreadedServer):
     def __init__(
         self, agent: BusAgent, workers: int, observe: Observer | None = None, retries: int = 0
     ) -> None:
-        super().__init__(agent, agent.reader, self.handle, workers, retries, None)
+        super().__init__(agent, agent.reader, workers, retries, timeout=None, handler=self.handle)
         self.agent, self._observe = agent, observe
         path = agent.home.state_of("handled") / f"{agent.agent_id}.sqlite"
         self._handled = HandledIds(path, flush=agent.home.settings.flushes, shared=True)
