@@ -7,3 +7,8 @@ from tests.link.fleet import Fleet
 def fleet(tmp_path):
     with Fleet(tmp_path) as fleet:
         yield fleet
+
+
+@pytest.fixture
+def pair(fleet):
+    return fleet.bus("boat", "pilot"), fleet.bus("shore", "desk")

@@ -1,6 +1,8 @@
 """Real NATS servers on loopback, and buses linked through them. For the tests and the benchmarks."""
 
+import base64
 import json
+import random
 import shutil
 import socket
 import subprocess
@@ -9,7 +11,8 @@ from urllib.request import ProxyHandler, build_opener
 
 from cns_bridge.integrations.link import pairing
 from cns_bridge.integrations.link.state import link_state
-from tests.support import ROOT, Bus, need, until
+from tests.proxy import Proxy
+from tests.support import PATIENCE, ROOT, Bus, need, until
 
 
 def free_port():
@@ -28,13 +31,17 @@ def self_signed(folder):
 
 
 class Server:
-    def __init__(self, store, *flags):
-        need("nats-server")
+    def __init__(self, store, *flags, bare=None):
+        """`bare` is a program to run in place of deploy/nats, so with no JetStream unless the flags ask for it."""
+        need(bare or "nats-server")
+        self.bare = bare
         self.store, self.flags, self.port, self.http = store, flags, free_port(), free_port()
         self.url, self.process = f"nats://127.0.0.1:{self.port}", None
 
     def start(self):
         command = [ROOT / "deploy/nats", "--port", self.port, "--store", self.store, "--", "-m", self.http]
+        if self.bare:
+            command = [self.bare, "--addr", "127.0.0.1", "--port", self.port, "-m", self.http]
         self.process = subprocess.Popen(
             list(map(str, [*command, *self.flags])), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )
@@ -49,7 +56,7 @@ class Server:
             shutil.rmtree(self.store)
 
     def jetstream(self):
-        url = f"http://127.0.0.1:{self.http}/jsz?streams=true"
+        url = f"http://127.0.0.1:{self.http}/jsz?streams=true&config=true"
         with build_opener(ProxyHandler({})).open(url, timeout=60) as response:
             return json.load(response)
 
@@ -68,9 +75,9 @@ class Fleet(ExitStack):
         super().__init__()
         self.folder, self._servers = folder, 0
 
-    def server(self, *flags):
+    def server(self, *flags, bare=None):
         self._servers += 1
-        server = Server(self.folder / f"nats-{self._servers}", *flags)
+        server = Server(self.folder / f"nats-{self._servers}", *flags, bare=bare)
         self.callback(server.kill)
         return server.start()
 
@@ -96,6 +103,30 @@ class Fleet(ExitStack):
             pairing.invite(near.home, far.path.name, near.path.name, urls, exports=near_exports, **options)
         )
         pairing.join(far.home, pairing.read_invitation(path), None, (), exports=far_exports)
+
+    def line(self, bus, peer, server, **roughness):
+        """Puts a proxy between the bus and the server."""
+        proxy = self.enter_context(Proxy(server.port, **roughness))
+        pairing.change(bus.home, peer.path.name, urls=[f"nats://127.0.0.1:{proxy.port}"])
+        return proxy
+
+
+def start(*buses):
+    for bus in buses:
+        bus.start("transport", "link")
+
+
+def texts(agent, count):
+    return [agent.receive(2 * PATIENCE).text for _ in range(count)]
+
+
+def noise(size):
+    """Text that nothing can compress much."""
+    return base64.b85encode(random.Random(size).randbytes(size)).decode()[:size]
+
+
+def doctor(bus):
+    return [check for check in bus.json("doctor", code=None)["checks"] if check["name"] == "links"]
 
 
 def standing(bus, peer):

@@ -4,27 +4,11 @@ import signal
 import subprocess
 import time
 
-import pytest
-
 from cns_bridge.bus.peers import Peers
 from cns_bridge.integrations.link import pairing
 from tests.link.accounts import with_accounts
-from tests.link.fleet import free_port, leader_of, self_signed, standing, until_linked
+from tests.link.fleet import free_port, leader_of, self_signed, standing, start, texts, until_linked
 from tests.support import PATIENCE, need, until
-
-
-@pytest.fixture
-def pair(fleet):
-    return fleet.bus("boat", "pilot"), fleet.bus("shore", "desk")
-
-
-def start(*buses):
-    for bus in buses:
-        bus.start("transport", "link")
-
-
-def texts(agent, count):
-    return [agent.receive(2 * PATIENCE).text for _ in range(count)]
 
 
 def test_an_emptied_broker_loses_nothing_and_urgent_mail_passes_the_backlog(fleet, pair):
@@ -106,6 +90,7 @@ def test_kills_on_a_cluster_lose_repeat_and_reorder_nothing(fleet, pair):
     fleet.link(boat, shore, *(server.url for server in servers))
     start(boat, shore)
     until_linked(boat, shore)
+    assert until(lambda: servers[0].streams())[0]["config"]["num_replicas"] == 3
     pilot, desk, sent = boat.connect("pilot"), shore.connect("desk"), []
     for bus, victim in (
         (None, None),

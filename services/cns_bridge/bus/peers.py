@@ -5,6 +5,7 @@ PEER.AGENT, and may send as any of those. The process `link` is its only reader 
 """
 
 import os
+import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -20,7 +21,7 @@ from cns_bridge.errors import AgentNameError, HomeError, SettingsError
 from cns_bridge.protocol.names import EVERYONE, HERMES, SERVICES, did_you_mean, is_legal, legal_name
 from cns_bridge.protocol.topics import check_pattern
 
-_FORMAT = RecordFormat()
+_FORMAT = RecordFormat(dict)  # version 2 adds js_domain, which may be left out
 MAX_NAME = 30
 EXPORTABLE_SERVICES = (HERMES, "pincher")
 
@@ -40,13 +41,19 @@ class Peer:
     ca_file: str | None = None
     cert_file: str | None = None
     key_file: str | None = None
+    js_domain: str | None = None
 
     def __post_init__(self) -> None:
         if not (self.pair.isascii() and self.pair.isalnum() and self.urls):
             raise SettingsError("it needs a pair of letters and digits, and a URL")
         if self.key_file and not self.cert_file:
             raise SettingsError("a key file needs its certificate: give --cert-file too")
+        if self.js_domain and not re.fullmatch(r"[^\s.*>]+", self.js_domain):
+            raise SettingsError(
+                f"{self.js_domain!r:.80} is no JetStream domain: it has a space, '.', '*' or '>'"
+            )
         vars(self).update(
+            js_domain=self.js_domain or None,
             name=bus_name(self.name),
             own_name=bus_name(self.own_name),
             urls=list(map(_url, self.urls)),

@@ -61,6 +61,7 @@ _broker = _options(
     click.option("--ca-file", type=_FILE, help="The authority that signed the server's certificate."),
     click.option("--cert-file", type=_FILE, help="This host's certificate."),
     click.option("--key-file", type=_FILE, help="Its key."),
+    click.option("--js-domain", metavar="DOMAIN", help="On a leaf node: its hub's JetStream domain, or '' for none."),
 )  # fmt: skip
 
 
@@ -174,7 +175,9 @@ def export(
 @command("set", group=link)
 @_options(_peer, _broker)
 @click.option("--forget-files", is_flag=True, help="Drop the credentials and certificates given earlier.")
-def set_broker(session: Session, peer: str, forget_files: bool, **options: Any) -> None:
+def set_broker(
+    session: Session, peer: str, forget_files: bool, js_domain: str | None, **options: Any
+) -> None:
     """Change how this bus reaches the broker.
 
     \b
@@ -182,6 +185,8 @@ def set_broker(session: Session, peer: str, forget_files: bool, **options: Any) 
       cns link set shore --url tls://hub:4222 --ca-file ca.pem
     """
     fields = {name: value for name, value in options.items() if value or (forget_files and name != "urls")}
+    if js_domain is not None:
+        fields["js_domain"] = js_domain
     after = pairing.change(session.main_home, peer, **fields)
     if after.wants_tls and not any(url.startswith("tls:") for url in after.urls):
         session.note("It uses TLS all the same, since it has a certificate file; --forget-files ends that.")

@@ -3,6 +3,7 @@
 from collections import deque
 from functools import partial
 
+from cns_bridge.bus.clock import steady
 from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
@@ -12,7 +13,8 @@ from cns_bridge.bus.peers import Peer
 from cns_bridge.errors import PacketError
 from cns_bridge.integrations.link.admission import localise
 from cns_bridge.integrations.link.asked import Asked
-from cns_bridge.integrations.link.channel import Parcel
+from cns_bridge.integrations.link.frames import Parcel
+from cns_bridge.integrations.link.parts import Parts
 from cns_bridge.protocol.packet import Packet
 
 Refusals = list[tuple[int, str]]  # a packet's place in its parcel, and the reason
@@ -26,16 +28,19 @@ class Arrivals:
         self._key, self._asked = home.registry.key(record.name), partial(asked.name, record.name)
         self._place = Place(record.outbox)
         self._outbox = Outbox(self._place, home.settings)
+        self.parts = Parts(home, record.name)
         self.unsettled: deque[tuple[list[str], Refusals]] = deque()
 
     def accept(self, parcel: Parcel, peer: Peer, reserved: Reservations) -> tuple[int, int]:
-        """Returns how many were let in, and how many refused."""
+        """Returns how many were let in, and how many refused. Raises ValueError if parts are missing."""
         packets, refusals, secret = [], Refusals(), self._key.secret()
-        for place, (payload, age, life, *_) in enumerate(parcel.packets):
-            age = None if age is None else age + parcel.transit
-            life = None if life is None else life - parcel.transit
+        for place, (content, age, life, digest, *_) in enumerate(parcel.packets):
+            payload = self.parts.whole(digest) if digest else content
             try:
                 packet = Packet.from_bytes(payload, limits=self._limits)
+                transit = max(steady() - parcel.left, 0.0)
+                age = None if age is None else age + transit
+                life = None if life is None else life - transit
                 localise(packet, peer, reserved, self._asked, age, life).sign(secret, self._name)
                 if len(payload) + _ROOM > self._limits.max_packet_bytes:
                     packet.to_bytes(self._limits)

@@ -1,25 +1,35 @@
 """One direction of a link: parcels arrive whole, in order and with a known age, or not at all. No I/O.
 
 Nothing is sent again within a session. When frames go missing, the sender takes back whatever is unsettled
-and opens a new one, whose ticket makes every earlier frame void. Each side is handed its own steady clock.
+and opens a new one, whose ticket makes every earlier frame void. Its Grant says how far each large packet
+has come, so those go on from there. Each side is handed its own steady clock.
 """
 
 import os
 from collections import deque
 from collections.abc import Sequence
 from math import inf
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
-import msgpack
+from cns_bridge.integrations.link.frames import (
+    PROTOCOL,
+    Ack,
+    Crossing,
+    Grant,
+    News,
+    Numbered,
+    Open,
+    Parcel,
+    Part,
+)
+from cns_bridge.integrations.link.window import FIRST_WINDOW, Window
 
-from cns_bridge.integrations.link.frames import Ack, Frame, Grant, News, Open, Piece, pack
-from cns_bridge.protocol.limits import BYTES_CEILING
-
-# The window is all that an urgent packet can have before it. One larger packet may fill it alone.
-WINDOW_PARCELS, WINDOW_BYTES = 8, 1 << 19
-PIECE_BYTES = 1 << 16
-OPEN_EVERY, NEWS_EVERY = 1.0, 2.0
+# What may wait for the far transport. One larger packet may pass the second alone.
+UNSETTLED_PACKETS, UNSETTLED_BYTES = 512, 1 << 19
+OPEN_EVERY, SLOWEST_OPEN, NEWS_EVERY = 1.0, 4.0, 2.0
 LEAST_PATIENCE, MOST_PATIENCE = 3.0, 60.0
+CROSSING_BYTES = 24  # that a packet's age and life add to a parcel
+_FRAME_BYTES = 256  # that a frame adds to its content, at most
 _DRIFT = 1e-3  # how much faster one clock may run than another; NTP slews by at most half of this
 
 Held = TypeVar("Held")
@@ -30,6 +40,8 @@ class Sender(Generic[Held]):
 
     def __init__(self) -> None:
         self.round_trip: float | None = None
+        self.answered = -inf  # when the latest frame left that the peer is known to have had
+        self.moves = 0  # counts the parts that have arrived, and the parcels that are settled
         self._patience = LEAST_PATIENCE
         self._parcels: deque[tuple[Sequence[Held], int]] = deque()
         self.start_afresh()
@@ -38,11 +50,12 @@ class Sender(Generic[Held]):
         """Ends the session, and gives back what was not settled."""
         unsettled = [held for packets, _ in self._parcels for held in packets]
         self._parcels.clear()
-        self._session, self._ticket = os.urandom(16), b""
-        self._unconfirmed: deque[float] = deque()  # when each frame left that is not yet known to have come
-        self._sent = self._settled = self._bytes = 0
-        self._next_word = self._progress = self._sighted = -inf
-        self._far_ahead = -inf
+        self.session, self._ticket, self.window = os.urandom(16), b"", Window()
+        self.unsettled = self._unsettled_bytes = self._settled = self._refusals = self._most_content = 0
+        self._offsets: dict[bytes, int] = {}
+        self._told: dict[str, bool] | None = None
+        self._next_word = self._progress = self._sighted = self._far_ahead = -inf
+        self._open_every = OPEN_EVERY
         return unsettled
 
     @property
@@ -50,143 +63,162 @@ class Sender(Generic[Held]):
         return bool(self._ticket)
 
     @property
-    def room(self) -> int:
-        """Bytes that the next parcel should not pass by more than one packet."""
-        return (
-            max(WINDOW_BYTES - self._bytes, 0) if self._ticket and len(self._parcels) < WINDOW_PARCELS else 0
-        )
+    def has_room(self) -> bool:
+        is_full = self.unsettled >= UNSETTLED_PACKETS or self._unsettled_bytes >= UNSETTLED_BYTES
+        return self.is_open and self.window.has_room and not is_full
+
+    @property
+    def piece(self) -> int:
+        """The bytes that a parcel of several packets, or a part, may hold."""
+        return min(self.window.piece, self._most_content)
 
     @property
     def next_due(self) -> float:
-        return min(self._next_word, self._progress + self._patience if self._unconfirmed else inf)
+        return min(self._next_word, self._progress + self._patience if self.window.in_flight else inf)
+
+    def needs_parts(self, payload: bytes) -> bool:
+        return len(payload) > min(max(self.window.piece, FIRST_WINDOW), self._most_content)
 
     def has_stalled(self, now: float) -> bool:
         """Whether to start afresh. Each time that it says so it waits longer, as the line may be slow."""
-        if not (self._unconfirmed and now >= self._progress + self._patience):
+        if not (self.window.in_flight and now >= self._progress + self._patience):
             return False
         self._patience = min(2 * self._patience, MOST_PATIENCE)
         return True
 
     def has_word(self, now: float) -> bool:
+        """Whether it is time for `open`, or for `news` if the session is open."""
         return now >= self._next_word
 
-    def word(self, agents: dict[str, bool], now: float) -> Frame:
-        """What is said on a timer."""
-        self._next_word = now + (NEWS_EVERY if self._ticket else OPEN_EVERY)
-        return News(self._ticket, self._number(now), agents) if self._ticket else Open(self._session, now)
+    def open(self, now: float) -> Open:
+        self._next_word = now + self._open_every
+        self._open_every = min(1.5 * self._open_every, SLOWEST_OPEN)
+        return Open(self.session, now, PROTOCOL)
 
-    def send(self, held: Sequence[Held], packets: Sequence[object], now: float, piece: int) -> list[Piece]:
-        """The parcel says what the far clock showed, at the least, when it left."""
-        parcel = pack([now + self._ahead(now), packets])
-        self._parcels.append((held, len(parcel)))
-        self._bytes += len(parcel)
-        return [
-            Piece(
-                self._ticket, self._number(now), start + piece >= len(parcel), parcel[start : start + piece]
-            )
-            for start in range(0, len(parcel), piece)
-        ]
+    def news(self, agents: dict[str, bool], now: float, *, is_idle: bool) -> News | None:
+        """None if there is nothing to tell, and other frames keep the session in use."""
+        self._next_word = now + NEWS_EVERY
+        if agents == self._told and self.window.in_flight:
+            return None
+        fitting, size = {}, 0
+        for name, is_online in () if agents == self._told else agents.items():
+            if size + len(name) + 3 <= self._most_content:
+                fitting[name] = is_online
+                size += len(name) + 3
+        changed, self._told = None if agents == self._told else fitting, agents
+        if is_idle:
+            self._offsets.clear()
+        return News(self._ticket, self._number(size, now), changed, is_idle)
+
+    def part(self, digest: bytes, payload: bytes, now: float) -> Part | None:
+        """The next of a large packet, or None once it is time for its parcel."""
+        offset = self._offsets.get(digest, 0)
+        if not (content := payload[offset : offset + self.piece]):
+            del self._offsets[digest]
+            return None
+        self._offsets[digest] = offset + len(content)
+        number = self._number(len(content), now, is_part=True)
+        return Part(self._ticket, number, self._far_clock(now), digest, offset, content)
+
+    def parcel(self, held: Sequence[Held], packets: Sequence[Crossing], size: int, now: float) -> Parcel:
+        """`size` counts what went ahead in parts too."""
+        self._parcels.append((held, size))
+        self.unsettled += len(held)
+        self._unsettled_bytes += size
+        number = self._number(sum(len(one.payload) + CROSSING_BYTES for one in packets), now)
+        return Parcel(self._ticket, number, self._far_clock(now), packets)
 
     def ask_soon(self) -> None:
         """The peer has shown itself, so an Open need not wait its turn."""
         if not self._ticket:
-            self._next_word = -inf
+            self._next_word, self._open_every = -inf, OPEN_EVERY
 
-    def granted(self, grant: Grant, now: float) -> bool:
+    def granted(self, grant: Grant, max_payload: int, now: float) -> bool:
         """Says whether this opened the session."""
-        if grant.session != self._session or self._ticket:
+        if grant.session != self.session or self._ticket:
             return False
+        self.answered = grant.asked
         if now - grant.asked > self._patience:  # so late that it would make every packet seem old
             self._patience = min(2 * self._patience, MOST_PATIENCE)
             return False
-        self._ticket, self._next_word, self.round_trip = grant.ticket, now, now - grant.asked
+        self._ticket, self._next_word = grant.ticket, now
         self._far_ahead, self._sighted = grant.clock - now, now
+        self._most_content = max(min(max_payload, grant.max_payload) - _FRAME_BYTES, 1)
+        self._offsets = dict(grant.held)
+        self._note_round_trip(now - grant.asked)
         return True
 
     def acknowledged(self, ack: Ack, now: float) -> list[tuple[Held, str | None]]:
         """The packets that are now settled, each with the reason if it was refused."""
-        if not self._ticket or ack.ticket != self._ticket:
+        if not self._ticket or ack.ticket != self._ticket or ack.refused_before != self._refusals:
             return []
-        self._far_ahead, self._sighted = max(self._ahead(now), ack.clock - now), now
-        while self._unconfirmed and self._sent - len(self._unconfirmed) < ack.received:
-            self.round_trip, self._progress = now - self._unconfirmed.popleft(), now
-            self._patience = min(
-                max(LEAST_PATIENCE, 4 * self.round_trip, 0.9 * self._patience), MOST_PATIENCE
-            )
+        self._far_ahead, self._sighted = max(self._far_clock(now), ack.clock) - now, now
+        if landed := self.window.confirm(ack.received, ack.arrived, now):
+            self.answered, self._progress = landed[-1].left, now
+            self.moves += sum(flight.is_part for flight in landed)
+            self._note_round_trip(now - landed[-1].left)
+        self._refusals += len(ack.refused)
         reasons = {(parcel, place): reason for parcel, place, reason in ack.refused}
         settled: list[tuple[Held, str | None]] = []
         while self._parcels and self._settled < ack.settled:
             packets, size = self._parcels.popleft()
             settled += [(held, reasons.get((self._settled, place))) for place, held in enumerate(packets)]
-            self._settled, self._bytes = self._settled + 1, self._bytes - size
+            self._settled += 1
+            self.moves += 1
+            self.unsettled -= len(packets)
+            self._unsettled_bytes -= size
         return settled
 
-    def _ahead(self, now: float) -> float:
-        return self._far_ahead - _DRIFT * (now - self._sighted)
+    def _note_round_trip(self, seconds: float) -> None:
+        self.round_trip = seconds
+        self._patience = min(max(LEAST_PATIENCE, 4 * seconds, 0.9 * self._patience), MOST_PATIENCE)
 
-    def _number(self, now: float) -> int:
-        if not self._unconfirmed:
+    def _far_clock(self, now: float) -> float:
+        """What it shows, at the least."""
+        return now + self._far_ahead - _DRIFT * (now - self._sighted)
+
+    def _number(self, size: int, now: float, *, is_part: bool = False) -> int:
+        if not self.window.in_flight:
             self._progress = now
-        self._unconfirmed.append(now)
-        self._sent += 1
-        return self._sent - 1
-
-
-class Parcel(NamedTuple):
-    """`transit` is the most seconds that it can have been on the way."""
-
-    packets: list[Any]
-    transit: float
+        return self.window.add(size, now, is_part=is_part)
 
 
 class Receiver:
-    _content: bytearray  # of the parcel that is arriving
     _refused: list[tuple[int, int, str]]
 
     def __init__(self) -> None:
-        self.owes_ack = False
-        self._grant(b"", b"")
+        self.end_session()
 
     def opened(self, request: Open, now: float) -> tuple[Grant, bool]:
         """Also says whether the session is new, so that the parcels of the last are no longer to be settled."""
         if is_new := request.session != self._session:
             self._grant(request.session, os.urandom(16))
-        return Grant(self._session, request.clock, self._ticket, now), is_new
+        return Grant(self._session, request.clock, self._ticket, now, PROTOCOL), is_new
 
-    def admits(self, frame: Piece | News) -> bool:
-        """Whether it is the very next frame of this session."""
+    def admits(self, frame: Numbered, now: float) -> bool:
+        """Whether it is the very next frame of this session. Each parcel that is must be settled, in turn."""
         if not self._ticket or frame.ticket != self._ticket or frame.number != self._received:
             return False
         self._received += 1
-        self.owes_ack = True
+        self._arrived, self.owes_ack = now, True
         return True
 
-    def assemble(self, piece: Piece, now: float) -> Parcel | None:
-        """Each parcel that this gives must be settled, in turn. Raises ValueError."""
-        self._content += piece.content
-        if len(self._content) > BYTES_CEILING + 2 * WINDOW_BYTES:
-            raise ValueError("a parcel is larger than any packet may be")
-        if not piece.is_last:
-            return None
-        content, self._content = self._content, bytearray()
-        left, packets = msgpack.unpackb(content)[:2]
-        return Parcel(packets, max(now - left, 0.0))
-
     def settle(self, refused: Sequence[tuple[int, str]]) -> None:
-        self._refused = [one for one in self._refused if one[0] > self._settled - WINDOW_PARCELS]
         self._refused += [(self._settled, place, reason) for place, reason in refused]
         self._settled += 1
         self.owes_ack = True
 
     def ack(self, now: float) -> Ack:
-        self.owes_ack = False
-        return Ack(self._ticket, self._received, self._settled, list(self._refused), now)
+        ack = Ack(self._ticket, self._received, self._arrived, self._settled, self._told, self._refused, now)
+        self._told += len(self._refused)
+        self._refused, self.owes_ack = [], False
+        return ack
 
     def end_session(self) -> None:
         self._grant(b"", b"")
 
     def _grant(self, session: bytes, ticket: bytes) -> None:
         self._session, self._ticket = session, ticket
-        self._received = self._settled = 0
-        self._content = bytearray()
+        self._received = self._settled = self._told = 0
+        self._arrived, self.owes_ack = 0.0, False
         self._refused = []

@@ -2,8 +2,10 @@
 
 import logging
 import time
+from bisect import insort
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
@@ -16,16 +18,16 @@ from cns_bridge.bus.home.reservations import Reservations
 from cns_bridge.bus.mailbox.claims import ClaimName
 from cns_bridge.bus.mailbox.inbox import Inbox, Visit
 from cns_bridge.bus.mailbox.outbox import Outbox
+from cns_bridge.contracts import catch_up
 from cns_bridge.contracts.bounce import bounce, salvage_header
 from cns_bridge.errors import PacketError
 from cns_bridge.integrations.link.asked import Asked
+from cns_bridge.integrations.link.frames import Crossing, digest_of
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import Header, Packet, PacketFile
 
 log = logging.getLogger(__name__)
-
-PARCEL_PACKETS, PARCEL_BYTES = 64, 1 << 17
 
 
 class Sent(NamedTuple):
@@ -36,12 +38,16 @@ class Sent(NamedTuple):
     thread: str | None
 
 
-class Crossing(NamedTuple):
-    """A packet as it travels. `age` is None after an outage, and `life` is what remains of its ttl."""
+class Leaving:
+    """A packet whose turn has come."""
 
-    payload: bytes
-    age: float | None
-    life: float | None
+    def __init__(self, entry: Entry, packet: Packet) -> None:
+        self.sent = Sent(entry, packet.header, bool(packet.topic), packet.is_notice, packet.thread)
+        self.payload, self.age = packet.signing_payload(), packet.age or 0.0
+
+    @cached_property
+    def digest(self) -> bytes:
+        return digest_of(self.payload)
 
 
 class Departures:
@@ -52,36 +58,50 @@ class Departures:
         self._dead = DeadLetters(Place(record.dead_letters), flush=settings.flushes)
         self._outbox = Outbox(Place(record.outbox), settings)
         self.inbox = Inbox(Place(record.inbox), CEILINGS, self._on_claims, home.clock)
+        self.reserved = Reservations()
+        self.queries: dict[str, Packet] = {}  # for a catch-up, which do not cross, by their files' names
+        self._next: list[
+            Entry
+        ] = []  # out of the inbox's queue, and ahead of all there that is no more urgent
+        self._loaded: dict[str, Leaving] = {}
 
     @property
     def is_ready(self) -> bool:
-        return bool(self.inbox.visit and self.inbox.backlog.queue.size)
+        return bool(self.inbox.visit and (self._next or self.inbox.backlog.queue.size))
 
-    def take(self, room: int, reserved: Reservations) -> tuple[list[Sent], list[Crossing]]:
-        """The next parcel, most urgent first. Its packets must come back through `settle` or `take_back`."""
-        sent: list[Sent] = []
-        crossings: list[Crossing] = []
-        room, visit = min(room, PARCEL_BYTES), self.inbox.visit
-        while visit and room > 0 and len(sent) < PARCEL_PACKETS and (entry := self.inbox.backlog.pop()):
-            packet = self._read(visit.folder, entry)
-            if packet and reserved.peer_of(packet.sender):  # a far bus's publication is not passed on
-                visit.folder.remove(entry.name)
-                self.inbox.backlog.forget(entry.name)
-            elif packet and (crossing := self._crossing(entry, packet)):
-                sent.append(Sent(entry, packet.header, bool(packet.topic), packet.is_notice, packet.thread))
-                crossings.append(crossing)
-                room -= len(crossing.payload)
+    def head(self) -> Leaving | None:
+        """The packet to send next. It stays so until it is taken, or a more urgent one comes."""
+        while (visit := self.inbox.visit) and (entry := self._first()):
+            if leaving := self._load(visit.folder, entry):
+                return leaving
+            self._drop_first()
+        return None
+
+    def take(self, head: Leaving, *, in_parts: bool) -> Crossing:
+        """It must come back through `settle` or `take_back`."""
+        entry = head.sent.entry
+        self._drop_first()
+        began, life = entry.stem.first_seen, self._life_of(entry)
+        age = None if began is None else max(time.time() - self._clock.earliest(began), 0) + head.age
+        payload, digest = (b"", head.digest) if in_parts else (head.payload, None)
+        return Crossing(payload, age, None if life == inf else life, digest)
+
+    def note_asked(self, sent: Sequence[Sent]) -> None:
+        """Call it before they leave."""
         if asked := [one.header for one in sent if not (one.is_publication or one.is_notice)]:
             self._asked.note(
                 self._name, ((h.packet_id, h.origin_id, h.destination_id) for h in asked), time.time()
             )
-        return sent, crossings
 
     def take_back(self, unsettled: Sequence[Sent]) -> None:
-        backlog = self.inbox.backlog
-        for one in unsettled:
-            if backlog.known.get(one.entry.name) is one.entry:
-                backlog.restore(one.entry)
+        self._next = sorted([one.entry for one in unsettled] + self._next, key=_urgency)
+
+    def answer(self, name: str) -> None:
+        """Tells whoever sent one of the `queries` that the link has caught up."""
+        self._outbox.put(catch_up.link_answer(self.queries.pop(name)).sign(self._key.secret(), self._name))
+        if self.inbox.visit:
+            self.inbox.visit.folder.remove(name)
+        self.inbox.backlog.forget(name)
 
     def settle(self, sent: Sent, refusal: str | None) -> None:
         if not (visit := self.inbox.visit):
@@ -98,6 +118,38 @@ class Departures:
             visit.folder.remove(sent.entry.name)
         self.inbox.backlog.forget(sent.entry.name)
 
+    def _first(self) -> Entry | None:
+        backlog, line = self.inbox.backlog, self._next
+        while backlog.queue.size and (not line or backlog.queue.urgency() < _urgency(line[0])):
+            if entry := backlog.pop():
+                insort(line, entry, key=_urgency)
+        return line[0] if line else None
+
+    def _drop_first(self) -> None:
+        self._loaded.pop(self._next.pop(0).name, None)
+
+    def _load(self, folder: Folder, entry: Entry) -> Leaving | None:
+        """None if the packet is not to cross."""
+        backlog = self.inbox.backlog
+        if backlog.known.get(entry.name) is not entry:
+            return None
+        if self._life_of(entry) <= 0:  # the transport is about to take it away
+            backlog.pass_over(entry, None)
+            return None
+        if entry.name in self._loaded and folder.status(entry.name):
+            return self._loaded[entry.name]
+        if not (packet := self._read(folder, entry)):
+            return None
+        if self.reserved.peer_of(packet.sender):  # a far bus's publication is not passed on
+            folder.remove(entry.name)
+            backlog.forget(entry.name)
+            return None
+        if catch_up.is_for_link(packet, self._name):
+            self.queries[entry.name] = packet
+            return None
+        leaving = self._loaded[entry.name] = Leaving(entry, packet)
+        return leaving
+
     def _read(self, folder: Folder, entry: Entry) -> Packet | None:
         data = b""
         try:
@@ -113,14 +165,9 @@ class Departures:
         self.inbox.backlog.forget(entry.name)
         return None
 
-    def _crossing(self, entry: Entry, packet: Packet) -> Crossing | None:
-        now, began = self._clock.now(), entry.stem.first_seen
-        life = entry.stem.deadline - now if entry.ours else inf
-        if life <= 0:  # the transport is about to take it away
-            self.inbox.backlog.pass_over(entry, None)
-            return None
-        age = None if began is None else max(time.time() - self._clock.earliest(began), 0) + (packet.age or 0)
-        return Crossing(packet.signing_payload(), age, None if life == inf else life)
+    def _life_of(self, entry: Entry) -> float:
+        deadline = entry.stem.deadline if entry.ours else inf
+        return inf if deadline == inf else deadline - self._clock.now()
 
     def _tell_sender(self, sent: Sent, letter: DeadLetter) -> None:
         header, why = sent.header, f"the packet was not delivered: {letter.reason}"
@@ -130,3 +177,7 @@ class Departures:
 
     def _on_claims(self, visit: Visit, found: list[ClaimName]) -> bool:
         return False
+
+
+def _urgency(entry: Entry) -> int:
+    return entry.stem.urgency

@@ -1,6 +1,7 @@
 """Makes, changes and ends a link. None of it needs the network, or a running bus."""
 
 import os
+import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -18,7 +19,7 @@ from cns_bridge.bus.mailbox.outbox import Outbox
 from cns_bridge.bus.peers import Peer, Peers, bus_name
 from cns_bridge.contracts.schemas import SUBSCRIBE_SCHEMA, UNSUBSCRIBE_SCHEMA
 from cns_bridge.errors import AgentNameError, HomeError
-from cns_bridge.integrations.link.state import link_state, report_file
+from cns_bridge.integrations.link.state import link_state, parts_folder, report_file
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import TRANSPORT
 from cns_bridge.protocol.packet import Body, Header, Packet
@@ -37,9 +38,10 @@ class Invitation:
     side: Literal["inviter", "joiner"]
     urls: list[str]
     secret: str
+    js_domain: str | None = None
 
     def __post_init__(self) -> None:
-        Peer(self.inviter, self.name, self.pair, self.side, self.urls)
+        Peer(self.inviter, self.name, self.pair, self.side, self.urls, js_domain=self.js_domain)
         if not (len(self.secret) >= 32 and self.secret.isalnum()):
             raise ValueError("its secret is not whole")
 
@@ -62,9 +64,10 @@ def invitation_for(home: Home, name: str) -> bytes:
     peer = peers.get(name)
     side: Literal["inviter", "joiner"] = "joiner" if peer.side == "inviter" else "inviter"
     invitation = Invitation(
-        peer.name, peer.own_name, peer.pair, side, peer.urls, peers.key(peer.name).secret()
+        peer.name, peer.own_name, peer.pair, side, peer.urls, peers.key(peer.name).secret(), peer.js_domain
     )
-    return _FORMAT.dumps(asdict(invitation), indent=2)
+    given = {key: value for key, value in asdict(invitation).items() if value is not None}
+    return _FORMAT.dumps(given, indent=2)
 
 
 def read_invitation(path: Path) -> Invitation:
@@ -85,6 +88,8 @@ def join(home: Home, invitation: Invitation, name: str | None, urls: Sequence[st
             f"another bus is linked as {name!r}; give this one another name with --peer, "
             f"or run 'cns link remove {name}' first"
         )
+    if not (before or options.get("js_domain")):
+        options["js_domain"] = invitation.js_domain
     urls = urls or (before.urls if before else invitation.urls)
     peer = Peer(name, invitation.name, invitation.pair, invitation.side, list(urls), **options)
     peer = _merged(before, peer) if before else peer
@@ -121,6 +126,7 @@ def remove(home: Home, name: str, *, force: bool = False) -> int:
         home.registry.remove(name, reserved=True)
     peers.forget(name)
     report_file(home, name).unlink(missing_ok=True)
+    shutil.rmtree(parts_folder(home, name), ignore_errors=True)
     naming.release(home, name)
     if not peers.names():
         naming.release(home, "link")

@@ -88,7 +88,8 @@ class Link(Service):
                 self._follow(self._peers.get(name))
             except (CnsError, FileNotFoundError) as error:
                 self._stop(name)
-                self._report(name, Report("down", str(error)))
+                before = read_report(self.home, name)
+                self._report(name, Report("down", str(error), far_instance=before.far_instance))
 
     def _follow(self, peer: Peer) -> None:
         if running := self._running.get(peer.name):
@@ -97,12 +98,11 @@ class Link(Service):
                 self._stop(peer.name)
         if peer.name not in self._running:
             exchange = Exchange(self.home, peer, self._asked, self._meters[peer.name], self._presence)
-            exchange.far_agents = read_report(self.home, peer.name).agents
             carrier = Carrier(exchange)
             self._running[peer.name] = _Running(carrier, self._loop.create_task(carrier.run()))
             self._report(peer.name, carrier.report())
         exchange = self._running[peer.name].carrier.exchange
-        exchange.peer, exchange.reserved = peer, self._reserved
+        exchange.peer, exchange.departures.reserved = peer, self._reserved
         exchange.read_keys()
 
     def _stop(self, name: str) -> None:

@@ -12,19 +12,25 @@ from cns_bridge.bus.peers import Peers, masked
 from cns_bridge.bus.presence.online import mailbox_state
 from cns_bridge.errors import CnsError
 
-_FORMAT = RecordFormat()
-# up: the far link answers. waiting: only the broker does. down: neither. stopped: `link` is not running.
-Standing = Literal["up", "waiting", "down", "stopped"]
+_FORMAT = RecordFormat(dict)  # version 2 adds fields that have defaults
+# up: the far link answers. stalled: it does, but mail does not move. waiting: only the broker answers.
+# down: neither does. stopped: `link` is not running.
+Standing = Literal["up", "stalled", "waiting", "down", "stopped"]
 
 
 @dataclass(frozen=True)
 class Report:
-    """`agents` are those that the peer exported when it was last heard, each with whether it was online."""
+    """`agents` are those that the peer exported when it was last heard, each with whether it was online.
+
+    `twin` says that two buses run under the name of either. `far_instance` is the one that gets the mail.
+    """
 
     state: Standing = "down"
     error: str | None = "connecting"
     round_trip_seconds: float | None = None
     agents: dict[str, bool] = field(default_factory=dict)
+    twin: bool = False
+    far_instance: str | None = None
 
 
 @dataclass(frozen=True)
@@ -43,10 +49,15 @@ class LinkState:
     exports: list[str] = field(default_factory=list)
     topics: list[str] = field(default_factory=list)
     rotating: bool = False
+    twin: bool = False
 
 
 def report_file(home: Home, name: str) -> Path:
     return home.state / "link" / f"{name}.json"
+
+
+def parts_folder(home: Home, peer: str) -> Path:
+    return home.state / "link" / f"{peer}.parts"
 
 
 def write_report(home: Home, name: str, report: Report) -> None:
@@ -84,4 +95,5 @@ def link_state(home: Home, name: str) -> LinkState:
         peer.exports,
         peer.topics,
         peers.key(name).old.path.exists(),
+        report.twin,
     )

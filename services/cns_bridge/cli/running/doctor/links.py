@@ -19,7 +19,7 @@ def check_links(session: Session, settings: Settings) -> Iterator[Finding]:
         backlog = render.counted(link.backlog, "packet") + " waiting"
         backlog += f", the oldest for {rough_span(link.lag_seconds)}" * bool(link.backlog)
         detail = f"{link.name} is {link.state}{f': {link.error}' * bool(link.error)}; {backlog}"
-        if link.state in ("down", "stopped"):
+        if link.state in ("stalled", "down", "stopped") or link.twin:
             yield Finding("links", "fault", detail)
         else:
             yield Finding("links", "warning" if link.error or link.lag_seconds > _BEHIND else "ok", detail)
