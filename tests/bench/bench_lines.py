@@ -4,9 +4,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event, Thread
 
-from tests.bench.bench_link import scratch_fleet
 from tests.bench.harness import DATA, MESSAGE, QUIET
-from tests.link.fleet import noise, until_linked
+from tests.link.fleet import noise, scratch_fleet, until_linked
 
 DELAY, CUT_EVERY = 0.6, 60.0
 LARGE, SMALL = 300_000, 300

@@ -2,11 +2,8 @@
 
 import asyncio
 import sys
-import tempfile
 import time
-from contextlib import contextmanager
 from itertools import combinations, cycle
-from pathlib import Path
 from statistics import median
 from subprocess import PIPE
 from threading import Thread
@@ -15,7 +12,7 @@ from cns_bridge.protocol.enums import Intent
 from tests.bench import links
 from tests.bench.bench_ask import ECHO, asking_an_echo
 from tests.bench.harness import DATA, MESSAGE, QUIET, cpu_seconds, in_turns, resident_megabytes, start_all
-from tests.link.fleet import Fleet, leader_of, standing, until_linked
+from tests.link.fleet import leader_of, scratch_fleet, standing, until_linked
 from tests.support import until
 
 COUNTER = """
@@ -25,12 +22,6 @@ with cns_bridge.connect("sink") as sink:
         if packet.header.intent == "query":
             sink.reply(packet)
 """
-
-
-@contextmanager
-def scratch_fleet():
-    with tempfile.TemporaryDirectory(prefix="cns-bench-") as folder, Fleet(Path(folder)) as fleet:
-        yield fleet
 
 
 def speed(report):

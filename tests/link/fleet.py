@@ -6,7 +6,9 @@ import random
 import shutil
 import socket
 import subprocess
-from contextlib import ExitStack, suppress
+import tempfile
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 from cns_bridge.integrations.link import pairing
@@ -109,6 +111,12 @@ class Fleet(ExitStack):
         proxy = self.enter_context(Proxy(server.port, **roughness))
         pairing.change(bus.home, peer.path.name, urls=[f"nats://127.0.0.1:{proxy.port}"])
         return proxy
+
+
+@contextmanager
+def scratch_fleet():
+    with tempfile.TemporaryDirectory(prefix="cns-bench-") as folder, Fleet(Path(folder)) as fleet:
+        yield fleet
 
 
 def start(*buses):

@@ -5,16 +5,26 @@ import random
 import pytest
 
 from cns_bridge.integrations.link import frames
-from cns_bridge.integrations.link.channel import WINDOW_PARCELS, Receiver, Sender
-from cns_bridge.integrations.link.frames import Ack, Grant, Open, Piece
+from cns_bridge.integrations.link.channel import UNSETTLED_PACKETS, Receiver, Sender
+from cns_bridge.integrations.link.frames import Ack, Crossing, Grant, Open, Parcel, Part
+from cns_bridge.integrations.link.window import Window
 
-SECRET = "k" * 64
+SECRET, MAX_PAYLOAD = "k" * 64, 1 << 20
+
+
+def grant(sender, grant, now):
+    return sender.granted(grant._replace(max_payload=MAX_PAYLOAD), MAX_PAYLOAD, now)
 
 
 def opened(far_ahead=0.0):
     sender, receiver = Sender(), Receiver()
-    assert sender.granted(receiver.opened(sender.word({}, 0), far_ahead)[0], 0)
+    assert grant(sender, receiver.opened(sender.open(0), far_ahead)[0], 0)
     return sender, receiver
+
+
+def parcel(sender, numbers, now):
+    """Each packet's age is when it left."""
+    return sender.parcel(numbers, [Crossing(b"%d" % number, now, None) for number in numbers], 10, now)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -23,9 +33,10 @@ def test_whatever_the_broker_does_nothing_is_lost_out_of_order_or_younger_than_i
     sender, receiver = Sender(), Receiver()
     waiting, journal, settled, wire, history, now = list(range(200)), [], [], [], [], 0.0
 
-    def post(*sent):
-        wire.extend(sent)
-        history.extend(sent)
+    def post(frame):
+        if frame:
+            wire.append(frame)
+            history.append(frame)
 
     while len(settled) < 200:
         now += dice.expovariate(20)
@@ -33,66 +44,84 @@ def test_whatever_the_broker_does_nothing_is_lost_out_of_order_or_younger_than_i
         if sender.has_stalled(now):
             waiting[:0] = sender.start_afresh()
         if sender.has_word(now):
-            post(sender.word({}, now))
-        if sender.room and waiting:
+            post(sender.news({}, now, is_idle=False) if sender.is_open else sender.open(now))
+        if sender.has_room and waiting:
             taken, waiting = waiting[:5], waiting[5:]
-            post(*sender.send(taken, [(number, now) for number in taken], now, 40))
+            post(parcel(sender, taken, now))
         for _ in range(min(len(wire), dice.randrange(6))):
             luck = dice.random()
             frame = dice.choice(history) if luck < 0.05 else wire.pop(-1 if luck < 0.06 else 0)
-            if luck > 0.99:
+            if luck > 0.98:
                 continue
-            if luck > 0.985:
+            if luck > 0.975:
                 receiver = Receiver()
             if isinstance(frame, Open):
                 post(receiver.opened(frame, now + far_ahead)[0])
             elif isinstance(frame, Grant):
-                sender.granted(frame, now)
+                grant(sender, frame, now)
             elif isinstance(frame, Ack):
                 for number, refusal in sender.acknowledged(frame, now):
                     assert number in journal
                     assert refusal == ("no" if number % 7 == 0 else None)
                     settled.append(number)
-            elif receiver.admits(frame):
-                if isinstance(frame, Piece) and (parcel := receiver.assemble(frame, now + far_ahead)):
-                    assert all(parcel.transit >= now - left - 1e-6 for _, left in parcel.packets)
-                    journal += [number for number, _ in parcel.packets if number not in journal]
-                    receiver.settle([(at, "no") for at, one in enumerate(parcel.packets) if one[0] % 7 == 0])
+            elif receiver.admits(frame, now + far_ahead):
+                if isinstance(frame, Parcel):
+                    assert all(frame.left <= one.age + far_ahead + 1e-6 for one in frame.packets)
+                    numbers = [int(one.payload) for one in frame.packets]
+                    journal += [number for number in numbers if number not in journal]
+                    receiver.settle([(at, "no") for at, number in enumerate(numbers) if number % 7 == 0])
                 post(receiver.ack(now + far_ahead))
     assert journal == settled == list(range(200))
 
 
-def test_time_in_the_broker_is_counted_whatever_the_far_clock_shows():
-    sender, receiver = opened(far_ahead=-86400)
-    (piece,) = sender.send(["a"], ["a"], 10, 1000)
-    assert receiver.admits(piece)
-    assert receiver.assemble(piece, 70 - 86400).transit == pytest.approx(60, abs=0.1)
+def test_a_parcel_says_when_it_left_whatever_the_far_clock_shows():
+    sender, _ = opened(far_ahead=-86400)
+    assert parcel(sender, [1], 10).left == pytest.approx(10 - 86400, abs=0.1)
 
 
 def test_a_frame_counts_once_and_only_in_its_session():
     sender, receiver = opened()
-    (piece,) = sender.send(["a"], ["a"], 0, 1000)
-    assert receiver.admits(piece) and not receiver.admits(piece)
+    first = parcel(sender, [1], 0)
+    assert receiver.admits(first, 0) and not receiver.admits(first, 0)
     receiver.settle([])
     ack = receiver.ack(0)
 
-    assert sender.start_afresh() == ["a"]
-    assert sender.granted(receiver.opened(sender.word({}, 1), 1)[0], 1)
-    sender.send(["b"], ["b"], 1, 1000)
-    assert not receiver.admits(piece) and not Receiver().admits(piece)
+    assert sender.start_afresh() == [1]
+    assert grant(sender, receiver.opened(sender.open(1), 1)[0], 1)
+    parcel(sender, [2], 1)
+    assert not receiver.admits(first, 1) and not Receiver().admits(first, 1)
     assert sender.acknowledged(ack, 1) == []
 
 
-def test_the_window_bounds_what_is_in_flight():
-    sender, _ = opened()
-    for _ in range(WINDOW_PARCELS):
-        assert sender.room
-        sender.send(["a"], ["a"], 0, 1000)
-    assert not sender.room
+def test_only_so_much_waits_for_the_far_transport():
+    sender, receiver = opened()
+    for number in range(UNSETTLED_PACKETS):
+        assert sender.has_room
+        receiver.admits(parcel(sender, [number], 0), 0)
+        sender.acknowledged(receiver.ack(0), 0)
+    assert not sender.has_room
+
+
+@pytest.mark.parametrize("rate", [1_000, 2_500, 20_000, 200_000])
+@pytest.mark.parametrize(("there", "back"), [(0.001, 0.001), (0.6, 0.6), (0.3, 1.8)])
+def test_the_window_fills_a_line_and_keeps_its_queue_short(rate, there, back):
+    window, acks, now, free, carried, queues = Window(), [], 0.0, 0.0, 0, []
+    while now < 120:
+        while window.has_room:
+            before = window.in_flight
+            number = window.add(window.piece, now, is_part=True)
+            queues.append(max(free - now, 0))
+            free = max(free, now) + (window.in_flight - before) / rate
+            acks.append((number + 1, free + there))
+        received, arrived = acks.pop(0)
+        now = arrived + back
+        carried += sum(flight.size for flight in window.confirm(received, arrived + 1e6, now))
+    assert carried > 0.8 * rate * now
+    assert max(queues[10:]) < 1.5 + 2 * 1600 / rate
 
 
 def test_a_frame_is_good_only_unchanged_under_its_key_and_subject():
-    frame = Piece(b"ticket", 0, True, b"content")
+    frame = Part(b"ticket", 0, 1.5, b"digest", 0, b"content")
     data = frames.seal(frame, "cns.pair.joiner", SECRET)
     assert frames.signer(data, "cns.pair.joiner", ["other", SECRET]) == SECRET
     assert frames.read(data) == frame

@@ -5,6 +5,7 @@ import time
 from bisect import insort
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from math import inf
 from typing import NamedTuple
@@ -110,6 +111,7 @@ class Departures:
             log.warning("%s refused packet %r: %s", self._name, sent.header.packet_id, refusal)
         if refusal and not sent.is_publication:
             letter = DeadLetter.new(sent.header, self._name, refusal, "inbox", sent.entry.name)
+            letter = replace(letter, file=sent.entry.name)  # so that a crash cannot leave two
             if not sent.is_notice:
                 self._tell_sender(sent, letter)
             with suppress(FileNotFoundError):  # it has expired meanwhile

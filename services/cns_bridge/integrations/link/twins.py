@@ -49,6 +49,7 @@ class Twins:
         if not refused.is_copy and answered <= self._newcomers[refused.instance][0]:
             return None
         self._far_twin_seen = now
+        del self._newcomers[refused.instance]  # if it is restarted, it is judged afresh
         return Twin(self.far or "", refused.session)
 
     def hear(self, verdict: Twin, session: bytes, now: float) -> None:
