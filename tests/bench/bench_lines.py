@@ -62,11 +62,11 @@ def cross(rate, slow):
 
 
 def run(report, options):
-    cases = [(rate, slow) for rate in (2_500, 20_000) for slow in ("receiver", "sender", "both")]
+    cases = [(rate, slow) for rate in (20_000, 2_500) for slow in ("receiver", "sender", "both")]
     with ThreadPoolExecutor(len(cases)) as pool:
-        results = list(pool.map(lambda case: cross(*case), cases))
-    for (rate, slow), (ratio, wait, is_right) in zip(cases, results, strict=True):
-        case = f"{rate / 1000:g} kB/s at {slow}"
-        report.target(f"{case}: time / the line's need", ratio, at_most=2)
-        report.target(f"{case}: the slowest critical packet", wait, at_most=10, unit="s")
-        report.target(f"{case}: lost, repeated or out of order", not is_right, at_most=0, unit="")
+        results = pool.map(lambda case: cross(*case), cases)
+        for (rate, slow), (ratio, wait, is_right) in zip(cases, results, strict=True):
+            case = f"{rate / 1000:g} kB/s at {slow}"
+            report.target(f"{case}: time / the line's need", ratio, at_most=2)
+            report.target(f"{case}: the slowest critical packet", wait, at_most=10, unit="s")
+            report.target(f"{case}: lost, repeated or out of order", not is_right, at_most=0, unit="")

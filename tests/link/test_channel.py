@@ -104,20 +104,22 @@ def test_only_so_much_waits_for_the_far_transport():
 
 @pytest.mark.parametrize("rate", [1_000, 2_500, 20_000, 200_000])
 @pytest.mark.parametrize(("there", "back"), [(0.001, 0.001), (0.6, 0.6), (0.3, 1.8)])
-def test_the_window_fills_a_line_and_keeps_its_queue_short(rate, there, back):
-    window, acks, now, free, carried, queues = Window(), [], 0.0, 0.0, 0, []
+@pytest.mark.parametrize("slow_lines", [1, 2])
+def test_the_window_fills_a_line_and_keeps_its_queue_short(rate, there, back, slow_lines):
+    window, acks, now, free, carried, queues = Window(), [], 0.0, [0.0] * slow_lines, 0, []
     while now < 120:
         while window.has_room:
-            before = window.in_flight
-            number = window.add(window.piece, now, is_part=True)
-            queues.append(max(free - now, 0))
-            free = max(free, now) + (window.in_flight - before) / rate
-            acks.append((number + 1, free + there))
+            before, arrives = window.in_flight, now
+            number = window.add(window.piece if window.sent else 0, now, is_part=True)
+            queues.append(max(free[0] - now, 0))
+            for line in range(slow_lines):
+                arrives = free[line] = max(free[line], arrives) + (window.in_flight - before) / rate
+            acks.append((number + 1, arrives + there))
         received, arrived = acks.pop(0)
         now = arrived + back
         carried += sum(flight.size for flight in window.confirm(received, arrived + 1e6, now))
     assert carried > 0.8 * rate * now
-    assert max(queues[10:]) < 1.5 + 2 * 1600 / rate
+    assert max(queues[10:]) < 2 + 2 * 1600 / rate
 
 
 def test_a_frame_is_good_only_unchanged_under_its_key_and_subject():

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 FIRST_WINDOW, LARGEST_WINDOW = 4096, 1 << 19
 SMALLEST_PIECE, LARGEST_PIECE = 1400, 1 << 15
-_QUEUE_SECONDS = 1.2
+_QUEUE_SECONDS = 1.0
 _GROWTH = 3  # in one round trip, at most
 _FRAMING = 200  # bytes that the seal and NATS add to a frame
 
@@ -31,6 +31,7 @@ class Window:
         self.sent = self.in_flight = 0  # frames, and bytes
         self._flights: deque[Flight] = deque()
         self._quickest = inf  # includes the difference between the two clocks
+        self._quickest_size = 0
 
     @property
     def has_room(self) -> bool:
@@ -61,8 +62,11 @@ class Window:
     def _resize(self, flight: Flight, arrived: float, now: float) -> None:
         way, round_trip = arrived - flight.left, max(now - flight.left, 1e-6)
         # A frame that went alone met no queue of ours, so it shows what the line, or the clocks, have become.
-        self._quickest = min(self._quickest, way) if flight.ahead else way
+        if way < self._quickest or not flight.ahead:
+            self._quickest, self._quickest_size = way, flight.size
         queued, carried = way - self._quickest, flight.ahead + flight.size
         wanted = carried / round_trip * (round_trip - queued + _QUEUE_SECONDS)
+        # A larger frame takes longer with no queue at all: once on the way to the broker, and once from it.
+        wanted += 2 * max(flight.size - self._quickest_size, 0)
         least = FIRST_WINDOW if queued < _QUEUE_SECONDS else SMALLEST_PIECE
         self.size = int(max(least, min(wanted, _GROWTH * carried, LARGEST_WINDOW)))
