@@ -14,6 +14,7 @@ NAMES = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).paren
 parser = argparse.ArgumentParser(prog="python -m tests.bench")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(NAMES)} (default: all)")
 parser.add_argument("--clinc", type=Path, help="CLINC150's data_full.json, for the benchmarks that need it")
+parser.add_argument("--homes", type=Path, help="with asking: the folder of its two data sets")
 parser.add_argument(
     "--against", type=Path, metavar="PYTHON", help="with plain: an earlier release's interpreter"
 )

@@ -55,14 +55,14 @@ def test_sense_prints_what_came_back_and_its_exit_code_says_how_it_went(bus):
     bus.cns("reflex", "teach", "jam", "hard to port", "--action", "jam")
     assert bus.json("sense", "stop the engine")["fulfillment_status"] == "Success"
     assert "not allowed" in bus.cns("sense", "stop the engine", "--as", "guest", code=1).stderr
-    assert "novel" in bus.cns("sense", "bake a pie", "--wait", 0.1, code=3).stdout
+    assert "novel" in bus.cns("sense", "bake a pie", "--wait", 0.1, code=3).stderr
     lines = subprocess.check_output([sys.executable, ROOT / "examples/reflex_arc.py"], env=bus.env, text=True)
     assert [line.partition(": ")[2] for line in lines.splitlines()] == [
         "brace fired, Success",
         "12 m",
         "novel",
     ]
-    assert "Failure" in bus.cns("sense", "hard to port", code=1).stdout
+    assert "Failure" in bus.cns("sense", "hard to port", code=1).stderr
 
 
 def test_the_embedder_is_chosen_recorded_and_shown(bus):

@@ -41,6 +41,8 @@ def test_sense_prints_it_and_says_how_to_confirm(bus):
         assert (shown["say"], shown["slots"]) == (said, {})
     for command in (("sense", "unlock the door"), ("pulse", "interact")):
         done = bus.cns(*command)
-        assert done.stdout == "waiting for human to confirm unlock within 1h\n"
+        assert "waiting for human to confirm unlock within 1h\n" in (
+            done.stderr if "sense" in command else done.stdout
+        )
         bus.cns(*done.stderr.partition("cns ")[2].split())
         assert heard(human).data["fulfillment_status"] == "Success"

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cns_bridge.pincher.index import CENTROID_SHARE, Index, quantise
+from cns_bridge.pincher.index import CENTROID_SHARE, SHORTLIST, Index, quantise
 
 
 def unit(vector):
@@ -21,7 +21,7 @@ def plain_scores(examples, query):
 
 
 @pytest.mark.parametrize("reflexes", [1, 3, 40])
-def test_the_best_reflex_and_its_rival_are_those_of_a_full_search(reflexes):
+def test_the_shortlist_is_that_of_a_full_search(reflexes):
     random = np.random.default_rng(reflexes)
     index, examples = Index(8), {}
     for _ in range(500):
@@ -36,13 +36,13 @@ def test_the_best_reflex_and_its_rival_are_those_of_a_full_search(reflexes):
         scores = plain_scores(examples, query)
         without = sorted(scores)[: random.integers(2)]
         ranked = sorted((score for name, score in scores.items() if name not in without), reverse=True)
-        seen = index.best(query, without)
+        seen, shortlist = index.best(query, without), index.shortlist(query, without)
         assert len(index) == len(examples)
         if not ranked:
             assert seen is None
             continue
-        assert (seen.score, scores[seen.reflex]) == pytest.approx((ranked[0], ranked[0]), abs=5e-3)
-        assert seen.rival == pytest.approx(max([0, *ranked[1:]]), abs=5e-3)
+        assert [one.score for one in shortlist] == pytest.approx(ranked[:SHORTLIST], abs=5e-3)
+        assert seen.score == pytest.approx(scores[seen.reflex], abs=5e-3)
         texts = index.nearest_texts(seen.reflex, query, 16)
         assert sorted(texts) == sorted(text for name, text in examples if name == seen.reflex)
         assert unit(examples[seen.reflex, texts[0]]) @ unit(query) == pytest.approx(seen.nearest, abs=1e-5)

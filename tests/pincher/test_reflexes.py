@@ -110,8 +110,8 @@ def test_a_rejected_proposal_does_not_come_back_and_a_confirmed_one_takes_no_nam
 
 def test_a_damaged_or_newer_store_is_named(path):
     with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 3")
-    with pytest.raises(HomeError, match="format 3"):
+        db.execute("PRAGMA user_version = 99")
+    with pytest.raises(HomeError, match="format 99"):
         Reflexes(path)
     path.write_text("not a database" * 100)
     with pytest.raises(HomeError, match="damaged"):

@@ -148,8 +148,8 @@ def test_a_list_changes_what_fires_and_cannot_be_emptied_while_in_use():
 
 def test_a_counter_example_stops_one_filling_of_a_template():
     with furnished() as reflexes:
-        reflexes.teach_not("light", "galley light on")
-        assert "rejected" in reflexes.match("turn on the galley light").reason
+        reflexes.teach_not("light", "turn on the galley light")
+        assert "rejected" in reflexes.match("please turn on the galley light").reason
         assert reflexes.match("turn on the fore cabin light").reflex == "light"
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.presence.online import is_online
 from cns_bridge.client.connection import BusAgent
-from cns_bridge.context.turns import Conversations
+from cns_bridge.context.turns import Conversations, Turn
 from cns_bridge.errors import LimitError, PacketError
 from cns_bridge.escalator import question as packets
 from cns_bridge.escalator.actions import checked_slots
@@ -70,6 +70,13 @@ class Driver:
                         question.climb, Verdict.NO_ANSWER, question.rules_said, time.time() - now
                     )
                 self._climb(question, now)
+
+    def keep_turns(self, question: Question, turns: list[dict[str, str]], now: float) -> None:
+        """Adds what pincher asked and did in the thread before this stimulus, for a model to read."""
+        with self._store.change():
+            for number, turn in enumerate(turns):
+                kept, turn_id = Turn.of(turn["asked"], turn["answered"]), question.id_of(f"turn {number}")
+                self.conversations.add(question.asker, question.thread or "", turn_id, kept, now)
 
     def hear(self, reply: Packet, now: float) -> bool:
         """False if the packet answers no call. Raises ValueError if it is not from the agent that was asked."""

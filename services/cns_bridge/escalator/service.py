@@ -56,7 +56,10 @@ class Escalator(MailService):
         elif intent == Intent.QUERY and packet.body.schema == QUESTIONS_SCHEMA:
             self._tell_questions(packet)
         elif intent == Intent.QUERY:
-            self._driver.open(Question.asked_in(packet, claim.first_seen, claim.expires), now)
+            question = Question.asked_in(packet, claim.first_seen, claim.expires)
+            if question.is_stimulus and (turns := packet.data.get("turns")):
+                self._driver.keep_turns(question, turns, now)
+            self._driver.open(question, now)
 
     def tick(self, now: float) -> float:
         busy = self._watch.tick(now)

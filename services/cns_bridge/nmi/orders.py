@@ -28,7 +28,16 @@ from cns_bridge.timing.moments import to_datetime
 
 _MATCH_KEYS = ("reflex", "confidence", "match")
 # What a novel pulse carries beside its own fields, so that hermes can send one on as it came.
-_PASSENGERS = {*_MATCH_KEYS, "stimulus_id", "sender", "reason", "caused_by", "stimulus_data", "slotted"}
+_PASSENGERS = {
+    *_MATCH_KEYS,
+    "stimulus_id",
+    "sender",
+    "reason",
+    "caused_by",
+    "stimulus_data",
+    "slotted",
+    "turns",
+}
 _JITTER = 0.25
 _PULSE_KEYS = ReasoningPulse.__dataclass_fields__.keys()
 

@@ -1,6 +1,7 @@
 """Asks pincher for a change, reads its store, and says what a phrase would do."""
 
 from contextlib import closing
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from cns_bridge.bus.home import Home
@@ -13,6 +14,7 @@ from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
 
 if TYPE_CHECKING:
+    from cns_bridge.pincher.offer import Offer
     from cns_bridge.pincher.records import Match
     from cns_bridge.pincher.reflexes import Reflexes
     from cns_bridge.pincher.store import Store
@@ -57,6 +59,17 @@ def dry_run(reflexes: "Reflexes", settings: "Settings", text: str) -> "Match":
     ):
         return novel(doubt, found.nearest, found.confidence)
     return found
+
+
+def would_offer(reflexes: "Reflexes", settings: "Settings", text: str) -> "list[Offer]":
+    """What a stimulus that does not fire would be asked, in a thread, if its sender may run the action."""
+    from cns_bridge.pincher.asking.dialogue import AGREED
+
+    def may_run(offer: "Offer") -> bool:
+        name = reflexes[offer.reflex].action
+        return name not in settings.actions or not settings.actions[name].doubt(name, AGREED)
+
+    return [] if reflexes.match(text).reflex else list(takewhile(may_run, reflexes.offers(text)))
 
 
 def effect(of: Reflex | Review) -> str:

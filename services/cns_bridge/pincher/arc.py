@@ -7,8 +7,8 @@ from typing import Literal
 from cns_bridge.pincher.records import Reflex
 from cns_bridge.runtime.settings.actions import ActionSettings
 
-Outcome = Literal["fired", "replied", "novel", "refused"]
-OUTCOMES: tuple[Outcome, ...] = ("fired", "replied", "novel", "refused")
+Outcome = Literal["fired", "replied", "asked", "novel", "refused"]
+OUTCOMES: tuple[Outcome, ...] = ("fired", "replied", "asked", "novel", "refused")
 
 
 @dataclass(frozen=True)

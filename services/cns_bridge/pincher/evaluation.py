@@ -1,7 +1,7 @@
 """Scores a matcher on labelled stimuli. Nothing is fired or learnt."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import starmap
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from cns_bridge.contracts.reflex import MatchType
 from cns_bridge.contracts.slots import Slots
 from cns_bridge.pincher.matcher import Matcher
+from cns_bridge.pincher.offer import Offer, offer_field
 from cns_bridge.pincher.records import Case, Match, match_fields
 
 LABELS = {
@@ -19,6 +20,7 @@ LABELS = {
     "exact_rate": "in-scope inputs in the exact band",
     "exact_precision": "of all in the exact band, right",
 }
+OUTCOMES = ("fired", "offered", "passed_on")
 
 
 class Failure(NamedTuple):
@@ -27,10 +29,11 @@ class Failure(NamedTuple):
     kind: str
     case: Case
     found: Match
+    offers: Sequence[Offer] = ()
 
     def to_dict(self) -> dict[str, Any]:
         expected = {"text": self.case.text, "expected": self.case.reflex, "expected_slots": self.case.slots}
-        return {"failure": self.kind, **expected, **match_fields(self.found)}
+        return {"failure": self.kind, **expected, **match_fields(self.found), **offer_field(self.offers)}
 
 
 def _share(part: int, whole: int) -> float | None:
@@ -59,11 +62,24 @@ class Evaluation:
     slots_checked: int = 0
     slots_right: int = 0
     failures: list[Failure] = field(default_factory=list)
+    # How often each of OUTCOMES was right, and how often wrong. Only the first of two offers counts.
+    outcomes: Counter[tuple[str, bool]] = field(default_factory=Counter)
 
-    def count(self, expected: str | None, found: Match, text: str = "", slots: Slots | None = None) -> None:
+    def count(
+        self,
+        expected: str | None,
+        found: Match,
+        text: str = "",
+        slots: Slots | None = None,
+        offers: Sequence[Offer] = (),
+    ) -> None:
         case = Case(text, expected, slots)
+        chosen = offers[0] if offers else found
+        outcome = "fired" if found.reflex else "offered" if offers else "passed_on"
+        has_slots = slots is None or expected is None or chosen.slots == slots
+        self.outcomes[outcome, chosen.reflex == expected and has_slots] += 1
         if found.reflex != expected:
-            self.failures.append(Failure("wrong reflex" if found.reflex else "missed", case, found))
+            self.failures.append(Failure("wrong reflex" if found.reflex else "missed", case, found, offers))
         elif expected and slots is not None and (slots or found.slots):
             self.slots_checked += 1
             self.slots_right += found.slots == slots
@@ -128,12 +144,22 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, float | None]:
         names = ("in_scope", "out_of_scope", *LABELS, "right_rate", "slot_accuracy", "wrong_fires")
-        return {name: getattr(self, name) for name in names}
+        counts = {
+            f"{outcome}_{verdict}": self.outcomes[outcome, verdict == "right"]
+            for outcome in OUTCOMES
+            for verdict in ("right", "wrong")
+        }
+        return {name: getattr(self, name) for name in names} | counts
 
 
-def evaluate(matcher: Matcher, cases: Iterable[tuple[str, str | None] | Case]) -> Evaluation:
+def evaluate(
+    matcher: Matcher,
+    cases: Iterable[tuple[str, str | None] | Case],
+    offers: Callable[[str], Sequence[Offer]] = lambda text: (),
+) -> Evaluation:
     """Each case is a stimulus and the reflex that it should fire, or None if it should escalate; then any slots."""
     result = Evaluation()
     for text, expected, slots in starmap(Case, cases):
-        result.count(expected, matcher.match(text), text, slots)
+        found = matcher.match(text)
+        result.count(expected, found, text, slots, () if found.reflex else offers(text))
     return result

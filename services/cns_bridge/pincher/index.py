@@ -2,24 +2,37 @@
 
 A reflex scores a blend of two cosines: with the centroid of its examples, and with the nearest of them.
 A cosine is at most 1, so the centroids alone rule out most reflexes, whose examples are then never read.
+The few with the highest scores are then put in order by `ranking`.
 """
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cns_bridge._native import search
+from cns_bridge.pincher import ranking
 
 CENTROID_SHARE = 0.75
-# So many reflexes are scored first, to find the score that any other would have to beat.
-_FIRST_LOOK = 4
+SHORTLIST = 4
+# Ranking hardly ever overturns such a lead, so it is spared.
+_CLEAR_LEAD = 0.25
+
+
+class Candidate(NamedTuple):
+    """`nearest` is the cosine with its nearest example. A `merit` compares only with others of its shortlist."""
+
+    reflex: str
+    score: float
+    nearest: float
+    merit: float
 
 
 class Evidence(NamedTuple):
-    """What the search saw. `rival` is the score of `runner_up`, and at least 0."""
+    """What the search saw. `rival` is the score less the lead in merit over `runner_up`, and at least 0."""
 
     reflex: str
     score: float
@@ -81,6 +94,14 @@ class _Table:
         search.scores(self.rows[rows], scales, query, out)
         return out
 
+    def cosines(self, rows: NDArray[np.intp]) -> NDArray[np.float32]:
+        """Of each of those rows with each. Unlike `@`, this wakes no BLAS threads."""
+        vectors, scales = self.rows[rows], self.scales[rows]
+        out = np.empty((len(rows), len(rows)), np.float32)
+        for vector, line in zip(vectors, out, strict=True):
+            search.scores(vectors, scales, vector, line)
+        return out * scales[:, None]
+
 
 @dataclass
 class _Reflex:
@@ -136,11 +157,45 @@ class Index:
             self._forget(reflex)
 
     def best(self, vector: bytes, without: Collection[str] = ()) -> Evidence | None:
-        """The reflex with the highest score, or None if there is none. Those in `without` do not compete."""
+        """The reflex with the highest merit, or None if there is none. Those in `without` do not compete."""
+        if not (ranked := self.ranked(vector, without, clear_lead=_CLEAR_LEAD)):
+            return None
+        top, second = ranked[0], ranked[1] if len(ranked) > 1 else None
+        return Evidence(
+            reflex=top.reflex,
+            score=top.score,
+            nearest=top.nearest,
+            rival=max(top.score - (top.merit - second.merit), 0.0) if second else 0.0,
+            examples=len(self._named[top.reflex].rows),
+            reflexes=len(self._numbered) - len(without),
+            runner_up=second.reflex if second else None,
+        )
+
+    def ranked(
+        self, vector: bytes, without: Collection[str] = (), clear_lead: float = inf
+    ) -> list[Candidate]:
+        """The shortlist, by merit. If the best score has a `clear_lead`, the scores stand for the merits."""
+        found = self.shortlist(vector, without)
+        if len(found) < 2 or found[0].score - found[1].score >= clear_lead:
+            return found
+        query, table = np.frombuffer(vector, np.int8), self._examples
+        groups = [self._nearest_rows(one.reflex, query, ranking.MOST_EXAMPLES) for one in found]
+        rows = np.concatenate(groups)
+        merits = ranking.merits(
+            [one.score for one in found],
+            [len(group) for group in groups],
+            table.cosines(rows),
+            table.scores(query, rows) * search.inverse_norm(vector),
+        )
+        rated = (one._replace(merit=merit) for one, merit in zip(found, merits, strict=True))
+        return sorted(rated, key=lambda one: -one.merit)
+
+    def shortlist(self, vector: bytes, without: Collection[str] = ()) -> list[Candidate]:
+        """The SHORTLIST reflexes with the highest scores, the highest first."""
         self._refresh()
         count = len(self._numbered)
-        if not (competing := count - len(without)):
-            return None
+        if not (length := min(SHORTLIST, count - len(without))):
+            return []
         query, scale = np.frombuffer(vector, np.int8), search.inverse_norm(vector)
         centroid = self._centroids.scores(query, slice(count)) * scale
         # The most that each unread reflex could score.
@@ -151,31 +206,33 @@ class Index:
         score = np.full(count, -np.inf, np.float32)
         table, used = self._examples, slice(len(self))
         rows, scales, groups = table.rows[used], table.scales[used], table.groups[used]
-        bar = np.sort(ceiling)[-min(_FIRST_LOOK, competing)]
+        bar = np.sort(ceiling)[-length]
         while (wanted := ceiling >= bar).any():
             search.best_of_groups(rows, scales, query, groups, wanted, nearest)
             np.copyto(score, CENTROID_SHARE * centroid + (1 - CENTROID_SHARE) * scale * nearest, where=wanted)
             ceiling[wanted] = -np.inf
-            bar = np.sort(score)[-min(2, competing)]
-        top = int(score.argmax())
-        reflex, highest = self._numbered[top], float(score[top])
-        score[top] = -np.inf
-        second = int(score.argmax())
-        return Evidence(
-            reflex=reflex.name,
-            score=highest,
-            nearest=float(nearest[top]) * scale,
-            rival=max(float(score[second]), 0.0),
-            examples=len(reflex.rows),
-            reflexes=competing,
-            runner_up=self._numbered[second].name if competing > 1 else None,
-        )
+            bar = np.sort(score)[-length]
+        return [
+            Candidate(self._numbered[at].name, float(score[at]), float(nearest[at]) * scale, float(score[at]))
+            for at in np.argsort(-score, kind="stable")[:length].tolist()
+        ]
 
     def nearest_texts(self, name: str, vector: bytes, count: int) -> list[str]:
         """Up to `count` examples of one reflex, the nearest first."""
+        rows = self._nearest_rows(name, np.frombuffer(vector, np.int8), count)
+        return [self._texts[row] for row in rows.tolist()]
+
+    def typical_texts(self, name: str, vector: bytes, count: int) -> list[str]:
+        """Likewise, but by their nearness both to the vector and to the reflex's other examples."""
+        self._refresh()
+        rows, number = self._rows_of(name), self._named[name].number
+        near = self._examples.scores(np.frombuffer(vector, np.int8), rows) * search.inverse_norm(vector)
+        central = self._examples.scores(self._centroids.rows[number], rows) * self._centroids.scales[number]
+        return [self._texts[row] for row in rows[np.argsort(-near - central)[:count]].tolist()]
+
+    def _nearest_rows(self, name: str, query: NDArray[np.int8], count: int) -> NDArray[np.intp]:
         rows = self._rows_of(name)
-        scores = self._examples.scores(np.frombuffer(vector, np.int8), rows)
-        return [self._texts[row] for row in rows[np.argsort(-scores)[:count]].tolist()]
+        return rows[np.argsort(-self._examples.scores(query, rows))[:count]]
 
     def _rows_of(self, name: str) -> NDArray[np.intp]:
         rows = self._named[name].rows

@@ -8,20 +8,25 @@ import logging
 import re
 import unicodedata
 from collections.abc import Container
-from functools import cache, partial
+from difflib import SequenceMatcher
+from functools import cache, lru_cache, partial
 
 from cns_bridge.contracts.reflex import SIMILAR_FROM, MatchType
 from cns_bridge.contracts.slots import Slots
+from cns_bridge.pincher.asking.learning import why_not_learnt
+from cns_bridge.pincher.asking.offers import Offering
 from cns_bridge.pincher.embedders import Embedder, TooLongError
 from cns_bridge.pincher.guard.actions.examples import Example, Examples, example_of
 from cns_bridge.pincher.guard.actions.hearing import Hearing, Verdict
 from cns_bridge.pincher.guard.actions.synonyms import Synonyms
 from cns_bridge.pincher.guard.reading import read
-from cns_bridge.pincher.index import Evidence, Index, cosine, quantise
+from cns_bridge.pincher.index import Candidate, Evidence, Index, cosine, quantise
+from cns_bridge.pincher.offer import Offer
 from cns_bridge.pincher.recall import Recall, unfitting
 from cns_bridge.pincher.records import Match, cause_of
 from cns_bridge.pincher.templates.syntax import Slot, Template, parse
-from cns_bridge.pincher.templates.values import Lists
+from cns_bridge.pincher.templates.values import Lists, Mention
+from cns_bridge.pincher.templates.words import Phrase, split
 from cns_bridge.protocol.text import one_line
 
 log = logging.getLogger(__name__)
@@ -32,6 +37,8 @@ _SAME_WORDS = 0.97
 _NEAREST_TRIED = 3
 _CLAUSE_END = re.compile(r"\b(?:and|then|but)\b|[,;.!?](?!\d)", re.IGNORECASE)
 _MOST_CLAUSES = 8
+# From this cosine with a request, a word by itself is about the same thing, as "espresso" is for "make coffee".
+_ABOUT_IT = 0.5
 
 
 def phrase_key(text: str) -> str:
@@ -75,6 +82,8 @@ class Matcher:
         self._taught: dict[str, list[tuple[str, str]]] = {}
         self._fixed: dict[tuple[str, str], Slots] = {}
         self._counters: dict[str, dict[str, tuple[Example, bytes | None]]] = {}
+        # A stimulus that does not fire is looked at again for an offer, and should be embedded only once.
+        self._recent_vector = lru_cache(maxsize=1)(self.vector)
 
     def __len__(self) -> int:
         """The number of examples."""
@@ -178,6 +187,43 @@ class Matcher:
             return novel(f"the nearest reflex, {found.reflex}, is not among those asked for", found.reflex)
         return found
 
+    def offers(self, text: str) -> list[Offer]:
+        """What a stimulus that does not fire most likely asks for: nothing, one thing, or two that are close."""
+        if not (self._worded and phrase_key(text)):
+            return []
+        try:
+            _check_length(text)
+            heard = self._hearing(text)
+            rejected = partial(self._nearer_counter, heard)
+            return Offering(
+                heard, self._index, self.embedder.kind, self._worded, self._fixed, self._acting, rejected
+            ).offers()
+        except TooLongError:
+            return []
+        except Exception:
+            log.exception("the stimulus %.200r could not be analysed", text)
+            return []
+
+    def why_not_learnt(self, text: str, offer: Offer) -> str:
+        """Why a wording that got a yes to the offer must not become an example, or nothing."""
+        reflex, request = offer.reflex, self.vector(offer.text)
+        alike = (
+            one for one in self.texts(reflex) if self._fixed.get((reflex, one), offer.slots) == offer.slots
+        )
+        examples = (example.utterance for one in alike if (example := self._worded.get(reflex, one)))
+        listed = self.lists.mentions(split(text), {f"@list {name}" for name in self.lists.spoken})
+        return why_not_learnt(
+            text, listed, offer, examples, lambda word: cosine(self.vector(word), request) >= _ABOUT_IT
+        )
+
+    def was_rejected(self, reflex: str, text: str) -> bool:
+        """Whether these very words are a counter-example of the reflex."""
+        return phrase_key(text) in self._counters.get(reflex, ())
+
+    def mentions(self, phrase: Phrase) -> list[Mention]:
+        """The places in it that could fill a slot."""
+        return self.lists.mentions(phrase, self._worded.wanted)
+
     def nearest(self, text: str, count: int) -> list[tuple[str, str, str]]:
         """Up to `count` reflexes, the nearest first, each with its nearest example and the verdict on it."""
         try:
@@ -207,7 +253,7 @@ class Matcher:
         return list(found.values())
 
     def _hearing(self, text: str) -> Hearing:
-        return Hearing(text, self._worded, self.lists, cache(partial(self.vector, text)))
+        return Hearing(text, self._worded, self.lists, cache(partial(self._recent_vector, text)))
 
     def _second_command(self, text: str, found: Match) -> str:
         """Free text and a match by meaning take any words, so a command among them would be lost unnoticed."""
@@ -285,10 +331,8 @@ class Matcher:
     def _recalled(self, heard: Hearing, seen: Evidence, confidence: float, reason: str) -> Match:
         """For a reflex that does not act, a value anywhere in the stimulus fills a slot."""
         reflex = seen.reflex
-        for counter, vector in self._counters.get(reflex, {}).values():
-            is_it = phrase_key(counter.text) == phrase_key(heard.text)
-            if is_it or (vector and cosine(vector, heard.vector()) >= seen.nearest):
-                return novel(_rejected(counter), reflex)
+        if counter := self._nearer_counter(heard, seen):
+            return novel(_rejected(counter), reflex)
         if not (self._worded.wanted or self._fixed):
             return _fires(reflex, confidence, reason, {})
         texts = self._index.nearest_texts(reflex, heard.vector(), _NEAREST_TRIED)
@@ -301,12 +345,26 @@ class Matcher:
             _fires(reflex, confidence, reason, choices[0]) if choices else novel(filled[0].objection, reflex)
         )
 
+    def _nearer_counter(self, heard: Hearing, seen: Evidence | Candidate) -> Example | None:
+        """A counter-example that is nearer in meaning than any example is."""
+        for key, (counter, vector) in self._counters.get(seen.reflex, {}).items():
+            if key == phrase_key(heard.text) or (vector and cosine(vector, heard.vector()) >= seen.nearest):
+                return counter
+        return None
+
     def _countered(self, heard: Hearing, verdict: Verdict) -> str:
-        """Nearness is counted in words. Where that is a tie or a guess, the embedder decides."""
+        """Nearness is counted in words. Where that is a tie or a guess, the embedder decides.
+
+        A rewording that was rejected never stops the words that were taught, whatever courtesies they have.
+        """
         example, cost = verdict.example, verdict.cost or 0.0
         for key, (counter, vector) in self._counters.get(example.reflex, {}).items():
+            if key == phrase_key(heard.text):
+                return _rejected(counter)
+            if verdict.cost is None or _is_worded_as_taught(heard, example, counter):
+                continue
             distance = heard.distance(counter)
-            if key == phrase_key(heard.text) or (distance is not None and distance < cost):
+            if distance is not None and distance < cost:
                 return _rejected(counter)
             if distance is not None and distance == cost and example.slots:
                 return _rejected(counter)
@@ -332,6 +390,15 @@ class Matcher:
             )
 
         return Recall(self._index, self.embedder.kind, heard.text, heard.vector(), worded)
+
+
+def _is_worded_as_taught(heard: Hearing, example: Example, counter: Example) -> bool:
+    """Whether the stimulus has the example's words in a row, and is no more like the counter-example."""
+    said = heard.phrase.words
+    taught, rejected = split(example.template.spoken(heard.wording(example))).words, split(counter.text).words
+    if taught == rejected or f" {' '.join(taught)} " not in f" {' '.join(said)} ":
+        return False
+    return SequenceMatcher(None, said, taught).ratio() >= SequenceMatcher(None, said, rejected).ratio()
 
 
 def _rejected(counter: Example) -> str:

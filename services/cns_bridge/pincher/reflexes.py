@@ -1,18 +1,21 @@
 """Reflexes as their users have them: what a stimulus leads to, and learning from reviews and mistakes."""
 
+import logging
 import re
 import time
 from collections.abc import Iterable
-from itertools import count, starmap
+from itertools import count, starmap, takewhile
 
 from cns_bridge.contracts.chain import CommandChain
 from cns_bridge.contracts.pulse import ReasoningPulse
 from cns_bridge.contracts.reflex import MatchType, PincherHook, ReflexTrigger
 from cns_bridge.contracts.slots import Signature, SlotKind, Slots
+from cns_bridge.pincher import rows
 from cns_bridge.pincher.evaluation import Evaluation, evaluate
 from cns_bridge.pincher.lessons import check_loads
 from cns_bridge.pincher.matcher import phrase_key
 from cns_bridge.pincher.names import Names
+from cns_bridge.pincher.offer import Offer
 from cns_bridge.pincher.records import (
     Case,
     Lesson,
@@ -25,8 +28,19 @@ from cns_bridge.pincher.records import (
 from cns_bridge.pincher.repertoire import Repertoire
 from cns_bridge.pincher.repertoire import Steps as Steps
 from cns_bridge.pincher.repertoire import finished as finished
+from cns_bridge.pincher.store import MOST_REFUSALS
 from cns_bridge.pincher.templates.syntax import escaped
+from cns_bridge.pincher.templates.values import Lists, Mention
+from cns_bridge.pincher.templates.words import Phrase
 from cns_bridge.protocol.ids import derived_id
+
+log = logging.getLogger(__name__)
+
+_REFUSALS_HEEDED = 2
+
+
+def _refusal_key(text: str) -> str:
+    return phrase_key(text).encode(errors="replace").decode()
 
 
 class Reflexes(Repertoire):
@@ -42,6 +56,50 @@ class Reflexes(Repertoire):
             self.reply(found)
             or ReflexTrigger(reflex.name, found.match, found.confidence, reflex.action).chain()
         )
+
+    def offers(self, text: str) -> list[Offer]:
+        """What to ask the speaker of a stimulus that does not fire: nothing, one thing, or two that are close."""
+        offers, key = self._matcher.offers(text), _refusal_key(text)
+        # A counter-example that is set aside might be these very words.
+        unchecked = {item.name for item in self.set_aside if item.kind is rows.COUNTERS}
+        return list(
+            takewhile(
+                lambda offer: (
+                    offer.reflex not in unchecked
+                    and self._refusals.get((offer.reflex, key), 0) < _REFUSALS_HEEDED
+                ),
+                offers,
+            )
+        )
+
+    def refuse(self, text: str, offers: Iterable[Offer]) -> None:
+        """Counts a no to those offers. After the second, they are not made for this wording again."""
+        for name in {offer.reflex for offer in offers}:
+            pair = name, _refusal_key(text)
+            times = self._refusals.pop(pair, 0) + 1
+            self._refusals[pair] = times
+            self.store.note_refusal(*pair, times)
+            if len(self._refusals) > MOST_REFUSALS:
+                del self._refusals[next(iter(self._refusals))]
+
+    def lesson_from(self, text: str, offer: Offer) -> Lesson | None:
+        """The example that a yes to the offer makes of the wording, unless it is not safe to learn."""
+        if reason := self._matcher.why_not_learnt(text, offer):
+            log.info("%.200r is not learnt for %s: %s", text, offer.reflex, reason)
+            return None
+        return Lesson(offer.reflex, escaped(text), slots=offer.slots)
+
+    def was_rejected(self, reflex: str, text: str) -> bool:
+        """Whether these very words are a counter-example of the reflex."""
+        return self._matcher.was_rejected(reflex, text)
+
+    @property
+    def lists(self) -> Lists:
+        return self._matcher.lists
+
+    def mentions(self, phrase: Phrase) -> list[Mention]:
+        """The places in it that could fill a slot."""
+        return self._matcher.mentions(phrase)
 
     def lookup(self, question: str) -> tuple[Match, str | None]:
         """The best of the reflexes that only reply, and its text if the match is exact."""
@@ -71,7 +129,7 @@ class Reflexes(Repertoire):
         spelled = (
             one._replace(reflex=one.reflex and names.spelling(one.reflex)) for one in starmap(Case, cases)
         )
-        return evaluate(self._matcher, spelled)
+        return evaluate(self._matcher, spelled, self.offers)
 
     def reviews(self) -> list[Review]:
         return self.store.reviews()

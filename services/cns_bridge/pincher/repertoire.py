@@ -236,6 +236,7 @@ class Repertoire:
         matcher = Matcher(self.embedder)
         loaded = Loading(self.store, matcher)
         self._matcher, self._known, self.set_aside = matcher, loaded.reflexes, loaded.set_aside
+        self._refusals = self.store.refusals()
         for item in self.set_aside:
             log.warning("in %s, %s; %s", self.store.path, item, HOW_TO_CLEAR)
 
@@ -275,3 +276,4 @@ class Repertoire:
                 self._matcher.set_acting(name, bool(reflex.action))
             elif self._known.pop(name, None):
                 self._matcher.remove(name)
+                self._refusals = self.store.refusals()

@@ -16,7 +16,7 @@ from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.contracts.schemas import LOOKUP_SCHEMA, MATCH_SCHEMA, PROPOSAL_SCHEMA, STATE_SCHEMA
 from cns_bridge.pincher import teaching
 from cns_bridge.pincher.homes import open_reflexes
-from cns_bridge.pincher.records import PINCHER, ReflexError, match_fields
+from cns_bridge.pincher.records import PINCHER, Lesson, ReflexError, match_fields
 from cns_bridge.pincher.reflexes import Steps
 from cns_bridge.pincher.stimuli import Stimuli, id_for
 from cns_bridge.pincher.triggers.runner import Triggers
@@ -44,12 +44,12 @@ class Pincher(MailService):
             self._reflexes.match("the first match is the slowest")
             super().__init__(context)  # only now, since it shows pincher as online
             stack.callback(super().close)
-            self._stimuli = Stimuli(context, self.agent, self._reflexes)
+            self._stimuli = Stimuli(context, self.agent, self._reflexes, self._learn)
             if earlier := context.inherited.get("stimuli"):
                 self._stimuli.take_over(earlier)
             self._triggers = stack.enter_context(closing(Triggers(context, self.agent)))
             self._resources = stack.pop_all()
-        self._changes: deque[tuple[Claim, Steps[teaching.Reply]]] = deque()
+        self._changes: deque[tuple[Claim | None, Steps[teaching.Reply]]] = deque()
         self._requests = self.metrics.counters(
             "reflex_changes_total", "Requests to teach, forget or review.", "outcome", ("done", "refused")
         )
@@ -93,7 +93,8 @@ class Pincher(MailService):
 
     def close(self) -> None:
         for claim, _ in self._changes:
-            claim.release()
+            if claim:
+                claim.release()
         self._resources.close()
 
     def _look_up(self, packet: Packet) -> None:
@@ -116,6 +117,14 @@ class Pincher(MailService):
         self._changes.append((claim, teaching.change(claim.packet, self._reflexes, self.settings)))
         self.tick_within(0)
 
+    def _learn(self, lesson: Lesson) -> None:
+        """A wording that got a yes waits for its turn too, since only one change may be under way."""
+        if len(self._changes) >= _MOST_QUEUED:
+            self._advance(inf)
+        self._changes.append((None, teaching.accepted(lesson, self._reflexes)))
+        if len(self._changes) == 1:
+            self._advance(inf)
+
     def _advance(self, deadline: float) -> None:
         """Works on the oldest change until it is over or the time is up."""
         claim, steps = self._changes[0]
@@ -124,13 +133,17 @@ class Pincher(MailService):
                 next(steps)
             return
         except StopIteration as end:
-            self._reply(claim.packet, *end.value)
-            self._handled.add(claim.packet.header)
-            claim.finish()
+            if claim:
+                self._reply(claim.packet, *end.value)
+                self._handled.add(claim.packet.header)
+                claim.finish()
             self._requests["done"].inc()
         except ValueError as error:
-            log.warning("refused packet %r: %s", claim.packet.header.packet_id, error)
-            claim.fail(str(error))
+            if claim:
+                log.warning("refused packet %r: %s", claim.packet.header.packet_id, error)
+                claim.fail(str(error))
+            else:
+                log.warning("a wording that got a yes is not learnt: %s", error)
             self._requests["refused"].inc()
         self._changes.popleft()
 

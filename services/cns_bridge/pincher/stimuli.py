@@ -2,12 +2,15 @@
 
 Nothing is written before a reflex fires. The packets' ids are derived from the stimulus, so the transport
 routes them once even if a crash makes pincher handle it twice. Firing and escalating share one id: a
-stimulus leads to one or the other, never both.
+stimulus leads to one or the other, never both. One in a thread goes through that thread's dialogue, and
+may lead to a question instead.
 """
 
+import json
 import logging
 import time
 from collections import OrderedDict, deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -18,8 +21,10 @@ from cns_bridge.client.agent import Agent
 from cns_bridge.contracts.reflex import MatchType, PincherHook
 from cns_bridge.contracts.schemas import MATCH_SCHEMA, PULSE_SCHEMA, REFLEX_SCHEMA
 from cns_bridge.errors import LimitError
-from cns_bridge.pincher.arc import OUTCOMES, decide, staleness
-from cns_bridge.pincher.records import PINCHER, Fire, Match, ReflexError, checked, match_fields
+from cns_bridge.pincher.arc import OUTCOMES, Decision, decide, staleness
+from cns_bridge.pincher.asking.dialogue import Dialogue, Move, Threads, Turn
+from cns_bridge.pincher.offer import offer_field
+from cns_bridge.pincher.records import PINCHER, Fire, Lesson, Match, ReflexError, checked, match_fields
 from cns_bridge.pincher.reflexes import Reflexes
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent
@@ -39,9 +44,15 @@ def id_for(purpose: str, packet: Packet) -> str:
 
 
 class Stimuli:
-    def __init__(self, context: Context, agent: Agent, reflexes: Reflexes) -> None:
+    """`teach` is given each wording that a teacher has said yes to."""
+
+    def __init__(
+        self, context: Context, agent: Agent, reflexes: Reflexes, teach: Callable[[Lesson], None]
+    ) -> None:
         self._home, self._settings = context.home, context.settings
         self._agent, self._reflexes = agent, reflexes
+        self._teach = teach
+        self._threads = Threads()
         self._nmi_inbox = Place(context.home.registry.get("nmi").inbox)
         self._firings: OrderedDict[str, tuple[tuple[str, str], dict[str, Any]]] = OrderedDict()
         self._latencies: deque[float] = deque(maxlen=_LATENCIES_KEPT)
@@ -67,35 +78,49 @@ class Stimuli:
         text, sender = packet.body.message, packet.header.origin_id
         if not text.strip():
             raise ReflexError("the stimulus is empty; put its text in the packet's message")
-        began = time.perf_counter()
-        found = self._reflexes.match(text)
-        took, now = time.perf_counter() - began, time.time()
-        reflex = self._reflexes[found.reflex] if found.reflex else None
-        stale = staleness(
-            first_seen, self._home.clock.earliest(self._ready_at), now, settings.pincher.max_age
-        )
-        nmi_online = is_online(self._home, "nmi", self._nmi_inbox, now, 0)
-        decision = decide(
-            reflex, sender, stale, settings.actions, nmi_online, found.confidence, found.confidence == 1
-        )
-        fields = {**match_fields(found), "outcome": decision.outcome}
-        fields["reason"] = decision.reason or found.reason
-
-        if reflex is None or decision.outcome == "novel":
-            self._escalate(packet, {**fields, "match": MatchType.NOVEL.value, "stale": bool(stale)})
-        elif decision.outcome == "fired":
-            self._fire(packet, fields, reflex.action, (first_seen or now) + settings.pincher.max_age)
+        began, dialogue = time.perf_counter(), None
+        if packet.thread:
+            moment = self._home.clock.now()
+            thread = self._threads.get(sender, packet.thread, moment)
+            dialogue = Dialogue(self._reflexes, thread, lambda found: self._may_run(claim, found), moment)
+            move = dialogue.hear(text, max(0.0, time.time() - first_seen) if first_seen else 0.0)
         else:
-            said = (
-                self._reflexes.reply(found)
-                if decision.outcome == "replied"
-                else f"refused: {decision.reason}"
-            )
-            self._agent.transport.send(self._answer(packet, said or "", fields))
+            move = Move(text, self._reflexes.match(text), is_direct=True)
+        found, took, now = move.found, time.perf_counter() - began, time.time()
+        stale = self._staleness(claim, now)
+        decision = Decision("asked") if move.question else self._decide(sender, found, stale, now)
+        fields = {**match_fields(found), "outcome": decision.outcome, "offer": None}
+        fields["reason"] = decision.reason or found.reason
+        self._reflexes.refuse(move.text, move.refused)
+
+        if dialogue and (question := move.question):
+            fields |= {**offer_field(question.offers), "say": question.say}
+            self._agent.transport.send(self._answer(packet, question.say, fields))
+            dialogue.asked(question)
+        elif decision.outcome == "novel":
+            fields |= {"match": MatchType.NOVEL.value, "stale": bool(stale)}
+            if not (dialogue or found.reflex):
+                fields |= offer_field(self._reflexes.offers(text))
+            self._escalate(packet, move.text, fields, dialogue.take_turns(move) if dialogue else ())
+        elif decision.outcome == "fired":
+            action = self._reflexes[found.reflex or ""].action
+            self._fire(packet, move.text, fields, action, (first_seen or now) + settings.pincher.max_age)
+            if dialogue:
+                must_wait = action is not None and settings.actions[action].confirm is not None
+                dialogue.done(move, _ran(move, action), is_certain=not must_wait)
+        elif decision.outcome == "replied":
+            said = self._reflexes.reply(found) or ""
+            self._agent.transport.send(self._answer(packet, said, fields))
+            if dialogue:
+                dialogue.done(move, said)
+        else:
+            self._agent.transport.send(self._answer(packet, f"refused: {decision.reason}", fields))
 
         if decision.outcome in ("fired", "replied"):
             with suppress(ReflexError):  # it has fired, though its text could not be an example
-                self._note(packet, found, now)
+                self._note(packet, move, now)
+        elif dialogue and not move.question:
+            dialogue.not_done()
         self._counts[decision.outcome] += 1
         self._outcomes[decision.outcome].inc()
         self._bands[found.match.value].inc()
@@ -126,6 +151,7 @@ class Stimuli:
                 destination_id=sensor[0],
                 correlation_id=sensor[1],
                 packet_id=id_for("passed on", packet),
+                thread=packet.thread,
                 **content,
             )
 
@@ -133,6 +159,7 @@ class Stimuli:
         """A reload is no outage: a stimulus that came during it can still fire."""
         self._ready_at, self._firings = earlier._ready_at, earlier._firings
         self._counts, self._latencies = earlier._counts, earlier._latencies
+        self._threads = earlier._threads
 
     def state(self) -> dict[str, Any]:
         """Counts since the start, and the latency of the latest stimuli."""
@@ -144,8 +171,24 @@ class Stimuli:
             "latency_p99_seconds": taken[len(taken) * 99 // 100] if taken else None,
         }
 
-    def _note(self, stimulus: Packet, found: Match, now: float) -> None:
-        text, sender = checked("text", stimulus.body.message), stimulus.header.origin_id
+    def _staleness(self, claim: Claim, now: float) -> str:
+        ready_since = self._home.clock.earliest(self._ready_at)
+        return staleness(claim.first_seen, ready_since, now, self._settings.pincher.max_age)
+
+    def _decide(self, sender: str, found: Match, stale: str, now: float) -> Decision:
+        reflex = self._reflexes[found.reflex] if found.reflex else None
+        nmi_online = is_online(self._home, "nmi", self._nmi_inbox, now, 0)
+        return decide(
+            reflex, sender, stale, self._settings.actions, nmi_online, found.confidence, found.taught
+        )
+
+    def _may_run(self, claim: Claim, found: Match) -> bool:
+        now = time.time()
+        decision = self._decide(claim.packet.header.origin_id, found, self._staleness(claim, now), now)
+        return decision.outcome in ("fired", "replied")
+
+    def _note(self, stimulus: Packet, move: Move, now: float) -> None:
+        text, sender, found = checked("text", move.text), stimulus.header.origin_id, move.found
         stimulus_id = stimulus.header.packet_id.encode(errors="replace").decode()
         self._reflexes.store.note_fire(
             Fire(
@@ -159,13 +202,20 @@ class Stimuli:
                 found.slots,
             )
         )
-        if found.match == MatchType.SIMILAR:
+        if move.is_direct and found.match == MatchType.SIMILAR:
             self._reflexes.flag(text, found, sender)
+        elif move.accepted and (lesson := self._reflexes.lesson_from(text, move.accepted)):
+            if self._settings.pincher.may_teach(sender):
+                self._teach(lesson)
+            else:
+                self._reflexes.flag(text, found, sender)
 
-    def _fire(self, stimulus: Packet, fields: dict[str, Any], action: str | None, expires: float) -> None:
-        data = {**fields, **_origin(stimulus), "action": action, "expires": expires}
+    def _fire(
+        self, stimulus: Packet, text: str, fields: dict[str, Any], action: str | None, expires: float
+    ) -> None:
+        data = {**fields, **_origin(stimulus, text), "action": action, "expires": expires}
         data["taught"] = fields["confidence"] == 1
-        del data["outcome"], data["reason"]
+        del data["outcome"], data["reason"], data["offer"]
         header, fire_id = stimulus.header, id_for("outcome", stimulus)
         self._agent.send(
             Intent.COMMAND,
@@ -182,18 +232,17 @@ class Stimuli:
         if len(self._firings) > _FIRINGS_REMEMBERED:
             self._firings.popitem(last=False)
 
-    def _escalate(self, stimulus: Packet, fields: dict[str, Any]) -> None:
-        header, text, query_id = stimulus.header, stimulus.body.message, id_for("outcome", stimulus)
+    def _escalate(self, stimulus: Packet, text: str, fields: dict[str, Any], turns: Sequence[Turn]) -> None:
+        header, query_id = stimulus.header, id_for("outcome", stimulus)
         pulse = PincherHook.escalate(text, fields["confidence"]).to_dict() | {"pulse_id": query_id}
         slotted = [
             name
             for name in self._settings.escalator.model_actions
             if any(self._reflexes.signature(name).forms)
         ]
-        data = {**pulse, **_origin(stimulus), "reason": fields["reason"]}
-        data |= {
-            key: value for key, value in (("stimulus_data", stimulus.data), ("slotted", slotted)) if value
-        }
+        data = {**pulse, **_origin(stimulus, text), "reason": fields["reason"]}
+        more = {"stimulus_data": stimulus.data, "slotted": slotted, "turns": [one._asdict() for one in turns]}
+        data |= {key: value for key, value in more.items() if value}
         data = envelope.wrap(data, thread=stimulus.thread)
         query = self._agent.compose(
             Intent.QUERY, data, text, header.priority, HERMES, None, PULSE_SCHEMA, packet_id=query_id
@@ -222,10 +271,19 @@ class Stimuli:
         )
 
 
-def _origin(stimulus: Packet) -> dict[str, Any]:
+def _ran(move: Move, action: str | None) -> str:
+    """A fire, as a turn for a model to read."""
+    slots = f" with {json.dumps(move.found.slots, ensure_ascii=False)}" if move.found.slots else ""
+    return (
+        f"(the reflex {move.found.reflex} fired" + (f" the action {action}" if action else "") + f"{slots})"
+    )
+
+
+def _origin(stimulus: Packet, text: str) -> dict[str, Any]:
+    """`text` is the request, which an earlier stimulus made if this one is an answer."""
     header = stimulus.header
     return {
-        "stimulus": stimulus.body.message,
+        "stimulus": text,
         "sender": header.origin_id,
         "stimulus_id": header.packet_id,
         "caused_by": [header.packet_id],

@@ -36,6 +36,7 @@ Row = Sequence[Any]
 
 _MOST_ESCALATIONS = 100_000
 _MOST_FIRES = 10_000
+MOST_REFUSALS = 10_000
 _READ_AT_ONCE = 500
 
 
@@ -178,6 +179,17 @@ class Store:
 
     def fire(self, stimulus_id: str) -> Fire | None:
         return next(iter(self._sound(FIRES, "WHERE id = ? ORDER BY rowid DESC", stimulus_id)), None)
+
+    def note_refusal(self, reflex: str, key: str, times: int) -> None:
+        """The `times` that a wording was refused as that reflex. The latest to be refused are kept."""
+        with self._writing(flush=False) as db:
+            row = db.execute("REPLACE INTO refusals VALUES (?, ?, ?)", (reflex, key, times)).lastrowid
+            db.execute("DELETE FROM refusals WHERE rowid <= ? - ?", (row, MOST_REFUSALS))
+
+    def refusals(self) -> dict[tuple[str, str], int]:
+        """By reflex and phrase key, oldest first."""
+        rows = self._query("SELECT reflex, key, times FROM refusals ORDER BY rowid")
+        return {(reflex, key): times for reflex, key, times in rows if isinstance(times, int)}
 
     def reviews(self) -> list[Review]:
         return self._sound(REVIEWS, "WHERE state = 'open' ORDER BY rowid")

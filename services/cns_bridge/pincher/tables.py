@@ -47,4 +47,12 @@ def _with_slots(db: sqlite3.Connection) -> None:
         db.executemany(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", rows)
 
 
-FORMAT = Format([_TABLES, _with_slots], "restore it, or move it away and import the reflexes again")
+_REFUSALS = """
+    CREATE TABLE refusals (
+        reflex TEXT REFERENCES reflexes ON DELETE CASCADE, key TEXT, times INTEGER, UNIQUE (reflex, key)
+    );
+"""
+
+FORMAT = Format(
+    [_TABLES, _with_slots, _REFUSALS], "restore it, or move it away and import the reflexes again"
+)

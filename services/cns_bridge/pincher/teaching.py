@@ -1,6 +1,6 @@
 """The requests that change reflexes. Each is a series of short steps that ends with its reply's content."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from cns_bridge.contracts.schemas import REFLEX_FORGET_SCHEMA, TEACH_SCHEMA, VERDICT_SCHEMA
@@ -29,6 +29,12 @@ def change(packet: Packet, reflexes: Reflexes, settings: Settings) -> Steps[Repl
             lesson.check_action(settings.actions)
     taught = yield from reflexes.learning(lessons)
     return f"taught: {taught.added + taught.moved} new, {taught.known} known", asdict(taught)
+
+
+def accepted(lesson: Lesson, reflexes: Reflexes) -> Steps[Reply]:
+    """Teaches a wording that got a yes. Raises ReflexError if its reflex has been forgotten meanwhile."""
+    taught = yield from reflexes.learning([replace(lesson, reflex=reflexes[lesson.reflex].name)])
+    return "", asdict(taught)
 
 
 def _forget(data: dict[str, Any], reflexes: Reflexes) -> Reply:

@@ -15,10 +15,11 @@ from cns_bridge.cli.reflexes.access import stored, warn_of_set_aside
 from cns_bridge.cli.reflexes.teaching import counted_lessons
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import CnsError, MalformedError
-from cns_bridge.operating.reflexes import dry_run, effect
+from cns_bridge.operating.reflexes import dry_run, effect, would_offer
 from cns_bridge.pincher.files import MOST_BYTES, write_lessons
 from cns_bridge.pincher.homes import open_reflexes
 from cns_bridge.pincher.names import Names
+from cns_bridge.pincher.offer import offer_field
 from cns_bridge.pincher.records import Lesson, match_fields
 from cns_bridge.protocol.names import did_you_mean
 from cns_bridge.protocol.text import decode_text, one_line, printable
@@ -120,12 +121,16 @@ def match(session: Session, text: str | None) -> None:
     Example:
       cns reflex match "kill the engine"
     """
+    from cns_bridge.pincher.asking.answers import question
+
     settings = settings_of(session.main_home)
     with open_reflexes(session.main_home, settings) as reflexes:
         for line in _input_lines(session) if text is None else [text]:
             found = dry_run(reflexes, settings, line)
+            offers = [] if found.reflex else would_offer(reflexes, settings, line)
             session.report(
-                {"text": line, **match_fields(found)},
+                {"text": line, **match_fields(found), **offer_field(offers)},
                 f"{found.match:8}{found.confidence:.2f}  {found.nearest or '-'}  ({found.reason})"
-                + (f"  {printable(json.dumps(found.slots, ensure_ascii=False))}" if found.slots else ""),
+                + (f"  {printable(json.dumps(found.slots, ensure_ascii=False))}" if found.slots else "")
+                + (f"  asks: {question(offers)}" if offers else ""),
             )

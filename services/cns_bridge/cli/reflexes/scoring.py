@@ -1,6 +1,7 @@
 """cns reflex eval. It needs no services."""
 
 import json
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, BinaryIO
 
 import click
@@ -13,7 +14,8 @@ from cns_bridge.contracts.slots import Slots
 from cns_bridge.errors import CnsError
 from cns_bridge.pincher.files import read_cases_with_slots, read_lessons
 from cns_bridge.pincher.homes import embedder_of, open_reflexes
-from cns_bridge.pincher.records import Entry
+from cns_bridge.pincher.offer import Offer
+from cns_bridge.pincher.records import Entry, Match
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.settings import settings_of
 
@@ -27,6 +29,12 @@ def _with_slots(reflex: str | None, slots: Slots | None) -> str:
     return (reflex or "-") + (f" {json.dumps(slots, ensure_ascii=False)}" if slots else "")
 
 
+def _got(found: Match, offers: Sequence[Offer]) -> str:
+    if offers:
+        return f"an offer of {_with_slots(offers[0].reflex, offers[0].slots)}: {found.reason}"
+    return _with_slots(found.reflex, found.slots) if found.reflex else found.reason
+
+
 def _lines(scores: "Evaluation") -> list[str]:
     shares = [
         *scores.rows(),
@@ -35,6 +43,11 @@ def _lines(scores: "Evaluation") -> list[str]:
     ]
     lines = [f"{'-' if share is None else f'{share * 100:.1f} %':>8}  {label}" for label, share in shares]
     lines.append(f"{scores.wrong_fires:8,}  wrong fires: another reflex, other slots, or out of scope")
+    outcomes = [
+        (name.replace("_", " "), scores.outcomes[name, True], scores.outcomes[name, False])
+        for name in ("fired", "offered", "passed_on")
+    ]
+    lines += ["", render.table(("OUTCOME", "RIGHT", "WRONG"), outcomes)]
     if scores.confusions:
         confusions = [
             (expected or "(out of scope)", fired, times)
@@ -48,9 +61,9 @@ def _lines(scores: "Evaluation") -> list[str]:
                 kind,
                 one_line(case.text, 60),
                 _with_slots(case.reflex, case.slots),
-                _with_slots(found.reflex, found.slots) if found.reflex else found.reason,
+                _got(found, offers),
             )
-            for kind, case, found in failures[:_FAILURES_SHOWN]
+            for kind, case, found, offers in failures[:_FAILURES_SHOWN]
         ]
         lines += ["", render.table(("FAILURE", "TEXT", "EXPECTED", "GOT"), rows)]
     if len(failures) > _FAILURES_SHOWN:

@@ -1,11 +1,13 @@
 """cns sense."""
 
 import json
+import sys
 from typing import Any
 
 import click
 
 from cns_bridge.cli import render
+from cns_bridge.cli.mail.attachments import thread_option
 from cns_bridge.cli.mail.send import priority_option
 from cns_bridge.cli.session import SECONDS, Session, command
 from cns_bridge.contracts.schemas import MATCH_SCHEMA, WAITING_SCHEMA
@@ -14,6 +16,8 @@ from cns_bridge.errors import CnsError
 from cns_bridge.operating.services import require_pincher
 from cns_bridge.pincher.records import PINCHER
 from cns_bridge.protocol.enums import Intent, Priority
+from cns_bridge.protocol.envelope import wrap
+from cns_bridge.protocol.ids import new_id
 from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.packet import Packet
 
@@ -26,7 +30,7 @@ def how_to_confirm(waiting: dict[str, Any]) -> str:
 
 def _fields(reply: Packet) -> dict[str, Any]:
     """For --json. Whatever the outcome, `slots` are the reflex's, and `say` is what to speak, if anything."""
-    data = {"slots": {}, **reply.data}
+    data = {"slots": {}, "offer": None, **reply.data}
     if "fulfillment_status" in data:
         return {"say": None, **data, "slots": data.get("reflex_slots", {}), "equipped": data["slots"]}
     is_answer = not reply.is_bounce and data.get("outcome") not in ("novel", "refused", "waiting")
@@ -34,22 +38,66 @@ def _fields(reply: Packet) -> dict[str, Any]:
 
 
 def _described(reply: Packet) -> tuple[str, str | None]:
-    """What to print, and the error to end with, if any."""
+    """What to tell a person beside what is said, and the error to end with, if any."""
     data: dict[str, Any] = reply.body.data
     if "fulfillment_status" in data:
         frame = TelemetryFrame.from_dict(data)
+        status = frame.fulfillment_status
+        if frame.say:
+            return "", None if status.ok else f"the reflex ended with {frame.summary()}"
         fired = f"{data.get('reflex')} fired ({data.get('match')}, {data.get('confidence') or 0:.2f})"
         if not data.get("action"):
             fired += ", but has no action, so nothing ran"
         readings = {key: value for key, value in frame.sensor_data.to_dict().items() if value}
         text = f"{fired}. {frame.summary()}" + (f"\nsensors: {json.dumps(readings)}" if readings else "")
-        status = frame.fulfillment_status
-        if frame.say:
-            return frame.say, None if status.ok else f"the reflex ended with {frame.summary()}"
         return text, None if status.ok else f"the reflex ended with {status.label}"
-    if reply.body.schema == MATCH_SCHEMA and data.get("outcome") == "refused":
+    if reply.is_bounce or (reply.body.schema == MATCH_SCHEMA and data.get("outcome") == "refused"):
         return "", reply.body.message
-    return reply.body.message, None
+    return reply.body.message if data.get("outcome") in ("novel", "waiting") else "", None
+
+
+def _outcome(reply: Packet) -> str | None:
+    return reply.body.data.get("outcome") if reply.body.schema == MATCH_SCHEMA else None
+
+
+def _exchange(session: Session, stimulus: Packet, timeout: float, wait: float | None) -> Packet:
+    """Sends the stimulus, prints what comes of it, and returns the first reply."""
+    agent = session.agent
+    with agent.reader.expect(stimulus.header.packet_id) as replies:
+
+        def next_reply(seconds: float, silence: str) -> Packet:
+            claim = replies.claim(lambda reply: agent.answers(reply, PINCHER), seconds)
+            if claim is None:
+                raise TimeoutError(silence)
+            reply = claim.packet
+            note, error = _described(reply)
+            fields = {
+                **_fields(reply),
+                "message": reply.body.message,
+                "stimulus_id": stimulus.header.packet_id,
+            }
+            session.report(fields, fields["say"] or None)
+            if note and not session.json:
+                session.note(note)
+            claim.finish()
+            if error:
+                raise CnsError(error)
+            return reply
+
+        agent.transport.send(stimulus)
+        first = next_reply(timeout, f"nothing came back within {timeout:g} s; see 'cns status'")
+        if _outcome(first) == "novel":
+            later = "The answer will come as mail; see 'cns recv --wait 30'."
+            if wait is not None:
+                next_reply(wait, f"hermes did not answer within {wait:g} s. {later}")
+            elif not session.json:
+                session.note(later)
+        elif first.body.schema == WAITING_SCHEMA:
+            if not session.json:
+                session.note(how_to_confirm(first.data))
+            if wait is not None:
+                next_reply(wait, f"no telemetry came within {wait:g} s; it will come as mail")
+    return first
 
 
 @command()
@@ -61,14 +109,20 @@ def _described(reply: Packet) -> tuple[str, str | None]:
     "--wait", type=SECONDS, help="Also wait this long for the answer from hermes, or for a confirmation."
 )
 @priority_option
+@thread_option
 def sense(
-    session: Session, text: str | None, timeout: float, wait: float | None, priority: Priority | None
+    session: Session,
+    text: str | None,
+    timeout: float,
+    wait: float | None,
+    priority: Priority | None,
+    thread: str | None,
 ) -> None:
-    """Send a stimulus and print what came back.
+    """Send a stimulus and print what is to be said.
 
-    That is what the action said or else its telemetry, the reflex's reply, or word that the stimulus is
-    novel or waits to be confirmed. The exit code is 1 if it was refused or its action failed. TEXT left out
-    is read from standard input.
+    That is what the action said, the reflex's reply, or a question. All else goes to standard error. In a
+    thread, the next stimulus answers the question; on a terminal, you type the answer. The exit code is 1
+    if it was refused or its action failed. TEXT left out is read from standard input.
 
     \b
     Example:
@@ -79,36 +133,12 @@ def sense(
     message = session.text(text)
     if not message.strip():
         raise click.UsageError("the stimulus is empty")
-    stimulus = agent.compose(Intent.SENSE, None, message, priority, PINCHER)
-    with agent.reader.expect(stimulus.header.packet_id) as replies:
-
-        def next_reply(seconds: float, silence: str) -> Packet:
-            claim = replies.claim(lambda reply: agent.answers(reply, PINCHER), seconds)
-            if claim is None:
-                raise TimeoutError(silence)
-            reply = claim.packet
-            shown, error = ("", reply.body.message) if reply.is_bounce else _described(reply)
-            fields = {
-                **_fields(reply),
-                "message": reply.body.message,
-                "stimulus_id": stimulus.header.packet_id,
-            }
-            session.report(fields, shown or None)
-            claim.finish()
-            if error:
-                raise CnsError(error)
-            return reply
-
-        agent.transport.send(stimulus)
-        first = next_reply(timeout, f"nothing came back within {timeout:g} s; see 'cns status'")
-        if first.body.schema == MATCH_SCHEMA and first.body.data.get("outcome") == "novel":
-            later = "The answer will come as mail; see 'cns recv --wait 30'."
-            if wait is not None:
-                next_reply(wait, f"hermes did not answer within {wait:g} s. {later}")
-            elif not session.json:
-                session.note(later)
-        elif first.body.schema == WAITING_SCHEMA:
-            if not session.json:
-                session.note(how_to_confirm(first.data))
-            if wait is not None:
-                next_reply(wait, f"no telemetry came within {wait:g} s; it will come as mail")
+    can_ask = not session.json and sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
+    if can_ask:
+        thread = thread or f"terminal-{new_id()}"
+    while message.strip():
+        stimulus = agent.compose(Intent.SENSE, wrap({}, thread=thread), message, priority, PINCHER)
+        if _outcome(_exchange(session, stimulus, timeout, wait)) != "asked" or not can_ask:
+            return
+        message = sys.stdin.readline().removesuffix("\n")
+    session.note("No answer, so nothing ran.")

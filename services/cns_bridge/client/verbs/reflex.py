@@ -15,8 +15,9 @@ class ReflexVerbs:
         """Sends a stimulus and returns the telemetry, the reflex's text, or word that it is novel or refused.
 
         The answer to a novel stimulus comes later, as ordinary mail with the same correlation id. So does the
-        telemetry, after word that the action waits to be confirmed. Takes `send`'s keywords, and raises as
-        `ask` does.
+        telemetry, after word that the action waits to be confirmed. With a `thread`, the reply may be a question:
+        its `outcome` is "asked", and the next stimulus in that thread answers it. Takes `send`'s keywords, and
+        raises as `ask` does.
         """
         return Query(the_packet, "pincher", stimulus, intent=Intent.SENSE, timeout=timeout, **keywords)
 

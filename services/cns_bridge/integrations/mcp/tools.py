@@ -106,10 +106,13 @@ class Tools(MailTools, TopicTools):
         )
 
     @tool("Report a stimulus", destroys=True)
-    async def sense(self, stimulus: str) -> str:
-        """Report a stimulus. A taught reflex answers or acts at once; a novel one is answered later, by mail."""
+    async def sense(self, stimulus: str, thread: str | None = None) -> str:
+        """Report a stimulus. A taught reflex answers or acts at once; a novel one is answered later, by mail.
+
+        In a thread it may ask back; answer with another stimulus in that thread.
+        """
         self._need("pincher")
-        return as_json(self._handed(await self._agent.sense(stimulus, timeout=DEFAULT_WAIT)))
+        return as_json(self._handed(await self._agent.sense(stimulus, timeout=DEFAULT_WAIT, thread=thread)))
 
     def _reporting(self, method: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
         @wraps(method)
