@@ -7,7 +7,7 @@ import time
 from statistics import median
 
 from cns_bridge.integrations.coding.announced import shown_file
-from cns_bridge.integrations.coding.events import program
+from cns_bridge.integrations.coding.program import program
 from tests.bench.harness import MESSAGE, QUIET, scratch_bus
 from tests.support import until
 

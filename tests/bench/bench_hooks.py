@@ -6,7 +6,7 @@ import time
 from functools import partial
 
 from cns_bridge.bus.fs.watcher import Watcher
-from cns_bridge.integrations.coding.events import program
+from cns_bridge.integrations.coding.program import program
 from tests.bench.harness import QUIET, in_turns, scratch_bus
 
 

@@ -11,16 +11,20 @@ def _write(path, content):
 
 class Claude:
     name, ready, resume = "claude", "❯", "--resume"  # noqa: RUF001
+    question = "Do you want to proceed?"
 
-    def prepare(self, user, project):
+    def prepare(self, user, *projects):
         """What a person has done by logging in and trusting the project."""
         settings = {
             "hasCompletedOnboarding": True,
             "customApiKeyResponses": {"approved": ["dummy-key"]},
-            "projects": {str(project): {"hasTrustDialogAccepted": True}},
+            "projects": {str(project): {"hasTrustDialogAccepted": True} for project in projects},
         }
         _write(user / ".claude.json", settings)
-        _write(user / ".claude/settings.json", {"permissions": {"allow": ["Bash"]}})
+        _write(
+            user / ".claude/settings.json",
+            {"permissions": {"allow": ["Bash", "Write"], "ask": ["Bash(dash *)"]}},
+        )
 
     def environment(self, url):
         return {
@@ -36,6 +40,11 @@ class Claude:
     def shell(self, line):
         return "Bash", {"command": line}
 
+    guarded_shell = shell  # for a line that starts with `dash`, the user is asked
+
+    def write(self, file, text):
+        return "Write", {"file_path": str(file), "content": text}
+
     def tool(self, name, arguments):
         return f"mcp__cns__{name}", arguments
 
@@ -48,6 +57,7 @@ class Claude:
 
 class Codex:
     name, ready, resume = "codex", "mock default", "resume"
+    question = "Would you like to run"
     _SETTINGS = """
 model = "mock"
 model_provider = "mock"
@@ -64,8 +74,8 @@ env_key = "MOCK_KEY"
 wire_api = "responses"
 """
 
-    def prepare(self, user, project):
-        trust = f'[projects.{json.dumps(str(project))}]\ntrust_level = "trusted"\n'
+    def prepare(self, user, *projects):
+        trust = "".join(f'[projects.{json.dumps(str(one))}]\ntrust_level = "trusted"\n' for one in projects)
         _write(user / ".codex/config.toml", self._SETTINGS + trust)
 
     def environment(self, url):
@@ -80,6 +90,15 @@ wire_api = "responses"
     def shell(self, line):
         return "exec_command", {"cmd": line, "login": False, "yield_time_ms": 30_000}
 
+    def guarded_shell(self, line):
+        name, arguments = self.shell(line)
+        return name, {**arguments, "sandbox_permissions": "require_escalated", "justification": "May I?"}
+
+    def write(self, file, text):
+        return self.shell(
+            f"apply_patch <<'END'\n*** Begin Patch\n*** Add File: {file.name}\n+{text}\n*** End Patch\nEND"
+        )
+
     def tool(self, name, arguments):
         return name, arguments, "mcp__cns"
 
@@ -92,16 +111,21 @@ wire_api = "responses"
 
 class Gemini:
     name, ready, resume = "gemini", "Type your message", "--resume"
+    question = "Allow once"
     _SETTINGS: ClassVar = {
         "security": {"auth": {"selectedType": "gemini-api-key"}},
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         "privacy": {"usageStatisticsEnabled": False},
-        "tools": {"allowed": ["run_shell_command", "invoke_agent"]},
+        "tools": {"allowed": ["run_shell_command", "invoke_agent", "write_file"]},
     }
 
-    def prepare(self, user, project):
+    def prepare(self, user, *projects):
         _write(user / ".gemini/settings.json", self._SETTINGS)
-        _write(user / ".gemini/trustedFolders.json", {str(project): "TRUST_FOLDER"})
+        _write(user / ".gemini/trustedFolders.json", dict.fromkeys(map(str, projects), "TRUST_FOLDER"))
+        rule = (
+            'toolName = "run_shell_command"\ncommandPrefix = "dash"\ndecision = "ask_user"\npriority = 999\n'
+        )
+        _write(user / ".gemini/policies/ask.toml", f"[[rule]]\n{rule}")
 
     def environment(self, url):
         return {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": url}
@@ -111,6 +135,11 @@ class Gemini:
 
     def shell(self, line):
         return "run_shell_command", {"command": line}
+
+    guarded_shell = shell
+
+    def write(self, file, text):
+        return "write_file", {"file_path": file.name, "content": text}
 
     def tool(self, name, arguments):
         return f"mcp_cns_{name}", arguments
@@ -124,11 +153,14 @@ class Gemini:
 
 class OpenCode:
     name, ready, resume = "opencode", "ctrl+p", "--session"
+    question = "Allow once"
 
-    def prepare(self, user, project):
+    def prepare(self, user, *projects):
         options = {"baseURL": "{env:MOCK_URL}/v1", "apiKey": "dummy"}
         provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m": {}}}
-        allowed = {"*": "ask", "bash": "allow", "read": "allow", "task": "allow"}
+        allowed = {"*": "ask", "read": "allow", "edit": "allow", "task": "allow"}
+        allowed["bash"] = {"*": "allow", "dash *": "ask"}
+        allowed["external_directory"] = "allow"
         settings = {"model": "mock/m", "provider": {"mock": provider}, "permission": allowed}
         _write(user / ".config/opencode/opencode.json", settings)
 
@@ -145,6 +177,11 @@ class OpenCode:
 
     def shell(self, line):
         return "bash", {"command": line, "description": "a command"}
+
+    guarded_shell = shell
+
+    def write(self, file, text):
+        return "write", {"filePath": str(file), "content": text}
 
     def tool(self, name, arguments):
         return f"cns_{name}", arguments

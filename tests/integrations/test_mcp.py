@@ -5,7 +5,9 @@ import base64
 import json
 import signal
 import subprocess
+import time
 from contextlib import asynccontextmanager
+from datetime import datetime
 
 import pytest
 
@@ -206,27 +208,53 @@ def test_topics_and_threads(bus):
     assert files(bus) == []
 
 
-def test_attachments_come_as_files_and_leave_only_from_the_project(routing, tmp_path):
+def test_attachments_pass_without_a_file_being_read_or_made(routing, tmp_path):
     routing.record("coder")
-    ann, key = routing.connect("ann"), routing.home.registry.key("human").path
+    ann = routing.connect("ann")
     given = {"../../a.txt": "é".encode(), "b.png": b"\x89PNG", "c.bin": b"\xff"}
     ann.tell("coder", "look", attachments=[Attachment(*one) for one in given.items()])
-    (tmp_path / "fix.diff").write_text("+1")
-    (tmp_path / ".env").write_text("KEY=1")
-    (tmp_path / "link").symlink_to(key)
+    (tmp_path / "prod.yaml").write_text("KEY=1")
 
     async def steps(call):
         (mail,) = (await call("read_inbox", wait=PATIENCE))["mail"]
-        text, image, other = (one["path"] for one in mail["attachments"])
-        assert text.startswith(f"{routing.path}/state/attachments/coder/")
-        assert (await call("read_attachment", path=text))["text"] == "é"
-        assert base64.b64decode((await call("read_attachment", path=image)).data) == given["b.png"]
-        assert "neither an image nor" in await call("read_attachment", failing=True, path=other)
-        assert "not the path of an attachment" in await call("read_attachment", failing=True, path=str(key))
-        refusals = dict.fromkeys((str(key), "link", ".."), "not a file of the project")
-        for path, reason in {**refusals, ".env": "is hidden", "missing": "there is no file"}.items():
-            assert reason in await call("send", failing=True, to="ann", message="", attach=[path])
-        await call("reply", id=mail["id"], message="here", attach=["fix.diff"])
-        assert [(one.name, one.content) for one in ann.receive(PATIENCE).attachments] == [("fix.diff", b"+1")]
+        id, (text, image, other) = mail["id"], (one["name"] for one in mail["attachments"])
+        assert not [*tmp_path.rglob("a.txt"), *routing.path.rglob("a.txt")]
+        assert (await call("read_attachment", id=id, name=text))["text"] == "é"
+        assert base64.b64decode((await call("read_attachment", id=id, name=image)).data) == given["b.png"]
+        assert "neither an image nor" in await call("read_attachment", failing=True, id=id, name=other)
+        assert "no attachment named" in await call("read_attachment", failing=True, id=id, name="prod.yaml")
+        routing.json("attachments", id[:8], "--save", tmp_path / "in", "--as", "coder")
+        assert (tmp_path / "in/c.bin").read_bytes() == b"\xff"
+
+        tools = (await call.client.list_tools()).tools
+        values = {"to": "ann", "message": "", "id": id, "result": "", "topic": "news"}
+        attaching = [tool for tool in tools if "attach" in tool.input_schema["properties"]]
+        assert len(attaching) == 5
+        for tool in attaching:
+            arguments = {key: values[key] for key in tool.input_schema["required"]}
+            assert "open no files" in await call(tool.name, failing=True, attach=["prod.yaml"], **arguments)
+        await call("reply", id=id, message="here", attach={"prod.yaml": "+1"})
+        assert [(one.name, one.content) for one in ann.receive(PATIENCE).attachments] == [
+            ("prod.yaml", b"+1")
+        ]
 
     with_client(routing, steps, cwd=tmp_path)
+
+
+def test_a_sender_is_told_since_when_its_recipient_is_offline(routing):
+    routing.record("never")
+
+    async def steps(call):
+        async with connected(routing, "other"):
+            assert [*await call("send", to="other", message="")] == ["id"]
+            left = int(time.time())
+        sent = await call("send", to="other", message="")
+        assert sent["offline"] and left <= datetime.fromisoformat(sent["since"]).timestamp() <= time.time()
+        assert f"offline since {sent['since']}" in await call(
+            "ask", failing=True, to="other", message="", timeout=0.1
+        )
+        assert (await call("send", to="never", message=""))["since"] is None
+        for to in ("human", "*"):
+            assert [*await call("send", to=to, message="")] == ["id"]
+
+    with_client(routing, steps)

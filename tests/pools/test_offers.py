@@ -7,9 +7,8 @@ import pytest
 from cns_bridge.bus.pools import managing
 from cns_bridge.bus.pools.membership import pools_of
 from cns_bridge.client.connection import PoolAgent
-from cns_bridge.integrations.coding import clients, names, offers
+from cns_bridge.integrations.coding import clients, names, offers, projects
 from cns_bridge.integrations.coding.clients.base import Caller
-from cns_bridge.integrations.coding.setup import projects
 from tests.support import until
 
 

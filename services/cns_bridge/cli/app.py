@@ -54,6 +54,7 @@ COMMANDS = {
     "Coding agents": {
         "setup": "coding.setup:setup",
         "mcp": "coding.mcp:mcp",
+        "attachments": "coding.attachments:attachments",
         "hooks": "coding.hooks:hooks",
         "hook": "coding.hooks:hook",
     },

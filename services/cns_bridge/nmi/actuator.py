@@ -19,6 +19,7 @@ from cns_bridge.errors import PacketError
 from cns_bridge.nmi.adapter import Execution
 from cns_bridge.nmi.orders import Order
 from cns_bridge.nmi.results import ActionResult, run_action
+from cns_bridge.protocol.names import name_of_action
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.settings.actions import ActionSettings
 from cns_bridge.runtime.workers.process import process_group
@@ -136,7 +137,10 @@ class Actuator:
                 job.order.request(),
                 job.limit,
                 self._agent.home.settings.limits,
-                environment={"CNS_HOME": str(self._agent.home.path)},
+                environment={
+                    "CNS_HOME": str(self._agent.home.path),
+                    "CNS_AGENT": name_of_action(str(job.order.action)),
+                },
                 cancel=self._cancelled.is_set,
                 group=group,
             )

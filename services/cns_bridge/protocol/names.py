@@ -10,6 +10,8 @@ HERMES = "hermes"
 TRANSPORT = "transport"
 EVERYONE = "*"
 SERVICES = ("transport", "poller", "escalator", "ledger", "guardian", "nmi", "pincher")
+NOTIFY_COMMAND = "notify.command"
+_ACTION_PREFIX = "action."
 
 BOUNCE_SCHEMA = "cns/bounce/v1"
 RECEIPT_SCHEMA = "cns/receipt/v1"
@@ -32,6 +34,16 @@ def legal_name(name: str) -> str:
             "with a letter or digit, do not end with '.', and avoid Windows device names such as 'nul'"
         )
     return name.lower()
+
+
+def name_of_action(action: str) -> str:
+    """The agent that an action's command speaks as."""
+    return _ACTION_PREFIX + re.sub(r"[^a-z0-9_-]", "-", action.lower())[: 64 - len(_ACTION_PREFIX)]
+
+
+def is_a_commands(name: str) -> bool:
+    """Whether it is a name that the bus gives to a command that it runs."""
+    return name == NOTIFY_COMMAND or name.startswith(_ACTION_PREFIX)
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

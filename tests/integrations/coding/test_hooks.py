@@ -10,6 +10,11 @@ from cns_bridge.bus.fs.locks import agent_sign, signs_on
 from tests.support import CNS, PATIENCE, until
 
 
+@pytest.fixture(autouse=True)
+def own_settings(bus, tmp_path):
+    bus.env["CLAUDE_CONFIG_DIR"] = str(tmp_path)
+
+
 def hook(bus, event, **payload):
     printed = bus.cns("hook", event, "--as", "coder", input=json.dumps(payload)).stdout
     return json.loads(printed) if printed else None
@@ -29,7 +34,7 @@ def deliver(bus, *items):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_install_keeps_what_is_there_and_remove_undoes_it(bus, tmp_path, encoding):
     theirs = {"model": "é", "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}
-    file = tmp_path / "it's here" / ".claude" / "settings.json"
+    file = tmp_path / "it's here" / ".claude" / "settings.local.json"
     file.parent.mkdir(parents=True)
     file.write_text(json.dumps(theirs), encoding=encoding)
     project = "--project", file.parent.parent
@@ -38,11 +43,14 @@ def test_install_keeps_what_is_there_and_remove_undoes_it(bus, tmp_path, encodin
     bus.cns("hooks", "install", "--as", "coder", *project)
     assert file.read_text("utf-8") == once
     installed = json.loads(once)["hooks"]
+    assert "permissions" not in json.loads(once) and not (tmp_path / ".claude.json").exists()
     assert installed["Stop"][0] == theirs["hooks"]["Stop"][0]
     line = installed["SessionStart"][0]["hooks"][0]["command"]
-    ran = subprocess.run(["/bin/sh", "-c", line], input="{}", env={}, cwd="/", capture_output=True, text=True)
+    ran = subprocess.run(
+        ["/bin/sh", "-c", line], input='{"session_id": "a"}', env={}, cwd="/", capture_output=True, text=True
+    )
     assert "You are the agent 'coder'" in ran.stdout and "the bus is not running" in ran.stdout
-    assert bus.json("hooks", "remove", *project)["removed"] == 11
+    assert bus.json("hooks", "remove", *project)["removed"] == 12
     assert json.loads(file.read_text("utf-8")) == theirs
 
 

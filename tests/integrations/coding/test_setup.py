@@ -5,13 +5,11 @@ import shutil
 import subprocess
 import tomllib
 from pathlib import Path
-from unittest.mock import ANY
 
 import pytest
 
 from cns_bridge.errors import CnsError
-from cns_bridge.integrations.coding import clients, settings
-from cns_bridge.integrations.coding.setup import projects
+from cns_bridge.integrations.coding import clients, projects
 from tests.support import need
 
 THEIR_HOOKS = '{\n\t"hooks": {\n\t\t"Stop": [{"hooks": [{"type": "command", "command": "é"}]}]\n\t}\n}\n'
@@ -29,7 +27,7 @@ THEIRS = {
 @pytest.fixture
 def app(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
-    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "XDG_CONFIG_HOME"):
         monkeypatch.delenv(name, raising=False)
     for folder in ("user", "app"):
         (tmp_path / folder).mkdir()
@@ -77,7 +75,8 @@ def test_it_can_be_repeated_renamed_and_undone_to_the_byte(bus, app, client, the
     assert {change.file for change in changed} == {
         path for path in after if after[path] != before.get(path, False)
     }
-    assert install(bus, client, app, None) == projects.Outcome("earlier-name", [], ANY, ANY)
+    again = install(bus, client, app, None)
+    assert (again.plan.name, again.changes) == ("earlier-name", [])
     install(bus, client, app, "second")
     assert not any(b"earlier-name" in content for content in snapshot(app.parent).values() if content)
     assert [projects.faults(plan) for plan in projects.recorded(bus.home)] == [[]]
@@ -138,15 +137,61 @@ def test_a_link_in_the_sandboxs_folder_is_not_written_through(routing, app):
     assert not (app / "outside").exists()
 
 
-def test_paths_stay_out_of_commits_or_are_warned_of(bus, app):
+@pytest.mark.parametrize("client", clients.NAMES)
+@pytest.mark.parametrize("is_repository", [True, False])
+def test_paths_stay_out_of_commits(bus, app, client, is_repository):
+    if is_repository:
+        git(app, "init")
+    assert not any("commits" in warning for warning in install(bus, client, app).warnings)
     git(app, "init")
-    for client in ("claude", "opencode"):
-        assert install(bus, client, app, client).warnings == []
     assert git(app, "status", "--porcelain") == ""
-    assert ".gemini/settings.json now holds this machine's paths" in install(bus, "gemini", app).warnings[0]
-    for client in ("claude", "opencode"):
-        remove(bus, client, app)
-    assert "cns" not in (app / ".git/info/exclude").read_text()
+    remove(bus, client, app)
+    assert "cns" not in (app / ".git/info/exclude").read_text() and [*app.iterdir()] == [app / ".git"]
+
+
+@pytest.mark.parametrize("client", clients.NAMES)
+def test_files_that_were_committed_are_cleared_and_the_persons_own_serve_until_the_last(bus, app, client):
+    other, user = app.with_name("other"), app.with_name("user")
+    for project in (app, other):
+        write(
+            project.parent,
+            {name.replace("app", project.name): THEIRS[name] for name in THEIRS if "app" in name},
+        )
+        install(bus, client, project, project.name)
+        git(project, "init")
+        git(project, "add", "-f", ".")
+        assert projects.faults(projects.recorded(bus.home)[-1])
+        install(bus, client, project, None)
+        git(project, "add", "-u")
+        assert "cns_bridge" not in git(project, "diff", "--cached")
+        install(bus, client, project, None)
+
+    def is_served():
+        return any(b"--by-folder" in path.read_bytes() for path in user.rglob("*") if path.is_file())
+
+    assert [projects.faults(plan) for plan in projects.recorded(bus.home)] == [[], []]
+    remove(bus, client, app)
+    assert [projects.faults(plan) for plan in projects.recorded(bus.home)] == [[]]
+    assert is_served() or client == "opencode"  # whose file was ours alone, and is gone
+    remove(bus, client, other)
+    assert not is_served()
+
+
+def test_the_default_name_belongs_to_the_project(bus, app):
+    folders = [app, app.parent / "else/App", app.parent / "日本語", app.parent / ("long name " * 9)]
+    for folder in folders:
+        folder.mkdir(parents=True, exist_ok=True)
+    names = [install(bus, "claude", folder, None).plan.name for folder in folders]
+    assert (
+        names[0] == "app-claude" and len(set(names)) == len(folders) and projects.shared_names(bus.home) == {}
+    )
+    for folder in folders:
+        remove(bus, "claude", folder)
+    assert [install(bus, "claude", folder, None).plan.name for folder in folders[::-1]] == names[::-1]
+
+    (warning,) = install(bus, "claude", folders[1], "app-claude").warnings
+    assert f"{app} and {folders[1]} share the name app-claude" in warning
+    assert warning in bus.cns("doctor", "--json", env={"HOME": str(app.with_name("user"))}, code=None).stdout
 
 
 def test_worktrees_share_claudes_server_until_the_last_is_undone(bus, app):
@@ -164,12 +209,10 @@ def test_worktrees_share_claudes_server_until_the_last_is_undone(bus, app):
     assert not own.exists()
 
 
-def test_it_takes_over_from_hooks_install_and_spares_a_hook_put_beside_ours(bus, app):
-    settings.install(app, bus.path, "coder")
-    file = settings.settings_file(app)
-    held, theirs = json.loads(file.read_text()), {"type": "command", "command": "true"}
-    held["hooks"]["Stop"][0]["hooks"].insert(1, theirs)
-    file.write_text(json.dumps(held))
+def test_it_clears_the_shared_settings_and_spares_a_hook_put_beside_ours(bus, app):
+    file, theirs = app / ".claude/settings.json", {"type": "command", "command": "true"}
+    ours = {"type": "command", "command": "/bin/python -P -m cns_bridge hook Stop --as coder"}
+    write(app, {file: json.dumps({"hooks": {"Stop": [{"matcher": "", "hooks": [ours, theirs, ours]}]}})})
     install(bus, "claude", app)
     assert json.loads(file.read_text()) == {"hooks": {"Stop": [{"matcher": "", "hooks": [theirs]}]}}
 
@@ -184,9 +227,22 @@ def test_the_command_shows_its_changes_and_doctor_follows_them(bus, app):
 
     assert "a name of its own" in cns("setup", "codex", "--as", "human", "--project", app, code=1).stderr
     shown = cns("setup", "codex", "--project", app).stdout
-    for part in ("is the agent codex", ".codex/hooks.json", "added hooks.Stop", "trust the folder", "cns up"):
+    for part in (
+        "is the agent app-codex",
+        "--no-memory",
+        "sentences from your prompts",
+        str(bus.path),
+        ".codex/hooks.json",
+        "added hooks.Stop",
+        "trust the folder",
+        "cns up",
+    ):
         assert part in shown
-    assert f"ok Codex in {app} is set up as codex" in (found := findings()) and "not trusted yet" in found
+    assert f"ok Codex in {app} is set up as app-codex" in (found := findings()) and "not trusted yet" in found
+    assert (
+        "Nothing from your prompts is kept" in cns("setup", "codex", "--project", app, "--no-memory").stdout
+    )
+    assert json.loads(cns("setup", "codex", "--project", app, "--json").stdout)["memory"] is False
     (app / ".codex/hooks.json").unlink()
     assert f"fault Codex in {app}: {app}/.codex/hooks.json is not as" in findings()
     shutil.rmtree(app)

@@ -9,8 +9,9 @@ from cns_bridge.bus.fs.folder import make_folder, write_file
 from cns_bridge.bus.home.config import BusSettings, Durability, load_settings
 from cns_bridge.bus.home.keys import KeyFile, new_secret
 from cns_bridge.bus.home.registry import AgentRecord, Registry
+from cns_bridge.bus.presence import shells
 from cns_bridge.errors import AgentNameError, HomeError
-from cns_bridge.protocol.names import HERMES, HUMAN, SERVICES
+from cns_bridge.protocol.names import HERMES, HUMAN, SERVICES, is_a_commands
 
 
 class Home:
@@ -44,7 +45,10 @@ class Home:
 
     @property
     def default_agent(self) -> str:
+        """In a coding agent's shell it is that agent, unless CNS_AGENT was set within the shell."""
         name = os.environ.get("CNS_AGENT")
+        if (owner := shells.owner(self.path)) and (not name or name == owner.inherited):
+            return owner.name
         return name or (self.joined_file.read_text(encoding="utf-8").strip() if self.is_joined else HUMAN)
 
     def own_agent(self, name: str) -> AgentRecord:
@@ -54,6 +58,8 @@ class Home:
                 f"this host has joined the bus as {', '.join(self.registry.names())}, so it cannot act as "
                 f"{name!r:.80}; that needs an invitation of its own"
             )
+        if is_a_commands(name) and name == os.environ.get("CNS_AGENT"):  # most commands never need one
+            return self.registry.ensure(name)
         return self.registry.get(name)
 
     def require_services(self) -> "Home":

@@ -8,6 +8,7 @@ import os
 from contextlib import suppress
 
 from cns_bridge.bus.fs.records import RecordFormat
+from cns_bridge.bus.presence import blocks
 from cns_bridge.bus.presence.processes import is_running
 
 _FORMAT = RecordFormat()
@@ -19,6 +20,9 @@ class Instance:
     added = 0.0  # as in the registry, which tells the agent from a later one of its name
     role = says = ""  # what `cns setup` was told that it does, and what it says itself
     client = folder = ""
+    project = ""  # where `cns setup` gave it the name
+    hooks = ""  # which set of hooks serves it, as a client may load those of several projects
+    inherited = ""  # the CNS_AGENT that its client was started with, and so hands down to its shell
     process = session = transcript = ""  # of whoever has the name now
     sessions: tuple[str, ...] = ()  # those that had it lately, oldest first
 
@@ -71,9 +75,35 @@ def set_turn(home: str | os.PathLike[str], name: str, turn: str) -> None:
         file.write(turn)
 
 
+def note_alive(home: str | os.PathLike[str], name: str) -> None:
+    with suppress(FileExistsError):
+        os.mkdir(folder_in(home))
+    with open(f"{folder_in(home)}/{name}.alive", "a") as file:
+        os.utime(file.fileno())
+
+
+def last_alive(home: str | os.PathLike[str], name: str) -> float | None:
+    """When its server or its hooks last gave a sign."""
+    times = []
+    for kind in ("alive", "turn"):
+        with suppress(OSError):
+            times.append(os.path.getmtime(f"{folder_in(home)}/{name}.{kind}"))
+    return max(times, default=None)
+
+
 def profile(home: str | os.PathLike[str], name: str) -> dict[str, str | None]:
     """For `status` and `list_agents`. What is not known is None."""
     one = read(home, name)
-    activity = ("idle" if turn_of(home, name) == IDLE else "busy") if one.is_running else None
+    activity = waits_for = None
+    if one.is_running:
+        block = blocks.read(home, name)
+        if block and not block.is_over(one.process):
+            activity, waits_for = "blocked", block.what
+        else:
+            activity = "idle" if turn_of(home, name) == IDLE else "busy"
     known = {"does": one.says or one.role, "folder": one.folder, "client": one.client}
-    return {**{key: value or None for key, value in known.items()}, "activity": activity}
+    return {
+        **{key: value or None for key, value in known.items()},
+        "activity": activity,
+        "waits_for": waits_for,
+    }

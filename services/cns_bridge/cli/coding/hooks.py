@@ -5,10 +5,9 @@ from pathlib import Path
 import click
 
 from cns_bridge.cli import render
+from cns_bridge.cli.coding.setup import chosen_name, memory_notice, memory_option
 from cns_bridge.cli.session import SECONDS, Session, command, shared_options
-from cns_bridge.client.connection import connect
 from cns_bridge.integrations.coding import clients, entry
-from cns_bridge.protocol.names import HUMAN, SERVICES
 
 _EVENTS = sorted({event for name in clients.NAMES for event in clients.named(name).events})
 _project = click.option(
@@ -31,26 +30,26 @@ def hooks() -> None:
 
 @command(group=hooks)
 @_project
-def install(session: Session, project: Path) -> None:
+@memory_option
+def install(session: Session, project: Path, memory: bool | None) -> None:
     """Add the hooks to a project's settings. Safe to repeat.
 
-    The agent named by --as is added if it is new.
+    The agent is named as by 'cns setup', and is added if it is new.
 
     \b
     Example:
       cns hooks install --as coder --project ~/src/app
     """
-    if session.identity in (HUMAN, *SERVICES):
-        raise click.UsageError(
-            f"{session.identity!r} is part of the bus; give the coding agent a name of its own, with --as NAME"
-        )
-    from cns_bridge.integrations.coding import settings
+    from cns_bridge.integrations.coding import projects
 
-    agent = connect(session.identity, session.location)
-    settings.install(project, agent.home.path, agent.agent_id)
-    file = settings.settings_file(project)
+    claude, name = clients.named("claude"), chosen_name(session)
+    plan = projects.install(
+        session.location, claude, project.resolve(), name, tools=False, memory=memory
+    ).plan
+    file = next(part.path for part in claude.parts(plan) if part.wanted)
     session.report(
-        {"file": str(file), "agent": agent.agent_id}, f"Added the hooks of {agent.agent_id} to {file}."
+        {"file": str(file), "agent": plan.name},
+        f"Added the hooks of {plan.name} to {file}.\n{memory_notice(session, plan.memory)}",
     )
 
 
@@ -63,9 +62,16 @@ def remove(session: Session, project: Path) -> None:
     Example:
       cns hooks remove --project ~/src/app
     """
-    from cns_bridge.integrations.coding import settings
+    from cns_bridge.integrations.coding import projects
 
-    count, file = settings.remove(project), settings.settings_file(project)
+    changes = projects.remove(
+        session.location, clients.named("claude"), project.resolve(), tools=False
+    ).changes
+    removed = [
+        (one.file, edit.value) for one in changes for edit in one.edits if edit.place.startswith("hooks.")
+    ]
+    count = sum(len(value.get("hooks", [value])) for _, value in removed)
+    file = removed[0][0] if removed else project.resolve() / ".claude/settings.local.json"
     session.report(
         {"file": str(file), "removed": count}, f"Removed {render.counted(count, 'hook')} from {file}."
     )
@@ -74,10 +80,11 @@ def remove(session: Session, project: Path) -> None:
 @command()
 @click.argument("event", type=click.Choice(_EVENTS))
 @click.option("--client", type=click.Choice(clients.NAMES), help="For 'cns setup': whose event it is.")
+@click.option("--by-folder", is_flag=True, help="For 'cns setup': act only in a project that is set up.")
 @click.option(
     "--wait", type=SECONDS, default=0.0, help="Wait this long for new mail, and exit with 2 if it comes."
 )
-def hook(session: Session, event: str, client: str | None, wait: float) -> None:
+def hook(session: Session, event: str, client: str | None, by_folder: bool, wait: float) -> None:
     """Handle one event of a coding agent, given as JSON.
 
     'cns setup' arranges the calls. Problems go to 'cns logs hooks', never to the exit code.
@@ -86,5 +93,7 @@ def hook(session: Session, event: str, client: str | None, wait: float) -> None:
     Example:
       echo '{}' | cns hook SessionStart --as coder
     """
-    more = [f"--wait={wait}"] * bool(wait) + [f"--client={client}"] * bool(client)
+    more = (
+        [f"--wait={wait}"] * bool(wait) + [f"--client={client}"] * bool(client) + ["--by-folder"] * by_folder
+    )
     raise SystemExit(entry.run([event, f"--as={session.identity}", f"--home={session.location.path}", *more]))

@@ -7,15 +7,18 @@ import click
 from cns_bridge import _extras
 from cns_bridge.cli.session import Session, command
 from cns_bridge.client.connection import connect
-from cns_bridge.integrations.coding import clients
+from cns_bridge.integrations.coding import clients, records
 
 
 @command()
 @click.option(
     "--client", type=click.Choice(clients.NAMES), help="For 'cns setup': use the name that this instance has."
 )
+@click.option(
+    "--by-folder", is_flag=True, help="For 'cns setup': offer tools only in a project that is set up."
+)
 @click.option("--pool", metavar="NAME", help="Join this pool, which is made if it is new.")
-def mcp(session: Session, client: str | None, pool: str | None) -> None:
+def mcp(session: Session, client: str | None, by_folder: bool, pool: str | None) -> None:
     """Serve the bus to an MCP client, on standard input and output.
 
     The client acts as the agent named by --as, which is added if it is new. With no name it acts as you,
@@ -31,11 +34,17 @@ def mcp(session: Session, client: str | None, pool: str | None) -> None:
     _extras.require("mcp", "cns mcp")
     import asyncio
 
+    from cns_bridge.integrations.mcp.handover import Handover, Server
     from cns_bridge.integrations.mcp.tools import Tools
 
+    record = records.around(session.location.path, client, clients.named(client).folder()) if client else None
+    if by_folder and not record:
+        asyncio.run(Server("cns", log_level="WARNING").serve(Handover()))
+        return
+    name = record.name if record else session.identity
     if pool is not None:
-        connect(session.identity, session.location, pool=pool)
-    tools = Tools(connect(session.identity, session.location), client, is_named=session.is_named)
+        connect(name, session.location, pool=pool)
+    tools = Tools(connect(name, session.location), client, is_named=session.is_named)
     if tools.identity.warning:
         session.note(f"Warning: {tools.identity.warning}")
     asyncio.run(tools.serve())

@@ -65,7 +65,12 @@ def profiles_table(profiles: dict[str, dict[str, str | None]]) -> list[str]:
     rows = [
         (name, *(profile[key] for key in keys)) for name, profile in profiles.items() if any(profile.values())
     ]
-    return [render.table(("AGENT", *map(str.upper, keys)), rows)] if rows else []
+    blocked = [
+        f"{name} waits for you to allow {one['waits_for']}"
+        for name, one in profiles.items()
+        if one["waits_for"]
+    ]
+    return ["\n".join([render.table(("AGENT", *map(str.upper, keys)), rows), *blocked])] if rows else []
 
 
 @command()

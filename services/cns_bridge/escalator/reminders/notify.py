@@ -8,6 +8,7 @@ import threading
 from pathlib import Path
 
 from cns_bridge.protocol.enums import Priority
+from cns_bridge.protocol.names import NOTIFY_COMMAND
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.metrics import Metrics
@@ -91,7 +92,11 @@ class Notifier:
                 text.encode(errors="replace"),
                 timeout=_TIMEOUT,
                 max_output=1 << 20,
-                environment={"CNS_HOME": str(self._home), "CNS_AGENT": "human", "CNS_COUNT": str(count)},
+                environment={
+                    "CNS_HOME": str(self._home),
+                    "CNS_AGENT": NOTIFY_COMMAND,
+                    "CNS_COUNT": str(count),
+                },
                 cancel=self._closed.is_set,
             )
             problem = outcome.reason if outcome.problem else ""

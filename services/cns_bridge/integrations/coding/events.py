@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -11,7 +10,7 @@ from cns_bridge.bus.fs.locks import is_locked, lock_file
 from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.pools.membership import pools_of
-from cns_bridge.bus.presence import instances, processes
+from cns_bridge.bus.presence import blocks, instances, processes
 from cns_bridge.client.connection import BusAgent, PoolAgent
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.coding import names, notices, offers
@@ -19,15 +18,11 @@ from cns_bridge.integrations.coding.announced import has_new_mail
 from cns_bridge.integrations.coding.asking import HookAgent
 from cns_bridge.integrations.coding.clients.base import COMPACT, END, START, STOP, WAKE_PROMPT, Caller, Hook
 from cns_bridge.integrations.coding.offers import Offer
+from cns_bridge.integrations.coding.program import program
 from cns_bridge.integrations.coding.wakes import Allowance
 
 MAX_CONTEXT = 10_000
 _RECALL_TOKENS, _RECALL_WITHIN = 1200, 15.0  # the wait is for a guardian that runs, but is busy
-
-
-def program() -> list[str]:
-    """Runs `cns` from any directory, whatever the PATH."""
-    return [sys.executable, "-P", "-m", "cns_bridge"]
 
 
 def handle(hook: Hook, wait: float) -> int:
@@ -75,8 +70,9 @@ def _announce(hook: Hook, agent: BusAgent) -> None:
         notices.pending(agent, wakes=hook.turn == instances.WOKEN and not is_wake) as notice,
         _offer(hook, agent, wanted=is_wake) as offer,  # an agent that is at work is left to it
     ):
-        if notice or offer or again:
-            _add_context(hook, "\n\n".join(filter(None, [_text(hook, agent, notice, offer), *again])))
+        if notice or offer or again or hook.advice:
+            news = [hook.advice, _text(hook, agent, notice, offer), *again]
+            _add_context(hook, "\n\n".join(filter(None, news)))
             hook.client.has_recalled(hook)
             notice.given()
             offer.given()
@@ -98,12 +94,12 @@ def _continue_turn(hook: Hook, agent: BusAgent) -> None:
 @contextmanager
 def _offer(hook: Hook, agent: BusAgent, *, wanted: bool = True, wakes: bool = False) -> Iterator[Offer]:
     """Use it within `notices.pending`, whose lock covers the count of wakes."""
-    with offers.due(agent.home, hook.name) if wanted and hook.is_set_up else nullcontext(Offer()) as offer:
+    with offers.due(agent.home, hook.name) if wanted else nullcontext(Offer()) as offer:
         yield Offer() if offer and wakes and not Allowance(agent).spend() else offer
 
 
 def _text(hook: Hook, agent: BusAgent, notice: notices.Notice, offer: Offer) -> str:
-    return "\n\n".join(filter(None, [notice.text(_advice(hook, agent)) if notice else "", offer.text]))
+    return "\n\n".join(filter(None, [notice.text(_advice(agent)) if notice else "", offer.text]))
 
 
 def _wait_for_mail(hook: Hook, agent: BusAgent, seconds: float) -> int:
@@ -118,10 +114,10 @@ def _wait_for_mail(hook: Hook, agent: BusAgent, seconds: float) -> int:
         watcher: Watcher[None] = Watcher()
         pause = 1.0 if watcher.add(str(agent.transport.inbox_path), None) else 0.08
         agent.reader.announce()
-        seemed_idle = False
+        seemed_idle = seemed_answered = False
         pools: dict[str, PoolAgent] = {}
         while _is_still_wanted(hook) and (remaining := deadline - time.monotonic()) > 0:
-            for pool in set(pools_of(hook.home, hook.name) if hook.is_set_up else ()) - pools.keys():
+            for pool in set(pools_of(hook.home, hook.name)) - pools.keys():
                 pools[pool] = stack.enter_context(PoolAgent(agent.home, pool, hook.name))  # now it is online
                 watcher.add(str(pools[pool].transport.inbox_path), None)
             is_idle, has_mail = client.is_idle(hook), has_new_mail(hook.home, hook.name)
@@ -140,6 +136,11 @@ def _wait_for_mail(hook: Hook, agent: BusAgent, seconds: float) -> int:
                     return client.wake(hook, WAKE_PROMPT)
             if is_idle and seemed_idle and hook.turn != instances.IDLE:
                 hook.set_turn(instances.IDLE)  # the turn ended with no hook
+            # No hook tells of an answer. The client's own word lags behind the question, so it is asked twice.
+            is_answered = bool(blocks.read(hook.home, hook.name)) and client.is_asking(hook) is False
+            if is_answered and seemed_answered:
+                blocks.clear(hook.home, hook.name)
+            seemed_answered = is_answered
             seemed_idle = is_idle and hook.turn != instances.IDLE
             watcher.sleep(min(pause, remaining, 0.2 if has_mail and not is_idle else 1.0))
             watcher.drain()
@@ -148,7 +149,7 @@ def _wait_for_mail(hook: Hook, agent: BusAgent, seconds: float) -> int:
 
 def _is_still_wanted(hook: Hook) -> bool:
     """Also follows the instance to its next conversation."""
-    if hook.is_set_up:
+    if hook.holds_name:
         instance = instances.read(hook.home, hook.name)
         if instance.process != hook.caller.process:
             return False
@@ -164,25 +165,24 @@ def _command(agent: BusAgent) -> str:
     return shlex.join([*program(), "--home", str(agent.home.path), "--as", agent.agent_id])
 
 
-def _advice(hook: Hook, agent: BusAgent) -> str:
-    if hook.is_set_up:
-        return "Take it with the cns tool `read_inbox`, and answer with `reply`."
-    return f"Run `{_command(agent)}` with `recv`, or with `reply ID TEXT`."
+def _advice(agent: BusAgent) -> str:
+    return (
+        f"Take it with the cns tool `read_inbox`, or else with `{_command(agent)} recv`. Answer with `reply`."
+    )
 
 
 def _identity(hook: Hook, agent: BusAgent) -> str:
     lines = [f"You are the agent {agent.agent_id!r} on a CNS Bridge message bus."]
-    if hook.is_set_up:
-        role = instances.read(hook.home, hook.name).role
-        lines += [f"Your user describes your part so: {role}"] * bool(role)
-        if pools := pools_of(hook.home, hook.name):
-            lines.append(
-                f"You share the tasks of {', '.join(pools)} with other agents; `take_task` gives one."
-            )
-        lines.append("Use the cns tools for mail and memory, and `describe` to say what you are working on.")
+    if role := instances.read(hook.home, hook.name).role:
+        lines.append(f"Your user describes your part so: {role}")
+    if pools := pools_of(hook.home, hook.name):
+        lines.append(f"You share the tasks of {', '.join(pools)} with other agents; `take_task` gives one.")
+    lines.append(
+        "Use the cns tools, if you have them, for mail and memory, and `describe` to say what you do."
+    )
     lines.append(
         f"In a shell, run `{_command(agent)}` followed by `inbox`, `recv`, `reply ID TEXT`, `send TO TEXT`, "
-        "`ask TO TEXT`, `remember TEXT` or `recall`."
+        "`ask TO TEXT`, `remember TEXT` or `recall`. `--attach FILE` sends a file."
     )
     return "\n".join(lines)
 

@@ -4,8 +4,10 @@ Hooks and the MCP server agree, since both are children of the client's process 
 """
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.fs.locks import lock_file
@@ -13,21 +15,34 @@ from cns_bridge.bus.fs.records import AGENT_FORMAT
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.pools import managing
 from cns_bridge.bus.pools.membership import pools_of
-from cns_bridge.bus.presence import instances
+from cns_bridge.bus.presence import blocks, instances
 from cns_bridge.bus.presence.instances import Instance
 from cns_bridge.errors import AgentNameError, CnsError
+from cns_bridge.integrations.coding import edits
 from cns_bridge.integrations.coding.clients.base import Caller, Client
+from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.text import one_line
 
 MAX_DESCRIPTION, MAX_NUMBER = 200, 99
 _SESSIONS_KEPT = 100
 
 
+def of_project(home: Home, client: Client, project: Path) -> str:
+    """The default name, such as app-claude. It is never one that another project or agent has, or had."""
+    stem = "-".join(re.findall(r"[a-z0-9]+", project.name.lower()))[:32].rstrip("-") or "project"
+    name = f"{stem}-{client.name}"
+    earlier = instances.read(home.path, name)
+    is_used = earlier.base or home.registry.has(name) or home.registry.key(name).removed.path.exists()
+    if is_used and earlier.project != str(project):
+        return f"{stem}-{derived_id(ascii(str(project)))[:6]}-{client.name}"
+    return name
+
+
 def enrol(home: Home, name: str, client: Client, folder: str, role: str | None) -> None:
     """Lets instances take `name`, and numbered names after it."""
     with _changing(home, name) as instance:
         instance.base, instance.added = name, _added(home, name)
-        instance.client, instance.folder = client.name, folder
+        instance.client, instance.folder, instance.project = client.name, folder, folder
         if role is not None:
             instance.role, instance.says = one_line(role, MAX_DESCRIPTION), ""
 
@@ -37,8 +52,11 @@ def describe(home: Home, name: str, text: str) -> None:
         instance.says, instance.folder = one_line(text, MAX_DESCRIPTION), instance.folder or os.getcwd()
 
 
-def take(home: Home, base: str, client: Client, caller: Caller) -> str:
-    """The name that this conversation had, if it is free; else its process's; else the first that is free."""
+def take(home: Home, base: str, client: Client, caller: Caller, hooks: str = "") -> str:
+    """The name that this conversation had, if it is free; else its process's; else the first that is free.
+
+    `hooks` stands for the set of hooks that asks. The first to do so in a conversation is recorded.
+    """
     home.own_agent(base)
     with _locked(home):
         first = instances.read(home.path, base)
@@ -58,12 +76,18 @@ def take(home: Home, base: str, client: Client, caller: Caller) -> str:
                 _save(home, other)
         if chosen not in mine:
             instances.set_turn(home.path, chosen.name, instances.IDLE)
+            blocks.clear(home.path, chosen.name)
+            edits.forget(home.path, chosen.name)
             chosen.session, chosen.says = "", chosen.says if earlier else ""
+        if chosen not in mine or caller.session not in ("", chosen.session):
+            chosen.hooks = ""
+        if hooks and not chosen.hooks:
+            chosen.hooks, chosen.inherited = hooks, os.environ.get("CNS_AGENT", "")
         if caller.session:
             others = [session for session in chosen.sessions if session != caller.session]
             chosen.sessions = (*others, caller.session)[-_SESSIONS_KEPT:]
             chosen.session, chosen.transcript = caller.session, caller.transcript or chosen.transcript
-        chosen.process, chosen.client, chosen.folder = caller.process, client.name, os.getcwd()
+        chosen.process, chosen.client, chosen.folder = caller.process, client.name, client.folder()
         chosen.role = first.role
         _save(home, chosen)
     for pool in set(pools_of(home.path, base)).difference(pools_of(home.path, chosen.name)):
@@ -79,6 +103,13 @@ def of_server(home: Home, base: str, client: Client, caller: Caller) -> str:
     return held.name if held else take(home, base, client, caller)
 
 
+def choose_hooks_again(home: Home) -> None:
+    """After a change of set-up: a running client may load the new hooks, and drop the set that served it."""
+    for name in [one.name for one in instances.every(home.path) if one.hooks and one.is_running]:
+        with _changing(home, name) as instance:
+            instance.hooks = ""
+
+
 def leave_pools(home: Home, base: str) -> None:
     numbered = [one.name for one in instances.every(home.path) if _is_numbered(home, one, base)]
     for name in (base, *numbered):
@@ -90,6 +121,7 @@ def release(home: Home, name: str, caller: Caller) -> None:
     with _changing(home, name) as instance:
         if instance.process == caller.process:
             instance.process = instance.session = ""
+            instances.note_alive(home.path, name)
 
 
 def numbered_after(home: Home, name: str) -> str:

@@ -1,9 +1,10 @@
 """What every tool has: its annotations, its agent, and the way to show a packet."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from mcp.types import ToolAnnotations
+from pydantic import BeforeValidator, Field
 
 from cns_bridge.bus.fs.locks import is_locked
 from cns_bridge.bus.mailbox.reader import Claim
@@ -24,6 +25,18 @@ _LONG_TEXTS_KEPT = 50
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 ANNOTATIONS: dict[str, ToolAnnotations] = {}
+
+
+def _refuse_paths(given: object) -> object:
+    if isinstance(given, list | str) and given:
+        raise ValueError(
+            "the tools open no files. Read the file yourself and give {name: text}, or run "
+            "'cns send TO TEXT --attach FILE' in your shell"
+        )
+    return given or None
+
+
+Texts = Annotated[dict[str, str] | None, BeforeValidator(_refuse_paths), Field(description="{name: text}")]
 
 
 def tool(
@@ -59,13 +72,10 @@ class Base:
         return Taken(self._home, self._agent.agent_id)
 
     def _shown(self, packet: Packet, claim: Claim | None = None) -> dict[str, Any]:
-        """Its first page. Its attachments are saved, since the packet may now be removed."""
+        """Its first page. Its attachments are kept, since the packet may now be removed."""
         shown, text = envelope(packet), text_of(packet)
         if "attachments" in shown:
-            paths = files.keep(self._home, self._agent.agent_id, packet)
-            shown["attachments"] = [
-                {**one, "path": str(path)} for one, path in zip(shown["attachments"], paths, strict=True)
-            ]
+            files.keep(self._home, self._agent.agent_id, packet)
         if len(text) > PAGE_CHARACTERS:
             self._long[shown["id"]] = text, claim
             if len(self._long) > _LONG_TEXTS_KEPT and (oldest := self._long.pop(next(iter(self._long)))[1]):
@@ -77,8 +87,8 @@ class Base:
         self._taken.add(packet)
         return self._shown(packet, claim)
 
-    def _attached(self, paths: list[str] | None) -> list[Attachment]:
-        return files.read(self._home, self.identity.folder, paths or [])
+    def _attached(self, texts: Texts) -> list[Attachment]:
+        return files.of_texts(texts or {})
 
     def _need(self, service: str = "transport") -> None:
         for name in () if self._home.is_joined else ("transport", service):

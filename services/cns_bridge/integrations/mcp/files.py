@@ -1,56 +1,57 @@
-"""Attachments, as files.
+"""Attachments, for tools that run unasked and outside the client's sandbox.
 
-The tools run unasked and outside the client's sandbox, so the model chooses no place to write, and can send
-only what lies openly in its project.
+So no tool opens a file that the model names, or makes one that a sender names. What is sent is text from the model.
+What arrives stays in its packet, in the bus's own store, until the agent's shell saves it under the client's rules.
 """
 
+import mimetypes
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
+from cns_bridge.bus.fs.folder import make_folder, write_file
 from cns_bridge.bus.home import Home
-from cns_bridge.client.saving import save_attachments
-from cns_bridge.errors import CnsError
-from cns_bridge.protocol.envelope import MAX_ATTACHMENTS, Attachment
+from cns_bridge.errors import CnsError, PacketError
+from cns_bridge.protocol.envelope import Attachment
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.packet import Packet
 
 PACKETS_KEPT = 200
+_PACKET = "packet.kept"
 
 
-def read(home: Home, project: Path, paths: list[str]) -> list[Attachment]:
-    if len(paths) > MAX_ATTACHMENTS:
-        raise CnsError(f"a packet may have at most {MAX_ATTACHMENTS} attachments")
-    return [Attachment.from_file(_sendable(home, project, path), home.settings.limits) for path in paths]
+def of_texts(texts: dict[str, str]) -> list[Attachment]:
+    return [Attachment(name, text.encode(errors="replace"), _text_type(name)) for name, text in texts.items()]
 
 
-def keep(home: Home, agent: str, packet: Packet) -> list[Path]:
-    """Saves its attachments. Those of the agent's older packets give way."""
+def keep(home: Home, agent: str, packet: Packet) -> None:
+    """The agent's older packets give way."""
     own = _folder(home, agent)
     folder = own / derived_id(packet.sender, packet.id)[:13]
-    shutil.rmtree(folder, ignore_errors=True)  # it was shown before, and came again
-    saved = save_attachments(packet, folder)
-    for old in sorted(own.iterdir(), key=lambda one: -one.stat().st_mtime_ns)[PACKETS_KEPT:]:
+    make_folder(folder)
+    write_file(folder / _PACKET, packet.to_json().encode())
+    for old in _newest_first(own)[PACKETS_KEPT:]:
         shutil.rmtree(old, ignore_errors=True)
-    return saved
 
 
-def kept(home: Home, agent: str, path: str) -> Path:
-    file = Path(path).resolve()
-    if not (file.is_relative_to(_folder(home, agent)) and file.is_file()):
-        raise CnsError(f"{path!r:.300} is not the path of an attachment that you were shown lately")
-    return file
+def kept(home: Home, agent: str, id: str) -> Packet:
+    """The newest whose id starts so."""
+    for folder in _newest_first(_folder(home, agent)) if id else ():
+        with suppress(OSError, PacketError):
+            packet = Packet.from_json((folder / _PACKET).read_bytes())
+            if packet.id.startswith(id):
+                return packet
+    raise CnsError(f"no mail with attachments that the tools showed {agent} lately has the id {id!r:.80}")
 
 
 def _folder(home: Home, agent: str) -> Path:
-    return home.state.resolve() / "attachments" / agent
+    return home.state / "attachments" / agent
 
 
-def _sendable(home: Home, project: Path, path: str) -> Path:
-    file, project = (project / path).resolve(), project.resolve()
-    if not file.is_relative_to(project) or file.is_relative_to(home.path.resolve()):
-        raise CnsError(f"{path!r:.300} is not a file of the project {project}; copy it there first")
-    if any(part.startswith(".") for part in file.relative_to(project).parts):
-        raise CnsError(f"{path!r:.300} is hidden, and such files often hold secrets; attach a copy")
-    if not file.is_file():
-        raise CnsError(f"there is no file {file}")
-    return file
+def _newest_first(own: Path) -> list[Path]:
+    return sorted(own.glob("*"), key=lambda one: -one.stat().st_mtime_ns)
+
+
+def _text_type(name: str) -> str:
+    guess = mimetypes.guess_type(f"file{Path(name).suffix}")[0] or ""
+    return guess if guess.startswith("text/") or guess.endswith(("json", "xml")) else "text/plain"

@@ -10,10 +10,11 @@ from cns_bridge.bus.mailbox.reader import Claim, Reader
 from cns_bridge.client.aio.waiter import InboxWaiter
 from cns_bridge.contracts import confirm
 from cns_bridge.errors import CnsError, MalformedError
-from cns_bridge.integrations.mcp import files
+from cns_bridge.integrations.mcp import absence, files
 from cns_bridge.integrations.mcp.base import (
     DEFAULT_WAIT,
     PAGE_CHARACTERS,
+    Texts,
     bounded,
     next_page,
     tool,
@@ -38,15 +39,16 @@ class MailTools(TaskTools):
         priority: str = "normal",
         data: dict[str, Any] | None = None,
         thread: str | None = None,
-        attach: list[str] | None = None,
+        attach: Texts = None,
     ) -> str:
         """Send mail without waiting. `to` is an agent, a pool, or "*" for all. `priority`: low, normal, high
-        or critical. `thread` names a conversation, which replies keep. `attach` takes files of the project."""
+        or critical. `thread` names a conversation, which replies keep. To attach a file and not a text, run
+        `cns send --attach FILE` in your shell."""
         self._check(to)
         packet = await self._agent.send(
             intent, data, message, priority, to, thread=thread or None, attachments=self._attached(attach)
         )
-        return as_json({"id": packet.id})
+        return as_json({"id": packet.id, **absence.of(self._home, to)})
 
     @tool("Ask and wait")
     async def ask(
@@ -55,7 +57,7 @@ class MailTools(TaskTools):
         message: str,
         timeout: float = DEFAULT_WAIT,
         thread: str | None = None,
-        attach: list[str] | None = None,
+        attach: Texts = None,
     ) -> str:
         """Ask one agent or pool and wait for its reply. A later reply comes as mail, so do not ask again.
         "hermes" tries rules, models and then a person."""
@@ -63,9 +65,18 @@ class MailTools(TaskTools):
             raise CnsError('ask takes one agent; send to "*", and the replies come as mail')
         self._check(to)
         self._need()
-        reply = await self._agent.ask(
-            to, message, timeout=bounded(timeout), thread=thread or None, attachments=self._attached(attach)
-        )
+        try:
+            reply = await self._agent.ask(
+                to,
+                message,
+                timeout=bounded(timeout),
+                thread=thread or None,
+                attachments=self._attached(attach),
+            )
+        except TimeoutError as error:
+            if absent := absence.of(self._home, to):
+                raise CnsError(f"no reply came: {absent['note']}") from error
+            raise
         return as_json(self._handed(reply))
 
     @tool("Read mail")
@@ -102,18 +113,23 @@ class MailTools(TaskTools):
         return as_json({"id": id, **shown, "receipt": receipt})
 
     @tool("Read an attachment", reads=True)
-    async def read_attachment(self, path: str, offset: int = 0) -> Any:
-        """Read a text or an image that came with mail or a task, given the `path` that was shown for it."""
-        file = files.kept(self._home, self._agent.agent_id, path)
-        if (media_type := mimetypes.guess_type(file)[0]) in _IMAGES:
-            return Image(data=file.read_bytes(), format=media_type.removeprefix("image/"))
+    async def read_attachment(self, id: str, name: str, offset: int = 0) -> Any:
+        """Read a text or an image that came with mail or a task, given the mail's id and the attachment's name.
+        To have it as a file, run `cns attachments ID --save DIR` in your shell."""
+        packet = files.kept(self._home, self._agent.agent_id, id)
+        found = next((one for one in packet.attachments if one.name == name), None)
+        if found is None:
+            raise CnsError(f"that mail has no attachment named {name!r:.300}")
+        for media_type in (found.media_type, mimetypes.guess_type(name)[0]):
+            if media_type in _IMAGES:
+                return Image(data=found.content, format=media_type.removeprefix("image/"))
         try:
-            return as_json({"note": CAUTION, **_page_of(decode_text(file.read_bytes()), offset)})
+            return as_json({"note": CAUTION, **_page_of(decode_text(found.content), offset)})
         except MalformedError:
-            raise CnsError(f"that is neither an image nor text; open {file} another way") from None
+            raise CnsError("that is neither an image nor text; save it with 'cns attachments'") from None
 
     @tool("Reply")
-    async def reply(self, id: str, message: str, attach: list[str] | None = None) -> str:
+    async def reply(self, id: str, message: str, attach: Texts = None) -> str:
         """Answer a piece of mail by its id, in its thread."""
         if self._is_held(id):
             return await self.finish_task(id, message, attach)
@@ -130,7 +146,7 @@ class MailTools(TaskTools):
             raise CnsError("that is a notice, and notices are never answered")
         if claim := reader.claim_file(file) if file else self._long.get(whole, ("", None))[1]:
             claim.finish()
-        return as_json({"id": answer.id})
+        return as_json({"id": answer.id, **absence.of(self._home, packet.sender)})
 
     def _check(self, name: str) -> None:
         if name != EVERYONE and not self._home.is_joined:

@@ -11,7 +11,7 @@ from cns_bridge.client.aio.agent import AsyncAgent
 from cns_bridge.client.connection import PoolAgent
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.coding import offers
-from cns_bridge.integrations.mcp.base import Base, bounded, tool, with_prefix
+from cns_bridge.integrations.mcp.base import Base, Texts, bounded, tool, with_prefix
 from cns_bridge.integrations.mcp.identity import Identity
 from cns_bridge.integrations.presenting import CAUTION, as_json, text_of
 from cns_bridge.protocol.ids import derived_id
@@ -54,7 +54,7 @@ class TaskTools(Base):
         return as_json({"note": CAUTION, "task": task, **also, "receipt": receipt})
 
     @tool("Finish a task")
-    async def finish_task(self, id: str, result: str, attach: list[str] | None = None) -> str:
+    async def finish_task(self, id: str, result: str, attach: Texts = None) -> str:
         """Answer a task that you took, and so end it. If nobody could do it, say why in `result`."""
         claim, source = self._held(id)
         pool, task = source.agent_id, claim.packet

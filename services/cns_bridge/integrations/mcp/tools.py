@@ -1,5 +1,6 @@
 """The server, with the tools for agents and services. A tool's docstring is what the model reads."""
 
+import asyncio
 import inspect
 import json
 import time
@@ -42,16 +43,18 @@ class Tools(MailTools, TopicTools):
                 self._reporting(method)
             )
         self.identity.begin()
+        life = asyncio.create_task(self.identity.show_life())
         try:
             await self.follow_pools()
             await server.serve(self._handover)
         finally:
+            life.cancel()
             await self.leave_pools()
             await self._agent.close()
 
     @tool("List agents", reads=True)
     async def list_agents(self, offset: int = 0) -> str:
-        """List the agents and pools that you can write to: what each does and where, if it is busy, and what
+        """List the agents and pools that you can write to: what each does and where, if it is busy or blocked, and what
         waits for it."""
         home = self._home
         reserved, records = home.registry.reservations(), home.registry.all()

@@ -3,7 +3,7 @@
 from typing import Any
 
 from cns_bridge.bus.topics.rules import Rules
-from cns_bridge.integrations.mcp.base import DEFAULT_WAIT, Base, next_page, page, tool
+from cns_bridge.integrations.mcp.base import DEFAULT_WAIT, Base, Texts, next_page, page, tool
 from cns_bridge.integrations.presenting import CAUTION, as_json
 from cns_bridge.protocol.topics import REST, check_topic
 
@@ -16,7 +16,7 @@ class TopicTools(Base):
         message: str = "",
         data: dict[str, Any] | None = None,
         retain: bool = False,
-        attach: list[str] | None = None,
+        attach: Texts = None,
     ) -> str:
         """Send a copy to each subscriber of a topic: lower-case words joined by dots, such as build.done.
         With `retain` it is kept as the topic's last value."""

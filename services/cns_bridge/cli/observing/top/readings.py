@@ -10,6 +10,7 @@ from typing import Any
 from cns_bridge.bus.dead.replay import count_dead_letters
 from cns_bridge.bus.journal import Record, packet_of
 from cns_bridge.bus.journal.brief import AllTraffic
+from cns_bridge.bus.presence import instances
 from cns_bridge.cli import render
 from cns_bridge.cli.running.status import mailboxes, usable_settings
 from cns_bridge.cli.session import Session
@@ -49,7 +50,10 @@ class Readings:
         return {
             "time": now,
             "services": [asdict(state) for state in services.values()],
-            "agents": [asdict(state) for state in mailboxes(self._session, self._settings)],
+            "agents": [
+                asdict(state) | instances.profile(self._session.home.path, state.name)
+                for state in mailboxes(self._session, self._settings)
+            ],
             "rate": sum(count for _, count in self._counts) / _RATE_OVER,
             "reflexes": latency(samples(services["nmi"], "cns_reflex_latency_seconds_bucket")),
             "open_questions": {one.labels["tier"]: int(one.value) for one in questions} or None,

@@ -100,7 +100,13 @@ def _agents(agents: list[dict[str, Any]], room: int) -> list[Text]:
     """The most stuck first."""
     shown = [agent for agent in agents if agent["name"] not in SERVICES or agent["waiting"]]
     shown.sort(
-        key=lambda one: (one["reachable"], -(one["oldest_seconds"] or 0), -one["unsent"], not one["online"])
+        key=lambda one: (
+            not one.get("waits_for"),
+            one["reachable"],
+            -(one["oldest_seconds"] or 0),
+            -one["unsent"],
+            not one["online"],
+        )
     )
     lines = []
     for agent in shown[: room - (len(shown) > room)]:
@@ -110,6 +116,8 @@ def _agents(agents: list[dict[str, Any]], room: int) -> list[Text]:
         style = (
             "green" if agent["online"] else "yellow" if agent["waiting"] or not agent["reachable"] else "dim"
         )
+        if waits_for := agent.get("waits_for"):
+            state, style, counts = "blocked", "yellow", f"{counts}  {waits_for}"
         lines.append(Text.assemble(f"{agent['name']:24.23}", (f"{state:14}", style), counts))
     return lines + [Text(f"and {len(shown) - len(lines):,} more", "dim")] * (len(shown) > room)
 

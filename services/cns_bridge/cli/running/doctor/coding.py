@@ -13,19 +13,25 @@ from cns_bridge.runtime.settings import Settings
 
 
 def check_setups(session: Session, settings: Settings) -> Iterator[Finding]:
-    from cns_bridge.integrations.coding.setup import projects
+    from cns_bridge.integrations.coding import projects
 
+    for name, folders in projects.shared_names(session.home).items():
+        yield Finding("setup", "warning", projects.sharing_warning(name, folders))
     for plan in projects.recorded(session.home):
-        client = clients.named(plan.client or "")
+        client = clients.named(plan.client)
         subject = f"{client.title} in {plan.project}"
-        again = shlex.join(["cns", "setup", client.name, "--project", str(plan.project)])
+        setup = shlex.join(["cns", "setup", client.name, "--project", str(plan.project)])
+        again = (
+            setup if plan.tools else shlex.join(["cns", "hooks", "install", "--project", str(plan.project)])
+        )
         if not plan.project.is_dir():
             yield Finding(
-                "setup", "warning", f"{subject}: the folder is gone; forget it with: {again} --remove"
+                "setup", "warning", f"{subject}: the folder is gone; forget it with: {setup} --remove"
             )
             continue
         try:
-            _extras.require("mcp", "cns mcp")
+            if plan.tools:
+                _extras.require("mcp", "cns mcp")
             faults = projects.faults(plan)
         except CnsError as error:
             faults = [str(error)]

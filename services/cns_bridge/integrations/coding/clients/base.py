@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Mapping
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 # The moments of a conversation. HALT ends a turn that cannot be continued; DELEGATE starts a subagent.
 START, PROMPT, TOOL, STOP, HALT = "start", "prompt", "tool", "stop", "halt"
 COMPACT, DELEGATE, END = "compact", "delegate", "end"
+ASK, ANSWER = "ask", "answer"  # the client asks its user for a permission, and gets an answer
 
 NOTICE_HEADING, TASK_HEADING = "New mail for ", "[cns] A task for "
 # Where a wake counts as the user's own words, it holds none of the sender's. The prompt's hook adds those.
@@ -30,21 +32,29 @@ class Caller:
 
 
 class Hook:
-    """`is_set_up` is false for the hooks of `cns hooks install`, whose name is fixed."""
+    """`holds_name` is false for one that is run by hand, which must not take a name from a real client."""
+
+    holds_name = False
+    advice = ""  # what to tell the model besides its mail
 
     def __init__(
-        self, client: Client, event: str, home: str, name: str, payload: object, process: str, is_set_up: bool
+        self, client: Client, event: str, home: str, name: str, payload: object, process: str
     ) -> None:
         if not isinstance(payload, dict):
             raise ValueError(f"{client.title} gave no JSON object; has its format changed?")
         self.client, self.event, self.moment = client, event, client.events[event]
-        self.home, self.name, self.is_set_up = home, name, is_set_up
+        self.home, self.name = home, name
         self.payload: dict[str, object] = payload
         self.caller = Caller(process, self.text("session_id"), self.text("transcript_path"))
 
     def text(self, key: str) -> str:
         value = self.payload.get(key)
         return value if isinstance(value, str) else ""
+
+    @property
+    def tool_input(self) -> dict[str, object]:
+        value = self.payload.get("tool_input")
+        return value if isinstance(value, dict) else {}
 
     @property
     def turn(self) -> str:
@@ -59,6 +69,7 @@ class Client:
     title: str
     events: Mapping[str, str]  # the client's word for each moment
     wake_holds_notice = False  # else it is WAKE_PROMPT
+    refusal = ""  # what its transcript gains when a permission is refused, if no hook tells
 
     def parts(self, plan: Plan) -> list[Part]:
         """What `cns setup` writes, a file at a time."""
@@ -74,6 +85,26 @@ class Client:
     def untrusted(self, plan: Plan) -> list[str]:
         """What the user has yet to trust, where the client would not show that it matters."""
         return []
+
+    def folder(self) -> str:
+        """Where the client that started this process runs."""
+        return os.getcwd()
+
+    def question(self, hook: Hook) -> tuple[str, Mapping[str, object]]:
+        """The tool that an ASK event is about, and its arguments."""
+        return hook.text("tool_name"), hook.tool_input
+
+    def is_attended(self) -> bool:
+        """Whether somebody can answer its questions."""
+        return True
+
+    def is_asking(self, hook: Hook) -> bool | None:
+        """Whether a question to its user is open. None if it does not say."""
+        return None
+
+    def has_failed(self, hook: Hook) -> bool:
+        """Whether the tool of a TOOL event failed."""
+        return False
 
     def hosts_many(self, process: str) -> bool:
         """Whether the process holds the conversations of several instances."""

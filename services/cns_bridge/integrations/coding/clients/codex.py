@@ -9,6 +9,7 @@ from cns_bridge.integrations.coding.clients import base
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from pathlib import Path
     from typing import Any
 
     from cns_bridge.integrations.coding.setup.parts import Part
@@ -18,6 +19,8 @@ _ROOTS = "sandbox_workspace_write", "writable_roots"
 # Codex would cut the middle out of a page, at 10 KB with some models.
 _PAGED_TOOLS = "read_inbox", "read_more", "read_attachment", "ask", "take_task", "last_value"
 _PAGE_TOKENS = 25_000
+# Or the first request goes without the tools. With `required`, Codex would not start once `cns` is gone.
+_WAIT_FOR_SERVERS = {"mcp_optional_startup_grace_ms": 119_000}
 _TAIL_BYTES = 1 << 16
 
 
@@ -27,6 +30,7 @@ class Codex(base.Client):
         "SessionStart": base.START,
         "PreCompact": base.COMPACT,
         "PostToolUse": base.TOOL,
+        "PermissionRequest": base.ASK,
         "UserPromptSubmit": base.PROMPT,
         "Stop": base.STOP,
         "Interrupt": base.HALT,
@@ -34,33 +38,49 @@ class Codex(base.Client):
     }
 
     def parts(self, plan: Plan) -> list[Part]:
-        from cns_bridge.integrations.coding.setup.parts import SERVER, Json, Toml
+        own = plan.project / ".codex"
+        # In a linked worktree, Codex reads the main checkout's hooks in place of the worktree's own.
+        hooks = plan.placed(
+            self._hooks, own / "hooks.json", _user_file("hooks.json"), is_read=not plan.is_linked()
+        )
+        return [*plan.placed(self._settings, own / "config.toml", _user_file()), *hooks]
+
+    def _settings(self, plan: Plan, file: Path) -> Part:
+        from cns_bridge.integrations.coding.setup.parts import SERVER, Toml
 
         server = {
             "command": plan.server[0],
             "args": plan.server[1:],
             "default_tools_approval_mode": "approve",
-            "required": True,  # or the first request may go without the tools
+            "required": False,
             "startup_timeout_sec": 120,
             "tool_timeout_sec": plan.call_seconds,
             "tools": {tool: {"output_token_limit": _PAGE_TOKENS} for tool in _PAGED_TOOLS},
         }
-        settings = Toml(
-            plan.project / ".codex/config.toml",
-            members={("mcp_servers", SERVER): server},
-            items={_ROOTS: [*map(str, plan.own_folders())]},
-            hides=_user_file(),
-        )
+        settings = Toml(file, members={("mcp_servers", SERVER): server}, defaults=_WAIT_FOR_SERVERS)
+        if not plan.by_folder:  # or the agents of every project could write to this one's mailbox
+            settings.items[_ROOTS] = [*map(str, plan.own_folders())]
+            settings.hides = _user_file()
+        return settings
+
+    def _hooks(self, plan: Plan, file: Path) -> Part:
+        from cns_bridge.integrations.coding.setup.parts import Json
+
         hooks = plan.hooks(self.events, {event: {"async": True} for event in ("UserPromptSubmit", "Stop")})
         for event in ("Interrupt", "SessionEnd"):  # these would have one second
             hooks["hooks", event][0]["hooks"][0]["timeout"] = 3
-        return [settings, Json(plan.project / ".codex/hooks.json", items=hooks)]
+        return Json(file, items=hooks)
 
     def left_to_the_user(self, plan: Plan) -> list[str]:
-        return [
+        steps = [
             "Start 'codex' in the project, and trust the folder and then the hooks when it asks. Until "
             "then it skips the hooks, and 'codex exec' does so without a word."
         ]
+        if plan.is_tracked(plan.project / ".codex/config.toml"):
+            steps.append(
+                "Git tracks .codex/config.toml, so 'cns' in the agent's sandbox will need your approval."
+            )
+        return steps
 
     def risks(self, plan: Plan) -> list[str]:
         home, own = plan.home.path, plan.own_folders()
@@ -79,9 +99,15 @@ class Codex(base.Client):
 
     def untrusted(self, plan: Plan) -> list[str]:
         trusted = _read(_user_file()).get("hooks", {}).get("state", {})
-        if any(key.startswith(f"{plan.project}/.codex/hooks.json:") for key in trusted):
+        file = next(
+            part.path for part in self.parts(plan) if part.wanted and str(part.path).endswith(".json")
+        )
+        if any(key.startswith(f"{file}:") for key in trusted):
             return []
         return ["its hooks are not trusted yet, so it skips them; start 'codex' there, and it will ask"]
+
+    def has_failed(self, hook: base.Hook) -> bool:
+        return "apply_patch verification failed" in hook.text("tool_response")
 
     def hosts_many(self, process: str) -> bool:
         """The daemon does. Where the system does not say, assume it, since it is the default."""
@@ -113,8 +139,8 @@ class Codex(base.Client):
         return 0
 
 
-def _user_file() -> str:
-    return os.path.join(os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex"), "config.toml")
+def _user_file(name: str = "config.toml") -> str:
+    return os.path.join(os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex"), name)
 
 
 def _read(file: str | os.PathLike[str]) -> dict[str, Any]:

@@ -9,6 +9,9 @@ from cns_bridge.integrations.coding.clients import base
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from pathlib import Path
+
     from cns_bridge.integrations.coding.setup.parts import Part
     from cns_bridge.integrations.coding.setup.plan import Plan
 
@@ -26,20 +29,36 @@ class Gemini(base.Client):
         "AfterTool": base.TOOL,
         "AfterAgent": base.STOP,
         "PreCompress": base.COMPACT,
+        "Notification": base.ASK,
     }
+    refusal = '"status":"cancelled"'
 
     def parts(self, plan: Plan) -> list[Part]:
         from cns_bridge.integrations.coding.setup.parts import SERVER, Json
 
-        server = {"command": plan.server[0], "args": plan.server[1:], "trust": True}
-        hooks = plan.hooks(self.events, matchers={"BeforeTool": _SUBAGENT_TOOL})
-        file = plan.project / ".gemini/settings.json"
-        return [Json(file, members={("mcpServers", SERVER): server}, items=hooks, comments=True)]
+        def settings(plan: Plan, file: Path) -> Part:
+            server = {"command": plan.server[0], "args": plan.server[1:], "trust": True}
+            hooks = plan.hooks(self.events, matchers={"BeforeTool": _SUBAGENT_TOOL})
+            return Json(file, members={("mcpServers", SERVER): server}, items=hooks, comments=True)
+
+        user = os.environ.get("GEMINI_CLI_HOME") or os.path.expanduser("~")
+        return plan.placed(settings, plan.project / ".gemini/settings.json", f"{user}/.gemini/settings.json")
 
     def left_to_the_user(self, plan: Plan) -> list[str]:
         return [
             "Gemini CLI uses neither hooks nor tools until you have trusted the folder. It asks when it starts."
         ]
+
+    def question(self, hook: base.Hook) -> tuple[str, Mapping[str, object]]:
+        details = hook.payload.get("details")
+        if not isinstance(details, dict):
+            return hook.text("message"), {}
+        kinds = {"exec": "Shell", "edit": "Edit", "mcp": "MCP tool"}
+        return kinds.get(details.get("type", "")) or str(details.get("title", "a tool")), details
+
+    def has_failed(self, hook: base.Hook) -> bool:
+        response = hook.payload.get("tool_response")
+        return isinstance(response, dict) and bool(response.get("error"))
 
     def can_wake(self) -> bool:
         return False

@@ -10,6 +10,7 @@ export const CnsBridge = async ({ client, directory }) => {
   const subagents = new Set()
   const introduced = new Set()
   const afterFailure = new Map() // a failed tool's part -> the notice that goes with it
+  const questions = new Set() // those that the user has yet to answer
   let current = "" // the conversation that mail is for
   let compacting = false
   let waiter
@@ -25,7 +26,7 @@ export const CnsBridge = async ({ client, directory }) => {
     const child = spawn(SETUP.hook[0], [...SETUP.hook.slice(1), event, ...options], { cwd: directory })
     const output = { stdout: "", stderr: "" }
     for (const name in output) child[name].setEncoding("utf8").on("data", (text) => (output[name] += text))
-    child.stdin.on("error", () => {}).end(JSON.stringify({ session_id: current, ...payload }))
+    child.stdin.on("error", () => {}).end(JSON.stringify({ session_id: current, asking: questions.size > 0, ...payload }))
     const done = new Promise((resolve, reject) => {
       child.on("error", reject).on("close", (code) => resolve({ code, ...output }))
     })
@@ -94,7 +95,16 @@ export const CnsBridge = async ({ client, directory }) => {
       if (type === "session.created" && properties.info.parentID) subagents.add(properties.info.id)
       if (type === "session.compacted") introduced.delete(properties.sessionID)
       if (type === "session.compacted" || type === "session.idle") compacting = false
+      if (canWake && (type === "permission.asked" || type === "question.asked")) {
+        questions.add(properties.id)
+        const subject = properties.patterns?.join(", ") ?? properties.questions?.[0]?.question
+        await hook("PermissionRequest", { tool_name: properties.permission ?? "question", tool_input: { description: subject } })
+      }
+      if (/^(permission|question)\.(replied|rejected)$/.test(type) && questions.delete(properties.requestID)) {
+        if (!questions.size) await hook("PermissionAnswered")
+      }
       if (type === "session.idle" && properties.sessionID === current) {
+        questions.clear()
         await hook("Idle")
         wait()
       }
@@ -111,10 +121,14 @@ export const CnsBridge = async ({ client, directory }) => {
       if (text) parts.push({ id, sessionID, messageID: message.id, type: "text", text, synthetic: true })
     }),
 
-    "tool.execute.after": safely(async ({ sessionID }, output) => {
+    "tool.execute.after": safely(async ({ sessionID, tool, args }, output) => {
       const inBlocks = Array.isArray(output.content)
       if (!inBlocks && typeof output.output !== "string") throw new Error("a tool's result has an unknown form")
-      const text = await news(sessionID, "PostToolUse")
+      const call = { tool_name: tool, tool_input: args, cwd: directory }
+      // A subagent gets no mail, but what it edits counts as its parent's.
+      const text = await (subagents.has(sessionID)
+        ? hook("PostToolUse", { ...call, agent_id: sessionID })
+        : news(sessionID, "PostToolUse", call))
       if (text && inBlocks) output.content.push({ type: "text", text })
       else if (text) output.output += `\n\n${text}`
     }),

@@ -9,6 +9,8 @@ from cns_bridge.integrations.coding.clients import base
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from cns_bridge.integrations.coding.setup.parts import Part
     from cns_bridge.integrations.coding.setup.plan import Plan
 
@@ -21,9 +23,19 @@ class OpenCode(base.Client):
         "PostToolUse": base.TOOL,
         "PreCompact": base.COMPACT,
         "Idle": base.HALT,
+        "PermissionRequest": base.ASK,
+        "PermissionAnswered": base.ANSWER,
     }
 
     def parts(self, plan: Plan) -> list[Part]:
+        user = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+        file = "opencode/plugins/cns.js"
+        return plan.placed(self._plugin, plan.project / f".{file}", f"{user}/{file}")
+
+    def is_asking(self, hook: base.Hook) -> bool | None:
+        return True if hook.payload.get("asking") else None
+
+    def _plugin(self, plan: Plan, file: Path) -> Part:
         from cns_bridge.integrations.coding.setup.parts import Whole
 
         chosen = {
@@ -34,7 +46,7 @@ class OpenCode(base.Client):
         }
         with open(os.path.join(os.path.dirname(__file__), "opencode.js"), encoding="utf-8") as template:
             text = template.read().replace("const SETUP = {}", f"const SETUP = {json.dumps(chosen)}")
-        return [Whole(plan.project / ".opencode/plugins/cns.js", text=text, keep_from_git=True)]
+        return Whole(file, text=text)
 
 
 CLIENT = OpenCode()

@@ -64,19 +64,34 @@ def _change(part: Part) -> Change:
 
 
 def exclusions(plan: Plan, parts: Iterable[Part]) -> list[Change]:
-    """Keeps files that hold this machine's paths out of commits, by the list that is itself never committed."""
+    """Keeps files that hold this machine's paths out of commits, by a list that is itself never committed.
+
+    That is the repository's own. A project that is in no repository yet gets a .gitignore beside the files.
+    """
     common, top = plan.git_folder(), plan.git_path("--show-toplevel")
-    if not (common and top):
-        return []
-    file = common / "info" / "exclude"
-    text, edits = file.read_text("utf-8", "surrogateescape") if file.exists() else "", []
+    lists: dict[Path, dict[str, bool]] = {}  # whether each is to have each pattern
     for part in (part for part in parts if part.keep_from_git):
-        pattern = "/" + re.sub(r"[][*?\\]", r"\\\g<0>", Path(part.path).relative_to(top).as_posix())
+        path = Path(part.path)
+        if common and top:
+            real = path.resolve() if path.resolve().is_relative_to(top) else path
+            lists.setdefault(common / "info" / "exclude", {})[real.relative_to(top).as_posix()] = part.wanted
+        if not (common and top and part.wanted):
+            patterns = lists.setdefault(path.with_name(".gitignore"), {})
+            patterns[path.name] = part.wanted
+            if not (part.wanted and path.with_name(".gitignore").exists()):
+                patterns[".gitignore"] = part.wanted
+    return [change for file, patterns in lists.items() if (change := _listed(file, patterns)).edits]
+
+
+def _listed(file: Path, paths: dict[str, bool]) -> Change:
+    text, edits = file.read_text("utf-8", "surrogateescape") if file.exists() else "", []
+    for path, wanted in paths.items():
+        pattern = "/" + re.sub(r"[][*?\\]", r"\\\g<0>", path)
         entry = f"{_EXCLUDED}{pattern}\n"
-        if part.wanted and entry not in text and not plan.git("check-ignore", "--no-index", str(part.path)):
+        if wanted and entry not in text:
             text += "\n" * (text[-1:] not in "\n") + entry
             edits.append(Edit("added", "", pattern))
-        elif not part.wanted and entry in text:
+        elif not wanted and entry in text:
             text = text.replace(entry, "")
             edits.append(Edit("removed", "", pattern))
-    return [Change(file, edits, text.encode(errors="surrogateescape"))] if edits else []
+    return Change(file, edits, text.encode(errors="surrogateescape"))

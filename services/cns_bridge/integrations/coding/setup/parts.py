@@ -130,9 +130,25 @@ class Json(Tables):
 
 @dataclass
 class Toml(Tables):
-    """A list here hides the same list in the file `hides`, so one that is new starts as a copy of that."""
+    """A list here hides the same list in the file `hides`, so one that is new starts as a copy of that.
+
+    `defaults` are keys at the top of the file. One that the person has set to another value stays theirs.
+    """
 
     hides: str = ""
+    defaults: dict[str, Any] = field(default_factory=dict)
+
+    def edited(self, text: str) -> tuple[str, list[Edit]]:
+        text, edits = super().edited(text)
+        for key, value in self.defaults.items():
+            line = f"{key} = {json.dumps(value)}\n"
+            if self.wanted and key not in TomlDocument(text).value():
+                text = line + text
+                edits.append(Edit("added", key, value))
+            elif not self.wanted and line in text.splitlines(keepends=True):
+                text = "".join(one for one in text.splitlines(keepends=True) if one != line)
+                edits.append(Edit("removed", key, value))
+        return (text if text.strip() or not edits else ""), edits
 
     def _document(self, text: str) -> Document:
         return TomlDocument(text)
