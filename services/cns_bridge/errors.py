@@ -17,14 +17,6 @@ class PacketError(CnsError, ValueError):
     reply_to: str | None = None  # the id of the packet that it was to answer, if `reply` raised this
 
 
-class PacketTypeError(PacketError):
-    """The data holds something that JSON cannot."""
-
-
-class MissingFieldError(PacketError):
-    """The header, or a field that it must have, is not there."""
-
-
 class MalformedError(PacketError, JSONDecodeError):
     """The text is not JSON, or not yet: `lineno` and `colno` say where it stops making sense."""
 
