@@ -49,6 +49,7 @@ COMMANDS = {
         "unsubscribe": "topics.subscribing:unsubscribe",
         "last": "topics.looking:last",
         "topics": "topics.looking:topics",
+        "triggers": "topics.triggers:triggers",
     },
     "Other hosts and systems": {"link": "joining.link:link"},
     "Coding agents": {

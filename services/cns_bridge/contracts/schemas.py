@@ -38,6 +38,7 @@ CONFIRM_SCHEMA = "cns/confirm/v1"
 CONFIRMATIONS_SCHEMA = "cns/confirmations/v1"
 WAITING_SCHEMA = "cns/waiting/v1"
 CROSSING_SCHEMA = "cns/crossing/v1"
+TRIGGERS_SCHEMA = "cns/triggers/v1"
 DEAF_SCHEMA = "cns/deaf-trigger/v1"
 
 # Questions

@@ -13,7 +13,13 @@ from typing import Any
 
 from cns_bridge.bus.mailbox.handled import HandledIds
 from cns_bridge.bus.mailbox.reader import Claim
-from cns_bridge.contracts.schemas import LOOKUP_SCHEMA, MATCH_SCHEMA, PROPOSAL_SCHEMA, STATE_SCHEMA
+from cns_bridge.contracts.schemas import (
+    LOOKUP_SCHEMA,
+    MATCH_SCHEMA,
+    PROPOSAL_SCHEMA,
+    STATE_SCHEMA,
+    TRIGGERS_SCHEMA,
+)
 from cns_bridge.pincher import teaching
 from cns_bridge.pincher.homes import open_reflexes
 from cns_bridge.pincher.records import PINCHER, Lesson, ReflexError, match_fields
@@ -73,6 +79,8 @@ class Pincher(MailService):
             return
         elif schema == STATE_SCHEMA:
             self._reply(packet, "", self._state())
+        elif schema == TRIGGERS_SCHEMA:
+            self._reply(packet, "", self._triggers.overview(packet.sender, packet.data.get("name")))
         elif schema == LOOKUP_SCHEMA:
             self._look_up(packet)
         elif schema in teaching.SCHEMAS:

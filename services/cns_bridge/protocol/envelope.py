@@ -191,6 +191,7 @@ _ASKED: dict[str, tuple[Callable[[Any], bool], str]] = {
     "delay": (_is_span, "seconds from 0 up to ten years"),
     "at": (_is_time, "an ISO 8601 time with its zone, such as 2030-01-31T06:00+01:00"),
     "publish": (lambda value: bool(check_topic(value)), "a topic"),
+    "depth": (lambda value: type(value) is int and 0 <= value <= 1000, "a whole number from 0 to 1000"),
     "retain": (lambda value: isinstance(value, bool), "true or false"),
 }
 _RELAYED: dict[str, Callable[[Any], bool]] = {

@@ -97,7 +97,7 @@ def test_a_trigger_that_can_use_no_reading_is_reported_once_and_fails_doctor(bus
     bus.kill("pincher")
     bus.start("pincher")
     sounder.publish("depth", data={"feet": 2})
-    assert faults() == ["depth can use none of its readings. The last: it has no metres: its keys are feet"]
+    assert faults() == ["depth can use none of its readings: it has no metres: its keys are feet"]
     sounder.publish("depth", data={"metres": 9})
     assert (phases(sounder), faults(), human.receive()) == ({"depth": "armed"}, [], None)
 

@@ -103,6 +103,7 @@ class AsyncAgent:
     last = awaited(Agent.last)
     topics = awaited(Agent.topics)
     topic_overview = awaited(Agent.topic_overview)
+    triggers = awaited(Agent.triggers)
     report_context = awaited(Agent.report_context, computes=True)
     capture_context = awaited(Agent.capture_context, computes=True)
 

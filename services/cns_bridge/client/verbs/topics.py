@@ -11,9 +11,16 @@ from cns_bridge.client.verbs.base import (
     its_data,
     nothing,
     the_packet,
+    unless_refused,
     verb,
 )
-from cns_bridge.contracts.schemas import LAST_SCHEMA, SUBSCRIBE_SCHEMA, TOPICS_SCHEMA, UNSUBSCRIBE_SCHEMA
+from cns_bridge.contracts.schemas import (
+    LAST_SCHEMA,
+    SUBSCRIBE_SCHEMA,
+    TOPICS_SCHEMA,
+    TRIGGERS_SCHEMA,
+    UNSUBSCRIBE_SCHEMA,
+)
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import TRANSPORT
@@ -89,6 +96,14 @@ class TopicVerbs:
     def topic_overview(self, pattern: str = REST, *, timeout: float | None = 30.0) -> Query[dict[str, Any]]:
         """`topics`, and every agent's `subscriptions`."""
         return _overview(its_data, pattern, timeout)
+
+    @verb
+    def triggers(
+        self, name: str | None = None, *, timeout: float | None = 30.0
+    ) -> Query[list[dict[str, Any]]]:
+        """How each trigger stands, as `cns triggers --json` prints it. With `name`, that one with its `topics`."""
+        read = unless_refused(lambda reply: list(reply.data["triggers"]))
+        return Query(read, "pincher", schema=TRIGGERS_SCHEMA, data={"name": name}, timeout=timeout)
 
 
 def _existed(reply: Packet) -> bool:

@@ -16,7 +16,7 @@ from cns_bridge.protocol.packet import Packet
 
 
 class CatchUp:
-    """For `triggers`, which share a topic. `began` is the caller's time, and `answer` comes from a relay."""
+    """For `triggers`, which share a rule, and a relay if they have one. `began` is the caller's time, and `answer` comes from a relay."""
 
     def __init__(
         self, agent: BusAgent, triggers: Sequence[Trigger], began: float, *, is_repeat: bool
@@ -24,14 +24,15 @@ class CatchUp:
         self._agent, self._home = agent, agent.home
         self.triggers, self.began, self.is_repeat = triggers, began, is_repeat
         self.answer: catch_up.Answer | None = None
-        self.obstacle = ""
+        self.obstacle, self.is_over = "", False
         self._query_id = self._relay = ""
         self._obstacles = self._wait()
 
     def advance(self) -> bool:
         """Says whether it is over. Until then, `obstacle` says what it waits for."""
         self.obstacle = next(self._obstacles, "")
-        return not self.obstacle
+        self.is_over = not self.obstacle
+        return self.is_over
 
     def hear(self, packet: Packet) -> None:
         if (packet.sender, packet.header.correlation_id) == (self._relay, self._query_id):
@@ -40,8 +41,9 @@ class CatchUp:
     def _wait(self) -> Iterator[str]:
         registry = self._home.registry
         known = {trigger.last.sender for trigger in self.triggers if trigger.last}
-        known.update(name for trigger in self.triggers for name in trigger.action.allow)
-        if holder := registry.reservations().of_topic(self.triggers[0].settings.topic):
+        action = self.triggers[0].terms.action
+        known.update(action.allow)
+        if holder := registry.reservations().of_topic(self.triggers[0].topic):
             is_peer = holder.kind == "peer"
             query = catch_up.link_query(holder.name, known) if is_peer else catch_up.query(holder.name)
             self._relay, self._query_id = query["destination_id"], self._agent.send(**query).id
@@ -49,8 +51,5 @@ class CatchUp:
                 yield f"{holder.name} is out of touch"
             senders = {holder.name: True}
         else:
-            senders = {name: name in known for name in registry.names() if self._is_allowed(name)}
+            senders = {name: name in known for name in registry.names() if action.allows(name)}
         yield from under_way.obstacles(self._home, senders, PINCHER)
-
-    def _is_allowed(self, name: str) -> bool:
-        return any(trigger.action.allows(name) for trigger in self.triggers)

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _NMI_RESTART = 5.0
 _LOOK_FOR_NMI = 0.1
+_SLICE = 0.005
 # A backlog can hold many crossings, so a trigger's reports wait a moment for more, and keep apart.
 _GATHER_FOR, _REPORTS_APART = 0.5, 10.0
 _MOST_IN_A_REPORT = 1000  # as many causes as the ledger follows
@@ -33,6 +34,7 @@ class Dispatch:
         self._missed: dict[str, list[Outcome]] = {}
         self._report_at: dict[str, float] = {}
         self._counts = counts
+        self.add(store.unsent())
 
     def add(self, crossings: Iterable[Outcome]) -> None:
         """They are in the store already. One with no reason is for nmi."""
@@ -55,8 +57,11 @@ class Dispatch:
 
     def advance(self) -> float:
         """Sends what can go, and returns the seconds until it is wanted again."""
+        until = time.monotonic() + _SLICE
         while self._unsent and self._hand_over(self._unsent[0]):
             self._unsent.popleft()
+            if self._unsent and time.monotonic() > until:
+                return 0.0
         if not self._unsent:
             self._give_up_at = inf
         now = time.monotonic()
@@ -67,9 +72,9 @@ class Dispatch:
         return min(next_report - now, _LOOK_FOR_NMI if self._unsent else inf)
 
     def _hand_over(self, command: Command) -> bool:
-        """False while it waits for nmi to come back."""
+        """False while it waits for nmi to come back. A timer's command waits in its inbox, for however long."""
         now = time.time()
-        if is_online(self._agent.home, "nmi", self._nmi_inbox, now, 0):
+        if command["data"].get("is_timer") or is_online(self._agent.home, "nmi", self._nmi_inbox, now, 0):
             self._agent.send(**command)
             self._counts["sent"].inc()
             self._store.sent([command])
@@ -81,7 +86,7 @@ class Dispatch:
         return True
 
     def _miss(self, command: Command, reason: str) -> None:
-        self._store.save({}, [Outcome(command, reason)], flush=True)
+        self._store.save([], [Outcome(command, reason)], flush=True)
         self.add([Outcome(command, reason)])
 
     def _report(self, name: str) -> None:

@@ -2,17 +2,22 @@
 
 import json
 import math
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+from cns_bridge.protocol import envelope
+from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.settings.triggers import TriggerSettings
+from cns_bridge.timing.moments import to_datetime
 
 _TOO_CLOSE = 0.25  # seconds within which the bus's times do not say which of two readings came first
 _LONGEST_LITERAL = 1000
+_LONGEST_CONTENT = 16_000  # characters of a reading that are kept for its condition and its action
 _KINDS = {float: "a number", bool: "true or false", str: "text"}
 
 
@@ -20,8 +25,15 @@ class UnusableError(ValueError):
     """The reading has nothing that the trigger can compare with its bound."""
 
 
+class NoFieldError(UnusableError):
+    """It lacks the field, as many a device's other messages do."""
+
+
 class Evidence(NamedTuple):
-    """What a trigger keeps of a reading. The defaults are for one that was stored in format 1."""
+    """What a trigger keeps of a reading. The defaults are for one that was stored in format 1.
+
+    `content` has its `message` and `data`, if it met the bound.
+    """
 
     id: str
     sender: str
@@ -31,6 +43,8 @@ class Evidence(NamedTuple):
     made: float | None = None
     written: float = 0.0
     unassured: bool = False
+    depth: int = 0
+    content: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -39,7 +53,8 @@ class Reading:
 
     `age` is the most that it can be, in seconds, or None if nothing bounds it. `travelled` is the part of that
     from before it `arrived`, which is a time on the bus's clock. `written` is by its sender's own clock.
-    `retained` marks the replay of a last value, and `retaining` a reading that became one.
+    `retained` marks the replay of a last value, and `retaining` a reading that became one. `depth` counts the rules
+    that led to it, each set off by what the one before published.
     """
 
     id: str
@@ -54,17 +69,51 @@ class Reading:
     retained: bool = False
     retaining: bool = False
     unassured: bool = False
+    ttl: float | None = None
+    depth: int = 0
+
+    @classmethod
+    def of(cls, packet: Packet, age: float | None, arrived: float) -> Self:
+        said = envelope.of(packet.body.data)
+        try:
+            written = to_datetime(packet.header.timestamp).timestamp()
+        except (ValueError, OverflowError):  # a sender may put any text there
+            written = time.time()
+        return cls(
+            packet.id,
+            packet.sender,
+            packet.header.priority,
+            packet.text,
+            packet.data,
+            age=None if said.get("untimed") else age,
+            arrived=arrived,
+            written=written,
+            travelled=packet.age or 0.0,
+            retained=bool(said.get("retained")),
+            retaining=bool(said.get("retaining")),
+            unassured=bool(said.get("unassured")),
+            ttl=said.get("ttl"),
+            depth=said.get("depth", 0),
+        )
+
+    @property
+    def has_expired(self) -> bool:
+        return self.ttl is not None and (self.age is None or self.age > self.ttl)
 
     @property
     def made(self) -> float | None:
         """The earliest that it can have been made, on the bus's clock."""
         return None if self.age is None else self.arrived - self.travelled
 
-    def evidence(self, value: Any) -> Evidence:
+    def evidence(self, value: Any, *, whole: bool = False) -> Evidence:
+        content = None
+        if whole and len(self.text) + len(json.dumps(self.data)) <= _LONGEST_CONTENT:
+            content = {"message": self.text, "data": self.data}
+        if isinstance(value, str | dict | list) and len(text := str(value)) > _LONGEST_CONTENT:
+            value = one_line(text, _LONGEST_LITERAL)
         unassured = self.unassured and not (self.retained or self.retaining)
-        return Evidence(
-            self.id, self.sender, self.priority, value, self.arrived, self.made, self.written, unassured
-        )
+        times = self.arrived, self.made, self.written
+        return Evidence(self.id, self.sender, self.priority, value, *times, unassured, self.depth, content)
 
     def is_older_than(self, known: Evidence) -> bool:
         """Urgent mail overtakes, senders take turns, and a replay can come at any time."""
@@ -80,15 +129,13 @@ class Reading:
 def value_in(reading: Reading, settings: TriggerSettings) -> Any:
     """The field or the message, as the same kind of value as the bound. Raises UnusableError."""
     value = _field(reading.data, settings) if settings.field else reading.text
-    if settings.silent:
+    if settings.bound is None:
         return value
-    if isinstance(value, str) and value != settings.bound:
-        value = _read_text(value, settings.bound)
-    wanted = _kind(settings.bound)
+    value, wanted = as_kind_of(value, settings.bound), _kind(settings.bound)
     if _kind(value) is wanted:
         return value
     if not (settings.field or reading.text) and reading.data:
-        raise UnusableError(f"it has data and no message, so give field: {_keys_of(reading.data)}")
+        raise NoFieldError(f"it has data and no message, so give field: {_keys_of(reading.data)}")
     shown = one_line(json.dumps(value, ensure_ascii=False), 80)
     raise UnusableError(f"its {settings.field_name or 'message'} is {shown}, which is not {_KINDS[wanted]}")
 
@@ -97,9 +144,11 @@ def _kind(value: Any) -> type:
     return float if type(value) is int else type(value)
 
 
-def _read_text(text: str, bound: Any) -> Any:
+def as_kind_of(value: Any, bound: Any) -> Any:
     """Devices send a number as text, text in JSON's quotes, and either with a line end or a NUL."""
-    text = text.strip("\0 \t\r\n")
+    if not isinstance(value, str) or value == bound:
+        return value
+    text = value.strip("\0 \t\r\n")
     if text == bound or len(text) > _LONGEST_LITERAL:
         return text
     if text.startswith('"'):
@@ -122,9 +171,9 @@ def _field(data: dict[str, Any], settings: TriggerSettings) -> Any:
         first, second = (json.dumps(keys, ensure_ascii=False) for keys, _ in found)
         raise UnusableError(f"{field} could mean {first} or {second}; give one of these lists as field")
     if not found:
-        raise UnusableError(f"it has no {settings.field_name}: {_keys_of(data)}")
+        raise NoFieldError(f"it has no {settings.field_name}: {_keys_of(data)}")
     if (value := found[0][1]) is None:
-        raise UnusableError(f"its {settings.field_name} is null")
+        raise NoFieldError(f"its {settings.field_name} is null")
     return value
 
 

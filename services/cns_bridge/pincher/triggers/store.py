@@ -7,14 +7,17 @@ A command's id is in its row, so one that is sent again after a crash is routed 
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cns_bridge.bus.fs.database import Format, open_database, reporting, synchronous
+from cns_bridge.bus.fs.set_aside import load_rows, require
 
 Command = dict[str, Any]  # the keywords of Agent.send
+
+WHOLE_RULE = ""  # in place of a topic, for what all of a trigger's topics share
 
 _SENT_KEPT = 1000
 _PRAGMAS = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = 1024; PRAGMA journal_mode = WAL;"
@@ -22,14 +25,20 @@ _SCHEMA = """
     CREATE TABLE triggers (name TEXT PRIMARY KEY, state TEXT);
     CREATE TABLE crossings (number INTEGER PRIMARY KEY, id TEXT UNIQUE, command TEXT, sent INTEGER);
 """
-_DOUBTS = """
+_BY_TOPIC = """
     ALTER TABLE crossings ADD COLUMN reason TEXT NOT NULL DEFAULT '""';
-    UPDATE triggers SET state = json_insert(
+    CREATE TABLE states (name TEXT, topic TEXT, state TEXT, PRIMARY KEY (name, topic));
+    INSERT INTO states SELECT name, json_extract(state, '$.watches[0]'), json_insert(
         state, '$.doubt', '', '$.reported', 0, '$.retained', NULL, '$.boot', NULL,
-        '$.hearing', json_object('has_worked', json_type(state, '$.last') = 'array')
-    ) WHERE json_valid(state);
+        '$.timer', NULL, '$.fired_at', NULL, '$.why', ''
+    ) FROM triggers WHERE json_valid(state);
+    INSERT INTO states SELECT name, '', json_object(
+        'watches', json_extract(state, '$.watches'),
+        'hearing', json_object('allow', NULL, 'has_worked', json_type(state, '$.last') = 'array')
+    ) FROM triggers WHERE json_valid(state);
+    DROP TABLE triggers;
 """
-_FORMAT = Format([_SCHEMA, _DOUBTS], "restore it from a back-up, or move it away, which arms every trigger")
+_FORMAT = Format([_SCHEMA, _BY_TOPIC], "restore it from a back-up, or move it away, which arms every trigger")
 
 
 class Outcome(NamedTuple):
@@ -44,25 +53,31 @@ class TriggerStore:
         self.path, self._flush = path, flush
         self._db = open_database(path, _FORMAT, _PRAGMAS + synchronous(False))
 
-    def load(self, names: Iterable[str]) -> tuple[dict[str, str], list[Outcome]]:
-        """The states of these triggers as JSON, and the crossings that are not sent. Other states are forgotten."""
+    def states(self) -> Iterator[tuple[str, str, str]]:
+        """Each with its trigger's name and its topic, as JSON."""
+        with reporting(self.path, _FORMAT):
+            yield from self._db.execute("SELECT name, topic, state FROM states")
+
+    def unsent(self) -> list[Outcome]:
+        def load(number: int, packet_id: str, command: str, sent: int, reason: str) -> Outcome:
+            outcome = Outcome(json.loads(command), json.loads(reason))
+            require(str, outcome.command["packet_id"], outcome.command["data"]["reflex"], outcome.reason)
+            return outcome
+
+        with reporting(self.path, _FORMAT):
+            return load_rows(self._db, "crossings", load, "WHERE NOT sent ORDER BY number")
+
+    def forget(self, keys: Iterable[tuple[str, str]]) -> None:
         with reporting(self.path, _FORMAT), self._change(flush=False):
-            states = dict(self._db.execute("SELECT name, state FROM triggers"))
-            for name in states.keys() - set(names):
-                self._db.execute("DELETE FROM triggers WHERE name = ?", (name,))
-                del states[name]
-            unsent = self._db.execute(
-                "SELECT command, reason FROM crossings WHERE NOT sent ORDER BY number"
-            ).fetchall()
-        return states, [Outcome(*map(json.loads, row)) for row in unsent]
+            self._db.executemany("DELETE FROM states WHERE name IS ? AND topic IS ?", keys)
 
     def save(
-        self, states: Mapping[str, dict[str, Any]], crossings: Iterable[Outcome], *, flush: bool
+        self, states: Iterable[tuple[str, str, dict[str, Any]]], crossings: Iterable[Outcome], *, flush: bool
     ) -> None:
         with self._change(flush=flush):
             self._db.executemany(
-                "REPLACE INTO triggers VALUES (?, ?)",
-                [(name, json.dumps(state)) for name, state in states.items()],
+                "REPLACE INTO states VALUES (?, ?, ?)",
+                ((name, topic, json.dumps(state)) for name, topic, state in states),
             )
             self._db.executemany(
                 "REPLACE INTO crossings VALUES (NULL, ?, ?, 0, ?)",

@@ -17,6 +17,7 @@ from cns_bridge.runtime.settings.mqtt import MqttSettings
 from cns_bridge.runtime.settings.operations import LedgerSettings, LogSettings, MetricsSettings
 from cns_bridge.runtime.settings.pincher import PincherSettings
 from cns_bridge.runtime.settings.triggers import TriggerSettings
+from cns_bridge.timing.sun import Place
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Settings(TopicSettings):
     logs: LogSettings = field(default_factory=LogSettings)
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
     triggers: dict[str, TriggerSettings] = field(default_factory=dict)
+    place: Place | None = None
 
     def __post_init__(self) -> None:
         legal_name(self.hermes)
@@ -56,7 +58,7 @@ class Settings(TopicSettings):
                 raise ValueError(f"agents.{name}: that agent is declared twice; names ignore letter case")
             declared.add(name.lower())
         for name, trigger in self.triggers.items():
-            trigger.check_action(name, self.actions)
+            trigger.check_with(name, self.actions, has_place=self.place is not None)
         for table in vars(self).values():  # a table may have to agree with another
             if hasattr(table, "check_against"):
                 table.check_against(self)

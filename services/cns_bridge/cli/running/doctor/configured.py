@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from cns_bridge import _extras
 from cns_bridge.cli.running.doctor.finding import Finding
 from cns_bridge.cli.session import Session
-from cns_bridge.contracts.schemas import STATE_SCHEMA
 from cns_bridge.pincher.choice import recorded
 from cns_bridge.pincher.embedders import model_files
 from cns_bridge.protocol.names import EVERYONE, HERMES
@@ -50,9 +49,11 @@ def check_triggers(session: Session, settings: Settings) -> Iterator[Finding]:
             detail = f"{name} heeds no sensor; add the publisher to allow under [actions.{trigger.action}]"
             yield Finding("triggers", "warning", detail)
     if settings.triggers and session.is_running() and session.is_running("pincher"):
-        state = session.agent.ask("pincher", schema=STATE_SCHEMA, timeout=_ANSWER_WITHIN).data
-        for name, reason in state.get("deaf_triggers", {}).items():
-            yield Finding("triggers", "fault", f"{name} can use none of its readings. The last: {reason}")
+        for found in session.agent.triggers(timeout=_ANSWER_WITHIN):
+            if found["fault"]:
+                yield Finding(
+                    "triggers", "fault", f"{found['name']} can use none of its readings: {found['fault']}"
+                )
 
 
 def check_models(session: Session, settings: Settings) -> Iterator[Finding]:
