@@ -3,6 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
+from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.contracts.schemas import CAPTURE_SCHEMA, RECALL_SCHEMA, TEACH_SCHEMA
 from cns_bridge.ledger import queries
 from cns_bridge.ledger.index import Index
@@ -159,6 +160,40 @@ class Cross(Actuate):
         same((len(world.noted("ran")), world.mail("human"), world.letters()), (1, [], []))
 
 
+class RunOut(Actuate):
+    """A trigger's timer has run out while pincher was away: its second action runs once."""
+
+    settings = f"""{Actuate.settings}
+        [actions.light]
+        run = ["true"]
+        allow = ["ann"]
+        [pincher]
+        max_age = "1h"
+        [triggers.hall]
+        topic = "hall"
+        equals = true
+        action = "light"
+        then = {{ action = "grip", after = 0.0001 }}
+    """
+
+    def prepare(self, world):
+        world.step("pincher", "nmi", "transport")
+        world.agent("ann").publish("hall", "true")
+        world.settle("pincher", "nmi")  # no timer ends yet, since no transport shows that it runs
+        same(len(world.noted("ran")), 0)
+        world.stop("pincher", "nmi")
+
+    def act(self, world):
+        with lock_file(world.home.run / "transport.lock", 0):
+            world.step("pincher", "pincher")
+
+    def check(self, world):
+        with lock_file(world.home.run / "transport.lock", 0):
+            world.stop("pincher")
+            world.settle("pincher", "nmi")
+        same((len(world.noted("ran")), world.mail("human"), world.letters()), (1, [], []))
+
+
 class Escalate(Scenario):
     """The small model is unsure, so the question climbs to the big one."""
 
@@ -231,6 +266,7 @@ SCENARIOS = {
     "hold": Hold,
     "confirm": Confirm,
     "cross": Cross,
+    "timer": RunOut,
     "ask": Ask,
     "escalate": Escalate,
     "capture": Capture,

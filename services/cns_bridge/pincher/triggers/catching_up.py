@@ -16,7 +16,10 @@ from cns_bridge.protocol.packet import Packet
 
 
 class CatchUp:
-    """For `triggers`, which share a rule, and a relay if they have one. `began` is the caller's time, and `answer` comes from a relay."""
+    """For `triggers`, which share a rule, and a relay if they have one.
+
+    `began` is the caller's time, and `answer` comes from the relay.
+    """
 
     def __init__(
         self, agent: BusAgent, triggers: Sequence[Trigger], began: float, *, is_repeat: bool

@@ -155,7 +155,7 @@ def _is_in(item: Any, whole: Any) -> bool:
     return item in whole
 
 
-_ON_NUMBERS = {
+_ON_NUMBERS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,

@@ -32,7 +32,7 @@ class Overview:
         ignored = rule.ignored
         if ignored and self._may_see(ignored.topic) and ignored.evidence.arrived >= _heard_at(newest):
             reading, why = self._reading(ignored.topic, ignored.evidence), ignored.why
-        found = {
+        found: dict[str, Any] = {
             "name": rule.name,
             "topic": rule.settings.topic,
             "action": rule.settings.action,

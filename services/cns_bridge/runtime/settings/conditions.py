@@ -1,7 +1,7 @@
 """The language of a trigger's `when`: a small part of Python's expressions, checked here and never run as code."""
 
 import ast
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.names import did_you_mean
@@ -48,7 +48,7 @@ class _Checker:
 
     def check(self, node: ast.expr, room: int) -> None:
         if not room:
-            self._refuse(node, f"it is nested more than {DEEPEST} deep")
+            raise self._fault(node, f"it is nested more than {DEEPEST} deep")
         for part in self._parts_of(node):
             self.check(part, room - 1)
 
@@ -62,9 +62,9 @@ class _Checker:
                 return []
             case ast.Name(id=name):
                 hint = did_you_mean(name, NAMES) or f" (a field is data.{name}, and text needs quotes)"
-                self._refuse(node, f"there is no name {name}{hint}")
+                raise self._fault(node, f"there is no name {name}{hint}")
             case ast.Attribute(attr=key) if key.startswith("__"):
-                self._refuse(node, f'a key that starts with __ must be written as ["{key}"]')
+                raise self._fault(node, f'a key that starts with __ must be written as ["{key}"]')
             case ast.Attribute(value=inner) | ast.Subscript(value=inner, slice=ast.Constant(str() | int())):
                 return [inner]
             case ast.Call():
@@ -79,25 +79,27 @@ class _Checker:
                 return [node.left, node.right]
             case ast.UnaryOp(op=operator) if isinstance(operator, _OPERATORS):
                 return [node.operand]
-        self._refuse(node, f"{ast.unparse(node):.60} is not allowed; use comparisons, and, or, not, + - * /")
+        raise self._fault(
+            node, f"{ast.unparse(node):.60} is not allowed; use comparisons, and, or, not, + - * /"
+        )
 
     def _arguments_of(self, call: ast.Call) -> list[ast.expr]:
         name = call.func.id if isinstance(call.func, ast.Name) else ast.unparse(call.func)
         if name not in FUNCTIONS:
-            self._refuse(call, f"{name:.60} cannot be called; the functions are {', '.join(FUNCTIONS)}")
+            raise self._fault(call, f"{name:.60} cannot be called; the functions are {', '.join(FUNCTIONS)}")
         if len(call.args) != 1 or call.keywords:
-            self._refuse(call, f"{name} takes one argument")
+            raise self._fault(call, f"{name} takes one argument")
         if name == "abs":
             return call.args
         (topic,) = call.args
         if not isinstance(topic, ast.Constant):
-            self._refuse(topic, f'{name} takes a topic in quotes, as in {name}("house.light")')
+            raise self._fault(topic, f'{name} takes a topic in quotes, as in {name}("house.light")')
         try:
             self.topics.add(check_topic(topic.value.lower() if isinstance(topic.value, str) else topic.value))
         except PacketError as error:
-            self._refuse(topic, str(error))
+            raise self._fault(topic, str(error)) from None
         return []
 
-    def _refuse(self, node: ast.expr, why: str) -> NoReturn:
+    def _fault(self, node: ast.expr, why: str) -> ValueError:
         before = self._text.encode()[: node.col_offset].decode()  # the parser counts bytes
-        raise ValueError(f"{why}, at character {len(before) + 1} of {self._text!r}")
+        return ValueError(f"{why}, at character {len(before) + 1} of {self._text!r}")
