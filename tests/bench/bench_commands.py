@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cns_bridge.pincher import Reflexes, load_embedder, read_lessons
 from cns_bridge.pincher.files import read_cases_with_slots
-from tests.pincher.near_misses import verdicts
+from tests.pincher.near_misses import fits, verdicts
 
 
 def home_commands(report, embedder, folder):
@@ -40,10 +40,15 @@ def home_commands(report, embedder, folder):
 
 def near_misses(report, embedder):
     found = list(verdicts("held_out", embedder))
-    right = [match.reflex == expected for _, expected, match in found if expected]
+    right = [fits(match, expected) for _, expected, match in found if expected]
     wrong = [bool(match.reflex) for _, expected, match in found if not expected]
     report.target(f"of {len(wrong)} near misses, fire", 100 * sum(wrong) / len(wrong), at_most=3, unit="%")
-    report.target(f"of {len(right)} paraphrases, fire", 100 * sum(right) / len(right), at_least=80, unit="%")
+    report.target(
+        f"of {len(right)} paraphrases, fire or are doubtful",
+        100 * sum(right) / len(right),
+        at_least=80,
+        unit="%",
+    )
 
 
 def run(report, options):

@@ -2,8 +2,7 @@
 
 import random
 
-from cns_bridge.pincher.guard import lexicon
-from cns_bridge.pincher.guard.actions import grammar, thesaurus
+from cns_bridge.pincher.language import grammar, meanings, numbers, quantities
 
 LISTS = {"area": ["galley", "fore cabin", "the room", "on", "2", "light"], "device": ["pump 2", "a", "lamp"]}
 SLOTS = ["{area}", "{to:area}", "{device}", "{n:number}", "{m:number:0..100}", "{t:duration}", "{note:text}"]
@@ -19,11 +18,11 @@ _AMOUNTS = """a an and oh point minus zero one two twelve twenty hundred thousan
 def _pools():
     phrases = [
         [" ".join(words) for found in table.values() for words, _ in found]
-        for table in (grammar.OPENINGS, grammar.CLOSINGS, grammar.REWORDINGS, lexicon.PHRASES)
+        for table in (grammar.OPENINGS, grammar.CLOSINGS, grammar.REWORDINGS, grammar.SET_PHRASES)
     ]
     classes = [
         sorted(word.replace("_", " ") for word in table)
-        for module in (grammar, thesaurus, lexicon)
+        for module in (grammar, meanings, numbers, quantities)
         for name, table in sorted(vars(module).items())
         if name.isupper() and isinstance(table, dict | set | frozenset) and table
         if all(isinstance(word, str) for word in table)
@@ -50,7 +49,7 @@ class Babble:
         return " ".join(words)
 
     def amount(self):
-        words = [*_AMOUNTS.split(), self.random.choice(sorted(lexicon.NUMBERS))]
+        words = [*_AMOUNTS.split(), self.random.choice(sorted(quantities.LONE_WORDS))]
         return " ".join(self.random.choices(words, k=self.random.randint(1, 5)))
 
     def exchanged(self, text):

@@ -7,7 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cns_bridge.pincher import MatchType, Reflexes, load_embedder
-from tests.pincher.near_misses import verdicts
+from cns_bridge.pincher.guard.actions.examples import Examples
+from cns_bridge.pincher.guard.actions.hearing import Hearing
+from cns_bridge.pincher.templates.syntax import parse
+from cns_bridge.pincher.templates.values import Lists
+from tests.pincher.near_misses import fits, is_doubtful, verdicts
 
 
 @cache
@@ -27,11 +31,11 @@ def reflexes(request):
         yield reflexes
 
 
-def test_near_misses_do_not_fire_and_paraphrases_do(reflexes):
+def test_near_misses_do_not_fire_and_paraphrases_fit(reflexes):
     found = list(verdicts("tuning", reflexes.embedder))
     assert [text for text, expected, match in found if match.reflex not in (None, expected)] == []
-    fired = [bool(match.reflex) for _, expected, match in found if expected]
-    assert sum(fired) >= 0.9 * len(fired) > 0
+    fitting = [fits(match, expected) for _, expected, match in found if expected]
+    assert sum(fitting) >= 0.9 * len(fitting) > 0
 
 
 def test_the_reason_names_the_kind_or_the_word(reflexes):
@@ -53,7 +57,8 @@ def test_the_reason_names_the_kind_or_the_word(reflexes):
 
 
 def test_each_liberty_lowers_the_confidence(reflexes):
-    texts = ("Close the hatch!", "would you close the hatch?", "shut the hatch", "close the hatches")
+    reflexes.teach("hatch", "dog the fore hatch")
+    texts = ("Close the hatch!", "would you close the hatch?", "shut the hatch", "close the fore hatch")
     found = [reflexes.match(text) for text in texts]
     assert 1 == found[0].confidence > found[1].confidence > found[2].confidence > found[3].confidence
     assert [one.match for one in found[2:]] == [MatchType.EXACT, MatchType.SIMILAR]
@@ -61,8 +66,46 @@ def test_each_liberty_lowers_the_confidence(reflexes):
 
 def test_only_minilm_knows_synonyms_that_are_not_listed(reflexes):
     reflexes.teach("doctor", "call the doctor", action="call")
-    assert bool(reflexes.match("call the physician").reflex) == (reflexes.embedder.kind == "minilm")
-    assert reflexes.match("call the nurse").reflex is None
+    assert is_doubtful(reflexes.match("call the physician")) == (reflexes.embedder.kind == "minilm")
+    assert not fits(reflexes.match("call the nurse"), "doctor")
+
+
+@pytest.mark.parametrize(
+    ("taught", "said"),
+    [
+        ("delete the file", "delete the files"),
+        ("delete the files", "delete the file"),
+        ("delete the files", "delete all the files"),
+        ("delete all the files", "delete the files"),
+        ("delete the disk", "erase the disk"),
+        ("stop the backup", "disable the backup"),
+        ("stop the backup", "cancel the backup"),
+        ("start the backup", "turn on the backup"),
+        ("restart the server", "reboot the server"),
+        ("raise the limit", "lift the limit"),
+        ("unlock the door", "open the door"),
+        ("stop the engine", "stop the motor"),
+        ("look at the dog", "look for the dog"),
+        ("set the volume to 5", "volume 5"),
+    ],
+)
+def test_a_doubtful_liberty_fits_and_does_not_act(reflexes, taught, said):
+    reflexes.teach("it", taught, action="it")
+    found = reflexes.match(said)
+    assert is_doubtful(found) and found.nearest == "it"
+
+
+def test_the_judge_gives_the_slots_of_a_doubtful_fit():
+    examples, lists = Examples(), Lists()
+    examples.add("stop", "stop pump {n:number}", parse("stop pump {n:number}"))
+    verdict = Hearing("disable pump two", examples, lists, bytes).paraphrase()
+    assert (verdict.is_doubtful, verdict.example.reflex, verdict.slots) == (True, "stop", {"n": 2})
+    assert not Hearing("halt pump two", examples, lists, bytes).paraphrase().objection
+
+
+def test_a_word_that_another_example_has_is_no_doubt(reflexes):
+    reflexes.teach("backup", "stop the backup", "disable archiving", action="backup")
+    assert reflexes.match("disable the backup").reflex == "backup"
 
 
 def test_a_reflex_is_strict_only_while_it_has_an_action(reflexes):

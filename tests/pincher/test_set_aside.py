@@ -7,7 +7,7 @@ import pytest
 
 from cns_bridge.bus.fs.database import DamagedError
 from cns_bridge.pincher import Match, MatchType, ReflexError, Reflexes
-from cns_bridge.pincher.guard.actions import utterance
+from cns_bridge.pincher.language import utterance
 from cns_bridge.pincher.records import Fire
 from cns_bridge.pincher.store import Store, store_file
 from tests.support import PATIENCE

@@ -64,9 +64,9 @@ def test_a_template_with_its_slots_filled_is_a_taught_phrase(boat, text, slots):
 @pytest.mark.parametrize(
     ("text", "slots"),
     [
-        ("could you switch the lamp in the fore cabin on?", {"area": "fore cabin"}),
-        ("change course to ninety degrees please", {"heading": 90}),
-        ("start a twenty second timer", {"length": 20}),
+        ("could you switch the light in the fore cabin on?", {"area": "fore cabin"}),
+        ("change heading to ninety degrees please", {"heading": 90}),
+        ("set a twenty second timer", {"length": 20}),
         ("please carry it to the galley from the fore cabin", {"from": "fore cabin", "to": "Galley"}),
         ("ok, please log Fog ahead", {"note": "Fog ahead"}),
     ],

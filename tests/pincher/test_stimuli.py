@@ -111,7 +111,7 @@ def test_without_nmi_the_stimulus_is_escalated_at_once(arc):
 
 
 def test_a_similar_stimulus_fires_and_once_rejected_never_does(arc):
-    tried = ["stop the engine", "stop the engines"]
+    tried = ["stop the engine", "stop the engine motor"]
     text = next(
         one["text"]
         for one in arc.lines("reflex", "match", input="\n".join(tried))

@@ -19,14 +19,14 @@ from cns_bridge.pincher.embedders import Embedder, TooLongError
 from cns_bridge.pincher.guard.actions.examples import Example, Examples, example_of
 from cns_bridge.pincher.guard.actions.hearing import Hearing, Verdict
 from cns_bridge.pincher.guard.actions.synonyms import Synonyms
-from cns_bridge.pincher.guard.reading import read
 from cns_bridge.pincher.index import Candidate, Evidence, Index, cosine, quantise
+from cns_bridge.pincher.language.sentence import Sentence
+from cns_bridge.pincher.language.words import Mention, Phrase, split
 from cns_bridge.pincher.offer import Offer
 from cns_bridge.pincher.recall import Recall, unfitting
 from cns_bridge.pincher.records import Match, cause_of
 from cns_bridge.pincher.templates.syntax import Slot, Template, parse
-from cns_bridge.pincher.templates.values import Lists, Mention
-from cns_bridge.pincher.templates.words import Phrase, split
+from cns_bridge.pincher.templates.values import Lists
 from cns_bridge.protocol.text import one_line
 
 log = logging.getLogger(__name__)
@@ -52,9 +52,9 @@ def novel(reason: str, nearest: str | None = None, confidence: float = 0.0) -> M
 
 
 def rehearse(template: Template) -> None:
-    """Puts an example through both analysers, as loading and matching will, and keeps nothing."""
+    """Puts an example through every reading, as loading and matching will, and keeps nothing."""
     Examples().add("", "", template)
-    read(template.spoken())
+    _ = Sentence(template.spoken()).stance
 
 
 def _fires(reflex: str, confidence: float, reason: str, slots: Slots) -> Match:
@@ -211,7 +211,7 @@ class Matcher:
             one for one in self.texts(reflex) if self._fixed.get((reflex, one), offer.slots) == offer.slots
         )
         examples = (example.utterance for one in alike if (example := self._worded.get(reflex, one)))
-        listed = self.lists.mentions(split(text), {f"@list {name}" for name in self.lists.spoken})
+        listed = self.lists.mentions(text, {f"@list {name}" for name in self.lists.spoken})
         return why_not_learnt(
             text, listed, offer, examples, lambda word: cosine(self.vector(word), request) >= _ABOUT_IT
         )
@@ -222,7 +222,7 @@ class Matcher:
 
     def mentions(self, phrase: Phrase) -> list[Mention]:
         """The places in it that could fill a slot."""
-        return self.lists.mentions(phrase, self._worded.wanted)
+        return self.lists.mentions(phrase.text, self._worded.wanted)
 
     def nearest(self, text: str, count: int) -> list[tuple[str, str, str]]:
         """Up to `count` reflexes, the nearest first, each with its nearest example and the verdict on it."""
@@ -267,7 +267,8 @@ class Matcher:
         for clause in [one.strip() for one in clauses if one.strip() not in ("", text)][:_MOST_CLAUSES]:
             heard = self._hearing(clause)
             verdict = heard.fit() or heard.paraphrase()
-            if verdict and not verdict.objection and verdict.example.reflex in self._acting:
+            fits = verdict and (verdict.is_doubtful or not verdict.objection)
+            if verdict and fits and verdict.example.reflex in self._acting:
                 return f'"{one_line(clause)}" could be a command of its own, for {verdict.example.reflex}'
         return ""
 
@@ -319,7 +320,8 @@ class Matcher:
 
     def _accounted(self, heard: Hearing, verdict: Verdict) -> Match:
         example, reflex = verdict.example, verdict.example.reflex
-        if objection := verdict.objection or self._countered(heard, verdict):
+        fits = verdict.is_doubtful or not verdict.objection
+        if objection := (fits and self._countered(heard, verdict)) or verdict.objection:
             return novel(objection, reflex)
         slots = verdict.slots or self._fixed.get((reflex, example.text), {})
         if verdict.cost is None:

@@ -12,6 +12,7 @@ from cns_bridge.contracts.reflex import MatchType, PincherHook, ReflexTrigger
 from cns_bridge.contracts.slots import Signature, SlotKind, Slots
 from cns_bridge.pincher import rows
 from cns_bridge.pincher.evaluation import Evaluation, evaluate
+from cns_bridge.pincher.language.words import Mention, Phrase
 from cns_bridge.pincher.lessons import check_loads
 from cns_bridge.pincher.matcher import phrase_key
 from cns_bridge.pincher.names import Names
@@ -30,8 +31,7 @@ from cns_bridge.pincher.repertoire import Steps as Steps
 from cns_bridge.pincher.repertoire import finished as finished
 from cns_bridge.pincher.store import MOST_REFUSALS
 from cns_bridge.pincher.templates.syntax import escaped
-from cns_bridge.pincher.templates.values import Lists, Mention
-from cns_bridge.pincher.templates.words import Phrase
+from cns_bridge.pincher.templates.values import Lists
 from cns_bridge.protocol.ids import derived_id
 
 log = logging.getLogger(__name__)

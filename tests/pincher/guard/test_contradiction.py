@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cns_bridge.pincher.guard import MAX_CHARACTERS, MAX_TERMS, contradiction, lexicon
+from cns_bridge.pincher.guard import MAX_CHARACTERS, contradiction
+from cns_bridge.pincher.guard.opposites import MAX_TERMS
+from cns_bridge.pincher.language import grammar, meanings, quantities
 
 
 def cases(table):
@@ -149,17 +151,27 @@ def test_the_reason_names_the_words(stimulus, example, reason):
 
 def test_what_is_too_large_to_check_does_not_fire():
     assert str(MAX_CHARACTERS) in contradiction("x" * (MAX_CHARACTERS + 1), ["x"])
-    assert "too many" in contradiction("1 " * (MAX_TERMS + 1), ["1"])
+    assert "too many" in contradiction("1 to " * (MAX_TERMS + 1), ["1"])
 
 
 def test_no_word_opposes_itself():
-    for word, senses in lexicon.SENSES.items():
+    for word, senses in meanings.SENSES.items():
         firm = [sense.axis for sense in set(senses) if sense.firm]
         assert len(firm) == len(set(firm)), word
 
 
 VOCABULARY = sorted(
-    {*lexicon.NEGATORS, *lexicon.NUMBERS, *lexicon.ROLES, *lexicon.CLAUSE_WORDS, *lexicon.PHRASAL}
+    {
+        *grammar.NEGATORS,
+        *quantities.LONE_WORDS,
+        "one",
+        "twenty",
+        "hundred",
+        "point",
+        *grammar.ROLES,
+        *grammar.CLAUSE_WORDS,
+        *meanings.PHRASAL_SENSES,
+    }
 )
 PHRASES = st.lists(
     st.sampled_from(VOCABULARY) | st.text("0123456789.,:/-ab'", max_size=5) | st.text(max_size=4)

@@ -4,6 +4,17 @@ from pathlib import Path
 
 from cns_bridge.pincher import Matcher
 
+_DOUBTS = ("may not mean", 'it adds "', 'it lacks "', "it has no verb")
+
+
+def is_doubtful(match):
+    """Whether it fits an example but for a liberty that is asked about."""
+    return match.reflex is None and any(words in match.reason for words in _DOUBTS)
+
+
+def fits(match, reflex):
+    return match.reflex == reflex or (is_doubtful(match) and match.nearest == reflex)
+
 
 def verdicts(name, embedder):
     """Yields each sentence, the reflex that it should fire if any, and its match."""

@@ -6,10 +6,10 @@ from contextlib import suppress
 from cns_bridge.contracts.slots import SlotError
 from cns_bridge.pincher.asking import words
 from cns_bridge.pincher.asking.offers import as_said, outermost
+from cns_bridge.pincher.language.words import split
 from cns_bridge.pincher.offer import Offer
 from cns_bridge.pincher.templates.syntax import Slot
-from cns_bridge.pincher.templates.values import Lists
-from cns_bridge.pincher.templates.words import split
+from cns_bridge.pincher.templates.values import Lists, value_for
 from cns_bridge.protocol.text import one_line
 
 
@@ -90,7 +90,7 @@ def with_answer(text: str, offer: Offer, lists: Lists) -> Offer | None:
     None if the text is not just a value of its kind. Free text is not read here.
     """
     slot, phrase = offer.missing[0], split(text)
-    mentions = outermost([one for one in lists.mentions(phrase, {slot.takes}) if one.takes == slot.takes])
+    mentions = outermost([one for one in lists.mentions(text, {slot.takes}) if one.takes == slot.takes])
     if len(mentions) != 1 or phrase.asks:
         return None
     (mention,) = mentions
@@ -103,5 +103,5 @@ def with_answer(text: str, offer: Offer, lists: Lists) -> Offer | None:
     if rest - words.AROUND_A_VALUE - words.COURTESIES - own:
         return None
     with suppress(SlotError):
-        return offer.with_value(slot.name, mention.fill(slot), as_said(mention))
+        return offer.with_value(slot.name, value_for(slot, mention), as_said(mention))
     return offer

@@ -13,12 +13,12 @@ from cns_bridge.contracts.reflex import SIMILAR_FROM, MatchType
 from cns_bridge.pincher.asking import answers
 from cns_bridge.pincher.asking.follow_ups import Completion, complete
 from cns_bridge.pincher.language.requests import why_not_a_request
+from cns_bridge.pincher.language.words import split
 from cns_bridge.pincher.matcher import novel
 from cns_bridge.pincher.offer import Offer
 from cns_bridge.pincher.records import LONGEST, Match, Reflex
 from cns_bridge.pincher.reflexes import Reflexes
 from cns_bridge.pincher.templates.syntax import Template
-from cns_bridge.pincher.templates.words import split
 
 ANSWER_WITHIN, FOLLOW_WITHIN, TURNS_KEPT_FOR = 30.0, 60.0, 300.0
 MOST_THREADS, MOST_TURNS = 64, 6  # of each sensor, and of each thread

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from cns_bridge.pincher.asking import words
 from cns_bridge.pincher.asking.offers import outermost
-from cns_bridge.pincher.guard.actions.utterance import read
-from cns_bridge.pincher.templates.values import Mention
-from cns_bridge.pincher.templates.words import Phrase, split
+from cns_bridge.pincher.language.sentence import read
+from cns_bridge.pincher.language.words import Mention, Phrase, split
 
 _MOST_WORDS = 12
 _LONGEST_FRAGMENT = 5
@@ -46,7 +45,7 @@ def _pronoun_in(phrase: Phrase) -> int | None:
         return None
     at = places[0]
     if phrase.words[at] in ("that", "those"):
-        following = read(split(" ".join(["turn", *phrase.words[at + 1 : at + 2]])), ()).terms[1:]
+        following = read(" ".join(["turn", *phrase.words[at + 1 : at + 2]])).literal.terms[1:]
         if any(term.part == "word" for term in following):
             return None
     return at
@@ -57,7 +56,7 @@ def _thing_in(last: Phrase, mentions: Sequence[Mention]) -> str:
     taken = list({one.start: one for one in outermost(list(mentions))}.values())
     kept: list[str] = []
     role = ""
-    for term in read(last, taken).terms:
+    for term in read(last.text).utterance(taken).terms:
         is_amount = term.mention is not None and term.mention.takes in ("@number", "@duration")
         if is_amount and (term.role or term.unit):
             continue
@@ -100,7 +99,7 @@ def _spans(last: Phrase, mentions: Sequence[Mention], fragment: list[str]) -> li
     """The parts of the last request that the fragment could replace: a value, a word, or a run of them."""
     values = sorted({one[:2] for one in outermost(list(mentions))})
     inside = {at for start, end in values for at in range(start, end)}
-    named = {term.said for term in read(last, ()).terms if term.part == "word"}
+    named = {term.said for term in read(last.text).literal.terms if term.part == "word"}
     single = [(at, at + 1) for at, word in enumerate(last.words) if word in named and at not in inside]
     runs: list[tuple[int, int]] = []
     for start, end in sorted([*values, *single]):

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable
 
 from cns_bridge.pincher.asking import words
 from cns_bridge.pincher.asking.follow_ups import has_pronoun
-from cns_bridge.pincher.guard.actions.utterance import Term, Utterance, read
+from cns_bridge.pincher.language.sentence import read
+from cns_bridge.pincher.language.utterance import Term, Utterance
+from cns_bridge.pincher.language.words import Mention, split
 from cns_bridge.pincher.offer import Offer
-from cns_bridge.pincher.templates.values import Mention, read_amounts
-from cns_bridge.pincher.templates.words import split
 
 _SAME_ROOT = 5  # letters, as in "robot" and "robotic"
 
@@ -39,9 +39,9 @@ def why_not_learnt(
     given = {word for one in mentions if one.value in offer.slots.values() for word in one.said.split()}
     given |= {word for value in offer.said.values() for word in split(value).words}
     listed = {word for one in mentions for word in one.said.split()}
-    offered = read(taught := split(offer.text), list(read_amounts(taught))).terms
+    offered = read(offer.text).literal.terms
     known = [term for example in examples for term in example.terms]
-    terms = read(phrase, list(read_amounts(phrase))).terms
+    terms = read(text).literal.terms
     for at, term in enumerate(terms):
         if given >= set(term.said.split()) or _is_among(term, offered):
             continue

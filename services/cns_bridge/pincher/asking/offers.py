@@ -10,12 +10,13 @@ from cns_bridge.pincher.guard import contradiction
 from cns_bridge.pincher.guard.actions.examples import Example, Examples
 from cns_bridge.pincher.guard.actions.hearing import MOST_WORDS, Hearing
 from cns_bridge.pincher.guard.actions.pairing import VERBLESS, pair
-from cns_bridge.pincher.guard.actions.utterance import Utterance
 from cns_bridge.pincher.index import Candidate, Index
 from cns_bridge.pincher.language.requests import why_not_a_request
+from cns_bridge.pincher.language.utterance import Utterance
+from cns_bridge.pincher.language.words import Mention
 from cns_bridge.pincher.offer import Offer
 from cns_bridge.pincher.templates.syntax import Slot
-from cns_bridge.pincher.templates.values import Mention
+from cns_bridge.pincher.templates.values import value_for
 
 # The score from which a reflex is near enough to ask about.
 LEAST_SCORE: dict[Kind, float] = {"minilm": 0.45, "hashed": 0.35}
@@ -145,7 +146,7 @@ class Offering:
             if mention := self._value_for(slot, example, used):
                 used.append(mention)
                 try:
-                    offer = offer.with_value(slot.name, mention.fill(slot), as_said(mention))
+                    offer = offer.with_value(slot.name, value_for(slot, mention), as_said(mention))
                 except SlotError:  # it stays missing, and is asked for
                     offer = replace(offer, said={**offer.said, slot.name: mention.said})
         unused = {
@@ -174,7 +175,7 @@ class Offering:
             return False
         for said in self.heard.readings:
             found = pair(said, example.utterance, example.slots)
-            is_whole = not (found.extra or found.fault) and found.cost < VERBLESS
+            is_whole = not (found.extra or found.fault or found.doubt) and found.cost < VERBLESS
             if (
                 is_whole
                 and said.is_like(example.utterance)

@@ -1,21 +1,146 @@
-"""Whether a sentence asks for something to be done now, whatever it is."""
+"""Whether a sentence asks for something to be done now, whatever that is. Only such a one may be offered an action."""
 
-from cns_bridge.pincher.guard.actions import grammar
-from cns_bridge.pincher.guard.actions.utterance import read
-from cns_bridge.pincher.templates.words import split
+from cns_bridge.pincher.language import grammar, meanings
+from cns_bridge.pincher.language.items import Item
+from cns_bridge.pincher.language.lists import load, phrase_at, phrases, word_set
+from cns_bridge.pincher.language.numbers import UNITS
+from cns_bridge.pincher.language.sentence import Sentence, read
+from cns_bridge.pincher.language.spelling import BASE_FORM
+
+_LISTS = load("requests")
+_PHRASES = phrases(_LISTS["phrases"])
+_WANTING = word_set(_LISTS["wanting"])
+_PAST = word_set(_LISTS["past"])
+_FUTURE = word_set(_LISTS["future"])
+_DISCOMFORTS = word_set(_LISTS["discomforts"])
+_SENSES = word_set(_LISTS["senses"])
+_TIMING = word_set(_LISTS["timing"])
+_TIMERS = word_set(_LISTS["timers"])
+_COMMANDS = frozenset({*meanings.VERBS, *grammar.CARRIERS, *grammar.SETTERS, "give"}) - grammar.PARTICLES
+_AFTER_VERB = grammar.DETERMINERS | grammar.PARTICLES | {"it", "them", "me", "all"}
+_SUBJECTS = grammar.SUBJECTS | {"it", "there", "any", "anything", "everything"}
+_STATING = grammar.AUXILIARIES | grammar.SUBJECTS
+_QUESTION = "it is a question"
+_LAST_HOUR = 24
 
 
 def why_not_a_request(text: str) -> str:
     """Empty for a request for now, which a wish or a complaint may be. Otherwise the reason, as "it is a question"."""
-    phrase = split(text)
-    utterance = read(phrase, ())
-    if utterance.kind in ("question", "supposition"):
-        return f"it is a {utterance.kind}"
-    for term in utterance.terms:
-        if term.word in grammar.NEGATORS:
-            return f'"{term.said}" negates it'
-        if term.word in grammar.CONDITIONS:
-            return f'"{term.said}" sets a condition'
-        if term.word in grammar.TIMES:
-            return f'"{term.said}" names a time'
-    return ""
+    sentence = read(text)
+    items, tags = _without_courtesies(sentence.items)
+    words = [item.word for item in items]
+    if not words:
+        return "it asks for nothing"
+    if "question" in tags or _is_question(items, words) or (sentence.phrase.asks and "wish" not in tags):
+        return _QUESTION
+    return (
+        _negation(sentence, words)
+        or _condition(words, tags)
+        or _time(sentence, items, tags)
+        or _report(items, words, is_wished="wish" in tags)
+    )
+
+
+def _without_courtesies(items: list[Item]) -> tuple[list[Item], dict[str, str]]:
+    """The other items, and the phrases that went, by their tags. The item after such a phrase begins a clause."""
+    words, kept, tags = [item.word for item in items], list[Item](), dict[str, str]()
+    at, begins = 0, True
+    while at < len(items):
+        length, tag = max(phrase_at(_PHRASES, words, at), phrase_at(grammar.OPENINGS, words, at))
+        is_aside = tag in ("aside", "gerund") and length == 1 and not begins
+        if length and not is_aside:
+            if tag not in ("question", "condition", "time", "empty", "aside"):
+                tag = "wish"
+            tags[tag] = " ".join(words[at : at + length])
+            at, begins = at + length, True
+        else:
+            kept.append(items[at]._replace(paused=items[at].paused or begins))
+            at, begins = at + 1, False
+    return kept, tags
+
+
+def _is_question(items: list[Item], words: list[str]) -> bool:
+    """A question word, or a verb before its subject: "is the fan on", "Olly, are they on"."""
+    if not (grammar.ASKING - {"when"}).isdisjoint(words) or words[0] in ("any", "anything", "anyone"):
+        return True
+    for at, word in enumerate(words[:-1]):
+        if word in grammar.AUXILIARIES and not (at and words[at - 1] in (*_SUBJECTS, "@")):
+            is_order = word == "have" and words[at + 1] not in _SUBJECTS
+            begins = not at or (items[at].paused and words[at + 1] in grammar.DETERMINERS)
+            if not is_order and (begins or words[at + 1] in _SUBJECTS):
+                return True
+    return False
+
+
+def _negation(sentence: Sentence, words: list[str]) -> str:
+    """The "not" of a complaint is none: "I can't hear you", "it isn't warm enough"."""
+    for clause in sentence.clauses:
+        said = clause.words
+        is_unable = "can" in said[:-1] and said[said.index("can") + 1] in _SENSES
+        is_complaint = is_unable or ("enough" in said and "do" not in said)
+        if clause.negator and not is_complaint:
+            return f'"{clause.negator}" negates it'
+    return "it quotes someone" if words[0] in grammar.QUOTES else ""
+
+
+def _condition(words: list[str], tags: dict[str, str]) -> str:
+    found = next(
+        (word for word in words if word in grammar.CONDITIONS | grammar.SUPPOSING), tags.get("condition")
+    )
+    return f'"{found}" sets a condition' if found else ""
+
+
+def _time(sentence: Sentence, items: list[Item], tags: dict[str, str]) -> str:
+    words = ["", "", *(item.word for item in items), ""]
+    sets_timer = not _TIMERS.isdisjoint(words)
+    found = tags.get("time")
+    for at, item in enumerate(items, 2):
+        word, before, after = item.word.removesuffix("s"), words[at - 1], words[at + 1]
+        if item.word in grammar.TIMES or word in grammar.TIMES or word in ("bedtime", "lunchtime"):
+            found = item.said
+        elif word in grammar.PERIODS and not sets_timer and after not in ("light", "lights", "mode"):
+            if not _TIMING.isdisjoint(words[max(0, at - 4) : at]) or before == "@":
+                found = item.said
+        elif item.mention and _is_hour(item, before, after):
+            found = item.said
+    for duration in sentence.durations:
+        if not sets_timer or sentence.phrase.words[duration.start - 1] == "in":
+            found = duration.said
+    return f'"{found}" names a time' if found else ""
+
+
+def _is_hour(number: Item, before: str, after: str) -> bool:
+    value = number.mention.value if number.mention else None
+    if after in ("am", "pm") or ":" in number.said:
+        return True
+    could_be = isinstance(value, str) or (value or 0) <= _LAST_HOUR
+    return before in ("at", "around") and after not in UNITS and could_be
+
+
+def _is_past(word: str) -> bool:
+    return word in BASE_FORM or (word.endswith("ed") and not word.endswith("eed") and len(word) > 4)
+
+
+def _report(items: list[Item], words: list[str], *, is_wished: bool) -> str:
+    """A statement asks for something only if it complains, or a wish or a command stands beside it."""
+    before, after = ["", *words], [*words[1:], ""]
+    commands = is_wished or not _WANTING.isdisjoint(words)
+    commands = commands or any(
+        word in _COMMANDS
+        and (items[at].paused or after[at] in _AFTER_VERB)
+        and _STATING.isdisjoint(words[:at][-3:])
+        for at, word in enumerate(words)
+    )
+    for at, word in enumerate(words):
+        if word in grammar.REPORTING and word != "needs":
+            return "it tells what someone said"
+        if word in _FUTURE or (word, after[at]) in (("going", "to"), ("about", "to")):
+            return "it speaks of a later time"
+        has_subject = before[at] in grammar.SUBJECTS or (before[at] in ("have", "has") and at > 1)
+        if word in _PAST or (
+            _is_past(word) and (has_subject or (not commands and after[at] in (*_AFTER_VERB, "")))
+        ):
+            return "it tells of the past"
+    states = not _STATING.isdisjoint(words[1:]) or words[0] in grammar.SUBJECTS or "'s" in words[-2:]
+    complains = not _DISCOMFORTS.isdisjoint(words) or ("not" in words and not _SENSES.isdisjoint(words))
+    return "it is a report" if states and not commands and not complains else ""

@@ -1,43 +1,56 @@
-"""Templates as a tree of words and slots, so that one walk finds all that a stimulus fits word for word."""
+"""Templates as a tree of spellings and slots, so that one walk finds all that a stimulus fits word for word."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from cns_bridge.pincher.embedders.base import TooLongError
+from cns_bridge.pincher.language.sentence import Sentence
+from cns_bridge.pincher.language.words import Mention
 from cns_bridge.pincher.templates.syntax import Template
-from cns_bridge.pincher.templates.values import Mention
-from cns_bridge.pincher.templates.words import Phrase, split
 
 Owner = TypeVar("Owner")
 
 # Free text can begin and end anywhere, so a stimulus of repeated words has very many fits.
 _MOST_STEPS, _MOST_FITS = 5000, 32
+_WORDS = "="  # begins a step of words, so that none can be taken for a slot
 
 
 @dataclass(slots=True)
 class _Node(Generic[Owner]):
     after: dict[str, "_Node[Owner]"] = field(default_factory=dict)
     owners: list[Owner] = field(default_factory=list)
+    longest: int = 0  # of the steps that have ever led on from it
 
-
-def _path(template: Template) -> Iterator[str]:
-    for part in template.parts:
-        yield from split(part).words if isinstance(part, str) else [part.takes]
+    def words_on(self, sentence: Sentence, at: int) -> Iterator[tuple["_Node[Owner]", int]]:
+        """Where the words from there on can lead, and the place after them."""
+        for spelling, end in sentence.spellings_from(at, self.longest):
+            if following := self.after.get(_WORDS + spelling):
+                yield following, end
 
 
 class Tree(Generic[Owner]):
-    def __init__(self) -> None:
-        self._root = _Node[Owner]()
+    """A step is a slot, or the spelling of all the words between two slots."""
+
+    def __init__(self, language: str) -> None:
+        self._root, self._language = _Node[Owner](), language
+
+    def _path(self, template: Template) -> Iterator[str]:
+        for part in template.parts:
+            if not isinstance(part, str):
+                yield part.takes
+            elif spelling := Sentence(part, self._language).spelling:
+                yield _WORDS + spelling
 
     def add(self, template: Template, owner: Owner) -> None:
         node = self._root
-        for step in _path(template):
+        for step in self._path(template):
+            node.longest = max(node.longest, len(step))
             node = node.after.setdefault(step, _Node())
         node.owners.append(owner)
 
     def discard(self, template: Template, owner: Owner) -> None:
-        steps, nodes = list(_path(template)), [self._root]
+        steps, nodes = list(self._path(template)), [self._root]
         for step in steps:
             nodes.append(nodes[-1].after[step])
         nodes[-1].owners.remove(owner)
@@ -45,10 +58,10 @@ class Tree(Generic[Owner]):
             del nodes[-1].after[steps.pop()]
 
     def fits(
-        self, phrase: Phrase, mentions: Sequence[Mention], start: int = 0
+        self, sentence: Sentence, mentions: Sequence[Mention], start: int = 0
     ) -> Iterator[tuple[Owner, tuple[Mention, ...]]]:
         """Each template that the words from `start` on fit, with what fills its slots. Free text has no value yet."""
-        words, fits = phrase.words, 0
+        words, fits = sentence.phrase.words, 0
         walks: list[tuple[_Node[Owner], int, tuple[Mention, ...]]] = [(self._root, start, ())]
         for steps, (node, at, taken) in enumerate(walks):
             if steps > _MOST_STEPS or fits > _MOST_FITS:
@@ -57,8 +70,7 @@ class Tree(Generic[Owner]):
                 fits += bool(node.owners)
                 yield from ((owner, taken) for owner in node.owners)
                 continue
-            if following := node.after.get(words[at]):
-                walks.append((following, at + 1, taken))
+            walks += ((following, end, taken) for following, end in node.words_on(sentence, at))
             for mention in mentions:
                 if mention.start == at and (following := node.after.get(mention.takes)):
                     walks.append((following, mention.end, (*taken, mention)))
@@ -67,5 +79,5 @@ class Tree(Generic[Owner]):
                 walks += (
                     (following, end, (*taken, Mention(at, end, "@text", None, "")))
                     for end in range(at + 1, len(words) + 1)
-                    if end == len(words) or end in starts or words[end] in following.after
+                    if end == len(words) or end in starts or any(following.words_on(sentence, end))
                 )

@@ -1,28 +1,18 @@
 """The lists of values, and the places in a stimulus that could fill a slot."""
 
-from collections.abc import Container, Iterator
-from typing import NamedTuple
+from collections.abc import Container
 
 from cns_bridge.contracts.slots import SlotError, Value
-from cns_bridge.pincher.templates import amounts
+from cns_bridge.pincher.language.sentence import Sentence, read
+from cns_bridge.pincher.language.words import Mention, split
 from cns_bridge.pincher.templates.syntax import Slot
-from cns_bridge.pincher.templates.words import Phrase, split
 
 
-class Mention(NamedTuple):
-    """Words that could fill a slot that `takes` them. `value` is None if they could be read in two ways."""
-
-    start: int
-    end: int
-    takes: str
-    value: Value | None
-    said: str
-
-    def fill(self, slot: Slot) -> Value:
-        """Raises SlotError if it does not suit the slot."""
-        if self.value is None:
-            raise SlotError(f'{slot.name} is "{self.said}", which is open to two readings')
-        return self.value if slot.kind.list else slot.kind.check(slot.name, self.value)
+def value_for(slot: Slot, mention: Mention) -> Value:
+    """Raises SlotError if it does not suit the slot."""
+    if mention.value is None:
+        raise SlotError(f'{slot.name} is "{mention.said}", which is open to two readings')
+    return mention.value if slot.kind.list else slot.kind.check(slot.name, mention.value)
 
 
 def spoken_key(spoken: str) -> tuple[str, ...]:
@@ -32,53 +22,45 @@ def spoken_key(spoken: str) -> tuple[str, ...]:
 class Lists:
     """It contains the name of each list that has a value."""
 
-    def __init__(self) -> None:
-        self._values: dict[tuple[str, ...], dict[str, str]] = {}
+    def __init__(self, language: str = "en") -> None:
+        self.language = language
         self.spoken: dict[str, set[tuple[str, ...]]] = {}
-        # For each first word, the length of the longest value that has ever begun with it.
-        self._reach: dict[str, int] = {}
+        # By spelling, then by list, then by the very words: "pump 2" and "pump two" may be listed as two things.
+        self._values: dict[str, dict[str, dict[tuple[str, ...], str]]] = {}
+        self._longest = 0  # of the spellings that were ever listed
 
     def __contains__(self, name: object) -> bool:
         return name in self.spoken
 
     def add(self, name: str, spoken: str, value: str) -> None:
-        key = spoken_key(spoken)
+        key, spelling = spoken_key(spoken), Sentence(spoken, self.language).spelling
         self.spoken.setdefault(name, set()).add(key)
-        self._values.setdefault(key, {})[f"@list {name}"] = value
-        self._reach[key[0]] = max(len(key), self._reach.get(key[0], 0))
+        self._values.setdefault(spelling, {}).setdefault(f"@list {name}", {})[key] = value
+        self._longest = max(self._longest, len(spelling))
 
     def discard(self, name: str, spoken: str) -> None:
-        key = spoken_key(spoken)
-        if key not in self.spoken.get(name, ()):
-            return
-        del self._values[key][f"@list {name}"]
-        self.spoken[name].remove(key)
-        if not self._values[key]:
-            del self._values[key]
-        if not self.spoken[name]:
-            del self.spoken[name]
+        key, spelling = spoken_key(spoken), Sentence(spoken, self.language).spelling
+        self.spoken.get(name, set()).discard(key)
+        if not self.spoken.get(name):
+            self.spoken.pop(name, None)
+        lists = self._values.get(spelling, {})
+        lists.get(takes := f"@list {name}", {}).pop(key, None)
+        if not lists.get(takes):
+            lists.pop(takes, None)
+        if not lists:
+            self._values.pop(spelling, None)
 
-    def mentions(self, phrase: Phrase, wanted: Container[str]) -> list[Mention]:
+    def mentions(self, text: str, wanted: Container[str]) -> list[Mention]:
         """Every number, and the durations and listed values that are `wanted`. They may overlap."""
-        words, found = phrase.words, list(read_amounts(phrase, durations="@duration" in wanted))
-        for start, word in enumerate(words):
-            for end in range(start + 1, min(start + self._reach.get(word, 0), len(words)) + 1):
-                for takes, value in self._values.get(key := tuple(words[start:end]), {}).items():
+        sentence = read(text, self.language)
+        words = sentence.phrase.words
+        found = [*sentence.numbers, *(sentence.durations if "@duration" in wanted else ())]
+        for start in range(len(words) if self._values else 0):
+            for spelling, end in sentence.spellings_from(start, self._longest):
+                for takes, values in self._values.get(spelling, {}).items():
                     if takes in wanted:
+                        key = tuple(words[start:end])
+                        meant = {values[key]} if key in values else set(values.values())
+                        value = meant.pop() if len(meant) == 1 else None
                         found.append(Mention(start, end, takes, value, " ".join(key)))
         return found
-
-
-def read_amounts(phrase: Phrase, *, durations: bool = False) -> Iterator[Mention]:
-    words, number_end, duration_end = phrase.words, 0, 0
-    for start, word in enumerate(words):
-        if not amounts.may_start(word):
-            continue
-        if start >= number_end and (found := amounts.read_number(words, start)):
-            value, number_end = found
-            if not phrase.pauses.isdisjoint(range(start + 1, number_end)):
-                value = None
-            yield Mention(start, number_end, "@number", value, " ".join(words[start:number_end]))
-        if durations and start >= duration_end and (found := amounts.read_duration(words, start)):
-            value, duration_end = found
-            yield Mention(start, duration_end, "@duration", value, " ".join(words[start:duration_end]))

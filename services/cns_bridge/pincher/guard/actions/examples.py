@@ -3,14 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 
-from cns_bridge.pincher.guard.actions import thesaurus
-from cns_bridge.pincher.guard.actions.pairing import can_be_lent
-from cns_bridge.pincher.guard.actions.utterance import Term, Utterance, read
+from cns_bridge.pincher.guard.actions.pairing import UNSCOPED, can_be_lent, usage
+from cns_bridge.pincher.language import meanings
+from cns_bridge.pincher.language.sentence import Sentence
+from cns_bridge.pincher.language.spelling import stem
+from cns_bridge.pincher.language.utterance import Term, Utterance
+from cns_bridge.pincher.language.words import Mention
 from cns_bridge.pincher.templates.syntax import Slot, Template
 from cns_bridge.pincher.templates.tree import Tree
-from cns_bridge.pincher.templates.values import Mention, read_amounts
-from cns_bridge.pincher.templates.words import Phrase, split
+
+_GAP = "\ufffc"  # stands for a slot
 
 
 @dataclass(slots=True, eq=False)
@@ -31,34 +35,44 @@ class Example:
 
 
 def _is_needed(term: Term, utterance: Utterance) -> bool:
-    if not thesaurus.DIRECTIONS.isdisjoint(term.senses) and any(one.mention for one in utterance.terms):
+    if not meanings.DIRECTIONS.isdisjoint(term.senses) and any(one.mention for one in utterance.terms):
         return False
-    return term.part not in ("scope", "setter") and term.word not in thesaurus.IMPLIED_BY
+    return term.part not in ("scope", "setter")
 
 
-def example_of(reflex: str, text: str, template: Template) -> Example:
-    words: list[str] = []
-    pauses, asks, mentions = set[int](), False, []
-    for part in template.parts:
-        if isinstance(part, Slot):
-            mentions.append(Mention(len(words), len(words) + 1, part.takes, None, part.written))
-            words.append("@")
-        else:
-            piece = split(part)
-            pauses.update(len(words) + at for at in piece.pauses)
-            words += piece.words
-            asks |= piece.asks
-    phrase = Phrase(text, words, pauses, asks)
-    utterance = read(phrase, [*mentions, *read_amounts(phrase)], taught=True)
-    needs = [term.senses for term in utterance.terms if _is_needed(term, utterance)]
+def example_of(reflex: str, text: str, template: Template, language: str = "en") -> Example:
+    parts = (f" {_GAP}" if isinstance(part, Slot) else part.replace(_GAP, " ") for part in template.parts)
+    sentence = Sentence("".join(parts), language)
+    words = sentence.phrase.words
+    gaps = (at for at, word in enumerate(words) if word == _GAP)
+    slots = [
+        Mention(at, at + 1, slot.takes, None, slot.written)
+        for at, slot in zip(gaps, template.slots, strict=True)
+    ]
+    utterance = sentence.utterance(slots, taught=True)
+    # "Wifi" meets the need for both "wi" and "fi".
+    joined = {
+        word: {stem(words[at - 1] + words[at])}
+        for at in sentence.phrase.hyphens
+        if 0 < at < len(words)
+        for word in words[at - 1 : at + 1]
+    }
+    needs = [
+        term.senses | joined[term.said] if term.said in joined else term.senses
+        for term in utterance.terms
+        if _is_needed(term, utterance)
+    ]
     return Example(reflex, text, template, utterance, {slot.written: slot for slot in template.slots}, needs)
 
 
 def _lent(example: Example) -> Iterator[str]:
-    """An example with a negation, a condition or a second command lends nothing, and none lends its verb."""
+    """An example with a negation, a condition or a second command lends nothing, and no verb can be added."""
     terms = example.utterance.terms
     if example.utterance.kind == "request" and all(term.part != "marker" for term in terms):
+        if all(term.part != "scope" for term in terms):
+            yield UNSCOPED
         for at, term in enumerate(terms):
+            yield usage(term)
             if term.part == "scope":
                 yield term.word
             elif at and can_be_lent(term):
@@ -68,8 +82,9 @@ def _lent(example: Example) -> Iterator[str]:
 class Examples:
     """`wanted` counts the slots that take each kind of value."""
 
-    def __init__(self) -> None:
-        self.tree = Tree[Example]()
+    def __init__(self, language: str = "en") -> None:
+        self.language = language
+        self.tree = Tree[Example](language)
         self.wanted: Counter[str] = Counter()
         self._examples: dict[tuple[str, str], Example] = {}
         # Each example is filed under the senses of one term that it needs: the least crowded.
@@ -88,12 +103,11 @@ class Examples:
     def add(self, reflex: str, text: str, template: Template) -> None:
         if (reflex, text) in self._examples:
             return
-        example = example_of(reflex, text, template)
+        example = example_of(reflex, text, template, self.language)
         self._lent.setdefault(reflex, Counter()).update(_lent(example))
         self._examples[reflex, text] = example
-        if example.slots:
-            self.tree.add(template, example)
-            self.wanted.update(slot.takes for slot in template.slots)
+        self.tree.add(template, example)
+        self.wanted.update(slot.takes for slot in template.slots)
         if example.needs and not example.has_free_text:
             example.anchor = min(example.needs, key=self._crowding)
             for sense in example.anchor:
@@ -103,15 +117,15 @@ class Examples:
         if (example := self._examples.pop((reflex, text), None)) is None:
             return
         self._lent[reflex] -= Counter(_lent(example))
-        if example.slots:
-            self.tree.discard(example.template, example)
-            self.wanted -= Counter(slot.takes for slot in example.template.slots)
+        self.tree.discard(example.template, example)
+        self.wanted -= Counter(slot.takes for slot in example.template.slots)
         for sense in example.anchor:
             del self._filed[sense][example]
 
     def candidates(self, said: Utterance) -> list[Example]:
         """Those that have no needed word which the stimulus lacks."""
         senses = frozenset[str]().union(*(term.senses for term in said.terms))
+        senses |= {stem(one.said + other.said) for one, other in pairwise(said.terms)}
         filed = {example: None for sense in senses for example in self._filed.get(sense, ())}
         found = [example for example in filed if not any(map(senses.isdisjoint, example.needs))]
         return sorted(found, key=lambda example: example.text)

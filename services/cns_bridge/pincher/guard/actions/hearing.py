@@ -6,14 +6,15 @@ from itertools import islice, pairwise, product
 from typing import NamedTuple
 
 from cns_bridge.contracts.slots import SlotError, Slots
-from cns_bridge.pincher.guard.actions import grammar
 from cns_bridge.pincher.guard.actions.examples import Example, Examples
-from cns_bridge.pincher.guard.actions.framing import phrase_at
 from cns_bridge.pincher.guard.actions.pairing import DETAIL, GUESSED, Alike, Pairing, pair
 from cns_bridge.pincher.guard.actions.reasons import reason
-from cns_bridge.pincher.guard.actions.utterance import Utterance, read
-from cns_bridge.pincher.templates.values import Lists, Mention
-from cns_bridge.pincher.templates.words import Phrase, split
+from cns_bridge.pincher.language import grammar
+from cns_bridge.pincher.language.lists import phrase_at
+from cns_bridge.pincher.language.sentence import read
+from cns_bridge.pincher.language.utterance import Utterance
+from cns_bridge.pincher.language.words import Mention
+from cns_bridge.pincher.templates.values import Lists, value_for
 from cns_bridge.protocol.text import one_line
 
 MOST_WORDS = 60
@@ -42,12 +43,19 @@ class Verdict(NamedTuple):
         return (self.cost or 0) >= GUESSED
 
 
-def _doubt(one: Verdict, other: Verdict) -> Verdict:
+def _verdict(example: Example, found: Pairing) -> Verdict:
+    objection = found.doubt and f'{found.doubt}, for the taught "{one_line(example.text)}"'
+    return Verdict(example, found.slots, found.cost, objection, is_doubtful=bool(found.doubt))
+
+
+def _two_readings(one: Verdict, other: Verdict) -> Verdict:
     def shown(verdict: Verdict) -> str:
         slots = ", ".join(f"{name} {one_line(str(value), 40)}" for name, value in verdict.slots.items())
         return verdict.example.reflex + (f" with {slots}" if slots else "")
 
-    return one._replace(objection=f"it is open to two readings: {shown(one)}, or {shown(other)}")
+    return one._replace(
+        objection=f"it is open to two readings: {shown(one)}, or {shown(other)}", is_doubtful=False
+    )
 
 
 def _differ(one: Verdict, other: Verdict) -> bool:
@@ -59,21 +67,19 @@ class Hearing:
 
     def __init__(self, text: str, examples: Examples, lists: Lists, vector: Callable[[], bytes]) -> None:
         self.text, self.vector = text, vector
+        self.sentence = read(text, examples.language)
+        self.phrase = self.sentence.phrase
         self._examples, self._lists = examples, lists
         self._tried: list[tuple[Utterance, Example, Pairing]] = []
 
     @cached_property
-    def phrase(self) -> Phrase:
-        return split(self.text)
-
-    @cached_property
     def mentions(self) -> list[Mention]:
-        return self._lists.mentions(self.phrase, self._examples.wanted)
+        return self._lists.mentions(self.text, self._examples.wanted)
 
-    @cached_property
+    @property
     def literal(self) -> Utterance:
         """With no words taken for a value, but numbers."""
-        return self._read(())
+        return self.sentence.literal
 
     @cached_property
     def readings(self) -> list[Utterance]:
@@ -92,37 +98,27 @@ class Hearing:
         for choice in islice(product(*([*ways, None] for _, ways in sorted(spans.items()))), _MOST_READINGS):
             taken = [mention for mention in choice if mention]
             if taken and all(one.end <= other.start for one, other in pairwise(taken)):
-                found.append(self._read(taken))
+                found.append(self.sentence.utterance(taken))
         return [*found, self.literal]
 
-    def _read(self, taken: Sequence[Mention]) -> Utterance:
-        numbers = (
-            number
-            for number in self.mentions
-            if number.takes == "@number"
-            and all(number.end <= m.start or m.end <= number.start for m in taken)
-        )
-        return read(self.phrase, [*taken, *numbers])
-
     def fit(self) -> Verdict | None:
-        """The template that it fits word for word. Of several, the one with the most words of its own wins."""
-        if not self._examples.wanted:
-            return None
+        """The example that it fits word for word, in any spelling. Of several, the one with most fixed words wins."""
         if not (fits := list(self._fits())):
             return None
         top = max(rank for rank, _ in fits)
         best = [verdict for rank, verdict in fits if rank == top]
         best = [verdict for verdict in best if not verdict.objection] or best[:1]
-        return next((_doubt(best[0], other) for other in best if _differ(best[0], other)), best[0])
+        return next((_two_readings(best[0], other) for other in best if _differ(best[0], other)), best[0])
 
     def _fits(self) -> Iterator[tuple[tuple[int, int], Verdict]]:
         words, start = self.phrase.words, 0
         while start < len(words):
-            for example, taken in self._examples.tree.fits(self.phrase, self.mentions, start):
+            for example, taken in self._examples.tree.fits(self.sentence, self.mentions, start):
                 if (not start or example.has_free_text) and self._is_of_its_kind(example, taken, start):
                     own = len(words) - start - sum(mention.end - mention.start for mention in taken)
                     free = sum(mention.end - mention.start for mention in taken if mention.takes == "@text")
-                    yield (-free, own), self._filled(example, taken)._replace(cost=DETAIL if start else None)
+                    cost = DETAIL if start else None if taken else 0.0
+                    yield (-free, own), self._filled(example, taken)._replace(cost=cost)
             # Free text is never paraphrased, so a courtesy before it is passed over here.
             length, tag = phrase_at(grammar.OPENINGS, words, start)
             if "@text" not in self._examples.wanted or tag not in ("empty", "polite", "order", "modal"):
@@ -131,12 +127,17 @@ class Hearing:
 
     def _is_of_its_kind(self, example: Example, taken: Sequence[Mention], start: int) -> bool:
         """A question mark, or free text at the start, can make another kind of utterance of the same words."""
+        if not taken:
+            return self.literal.is_like(example.utterance)
         if taken[0].takes == "@text" and taken[0].start == start:
             first = self.literal.terms[:1]
             return self.literal.kind == example.utterance.kind and all(one.part != "marker" for one in first)
         if not self.phrase.asks or (taken[-1].takes == "@text" and taken[-1].end == len(self.phrase.words)):
             return True
-        return self._read([one for one in taken if one.takes != "@number"]).kind == example.utterance.kind
+        return (
+            self.sentence.utterance([one for one in taken if one.takes != "@number"]).kind
+            == example.utterance.kind
+        )
 
     def _filled(self, example: Example, taken: Sequence[Mention]) -> Verdict:
         slots: Slots = {}
@@ -144,7 +145,7 @@ class Hearing:
             try:
                 is_free = mention.takes == "@text"
                 slots[slot.name] = (
-                    self.phrase.source(mention.start, mention.end) if is_free else mention.fill(slot)
+                    self.phrase.source(mention.start, mention.end) if is_free else value_for(slot, mention)
                 )
             except SlotError as error:
                 return Verdict(example, {}, objection=f'{error}, for the taught "{one_line(example.text)}"')
@@ -217,13 +218,17 @@ class Hearing:
 
     def _best(self, tried: Iterable[tuple[Utterance, Example, Pairing]]) -> Verdict | None:
         passed = [
-            (found.cost, Verdict(example, found.slots, found.cost))
+            _verdict(example, found)
             for said, example, found in tried
             if not found.faults and said.is_like(example.utterance)
         ]
         if not passed:
             return None
-        least, best = min(passed, key=lambda one: one[0])
+        passed.sort(key=lambda one: one.cost or 0)
+        least, best = passed[0].cost or 0, passed[0]
         margin = 1e-9 if least < DETAIL else _MARGIN
-        rivals = (other for cost, other in passed if cost - least < margin and _differ(best, other))
-        return next((_doubt(best, other) for other in rivals), best)
+        for other in passed:
+            if (other.cost or 0) - least < margin and _differ(best, other):
+                return _two_readings(best, other)
+        # Another example may give the same with no doubt.
+        return next((one for one in passed if not one.is_doubtful and not _differ(best, one)), best)

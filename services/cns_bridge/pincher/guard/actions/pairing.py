@@ -1,28 +1,41 @@
-"""Pairs the terms of a stimulus with those of one example. Whatever is left over, on either side, is a fault."""
+"""Pairs the terms of a stimulus with those of one example. Whatever is left over, on either side, is a fault.
+
+A liberty that could change the meaning for some object is a doubt, unless the reflex's other examples take it too.
+"""
 
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations, pairwise, product
 
 from cns_bridge.contracts.slots import SlotError, Slots
-from cns_bridge.pincher.guard.actions import grammar, thesaurus
-from cns_bridge.pincher.guard.actions.utterance import Term, Utterance
+from cns_bridge.pincher.language import grammar, meanings
+from cns_bridge.pincher.language.numbers import IMPLIED_UNITS
+from cns_bridge.pincher.language.utterance import Term, Utterance
 from cns_bridge.pincher.templates.syntax import Slot
+from cns_bridge.pincher.templates.values import value_for
 
 # What each liberty takes from the confidence.
-SLOT, DETAIL, SCOPE, SYNONYM, DIRECTION = 0.001, 0.01, 0.03, 0.07, 0.1
+SLOT, DETAIL, SCOPE, SYNONYM, DIRECTION, NEAR = 0.001, 0.01, 0.03, 0.07, 0.1, 0.13
 VERBLESS = PLURAL = BORROWED = 0.18
 GUESSED = 0.25
 
 Alike = Callable[[Term, Term], bool]
 
+# In `known`, this says that an example of the reflex has no word such as "all" or "here".
+UNSCOPED = "+unscoped"
+
 _MOST_EXCUSED = 4
+# What is said, and what is taught. "70 degrees Fahrenheit" is likely not the plain "degrees" of an example.
+_SAME_UNITS = {("celsius", "degree"), ("degree", "celsius"), ("degree", "fahrenheit")}
 _FREE_TO_MOVE = ("particle", "scope", "setter")
 
 
 @dataclass(slots=True)
 class Pairing:
-    """`extra` terms are the stimulus's, and `missing` ones the example's. `fault` is any other objection."""
+    """`extra` terms are the stimulus's, and `missing` ones the example's. `fault` is any other objection.
+
+    `doubt` names a liberty that a person should be asked about.
+    """
 
     cost: float = 0.0
     slots: Slots = field(default_factory=dict)
@@ -30,6 +43,7 @@ class Pairing:
     extra: list[Term] = field(default_factory=list)
     missing: list[Term] = field(default_factory=list)
     fault: str = ""
+    doubt: str = ""
 
     @property
     def faults(self) -> int:
@@ -41,7 +55,7 @@ def _is_amount(term: Term) -> bool:
 
 
 def _has_direction(utterance: Utterance) -> bool:
-    return any(not thesaurus.DIRECTIONS.isdisjoint(term.senses) for term in utterance.terms)
+    return any(not meanings.DIRECTIONS.isdisjoint(term.senses) for term in utterance.terms)
 
 
 def _roles_agree(mine: Term, theirs: Term, said: Utterance, taught: Utterance) -> bool:
@@ -64,6 +78,10 @@ def _roles_agree(mine: Term, theirs: Term, said: Utterance, taught: Utterance) -
     return roles - {""} <= grammar.PLACES and (has_head or "" not in roles)
 
 
+def _are_same(mine: Term, theirs: Term) -> bool:
+    return any(sense.startswith(meanings.SAME) for sense in mine.senses & theirs.senses)
+
+
 def _cost(mine: Term, theirs: Term) -> float | None:
     """Of taking one for the other, though they share a sense."""
     if mine.part == "value":
@@ -73,20 +91,28 @@ def _cost(mine: Term, theirs: Term) -> float | None:
     inflection = DETAIL * (mine.form != theirs.form)
     if mine.word == theirs.word:
         return inflection
-    if any(sense[0] == "#" for sense in mine.senses & theirs.senses):
+    if mine.part == theirs.part == "setter":
+        return DETAIL
+    if _are_same(mine, theirs):
         return SYNONYM
+    if any(sense.startswith(meanings.NEAR) for sense in mine.senses & theirs.senses):
+        return NEAR
     # "Plan" and "plane" share only a stem.
     return inflection if mine.form or theirs.form or mine.said.endswith(("ing", "ed")) else None
 
 
 def _pair_compounds(found: Pairing) -> None:
-    """Takes "web server" for "webserver"."""
-    ones, twos = sorted((found.extra, found.missing), key=len)
-    if (len(ones), len(twos)) != (1, 2) or ones[0].mention or ones[0].role != twos[0].role:
-        return
-    if ones[0].said == twos[0].said + twos[1].said:
-        found.pairs.append((found.extra[0], found.missing[0]))
-        found.extra, found.missing, found.cost = [], [], found.cost + DETAIL
+    """Takes "web server" for "webserver", and the reverse."""
+    for wholes, parts in ((found.extra, found.missing), (found.missing, found.extra)):
+        for whole, (one, other) in product(list(wholes), list(pairwise(parts))):
+            is_left = whole in wholes and one in parts and other in parts
+            roles_agree = whole.role == one.role or {whole.role, one.role} <= {"", *grammar.PLACES}
+            if is_left and roles_agree and whole.said == one.said + other.said and not whole.mention:
+                found.pairs.append((whole, one) if wholes is found.extra else (one, whole))
+                found.cost += DETAIL
+                wholes.remove(whole)
+                parts.remove(one)
+                parts.remove(other)
 
 
 def _pair_off(said: Utterance, taught: Utterance) -> Pairing:
@@ -135,13 +161,46 @@ def _excuse(
         return SCOPE if _scope_is_idle(term, said, taught, known, extra=extra) else None
     if term.part == "setter":
         return _without_setter(said, taught, extra=extra)
-    if not term.form and not thesaurus.DIRECTIONS.isdisjoint(term.senses):
+    if not term.form and not meanings.DIRECTIONS.isdisjoint(term.senses):
         return DIRECTION if _have_goals(said, taught) and not _has_direction(other) else None
-    if (verb := thesaurus.IMPLIED_BY.get(term.word)) and any(one.word == verb for one in other.terms):
-        return SYNONYM
     if extra and known and can_be_lent(term):
         return BORROWED if any(sense in known for sense in term.senses) else None
     return None
+
+
+def usage(term: Term) -> str:
+    """How `known` records that an example has this very word."""
+    return f"{term.word}+{term.form}"
+
+
+def _doubt_of_pair(mine: Term, theirs: Term, known: Container[str]) -> str:
+    roles = {mine.role, theirs.role}
+    if (
+        mine.part != "value"
+        and len(roles) == 2
+        and roles <= grammar.PLACES
+        and not roles <= {"in", "inside", "of"}
+    ):
+        return f'"{mine.role} {mine.said}" may not mean "{theirs.role} {theirs.said}"'
+    is_other_word = _cost(mine, theirs) == NEAR
+    # "Lighting" is neither one light nor many.
+    is_other_number = mine.form != theirs.form and not any(one.said.endswith("ing") for one in (mine, theirs))
+    if (is_other_word or is_other_number) and usage(mine) not in known:
+        return f'"{mine.said}" may not mean "{theirs.said}"'
+    return ""
+
+
+def _doubt_of_excused(term: Term, said: Utterance, known: Container[str], *, extra: bool) -> str:
+    if term.part == "scope" and term.word != "slightly":
+        if (term.word if extra else UNSCOPED) not in known:
+            return f'it {"adds" if extra else "lacks"} "{term.said}"'
+    elif (
+        term.part == "setter"
+        and not extra
+        and all(one.part != "setter" and one.role != "to" for one in said.terms)
+    ):
+        return "it has no verb"
+    return ""
 
 
 def _have_goals(*sides: Utterance) -> bool:
@@ -166,7 +225,7 @@ def _without_setter(said: Utterance, taught: Utterance, *, extra: bool) -> float
 def can_be_lent(term: Term) -> bool:
     """Whether one example's word may be added to another example of its reflex."""
     is_plain = term.part == "word" and (not term.role or term.role in grammar.PLACES)
-    return is_plain and term.word.removesuffix("s") not in grammar.TIMES
+    return is_plain and term.word.removesuffix("s") not in grammar.TEMPORAL
 
 
 def _crossing(pairs: list[tuple[Term, Term]], said: Utterance, taught: Utterance) -> str:
@@ -189,15 +248,15 @@ def _crossing(pairs: list[tuple[Term, Term]], said: Utterance, taught: Utterance
 
 
 def _unit_fault(mine: Term, theirs: Term, found: Pairing, slot: Slot | None) -> str:
-    if mine.unit == theirs.unit:
+    if mine.unit == theirs.unit or (mine.unit, theirs.unit) in _SAME_UNITS:
         return ""
     if not mine.unit:
         is_named = any(term.part in ("word", "verb") for term, _ in found.pairs)
         return "" if is_named else f'"{mine.said}" has no unit'
-    implied = {thesaurus.UNIT_OF.get(term.word) for _, term in found.pairs}
+    implied = {IMPLIED_UNITS.get(term.word) for _, term in found.pairs}
     if slot and not implied - {None}:
         implied.add({100: "percent", 359: "degree", 360: "degree"}.get(int(slot.kind.most or 0)))
-    if not theirs.unit and mine.unit in implied:
+    if not theirs.unit and (mine.unit in implied or (mine.unit == "celsius" and "degree" in implied)):
         return ""
     return f'the unit of "{mine.said} {mine.unit}" is another'
 
@@ -208,7 +267,7 @@ def _fill(found: Pairing, slots: Mapping[str, Slot]) -> None:
             slot = slots.get(theirs.said)
             found.fault = found.fault or _unit_fault(mine, theirs, found, slot)
             try:
-                found.slots.update({slot.name: mine.mention.fill(slot)} if slot else {})
+                found.slots.update({slot.name: value_for(slot, mine.mention)} if slot else {})
             except SlotError as error:
                 found.fault = str(error)
 
@@ -227,11 +286,12 @@ def pair(
     found = _pair_off(said, taught)
     if not (found.extra or found.missing or found.pairs):
         found.fault = "it has no words"
-    _pair_compounds(found)
     for mine, theirs in found.pairs:
+        found.doubt = found.doubt or _doubt_of_pair(mine, theirs, known)
         # "Unlock the doors" may ask for more than "unlock the door" does.
         if (mine.form, theirs.form) == ("s", "") and mine.said not in known:
             found.cost += PLURAL
+    _pair_compounds(found)
     if len(found.extra) > _MOST_EXCUSED:
         return found
     for left, extra in ((found.missing, False), (found.extra, True)):
@@ -241,11 +301,13 @@ def pair(
             if (cost := _excuse(term, said, taught, lent, extra=extra)) is not None:
                 left.remove(term)
                 found.cost += cost
+                found.doubt = found.doubt or _doubt_of_excused(term, said, known, extra=extra)
     if alike and len(found.extra) == len(found.missing) == 1 and found.pairs and said.is_like(taught):
         mine, theirs = found.extra[0], found.missing[0]
         if _roles_agree(mine, theirs, said, taught) and alike(mine, theirs):
             found.pairs.append((found.extra.pop(), found.missing.pop()))
             found.cost += GUESSED
+            found.doubt = f'"{mine.said}" may not mean "{theirs.said}"'
     if not (found.extra or found.missing):
         found.fault = found.fault or _crossing(found.pairs, said, taught)
         _fill(found, slots)

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from cns_bridge.pincher.guard import lexicon
-from cns_bridge.pincher.guard.actions import grammar
 from cns_bridge.pincher.guard.actions.pairing import Pairing
-from cns_bridge.pincher.guard.actions.utterance import Term, Utterance
+from cns_bridge.pincher.language import grammar, meanings
+from cns_bridge.pincher.language.utterance import Term, Utterance
 from cns_bridge.pincher.templates.syntax import Slot
 from cns_bridge.protocol.text import one_line
 
@@ -22,8 +21,8 @@ def _quoted(terms: Sequence[Term]) -> str:
 def _opposed(one: Term, other: Term) -> bool:
     return any(
         mine.axis == theirs.axis and mine.side != theirs.side and mine.firm and theirs.firm
-        for mine in lexicon.SENSES.get(one.word, ())
-        for theirs in lexicon.SENSES.get(other.word, ())
+        for mine in meanings.SENSES.get(one.word, ())
+        for theirs in meanings.SENSES.get(other.word, ())
     )
 
 
@@ -55,7 +54,7 @@ def reason(
             return f'"{term.said}" negates {source}'
         if term.word in grammar.QUOTES:
             return f"it quotes, and {source} does not"
-        if term.word in grammar.CONDITIONS:
+        if term.word in grammar.SUBORDINATORS:
             return f'"{term.said}" sets a condition or a time, which {source} does not'
     if fault := _slot_fault(found, slots):
         return f"{fault}, for {source}"

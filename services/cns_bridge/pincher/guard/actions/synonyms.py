@@ -3,9 +3,9 @@
 from functools import lru_cache
 
 from cns_bridge.pincher.embedders import Embedder
-from cns_bridge.pincher.guard import contradiction
-from cns_bridge.pincher.guard.actions import grammar
-from cns_bridge.pincher.guard.actions.utterance import Term
+from cns_bridge.pincher.guard.opposites import contradiction
+from cns_bridge.pincher.language import grammar
+from cns_bridge.pincher.language.utterance import Term
 
 # Things of one sort come near this ("oven" and "stove" have 0.68), and most synonyms of things lie above it.
 _LEAST_COSINE = 0.72
@@ -24,7 +24,9 @@ class Synonyms:
         ):
             return False
         for term in (one, other):
-            is_closed = term.part not in ("word", "verb") or term.word in grammar.TIMES | grammar.AUXILIARIES
+            is_closed = (
+                term.part not in ("word", "verb") or term.word in grammar.TEMPORAL | grammar.AUXILIARIES
+            )
             if is_closed or not self._knows(term.word):
                 return False
         # "Heat" and "reheat", or "print" and "printer", embed alike for their spelling.

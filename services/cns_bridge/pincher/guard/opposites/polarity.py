@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from cns_bridge.pincher.guard import lexicon
-from cns_bridge.pincher.guard.reading import Reading
-from cns_bridge.pincher.guard.senses import Pole
-from cns_bridge.pincher.guard.tokens import stem
+from cns_bridge.pincher.language import meanings
+from cns_bridge.pincher.language.senses import Pole
+from cns_bridge.pincher.language.spelling import stem
+from cns_bridge.pincher.language.stance import Stance
 
 # Shares of their words that two phrases have in common.
 ALIKE = 0.5
@@ -16,18 +16,18 @@ _FORBIDDING = frozenset({"dont", "not", "never", "no need", "avoid", "refrain", 
 _ENDING_AXES = ("run", "exist", "admit", "sound", "join", "member", "open", "release")
 
 
-def likeness(one: Reading, other: Reading, *apart: str) -> float:
+def likeness(one: Stance, other: Stance, *apart: str) -> float:
     """The share of words in common, leaving out those that are `apart`."""
     either = (one.words | other.words).difference(apart)
     return len((one.words & other.words).difference(apart)) / len(either) if either else 1.0
 
 
-def needed_likeness(examples: Sequence[Reading]) -> float:
+def needed_likeness(examples: Sequence[Stance]) -> float:
     """How alike two phrases must be for weak evidence to count. Many examples show more of what is meant."""
     return ALIKE if len(examples) < _WELL_TAUGHT else NEAR_COPY
 
 
-def _restates(denier: Reading, affirmer: Reading) -> bool:
+def _restates(denier: Stance, affirmer: Stance) -> bool:
     """Whether the two agree: "do not open it" with "keep it shut", "don't water" with "stop watering"."""
     if not denier.wholly_denied or affirmer.negator:
         return False
@@ -42,7 +42,7 @@ def _restates(denier: Reading, affirmer: Reading) -> bool:
     return denier.negator == "no more" or affirmer.spelling[denier.head].endswith("ing")
 
 
-def _flipped(denier: Reading, affirmer: Reading) -> set[str]:
+def _flipped(denier: Stance, affirmer: Stance) -> set[str]:
     """What the first denies and the second affirms."""
     if not denier.negator or _restates(denier, affirmer):
         return set()
@@ -56,12 +56,12 @@ def _flipped(denier: Reading, affirmer: Reading) -> set[str]:
     return set()
 
 
-def _same_polarity(stimulus: Reading, other: Reading, disputed: set[str], to_beat: float) -> bool:
+def _same_polarity(stimulus: Stance, other: Stance, disputed: set[str], to_beat: float) -> bool:
     """Whether `other` teaches the polarity that the stimulus gives to the `disputed` words."""
     if _flipped(stimulus, other) or _flipped(other, stimulus):
         return False
     # Neither "I can't see" nor "don't leave me in the dark" teaches "don't switch it on".
-    forbids = stimulus.wholly_denied and stimulus.negator in _FORBIDDING
+    forbids = stimulus.wholly_denied and stimulus.negator.replace("'", "") in _FORBIDDING
     if forbids and stimulus.denied.isdisjoint(other.denied):
         return False
     if disputed <= other.words or likeness(stimulus, other) >= to_beat:
@@ -70,18 +70,14 @@ def _same_polarity(stimulus: Reading, other: Reading, disputed: set[str], to_bea
     return to_beat < ALIKE and not (stimulus.wholly_denied and stimulus.head in disputed - other.words)
 
 
-def _spelled(negator: str) -> str:
-    return negator[:-1] + "'t" if negator.endswith("nt") else negator
-
-
-def negation(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
+def negation(stimulus: Stance, examples: Sequence[Stance]) -> str | None:
     for example in examples:
         if not (stimulus.negator or example.negator):
             continue
         if flipped := _flipped(stimulus, example):
-            reason = f'"{_spelled(stimulus.negator)}" negates the taught "{example.text}"'
+            reason = f'"{stimulus.negator}" negates the taught "{example.text}"'
         elif flipped := _flipped(example, stimulus):
-            reason = f'it lacks the "{_spelled(example.negator)}" of the taught "{example.text}"'
+            reason = f'it lacks the "{example.negator}" of the taught "{example.text}"'
         else:
             continue
         alike = likeness(stimulus, example)
@@ -90,13 +86,13 @@ def negation(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
     return None
 
 
-def _endings(reading: Reading) -> set[str]:
+def _endings(stance: Stance) -> set[str]:
     """The words that end, remove or negate something."""
-    found = {pole.key for axis in _ENDING_AXES for pole in reading.poles.get(axis, ()) if pole.side}
-    return found | {stem(word) for word in (reading.halter, reading.negator) if word}
+    found = {pole.key for axis in _ENDING_AXES for pole in stance.poles.get(axis, ()) if pole.side}
+    return found | {stem(word) for word in (stance.halter, stance.negator) if word}
 
 
-def _calls_off(halter: Reading, other: Reading) -> bool:
+def _calls_off(halter: Stance, other: Stance) -> bool:
     if halter.halted.isdisjoint(other.words):
         return False
     endings = _endings(other)
@@ -106,7 +102,7 @@ def _calls_off(halter: Reading, other: Reading) -> bool:
     return endings == {other.head} and other.head in halter.halted
 
 
-def halting(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
+def halting(stimulus: Stance, examples: Sequence[Stance]) -> str | None:
     """A verb such as "cancel" that is put before what was taught, or taken away from it."""
     if stimulus.halter:
         for example in examples:
@@ -142,9 +138,7 @@ def _rival(pole: Pole, own: list[Pole], taught: list[Pole]) -> Pole | None:
     return next((other for other in taught if other.side not in kept and other.text != pole.text), None)
 
 
-def _taught_too(
-    stimulus: Reading, example: Reading, other: Reading, axis: str, pole: Pole, rival: Pole
-) -> bool:
+def _taught_too(stimulus: Stance, example: Stance, other: Stance, axis: str, pole: Pole, rival: Pole) -> bool:
     """Whether `other` teaches the side that the stimulus takes against `example`."""
     poles = other.poles.get(axis)
     if not poles or other.wholly_denied != stimulus.wholly_denied or all(p.side != pole.side for p in poles):
@@ -160,7 +154,7 @@ def _taught_too(
     return not missing or is_general or len(subject) > 2 * len(missing)
 
 
-def _synonyms(word: str, their_word: str, one: Reading, other: Reading, *, firm: bool = True) -> bool:
+def _synonyms(word: str, their_word: str, one: Stance, other: Stance, *, firm: bool = True) -> bool:
     """Whether two words lie on the same side of some axis."""
     return any(
         mine.key == word and theirs.key == their_word and mine.side == theirs.side and mine.firm >= firm
@@ -170,7 +164,7 @@ def _synonyms(word: str, their_word: str, one: Reading, other: Reading, *, firm:
     )
 
 
-def opposite(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
+def opposite(stimulus: Stance, examples: Sequence[Stance]) -> str | None:
     faint_from = needed_likeness(examples)
     for axis, own in stimulus.poles.items():
         for example in examples:
@@ -193,21 +187,21 @@ def opposite(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
 
 
 def _reverses(affix: str, word: str) -> bool:
-    return ("", affix) in lexicon.RIVAL_AFFIXES and word not in lexicon.NOT_REVERSED
+    return ("", affix) in meanings.RIVAL_AFFIXES and word not in meanings.NOT_REVERSED
 
 
-def _reversal(affixed: Reading, other: Reading) -> tuple[str, str] | None:
+def _reversal(affixed: Stance, other: Stance) -> tuple[str, str] | None:
     for root, (affix, word) in affixed.affixed.items():
         if root in other.affixed:
             their_affix, theirs = other.affixed[root]
-            if (affix, their_affix) in lexicon.RIVAL_AFFIXES and theirs not in affixed.spelling.values():
+            if (affix, their_affix) in meanings.RIVAL_AFFIXES and theirs not in affixed.spelling.values():
                 return word, theirs
         elif root in other.words and root not in affixed.words and _reverses(affix, word):
             return word, other.spelling[root]
     return None
 
 
-def affix(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
+def affix(stimulus: Stance, examples: Sequence[Stance]) -> str | None:
     """Opposites made by a prefix or suffix, which no list has to hold."""
     for example in examples:
         if stimulus.affixed and (found := _reversal(stimulus, example)):

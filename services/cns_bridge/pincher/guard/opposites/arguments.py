@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from cns_bridge.pincher.guard.numbers import Number
-from cns_bridge.pincher.guard.polarity import ALIKE, NEAR_COPY, likeness, needed_likeness
-from cns_bridge.pincher.guard.reading import Reading
+from cns_bridge.pincher.guard.opposites.polarity import ALIKE, NEAR_COPY, likeness, needed_likeness
+from cns_bridge.pincher.language.quantities import Quantity
+from cns_bridge.pincher.language.stance import Stance
 
 # This many examples that differ in an amount teach that the amount is free.
 VARIED_FROM = 3
@@ -14,7 +14,7 @@ _LONGEST_ORDER = 32
 _EVERY = ("all", "every", "each", "both")
 
 
-def _same(one: Number, other: Number) -> bool:
+def _same(one: Quantity, other: Quantity) -> bool:
     units = {one.unit, other.unit}
     if units == {"pm", ""} and not isinstance(one.value, str) and not isinstance(other.value, str):
         return one.value % 12 == other.value % 12
@@ -23,7 +23,7 @@ def _same(one: Number, other: Number) -> bool:
     )
 
 
-def _is_free(number: Number, examples: Sequence[Reading]) -> bool:
+def _is_free(number: Quantity, examples: Sequence[Stance]) -> bool:
     """Whether the examples vary in amounts like this one. A name such as "pump 2" is never free."""
     if number.owner:
         return False
@@ -44,15 +44,15 @@ def _is_free(number: Number, examples: Sequence[Reading]) -> bool:
     return not number.unit or number.unit in units or len(units) != 1
 
 
-def _is_negative(number: Number) -> bool:
+def _is_negative(number: Quantity) -> bool:
     return not isinstance(number.value, str) and number.value < 0
 
 
-def _likeness(stimulus: Reading, example: Reading) -> float:
+def _likeness(stimulus: Stance, example: Stance) -> float:
     return likeness(stimulus, example, *(word for word in stimulus.words | example.words if word[0] == "="))
 
 
-def _changed(numbers: list[Number], example: Reading) -> tuple[Number, Number | None] | None:
+def _changed(numbers: list[Quantity], example: Stance) -> tuple[Quantity, Quantity | None] | None:
     """A number that the example lacks, and the one of its kind that it has instead."""
     spare = list(example.numbers)
     new = []
@@ -66,7 +66,7 @@ def _changed(numbers: list[Number], example: Reading) -> tuple[Number, Number | 
     return new[0], min(spare, key=lambda old: old.unit != new[0].unit, default=None)
 
 
-def _widened(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
+def _widened(stimulus: Stance, examples: Sequence[Stance]) -> str | None:
     """A word such as "all" where every example names one thing."""
     every = next((word for word in _EVERY if word in stimulus.words), None)
     if every and all(any(n.owner for n in example.numbers) for example in examples):
@@ -74,7 +74,7 @@ def _widened(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
     return None
 
 
-def number(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
+def number(stimulus: Stance, examples: Sequence[Stance]) -> str | None:
     if not stimulus.numbers:
         return _widened(stimulus, examples)
     fixed = [each for each in stimulus.numbers if not _is_free(each, examples)]
@@ -104,7 +104,7 @@ def number(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
     return None
 
 
-def _exchanged_roles(stimulus: Reading, example: Reading, shared: set[str]) -> tuple[str, str] | None:
+def _exchanged_roles(stimulus: Stance, example: Stance, shared: set[str]) -> tuple[str, str] | None:
     moves: dict[tuple[str, str], str] = {}
     for word in stimulus.roles:
         if word in shared and (now := stimulus.roles[word]) != (was := example.roles[word]):
@@ -115,7 +115,7 @@ def _exchanged_roles(stimulus: Reading, example: Reading, shared: set[str]) -> t
     return None
 
 
-def _exchanged_places(stimulus: Reading, example: Reading) -> tuple[str, str] | None:
+def _exchanged_places(stimulus: Stance, example: Stance) -> tuple[str, str] | None:
     """Two runs of words that changed places around a third: "a follows b" and "b follows a"."""
     common = set(stimulus.order) & set(example.order)
     mine, theirs = ([word for word in r.order if word in common] for r in (stimulus, example))
@@ -155,7 +155,7 @@ def _turned(mine: list[str], theirs: list[str]) -> tuple[str, str] | None:
     return None
 
 
-def _swap(stimulus: Reading, example: Reading) -> str | None:
+def _swap(stimulus: Stance, example: Stance) -> str | None:
     shared = stimulus.words & example.words
     if not shared:
         return None
@@ -174,7 +174,7 @@ def _swap(stimulus: Reading, example: Reading) -> str | None:
     return None
 
 
-def swap(stimulus: Reading, examples: Sequence[Reading]) -> str | None:
+def swap(stimulus: Stance, examples: Sequence[Stance]) -> str | None:
     for example in examples:
         if reason := _swap(stimulus, example):
             moved = stimulus.words & example.words

@@ -1,16 +1,16 @@
 """Reads a phrase into its kind and its terms: the words that say something, each with its part in the whole."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from cns_bridge.pincher.guard import lexicon
-from cns_bridge.pincher.guard.actions import grammar, thesaurus
-from cns_bridge.pincher.guard.actions.framing import Item, Kind, expanded, kind_of, unframed
-from cns_bridge.pincher.guard.tokens import stem
-from cns_bridge.pincher.templates.values import Mention
-from cns_bridge.pincher.templates.words import Phrase
+from cns_bridge.pincher.language import grammar, meanings
+from cns_bridge.pincher.language.framing import Kind, kind_of, unframed
+from cns_bridge.pincher.language.items import Item
+from cns_bridge.pincher.language.numbers import UNITS
+from cns_bridge.pincher.language.quantities import LONE_WORDS
+from cns_bridge.pincher.language.spelling import BASE_FORM, stem
+from cns_bridge.pincher.language.words import Mention
 
 Part = Literal["word", "verb", "particle", "setter", "scope", "marker", "value"]
 
@@ -51,11 +51,11 @@ class Utterance(NamedTuple):
 def _looked_up(word: str) -> tuple[str, Part, frozenset[str], str]:
     """The word's dictionary form if it is listed, its part, its senses and its inflection."""
     root, base, form = stem(word), word, ""
-    if not any(word in listed for listed in (thesaurus.VERB_SENSES, thesaurus.OTHER_SENSES, lexicon.NUMBERS)):
+    if not any(word in listed for listed in (meanings.VERBS, meanings.OTHERS, LONE_WORDS)):
         form = next((end for end in ("ed", "ing", "s") if word.endswith(end) and root != word), "")
-        form = form or ("ed" if word in lexicon.BASE_FORM else "")
-        base = thesaurus.LISTED.get(root, word) if form else word
-    verb = thesaurus.VERB_SENSES.get(base, _NO_SENSE)
+        form = form or ("ed" if word in BASE_FORM else "")
+        base = meanings.LISTED.get(root, word) if form else word
+    verb = meanings.VERBS.get(base, _NO_SENSE)
     part: Part = "verb" if verb else "word"
     if word in grammar.MARKERS:
         part = "marker"
@@ -63,28 +63,12 @@ def _looked_up(word: str) -> tuple[str, Part, frozenset[str], str]:
         part = "scope"
     elif word in grammar.PARTICLES and word != "back":
         part = "particle"
-    return base, part, verb | thesaurus.OTHER_SENSES.get(base, _NO_SENSE) | {root}, form
+    return base, part, verb | meanings.OTHERS.get(base, _NO_SENSE) | {root}, form
 
 
 def _term(word: str, said: str) -> Term:
     base, part, senses, form = _looked_up(word)
     return Term(base, said, part, senses, form)
-
-
-def _items(phrase: Phrase, mentions: Sequence[Mention]) -> list[Item]:
-    starting = {mention.start: mention for mention in mentions}
-    items: list[Item] = []
-    at = 0
-    while at < len(phrase.words):
-        word, paused = phrase.words[at], at in phrase.pauses
-        if mention := starting.get(at):
-            items.append(Item("@", mention.said, paused, mention))
-        elif "'" in word or word in grammar.CONTRACTIONS:
-            items += expanded(word, paused)
-        else:
-            items.append(Item(word, word, paused))
-        at = mention.end if mention else at + 1
-    return items
 
 
 def _is_particle(words: list[str], at: int, terms: list[Term]) -> bool:
@@ -93,7 +77,7 @@ def _is_particle(words: list[str], at: int, terms: list[Term]) -> bool:
         return True
     if at and terms and terms[-1].said == words[at - 1]:
         verb = _infinitive(terms[-1])
-        if f"{verb}_on" in thesaurus.PHRASAL or (verb in grammar.CARRIERS and len(terms) == 1):
+        if f"{verb}_on" in meanings.PHRASAL or (verb in grammar.CARRIERS and len(terms) == 1):
             return True
     acts = any(term.part in ("verb", "particle") for term in terms) or not {"on", "off"}.isdisjoint(
         words[at + 1 :]
@@ -110,7 +94,7 @@ _INFINITIVES = {
     for verb in (
         *grammar.CARRIERS,
         *grammar.SETTERS,
-        *(entry.partition("_")[0] for entry in thesaurus.PHRASAL),
+        *(entry.partition("_")[0] for entry in meanings.PHRASAL),
     )
 }
 
@@ -122,12 +106,10 @@ def _says_nothing(words: list[str], at: int, kind: Kind, tags: set[str]) -> bool
         return not (word in ("a", "an") and (is_name or (not words[at + 2] and following in grammar.STATES)))
     if word in grammar.FILLERS or (word in ("me", "us") and following in grammar.DETERMINERS):
         return True
-    if word == "quick" and at and words[at - 1] == "a":
-        return True
     if kind != "request":
         return word in grammar.PRESENT
     if word == "do":
-        return following == "not" or (not at and following in thesaurus.VERB_SENSES)
+        return following == "not" or (not at and following in meanings.VERBS)
     return "result" in tags and (word in grammar.COPULAS or (word, following) == ("to", "be"))
 
 
@@ -145,7 +127,7 @@ def _terms(core: list[Item], kind: Kind, tags: set[str], *, taught: bool) -> lis
                 senses = {itself} if taught else {itself, mention.takes}
             term = Term(word, item.said, "value", frozenset(senses), mention=mention)
         elif last and last.mention and last.mention.takes == "@number" and _is_unit(words, at, last):
-            last.unit = lexicon.UNITS[word]
+            last.unit = UNITS[word]
             continue
         elif _says_nothing(words, at, kind, tags):
             role = "" if governed and word in grammar.DETERMINERS else role
@@ -169,8 +151,8 @@ def _terms(core: list[Item], kind: Kind, tags: set[str], *, taught: bool) -> lis
 
 
 def _is_unit(words: list[str], at: int, number: Term) -> bool:
-    follows = words[at - 1] == "@" or (number.unit == "degree" and words[at - 1] in lexicon.UNITS)
-    return follows and words[at] in lexicon.UNITS
+    follows = words[at - 1] == "@" or (number.unit == "degree" and words[at - 1] in UNITS)
+    return follows and words[at] in UNITS
 
 
 def _join_particles(terms: list[Term], words: list[str]) -> None:
@@ -193,8 +175,8 @@ def _join_particles(terms: list[Term], words: list[str]) -> None:
             if carries and len(terms) > 2:
                 senses = other.senses
                 joined = other.word
-            elif joined in thesaurus.PHRASAL and (other.part == "particle" or not is_apart):
-                senses = thesaurus.VERB_SENSES.get(joined, _NO_SENSE) | {joined}
+            elif joined in meanings.PHRASAL and (other.part == "particle" or not is_apart):
+                senses = meanings.VERBS.get(joined, _NO_SENSE) | {joined}
             else:
                 continue
             terms[at] = Term(joined, said, "particle", senses, verb.form)
@@ -262,23 +244,23 @@ def _mark_setter(terms: list[Term]) -> None:
             return
 
 
-def read(phrase: Phrase, mentions: Sequence[Mention], *, taught: bool = False) -> Utterance:
-    """`mentions` must not overlap. In an example, which is `taught`, a slot is a mention that was said in braces."""
-    if not (items := _items(phrase, mentions)):
+def utterance_of(items: list[Item], *, asks: bool, taught: bool) -> Utterance:
+    """In an example, which is `taught`, a slot is a mention that was said in braces."""
+    if not items:
         return Utterance("request", [])
     core, tags = unframed(items)
     words = [item.word for item in core]
-    kind = kind_of(words, tags, asks=phrase.asks)
+    kind = kind_of(words, tags, asks=asks)
     terms = _terms(core, kind, tags, taught=taught)
     _join_particles(terms, words)
     if terms and kind == "request" and not _as_request(terms, words, tags):
         kind = "report"
     for word in words:
-        for table in thesaurus.SENSES_BESIDE.get(word, ()):
+        for table in meanings.VERBS_BESIDE.get(word, ()):
             for term in terms:
                 if term.word in table and term.said != word:
                     term.senses |= table[term.word]
     _mark_setter(terms)
     only_names = kind == "request" or words[:2] in (["there", "is"], ["there", "are"])
-    only_names = only_names and not phrase.asks and all(term.part in ("word", "marker") for term in terms)
+    only_names = only_names and not asks and all(term.part in ("word", "marker") for term in terms)
     return Utterance(kind, terms, only_names)

@@ -2,23 +2,14 @@
 
 from typing import NamedTuple
 
-from cns_bridge.pincher.guard import lexicon
-from cns_bridge.pincher.guard.lexicon import Sense
-from cns_bridge.pincher.guard.tokens import stem
+from cns_bridge.pincher.language import grammar, meanings
+from cns_bridge.pincher.language.meanings import Sense
 
 _PARTICLE_REACH = 6
 _SEPARABLE = frozenset({"off", "out", "away"})
-_ADVERBS = frozenset(
-    {"now", "please", "again", "immediately", "asap", "thanks", "too", "quickly", "completely"}
-)
-_SWITCHING = frozenset(map(stem, ("turn", "switch", "power", "flip", "flick", "toggle")))
-_PLACING = _SWITCHING | frozenset(map(stem, ("put", "keep", "leave")))
-# Things that hold something back, so that to switch one off is to let it go.
-_RESTRAINTS = frozenset(map(stem, ("mute", "lock", "brake", "block", "ban", "pause", "freeze")))
-# On these axes two sides in one clause are two places: "from the left to the right".
-_LOCATING = frozenset({"side", "compass", "colour", "stage", "letter"})
+_PLACING = grammar.SWITCHING | grammar.KEEPING | {"put"}
+_ENDING = frozenset({*grammar.ROLES, *grammar.FILLERS, "asap", "thanks", "too"}) - {"it", "them"}
 _COPULAS = frozenset({"is", "are", "was", "were", "'s"})
-_COMFORT_AXES = frozenset({"heat", "speed", "sound", "light", "tight", "wet"})
 
 
 class Pole(NamedTuple):
@@ -40,21 +31,21 @@ Poles = dict[str, list[Pole]]
 
 
 def _ends_phrase(words: list[str], at: int) -> bool:
-    return at + 1 == len(words) or words[at + 1] in lexicon.ROLES or words[at + 1] in _ADVERBS
+    return at + 1 == len(words) or words[at + 1] in _ENDING
 
 
 def is_particle(words: list[str], at: int) -> bool:
     """Tell "turn on the fan" and "fan on" from "the fan on the roof"."""
-    if _ends_phrase(words, at) or (at and stem(words[at - 1]) in _PLACING):
+    if _ends_phrase(words, at) or (at and words[at - 1] in _PLACING):
         return True
-    governed = any(stem(word) in _SWITCHING for word in words[:at])
-    return governed and words[at + 1] not in lexicon.DETERMINERS and "off" not in words
+    governed = not grammar.SWITCHING.isdisjoint(words[:at])
+    return governed and words[at + 1] not in grammar.ARTICLES and "off" not in words
 
 
 def senses_at(words: list[str], at: int, used: set[int]) -> tuple[str, tuple[Sense, ...]]:
     """A word's spelling and senses. A verb claims its particle, whose place is added to `used`."""
     word = words[at]
-    if particles := lexicon.PHRASAL.get(word):
+    if particles := meanings.PHRASAL_SENSES.get(word):
         for later in range(at + 1, min(len(words), at + _PARTICLE_REACH)):
             particle = words[later]
             if particle in particles and (
@@ -63,10 +54,10 @@ def senses_at(words: list[str], at: int, used: set[int]) -> tuple[str, tuple[Sen
                 used.add(later)
                 axes = {sense.axis for sense in particles[particle]}
                 literal = (
-                    s._replace(firm=False) for s in lexicon.SENSES.get(particle, ()) if s.axis not in axes
+                    s._replace(firm=False) for s in meanings.SENSES.get(particle, ()) if s.axis not in axes
                 )
                 return f"{word} {particle}", (*particles[particle], *literal)
-    senses = lexicon.SENSES.get(word, ())
+    senses = meanings.SENSES.get(word, ())
     if word == "on" and not is_particle(words, at):
         return word, tuple(sense for sense in senses if sense.axis.startswith("faint"))
     return word, senses
@@ -77,7 +68,11 @@ def place(
 ) -> None:
     """Add one word's senses to the poles of its clause. `before` is the few words that lead up to it."""
     previous = before[-1] if before else ""
-    governor = (poles.get("run") or poles.get("grip")) if key in _RESTRAINTS and previous != "with" else None
+    governor = (
+        (poles.get("run") or poles.get("grip"))
+        if text in meanings.RESTRAINTS and previous != "with"
+        else None
+    )
     reverse = previous in ("less", "fewer")
     if reverse:
         poles.pop("amount", None)
@@ -88,19 +83,19 @@ def place(
         poles.clear()
     mood = "" if _COPULAS.isdisjoint(before) else "is"
     # In "close the open door" and "show hidden files" the second word only says which.
-    describes = previous in lexicon.DETERMINERS or text.endswith(("ed", "den", "ing"))
+    describes = previous in grammar.ARTICLES or text.endswith(("ed", "den", "ing"))
     for axis, side, firm in senses:
         earlier = poles.setdefault(axis, [])
         side = 1 - side if reverse and side < 2 else side
-        if not earlier or not (earlier[-1].side == side or (describes and axis not in _LOCATING)):
-            own_mood = "too" if previous == "too" and axis in _COMFORT_AXES else mood
+        if not earlier or not (earlier[-1].side == side or (describes and axis not in meanings.CLOSED_SETS)):
+            own_mood = "too" if previous == "too" and axis in meanings.COMFORT_AXES else mood
             earlier.append(Pole(side, firm, text, key, clause, own_mood))
 
 
 def measure(poles: Poles, words: list[str]) -> None:
     """Read "increase the speed" as "faster", and "turn down the heat" as "cooler"."""
     for word in words:
-        if axis := lexicon.MEASURES.get(word):
+        if axis := meanings.MEASURES.get(word):
             poles[axis] = [pole._replace(text=f"{pole.text} {word}") for pole in poles["amount"]]
 
 

@@ -1,40 +1,15 @@
 """Takes the courtesies off a phrase, and tells what kind of utterance the rest is."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from cns_bridge.pincher.guard import lexicon
-from cns_bridge.pincher.guard.actions import grammar
-from cns_bridge.pincher.templates.values import Mention
+from cns_bridge.pincher.language import grammar
+from cns_bridge.pincher.language.items import Item
+from cns_bridge.pincher.language.lists import phrase_at
 
 Kind = Literal["request", "question", "report", "wish", "supposition"]
 
-
-class Item(NamedTuple):
-    """A word, or "@" for the words of a `mention`. `said` is how it was put, and `paused` that a comma came before."""
-
-    word: str
-    said: str
-    paused: bool = False
-    mention: Mention | None = None
-
-
-def expanded(word: str, paused: bool) -> list[Item]:
-    """A contraction as its words."""
-    parts = grammar.CONTRACTIONS.get(word, word).split()
-    if len(parts) == 1 and "'" in word:
-        for clitic, meaning in grammar.CLITICS.items():
-            if word.endswith(clitic) and word != clitic:
-                parts = [word.removesuffix(clitic), meaning]
-    return [Item(part, word, paused and not at) for at, part in enumerate(parts)]
-
-
-def phrase_at(table: grammar.Phrases, words: list[str], at: int) -> tuple[int, str]:
-    """The length and the tag of the longest phrase that starts there."""
-    for phrase, tag in table.get(words[at], ()):
-        if words[at : at + len(phrase)] == phrase:
-            return len(phrase), tag
-    return 0, ""
+_AFTER_IS = (grammar.PARTICLES - {"back"}) | grammar.DETERMINERS | grammar.NEGATORS | grammar.PLACES
 
 
 def _opening(items: Sequence[Item], words: list[str], tags: set[str]) -> int:
@@ -56,19 +31,7 @@ def _is_courtesy(items: Sequence[Item], at: int, tag: str, tags: set[str]) -> bo
         return items[at].paused
     if tag == "proviso":  # "would you, if you could?" supposes
         return "modal" not in tags
-    return items[at].word != "right" or items[at].paused or items[at - 1].word not in lexicon.STEERING
-
-
-def _plain(core: list[Item]) -> list[Item]:
-    """The verb in place of a roundabout way to say it: "give it a rinse", "bring it to a stop"."""
-    words = [item.word for item in core]
-    if len(core) > 3 and words[0] == "give" and words[1] not in ("me", "us") and words[-2] in ("a", "some"):
-        return [core[-1], *core[1:-2]]
-    if len(core) > 4 and words[0] == "bring" and words[-3:] in (["to", "a", "stop"], ["to", "a", "halt"]):
-        return [core[-1], *core[1:-3]]
-    if len(core) > 2 and (words[0], words[-1]) == ("let", "go"):
-        return [core[0], core[-1], *core[1:-1]]
-    return core
+    return items[at].word != "right" or items[at].paused or items[at - 1].word not in grammar.STEERING
 
 
 def _closing(items: Sequence[Item], words: list[str], start: int, tags: set[str]) -> int:
@@ -87,9 +50,9 @@ def _closing(items: Sequence[Item], words: list[str], start: int, tags: set[str]
 def _is_state(words: list[str]) -> bool:
     """Whether "'s" before these words is "is"."""
     words = [word for word in words if word not in grammar.FILLERS]
-    return len(words) == 1 and (
-        words[0].endswith(("ing", "ed")) or words[0] in grammar.PARTICLES | grammar.STATES
-    )
+    if not words or words[0] in _AFTER_IS:
+        return bool(words)
+    return len(words) == 1 and (words[0].endswith(("ing", "ed")) or words[0] in grammar.STATES)
 
 
 def unframed(items: Sequence[Item]) -> tuple[list[Item], set[str]]:
@@ -99,24 +62,22 @@ def unframed(items: Sequence[Item]) -> tuple[list[Item], set[str]]:
     words = words[: _closing(items, words, at, tags)]
     core: list[Item] = []
     while at < len(words):
-        length, meaning = (
-            phrase_at(grammar.REWORDINGS, words, at) if words[at] in grammar.REWORDINGS else (0, "")
-        )
+        length, meaning = phrase_at(grammar.REWORDINGS, words, at)
         # "The house" is a place only after a preposition: not in "lock the house" or "the house battery".
-        if length and words[at] in grammar.DETERMINERS and meaning in ("here", "everywhere"):
-            after_preposition = at > 0 and words[at - 1] in ("in", "of", "throughout", "over")
-            after_light = bool(core) and core[-1].word == "light"
-            if not (after_preposition or after_light):
-                length = 0
+        is_place = at > 0 and words[at - 1] in ("in", "of", "throughout", "over")
+        if words[at] in grammar.DETERMINERS and meaning in ("here", "everywhere") and not is_place:
+            length = 0
         if words[at] == "'s" and _is_state(words[at + 1 :]):
             core.append(items[at]._replace(word="is"))
+        elif words[at] == "'s" and core:  # a recogniser may leave the apostrophe out
+            core[-1] = core[-1]._replace(word=core[-1].word + "s", said=core[-1].word + "s")
         elif length and at + length < len(words) + (meaning != "what_the"):
             core += (Item(word, " ".join(words[at : at + length])) for word in meaning.split("_"))
         else:
             core.append(items[at])
             length = 0
         at += length or 1
-    return _plain(core), tags
+    return core, tags
 
 
 def kind_of(words: Sequence[str], tags: set[str], *, asks: bool) -> Kind:
@@ -131,7 +92,7 @@ def kind_of(words: Sequence[str], tags: set[str], *, asks: bool) -> Kind:
     if first in grammar.SUPPOSING:
         return "supposition"
     for word in words:
-        if word in grammar.CONDITIONS or word in grammar.ASKING:
+        if word in grammar.SUBORDINATORS or word in grammar.ASKING:
             break
         if word in grammar.COPULAS and "result" in tags:
             continue

@@ -1,1 +1,0 @@
-"""The guard's word lists: data, with no logic. `guard.lexicon` indexes them."""
