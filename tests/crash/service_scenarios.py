@@ -2,8 +2,8 @@
 
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import patch
 
-from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.contracts.schemas import CAPTURE_SCHEMA, RECALL_SCHEMA, TEACH_SCHEMA
 from cns_bridge.ledger import queries
 from cns_bridge.ledger.index import Index
@@ -160,6 +160,11 @@ class Cross(Actuate):
         same((len(world.noted("ran")), world.mail("human"), world.letters()), (1, [], []))
 
 
+def as_if_the_transport_ran():
+    """One that is stepped by hand holds no lock, and a trigger's time counts only while that is held."""
+    return patch("cns_bridge.pincher.triggers.runner.is_locked", return_value=True)
+
+
 class RunOut(Actuate):
     """A trigger's timer has run out while pincher was away: its second action runs once."""
 
@@ -184,11 +189,11 @@ class RunOut(Actuate):
         world.stop("pincher", "nmi")
 
     def act(self, world):
-        with lock_file(world.home.run / "transport.lock", 0):
+        with as_if_the_transport_ran():
             world.step("pincher", "pincher")
 
     def check(self, world):
-        with lock_file(world.home.run / "transport.lock", 0):
+        with as_if_the_transport_ran():
             world.stop("pincher")
             world.settle("pincher", "nmi")
         same((len(world.noted("ran")), world.mail("human"), world.letters()), (1, [], []))
