@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import Any
 
 from cns_bridge.context.judge import judge, judge_output
-from cns_bridge.context.masking import mask_private_keys
+from cns_bridge.context.masking import mask, mask_private_keys
 from cns_bridge.context.messages import Said, Speaker, each_message, passages
 from cns_bridge.context.notes import KINDS, RULES, Note, identity
 from cns_bridge.context.sentences import lines, sentences
@@ -80,7 +80,8 @@ def _notes(speaker: Speaker, text: str) -> Iterator[Note]:
         yield from filter(None, map(judge_output, lines(mask_private_keys(text))))
     elif speaker != "unspoken":
         note = None
-        for sentence in sentences(mask_private_keys(text)):
+        # A person may name a secret in one sentence, and give it in the next.
+        for sentence in sentences(mask(text) if speaker == "user" else mask_private_keys(text)):
             follows_note = note is not None and note.kind not in ("fact", "value", "metaphor")
             if note := judge(sentence, from_user=speaker == "user", follows_note=follows_note):
                 yield note

@@ -2,6 +2,8 @@
 
 import re
 
+from cns_bridge.context.credentials import spans_in
+
 MASK = "[masked]"
 
 _NAME = (
@@ -17,15 +19,20 @@ _TAIL = r"(?:\.++[\w+/=~-]++)*+"
 _ISSUED = re.compile(
     r"(?<![\w-])(?:(?:sk|pk|rk)[-_](?=[\w-]{0,60}[\dA-Z]|live|test|proj|ant)[\w-]{12,}+|sk-[a-z]{20,}+"
     r"|(?:sk|pk|rk)-(?=[\w.-]{0,60}[\dA-Z])(?=[\w.-]{12})[\w-]++(?=\.[\w-])"
-    r"|(?:gh[pousr]|github_pat|hf|npm|whsec|gsk|dop_v1|shpat)_[A-Za-z0-9]\w{15,}+"
-    r"|(?:xox[a-z]|xapp|glpat|pypi)-[\w-]{10,}+|(?:AKIA|ASIA)[A-Z0-9]{12,}+|AIza[\w-]{20,}+"
+    r"|(?:gh[pousr]|github_pat|hf|npm|whsec|gsk|do[por]_v1|shp(?:at|ss|ca)|lin_api|sbp|ntn|figd|glsa|r8)_[A-Za-z0-9]\w{15,}+"
+    r"|(?:xox[a-z]|xapp|glpat|glrt|pypi|tskey|pplx|xai|AGE-SECRET-KEY)-[\w-]{10,}+|(?:AKIA|ASIA)[A-Z0-9]{12,}+|AIza[\w-]{20,}+"
+    r"|(?:key-|SK|dapi)[0-9a-f]{32}|[0-9a-f]{32}-us\d++|\d{8,10}:AA[\w-]{30,}+|hvs\.[\w-]{20,}+"
     rf"|(?:eyJ[\w-]{{8,}}+|SG|ya29)\.[\w-]{{8,}}+){_TAIL}"
 )
 _CERTAIN = tuple(
     re.compile(pattern)
     for pattern in (
         r"://[^\s/:@]{0,100}+:(?P<value>[^\s/]{1,200})@",
-        r"hooks\.slack\.com/services/(?P<value>[\w/]++)",
+        r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<value>[\w/-]++)",
+        r"[?&](?:key|sig|signature|auth|X-Amz-Signature)=(?P<value>[^\s&]{8,}+)",
+        r"(?i:cookie: ?\w{1,40}+=)(?P<value>[^\s;]++)",
+        r"\b(?:redis-cli [^\n]{0,200}?(?<= )-a|(?:login|mongo\w{0,8}|sqlcmd) [^\n]{0,200}?(?<= )-[pP]) (?P<value>\S++)",
+        r"(?i:identified by |with password )(?P<value>'[^'\n]{1,200}')",
         r"(?i:authorization[\"']?: ?[\"']?(?:bearer|basic|token) )(?P<value>[\w.~+/=-]++)",
         r"\bcurl [^\n]{0,200}?(?:-u|--user) [^\s:]{1,100}+:(?P<value>\S++)",
         r"\bmysql\w{0,8} [^\n]{0,200}?(?<= )-p(?P<value>\S++)",
@@ -34,58 +41,29 @@ _CERTAIN = tuple(
         + _VALUE,
     )
 )
-# In prose the next word may be an ordinary one ("the token is expired"), so its looks decide.
-_SPOKEN = re.compile(
-    rf"(?i:\b(?P<name>{_NAME}|bearer|key|pin)"
-    r"(?P<verb>(?: (?:for|of|to|on)(?: \S{1,40}+){1,4}?)? (?:is|was|to|as)(?: now| still)?:?)? )"
-    rf"(?={_VALUE})"
-)
-# Whatever _CERTAIN or _SPOKEN matches holds one of these. Most text has none, and is spared those searches.
-_CUES = (
-    "pass",
-    "pwd",
-    "secret",
-    "token",
-    "credent",
-    "key",
-    "bearer",
-    "pin",
-    "author",
-    "://",
-    "slack",
-    "curl",
-    "mysql",
-)
-_ORDINARY = """a an the not no now in on at stored kept saved set wrong correct incorrect invalid valid expired missing
-    required empty too still being only never always also optional hashed encrypted rotated changed reset same
-    weak strong unknown sent read be something what that it my your our their"""
-_STATES = frozenset(_ORDINARY.split())
+# Whatever _CERTAIN matches holds one of these. Most text has none, and is spared those searches.
+_CUES = re.compile(r"pass|pwd|secret|token|credent|key|auth|://|hooks|curl|sql|redis|login|mongo|sig=|cookie")
 _DOTTED = r"(?:\.[A-Za-z0-9+/_-]++)*+"
 _RANDOM = re.compile(rf"(?<![\w+/=.-])(?=[A-Za-z0-9+/_.-]{{32}})[A-Za-z0-9+/_-]++{_DOTTED}={{0,2}}")
 _FILE_ENDING = re.compile(r"\.[a-z]{1,5}$")
 _CHANGE = re.compile(r"[a-z][A-Z0-9]|[0-9][A-Za-z]")
-_SECRETIVE = re.compile(r"\d|[!@#$%^&*+]|[a-z][A-Z]")
-_PLACE = re.compile(r"[/~$<]|\./|\[masked|https?:|\S*\.(?:pem|key|json|env|txt|toml|ya?ml)$")
 
 
 def mask(text: str) -> str:
     """The text with MASK for each credential. Paths, commit hashes and UUIDs stay. Safe to repeat."""
     text = _ISSUED.sub(MASK, mask_private_keys(text))
-    folded = text.casefold()
-    if any(cue in folded for cue in _CUES):
-        text = _mask_named(text)
-    return _RANDOM.sub(_mask_if_random, text)
+    if _CUES.search(text.casefold()):
+        for pattern in _CERTAIN:
+            text = pattern.sub(_mask_value, text)
+    return _mask_spans(_RANDOM.sub(_mask_if_random, text))
 
 
-def _mask_named(text: str) -> str:
-    for pattern in _CERTAIN:
-        text = pattern.sub(_mask_value, text)
+def _mask_spans(text: str) -> str:
     parts, done = [], 0
-    for found in _SPOKEN.finditer(text):
-        value = found["value"].rstrip(".,;)")
-        if found.end() >= done and _looks_secret(found["name"].lower(), bool(found["verb"]), value):
-            parts += [text[done : found.end()], MASK]
-            done = found.end() + len(value)
+    for start, end in sorted(spans_in(text)):
+        if start >= done:
+            parts += [text[done:start], MASK]
+        done = max(done, end)
     return "".join(parts) + text[done:]
 
 
@@ -100,19 +78,6 @@ def _mask_value(found: re.Match[str]) -> str:
         return found[0]
     start = found.start("value") - found.start()
     return found[0][:start] + MASK + found[0][start + len(value.rstrip(".,;")) :]
-
-
-def _looks_secret(name: str, introduced: bool, value: str) -> bool:
-    bare = value.strip("\"'`")
-    if not bare or _PLACE.match(bare):
-        return False
-    if name.startswith("pass") and introduced:
-        return bare.lower() not in _STATES
-    if name == "pin":
-        return introduced and bare.isdigit()
-    if name == "key":
-        return len(bare) >= 16 and len(_CHANGE.findall(bare)) >= 3
-    return len(bare) >= 16 or (len(bare) >= 6 and bool(_SECRETIVE.search(bare)))
 
 
 def _mask_if_random(found: re.Match[str]) -> str:
