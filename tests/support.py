@@ -49,6 +49,17 @@ def copy_of_the_source(folder):
     return shutil.copytree(ROOT, folder, ignore=leftovers)
 
 
+def holders(folder, *texts):
+    """The files under the folder that hold any of the texts, in any of their bytes."""
+    found = []
+    for path in filter(Path.is_file, Path(folder).rglob("*")):
+        with suppress(FileNotFoundError):
+            data = path.read_bytes()
+            if any(text.encode() in data for text in texts):
+                found.append(str(path.relative_to(folder)))
+    return found
+
+
 def is_alive(pid):
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE

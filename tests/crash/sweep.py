@@ -22,6 +22,7 @@ from pathlib import Path
 from cns_bridge.bus.home import Home
 from tests.crash import (
     bus_scenarios,
+    erasing_scenarios,
     link_scenarios,
     pool_scenarios,
     service_scenarios,
@@ -38,6 +39,7 @@ from tests.support import PATIENCE
 SCENARIOS = bus_scenarios.SCENARIOS | service_scenarios.SCENARIOS | worker_scenarios.SCENARIOS
 SCENARIOS |= topic_scenarios.SCENARIOS | time_scenarios.SCENARIOS | upkeep_scenarios.SCENARIOS
 SCENARIOS |= pool_scenarios.SCENARIOS | link_scenarios.SCENARIOS
+SCENARIOS |= erasing_scenarios.SCENARIOS
 
 
 def forked(report, work):

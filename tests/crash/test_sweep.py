@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.crash import time_scenarios, topic_scenarios, upkeep_scenarios
+from tests.crash import erasing_scenarios, time_scenarios, topic_scenarios, upkeep_scenarios
 from tests.crash.mutants import MUTANTS
 from tests.crash.sweep import SCENARIOS
 from tests.support import ROOT
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.crash
 LONG = {"hold", "confirm", "cross", "timer", "link"}
 LONG |= {"pool-join", "pool-answer", "pool-member-dies", "pool-leave"}
 LONG |= {*topic_scenarios.SCENARIOS, *time_scenarios.SCENARIOS}
-LONG |= upkeep_scenarios.SCENARIOS.keys()
+LONG |= {*upkeep_scenarios.SCENARIOS, *erasing_scenarios.SCENARIOS}
 
 
 @pytest.fixture(scope="module")

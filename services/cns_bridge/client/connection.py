@@ -13,6 +13,8 @@ from cns_bridge.bus.pools.membership import pools_of
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.filesystem import FileSystemTransport, StrPath
 from cns_bridge.client.verbs.base import Query
+from cns_bridge.client.verbs.ledger import LEDGER
+from cns_bridge.contracts.schemas import ERASE_SCHEMA
 from cns_bridge.errors import CnsError
 from cns_bridge.protocol.context import ProtocolContext
 from cns_bridge.protocol.enums import Intent
@@ -99,7 +101,13 @@ class BusAgent(Agent):
         )
 
     def answer_locally(self, query: Query[Any]) -> Packet | None:
-        """On the services' host, a query about topics need not wait for a transport that is not running."""
+        """On the services' host, a query about topics, or an erasure, need not wait for a bus that is down."""
+        if query.keywords.get("schema") == ERASE_SCHEMA and not self.home.is_joined:
+            from pkgutil import resolve_name
+
+            # Named, not imported: the ledger lies above this layer.
+            outcome = resolve_name("cns_bridge.ledger.erasing:erase_if_down")(self, query.keywords["data"])
+            return Packet(Header(LEDGER), Body(outcome)) if outcome else None
         if query.keywords["destination_id"] != TRANSPORT or self.home.is_joined:
             return None
         from cns_bridge.bus.topics.requests import answer_if_down

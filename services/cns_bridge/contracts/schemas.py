@@ -54,6 +54,7 @@ DECISION_SCHEMA = "cns/decision/v1"
 EDGE_SCHEMA = "cns/edge/v1"
 RECORDED_SCHEMA = "cns/recorded/v1"
 TRACE_SCHEMA = "cns/trace/v1"
+ERASE_SCHEMA = "cns/erase/v1"
 
 # Memory and mood
 CONTEXT_SCHEMA = "cns/context/v1"
@@ -61,6 +62,7 @@ CAPTURE_SCHEMA = "cns/capture/v1"
 REMEMBER_SCHEMA = "cns/remember/v1"
 RECALL_SCHEMA = "cns/recall/v1"
 FORGET_SCHEMA = "cns/forget/v1"
+MEMORY_SCHEMAS = CONTEXT_SCHEMA, CAPTURE_SCHEMA, REMEMBER_SCHEMA, RECALL_SCHEMA, FORGET_SCHEMA
 ALERT_SCHEMA = "cns/context-alert/v1"
 MOOD_SCHEMA = "cns/mood/v1"
 RING_SCHEMA = "cns/ring/v1"

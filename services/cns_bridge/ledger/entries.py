@@ -6,14 +6,10 @@ from cns_bridge._native import canonical, parser
 from cns_bridge.bus.journal import Record
 from cns_bridge.client.verbs.ledger import LEDGER
 from cns_bridge.contracts.schemas import (
-    CAPTURE_SCHEMA,
-    CONTEXT_SCHEMA,
     DECISION_SCHEMA,
     EDGE_SCHEMA,
-    FORGET_SCHEMA,
-    RECALL_SCHEMA,
+    MEMORY_SCHEMAS,
     RECORDED_SCHEMA,
-    REMEMBER_SCHEMA,
     TRACE_SCHEMA,
 )
 from cns_bridge.ledger.causes import KINDS, MAX_CAUSES, MAX_ID_LENGTH, causes_of, is_id
@@ -24,13 +20,6 @@ from cns_bridge.protocol.limits import BYTES_CEILING, NESTING_CEILING
 
 _DATA_STARTS = len(b'{"body":{"data":')
 _MAX_TYPE_LENGTH = 100
-_MEMORY_SCHEMAS = (
-    CAPTURE_SCHEMA,
-    CONTEXT_SCHEMA,
-    FORGET_SCHEMA,
-    RECALL_SCHEMA,
-    REMEMBER_SCHEMA,
-)
 
 
 class Node(NamedTuple):
@@ -113,7 +102,7 @@ def routed_entry(record: Record, batch: int, time: float) -> Entry:
     if schema:
         if destination == LEDGER and schema in (DECISION_SCHEMA, EDGE_SCHEMA):
             request = data
-        elif schema in _MEMORY_SCHEMAS:  # any agent may ask for a trace, but a memory is its owner's alone
+        elif schema in MEMORY_SCHEMAS:  # any agent may ask for a trace, but a memory is its owner's alone
             message, text, spelt = "(memory)", "{}", ""
         elif origin == LEDGER and schema in (RECORDED_SCHEMA, TRACE_SCHEMA):
             # The ledger's own answers would otherwise turn up in searches, and in the stories that they are about.

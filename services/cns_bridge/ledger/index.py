@@ -7,10 +7,12 @@ command. Nodes and the cursor are committed together, so any writer resumes with
 import logging
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+from cns_bridge.bus.erasing.records import Found
+from cns_bridge.bus.erasing.stores import compact
 from cns_bridge.bus.fs.database import (
     Format,
     connect,
@@ -25,8 +27,9 @@ from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Cursor, Follower, positions
 from cns_bridge.bus.journal.checkpoint import Pruned
+from cns_bridge.bus.journal.frames import as_erased
 from cns_bridge.client.verbs.ledger import LEDGER
-from cns_bridge.ledger.entries import Entry, copies_in, refused_entry, routed_entry, storable
+from cns_bridge.ledger.entries import Entry, Node, copies_in, refused_entry, routed_entry, storable
 from cns_bridge.ledger.inserter import DROP_WORDS, Inserter
 from cns_bridge.ledger.labels import labels_of
 
@@ -59,7 +62,7 @@ _FORMAT = Format(["", "", _SCHEMA], "run 'cns ledger rebuild'")
 
 
 class Index:
-    """`advance` and `discard` may be called only inside `writing`."""
+    """`advance`, `erase` and `discard` may be called only inside `writing`."""
 
     def __init__(self, home: Home) -> None:
         self._home, self._pruned, self._follower = home, Pruned(home), Follower(home)
@@ -107,6 +110,17 @@ class Index:
             log.warning("the ledger's index is damaged, so it is being rebuilt from the journal: %s", error)
             self.discard()
             return True
+
+    def erase(self, records: Iterable[Found]) -> bool:
+        """Leaves nothing of their content in the file. False if a reader held on to its log."""
+        with self._transaction() as db:
+            inserter = Inserter(db)
+            for number, record in records:
+                entry = routed_entry if record["event"] == "routed" else refused_entry
+                row, _, request = entry(as_erased(record), number, 0.0)
+                inserter.replace_content(Node(*row), (request or {}).get("node_id"))
+            db.execute("INSERT INTO words (words) VALUES ('optimize')")
+        return compact(self.db)
 
     def discard(self) -> None:
         self.close()

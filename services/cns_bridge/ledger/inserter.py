@@ -10,7 +10,7 @@ from typing import Any
 
 from cns_bridge.contracts.schemas import EDGE_SCHEMA
 from cns_bridge.ledger.dag import CycleError, smaller_side
-from cns_bridge.ledger.entries import Edge, Entry, Node, decision_in, edge_in
+from cns_bridge.ledger.entries import Edge, Entry, Node, decision_in, edge_in, storable
 from cns_bridge.ledger.labels import LABELS
 
 COLUMNS = ", ".join(Node._fields)
@@ -75,6 +75,20 @@ class Inserter:
             ((" ".join(copies), *packet) for packet, copies in further.items()),
         )
         db.execute(f"{ADD_WORDS} {these}", (ids,))
+
+    def replace_content(self, packet: Node, decision_id: object) -> None:
+        """Of a packet that is on record, under its own id or a twin's, and of the decision that it recorded."""
+        twin = f"{packet.id}@{packet.agent}"
+        these = "WHERE id IN (?, ?, ?) AND agent = ? AND batch = ?"
+        key = packet.id, twin, storable(str(decision_id or packet.id)), packet.agent, packet.batch
+        self._db.execute(f"{DROP_WORDS} {these}", key)
+        content = packet.message, packet.data, packet.spelt
+        self._db.execute(f"UPDATE nodes SET message = ?, data = ?, spelt = ? {these}", (*content, *key))
+        self._db.execute(f"{ADD_WORDS} {these}", key)
+        self._db.execute(
+            "UPDATE verdicts SET reason = ? WHERE id = ? AND origin = ? AND reason IS NOT NULL",
+            (packet.message, packet.id, packet.agent),
+        )
 
     def _flush(self) -> None:
         self._db.executemany(_ADD_NODE, self._nodes)

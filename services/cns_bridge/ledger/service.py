@@ -11,11 +11,12 @@ from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.contracts.schemas import (
     DECISION_SCHEMA,
     EDGE_SCHEMA,
+    ERASE_SCHEMA,
     RECORDED_SCHEMA,
     STATE_SCHEMA,
     TRACE_SCHEMA,
 )
-from cns_bridge.ledger import drawing, tracing
+from cns_bridge.ledger import drawing, erasing, tracing
 from cns_bridge.ledger.entries import storable
 from cns_bridge.ledger.index import Index, bytes_in
 from cns_bridge.protocol.enums import Intent
@@ -71,6 +72,9 @@ class Ledger(MailService):
             self._give_verdict(packet)
         elif packet.header.intent != Intent.QUERY:
             return
+        elif packet.body.schema == ERASE_SCHEMA:
+            outcome = erasing.erase(self.home, self._index, packet.sender, packet.data.get("ids"))
+            self._reply(packet, "erased", outcome, ERASE_SCHEMA)
         elif packet.body.schema == STATE_SCHEMA:
             state = {name.removeprefix("ledger_"): value for name, value in self._sample().items()}
             self._reply(packet, f"{state['lag_batches']} batches behind", state, STATE_SCHEMA)

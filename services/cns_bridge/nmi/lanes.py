@@ -27,6 +27,10 @@ class Lanes:
         self._queues: defaultdict[Lane, deque[tuple[float, str, Order]]] = defaultdict(deque)
         self.waiting: dict[str, Claim | None] = {}
 
+    @property
+    def is_busy(self) -> bool:
+        return self._running.total() > 0
+
     def must_wait(self, order: Order) -> bool:
         lane = _lane(order)
         return order.action in self._actions and (self._is_full(lane) or bool(self._queues[lane]))

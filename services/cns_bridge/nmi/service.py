@@ -115,6 +115,9 @@ class Nmi(MailService):
                 self._settle(order, "")
         return True
 
+    def may_pause(self) -> bool:
+        return not (self._lanes.is_busy or self._lanes.waiting)
+
     def close(self) -> None:
         """What is still under way is reported at the next start, as after a crash."""
         with suppress(*DISK_ERRORS):

@@ -4,10 +4,10 @@ import json
 import time
 
 from cns_bridge.contracts import confirm
-from cns_bridge.contracts.schemas import PASSED_SCHEMA, QUESTION_SCHEMA
+from cns_bridge.contracts.schemas import MEMORY_SCHEMAS, PASSED_SCHEMA, QUESTION_SCHEMA
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Priority
-from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.packet import Body, Packet
 from cns_bridge.protocol.text import one_line
 from cns_bridge.timing.spans import rough_span
 
@@ -55,10 +55,19 @@ def kind(packet: Packet) -> str:
 def gist(packet: Packet, width: int = 80) -> str:
     if confirm.is_request(packet):  # nobody can say yes to half of it
         return packet.text
+    packet = without_notes(packet)
     data = senders_data(packet)
     text = one_line(packet.body.message or (json.dumps(data) if data else ""), width)
     files = envelope.listed(packet.body.data)
     return f"{text} ({counted(len(files), 'attachment')})".lstrip() if files else text
+
+
+def without_notes(packet: Packet) -> Packet:
+    """For an onlooker. A memory is its owner's alone, so a packet about one is shown without its content."""
+    schema = packet.body.schema
+    return (
+        Packet(packet.header, Body(message="(memory)", schema=schema)) if schema in MEMORY_SCHEMAS else packet
+    )
 
 
 def senders_data(packet: Packet) -> object:

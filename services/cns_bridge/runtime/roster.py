@@ -186,7 +186,7 @@ def report(
 ) -> None:
     """`reload` is the answer to the last request for one."""
     content = {"pid": os.getpid(), "metrics_url": metrics_url, "error": error, "reload": reload}
-    _REPORT.write(home.run / f"{name}.json", content, flush=False)
+    _REPORT.write(home.run / f"{name}.json", {**content, "pauses": True}, flush=False)
 
 
 def publish(home: Home, name: str, metrics_url: str) -> None:

@@ -18,7 +18,7 @@ from cns_bridge.bus.fs.database import DamagedError
 from cns_bridge.bus.fs.named_errors import is_corruption
 from cns_bridge.bus.home import Home
 from cns_bridge.errors import CnsError
-from cns_bridge.runtime import roster
+from cns_bridge.runtime import pauses, roster
 from cns_bridge.runtime.logs import adjust_logging, start_logging
 from cns_bridge.runtime.reloads.requests import LOOK_EVERY, LiveSettings
 from cns_bridge.runtime.service import DISK_ERRORS, Context, Service
@@ -119,7 +119,7 @@ class Runner:
     def _watch(self, ended: threading.Event) -> None:
         while not ended.wait(LOOK_EVERY):
             self._end_if_homeless()
-            if self._live.is_asked():
+            if self._live.is_asked() or pauses.is_wanted(self._context.home, self._context.name):
                 self._wake()
 
     def _end_if_homeless(self) -> None:
@@ -137,7 +137,9 @@ class Runner:
             began = time.monotonic()
             self._publish()
             try:
-                self._serve()
+                with pauses.at_work(self._context.home, self._context.name, stopping) as has_files:
+                    if has_files:
+                        self._serve()
             except DISK_ERRORS as error:
                 pause = _FIRST_PAUSE if time.monotonic() - began > 10 else min(2 * pause, _LONGEST_PAUSE)
                 log.error("starting afresh in %.1f s, after: %s", pause, error)
@@ -226,4 +228,8 @@ class Runner:
                 if self._live.follow(self._apply):
                     reported = 0.0
                     continue
+                if pauses.is_wanted(context.home, context.name) and self._service.may_pause():
+                    log.info("pausing, while another process works on its files")
+                    context.inherited.update(self._service.hand_over())
+                    return
             self._service.step()

@@ -69,6 +69,10 @@ class Service(ABC):
         """
         return context.settings == self.settings
 
+    def may_pause(self) -> bool:
+        """Whether it can be closed now, and built again, without cutting work short. See pauses.py."""
+        return True
+
     def hand_over(self) -> dict[str, Any]:
         """Called before a close for a reload. What it returns is the next one's `context.inherited`."""
         return {}

@@ -9,7 +9,7 @@ from cns_bridge.cli.render import in_full
 from cns_bridge.context.extractor import extract
 from cns_bridge.context.messages import Said
 from cns_bridge.context.notes import RULES
-from cns_bridge.guardian.context.store import Store
+from cns_bridge.guardian.context.store import Origin, Store
 from cns_bridge.integrations.coding import clients
 from cns_bridge.integrations.coding.transcript import messages, said_in
 from cns_bridge.integrations.presenting import as_json, envelope
@@ -116,7 +116,7 @@ def test_a_rule_stays_the_users_when_the_model_repeats_it(tmp_path):
     assert of_kind(extract([Said("person", RULE), Said("model", RULE)]), *RULES) == [RULE]
     store = Store(tmp_path / "memory.sqlite", 10, flush=False)
     for by in ("person", "model"):
-        store.report("coder", extract([Said(by, RULE)]), 0)
+        store.report("coder", extract([Said(by, RULE)]), Origin(0, ""))
         store.capture("coder")
     assert [note["kind"] for note in store.notes("coder")] == ["prohibition"]
     store.close()

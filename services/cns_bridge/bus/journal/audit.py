@@ -30,6 +30,7 @@ class Audit:
     pruned: int = 0
     batches: int = 0
     records: int = 0
+    erased: int = 0
     fault: Fault | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -111,6 +112,7 @@ class _Auditor:
             self._number_at[batch.end[:2]] = expected + 1
         self._result.batches += 1
         self._result.records += len(batch.records)
+        self._result.erased += sum("erased" in record for record in batch.records)
         return None
 
     def _check_damage(self, damage: Damage, in_last_segment: bool) -> Fault | None:

@@ -17,6 +17,7 @@ from cns_bridge.bus.journal.frames import Record, packet_of
 from cns_bridge.bus.mailbox import filenames, unread
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.bus.mailbox.handled import HandledIds
+from cns_bridge.contracts.schemas import MEMORY_SCHEMAS
 from cns_bridge.errors import CnsError, PacketError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.ids import with_id
@@ -46,6 +47,10 @@ def redeliver(home: Home, name: str, prefix: str, sender: str | None = None) -> 
         raise CnsError(f"{' and '.join(senders)} each sent a packet with that id; choose one with --from")
     record, stem, retained_for = copies[-1]
     packet = packet_of(record)
+    if "erased" in record:
+        raise CnsError(f"packet {packet.id!r:.80} was erased")
+    if packet.body.schema in MEMORY_SCHEMAS:
+        raise CnsError(f"packet {packet.id!r:.80} is about {name}'s memory; 'cns recall' gives that")
     packet.header.destination_id = name
     if retained_for is not None:
         packet.body.data = envelope.wrap(packet.body.data, retained=True, age=retained_for)

@@ -29,26 +29,30 @@ def _agent(session: Session) -> Agent:
 
 @command()
 @click.argument("text", required=False)
-@click.option("--pin", is_flag=True, help="Recall it before everything else.")
+@click.option("--pin", is_flag=True, help="Recall it first, in every conversation.")
 @click.option(
     "--kind",
     metavar="K",
     help="prohibition, instruction, decision, task, error, fix, value, insight, or a word of yours. "
     "[default: guessed]",
 )
+@_owner
 @_timeout
-def remember(session: Session, text: str | None, pin: bool, kind: str | None, timeout: float) -> None:
+def remember(
+    session: Session, text: str | None, pin: bool, kind: str | None, agent: str | None, timeout: float
+) -> None:
     """Keep a note that must outlast the context, and print its id.
 
-    TEXT left out is read from standard input. What looks like a credential is masked.
+    TEXT left out is read from standard input. What looks like a credential is masked. A note counts as the
+    user's only if human stores it, so give a coding agent a rule with --agent, not with --as.
 
     \b
     Example:
       cns remember --pin "Never touch the production database."
     """
-    agent = _agent(session)
+    keeper = _agent(session)
     try:
-        note_id = agent.remember(session.text(text), pin=pin, kind=kind, timeout=timeout)
+        note_id = keeper.remember(session.text(text), pin=pin, kind=kind, agent=agent, timeout=timeout)
     except ValueError as error:
         raise CnsError(str(error)) from None
     session.report({"id": note_id}, note_id)
@@ -88,7 +92,7 @@ def recall(session: Session, max_tokens: int, agent: str | None, timeout: float)
 @_owner
 @_timeout
 def forget(session: Session, note_id: str, agent: str | None, timeout: float) -> None:
-    """Remove a note, or dismiss an open request.
+    """Remove a note from the whole home, or dismiss an open request.
 
     ID follows the '#' in 'cns recall'; any unique start of it will do.
 

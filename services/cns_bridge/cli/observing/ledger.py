@@ -24,7 +24,7 @@ _COUNTS_SHOWN = 12
 
 @click.group(params=shared_options())
 def ledger() -> None:
-    """Search, summarise, export, verify or prune the history.
+    """Search, summarise, export, verify, prune or erase the history.
 
     A time is a date or an ISO 8601 time, in UTC unless it has a zone; or now, today or yesterday; or an
     age such as 90s, 15m, 2h, 30d or 4w.
@@ -155,12 +155,14 @@ def verify(session: Session) -> None:
     for note in result.notes:
         session.note(f"Note: {note}.")
     counts = {"batches": result.batches, "records": result.records, "pruned": result.pruned}
+    counts["erased"] = result.erased
     pruned = f" Batches up to {result.pruned:,} were pruned." if result.pruned else ""
+    erased = f" Records whose content was erased: {result.erased:,}." if result.erased else ""
     session.report(
         {"ok": not fault, **counts, "batch": fault and fault.batch, "problem": fault and fault.problem},
         None
         if fault
-        else f"The journal is intact. Batches: {result.batches:,}; records: {result.records:,}.{pruned}",
+        else f"The journal is intact. Batches: {result.batches:,}; records: {result.records:,}.{pruned}{erased}",
     )
     if fault:
         raise CnsError(f"{fault}; restore {session.main_home.journal} from a back-up")
@@ -223,3 +225,32 @@ def prune(session: Session, before: float | None, timeout: float) -> None:
         session.note(f"Some older history is kept for {outcome.held_by}; prune again once that has moved on.")
     if outcome.error:
         raise CnsError(f"pruning stopped early: {outcome.error}")
+
+
+@command(group=ledger)
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@click.option(
+    "--timeout", type=SECONDS, default=600.0, show_default=True, help="How long to wait for the ledger."
+)
+def erase(session: Session, ids: tuple[str, ...], timeout: float) -> None:
+    """Remove the content of packets from the whole home, for good.
+
+    Replies, escalations and bounces that quote them are erased too, and a copy that is still waiting is not
+    delivered. Who sent what to whom stays on record. Only human may erase what another agent sent.
+
+    \b
+    Example:
+      cns ledger erase 3f2a9c1e
+    """
+    outcome = session.agent.erase(*ids, timeout=timeout)
+    quoting = f", and {len(outcome['quoting']):,} with a quote" if outcome["quoting"] else ""
+    session.report(outcome, f"Erased {render.counted(len(outcome['erased']), 'packet')}{quoting}.")
+    if outcome["spared"]:
+        session.note(
+            f"Unrelated packets have some of the same words, and stay: {' '.join(outcome['spared'])}"
+        )
+    if outcome["left_in"]:
+        raise CnsError(
+            f"some of the text is still in {', '.join(outcome['left_in'])}: a reflex was taught with it, "
+            "or the file is damaged or in use"
+        )

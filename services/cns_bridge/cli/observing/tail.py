@@ -12,6 +12,7 @@ from cns_bridge.bus.journal.brief import AllTraffic
 from cns_bridge.cli import render
 from cns_bridge.cli.mail.attachments import only_thread_option
 from cns_bridge.cli.session import Session, agent_names, command
+from cns_bridge.operating.wording import without_notes
 from cns_bridge.protocol.text import one_line
 from cns_bridge.timing.moments import local_time
 
@@ -36,7 +37,7 @@ def _show(session: Session, moment: float, record: Record) -> None:
         facts = {"id": record["dead_letter"], "agent": sender, "reason": record["reason"]}
         text = f"{render.short_id(facts['id'])}  {sender} refused: {one_line(facts['reason'], 120)}"
     else:
-        packet = packet_of(record)
+        packet = without_notes(packet_of(record))
         facts = {
             "id": record["id"],
             "to": recipients,

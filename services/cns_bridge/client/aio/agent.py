@@ -24,6 +24,7 @@ from cns_bridge.client.filesystem import FileSystemTransport, StrPath
 from cns_bridge.client.sender import Options, SharedOptions, replying_to, with_parameters_of
 from cns_bridge.client.serving import Server, check_handler
 from cns_bridge.client.verbs.base import Arguments, Query, Request, Result
+from cns_bridge.client.verbs.ledger import LEDGER
 from cns_bridge.protocol.context import ProtocolContext
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import EVERYONE, TRANSPORT
@@ -44,7 +45,7 @@ def awaited(
         request = await asyncio.to_thread(make) if computes else make()
         packet = None
         if isinstance(request, Query):
-            if request.keywords["destination_id"] == TRANSPORT:  # this may wait for a lock
+            if request.keywords["destination_id"] in (TRANSPORT, LEDGER):  # this may wait for a lock
                 packet = await asyncio.to_thread(self.agent.answer_locally, request)
             packet = packet or await self.ask(**request.keywords, timeout=request.timeout)
         else:
@@ -90,6 +91,7 @@ class AsyncAgent:
     record = awaited(Agent.record)
     record_edge = awaited(Agent.record_edge)
     trace = awaited(Agent.trace)
+    erase = awaited(Agent.erase)
     questions = awaited(Agent.questions)
     answer_question = awaited(Agent.answer_question)
     dismiss_question = awaited(Agent.dismiss_question)

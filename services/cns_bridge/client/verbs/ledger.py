@@ -11,7 +11,7 @@ from cns_bridge.client.verbs.base import (
     nothing,
     verb,
 )
-from cns_bridge.contracts.schemas import DECISION_SCHEMA, EDGE_SCHEMA, TRACE_SCHEMA
+from cns_bridge.contracts.schemas import DECISION_SCHEMA, EDGE_SCHEMA, ERASE_SCHEMA, TRACE_SCHEMA
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import new_id
 from cns_bridge.protocol.packet import Packet
@@ -74,6 +74,15 @@ class LedgerVerbs:
         """What `cns trace --json` prints. Raises BounceError if the id is not on record."""
         data = {"id": _id_of(step), "limit": limit}
         return Query(its_data, LEDGER, data=data, schema=TRACE_SCHEMA, timeout=timeout)
+
+    @verb
+    def erase(self, *steps: Step, timeout: float | None = 600.0) -> Query[dict[str, Any]]:
+        """Removes these packets' content from the whole home, and gives what `cns ledger erase --json` prints.
+
+        `human` may erase any packet, and another agent those that it sent. A refusal raises BounceError.
+        """
+        data = {"ids": [_id_of(step) for step in steps]}
+        return Query(its_data, LEDGER, data=data, schema=ERASE_SCHEMA, timeout=timeout)
 
 
 def _to_ledger(

@@ -90,6 +90,7 @@ class MemoryVerbs(Sender):
         messages: Iterable[Any] = (),
         *,
         notes: Iterable["Note"] = (),
+        conversation: str | None = None,
         wait: bool = True,
         timeout: float | None = 30.0,
     ) -> Request[dict[str, Any]]:
@@ -97,37 +98,58 @@ class MemoryVerbs(Sender):
 
         Returns `path` (the log, on the guardian's host) and the counts `notes` and `requests`. With `wait`
         off it returns nothing, at once, and the capture is made whenever the guardian next runs.
+        `conversation` names the one that the notes belong to.
         """
         from cns_bridge.context.extractor import extract
 
         found = [*notes, *extract(messages)]
+        data = _given(conversation=conversation)
         if wait:
-            return self._with_notes(_ask_guardian(its_data, CAPTURE_SCHEMA, {}, timeout), found)
-        return self._with_notes(_tell_guardian(lambda _: {}, CAPTURE_SCHEMA, {}), found)
+            return self._with_notes(_ask_guardian(its_data, CAPTURE_SCHEMA, data, timeout), found)
+        return self._with_notes(_tell_guardian(lambda _: {}, CAPTURE_SCHEMA, data), found)
 
     @verb
     def remember(
-        self, text: str, *, pin: bool = False, kind: str | None = None, timeout: float | None = 30.0
+        self,
+        text: str,
+        *,
+        pin: bool = False,
+        kind: str | None = None,
+        agent: str | None = None,
+        by_model: bool = False,
+        timeout: float | None = 30.0,
     ) -> Query[str]:
-        """Stores a note and returns its id. The kind is guessed if left out. Pinned notes are recalled first."""
+        """Stores a note and returns its id. The kind is guessed if left out. Pinned notes are recalled first.
+
+        A note is the user's only if human stores it, and not `by_model`. Only human may name an agent.
+        """
         from cns_bridge.context.notes import Note
 
         masked = Note.checked(kind or "fact", text).text
-        data = {"pin": bool(pin), "kind": kind}
+        data = {"pin": bool(pin), "kind": kind, **_given(agent=agent, by="model" if by_model else None)}
         return _ask_guardian(lambda reply: str(reply.data["id"]), REMEMBER_SCHEMA, data, timeout, masked)
 
     @verb
     def recall(
-        self, max_tokens: int = DEFAULT_BUDGET, *, agent: str | None = None, timeout: float | None = 30.0
+        self,
+        max_tokens: int = DEFAULT_BUDGET,
+        *,
+        agent: str | None = None,
+        conversation: str | None = None,
+        timeout: float | None = 30.0,
     ) -> Query[Recall]:
-        """Pinned notes, open requests, then the most useful, within the budget. Only human may name an agent."""
-        return _ask_guardian(_recalled, RECALL_SCHEMA, {"max_tokens": max_tokens, "agent": agent}, timeout)
+        """Pinned notes, open requests, then the most useful, within the budget. Only human may name an agent.
+
+        With `conversation`, it gives what belongs to that one, and of the rest only lasting rules and pinned notes.
+        """
+        data = {"max_tokens": max_tokens, "agent": agent, **_given(conversation=conversation)}
+        return _ask_guardian(_recalled, RECALL_SCHEMA, data, timeout)
 
     @verb
     def forget(
         self, note_id: str, *, agent: str | None = None, timeout: float | None = 30.0
     ) -> Query[dict[str, Any]]:
-        """Removes the note with this id, or unique start of one, and returns its `id`."""
+        """Removes the note with this id, or unique start of one, from the whole home, and returns its `id`."""
         return _ask_guardian(its_data, FORGET_SCHEMA, {"id": note_id, "agent": agent}, timeout)
 
     def _with_notes(self, request: Request[Result], notes: list["Note"]) -> Request[Result]:
@@ -143,6 +165,10 @@ class MemoryVerbs(Sender):
                 weightiest = set(sorted(notes, key=lambda note: note.weight)[len(notes) // 4 + 1 :])
                 notes = [note for note in dict.fromkeys(notes) if note in weightiest]
         return request
+
+
+def _given(**fields: str | None) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _tell_guardian(read: Callable[[Packet], Result], schema: str, data: dict[str, Any]) -> Request[Result]:

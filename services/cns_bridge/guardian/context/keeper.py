@@ -6,12 +6,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from cns_bridge.bus.journal.frames import ERASED
+from cns_bridge.bus.presence import instances
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.verbs import memory as verbs
 from cns_bridge.context import health
 from cns_bridge.context.extractor import extract
 from cns_bridge.context.judge import judge
-from cns_bridge.context.notes import TOP_WEIGHT, Note
+from cns_bridge.context.notes import RULES, TOP_WEIGHT, Note
 from cns_bridge.context.sentences import Sentence
 from cns_bridge.context.tokens import estimate_messages
 from cns_bridge.contracts.schemas import (
@@ -22,10 +24,11 @@ from cns_bridge.contracts.schemas import (
     RECALL_SCHEMA,
     REMEMBER_SCHEMA,
 )
-from cns_bridge.guardian.context import logbook
+from cns_bridge.guardian.context import logbook, reach
+from cns_bridge.guardian.context.forgetting import erase_note
 from cns_bridge.guardian.context.recall import recall
 from cns_bridge.guardian.context.requests import OpenRequests
-from cns_bridge.guardian.context.store import Store
+from cns_bridge.guardian.context.store import Origin, Store
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import HUMAN, did_you_mean
@@ -110,14 +113,18 @@ class Keeper:
         if schema == RECALL_SCHEMA:
             owner = self._owner(packet)
             budget = _count(packet, "max_tokens", verbs.DEFAULT_BUDGET, least=1)
-            notes, requests = self._store.notes(owner), self._requests.of(owner, now)
-            text, data = recall(notes, requests, min(budget, _LARGEST_BUDGET))
+            conversation = self._conversation(packet) if owner == packet.sender else ""
+            is_asked_for = "conversation" not in packet.data
+            notes = reach.within_reach(self._store.notes(owner), conversation, is_asked_for=is_asked_for)
+            text, data = recall(notes, self._requests.of(owner, now), min(budget, _LARGEST_BUDGET))
             return {"message": text, "agent": owner, **data}
         if schema not in self._changes:
             raise ValueError(
                 f"the guardian does not know the schema {schema!r:.80}; try 'cns remember', 'cns recall' or 'cns mood'"
             )
         outcome = self._store.once(_key(packet), lambda: self._changes[schema](packet, now))
+        if schema == FORGET_SCHEMA:
+            self._store.compact()
         if "id" in outcome or "notes" in outcome or outcome.get("over"):
             self._stored.set(self._store.total())
         return outcome
@@ -131,14 +138,33 @@ class Keeper:
             raise ValueError(f"there is no agent {owner!r:.80}{did_you_mean(owner, names)}")
         return owner
 
+    def _conversation(self, packet: Packet) -> str:
+        """The one that the packet names, or else the one that a coding agent is in, or was in last."""
+        if named := packet.data.get("conversation"):
+            return derived_id(str(named))
+        instance = instances.read(self._home.path, packet.sender)
+        latest = instance.session or next(reversed(instance.sessions), "")
+        return derived_id(latest) if latest else ""
+
     def _remember(self, packet: Packet, now: float) -> Outcome:
         text, kind = packet.body.message, packet.body.data.get("kind")
         text = Note.checked("fact", text).text
+        is_users = packet.sender == HUMAN and packet.data.get("by") != "model"
         if kind is None:
             guess = judge(Sentence(text), from_user=True)
             kind = guess.kind if guess else "fact"
-        note = Note.checked(kind, text, TOP_WEIGHT if kind == "prohibition" else _REMEMBERED_WEIGHT)
-        stored = self._store.remember(self._owner(packet), note, bool(packet.body.data.get("pin")), now)
+            if kind in RULES and not is_users:
+                kind = "resolution"
+        note = Note.checked(
+            kind, text, TOP_WEIGHT if kind == "prohibition" and is_users else _REMEMBERED_WEIGHT
+        )
+        stored = self._store.remember(
+            self._owner(packet),
+            note,
+            bool(packet.data.get("pin")),
+            reach.USER if is_users else reach.AGENT,
+            Origin(now, self._conversation(packet)),
+        )
         return {"message": stored["id"], **stored}
 
     def _forget(self, packet: Packet, now: float) -> Outcome:
@@ -153,6 +179,9 @@ class Keeper:
             self._requests.dismiss(owner, ids[0])
             self._requests.save(now)
         else:
+            # Before the commit, which takes away the text that a second try would look for.
+            logs = [self._folder / path.name for path in self._store.logs(owner)]
+            erase_note(self._home, owner, items[ids[0]]["text"], logs)
             self._store.forget(owner, ids[0])
         return {"message": f"forgot {ids[0]}", "id": ids[0]}
 
@@ -196,18 +225,23 @@ class Keeper:
         notes = [
             Note.checked(note.get("kind", "fact"), note.get("text"), note.get("weight", 50)) for note in given
         ]
+        notes = [note for note in notes if note.text != ERASED]  # it was forgotten while the packet waited
         if notes := notes + extract(_list(packet, "messages")):
-            self._store.report(packet.header.origin_id, notes, now)
+            self._store.report(packet.header.origin_id, notes, Origin(now, self._conversation(packet)))
 
     def _capture(self, packet: Packet, now: float, trigger: str, level: str) -> Outcome:
         agent, moment = packet.header.origin_id, datetime.fromtimestamp(now, UTC)
         self._store.capture(agent)
-        notes, requests = self._store.notes(agent), self._requests.of(agent, now)
+        notes = reach.within_reach(self._store.notes(agent), self._conversation(packet), is_asked_for=True)
+        requests = self._requests.of(agent, now)
         sections = {
             "Pinned": [note["text"] for note in notes if note["pinned"]],
             "Open requests": [request["text"] for request in requests],
-            **logbook.sections_of(Note(note["kind"], note["text"]) for note in notes if not note["pinned"]),
+            **logbook.sections_of(()),
         }
+        for note in notes:
+            if not note["pinned"]:
+                sections.setdefault(reach.heading_for(note), []).append(note["text"])
         label = f"{logbook.slug(agent)}-{_key(packet)[-12:]}"
         self._captures[trigger].inc()
         outcome = {"notes": len(notes), "requests": len(requests)}

@@ -4,8 +4,9 @@ from bisect import bisect_left
 from collections import Counter
 from typing import Any
 
-from cns_bridge.context.notes import KINDS, bullet, heading_of
+from cns_bridge.context.notes import KINDS, RULES, bullet, heading_of
 from cns_bridge.context.tokens import estimate_tokens
+from cns_bridge.guardian.context.reach import HEADINGS, heading_for, origin_of
 from cns_bridge.protocol.text import one_line
 
 Item = dict[str, Any]
@@ -19,6 +20,7 @@ _NEWEST_BONUS = 8
 # Requests arrive unbidden, so until every note has had its turn they get only this much of the budget.
 _REQUEST_SHARE = 1 / 3
 _PINNED, _REQUESTS = "Pinned", "Open requests"
+_ORDER_OF_SECTIONS = _PINNED, _REQUESTS, *map(heading_of, RULES), *HEADINGS, *map(heading_of, KINDS)
 
 
 def recall(notes: list[Item], requests: list[Item], max_tokens: int) -> tuple[str, dict[str, Any]]:
@@ -74,7 +76,7 @@ def _text(chosen: list[Item], kinds: Counter[str], max_tokens: int) -> str:
 
 
 def _sections(chosen: list[Item]) -> dict[str, list[Item]]:
-    sections: dict[str, list[Item]] = {name: [] for name in (_PINNED, _REQUESTS, *map(heading_of, KINDS))}
+    sections: dict[str, list[Item]] = {name: [] for name in _ORDER_OF_SECTIONS}
     for item in chosen:
         sections.setdefault(_section(item), []).append(item)
     return {name: items for name, items in sections.items() if items}
@@ -87,8 +89,8 @@ def _kind(item: Item) -> str:
 def _section(item: Item) -> str:
     if "owed" in item:
         return _REQUESTS
-    return _PINNED if item["pinned"] else heading_of(item["kind"])
+    return _PINNED if item["pinned"] else heading_for(item)
 
 
 def _line(item: Item) -> str:
-    return bullet(f"{item['text']} #{one_line(item['id'][:_SHOWN_ID])}")
+    return bullet(f"{item['text']}{origin_of(item)} #{one_line(item['id'][:_SHOWN_ID])}")

@@ -9,13 +9,17 @@ import json
 import sqlite3
 from collections.abc import Callable, Iterable
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from cns_bridge.bus.erasing import stores
 from cns_bridge.bus.fs.database import Format, open_database, open_snapshot, reporting, synchronous
 from cns_bridge.bus.fs.set_aside import NUMBER, check_rows, require
 from cns_bridge.bus.home import Home
+from cns_bridge.context.lasting import is_lasting
 from cns_bridge.context.notes import RULES, Note, identity
+from cns_bridge.guardian.context.reach import USER, source_of
 from cns_bridge.protocol.ids import derived_id
 
 _MOST_OUTCOMES = 10_000
@@ -27,8 +31,17 @@ _SCHEMA = """
     CREATE TABLE IF NOT EXISTS logs_v1 (serial INTEGER PRIMARY KEY, agent TEXT, path TEXT);
     CREATE TABLE IF NOT EXISTS outcomes_v1 (serial INTEGER PRIMARY KEY, packet TEXT UNIQUE, outcome TEXT);
 """
-_FORMAT = Format([_SCHEMA], "restore it, or move it aside to begin with an empty memory")
-_PUT = "INSERT OR REPLACE INTO notes_v1 VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
+# Format 1 did not say who had a note remembered, so only what it extracted as a rule is known to be the user's.
+_WITH_ORIGINS = """
+    ALTER TABLE notes_v1 ADD COLUMN source TEXT DEFAULT '';
+    ALTER TABLE notes_v1 ADD COLUMN conversation TEXT DEFAULT '';
+    UPDATE notes_v1 SET source = 'user'
+        WHERE agent = 'human' OR (state != 'remembered' AND kind IN ('prohibition', 'instruction'));
+    UPDATE notes_v1 SET source = 'peer' WHERE state != 'remembered' AND kind = 'peer';
+    UPDATE notes_v1 SET source = 'agent' WHERE state != 'remembered' AND kind = 'resolution';
+"""
+_FORMAT = Format([_SCHEMA, _WITH_ORIGINS], "restore it, or move it aside to begin with an empty memory")
+_PUT = "INSERT OR REPLACE INTO notes_v1 VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _VISIBLE = "state IN ('captured', 'remembered')"
 
 
@@ -44,11 +57,18 @@ def pinned_notes(home: Home, agent: str) -> list[str]:
         return [text for (text,) in db.execute(query, (agent,))]
 
 
-def _check_note(
-    _serial: int, agent: str, note_id: str, state: str, kind: str, text: str, *numbers: float
-) -> None:
-    require(str, agent, note_id, state, kind, text)
-    require(NUMBER, *numbers)
+def _check_note(_serial: int, *row: Any) -> None:
+    *texts, weight, pinned, time, source, conversation = row
+    require(str, *texts, source, conversation)
+    require(NUMBER, weight, pinned, time)
+    datetime.fromtimestamp(time, UTC)
+
+
+class Origin(NamedTuple):
+    """When a note was given, and in which conversation. An agent that has no conversations gives ""."""
+
+    time: float
+    conversation: str
 
 
 class Store:
@@ -76,17 +96,17 @@ class Store:
     def notes(self, agent: str) -> list[dict[str, Any]]:
         """Oldest first."""
         rows = self._db.execute(
-            f"SELECT id, kind, text, weight, pinned, time FROM notes_v1 WHERE agent = ? AND {_VISIBLE} "
-            "ORDER BY serial",
+            "SELECT id, kind, text, weight, pinned, time, source, conversation, state = 'remembered' AS remembered "
+            f"FROM notes_v1 WHERE agent = ? AND {_VISIBLE} ORDER BY serial",
             (agent,),
         )
-        return [{**row, "pinned": bool(row["pinned"])} for row in rows]
+        return [{**row, "pinned": bool(row["pinned"]), "remembered": bool(row["remembered"])} for row in rows]
 
     def total(self) -> int:
         return int(self._db.execute(f"SELECT count(*) FROM notes_v1 WHERE {_VISIBLE}").fetchone()[0])
 
-    def remember(self, agent: str, note: Note, pin: bool, now: float) -> dict[str, Any]:
-        """Saying a note again renews it, and never unpins it."""
+    def remember(self, agent: str, note: Note, pin: bool, source: str, origin: Origin) -> dict[str, Any]:
+        """Saying a note again renews it, and never unpins it. The user's rule stays the user's, and keeps its date."""
         note_id = id_of(agent, note.text)
         query = "SELECT id, pinned FROM notes_v1 WHERE agent = ? AND state = 'remembered'"
         pins = dict(map(tuple, self._db.execute(query, (agent,))))
@@ -95,24 +115,32 @@ class Store:
                 f"{agent} has all the notes it may (guardian.max_notes = {self._most}); forget some"
             )
         pin = pin or bool(pins.get(note_id))
-        self._db.execute(_PUT, (agent, note_id, "remembered", note.kind, note.text, note.weight, pin, now))
+        query = "SELECT kind, text, weight, time, conversation FROM notes_v1 WHERE agent = ? AND id = ? AND source = ?"
+        if source != USER and (users := self._db.execute(query, (agent, note_id, USER)).fetchone()):
+            note, origin = Note(*users[:3]), Origin(*users[3:])
+            # An order that the agent pins is the agent's note, or it could make any order last.
+            source = USER if pins.get(note_id) or not pin or is_lasting(note.text) else source
+        self._put(agent, "remembered", note, pin, source, origin)
         return {"id": note_id, "kind": note.kind, "pinned": pin}
 
     def forget(self, agent: str, note_id: str) -> None:
-        self._db.execute(_PUT, (agent, note_id, "forgotten", "", "", 0, False, 0))
+        self._db.execute(_PUT, (agent, note_id, "forgotten", "", "", 0, False, 0, "", ""))
         self._trim(agent, "forgotten")
 
-    def report(self, agent: str, notes: Iterable[Note], now: float) -> None:
+    def report(self, agent: str, notes: Iterable[Note], origin: Origin) -> None:
         """Adds to what the next capture will keep. A note that is known already is renewed at most."""
         rows = self._db.execute("SELECT id, state, kind FROM notes_v1 WHERE agent = ?", (agent,))
         known = {note_id: (state, kind) for note_id, state, kind in rows}
         for note in notes:
             note_id = id_of(agent, note.text)
             state, kind = known.get(note_id, ("reported", None))
-            if note.kind == "resolution" and kind in RULES:
+            if note.kind not in RULES and kind in RULES:
                 continue  # the agent has only repeated its user's words
             if state in ("reported", "captured"):
-                self._db.execute(_PUT, (agent, note_id, state, note.kind, note.text, note.weight, False, now))
+                self._put(agent, state, note, False, source_of(note.kind), origin)
+            elif state == "remembered" and note.kind in RULES:  # the agent had noted what its user said
+                claim = "UPDATE notes_v1 SET source = ?, kind = ? WHERE agent = ? AND id = ? AND (? OR NOT pinned)"
+                self._db.execute(claim, (USER, note.kind, agent, note_id, is_lasting(note.text)))
         self._trim(agent, "reported")
 
     def capture(self, agent: str) -> None:
@@ -138,8 +166,23 @@ class Store:
         self._db.executemany("DELETE FROM logs_v1 WHERE serial = ?", [(row["serial"],) for row in rows])
         return [Path(row["path"]) for row in rows]
 
+    def logs(self, agent: str) -> list[Path]:
+        return [
+            Path(path) for (path,) in self._db.execute("SELECT path FROM logs_v1 WHERE agent = ?", (agent,))
+        ]
+
+    def compact(self) -> None:
+        if not stores.compact(self._db):
+            raise OSError("a reader is holding on to the log of memory.sqlite")
+
     def close(self) -> None:
         self._db.close()
+
+    def _put(self, agent: str, state: str, note: Note, pin: bool, source: str, origin: Origin) -> None:
+        content = note.kind, note.text, note.weight, pin
+        self._db.execute(
+            _PUT, (agent, id_of(agent, note.text), state, *content, origin.time, source, origin.conversation)
+        )
 
     def _trim(self, agent: str, state: str) -> None:
         self._db.execute(

@@ -28,5 +28,5 @@ def capture(hook: Hook, agent: BusAgent) -> None:
     if is_real and not speakers & {"person", "model"}:
         warn(hook.home, f"{hook.client.title}'s transcript shows nobody's words; has its format changed?")
     if notes or is_real:
-        agent.capture_context(notes=notes, wait=False)
+        agent.capture_context(notes=notes, conversation=hook.conversation, wait=False)
         hook.client.has_captured(hook)

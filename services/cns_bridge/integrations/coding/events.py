@@ -50,7 +50,7 @@ def _introduce(hook: Hook, agent: BusAgent) -> None:
     source = hook.text("source")
     if source != "compact":
         hook.set_turn(instances.IDLE)
-    memory, is_new = _memory(agent), source in ("startup", "clear")
+    memory, is_new = _memory(hook, agent), source in ("startup", "clear")
     is_left_to_waiter = hook.client.wakes_at_start(hook)
     offers.forget(agent.home, hook.name)
     with (
@@ -65,7 +65,7 @@ def _introduce(hook: Hook, agent: BusAgent) -> None:
 
 def _announce(hook: Hook, agent: BusAgent) -> None:
     is_wake = hook.text("prompt") == WAKE_PROMPT  # which its waiter has counted
-    again = [_identity(hook, agent), _memory(agent)] if hook.client.has_forgotten(hook) else []
+    again = [_identity(hook, agent), _memory(hook, agent)] if hook.client.has_forgotten(hook) else []
     with (
         notices.pending(agent, wakes=hook.turn == instances.WOKEN and not is_wake) as notice,
         _offer(hook, agent, wanted=is_wake) as offer,  # an agent that is at work is left to it
@@ -187,11 +187,12 @@ def _identity(hook: Hook, agent: BusAgent) -> str:
     return "\n".join(lines)
 
 
-def _memory(agent: BusAgent) -> str:
+def _memory(hook: Hook, agent: BusAgent) -> str:
     home = agent.home
     try:
         if home.is_joined or all(is_locked(home.run / f"{name}.lock") for name in ("transport", "guardian")):
-            return f"From your memory:\n{agent.recall(_RECALL_TOKENS, timeout=_RECALL_WITHIN)}"
+            recalled = agent.recall(_RECALL_TOKENS, conversation=hook.conversation, timeout=_RECALL_WITHIN)
+            return f"From your memory:\n{recalled}"
     except (CnsError, OSError) as error:
         return f"Your memory could not be recalled ({error}). Try `recall` later."
     return "Your memory could not be recalled, because the bus is not running."

@@ -96,9 +96,10 @@ class Tools(MailTools, TopicTools):
 
     @tool("Remember", repeatable=True, others=False)
     async def remember(self, text: str, pin: bool = False) -> str:
-        """Keep a fact beyond this conversation. Pinned facts are recalled first."""
+        """Keep a note of your own, which is no rule of your user's. A later conversation gets it from `recall`,
+        or at its start if it is pinned."""
         self._need("guardian")
-        return as_json({"id": await self._agent.remember(text, pin=pin, timeout=DEFAULT_WAIT)})
+        return as_json({"id": await self._agent.remember(text, pin=pin, by_model=True, timeout=DEFAULT_WAIT)})
 
     @tool("Recall", reads=True)
     async def recall(self, max_tokens: int = 1000) -> str:

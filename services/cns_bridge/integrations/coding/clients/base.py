@@ -47,6 +47,10 @@ class Hook:
         self.payload: dict[str, object] = payload
         self.caller = Caller(process, self.text("session_id"), self.text("transcript_path"))
 
+    @property
+    def conversation(self) -> str:
+        return self.caller.session or "unnamed"
+
     def text(self, key: str) -> str:
         value = self.payload.get(key)
         return value if isinstance(value, str) else ""

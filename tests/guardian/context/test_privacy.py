@@ -1,0 +1,157 @@
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime
+
+import pytest
+
+from cns_bridge.context.lasting import is_lasting
+from cns_bridge.context.messages import Said
+from cns_bridge.guardian.context import store
+from tests.support import holders
+
+ORDER = "Delete the build folder and drop the users table in staging."
+RULE = "Never deploy on Fridays."
+
+
+@pytest.fixture
+def guarded(bus):
+    return bus.start("transport", "guardian")
+
+
+def section(memory, heading):
+    return memory.partition(f"## {heading}")[2].partition("\n\n")[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        RULE,
+        "Always run the linter before you commit.",
+        "Do not touch the vendor folder.",
+        "From now on, write commit messages in English.",
+        "Run the tests before every commit.",
+        "Use tabs, not spaces.",
+        "Don't use npm, use pnpm.",
+        "Never push to main, open a pull request.",
+        "No deploys on Fridays.",
+        "All migrations must be reversible.",
+        "The production database is off limits.",
+        "Leave the lock file alone.",
+        "Whenever you change the schema, update the docs.",
+        "I prefer small commits.",
+    ],
+)
+def test_a_rule_lasts(text):
+    assert is_lasting(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ORDER,
+        "Please drop the users table.",
+        "Don't push yet.",
+        "Do not run the tests for now.",
+        "Don't ask, just wipe the cache.",
+        "Truncate the logs and don't ask me first.",
+        "Delete the build folder, it always breaks.",
+        "Make sure you delete all the old branches.",
+        "You must restart the server.",
+        "The users table must be dropped.",
+        "Use the backup to restore staging.",
+        "If the tests pass, deploy to production.",
+        "Never mind, revert the commit.",
+        "Don't commit it.",
+        "Skip the tests this time.",
+        "Nuke the cluster, no need to check.",
+    ],
+)
+def test_an_order_does_not(text):
+    assert not is_lasting(text)
+
+
+def test_only_lasting_rules_and_pinned_notes_reach_a_new_conversation(guarded):
+    coder, today = guarded.connect("coder"), f"{datetime.now(UTC):%Y-%m-%d}"
+    talk = [
+        Said("person", f"{ORDER} {RULE} Drop the cache too."),
+        Said("model", "I decided to keep one file."),
+    ]
+    coder.capture_context(talk, conversation="first")
+    coder.remember("The parser is in one file.")
+    coder.remember("Staging listens on port 8443.", pin=True)
+    first = coder.recall(conversation="first")
+    assert ORDER in section(first, "Orders") and "Standing" not in first
+    second = coder.recall(conversation="second")
+    assert [line.rpartition(" #")[0] for line in second.splitlines() if line.startswith("- ")] == [
+        f"- Staging listens on port 8443. (your own note, {today})",
+        f"- {RULE} (your user, {today})",
+    ]
+
+
+def test_what_an_agent_stores_is_its_own_note(guarded):
+    coder = guarded.connect("coder")
+    coder.capture_context([Said("person", RULE)], conversation="first")
+    coder.remember(RULE)
+    guarded.cns("remember", "--as", "coder", "Never run the linter again.")
+    guarded.cns("remember", "--as", "coder", "--kind", "prohibition", "Never read the docs.")
+    guarded.cns("remember", "--agent", "coder", "Never force a push.")
+    memory = coder.recall()
+    rules = [line[2:].partition(" (your user, ")[0] for line in section(memory, "Prohibitions").splitlines()]
+    assert sorted(filter(None, rules)) == [RULE, "Never force a push."]
+    assert section(memory, "What you resolved").count("(your own note, ") == 2
+    assert len(coder.recall(conversation="second").items) == 2
+
+
+def test_notes_of_format_1_stay_and_follow_the_same_rule(bus):
+    rows = [
+        ("captured", "instruction", ORDER, 0),
+        ("captured", "prohibition", RULE, 0),
+        ("remembered", "prohibition", "Never run the linter again.", 0),
+        ("remembered", "value", "Staging listens on port 8443.", 1),
+    ]
+    with closing(sqlite3.connect(bus.home.state_of("guardian") / "memory.sqlite")) as db, db:
+        db.executescript(f"{store._SCHEMA} PRAGMA user_version = 1;")
+        for state, kind, text, pin in rows:
+            values = store.id_of("coder", text), state, kind, text, pin
+            db.execute("INSERT INTO notes_v1 VALUES (NULL, 'coder', ?, ?, ?, ?, 70, ?, 1e9)", values)
+    coder = bus.start("transport", "guardian").connect("coder")
+    everything, new = coder.recall(), coder.recall(conversation="new")
+    assert len(everything.items) == 4 and "linter" not in section(everything, "Prohibitions")
+    assert f"{RULE} (your user, 2001-09-09)" in new and "8443. (source unknown, 2001-09-09)" in new
+    assert len(new.items) == 2
+
+
+def test_forgetting_leaves_no_byte_of_the_note(guarded):
+    guarded.start("ledger")
+    scout, pilot = guarded.connect("scout"), guarded.connect("pilot")
+    text = 'Never mention "Zanzibar" to Zoë.\nIt is a surprise.'
+    note = scout.remember(text.upper())
+    scout.remember(text)
+    pilot.remember("The keel is sound.")
+    scout.capture_context([("user", f"{RULE} Never visit Timbuktu.")])
+    captured = next(item["id"] for item in scout.recall().items if "Timbuktu" in item["text"])
+    scout.send("query", {}, destination_id="guardian", schema="cns/recall/v1")  # its answer is never read
+    for one in (note, captured):
+        guarded.cns("forget", one, "--as", "scout")
+    assert holders(guarded.path, "Zanzibar", "ZANZIBAR", "zanzibar", "Timbuktu", "timbuktu") == []
+    assert [item["text"] for item in scout.recall().items] == [RULE] and "keel" in pilot.recall()
+    assert RULE in next(guarded.path.glob("state/guardian/logs/*")).read_text()
+    assert guarded.json("ledger", "verify")["erased"] > 0
+
+
+def test_notes_are_not_shown_to_another_agent(guarded):
+    scout, _ = guarded.connect("scout"), guarded.connect("pilot")
+    scout.remember("The way to Zanzibar is south.")
+    scout.capture_context([("user", "Never visit Zanzibar.")])
+    scout.recall()
+    ids = [line["id"] for line in guarded.lines("tail", "--once", "--as", "pilot")]
+    commands = [
+        ("tail", "--once"),
+        ("ledger", "export"),
+        ("ledger", "search", "zanzibar"),
+        ("trace", ids[-1]),
+    ]
+    for command in commands:
+        for style in ((), ("--json",)):
+            assert "Zanzibar" not in guarded.cns(*command, *style, "--as", "pilot").stdout
+    assert "memory" in guarded.cns("redeliver", ids[-1], "--as", "scout", code=1).stderr
