@@ -18,7 +18,7 @@ def turns(cron, start, count):
     schedule, found = ScheduleSettings(cron, ZONE, to="pilot"), []
     now = datetime.fromisoformat(start).timestamp()
     for _ in range(count):
-        now = schedule.turn_after(now, None)
+        now = schedule.turn_after(now, None, None)
         found.append(f"{datetime.fromtimestamp(now, ZoneInfo(ZONE)):%d %H:%M %Z}")
     return found
 
@@ -46,7 +46,7 @@ def local_turns(cron, zone, start, count):
     schedule, found = ScheduleSettings(cron, zone, to="pilot"), []
     now = datetime.fromisoformat(start).timestamp()
     for _ in range(count):
-        now = schedule.turn_after(now, None)
+        now = schedule.turn_after(now, None, None)
         found.append(
             f"{datetime.fromtimestamp(now, zone and ZoneInfo(zone)).astimezone(zone and ZoneInfo(zone)):%d %T%z}"
         )

@@ -31,7 +31,7 @@ def test_any_name_becomes_a_legal_topic(name, topic):
 def test_a_payload_leaves_as_it_came(payload):
     message, data = content_of(payload, DEFAULT_LIMITS)
     packet = Packet(Header("mqtt"), Body(data, message))
-    assert payload_of(packet) == payload
+    assert payload_of(packet, packet.data) == payload
     assert bool(packet.attachments) == (payload in BINARY)
 
 

@@ -11,8 +11,12 @@ from tests.support import PATIENCE, until
 
 
 def test_a_command_runs_only_after_its_start_is_recorded(bus, tmp_path):
-    actuator, record, ran = Actuator(bus.connect("ann"), lambda: None), tmp_path / "record", tmp_path / "ran"
-    order = SimpleNamespace(action="act", request=dict)
+    actuator, record, ran = (
+        Actuator(bus.connect("ann"), None, lambda: None),
+        tmp_path / "record",
+        tmp_path / "ran",
+    )
+    order = SimpleNamespace(action="act", packet_id="p", depth=1, request=dict)
 
     def job(*command):
         return Job(order, None, ActionSettings(run=tuple(map(str, command))), PATIENCE, 0.0)

@@ -48,14 +48,14 @@ def test_the_tree_gives_each_owner_its_most_specific_pattern():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "lower-case words"),
-        (None, "lower-case words"),
-        ("Boat.depth", "'Boat'"),
+        ("", "give words"),
+        (None, "give words"),
+        ("Bøat.depth", "'Bøat'"),
         ("boat..depth", "empty"),
         ("boat.", "empty"),
         ("../x", "empty"),
         ("boat/depth", "'boat/depth'"),
-        ("boat\n", "only lower-case"),
+        ("boat\n", "only the letters"),
         ("boat.**.depth", "must come last"),
         ("boat.de*", "whole words"),
         ("a" * 256, "255 characters"),

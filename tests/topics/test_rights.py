@@ -52,7 +52,7 @@ def test_a_right_that_is_withdrawn_stops_the_mail(post):
 @pytest.mark.parametrize(
     ("table", "cause"),
     [
-        ('[topics."Boat"]', "topics.Boat: .* not a legal pattern"),
+        ('[topics."a b"]', "topics.a b: .* not a legal pattern"),
         ('[topics.boat]\npublishers = ["a b"]', "topics.boat.publishers: .* not a legal agent name"),
         ('[topics.boat]\npublisher = ["a"]', "did you mean 'publishers'"),
     ],

@@ -60,7 +60,7 @@ def test_the_commands(routing):
     assert routing.json("last", "c.depth")["age"] > 0
     assert routing.json("topics", "c.*")["subscribers"] == [name]
     assert "c.**" in routing.cns("topics").stdout
-    assert "nothing is retained" in routing.cns("last", "c.speed", code=1).stderr
+    assert "has no value" in routing.cns("last", "c.speed", code=1).stderr
     assert "did you mean 'c.**'" in routing.cns("unsubscribe", "c.*", "--as", name).stderr
     assert "must come last" in routing.cns("subscribe", "**.c", code=1).stderr
 

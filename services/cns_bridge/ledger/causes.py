@@ -1,8 +1,9 @@
 """Which edges lead to a packet, and what a packet is called in a trace."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
 from cns_bridge.contracts.schemas import PULSE_SCHEMA, QUESTION_SCHEMA, REFLEX_SCHEMA, REPLAY_SCHEMA
+from cns_bridge.protocol import envelope
 from cns_bridge.protocol.names import BOUNCE_SCHEMA
 
 MAX_CAUSES = 1000
@@ -12,7 +13,7 @@ KINDS = {BOUNCE_SCHEMA: "bounce", REPLAY_SCHEMA: "replay"}
 _EDGE_INTO = {REFLEX_SCHEMA: "fired", QUESTION_SCHEMA: "escalated_to"}
 
 
-def is_id(value: object) -> bool:
+def is_id(value: object) -> TypeGuard[str]:
     return isinstance(value, str) and 0 < len(value) <= MAX_ID_LENGTH
 
 
@@ -27,4 +28,6 @@ def causes_of(intent: str, correlation_id: str | None, schema: str | None, data:
         for cause in named[:MAX_CAUSES] if isinstance(named, list) else [named]:
             if is_id(cause):
                 causes.setdefault(cause, edge_type)
+    if is_id(cause := envelope.of(data).get("cause")):
+        causes.setdefault(cause, "caused")
     return causes

@@ -1,6 +1,7 @@
 """Carries out actions off the service's loop, and hands their results back to it.
 
-A command gets a thread, and an agent gets a packet and a deadline. Only the loop's thread calls these methods.
+A command gets a thread, and an agent, the bridge or the transport a packet and a deadline.
+Only the loop's thread calls these methods.
 """
 
 import logging
@@ -15,10 +16,13 @@ from queue import SimpleQueue
 
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.contracts.telemetry import Status
-from cns_bridge.errors import PacketError
+from cns_bridge.errors import AgentNameError, PacketError
 from cns_bridge.nmi.adapter import Execution
+from cns_bridge.nmi.deeds import Deed, said_of
 from cns_bridge.nmi.orders import Order
 from cns_bridge.nmi.results import ActionResult, run_action
+from cns_bridge.nmi.speakers import Speakers
+from cns_bridge.protocol import envelope, lineage
 from cns_bridge.protocol.names import name_of_action
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.settings.actions import ActionSettings
@@ -31,20 +35,26 @@ _STOP_GRACE = 2.0
 
 @dataclass(eq=False)
 class Job:
-    """`limit` is in seconds, and `began` is on the monotonic clock."""
+    """`limit` is in seconds, and `began` is on the monotonic clock. An action with no program has a `deed`."""
 
     order: Order
     run: Execution
     action: ActionSettings
     limit: float
     began: float
+    deed: Deed | None = None
+
+    @property
+    def asked(self) -> str:
+        """Whose answer decides it."""
+        return str(self.deed.letter["destination_id"] if self.deed else self.action.send)
 
 
 class Actuator:
     """`wake` is called, from any thread, when `finished` has something new."""
 
-    def __init__(self, agent: BusAgent, wake: Callable[[], None]) -> None:
-        self._agent, self._wake = agent, wake
+    def __init__(self, agent: BusAgent, speakers: Speakers, wake: Callable[[], None]) -> None:
+        self._agent, self._speakers, self._wake = agent, speakers, wake
         self._threads: dict[Job, threading.Thread] = {}
         self._asked: dict[str, Job] = {}
         self._finished: deque[tuple[Job, ActionResult]] = deque()
@@ -52,12 +62,11 @@ class Actuator:
 
     def start(self, job: Job, record: Callable[[], None]) -> None:
         """The action begins only once `record` has returned. A command's thread gets ready meanwhile."""
-        if job.action.send:
+        if not job.action.run:
             record()
             try:
-                letter = job.order.to_agent(job.action.send, time.time() + job.limit)
-                self._asked[self._agent.send(**letter).header.packet_id] = job
-            except PacketError as error:
+                self._send(job)
+            except (PacketError, AgentNameError) as error:
                 self._not_started(job, error)
             return
         recorded: SimpleQueue[bool] = SimpleQueue()
@@ -80,14 +89,16 @@ class Actuator:
         """The job that this reply or bounce decides, if there is one."""
         asked = packet.header.correlation_id or ""
         job = self._asked.get(asked)
-        if not (job and self._agent.answers(packet, str(job.action.send))):
+        if not (job and self._agent.answers(packet, job.asked)):
             return None
-        if packet.is_notice and not packet.is_bounce:
+        if packet.is_notice and not (packet.is_bounce or job.deed):
             return None
         del self._asked[asked]
         body = packet.body
-        if packet.is_bounce:
-            return job, ActionResult(Status.FAILURE, f"{job.action.send} did not take it: {body.message}")
+        if packet.is_bounce and "published" not in envelope.of(body.data):  # a last value may have any schema
+            return job, ActionResult(Status.FAILURE, f"{job.asked} did not take it: {body.message}")
+        if job.deed:
+            return job, said_of(job.order, job.action, packet) if job.action.read else job.deed.result
         said = ActionResult.printed(body.message.encode(errors="replace"), self._agent.home.settings.limits)
         result = ActionResult.reported({**said.data, **packet.data})
         return job, replace(result, say=result.say or said.say)
@@ -102,7 +113,10 @@ class Actuator:
         for asked, job in self._asked.items():
             if now >= job.began + job.limit:
                 del self._asked[asked]
-                reason = f"{job.action.send} did not reply, and timed out after {job.limit:g} s"
+                reason = f"{job.asked} did not reply, and timed out after {job.limit:g} s"
+                if job.action.mqtt:
+                    waits = ", and gets it when it is back" if job.order.is_timer else ""
+                    reason += f"; the broker may be out of reach{waits}"
                 return job, ActionResult(Status.FAILURE, reason, may_have_run=True)
         return None
 
@@ -116,6 +130,15 @@ class Actuator:
         self._cancelled.set()
         self._join()
         return ended
+
+    def _send(self, job: Job) -> None:
+        deed = job.deed
+        if deed and deed.speaker:
+            self._speakers.send(deed.speaker, deed.letter)
+            self._end(job, deed.result)
+        else:
+            letter = deed.letter if deed else job.order.to_agent(job.asked, time.time() + job.limit)
+            self._asked[self._agent.send(**letter).id] = job
 
     def _join(self) -> None:
         deadline = time.monotonic() + _STOP_GRACE
@@ -140,6 +163,7 @@ class Actuator:
                 environment={
                     "CNS_HOME": str(self._agent.home.path),
                     "CNS_AGENT": name_of_action(str(job.order.action)),
+                    **lineage.as_environment(job.order.packet_id, job.order.depth),
                 },
                 cancel=self._cancelled.is_set,
                 group=group,

@@ -232,6 +232,8 @@ class ClawNmiAdapter:
         if isinstance(action, ActionSettings):
             if action.send:
                 return ActionResult(Status.FAILURE, f"sending to {action.send} needs the bus")
+            if action.needs_no_program:
+                return ActionResult(Status.FAILURE, "its topic needs the bus")
             if action.confirm:
                 return ActionResult(Status.FAILURE, "asking for its confirmation needs the bus")
             request = {**run.pulse.to_dict(), "action": name, "slots": {}}

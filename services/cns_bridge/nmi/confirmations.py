@@ -182,6 +182,7 @@ def _query(order: Order, request: Confirmation) -> Letter:
         "stimulus": f"{order.sender} said {words}",
         "model": f"A model chose it when {order.sender} said {words}",
         "trigger": one_line(request.stimulus or "", 300),
+        "schedule": one_line(request.stimulus or "", 300),
         "pulse": f"{order.sender} sent the pulse {order.pulse.intent_type} "
         f"{list(order.pulse.target_coordinates)}{f' with {words}' if request.stimulus else ''}",
     }[order.cause]

@@ -21,7 +21,7 @@ from cns_bridge.contracts.telemetry import TelemetryFrame
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.ids import derived_id
-from cns_bridge.protocol.names import BOUNCE_SCHEMA, HERMES, did_you_mean
+from cns_bridge.protocol.names import BOUNCE_SCHEMA, HERMES, TRANSPORT, did_you_mean
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.settings.actions import REFLEX_SOURCES, NmiSettings
 from cns_bridge.timing.moments import to_datetime
@@ -49,9 +49,10 @@ class Order:
     """`origin` and `packet_id` name the command. Telemetry goes to `sender`, as the answer to `answers`.
 
     `seen` is when the stimulus or the pulse reached the bus, or None if it waited through an outage.
-    `attempts` counts the times that its action was started. `crossing` names the trigger behind it, if any.
+    `attempts` counts the times that its action was started. `crossing` names the trigger or schedule behind it.
     `asked` is who must confirm it, within `patience` seconds of `asked_at` on the bus's clock, and `answer_id`
     is their answer. `ahead` is how far that clock was ahead of the wall clock when `expires` was read.
+    `reading` has the `message` and `data` that set the trigger off, and `depth` counts the rules that led here.
     """
 
     origin: str
@@ -78,19 +79,23 @@ class Order:
     confirmed: bool = False
     ahead: float = 0.0
     thread: str | None = None
+    reading: dict[str, Any] = field(default_factory=dict)
+    depth: int = 1
+    is_timer: bool = False
 
     @classmethod
     def read(cls, packet: Packet, seen: float | None, settings: NmiSettings) -> Self:
         """Raises PacketError for a sender that is not allowed, or a command that makes no sense."""
         header, schema, data = packet.header, packet.body.schema, packet.data
         origin, packet_id = header.origin_id, header.packet_id
-        if not settings.allows(origin):
+        is_turn = origin == TRANSPORT and schema == REFLEX_SCHEMA  # of a schedule
+        if not (is_turn or settings.allows(origin)):
             raise PacketError(
                 f'{origin} may not send to nmi; add "{origin}" to allow under [nmi] in cns.toml'
             )
         envelope = origin, packet_id, header.timestamp, header.priority
         if schema == REFLEX_SCHEMA:
-            if origin not in REFLEX_SOURCES:
+            if not (is_turn or origin in REFLEX_SOURCES):
                 raise PacketError(
                     f"only pincher and escalator may send {REFLEX_SCHEMA}; try 'cns pulse reflex'"
                 )
@@ -101,11 +106,14 @@ class Order:
                 ReasoningPulse(IntentType.REFLEX, stimulus=_text(data, "stimulus"), pulse_id=packet_id),
                 seen if data.get("first_seen") is None else number(data["first_seen"], "first_seen"),
                 _text(data, "action"),
-                number(data.get("expires"), "expires"),
+                None if is_turn else number(data.get("expires"), "expires"),
                 {key: data.get(key) for key in _MATCH_KEYS},
                 slots=_object(data, "slots"),
                 taught=origin == "pincher" and data.get("taught") is True,
-                crossing=_object(data, "crossing") if origin == "pincher" else {},
+                crossing=_object(data, "crossing") if is_turn or origin == "pincher" else {},
+                reading=_object(data, "reading"),
+                depth=int(number(data.get("depth", 1), "depth")),
+                is_timer=data.get("is_timer") is True,
                 thread=packet.thread,
             )
         if schema == RESET_SCHEMA:
@@ -157,6 +165,8 @@ class Order:
     def cause(self) -> str:
         if not self.match:
             return "pulse"
+        if self.origin == TRANSPORT:
+            return "schedule"
         return "trigger" if self.crossing else "stimulus" if self.origin == "pincher" else "model"
 
     @property
@@ -174,7 +184,9 @@ class Order:
 
     def request(self) -> dict[str, Any]:
         """What its action is given."""
-        own = {"action": self.action, "sender": self.sender, "slots": self.slots}
+        own: dict[str, Any] = {"action": self.action, "sender": self.sender, "slots": self.slots}
+        if self.cause == "trigger":
+            own["reading"] = self.reading or None
         return {**self.pulse.to_dict(), **self.match, **self.crossing, **own}
 
     def to_agent(self, agent: str, expires: float) -> Letter:
@@ -206,8 +218,9 @@ class Order:
         return {**letter, "correlation_id": self.answers, "thread": self.thread}
 
     def report(self, reason: str) -> Letter:
-        """Tells a person that a trigger's action did not run, or did not succeed."""
-        letter = report(str(self.pulse.stimulus), self.crossing, str(self.action), reason, self._causes())
+        """Tells a person that its action did not run, or did not succeed."""
+        words = self.pulse.stimulus if self.crossing else f"{self.sender} asked for {self.action}"
+        letter = report(str(words), self.crossing, str(self.action), reason, self._causes())
         return {**letter, "packet_id": self.id_for("report"), "priority": self.priority}
 
     def novel(self, reason: str) -> Letter:
@@ -234,7 +247,13 @@ class Order:
         return derived_id("nmi", self.origin, self.packet_id, purpose)
 
     def letter(
-        self, purpose: str, to: str, intent: Intent, schema: str, message: str | None, data: dict[str, Any]
+        self,
+        purpose: str,
+        to: str,
+        intent: Intent,
+        schema: str | None,
+        message: str | None,
+        data: dict[str, Any],
     ) -> Letter:
         return {
             "packet_id": self.id_for(purpose),

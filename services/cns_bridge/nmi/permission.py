@@ -7,8 +7,8 @@ MAX_ATTEMPTS = 3
 
 
 def forbidden(order: Order, action: ActionSettings) -> str:
-    is_silence = order.crossing and order.sender == order.origin  # which no publisher sent
-    if not (is_silence or action.allows(order.sender)):
+    is_the_settings_own = order.crossing and order.sender == order.origin  # a silence, or a schedule's turn
+    if not (is_the_settings_own or action.allows(order.sender)):
         return (
             f'{order.sender} may not fire {order.action}; add "{order.sender}" to allow under '
             f"[actions.{order.action}] in cns.toml"
@@ -21,8 +21,8 @@ def forbidden(order: Order, action: ActionSettings) -> str:
 
 
 def unsure(order: Order, action: ActionSettings) -> str:
-    """Pulses and triggers name their action, so only a match or a model's choice can be unsure."""
-    if order.cause in ("pulse", "trigger"):
+    """Pulses, triggers and schedules name their action, so only a match or a model's choice can be unsure."""
+    if order.cause in ("pulse", "trigger", "schedule"):
         return ""
     confidence = order.match["confidence"]
     return action.doubt(
@@ -34,4 +34,5 @@ def may_repeat(order: Order, action: ActionSettings) -> bool:
     """After a crash that left its end unknown. One yes is good for one start."""
     if action.confirm or forbidden(order, action) or unsure(order, action):
         return False
-    return action.idempotent and order.attempts < MAX_ATTEMPTS
+    # What nmi sends for an action has one id however often it is sent, so it is routed once.
+    return (action.idempotent or action.needs_no_program) and order.attempts < MAX_ATTEMPTS

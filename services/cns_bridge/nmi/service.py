@@ -12,25 +12,30 @@ from math import inf
 from typing import Any
 
 from cns_bridge.bus.mailbox.reader import Claim
+from cns_bridge.bus.topics.rules import Rules
 from cns_bridge.contracts.schemas import CONFIRMATIONS_SCHEMA, STATE_SCHEMA
 from cns_bridge.contracts.telemetry import SensorPayload, Status
 from cns_bridge.errors import PacketError
 from cns_bridge.nmi.actuator import Actuator, Job
 from cns_bridge.nmi.adapter import ClawNmiAdapter, Execution, time_limit
 from cns_bridge.nmi.confirmations import Confirmations
+from cns_bridge.nmi.deeds import deed_for
 from cns_bridge.nmi.energy import ConservationBudget
 from cns_bridge.nmi.lanes import Lanes
 from cns_bridge.nmi.meters import Meters
 from cns_bridge.nmi.orders import Letter, Order
 from cns_bridge.nmi.permission import forbidden, may_repeat, unsure
 from cns_bridge.nmi.results import ActionResult
+from cns_bridge.nmi.speakers import Speakers, alert_of_bounce
 from cns_bridge.nmi.store import Store
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
-from cns_bridge.protocol.names import HERMES
+from cns_bridge.protocol.lineage import DEEPEST_CHAIN, TOO_DEEP
+from cns_bridge.protocol.names import HERMES, HUMAN, is_a_commands
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.service import DISK_ERRORS, Context, MailService
+from cns_bridge.runtime.settings.mqtt import NAME as BRIDGE
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +49,8 @@ class Nmi(MailService):
         budget = ConservationBudget(nmi.energy, recovery_per_second=nmi.recovery_per_second)
         self._adapter = ClawNmiAdapter(self._actions, bindings=nmi.bindings, budget=budget)
         self._lanes = lanes = Lanes(self._actions, nmi.max_waiting)
-        self._actuator = Actuator(self.agent, self.wake)
+        self._speakers = Speakers(self.home, self._tell_of_bounce)
+        self._actuator = Actuator(self.agent, self._speakers, self.wake)
         self._meters = Meters(self.metrics, self._adapter, lambda: len(lanes.waiting))
         self._escalated: dict[str, tuple[str, str]] = {}
         with ExitStack() as on_failure:
@@ -94,7 +100,7 @@ class Nmi(MailService):
         if lapsed := self._confirmations.next_lapsed():
             self._settle(*lapsed)
             return 0.0
-        turn = self._lanes.next_deadline() - now
+        turn = min(self._lanes.next_deadline() - now, self._speakers.read_mail())
         return min(self._actuator.seconds_to_wait(), self._confirmations.seconds_to_wait(), turn)
 
     def reload(self, context: Context) -> bool:
@@ -148,7 +154,7 @@ class Nmi(MailService):
             self.agent.send(**order.bounce(refusal))
             self._report(order, refusal)
             self._store.finish(order)
-        elif refusal := unsure(order, action):
+        elif refusal := TOO_DEEP if order.depth > DEEPEST_CHAIN else unsure(order, action):
             self._refuse(order, refusal)
         elif asked := action.confirmer(order.sender):
             self._ask(order, asked)
@@ -201,6 +207,13 @@ class Nmi(MailService):
         adapter, now = self._adapter, time.time()
         if self._turned_away_as_late(order, now):
             return
+        action, deed = self._actions.get(order.action or ""), None
+        if action and action.needs_no_program:
+            try:
+                deed = deed_for(order, action, Rules(self.settings, self.home.registry.reservations()))
+            except PacketError as error:
+                self._refuse(order, f"action {order.action}: {error}")
+                return
         if order.reset:
             adapter.reset()
             run = adapter.conclude(order.pulse, now, Status.SUCCESS, "reset")
@@ -214,12 +227,12 @@ class Nmi(MailService):
             self._answer_at_once(order, run)
             return
         action = self._actions[run.action]
-        job = Job(order, run, action, time_limit(action, run, now), time.monotonic())
+        job = Job(order, run, action, time_limit(action, run, now), time.monotonic(), deed)
         order.attempts += 1
         self._actuator.start(job, lambda: self._store.start(order))
         self._lanes.enter(order)
-        if action.send:
-            self.tick_within(job.limit)
+        if not action.run:
+            self.tick_within(0 if deed and deed.speaker else job.limit)
 
     def _end(self, job: Job, result: ActionResult) -> None:
         if result.may_have_run and job.limit < job.action.timeout and time.time() >= job.run.deadline - 0.001:
@@ -260,8 +273,15 @@ class Nmi(MailService):
         self._store.finish(order)
 
     def _report(self, order: Order, reason: str) -> None:
-        if order.crossing:
+        """Nobody reads the telemetry of a rule, and only a person can mend a loop or a broker's refusal."""
+        action = self._actions.get(order.action or "")
+        met_the_broker = action and action.mqtt and order.attempts and order.sender != HUMAN
+        if order.crossing or met_the_broker or order.depth > DEEPEST_CHAIN or is_a_commands(order.sender):
             self._send_or_log(order.report(reason))
+
+    def _tell_of_bounce(self, speaker: str, bounce: Packet) -> None:
+        """For a packet that was refused after its action had ended."""
+        self._send_or_log(alert_of_bounce(speaker, bounce))
 
     def _send_or_log(self, letter: Letter) -> None:
         try:
@@ -281,6 +301,8 @@ class Nmi(MailService):
         header, body = packet.header, packet.body
         if packet.is_bounce:
             log.warning("nmi was told: %r", body.message)
+            if packet.sender == BRIDGE:
+                self._tell_of_bounce("An action", packet)
         if packet.is_notice or not self.agent.answers(packet, HERMES):
             return
         if asker := self._escalated.pop(header.correlation_id or "", None):

@@ -43,8 +43,9 @@ _SCHEMA = """
     CREATE TABLE IF NOT EXISTS open (key TEXT PRIMARY KEY, command TEXT, reply TEXT);
 """
 _CONFIRMATIONS = "CREATE TABLE held (key TEXT PRIMARY KEY, command TEXT);"
+_READINGS = "-- a command may have reading, depth and is_timer\n"
 _FORMAT = Format(
-    [_SCHEMA, _CONFIRMATIONS],
+    [_SCHEMA, _CONFIRMATIONS, _READINGS],
     "restore it from a back-up, or move it away, which forgets the Claw's state and what has run",
 )
 

@@ -5,7 +5,7 @@ every load. A vector is only a cache, so one that is not sound is made again.
 """
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -40,7 +40,8 @@ class SetAside:
 class Loading:
     """Fills an empty `matcher`. `reflexes` are those that were loaded."""
 
-    def __init__(self, store: Store, matcher: Matcher) -> None:
+    def __init__(self, store: Store, matcher: Matcher, harmless: Collection[str] = ()) -> None:
+        self._harmless = harmless
         self.reflexes: dict[str, Reflex] = {}
         self.set_aside: list[SetAside] = []
         self._store, self._matcher = store, matcher
@@ -79,7 +80,7 @@ class Loading:
         self._matcher.lists.add(entry.list, entry.spoken, entry.value)
 
     def _reflex(self, reflex: Reflex) -> None:
-        self._matcher.set_acting(reflex.name, bool(reflex.action))
+        self._matcher.set_acting(reflex.name, reflex.acts(self._harmless))
         self.reflexes[reflex.name] = reflex
 
     def _example(self, vector: bytes | None, lesson: Lesson) -> None:

@@ -187,6 +187,10 @@ class Reflex:
     reply: str | None = None
     examples: int = 0
 
+    def acts(self, harmless: Collection[str]) -> bool:
+        """Whether firing it may change something. The `harmless` actions do not."""
+        return bool(self.action) and self.action not in harmless
+
 
 @dataclass(frozen=True)
 class Taught:

@@ -6,7 +6,7 @@ restart could not load, and the matcher nothing that a restart would forget.
 
 import logging
 import os
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, Self, TypeVar
 
@@ -49,7 +49,8 @@ def finished(steps: Steps[Result]) -> Result:
 class Repertoire:
     """`embedder` is "hashed", "minilm", or one from `load_embedder`. With no `path` it lies in memory.
 
-    `set_aside` has the stored items that could not be loaded.
+    `set_aside` has the stored items that could not be loaded. `harmless` names the actions that change nothing, whose
+    reflexes are matched by meaning, as replies are.
     """
 
     def __init__(
@@ -59,7 +60,9 @@ class Repertoire:
         embedder: Embedder | Literal["minilm", "hashed"] = "hashed",
         max_examples: int = 200_000,
         max_reviews: int = 1000,
+        harmless: Collection[str] = (),
     ) -> None:
+        self._harmless = harmless
         self.store = path if isinstance(path, Store) else Store(None if path is None else Path(path))
         self._max_examples, self._max_reviews = max_examples, max_reviews
         try:
@@ -234,7 +237,7 @@ class Repertoire:
 
     def _load(self) -> None:
         matcher = Matcher(self.embedder)
-        loaded = Loading(self.store, matcher)
+        loaded = Loading(self.store, matcher, self._harmless)
         self._matcher, self._known, self.set_aside = matcher, loaded.reflexes, loaded.set_aside
         self._refusals = self.store.refusals()
         for item in self.set_aside:
@@ -273,7 +276,7 @@ class Repertoire:
         for name in names:
             if reflex := self.store.reflex(name):
                 self._known[name] = reflex
-                self._matcher.set_acting(name, bool(reflex.action))
+                self._matcher.set_acting(name, reflex.acts(self._harmless))
             elif self._known.pop(name, None):
                 self._matcher.remove(name)
                 self._refusals = self.store.refusals()

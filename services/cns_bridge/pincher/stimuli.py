@@ -214,6 +214,7 @@ class Stimuli:
         self, stimulus: Packet, text: str, fields: dict[str, Any], action: str | None, expires: float
     ) -> None:
         data = {**fields, **_origin(stimulus, text), "action": action, "expires": expires}
+        data["depth"] = envelope.of(stimulus.body.data).get("depth", 0) + 1
         data["taught"] = fields["confidence"] == 1
         del data["outcome"], data["reason"], data["offer"]
         header, fire_id = stimulus.header, id_for("outcome", stimulus)

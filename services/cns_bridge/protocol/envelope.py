@@ -58,7 +58,7 @@ class Attachment:
 
     @classmethod
     def from_dict(cls, given: object) -> "Attachment":
-        if not (isinstance(given, dict) and _is_name(given.get("name"))):
+        if not (isinstance(given, dict) and is_name(given.get("name"))):
             raise PacketError(f"an attachment needs a name of 1 to {MAX_NAME} characters")
         name, media_type = given["name"], given.get("media_type", cls.media_type)
         if not (isinstance(media_type, str) and _MEDIA_TYPE.fullmatch(media_type)):
@@ -97,7 +97,7 @@ def listed(data: Mapping[str, Any]) -> list[dict[str, Any]]:
             "bytes": len(file["base64"].rstrip("=")) * 3 // 4,
         }
         for file in (files if isinstance(files, list) else ())
-        if isinstance(file, dict) and _is_name(file.get("name")) and isinstance(file.get("base64"), str)
+        if isinstance(file, dict) and is_name(file.get("name")) and isinstance(file.get("base64"), str)
     ]
 
 
@@ -133,6 +133,8 @@ def admit(data: dict[str, Any], *, relayed: bool = False) -> dict[str, Any]:
         fits, wanted = _ASKED[name]
         if not fits(value):
             raise PacketError(f"{name} must be {wanted}, not {value!r:.80}")
+    if "publish" in asked:
+        asked["publish"] = asked["publish"].lower()
     if "delay" in asked and "at" in asked:
         raise PacketError("give either delay or at, not both")
     if asked.get("retain") and "publish" not in asked:
@@ -163,7 +165,7 @@ def seconds_until_due(data: dict[str, Any], now: float) -> float:
     return float(asked.get("delay", 0))
 
 
-def _is_name(value: object) -> bool:
+def is_name(value: object) -> bool:
     return isinstance(value, str) and 0 < len(value) <= MAX_NAME
 
 
@@ -185,7 +187,8 @@ def _are_attachments(value: object) -> bool:
 
 # What a sender may ask for: the test of its value, and that test in words.
 _ASKED: dict[str, tuple[Callable[[Any], bool], str]] = {
-    "thread": (_is_name, f"a name of 1 to {MAX_NAME} characters"),
+    "thread": (is_name, f"a name of 1 to {MAX_NAME} characters"),
+    "cause": (is_name, f"a packet's id, of 1 to {MAX_NAME} characters"),
     "attachments": (_are_attachments, f"a list of at most {MAX_ATTACHMENTS}"),
     "ttl": (lambda value: _is_span(value) and value > 0, "seconds above 0, up to ten years"),
     "delay": (_is_span, "seconds from 0 up to ten years"),
@@ -199,5 +202,5 @@ _RELAYED: dict[str, Callable[[Any], bool]] = {
     "untimed": lambda value: value is True,
     "unassured": lambda value: value is True,
     "retained": lambda value: value is True,
-    "author": _is_name,
+    "author": is_name,
 }

@@ -10,30 +10,36 @@ MAX_LENGTH = 255
 MAX_WORDS = 32
 ONE, REST = "*", "**"
 
-_WORD = re.compile(r"[a-z0-9_-]+")
+_WORD = re.compile(r"[A-Za-z0-9_-]+")
 _TOPIC = re.compile(rf"{_WORD.pattern}(\.{_WORD.pattern}){{0,{MAX_WORDS - 1}}}")
 
 Value = TypeVar("Value")
 
 
 def check_topic(topic: object) -> str:
-    """`topic`, or PacketError with the cause."""
+    """`topic` in lower case, or PacketError with the cause."""
     if isinstance(topic, str) and len(topic) <= MAX_LENGTH and _TOPIC.fullmatch(topic):
-        return topic
+        return topic.lower()
     fault = _fault(topic) or "'*' and '**' belong in patterns; name one topic"
     raise PacketError(f"{topic!r:.80} is not a legal topic: {fault}")
 
 
 def check_pattern(pattern: object) -> str:
-    """`pattern`, or PacketError with the cause."""
+    """`pattern` in lower case, or PacketError with the cause."""
     if fault := _fault(pattern):
         raise PacketError(f"{pattern!r:.80} is not a legal pattern: {fault}")
-    return str(pattern)
+    return str(pattern).lower()
+
+
+def word_of(text: str) -> str:
+    """Any text as one word. Spaces and dots become `_`, and other signs `-` and their bytes in hexadecimal."""
+    spaced = re.sub("[ .]", "_", text.lower())
+    return re.sub("[^a-z0-9_-]", lambda found: "-" + found[0].encode(errors="replace").hex(), spaced) or "_"
 
 
 def _fault(pattern: object) -> str:
     if not (isinstance(pattern, str) and pattern):
-        return "give lower-case words joined by dots, such as boat.depth"
+        return "give words joined by dots, such as boat.depth"
     if len(pattern) > MAX_LENGTH or pattern.count(".") >= MAX_WORDS:
         return f"it may have at most {MAX_LENGTH} characters and {MAX_WORDS} words"
     words = pattern.split(".")
@@ -45,7 +51,7 @@ def _fault(pattern: object) -> str:
         if word not in (ONE, REST) and not _WORD.fullmatch(word):
             if ONE in word:
                 return "'*' and '**' stand for whole words of a pattern"
-            return f"the word {word!r:.40} may have only lower-case letters a to z, digits, '_' and '-'"
+            return f"the word {word!r:.40} may have only the letters a to z, digits, '_' and '-'"
     return ""
 
 

@@ -11,26 +11,34 @@ from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.errors import SettingsError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.packet import Packet
-from cns_bridge.runtime.settings import settings_of
+from cns_bridge.runtime.settings import Settings, settings_of
 from cns_bridge.runtime.settings.later import ScheduleSettings
 
 
 def schedules_of(home: Home) -> dict[str, ScheduleSettings]:
-    """None, while the settings have a fault."""
+    return _settings_of(home).schedules
+
+
+def _settings_of(home: Home) -> Settings:
+    """The defaults, with no schedule, while the file has a fault."""
     try:
-        return settings_of(home).schedules
+        return settings_of(home)
     except SettingsError:
-        return {}
+        return Settings()
 
 
 def agenda(home: Home) -> Iterator[dict[str, Any]]:
     """Soonest first. `due` is in epoch seconds. A packet's file is read only when its item is reached."""
     turns, schedules = later.turns(home), []
-    for name, schedule in schedules_of(home).items():
-        due = turns.get(schedule.label(name)) or schedule.turn_after(time.time(), None)
-        schedules.append(
-            {**_item("schedule", due, schedule.packet(name)), "name": name, "times": schedule.times}
+    settings = _settings_of(home)
+    for name, schedule in settings.schedules.items():
+        due = turns.get(schedule.label(name, settings.place)) or schedule.turn_after(
+            time.time(), None, settings.place
         )
+        item = _item("schedule", due, schedule.packet(name, name))
+        if schedule.action:
+            item["message"] = f"runs {schedule.action}"
+        schedules.append({**item, "name": name, "times": schedule.times, "action": schedule.action})
     return heapq.merge(sorted(schedules, key=_due), _packets(home), key=_due)
 
 

@@ -34,11 +34,16 @@ class TransportSettings:
     max_retained_topics: int = field(default=10_000, metadata={"min": 1})
 
     def check_against(self, settings: "TopicSettings") -> None:
+        spelt: dict[str, str] = {}
         for pattern in settings.topics:
             try:
-                check_pattern(pattern)
+                first = spelt.setdefault(check_pattern(pattern), pattern)
             except PacketError as error:
                 raise ValueError(f"topics.{pattern}: {error}") from None
+            if first != pattern:
+                raise ValueError(
+                    f"topics.{pattern}: it is the same as {first}, since topics ignore letter case"
+                )
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,8 @@ class Rules:
 
     def __init__(self, settings: TopicSettings, reserved: Reservations) -> None:
         self.limits, self._reserved = settings.transport, reserved
-        self._tables = sorted(settings.topics.items(), key=lambda item: breadth(item[0]))
+        tables = ((pattern.lower(), table) for pattern, table in settings.topics.items())
+        self._tables = sorted(tables, key=lambda item: breadth(item[0]))
 
     @classmethod
     def of(cls, home: Home) -> "Rules":

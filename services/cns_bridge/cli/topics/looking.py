@@ -9,14 +9,14 @@ from cns_bridge.cli import render
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import CnsError
 from cns_bridge.protocol.text import one_line
-from cns_bridge.protocol.topics import REST
+from cns_bridge.protocol.topics import REST, check_topic
 from cns_bridge.timing.spans import format_span
 
 
 @command()
 @click.argument("topic")
 def last(session: Session, topic: str) -> None:
-    """Print a topic's retained value.
+    """Print a topic's last value, retained or not.
 
     That is its message, or its data if it has none. Its age goes to standard error.
 
@@ -24,9 +24,10 @@ def last(session: Session, topic: str) -> None:
     Example:
       cns last boat.depth
     """
+    topic = check_topic(topic)
     packet = session.agent.last(topic)
     if packet is None:
-        raise CnsError(f"nothing is retained on {topic}; a publisher keeps a value there with --retain")
+        raise CnsError(f"{topic} has no value; 'cns topics' lists those that have been published on")
     facts = {"topic": topic, "age": packet.age, "id": packet.id, "sender": packet.sender}
     session.report(
         {**facts, "message": packet.text, "data": packet.data, **packet.to_dict()},

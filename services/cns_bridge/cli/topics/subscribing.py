@@ -4,6 +4,7 @@ import click
 
 from cns_bridge.cli.session import Session, command
 from cns_bridge.protocol.names import did_you_mean
+from cns_bridge.protocol.topics import check_pattern
 
 
 @command()
@@ -19,6 +20,7 @@ def subscribe(session: Session, pattern: str, latest: bool) -> None:
     Example:
       cns subscribe 'boat.**' --as logger
     """
+    pattern = check_pattern(pattern)
     session.agent.subscribe(pattern, latest=latest)
     session.report(
         {"agent": session.identity, "pattern": pattern, "latest": latest},
@@ -37,6 +39,7 @@ def unsubscribe(session: Session, pattern: str) -> None:
     Example:
       cns unsubscribe 'boat.**' --as logger
     """
+    pattern = check_pattern(pattern)
     existed = session.agent.unsubscribe(pattern)
     session.report(
         {"agent": session.identity, "pattern": pattern, "existed": existed},

@@ -5,6 +5,7 @@ from typing import Any
 from cns_bridge.client.verbs.base import Query, the_packet, verb
 from cns_bridge.contracts.confirm import Confirmation
 from cns_bridge.contracts.schemas import CONFIRMATIONS_SCHEMA, TEACH_SCHEMA, VERDICT_SCHEMA
+from cns_bridge.protocol import lineage
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.packet import Packet
 
@@ -19,6 +20,7 @@ class ReflexVerbs:
         its `outcome` is "asked", and the next stimulus in that thread answers it. Takes `send`'s keywords, and
         raises as `ask` does.
         """
+        keywords["data"] = lineage.inherited(keywords.get("data") or {})
         return Query(the_packet, "pincher", stimulus, intent=Intent.SENSE, timeout=timeout, **keywords)
 
     @verb

@@ -21,7 +21,7 @@ from cns_bridge.contracts.schemas import (
     TRIGGERS_SCHEMA,
     UNSUBSCRIBE_SCHEMA,
 )
-from cns_bridge.protocol import envelope
+from cns_bridge.protocol import envelope, lineage
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import TRANSPORT
 from cns_bridge.protocol.packet import Header, Packet
@@ -46,7 +46,9 @@ class TopicVerbs:
 
         With `retain` it becomes the topic's last value; with no message or data either, that is cleared.
         """
-        asked = envelope.wrap(data or {}, publish=check_topic(topic), retain=bool(retain) or None)
+        asked = envelope.wrap(
+            lineage.inherited(data or {}), publish=check_topic(topic), retain=bool(retain) or None
+        )
         keywords["intent"] = keywords.get("intent") or Intent.SENSE
         return Request(the_packet, TRANSPORT, message, data=asked, **keywords)
 

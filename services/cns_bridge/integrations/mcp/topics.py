@@ -18,7 +18,7 @@ class TopicTools(Base):
         retain: bool = False,
         attach: Texts = None,
     ) -> str:
-        """Send a copy to each subscriber of a topic: lower-case words joined by dots, such as build.done.
+        """Send a copy to each subscriber of a topic: words joined by dots, such as build.done.
         With `retain` it is kept as the topic's last value."""
         if not self._home.is_joined:
             Rules.of(self._home).check_publish(self._agent.agent_id, check_topic(topic))

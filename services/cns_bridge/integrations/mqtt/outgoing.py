@@ -11,11 +11,12 @@ from prometheus_client import Counter
 
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.aio.agent import AsyncAgent
-from cns_bridge.contracts.schemas import CATCH_UP_SCHEMA
+from cns_bridge.contracts.schemas import CATCH_UP_SCHEMA, MQTT_PUBLISH_SCHEMA
 from cns_bridge.integrations.mqtt import translation
 from cns_bridge.integrations.mqtt.broker import BrokerError, Connection
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.topics import matches
 from cns_bridge.runtime.settings.mqtt import NAME, MqttSettings
@@ -37,10 +38,24 @@ _MOST_CUTS = 5
 _MOST_BYTES_IN_FLIGHT = 1 << 20
 
 
+def _is_an_actions(packet: Packet) -> bool:
+    """Only nmi may name the MQTT topic, since it takes that from the settings."""
+    is_command = packet.header.intent == Intent.COMMAND and not packet.topic
+    return is_command and packet.sender == "nmi" and packet.body.schema == MQTT_PUBLISH_SCHEMA
+
+
 class Outgoing:
     """A publication that was in flight when a connection ended is a suspect, and goes alone the next time."""
 
-    def __init__(self, agent: AsyncAgent, settings: MqttSettings, outcomes: Mapping[str, Counter]) -> None:
+    def __init__(
+        self,
+        agent: AsyncAgent,
+        reply: Callable[..., object],
+        settings: MqttSettings,
+        outcomes: Mapping[str, Counter],
+    ) -> None:
+        """`reply` is the agent's, and does not need awaiting."""
+        self._reply = reply
         self._agent, self.settings, self._outcomes = agent, settings, outcomes
         self._held: set[Claim] = set()
         self._in_flight: dict[Claim, int] = {}  # with its bytes
@@ -55,8 +70,8 @@ class Outgoing:
         while claim := await self._agent.take(None):
             self._held.add(claim)
             packet = claim.packet
-            if packet.topic and self._is_wanted(packet, packet.topic):
-                await self._send(connection, claim, packet.topic)
+            if _is_an_actions(packet) or (packet.topic and self._is_wanted(packet, packet.topic)):
+                await self._send(connection, claim)
             elif packet.body.schema == CATCH_UP_SCHEMA and not packet.topic:
                 catch_up(claim)
             else:
@@ -90,7 +105,8 @@ class Outgoing:
             claim.fail("it takes no mail; publish on a topic that `publish` under [mqtt] names")
         self.finish(claim)
 
-    async def _send(self, connection: Connection, claim: Claim, topic: str) -> None:
+    async def _send(self, connection: Connection, claim: Claim) -> None:
+        packet, name = claim.packet, self._name_of(claim.packet)
         is_suspect = claim.stem in self._cuts
         if is_suspect:  # so that a connection which would have ended anyway is not held against it
             works = asyncio.Event()
@@ -101,14 +117,17 @@ class Outgoing:
             self._held.discard(claim)
             claim.release()
             return
-        retain = bool(envelope.of(claim.packet.body.data).get("retaining"))
+        if packet.topic:
+            data, retain = packet.data, bool(envelope.of(packet.body.data).get("retaining"))
+        else:  # its ttl is for the way here, and must not end a retained value
+            data, retain, life = packet.data["data"], packet.data["retain"], math.inf
         if retain and not (connection.terms.retains or self._has_warned):
             self._has_warned = True
-            log.warning("the broker retains nothing, so %s and others go as plain messages", topic)
-        payload = translation.payload_of(claim.packet)
+            log.warning("the broker retains nothing, so %s and others go as plain messages", name)
+        payload = translation.payload_of(packet, data)
         self._in_flight[claim] = len(payload)
         connection.publish(
-            self._name_of(topic),
+            name,
             payload,
             retain=retain,
             life=None if life == math.inf else math.ceil(life),
@@ -119,14 +138,18 @@ class Outgoing:
             self._answered.clear()
             await self._answered.wait()
 
-    def _name_of(self, topic: str) -> str:
-        return self.settings.names.get(topic) or topic.replace(".", "/")
+    def _name_of(self, packet: Packet) -> str:
+        if topic := packet.topic:
+            return self.settings.names.get(topic) or topic.replace(".", "/")
+        return str(packet.data["name"])
 
     def _settle(self, claim: Claim, refusal: str) -> None:
         if refusal:
-            reason = f"it could not be published as {self._name_of(str(claim.packet.topic))!r}: {refusal}"
+            reason = f"it could not be published as {self._name_of(claim.packet)!r}: {refusal}"
             log.warning("packet %r is a dead letter: %s", claim.packet.id, reason)
             claim.fail(reason)
+        elif not claim.packet.topic:
+            self._reply(claim.packet, "sent", packet_id=derived_id(NAME, "sent", claim.packet.id))
         self._outcomes["refused" if refusal else "sent"].inc()
         self.finish(claim)
         del self._in_flight[claim]

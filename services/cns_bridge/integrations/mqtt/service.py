@@ -59,7 +59,7 @@ class Bridge(Service):
         self._session = Session(self.home.state_of(NAME) / "session", self._identifier)
         self._mail = AsyncAgent(self._agent)
         self._incoming = Incoming(self._agent, self._session, outcomes)
-        self._outgoing = Outgoing(self._mail, self._mqtt, outcomes)
+        self._outgoing = Outgoing(self._mail, self._agent.reply, self._mqtt, outcomes)
         self._loop = asyncio.new_event_loop()
         self._task = self._loop.create_task(self._run())
         deadline = time.monotonic() + _STARTS_WITHIN

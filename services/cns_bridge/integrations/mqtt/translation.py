@@ -13,7 +13,7 @@ from cns_bridge.protocol import envelope
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import decode_text
-from cns_bridge.protocol.topics import check_topic
+from cns_bridge.protocol.topics import check_topic, word_of
 from cns_bridge.runtime.settings.mqtt import NAME
 
 _TOKEN = re.compile(
@@ -24,12 +24,7 @@ _TOKEN = re.compile(
 
 def topic_of(name: str) -> str:
     """Raises PacketError if it is too long."""
-    return check_topic(".".join([NAME, *map(_word, name.split("/"))]))
-
-
-def _word(level: str) -> str:
-    spaced = re.sub("[ .]", "_", level.lower())
-    return re.sub("[^a-z0-9_-]", lambda found: "-" + found[0].encode().hex(), spaced) or "_"
+    return check_topic(".".join([NAME, *map(word_of, name.split("/"))]))
 
 
 def content_of(payload: bytes, limits: Limits) -> tuple[str, dict[str, Any]]:
@@ -66,7 +61,8 @@ def _finite(token: re.Match[str]) -> str:
     return token[0] if is_kept else "null"
 
 
-def payload_of(packet: Packet) -> bytes:
-    if text := packet.text or (packet.data and json.dumps(packet.data, ensure_ascii=False)):
+def payload_of(packet: Packet, data: dict[str, Any]) -> bytes:
+    """The packet's message, or else `data`, or else its attachment."""
+    if text := packet.text or (data and json.dumps(data, ensure_ascii=False)):
         return text.encode(errors="replace")
     return next((attachment.content for attachment in packet.attachments), b"")

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from cns_bridge.pincher.triggers.readings import Evidence, Reading
+from cns_bridge.protocol.lineage import DEEPEST_CHAIN, TOO_DEEP
 from cns_bridge.runtime.settings.actions import ActionSettings
 from cns_bridge.runtime.settings.triggers import TriggerSettings
 from cns_bridge.timing.spans import format_span
@@ -26,7 +27,6 @@ Side = Literal["met", "between", "clear"]
 
 # Seconds out of touch after which a hold no longer counts on its last reading: the sensor may have been off too.
 LONGEST_GAP = 300.0
-DEEPEST_CHAIN = 8  # of rules, each set off by what the one before published
 _HOLD_SAVED_EVERY = 10.0
 _SILENCE_JUDGED_EVERY = 10.0  # while `when` holds it back
 _USUAL_TRAVEL = 2.0  # a bridge's bound on the age of a reading that was not held up at all
@@ -243,7 +243,7 @@ class Trigger:
             self.why = objection.why
             return Crossing(self.last, objection.why) if objection.is_news else None
         if self.last and self.last.depth >= DEEPEST_CHAIN and not settings.silent:
-            doubt = f"{DEEPEST_CHAIN} rules in a row have each set off the next, so one may be feeding itself"
+            doubt = TOO_DEEP
         self.why = doubt
         if doubt:
             is_repeat, self._is_reported = self._is_reported and not settings.each, True

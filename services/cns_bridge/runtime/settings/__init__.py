@@ -57,6 +57,10 @@ class Settings(TopicSettings):
             if name.lower() in declared:
                 raise ValueError(f"agents.{name}: that agent is declared twice; names ignore letter case")
             declared.add(name.lower())
+        for name, action in self.actions.items():
+            action.check_with(name, has_bridge=self.mqtt is not None)
+        for name, schedule in self.schedules.items():
+            schedule.check_with(name, self.actions, has_place=self.place is not None)
         for name, trigger in self.triggers.items():
             trigger.check_with(name, self.actions, has_place=self.place is not None)
         for table in vars(self).values():  # a table may have to agree with another

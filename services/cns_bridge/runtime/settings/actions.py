@@ -1,29 +1,44 @@
 """[actions.NAME] and [nmi]."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from cns_bridge.bus.home.reservations import AgentList
 from cns_bridge.contracts.chain import EquipmentSlot
+from cns_bridge.contracts.filling import check_mqtt_name, names_in, stand_ins
 from cns_bridge.contracts.pulse import IntentType
-from cns_bridge.protocol.names import HUMAN, SERVICES, did_you_mean, legal_name
+from cns_bridge.errors import PacketError
+from cns_bridge.protocol import envelope
+from cns_bridge.protocol.names import EVERYONE, HUMAN, SERVICES, did_you_mean, legal_name
+from cns_bridge.protocol.packet import Body, Header, Packet
+from cns_bridge.protocol.topics import check_topic
 from cns_bridge.runtime.settings.agents import check_command
 from cns_bridge.timing.spans import Seconds
 
 REFLEX_SOURCES = ("pincher", "escalator")
 
+_KINDS = ("run", "send", "publish", "mqtt", "read")
+_STARTS_AS_JSON = re.compile(r'\s*(\{\s*"|\[\s*("|\{\s*"))')
+
+
+class _LeftOut(AgentList):
+    """An `allow` that the table does not have."""
+
 
 @dataclass(frozen=True)
 class ActionSettings:
-    """Something that a reflex or a pulse may do: `run` a command, or `send` to an agent.
+    """Something that a reflex, a trigger, a schedule or a pulse may do.
 
+    It can `run` a command, `send` to an agent, `publish` on a topic or through `mqtt`, or `read` a last value.
+    `contracts.filling` fills in the blanks of its topic, `message`, `data` and `say`.
     `needs` has the slots that it cannot do without; left out, those are the slots of its intent.
     `description` says what it does, to a model that chooses and to whoever confirms.
     """
 
     run: list[str] | None = None
     send: str | None = None
-    allow: AgentList = field(default_factory=AgentList)
+    allow: AgentList = field(default_factory=_LeftOut)
     timeout: Seconds = field(default=10.0, metadata={"min": 0.01, "max": 86400})
     idempotent: bool = False
     needs: list[EquipmentSlot] | None = None
@@ -33,15 +48,77 @@ class ActionSettings:
     min_confidence: float = field(default=0.0, metadata={"min": 0, "max": 1})
     confirm: Literal["human", "sender"] | None = None
     confirm_seconds: Seconds = field(default=30.0, metadata={"min": 0.01, "max": 7 * 86400})
+    publish: str | None = None
+    mqtt: str | None = None
+    read: str | None = None
+    message: str | None = None
+    data: dict | None = None  # type: ignore[type-arg]  # bare, so that it takes any table
+    retain: bool = False
+    say: str | None = None
+    old_after: Seconds = field(default=900.0, metadata={"min": 0, "max": envelope.LONGEST_SPAN})
 
     def __post_init__(self) -> None:
-        if (self.run is None) == (self.send is None):
-            raise ValueError('give either run, such as ["motorctl", "stop"], or send, such as "motor"')
+        if sum(getattr(self, kind) is not None for kind in _KINDS) != 1:
+            raise ValueError(
+                'give either run, such as ["motorctl", "stop"], or send, such as "motor", or one of publish, mqtt '
+                "and read, with a topic"
+            )
         if self.run is not None:
             check_command(self.run)
         if self.send is not None and legal_name(self.send) == "nmi":
             raise ValueError("send must name another agent than nmi, which runs the action")
-        vars(self).update(allow=AgentList(self.allow), send=self.send and self.send.lower())
+        self._check_topic()
+        self._check_content()
+        # Any local agent could read the value with `last`, so [topics] is what guards it.
+        allow = [EVERYONE] if self.read and isinstance(self.allow, _LeftOut) else self.allow
+        vars(self).update(allow=AgentList(allow), send=self.send and self.send.lower())
+
+    @property
+    def needs_no_program(self) -> bool:
+        """Whether nmi carries it out alone, and not a command or an agent."""
+        return not self.run and (not self.send or self._has_content)
+
+    @property
+    def _has_content(self) -> bool:
+        return self.message is not None or self.data is not None
+
+    def check_with(self, name: str, *, has_bridge: bool) -> None:
+        if self.mqtt and not has_bridge:
+            raise ValueError(f"actions.{name}.mqtt: it needs [mqtt], with the broker's url")
+        if has_bridge and f"{self.publish}.".lower().startswith("mqtt."):
+            raise ValueError(
+                f'actions.{name}.publish: topics under mqtt come from the broker; to send to it, give mqtt = "a/b"'
+            )
+
+    def _check_topic(self) -> None:
+        for key, check in (("publish", check_topic), ("read", check_topic), ("mqtt", check_mqtt_name)):
+            if (template := getattr(self, key)) is not None:
+                try:
+                    check(stand_ins(template))
+                except PacketError as error:
+                    raise ValueError(f"{key}: {error}") from None
+
+    def _check_content(self) -> None:
+        if self._has_content and (self.run or self.read):
+            raise ValueError("message and data go with send, publish or mqtt")
+        if self.say is not None and not self.needs_no_program:
+            raise ValueError(
+                "say goes with read, publish, mqtt, or send with a message; a program says its own"
+            )
+        if self.retain and not (self.publish or self.mqtt):
+            raise ValueError("retain goes with publish or mqtt")
+        if self.mqtt and self.message and self.data:
+            raise ValueError("an MQTT message has one payload, so give either message or data")
+        if self.message and _STARTS_AS_JSON.match(self.message) and names_in(self.message):
+            raise ValueError(
+                'message: a value could break its JSON; give it as data, such as { state = "{value}" }'
+            )
+        if self.data is not None:
+            _check_keys(self.data)
+            try:
+                Packet(Header("nmi"), Body(self.data)).to_bytes()
+            except PacketError as error:
+                raise ValueError(f"data: {error}") from None
 
     def allows(self, sender: str) -> bool:
         """Whether a stimulus or a pulse from `sender` may cause it."""
@@ -65,6 +142,16 @@ class ActionSettings:
         if self.confirm is None:
             return None
         return HUMAN if self.confirm == "human" or sender.lower() in SERVICES else sender.lower()
+
+
+def _check_keys(data: object) -> None:
+    if isinstance(data, dict):
+        for key in data:
+            if key == envelope.KEY or names_in(key):
+                raise ValueError(f"data: {key!r:.60} cannot be a key; only values are filled in")
+        data = list(data.values())
+    for inner in data if isinstance(data, list) else ():
+        _check_keys(inner)
 
 
 @dataclass(frozen=True)

@@ -66,8 +66,7 @@ class ModelSettings:
                 'key_env must be the name of an environment variable in capitals, such as "OPENAI_API_KEY", '
                 "not the key itself"
             )
-        for pattern in self.topics:
-            check_pattern(pattern)
+        vars(self).update(topics=list(map(check_pattern, self.topics)))
         self._check_extras()
 
     def _check_extras(self) -> None:

@@ -44,12 +44,11 @@ class MqttSettings:
                 raise ValueError(
                     f'subscribe: {wanted!r:.80} is not an MQTT filter, such as "sensors/+/level"'
                 )
-        for pattern in self.publish:
-            check_pattern(pattern)
         for topic, name in self.names.items():
             if not name or re.search("[+#\0]", name):
                 raise ValueError(f"names.{check_topic(topic)}: {name!r:.80} is not one MQTT topic")
-            check_topic(topic)
+        names = {check_topic(topic): name for topic, name in self.names.items()}
+        vars(self).update(publish=list(map(check_pattern, self.publish)), names=names)
 
 
 def is_configured(home: object, settings: Any) -> bool:

@@ -47,7 +47,7 @@ class TriggerSettings:
     then: TimerSettings | None = None
 
     def __post_init__(self) -> None:
-        vars(self).update(topic=check_pattern(self.topic.lower()))
+        vars(self).update(topic=check_pattern(self.topic))
         given = [name for name in CONDITIONS if getattr(self, name) is not None]
         if len(given) > 1 or not (given or self.each):
             found = " and ".join(given) or "none; or each = true, to fire on every reading"

@@ -36,7 +36,7 @@ class Later:
         self._last_written: dict[tuple[str, str], float] = {}  # by sender and priority
         self._limit = context.settings.later.max_packets
         self._delayed = Delayed(home, directory, clock, metrics)
-        self._schedules = Schedules(home, context.settings.schedules, clock, metrics)
+        self._schedules = Schedules(home, context.settings, clock, metrics)
         self._expiry = Expiry(home, directory, clock, metrics)
         self._advance_at = 0.0
         metrics.gauge(

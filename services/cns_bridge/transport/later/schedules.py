@@ -7,7 +7,6 @@ a crash in between sends only a repeat, and any number of missed turns give one 
 
 import logging
 import time
-from collections.abc import Mapping
 from math import inf
 
 from cns_bridge.bus.fs.folder import Place
@@ -17,18 +16,18 @@ from cns_bridge.bus.mailbox.timetable import Timed, timed_among
 from cns_bridge.errors import CnsError
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.runtime.metrics import Metrics
-from cns_bridge.runtime.settings.later import ScheduleSettings
+from cns_bridge.runtime.settings import Settings
 from cns_bridge.transport.upkeep.timekeeper import Timekeeper
 
 log = logging.getLogger(__name__)
 
 _RETRY = 5.0
+_LOOK_BACK = (60, 3600, 86400, 8 * 86400, 370 * 86400)  # for the last of the missed turns
 
 
 class Schedules:
-    def __init__(
-        self, home: Home, schedules: Mapping[str, ScheduleSettings], clock: Timekeeper, metrics: Metrics
-    ) -> None:
+    def __init__(self, home: Home, settings: Settings, clock: Timekeeper, metrics: Metrics) -> None:
+        schedules, self._location = settings.schedules, settings.place
         self._home, self._schedules, self._clock = home, schedules, clock
         self._place = Place(home.schedules)
         self._turns: dict[str, Timed] = {}
@@ -36,7 +35,7 @@ class Schedules:
         self._runs = metrics.counter("schedule_runs_total", "Packets that schedules have sent.")
         metrics.gauge("schedules", "Schedules in cns.toml.").set(len(schedules))
         if schedules or home.schedules.exists():
-            names = {schedule.label(name): name for name, schedule in schedules.items()}
+            names = {schedule.label(name, settings.place): name for name, schedule in schedules.items()}
             with self._place.open_or_make() as folder:
                 for timed in sorted(timed_among(folder.names())):
                     if name := names.pop(timed.label, None):
@@ -51,9 +50,9 @@ class Schedules:
             planned = self._turns.get(name)
             if planned is None:
                 self._set(name, self._next_turn(name, None))
-            elif schedule.cron:
+            elif schedule.on_wall:
                 # An overdue turn stays if the line has it. If not, the line's next one stands in for it.
-                due = schedule.turn_after(min(time.time(), planned.due - 0.5), None)
+                due = schedule.turn_after(min(time.time(), planned.due - 0.5), None, self._location)
                 if (turn := Timed.at(due, planned.label, on_wall=True)) != planned:
                     self._set(name, turn)
 
@@ -62,19 +61,37 @@ class Schedules:
 
     def advance(self) -> float:
         """Sends what is due, and returns the seconds until the next turn."""
-        pause = inf
-        for name, turn in list(self._turns.items()):
+        pause, due = inf, []
+        for name, turn in self._turns.items():
             wait = max(turn.due - self._now(turn.on_wall), self._retry_at.get(name, 0) - time.monotonic())
             if wait <= 0:
-                self._run(name, turn)
+                due.append(name)
             pause = min(pause, wait)
+        if len(due) > 1:  # after an outage, "on at sunset" and "off at sunrise" must end as they would have
+            due.sort(key=self._since_last_turn, reverse=True)
+        for name in due:
+            self._run(name, self._turns[name])
         return pause
+
+    def _since_last_turn(self, name: str) -> float:
+        """Of a schedule that is due, which may have missed many."""
+        schedule, turn = self._schedules[name], self._turns[name]
+        now = self._now(turn.on_wall)
+        if schedule.every:
+            return (now - turn.due) % schedule.every
+        for span in _LOOK_BACK:  # the shortest first, so that few turns are walked
+            last, following = None, schedule.turn_after(max(now - span, turn.due), None, self._location)
+            while following <= now:
+                last, following = following, schedule.turn_after(following, None, self._location)
+            if last or now - span <= turn.due:
+                break
+        return now - (last or turn.due)
 
     def _run(self, name: str, turn: Timed) -> None:
         schedule, registry = self._schedules[name], self._home.registry
         try:
             sender = registry.get(schedule.sender)
-            packet = schedule.packet(derived_id("schedule", name, str(turn.due_ns)))
+            packet = schedule.packet(name, derived_id("schedule", name, str(turn.due_ns)))
             packet.sign(registry.key(sender.name).secret(), sender.name)
             Outbox(Place(sender.outbox), self._home.settings, clock=self._home.clock).put(packet)
             self._set(name, self._next_turn(name, turn))
@@ -91,9 +108,9 @@ class Schedules:
 
     def _next_turn(self, name: str, last: Timed | None) -> Timed:
         schedule = self._schedules[name]
-        on_wall = schedule.cron is not None
-        due = schedule.turn_after(self._now(on_wall), last.due if last else None)
-        return Timed.at(due, schedule.label(name), on_wall=on_wall)
+        on_wall = schedule.on_wall
+        due = schedule.turn_after(self._now(on_wall), last.due if last else None, self._location)
+        return Timed.at(due, schedule.label(name, self._location), on_wall=on_wall)
 
     def _set(self, name: str, turn: Timed) -> None:
         with self._place.open_or_make() as folder:
