@@ -140,6 +140,7 @@ def leaves_a_second_instance_its_own_name(place, run):
     resumed = place.headless(client, "carry on", run.program.resume, session)
     resumed.asked()
     assert '"you": "coder-2"' in resumed.tool("list_agents").replace('\\"', '"')
+    assert "coder has been offline since" in resumed.tool("send", to="coder", message="still there?")
     resumed.say()
     assert resumed.exit_code() == 0
 

@@ -42,7 +42,11 @@ def trust_hooks(place, url):
 
 
 def test_claude_writes_codex_reviews_and_human_decides(place, monkeypatch):
-    """docs/guides/write-and-review.md, with a second Codex in the same daemon."""
+    """docs/guides/write-and-review.md, with a second Codex in the same daemon, and its settings tracked by Git."""
+    (place.project / ".codex").mkdir()
+    (place.project / ".codex/config.toml").write_text("# the team's\n")
+    for command in (["git", "init"], ["git", "add", "."]):
+        subprocess.run(command, cwd=place.project, check=True, capture_output=True)
     place.set_up("claude", "writer", "--does", "Writes the code.")
     place.set_up("codex", "reviewer", "--does", "Reviews what writer sends.")
     monkeypatch.setitem(PROGRAMS, "codex", CodexAsShipped())
