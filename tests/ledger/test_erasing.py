@@ -6,6 +6,7 @@ import pytest
 
 from cns_bridge import AsyncAgent, BounceError
 from cns_bridge.bus.journal import Follower, frames, packet_of
+from cns_bridge.integrations.mcp import files
 from cns_bridge.protocol.envelope import Attachment
 from tests.support import holders, until
 
@@ -31,7 +32,8 @@ def test_erases_a_packet_and_its_quotes_from_every_byte(bus, is_down):
     ann, bob, cat = map(bus.connect, ("ann", "bob", "cat"))
     sent(bus, ann, "cat", "before")
     asked = sent(bus, ann, "bob", TEXT, data={"key": TOKEN}, attachments=[Attachment("a", TEXT.encode())])
-    reply = bob.reply(bob.receive(30), f"I will use {TOKEN}, thanks.")
+    files.keep(bus.home, "bob", taken := bob.receive(30))
+    reply = bob.reply(taken, f"I will use {TOKEN}, thanks.")
     failed = sent(bus, ann, "bob", TEXT + " Again.")
     bob.reader.claim(30).fail(f"cannot use {TOKEN}")
     refused = ann.send(message=TEXT, destination_id="bob", packet_id="reused")

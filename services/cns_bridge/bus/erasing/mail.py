@@ -81,7 +81,8 @@ def _folders(home: Home) -> list[Path]:
     records = home.registry.all()
     held = [folder for parent in (home.later, home.deferred) for folder in sorted(parent.glob("*/"))]
     boxes = [*(one.outbox for one in records), *held, *(one.inbox for one in records)]
-    return list(dict.fromkeys([*boxes, *(one.dead_letters for one in records)]))
+    kept = sorted(home.state.glob("attachments/*/*/"))  # what the MCP tools have taken
+    return list(dict.fromkeys([*boxes, *(one.dead_letters for one in records), *kept]))
 
 
 def _parsed(data: bytes) -> Packet | None:
