@@ -152,6 +152,18 @@ class Evaluation:
         return {name: getattr(self, name) for name in names} | counts
 
 
+def _as_read(matcher: Matcher, reflex: str, slots: Slots) -> Slots:
+    """The expected values as the reflex's slots would read them, so that "5 minutes" expects 300."""
+    forms = matcher.forms(reflex)
+    # A name may have another kind in another example, so one with just these slots has the last word.
+    forms.sort(key=lambda form: {slot.name for slot in form} == slots.keys())
+    kinds = {slot.name: slot for form in forms for slot in form}
+    return {
+        name: matcher.lists.read(kinds[name], value) if name in kinds else value
+        for name, value in slots.items()
+    }
+
+
 def evaluate(
     matcher: Matcher,
     cases: Iterable[tuple[str, str | None] | Case],
@@ -161,5 +173,7 @@ def evaluate(
     result = Evaluation()
     for text, expected, slots in starmap(Case, cases):
         found = matcher.match(text)
+        if expected and slots:
+            slots = _as_read(matcher, expected, slots)
         result.count(expected, found, text, slots, () if found.reflex else offers(text))
     return result

@@ -55,4 +55,5 @@ def open_reflexes(home: Home, settings: Settings, *, writer: bool = False) -> "R
         max_examples=settings.pincher.max_examples,
         max_reviews=settings.pincher.max_reviews,
         harmless={name for name, action in settings.actions.items() if action.read},
+        language=settings.pincher.language,
     )

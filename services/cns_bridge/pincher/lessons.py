@@ -1,6 +1,6 @@
 """Checks a batch of lessons as a whole, and settles its names and its braces against what is known. No I/O."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -9,6 +9,7 @@ from cns_bridge.pincher.names import Names
 from cns_bridge.pincher.records import Entry, Lesson, ReflexError, cause_of
 from cns_bridge.pincher.templates import syntax
 from cns_bridge.pincher.templates.values import Lists, spoken_key
+from cns_bridge.pincher.templates.wordings import wordings
 
 
 class Syllabus:
@@ -20,6 +21,7 @@ class Syllabus:
     def __init__(self, spoken: Mapping[str, set[tuple[str, ...]]], reflexes: Iterable[str]) -> None:
         self.warnings: list[str] = []
         self._names = Names(reflexes)
+        self._lists = Names(spoken)
         self._effects: dict[str, Lesson] = {}
         self._given: dict[tuple[str, tuple[str, ...]], str] = {}
         self._spoken = {name: set(keys) for name, keys in spoken.items()}
@@ -31,10 +33,10 @@ class Syllabus:
             lists.add(entry.list, entry.spoken, entry.value)
         return cls(lists.spoken, reflexes)
 
-    def settle(self, lesson: Lesson | Entry) -> Lesson | Entry:
-        """It as it is stored. Raises ReflexError if it cannot be taught."""
+    def settle(self, lesson: Lesson | Entry) -> Sequence[Lesson | Entry]:
+        """It as it is stored: one lesson for each wording. Raises ReflexError if it cannot be taught."""
         if isinstance(lesson, Entry):
-            return self._entry(lesson)
+            return [self._entry(lesson)]
         name = self._names.spelling(lesson.reflex)
         self._check_effect(name, lesson)
         if name != lesson.reflex:
@@ -42,11 +44,13 @@ class Syllabus:
         if lesson.counter:
             if name not in self._names:
                 raise ReflexError(f"there is no reflex {name!r}; teach it an example first")
+            settled = [lesson]
         else:
             self._names.add(name)
-            lesson = self._example(lesson)
-        check_loads(lesson)
-        return lesson
+            settled = [self._example(lesson, text) for text in wordings(lesson.text)]
+        for one in settled:
+            check_loads(one)
+        return settled
 
     def _check_effect(self, name: str, lesson: Lesson) -> None:
         """Two spellings with two effects were meant as two reflexes, so neither may silently win."""
@@ -58,21 +62,23 @@ class Syllabus:
                     "replies; rename one"
                 )
 
-    def _example(self, lesson: Lesson) -> Lesson:
-        if "{" not in lesson.text:
-            return lesson
+    def _example(self, lesson: Lesson, wording: str) -> Lesson:
         unlisted: list[str] = []
-        template = syntax.parse(lesson.text, self._spoken, unlisted)
-        syntax.check(lesson.text, template, self._spoken)
+        text = syntax.respelled(wording, self._lists.spelling)
+        template = syntax.parse(text, self._spoken, unlisted)
+        syntax.check(text, template, self._spoken)
         if template.slots and lesson.slots:
             raise ReflexError("an example has either slots in braces or fixed slots, not both")
-        self.warnings += (
+        warnings = [
             f"{word} names no list, so it is only text; for a slot, make the list with 'cns reflex slot' first"
             for word in unlisted
-        )
+        ]
+        self.warnings += (warning for warning in warnings if warning not in self.warnings)
         return replace(lesson, text=template.settled())
 
     def _entry(self, entry: Entry) -> Entry:
+        entry = replace(entry, list=self._lists.spelling(entry.list))
+        self._lists.add(entry.list)
         if not (key := spoken_key(entry.spoken)):
             raise ReflexError(f"{entry.spoken!r} has no words, so it cannot be a value of {entry.list}")
         if (other := self._given.setdefault((entry.list, key), entry.value)) != entry.value:

@@ -71,11 +71,11 @@ def _check_length(text: str) -> None:
 class Matcher:
     """Not for use from two threads at once, except for `vector`. A list must be in `lists` before its templates."""
 
-    def __init__(self, embedder: Embedder) -> None:
+    def __init__(self, embedder: Embedder, *, language: str = "en") -> None:
         self.embedder = embedder
-        self.lists = Lists()
+        self.lists = Lists(language)
         self._index = Index(embedder.width)
-        self._worded = Examples()  # every template, and every example of a reflex that acts
+        self._worded = Examples(language)  # every template, and every example of a reflex that acts
         self._synonyms = Synonyms(embedder)
         self._acting: set[str] = set()
         # For each phrase key, the (reflex, text) pairs that have it, oldest first.
@@ -147,7 +147,7 @@ class Matcher:
             vector = self.vector(text)
         except TooLongError:  # it suited another embedder
             vector = None
-        counter = example_of(reflex, text, Template((text,)))
+        counter = example_of(reflex, text, Template((text,)), self.lists.language)
         self._counters.setdefault(reflex, {})[phrase_key(text)] = counter, vector
 
     def pardon(self, reflex: str, text: str) -> None:
@@ -300,6 +300,8 @@ class Matcher:
             return self._accounted(heard, verdict)
         recall = self._recall(heard)
         if seen.reflex not in self._acting:
+            if respelt := self._respelt(heard, seen.reflex):
+                return self._accounted(heard, respelt)
             seen, confidence, reason = recall.verdict(seen)
             if seen.reflex not in self._acting:
                 if confidence < SIMILAR_FROM:
@@ -310,12 +312,20 @@ class Matcher:
             return novel(unfitting(seen.reflex), seen.reflex)
         return self._accounted(heard, verdict)
 
+    def _respelt(self, heard: Hearing, reflex: str) -> Verdict | None:
+        """The nearest plain example of a reflex that does not act, if the stimulus only spells it otherwise."""
+        (text,) = self._index.nearest_texts(reflex, heard.vector(), 1)
+        template, language = parse(text, self.lists), self.lists.language
+        if template.slots or Sentence(template.spoken(), language).spelling != heard.sentence.spelling:
+            return None
+        return Verdict(example_of(reflex, text, template, language), {}, 0.0)
+
     def _is_as_near(self, heard: Hearing, reflex: str, verdict: Verdict) -> bool:
         """Whether a plain example of a reflex that does not act has the stimulus's words as closely."""
         (text,) = self._index.nearest_texts(reflex, heard.vector(), 1)
         if self._worded.get(reflex, text):
             return False
-        distance = heard.distance(example_of(reflex, text, parse(text, self.lists)))
+        distance = heard.distance(example_of(reflex, text, parse(text, self.lists), self.lists.language))
         return distance is not None and distance <= (verdict.cost or 0)
 
     def _accounted(self, heard: Hearing, verdict: Verdict) -> Match:

@@ -1,4 +1,4 @@
-"""Reflex names that differ only in case are one name. No I/O."""
+"""Names of reflexes, or of lists, that differ only in case are one name. No I/O."""
 
 import unicodedata
 from collections.abc import Iterable

@@ -21,6 +21,7 @@ HOW_TO_CLEAR = "teach it again, or remove all that is set aside with 'cns reflex
 
 _MOST_SLOTS = 32
 _LIST_NAME = re.compile(r"(?!(?:number|duration|text)$)[^\W\d][\w-]*")
+_ESCAPED = re.compile(r"\\[][()\\]")
 _UNSTORABLE = re.compile(r"[\0\ud800-\udfff]")
 
 
@@ -68,8 +69,8 @@ def checked(field: str, value: object) -> str:
     text = (value or "").strip()
     if not text:
         raise ReflexError(f"the {field} is empty")
-    # An escaped brace counts once, so that whatever is stored can be exported and taught again.
-    if len(text) - text.count("{{") - text.count("}}") > LONGEST[field]:
+    # An escaped brace or bracket counts once, so that whatever is stored can be exported and taught again.
+    if len(text) - text.count("{{") - text.count("}}") - len(_ESCAPED.findall(text)) > LONGEST[field]:
         raise ReflexError(f"the {field} is too long: {len(text):,} characters, of at most {LONGEST[field]:,}")
     if _UNSTORABLE.search(text):
         raise ReflexError(f"the {field} holds bytes that are not text: {text!r:.60}")

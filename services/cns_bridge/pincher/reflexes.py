@@ -30,7 +30,7 @@ from cns_bridge.pincher.repertoire import Repertoire
 from cns_bridge.pincher.repertoire import Steps as Steps
 from cns_bridge.pincher.repertoire import finished as finished
 from cns_bridge.pincher.store import MOST_REFUSALS
-from cns_bridge.pincher.templates.syntax import escaped
+from cns_bridge.pincher.templates.syntax import escaped, escaped_braces
 from cns_bridge.pincher.templates.values import Lists
 from cns_bridge.protocol.ids import derived_id
 
@@ -173,7 +173,7 @@ class Reflexes(Repertoire):
             and (self[known].action, self[known].reply)
             == (
                 lesson.action,
-                lesson.reply and escaped(lesson.reply),
+                lesson.reply and escaped_braces(lesson.reply),
             )
         ):
             return
@@ -202,7 +202,7 @@ class Reflexes(Repertoire):
             keeps = reflex.name == review.reflex or (reflex.action and reflex.action == review.action)
             lesson = Lesson(reflex.name, text, slots=review.slots if keeps else {})
         else:
-            reply = review.reply and escaped(review.reply)
+            reply = review.reply and escaped_braces(review.reply)
             lesson = Lesson(name or self._unused(review.reflex), text, review.action, reply, review.slots)
         self.learn([lesson])
         return lesson

@@ -12,6 +12,7 @@ from typing import Literal, Self, TypeVar
 
 from cns_bridge.pincher import rows
 from cns_bridge.pincher.embedders import Embedder, load_embedder
+from cns_bridge.pincher.language.numbers import LANGUAGES
 from cns_bridge.pincher.lessons import Syllabus, check_loads, stage
 from cns_bridge.pincher.loading import Loading
 from cns_bridge.pincher.matcher import Matcher, novel, phrase_key
@@ -50,7 +51,7 @@ class Repertoire:
     """`embedder` is "hashed", "minilm", or one from `load_embedder`. With no `path` it lies in memory.
 
     `set_aside` has the stored items that could not be loaded. `harmless` names the actions that change nothing, whose
-    reflexes are matched by meaning, as replies are.
+    reflexes are matched by meaning, as replies are. Number words are read in English and in `language`.
     """
 
     def __init__(
@@ -61,10 +62,13 @@ class Repertoire:
         max_examples: int = 200_000,
         max_reviews: int = 1000,
         harmless: Collection[str] = (),
+        language: str = "en",
     ) -> None:
-        self._harmless = harmless
+        if language not in LANGUAGES:
+            raise ReflexError(f"the language {language!r:.20} is none of {', '.join(LANGUAGES)}")
         self.store = path if isinstance(path, Store) else Store(None if path is None else Path(path))
         self._max_examples, self._max_reviews = max_examples, max_reviews
+        self._harmless, self._language = harmless, language
         try:
             self.embedder = load_embedder(embedder) if isinstance(embedder, str) else embedder
             self._load()
@@ -93,9 +97,9 @@ class Repertoire:
         if not lessons:
             raise ReflexError("there is nothing to teach; give at least one example")
         syllabus = Syllabus(self._matcher.lists.spoken, self._known)
-        settled = []
+        settled: list[Lesson | Entry] = []
         for given in sorted(lessons, key=stage):
-            settled.append(syllabus.settle(given))
+            settled += syllabus.settle(given)
             yield
         yield from self._check_new_actions(settled)
         for warning in syllabus.warnings:
@@ -152,6 +156,8 @@ class Repertoire:
                 texts.add(known[0])
             elif phrase_key(given) in rejected:
                 pardoned.add(given)
+            elif known := [text for text in self._stored_as(name, given) if self.store.owner(text) == name]:
+                texts.update(known)
             else:
                 raise ReflexError(f"{given!r:.80} is not an example of {name!r}; see 'cns reflex list NAME'")
         self.store.forget(name, sorted(texts) if examples else None, pardoned)
@@ -179,6 +185,7 @@ class Repertoire:
 
     def unlist(self, name: str, *values: str) -> int:
         """Removes those values or ways to say one, or with none the whole list. Returns how many entries went."""
+        name = Names(self._matcher.lists.spoken).spelling(name)
         if not (entries := self.store.entries(name)):
             raise ReflexError(
                 f"there is no list {name!r:.110}{did_you_mean(name, self._matcher.lists.spoken)}"
@@ -236,12 +243,17 @@ class Repertoire:
         self.close()
 
     def _load(self) -> None:
-        matcher = Matcher(self.embedder)
+        matcher = Matcher(self.embedder, language=self._language)
         loaded = Loading(self.store, matcher, self._harmless)
         self._matcher, self._known, self.set_aside = matcher, loaded.reflexes, loaded.set_aside
         self._refusals = self.store.refusals()
         for item in self.set_aside:
             log.warning("in %s, %s; %s", self.store.path, item, HOW_TO_CLEAR)
+
+    def _stored_as(self, name: str, example: str) -> list[str]:
+        """The texts that teaching it would store."""
+        settled = Syllabus(self._matcher.lists.spoken, self._known).settle(Lesson(name, example))
+        return [one.text for one in settled if isinstance(one, Lesson)]
 
     def _has_set_aside(self, names: set[str]) -> bool:
         """If so, a change to those reflexes is followed by a whole load, which tries the items again."""

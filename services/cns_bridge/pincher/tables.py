@@ -3,7 +3,9 @@
 import sqlite3
 
 from cns_bridge.bus.fs.database import Format
-from cns_bridge.pincher.templates.syntax import escaped
+from cns_bridge.pincher.rows import cell
+from cns_bridge.pincher.templates.syntax import escaped_braces
+from cns_bridge.pincher.templates.wordings import with_escapes
 
 _TABLES = """
     CREATE TABLE reflexes (name TEXT PRIMARY KEY, action TEXT, reply TEXT);
@@ -43,7 +45,7 @@ def _with_slots(db: sqlite3.Connection) -> None:
         query = (
             f"SELECT rowid, {column} FROM {table} WHERE instr({column}, '{{') ORDER BY length({column}) DESC"
         )
-        rows = [(escaped(text), row) for row, text in db.execute(query)]
+        rows = [(escaped_braces(text), row) for row, text in db.execute(query)]
         db.executemany(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", rows)
 
 
@@ -53,6 +55,17 @@ _REFUSALS = """
     );
 """
 
+
+def _with_alternatives(db: sqlite3.Connection) -> None:
+    """In format 4 brackets mark alternatives and optional words. Before it they were only text, so they are escaped."""
+    # Longest first, as above. A text that is not UTF-8 is left to be set aside.
+    query = "SELECT rowid, CAST(text AS BLOB) FROM examples ORDER BY length(text) DESC"
+    for row, stored in db.execute(query).fetchall():
+        if isinstance(text := cell(stored), str) and (changed := with_escapes(text)) != text:
+            db.execute("UPDATE examples SET text = ? WHERE rowid = ?", (changed, row))
+
+
 FORMAT = Format(
-    [_TABLES, _with_slots, _REFUSALS], "restore it, or move it away and import the reflexes again"
+    [_TABLES, _with_slots, _REFUSALS, _with_alternatives],
+    "restore it, or move it away and import the reflexes again",
 )

@@ -93,14 +93,16 @@ def evaluate(session: Session, file: BinaryIO, train: BinaryIO | None) -> None:
     if not cases:
         raise CnsError(f"{file.name} has no rows to score")
     with (
-        Reflexes(embedder=embedder_of(home, settings)) if train else open_reflexes(home, settings) as reflexes
+        Reflexes(embedder=embedder_of(home, settings), language=settings.pincher.language)
+        if train
+        else open_reflexes(home, settings) as reflexes
     ):
         if train:
             with stored(session) as store:
                 lists = store.entries()
             lessons = [lesson for _, lesson in parsed(train, read_lessons)]
-            own = {lesson.list for lesson in lessons if isinstance(lesson, Entry)}
-            reflexes.learn([*(entry for entry in lists if entry.list not in own), *lessons])
+            own = {lesson.list.casefold() for lesson in lessons if isinstance(lesson, Entry)}
+            reflexes.learn([*(entry for entry in lists if entry.list.casefold() not in own), *lessons])
         if not reflexes:
             raise CnsError("no reflex has been taught; import some, or give --train FILE")
         if unknown := sorted({case.reflex for case in cases if case.reflex and case.reflex not in reflexes}):

@@ -11,6 +11,7 @@ from cns_bridge.cli.reflexes.teaching import send, settled
 from cns_bridge.cli.session import Session, command
 from cns_bridge.contracts.schemas import REFLEX_FORGET_SCHEMA
 from cns_bridge.errors import CnsError
+from cns_bridge.pincher.names import Names
 from cns_bridge.pincher.records import Entry
 from cns_bridge.protocol.names import did_you_mean
 from cns_bridge.protocol.text import one_line
@@ -21,6 +22,7 @@ def _show(session: Session, name: str | None) -> None:
         entries = store.entries()
     sizes = Counter(entry.list for entry in entries)
     if name is not None:
+        name = Names(sizes).spelling(name)
         if name not in sizes:
             raise CnsError(
                 f"there is no list {name!r}{did_you_mean(name, sizes)}; to make one, give its values"
@@ -59,7 +61,9 @@ def slot(session: Session, name: str | None, values: Sequence[str], remove: bool
         reply = request(session, REFLEX_FORGET_SCHEMA, {"list": name, "values": list(values)})
         session.report(reply.body.data, reply.body.message)
     elif name is not None and values:
-        counts, words = send(session, settled(session, [("", Entry.parse(name, value)) for value in values]))
+        entries = settled(session, [("", Entry.parse(name, value)) for value in values])
+        name = next(entry.list for entry in entries if isinstance(entry, Entry))
+        counts, words = send(session, entries)
         said = f"Gave the list {name} {render.counted(len(values), 'value')}: {words}."
         session.report({"list": name, "values": len(values), **counts}, said)
     else:

@@ -56,10 +56,15 @@ def settled(session: Session, rows: Sequence[Row]) -> list[Lesson | Entry]:
     lessons = []
     for where, given in sorted(rows, key=lambda row: stage(row[1])):
         try:
-            lessons.append(lesson := syllabus.settle(given))
-            # Only the embedder knows its limit, which is in tokens. It is loaded if a text could come near it.
-            if isinstance(lesson, Lesson) and not lesson.counter and len(lesson.text.encode()) > SURELY_SHORT:
-                embedder().embed(parse(lesson.text).spoken())
+            for lesson in syllabus.settle(given):
+                lessons.append(lesson)
+                # Only the embedder knows its limit, which is in tokens. It is loaded if a text could come near it.
+                if (
+                    isinstance(lesson, Lesson)
+                    and not lesson.counter
+                    and len(lesson.text.encode()) > SURELY_SHORT
+                ):
+                    embedder().embed(parse(lesson.text).spoken())
         except ValueError as error:
             raise CnsError(f"{where}{error}") from None
         while syllabus.warnings:

@@ -22,13 +22,14 @@ _DIGIT_WORDS = {word: str(n) for n, word in enumerate(_LISTS["cardinals"].split(
     "niner": "9",
 }
 _FRACTIONS = phrases({words: f"{words}, a {words}, one {words}" for words in _LISTS["fractions"]})
-_OPENERS = frozenset({*_FRACTIONS, *_DIGIT_WORDS, "an"}) - {"oh"}
+_OPENERS = frozenset({*_FRACTIONS, *_DIGIT_WORDS}) - {"oh"}
 _DIGITS = re.compile(r"-?(?:(?:\d{1,12}|[1-9]\d{0,2}(?:,\d{3}){1,3})(?:\.\d{1,12})?|\.\d{1,12})")
 _NUMERIC = re.compile(r"-?[\d.,:/]*\d")
 # Where the comma is the decimal mark, "1,500" and "1.500" may each be either number.
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _MOST_DIGITS = 12
 
+LANGUAGES = ("en", *sorted(code for code, words in load("languages").items() if "point" in words))
 UNITS = {
     form: group[0]
     for group in map(str.split, _LISTS["units"].split(";"))
@@ -58,6 +59,7 @@ class _Vocabulary(NamedTuple):
     minus: frozenset[str]
     point: frozenset[str]
     joiners: frozenset[str]
+    articles: frozenset[str]
     seconds: dict[str, float]
 
 
@@ -72,6 +74,7 @@ def _vocabulary(language: str) -> _Vocabulary:
         word_set(f"{_LISTS['minus']} {own.get('minus', '')}"),
         word_set(f"{_LISTS['point']} {own.get('point', '')}"),
         word_set(f"and {own.get('and', '')}"),
+        word_set(f"a an {own.get('a', '')}"),
         {word: float(seconds) for seconds, words in units for word in words.split()},
     )
 
@@ -123,7 +126,9 @@ class Numbers:
             for at, word in enumerate(phrase.words)
             if at in self._spelled
             or word[-1].isdigit()
-            or any(word in words for words in (_OPENERS, vocabulary.minus, vocabulary.point))
+            or any(
+                word in words for words in (_OPENERS, vocabulary.minus, vocabulary.point, vocabulary.articles)
+            )
         ]
 
     def each(self) -> Iterator[Mention]:
@@ -223,7 +228,7 @@ class Numbers:
         if part := self._fraction(at):
             end = part[1] + (self._words[part[1]] == "of")
             return part[0], end + (self._words[end] in ("a", "an"))
-        return self._unsigned(at) or ((1, at + 1) if self._words[at] in ("a", "an") else None)
+        return self._unsigned(at) or ((1, at + 1) if self._words[at] in self._vocabulary.articles else None)
 
     def _duration(self, at: int) -> Amount | None:
         """In seconds. Its parts come largest first: "an hour, 15 minutes and 30 seconds"."""

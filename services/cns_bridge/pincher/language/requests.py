@@ -16,16 +16,24 @@ _DISCOMFORTS = word_set(_LISTS["discomforts"])
 _SENSES = word_set(_LISTS["senses"])
 _TIMING = word_set(_LISTS["timing"])
 _TIMERS = word_set(_LISTS["timers"])
-_COMMANDS = frozenset({*meanings.VERBS, *grammar.CARRIERS, *grammar.SETTERS, "give"}) - grammar.PARTICLES
+_COMMANDS = (
+    frozenset({*meanings.VERBS, *grammar.CARRIERS, *grammar.SETTERS, *grammar.KEEPING, "give", "have"})
+    - grammar.PARTICLES
+)
 _AFTER_VERB = grammar.DETERMINERS | grammar.PARTICLES | {"it", "them", "me", "all"}
 _SUBJECTS = grammar.SUBJECTS | {"it", "there", "any", "anything", "everything"}
-_STATING = grammar.AUXILIARIES | grammar.SUBJECTS
+_STATING = grammar.AUXILIARIES | grammar.SUBJECTS | word_set(_LISTS["linking"])
+# Before any other word a period tells which thing: "the night light", "the second floor".
+_AFTER_PERIOD = grammar.FUNCTION_WORDS | grammar.ROLES.keys() | grammar.MARKERS | _COMMANDS | {""}
 _QUESTION = "it is a question"
 _LAST_HOUR = 24
 
 
-def why_not_a_request(text: str) -> str:
-    """Empty for a request for now, which a wish or a complaint may be. Otherwise the reason, as "it is a question"."""
+def why_not_a_request(text: str, *, takes_duration: bool = False) -> str:
+    """Empty for a request for now, which a wish or a complaint may be. Otherwise the reason, as "it is a question".
+
+    "For ten minutes" names a time, unless it sets a timer or what might be asked for `takes_duration`.
+    """
     sentence = read(text)
     items, tags = _without_courtesies(sentence.items)
     words = [item.word for item in items]
@@ -36,8 +44,8 @@ def why_not_a_request(text: str) -> str:
     return (
         _negation(sentence, words)
         or _condition(words, tags)
-        or _time(sentence, items, tags)
-        or _report(items, words, is_wished="wish" in tags)
+        or _time(sentence, items, tags, takes_duration=takes_duration or not _TIMERS.isdisjoint(words))
+        or _report(items, words, tags)
     )
 
 
@@ -49,10 +57,10 @@ def _without_courtesies(items: list[Item]) -> tuple[list[Item], dict[str, str]]:
         length, tag = max(phrase_at(_PHRASES, words, at), phrase_at(grammar.OPENINGS, words, at))
         is_aside = tag in ("aside", "gerund") and length == 1 and not begins
         if length and not is_aside:
-            if tag not in ("question", "condition", "time", "empty", "aside"):
+            if tag not in ("question", "condition", "time", "past", "empty", "aside"):
                 tag = "wish"
             tags[tag] = " ".join(words[at : at + length])
-            at, begins = at + length, True
+            at, begins = at + length, begins or tag == "wish" or items[at].paused
         else:
             kept.append(items[at]._replace(paused=items[at].paused or begins))
             at, begins = at + 1, False
@@ -63,10 +71,15 @@ def _is_question(items: list[Item], words: list[str]) -> bool:
     """A question word, or a verb before its subject: "is the fan on", "Olly, are they on"."""
     if not (grammar.ASKING - {"when"}).isdisjoint(words) or words[0] in ("any", "anything", "anyone"):
         return True
+    if words[0] == "do" and len(words) > 3 and words[1] in grammar.DETERMINERS and words[2].endswith("s"):
+        return True
     for at, word in enumerate(words[:-1]):
         if word in grammar.AUXILIARIES and not (at and words[at - 1] in (*_SUBJECTS, "@")):
             is_order = word == "have" and words[at + 1] not in _SUBJECTS
-            begins = not at or (items[at].paused and words[at + 1] in grammar.DETERMINERS)
+            follows_a_name = words[at + 1] in ("the", "my", "our", "all") and grammar.DETERMINERS.isdisjoint(
+                words[:at]
+            )
+            begins = not at or follows_a_name or (items[at].paused and words[at + 1] in grammar.DETERMINERS)
             if not is_order and (begins or words[at + 1] in _SUBJECTS):
                 return True
     return False
@@ -90,21 +103,20 @@ def _condition(words: list[str], tags: dict[str, str]) -> str:
     return f'"{found}" sets a condition' if found else ""
 
 
-def _time(sentence: Sentence, items: list[Item], tags: dict[str, str]) -> str:
+def _time(sentence: Sentence, items: list[Item], tags: dict[str, str], *, takes_duration: bool) -> str:
     words = ["", "", *(item.word for item in items), ""]
-    sets_timer = not _TIMERS.isdisjoint(words)
     found = tags.get("time")
     for at, item in enumerate(items, 2):
         word, before, after = item.word.removesuffix("s"), words[at - 1], words[at + 1]
-        if item.word in grammar.TIMES or word in grammar.TIMES or word in ("bedtime", "lunchtime"):
+        if item.word in grammar.TIMES or word in grammar.TIMES:
             found = item.said
-        elif word in grammar.PERIODS and not sets_timer and after not in ("light", "lights", "mode"):
+        elif word in grammar.PERIODS and not (takes_duration and word in UNITS) and after in _AFTER_PERIOD:
             if not _TIMING.isdisjoint(words[max(0, at - 4) : at]) or before == "@":
                 found = item.said
         elif item.mention and _is_hour(item, before, after):
             found = item.said
     for duration in sentence.durations:
-        if not sets_timer or sentence.phrase.words[duration.start - 1] == "in":
+        if not takes_duration or sentence.phrase.words[duration.start - 1] == "in":
             found = duration.said
     return f'"{found}" names a time' if found else ""
 
@@ -114,33 +126,42 @@ def _is_hour(number: Item, before: str, after: str) -> bool:
     if after in ("am", "pm") or ":" in number.said:
         return True
     could_be = isinstance(value, str) or (value or 0) <= _LAST_HOUR
-    return before in ("at", "around") and after not in UNITS and could_be
+    return could_be and (
+        (before in ("at", "around") and after not in UNITS) or (before == "in" and not after)
+    )
 
 
 def _is_past(word: str) -> bool:
     return word in BASE_FORM or (word.endswith("ed") and not word.endswith("eed") and len(word) > 4)
 
 
-def _report(items: list[Item], words: list[str], *, is_wished: bool) -> str:
+def _has_command(items: list[Item], words: list[str]) -> bool:
+    """A verb that begins a clause, or that has an object and no subject."""
+    for at, (word, after) in enumerate(zip(words, [*words[1:], ""], strict=True)):
+        if word in _COMMANDS and after not in _STATING:
+            has_subject = not _STATING.isdisjoint(words[:at][-3:])
+            if items[at].paused or (after in _AFTER_VERB and not has_subject):
+                return True
+    return False
+
+
+def _report(items: list[Item], words: list[str], tags: dict[str, str]) -> str:
     """A statement asks for something only if it complains, or a wish or a command stands beside it."""
-    before, after = ["", *words], [*words[1:], ""]
-    commands = is_wished or not _WANTING.isdisjoint(words)
-    commands = commands or any(
-        word in _COMMANDS
-        and (items[at].paused or after[at] in _AFTER_VERB)
-        and _STATING.isdisjoint(words[:at][-3:])
-        for at, word in enumerate(words)
-    )
-    for at, word in enumerate(words):
+    asks = "wish" in tags or not _WANTING.isdisjoint(words) or _has_command(items, words)
+    for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
         if word in grammar.REPORTING and word != "needs":
             return "it tells what someone said"
-        if word in _FUTURE or (word, after[at]) in (("going", "to"), ("about", "to")):
+        if word in _FUTURE or (word, after) in (("going", "to"), ("about", "to")):
             return "it speaks of a later time"
-        has_subject = before[at] in grammar.SUBJECTS or (before[at] in ("have", "has") and at > 1)
-        if word in _PAST or (
-            _is_past(word) and (has_subject or (not commands and after[at] in (*_AFTER_VERB, "")))
-        ):
+        has_subject = before in grammar.SUBJECTS or before in ("have", "has")
+        is_verb = not asks and after in (*_AFTER_VERB, "") and before not in grammar.COPULAS
+        if word in _PAST or (_is_past(word) and (has_subject or is_verb)) or ("past" in tags and not asks):
             return "it tells of the past"
-    states = not _STATING.isdisjoint(words[1:]) or words[0] in grammar.SUBJECTS or "'s" in words[-2:]
+    is_under_way = (
+        words[0].endswith("ing")
+        and not _AFTER_VERB.isdisjoint(words[1:2])
+        and words[0] not in meanings.OTHERS
+    )
+    states = is_under_way or not _STATING.isdisjoint(words) or "'s" in words[-2:]
     complains = not _DISCOMFORTS.isdisjoint(words) or ("not" in words and not _SENSES.isdisjoint(words))
-    return "it is a report" if states and not commands and not complains else ""
+    return "it is a report" if states and not asks and not complains else ""

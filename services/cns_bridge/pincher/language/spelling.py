@@ -18,7 +18,7 @@ def fold(text: str) -> str:
     """Drops case, accents and invisible characters, and makes typographic punctuation plain."""
     if text.isascii():
         return text.lower().replace("`", "'")
-    apart = unicodedata.normalize("NFKD", text.translate(_PUNCTUATION).casefold())
+    apart = unicodedata.normalize("NFKD", text.translate(_PUNCTUATION)).casefold()
     kept = (c for c in apart if not "\u0300" <= c <= "\u036f" and unicodedata.category(c) != "Cf")
     return unicodedata.normalize("NFC", "".join(kept)).replace("\u2044", "/")
 

@@ -4,12 +4,13 @@ A stored text is in its settled form: every `{word}` left in an example is a slo
 """
 
 import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from itertools import pairwise
 from typing import Final, NamedTuple
 
 from cns_bridge.contracts.slots import SlotKind, Slots
 from cns_bridge.pincher.records import ReflexError
+from cns_bridge.pincher.templates.wordings import with_escapes, without_escapes
 from cns_bridge.protocol.names import did_you_mean
 
 KINDS: Final = ("number", "duration", "text")
@@ -43,7 +44,8 @@ class Template(NamedTuple):
     def settled(self) -> str:
         if not self.slots:
             return escaped(self.spoken())
-        return "".join(part.written if isinstance(part, Slot) else _doubled(part) for part in self.parts)
+        parts = (part.written if isinstance(part, Slot) else _doubled(part) for part in self.parts)
+        return with_escapes("".join(parts))
 
     def spoken(self, values: Mapping[str, str] | None = None) -> str:
         """As someone might say it. A slot with nothing in `values` has a word of its kind."""
@@ -83,7 +85,12 @@ def _doubled(text: str) -> str:
 
 
 def escaped(text: str) -> str:
-    """The example or reply that means just this text."""
+    """The example that means just this text."""
+    return with_escapes(escaped_braces(text))
+
+
+def escaped_braces(text: str) -> str:
+    """The reply that means just this text."""
     is_special = _UNCLOSED.search(text) or any(len(found[0]) > 1 for found in _BRACES.finditer(text))
     return _doubled(text) if is_special else text
 
@@ -111,8 +118,21 @@ def _slot(found: re.Match[str], lists: Container[str] | None) -> Slot | None:
     return Slot(name, SlotKind("list", kind), written)
 
 
+def respelled(text: str, spelling: Callable[[str], str]) -> str:
+    """With each slot's list named as `spelling` has it. The slot keeps its name: `{Area}` is `{Area:area}`."""
+
+    def respell(found: re.Match[str]) -> str:
+        given = (found["kind"] or found["name"] or "").strip()
+        if not found["name"] or given in KINDS or (known := spelling(given)) == given:
+            return found[0]
+        return f"{{{found['name']}:{known}}}"
+
+    return _BRACES.sub(respell, text)
+
+
 def parse(text: str, lists: Container[str] | None = None, unlisted: list[str] | None = None) -> Template:
     """With no `lists` the text is taken as settled. `unlisted` is given each `{word}` that is only text."""
+    text = without_escapes(text)
     if "{" not in text:
         return Template((text,))
     parts: list[str | Slot] = []

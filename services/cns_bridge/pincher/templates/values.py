@@ -64,3 +64,23 @@ class Lists:
                         value = meant.pop() if len(meant) == 1 else None
                         found.append(Mention(start, end, takes, value, " ".join(key)))
         return found
+
+    def read(self, slot: Slot, given: Value) -> Value:
+        """What the slot would give for just those words: 19 for "nineteen". If it would give nothing, `given`."""
+        text = given if isinstance(given, str) else f"{given:.15g}"
+        phrase = read(text, self.language).phrase
+        if slot.kind.kind == "text":
+            return phrase.source(0, len(phrase.words)) if phrase.words else given
+        # A value stands for itself, though its words may be listed as a way to say another.
+        lists = self._values.values() if slot.kind.list else ()
+        if any(given in by_list.get(slot.takes, {}).values() for by_list in lists):
+            return given
+        takes = (slot.takes, "@number") if slot.kind.kind == "duration" else (slot.takes,)
+        for one in self.mentions(text, {slot.takes}):
+            if (
+                (one.start, one.end) == (0, len(phrase.words))
+                and one.takes in takes
+                and one.value is not None
+            ):
+                return one.value
+        return text if slot.kind.list else given

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from cns_bridge.runtime.settings import Settings
 
 # Fixed for the life of a process: how its stores flush, its socket, and the model that it has loaded.
-AT_START_ONLY = ("durability", "metrics.ports", "pincher.embedder", "pincher.model_dir")
+AT_START_ONLY = ("durability", "metrics.ports", "pincher.embedder", "pincher.model_dir", "pincher.language")
 
 
 class Change(NamedTuple):

@@ -14,6 +14,7 @@ class PincherSettings:
 
     embedder: Literal["auto", "minilm", "hashed"] | None = None
     model_dir: str | None = None
+    language: Literal["en", "da", "de", "es", "fr", "it", "nl", "pt"] = "en"
     teachers: AgentList = field(default_factory=AgentList)
     max_age: Seconds = field(default=10.0, metadata={"min": 0.001})
     max_examples: int = field(default=200_000, metadata={"min": 1})
