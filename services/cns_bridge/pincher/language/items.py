@@ -34,7 +34,8 @@ def written_out(word: str) -> list[str]:
 
 def _at(phrase: Phrase, at: int) -> tuple[list[str], int]:
     """What the words from there on stand for, and how many they are."""
-    word, following = phrase.words[at], "".join(phrase.words[at + 1 : at + 2])
+    word = phrase.words[at]
+    following = phrase.words[at + 1] if at + 1 < len(phrase.words) else ""
     length, meaning = phrase_at(grammar.ABBREVIATIONS, phrase.words, at)
     if length:
         return [meaning], length
@@ -59,7 +60,7 @@ def items_of(phrase: Phrase, mentions: Sequence[Mention]) -> list[Item]:
             at = mention.end
             continue
         words, length = _at(phrase, at)
-        if any(inner in starting for inner in range(at + 1, at + length)):
+        if length > 1 and any(inner in starting for inner in range(at + 1, at + length)):
             words, length = [phrase.words[at]], 1
         said = "".join(phrase.words[at : at + length])
         for place, word in enumerate(words):

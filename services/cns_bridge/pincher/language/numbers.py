@@ -121,14 +121,11 @@ class Numbers:
                 for at, word in enumerate(phrase.words)
             ]
             self._spelled |= _spelled(accented, language)
+        openers = _OPENERS | vocabulary.minus | vocabulary.point | vocabulary.articles
         self._starts = [
             at
             for at, word in enumerate(phrase.words)
-            if at in self._spelled
-            or word[-1].isdigit()
-            or any(
-                word in words for words in (_OPENERS, vocabulary.minus, vocabulary.point, vocabulary.articles)
-            )
+            if word in openers or at in self._spelled or word[-1].isdigit()
         ]
 
     def each(self) -> Iterator[Mention]:

@@ -7,7 +7,6 @@ from typing import Generic, TypeVar
 from cns_bridge.pincher.embedders.base import TooLongError
 from cns_bridge.pincher.language.sentence import Sentence
 from cns_bridge.pincher.language.words import Mention
-from cns_bridge.pincher.templates.syntax import Template
 
 Owner = TypeVar("Owner")
 
@@ -29,28 +28,30 @@ class _Node(Generic[Owner]):
                 yield following, end
 
 
-class Tree(Generic[Owner]):
+def path_of(spellings: Sequence[str], slots: Sequence[Mention]) -> tuple[str, ...]:
     """A step is a slot, or the spelling of all the words between two slots."""
+    steps: list[str] = []
+    at = 0
+    for slot in slots:
+        steps += _WORDS + "".join(spellings[at : slot.start]), slot.takes
+        at = slot.end
+    steps.append(_WORDS + "".join(spellings[at:]))
+    return tuple(step for step in steps if step != _WORDS)
 
-    def __init__(self, language: str) -> None:
-        self._root, self._language = _Node[Owner](), language
 
-    def _path(self, template: Template) -> Iterator[str]:
-        for part in template.parts:
-            if not isinstance(part, str):
-                yield part.takes
-            elif spelling := Sentence(part, self._language).spelling:
-                yield _WORDS + spelling
+class Tree(Generic[Owner]):
+    def __init__(self) -> None:
+        self._root = _Node[Owner]()
 
-    def add(self, template: Template, owner: Owner) -> None:
+    def add(self, path: Sequence[str], owner: Owner) -> None:
         node = self._root
-        for step in self._path(template):
+        for step in path:
             node.longest = max(node.longest, len(step))
             node = node.after.setdefault(step, _Node())
         node.owners.append(owner)
 
-    def discard(self, template: Template, owner: Owner) -> None:
-        steps, nodes = list(self._path(template)), [self._root]
+    def discard(self, path: Sequence[str], owner: Owner) -> None:
+        steps, nodes = list(path), [self._root]
         for step in steps:
             nodes.append(nodes[-1].after[step])
         nodes[-1].owners.remove(owner)

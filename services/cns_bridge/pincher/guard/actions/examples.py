@@ -12,7 +12,7 @@ from cns_bridge.pincher.language.spelling import stem
 from cns_bridge.pincher.language.utterance import Term, Utterance
 from cns_bridge.pincher.language.words import Mention
 from cns_bridge.pincher.templates.syntax import Slot, Template
-from cns_bridge.pincher.templates.tree import Tree
+from cns_bridge.pincher.templates.tree import Tree, path_of
 
 _GAP = "\ufffc"  # stands for a slot
 
@@ -27,6 +27,7 @@ class Example:
     utterance: Utterance
     slots: Mapping[str, Slot]
     needs: list[frozenset[str]]
+    path: tuple[str, ...]
     anchor: frozenset[str] = field(default_factory=frozenset)
 
     @property
@@ -62,7 +63,8 @@ def example_of(reflex: str, text: str, template: Template, language: str = "en")
         for term in utterance.terms
         if _is_needed(term, utterance)
     ]
-    return Example(reflex, text, template, utterance, {slot.written: slot for slot in template.slots}, needs)
+    written = {slot.written: slot for slot in template.slots}
+    return Example(reflex, text, template, utterance, written, needs, path_of(sentence.spellings, slots))
 
 
 def _lent(example: Example) -> Iterator[str]:
@@ -84,7 +86,7 @@ class Examples:
 
     def __init__(self, language: str = "en") -> None:
         self.language = language
-        self.tree = Tree[Example](language)
+        self.tree = Tree[Example]()
         self.wanted: Counter[str] = Counter()
         self._examples: dict[tuple[str, str], Example] = {}
         # Each example is filed under the senses of one term that it needs: the least crowded.
@@ -106,7 +108,7 @@ class Examples:
         example = example_of(reflex, text, template, self.language)
         self._lent.setdefault(reflex, Counter()).update(_lent(example))
         self._examples[reflex, text] = example
-        self.tree.add(template, example)
+        self.tree.add(example.path, example)
         self.wanted.update(slot.takes for slot in template.slots)
         if example.needs and not example.has_free_text:
             example.anchor = min(example.needs, key=self._crowding)
@@ -117,7 +119,7 @@ class Examples:
         if (example := self._examples.pop((reflex, text), None)) is None:
             return
         self._lent[reflex] -= Counter(_lent(example))
-        self.tree.discard(example.template, example)
+        self.tree.discard(example.path, example)
         self.wanted -= Counter(slot.takes for slot in example.template.slots)
         for sense in example.anchor:
             del self._filed[sense][example]
