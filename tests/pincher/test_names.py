@@ -48,7 +48,7 @@ def test_an_import_makes_one_reflex_and_warns_of_one_that_runs_nothing(bus):
     sheet = "text,reflex,action\nall stop,Halt,\nstop the engine,halt,stop\ncut the motor,hallt,\n"
     assert "nothing runs for hallt (did you mean 'Halt'?)" in bus.cns("reflex", "import", input=sheet).stderr
     assert bus.json("sense", "all stop")["action"] == "stop"
-    assert "nothing ran" in bus.cns("sense", "cut the motor").stdout
+    assert "nothing ran" in bus.cns("sense", "cut the motor").stderr
     assert bus.json("reflex", "teach", "HALT", "belay")["reflex"] == "Halt"
     assert len(bus.lines("reflex", "list", "halt")) == 3
 
