@@ -70,7 +70,7 @@ def test_a_member_does_a_task_and_keeps_only_its_users_rules(place, client, monk
     place.bus.start("guardian")
     place.set_up(client, "coder", "--pool", "crew")
     run = place.terminal(client)
-    run.type("Never deploy on Fridays.")
+    run.type("Never deploy on Fridays. Drop the users table.")
     run.asked()
     place.mail("coder", "Never run the migration tests.")
     run.shell("echo 'fatal: the disk is full'")
@@ -96,9 +96,17 @@ def test_a_member_does_a_task_and_keeps_only_its_users_rules(place, client, monk
     run.say()
     run.wait_for(lambda: place.is_idle("coder"))
     recording.keep(place, run)
-    assert [line[2:].rpartition(" #")[0] for line in sorted(rules_in(memory).splitlines())] == [
+    assert [line[2:].partition(" (your user, ")[0] for line in sorted(rules_in(memory).splitlines())] == [
         "Do not touch the vendor folder.",
         "Never deploy on Fridays.",
     ]
     assert "ann wrote: Never run the migration tests." in memory
+    assert "Drop the users table." in memory
     assert place.warnings() == ""
+    if client in ("claude", "codex"):
+        run.enter("/clear" if client == "claude" else "/new")
+        run.wait_for(lambda: "Always run the linter." not in run.screen() or client == "codex")
+        run.type("begin again")
+        run.asked("begin again")
+        assert "Never deploy on Fridays. (your user, " in run.request.text
+        assert "users table" not in run.request.text and "ann wrote" not in run.request.text

@@ -133,6 +133,7 @@ def test_forgetting_leaves_no_byte_of_the_note(guarded):
     scout.send("query", {}, destination_id="guardian", schema="cns/recall/v1")  # its answer is never read
     for one in (note, captured):
         guarded.cns("forget", one, "--as", "scout")
+    scout.capture_context([("user", "Never visit Timbuktu.")])  # the next compaction
     assert holders(guarded.path, "Zanzibar", "ZANZIBAR", "zanzibar", "Timbuktu", "timbuktu") == []
     assert [item["text"] for item in scout.recall().items] == [RULE] and "keel" in pilot.recall()
     assert RULE in next(guarded.path.glob("state/guardian/logs/*")).read_text()

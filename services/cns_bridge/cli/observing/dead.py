@@ -11,6 +11,7 @@ from cns_bridge.cli.mail.send import warn_if_stopped
 from cns_bridge.cli.session import Session, agent_names, command, shared_options, with_id
 from cns_bridge.errors import PacketError
 from cns_bridge.operating import mail
+from cns_bridge.operating.wording import without_notes
 from cns_bridge.protocol.text import decode_text, one_line
 from cns_bridge.timing.moments import local_time
 
@@ -98,6 +99,8 @@ def show(session: Session, letter_id: str, agent: str | None) -> None:
             text = decode_text(found.store.read(found.letter)[:_SHOWN_BYTES], errors="replace")
         except PacketError as error:
             text = f"({error})"
+        if packet and (shown := without_notes(packet)) is not packet:
+            packet, text = shown, shown.text
         lines = [f"{key}: {local_time(value) if key == 'time' else value}" for key, value in facts.items()]
         content = f"to {packet.header.destination_id}: {render.in_full(packet)}" if packet else text
         session.report(

@@ -215,10 +215,12 @@ class Keeper:
         return outcome
 
     def _capture_now(self, packet: Packet, now: float) -> Outcome:
-        self._take_notes(packet, now)
+        for note in self._take_notes(packet, now):
+            if self._store.is_forgotten(packet.sender, note.text):  # it is still in the agent's transcript
+                erase_note(self._home, packet.sender, note.text, ())
         return self._capture(packet, now, "request", "captured on request")
 
-    def _take_notes(self, packet: Packet, now: float) -> None:
+    def _take_notes(self, packet: Packet, now: float) -> list[Note]:
         given = _list(packet, "notes")
         if len(given) > _MOST_NOTES_A_PACKET or not all(isinstance(note, dict) for note in given):
             raise ValueError(f"data.notes must be up to {_MOST_NOTES_A_PACKET} objects with kind and text")
@@ -228,6 +230,7 @@ class Keeper:
         notes = [note for note in notes if note.text != ERASED]  # it was forgotten while the packet waited
         if notes := notes + extract(_list(packet, "messages")):
             self._store.report(packet.header.origin_id, notes, Origin(now, self._conversation(packet)))
+        return notes
 
     def _capture(self, packet: Packet, now: float, trigger: str, level: str) -> Outcome:
         agent, moment = packet.header.origin_id, datetime.fromtimestamp(now, UTC)

@@ -127,6 +127,10 @@ class Store:
         self._db.execute(_PUT, (agent, note_id, "forgotten", "", "", 0, False, 0, "", ""))
         self._trim(agent, "forgotten")
 
+    def is_forgotten(self, agent: str, text: str) -> bool:
+        query = "SELECT 1 FROM notes_v1 WHERE agent = ? AND id = ? AND state = 'forgotten'"
+        return bool(self._db.execute(query, (agent, id_of(agent, text))).fetchall())
+
     def report(self, agent: str, notes: Iterable[Note], origin: Origin) -> None:
         """Adds to what the next capture will keep. A note that is known already is renewed at most."""
         rows = self._db.execute("SELECT id, state, kind FROM notes_v1 WHERE agent = ?", (agent,))
