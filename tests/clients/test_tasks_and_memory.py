@@ -104,8 +104,8 @@ def test_a_member_does_a_task_and_keeps_only_its_users_rules(place, client, monk
     assert "Drop the users table." in memory
     assert place.warnings() == ""
     if client in ("claude", "codex"):
-        run.enter("/clear" if client == "claude" else "/new")
-        run.wait_for(lambda: "Always run the linter." not in run.screen() or client == "codex")
+        # Codex refuses it while the hooks of the last turn still run.
+        run.wait_for(lambda: "Always run the linter." not in run.screen() or run.enter("/clear"), every=5)
         run.type("begin again")
         run.asked("begin again")
         assert "Never deploy on Fridays. (your user, " in run.request.text
