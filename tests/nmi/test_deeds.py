@@ -90,6 +90,19 @@ def test_a_message_that_does_not_arrive_is_reported(bus):
     assert "there is no agent named 'nobody'" in heard(human).text
 
 
+def test_a_stimulus_that_is_refused_is_reported_and_its_sender_hears_no_broadcast(bus):
+    settings = '[actions.tell]\nsend = "pincher"\nmessage = "sound it"\n' + action("horn", "true")
+    human, mic = start(bus, settings, "human", "mic")
+    human.teach("tell", "pass it on", action="tell")
+    human.teach("horn", "sound it", action="horn")
+    human.sense("pass it on")
+    assert "action.tell is not allowed to fire 'horn'" in heard(human).text
+    bus.stop("nmi")
+    human.tell("*", "all")
+    assert heard(mic).text == "all"
+    assert not list(bus.record("action.tell").inbox.glob("*.json"))
+
+
 def test_read_says_a_value_or_that_it_is_old_missing_or_closed(bus):
     settings = TEMPERATURE + TEMPERATURE.replace("temperature]", "strict]") + "old_after = 0\n"
     bus.configure(settings + '[topics."house.safe.*"]\nsubscribers = ["owner"]')

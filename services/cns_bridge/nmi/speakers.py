@@ -24,9 +24,14 @@ def alert_of_bounce(speaker: str, bounce: Packet) -> Letter:
         "packet_id": derived_id("nmi", "bounced", bounce.sender, bounce.id),
         "destination_id": HUMAN,
         "intent": Intent.ALERT,
-        "message": f"{speaker} sent a packet that did not arrive: {bounce.text}",
+        "message": f"{speaker} sent a packet that was refused: {bounce.text}",
         "data": {"reason": bounce.text, "caused_by": [bounce.id]},
     }
+
+
+def _is_refusal(packet: Packet) -> bool:
+    """pincher refuses a stimulus in a reply."""
+    return packet.is_bounce or (packet.sender == "pincher" and packet.data.get("outcome") == "refused")
 
 
 class Speakers:
@@ -58,7 +63,7 @@ class Speakers:
             return
         with connect(speaker, self._home) as agent:
             while claim := agent.reader.claim(0):
-                if claim.packet.is_bounce:
+                if _is_refusal(claim.packet):
                     self._on_bounce(speaker, claim.packet)
                 claim.finish()
 

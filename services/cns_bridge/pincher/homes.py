@@ -54,6 +54,6 @@ def open_reflexes(home: Home, settings: Settings, *, writer: bool = False) -> "R
         embedder=embedder,
         max_examples=settings.pincher.max_examples,
         max_reviews=settings.pincher.max_reviews,
-        harmless={name for name, action in settings.actions.items() if action.read},
+        harmless=settings.harmless_actions,
         language=settings.pincher.language,
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from cns_bridge.bus.fs.records import RecordFormat
-from cns_bridge.protocol.names import EVERYONE, is_legal, legal_name
+from cns_bridge.protocol.names import EVERYONE, is_a_commands, is_legal, legal_name
 
 log = logging.getLogger(__name__)
 
@@ -68,8 +68,8 @@ class Reservations(tuple[Reservation, ...]):
         return Reservation(name, "pool") in self
 
     def hears_broadcasts(self, agent: str) -> bool:
-        """A pool does not, since each of its members does."""
-        return self.is_local(agent) and not self.is_pool(agent)
+        """A pool does not, since each of its members does. Nor does an action, which waits for no mail."""
+        return self.is_local(agent) and not (self.is_pool(agent) or is_a_commands(agent))
 
     def is_local(self, agent: str) -> bool:
         """Whether `*`, in a list or a broadcast, includes the agent."""

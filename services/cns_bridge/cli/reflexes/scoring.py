@@ -93,7 +93,11 @@ def evaluate(session: Session, file: BinaryIO, train: BinaryIO | None) -> None:
     if not cases:
         raise CnsError(f"{file.name} has no rows to score")
     with (
-        Reflexes(embedder=embedder_of(home, settings), language=settings.pincher.language)
+        Reflexes(
+            embedder=embedder_of(home, settings),
+            harmless=settings.harmless_actions,
+            language=settings.pincher.language,
+        )
         if train
         else open_reflexes(home, settings) as reflexes
     ):

@@ -44,6 +44,11 @@ class Settings(TopicSettings):
     triggers: dict[str, TriggerSettings] = field(default_factory=dict)
     place: Place | None = None
 
+    @property
+    def harmless_actions(self) -> set[str]:
+        """Those that change nothing."""
+        return {name for name, action in self.actions.items() if action.read}
+
     def __post_init__(self) -> None:
         legal_name(self.hermes)
         for tier in self.tiers.keys() - {"small", "big"}:
