@@ -103,6 +103,22 @@ def test_the_judge_gives_the_slots_of_a_doubtful_fit():
     assert not Hearing("halt pump two", examples, lists, bytes).paraphrase().objection
 
 
+@pytest.mark.parametrize(
+    ("taught", "said", "fires"),
+    [
+        ("set the volume to {n:number}", "raise the volume to 5", True),
+        ("move to {n:number}", "move the lift to 5", False),
+        ("dive to {n:number}", "move to 5", False),
+        ("set the oven to {n:number}", "set the oven to 90°C", True),
+        ("set the oven to {n:number}", "set the oven to 90 degrees", True),
+        ("set the heading to {n:number}", "set the heading to 90°C", False),
+    ],
+)
+def test_only_a_word_that_the_goal_implies_is_passed_over(reflexes, taught, said, fires):
+    reflexes.teach("it", taught, action="it")
+    assert bool(reflexes.match(said).reflex) == fires
+
+
 def test_a_word_that_another_example_has_is_no_doubt(reflexes):
     reflexes.teach("backup", "stop the backup", "disable archiving", action="backup")
     assert reflexes.match("disable the backup").reflex == "backup"

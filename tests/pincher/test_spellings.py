@@ -80,6 +80,7 @@ def furnished(language="en"):
         ("en", "heat to nineteen point 25 degrees", 19.25),
         ("en", "heat to 19 point oh five degrees", 19.05),
         ("en", "heat to minus 2 and a half degrees", -2.5),
+        ("en", "heat to 1 point 5 hundred degrees", 150),
         ("en", "heat to 19½°", 19.5),
         ("en", "heat to 19°C", 19),
         ("en", "heat to 19 ℃", 19),

@@ -115,7 +115,8 @@ def _rival_affixes() -> set[tuple[str, str]]:
 _PLACES = list(dict.fromkeys(_places()))
 SENSES, PHRASAL_SENSES = _senses()
 VERBS, OTHERS, VERBS_BESIDE = _verbs(), _synonyms("others"), _beside()
-DIRECTIONS = frozenset(f"{NEAR}{axis}:{side}" for axis in ("amount", "height") for side in (0, 1))
+MORE_OR_LESS = frozenset(f"{NEAR}amount:{side}" for side in (0, 1))
+DIRECTIONS = MORE_OR_LESS | {f"{NEAR}height:{side}" for side in (0, 1)}
 PHRASAL = frozenset(
     verb for tables in ([VERBS], *VERBS_BESIDE.values()) for table in tables for verb in table if "_" in verb
 )

@@ -211,7 +211,7 @@ class Numbers:
             # In "two point five million" the scale is the whole number's.
             if word in _DIGIT_WORDS and self._words[at + 1] in _SCALES:
                 return digits + _DIGIT_WORDS[word], at + 1
-            if not more or (digits and word.isdigit()):
+            if not more or word in _SCALES or (digits and word.isdigit()):
                 break
             digits, at = digits + more, end
         return digits, at

@@ -36,7 +36,7 @@ class Example:
 
 
 def _is_needed(term: Term, utterance: Utterance) -> bool:
-    if not meanings.DIRECTIONS.isdisjoint(term.senses) and any(one.mention for one in utterance.terms):
+    if not meanings.MORE_OR_LESS.isdisjoint(term.senses) and any(one.mention for one in utterance.terms):
         return False
     return term.part not in ("scope", "setter")
 

@@ -161,7 +161,8 @@ def _excuse(
         return SCOPE if _scope_is_idle(term, said, taught, known, extra=extra) else None
     if term.part == "setter":
         return _without_setter(said, taught, extra=extra)
-    if not term.form and not meanings.DIRECTIONS.isdisjoint(term.senses):
+    is_verb = term.part == "particle" or term is (said if extra else taught).terms[0]
+    if is_verb and not term.form and not meanings.MORE_OR_LESS.isdisjoint(term.senses):
         return DIRECTION if _have_goals(said, taught) and not _has_direction(other) else None
     if extra and known and can_be_lent(term):
         return BORROWED if any(sense in known for sense in term.senses) else None
@@ -256,7 +257,7 @@ def _unit_fault(mine: Term, theirs: Term, found: Pairing, slot: Slot | None) -> 
     implied = {IMPLIED_UNITS.get(term.word) for _, term in found.pairs}
     if slot and not implied - {None}:
         implied.add({100: "percent", 359: "degree", 360: "degree"}.get(int(slot.kind.most or 0)))
-    if not theirs.unit and (mine.unit in implied or (mine.unit == "celsius" and "degree" in implied)):
+    if not theirs.unit and (mine.unit in implied or (mine.unit == "degree" and "celsius" in implied)):
         return ""
     return f'the unit of "{mine.said} {mine.unit}" is another'
 
