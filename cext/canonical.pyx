@@ -259,7 +259,21 @@ def payload(header, body, int max_depth, Py_ssize_t max_bytes):
     writer.field(b',"message":', body.message)
     writer.field(b',"mime_type":', body.mime_type)
     writer.field(b',"schema":', body.schema)
-    writer.field(b'},"header":{"correlation_id":', header.correlation_id)
+    writer.put(b"}")
+    return finish_with(writer, header)
+
+
+def with_header(bytes body not None, header):
+    """A payload, from its text up to the end of its body."""
+    cdef Writer writer = new_writer(0, PY_SSIZE_T_MAX)
+    writer.reserve(len(body) + 512)
+    writer.used = len(body)
+    memcpy(writer.start, <const char *> body, writer.used)
+    return finish_with(writer, header)
+
+
+cdef bytes finish_with(Writer writer, header):
+    writer.field(b',"header":{"correlation_id":', header.correlation_id)
     writer.field(b',"destination_id":', header.destination_id)
     writer.field(b',"intent":', header.intent)
     writer.field(b',"origin_id":', header.origin_id)

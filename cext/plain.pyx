@@ -113,17 +113,22 @@ cdef inline bint precedes(Place one, Py_ssize_t size, Place other, Py_ssize_t ot
     return order < 0 or (order == 0 and size < other_size)
 
 
+cdef inline char *put(char *out, Place start, Place end) noexcept:
+    memcpy(out, start, end - start)
+    return out + (end - start)
+
+
 @cython.final
 @cython.auto_pickle(False)
 @cython.freelist(8)
 cdef class Text:
-    """A plain file. `payload` is what its signature covers, and its body ends at `body_end` in both."""
+    """A plain file. plain.pyi describes its parts."""
 
     cdef readonly bytes data, payload
     cdef readonly str origin, destination, packet_id, correlation, intent, priority, signature
-    cdef readonly int body_end, schema_start, depth
-    cdef readonly bint has_envelope
-    cdef public object verified, given  # `given` is the sender's own dict, if it was composed here
+    cdef readonly int body_end, depth
+    cdef public object verified, given
+    cdef Place schema_start, gap_at, envelope_start, envelope_end
     cdef Place starts[10]
     cdef Place ends[10]
 
@@ -131,12 +136,54 @@ cdef class Text:
         """The timestamp, the version and the key's id."""
         return self.field(TIMESTAMP), self.field(VERSION), self.field(KEY_ID)
 
+    @property
+    def schema(self):
+        return self.schema_start[: <Place> self.data + self.body_end - 1 - self.schema_start]
+
+    @property
+    def envelope(self):
+        return self.envelope_start[: self.envelope_end - self.envelope_start] if self.envelope_end else b""
+
+    @property
+    def kind(self):
+        cdef Py_ssize_t size = (
+            1 + (self.ends[ORIGIN] - self.starts[DESTINATION]) + (self.ends[PRIORITY] - self.starts[PRIORITY])
+            + (self.ends[KEY_ID] - self.starts[KEY_ID]) + (<Place> self.data + self.body_end - self.schema_start)
+            + (self.envelope_end - self.envelope_start)
+        )
+        cdef bytes kind = PyBytes_FromStringAndSize(NULL, size)
+        cdef char *out = PyBytes_AS_STRING(kind)
+        out[0] = self.correlation is not None
+        out = put(out + 1, self.starts[DESTINATION], self.ends[ORIGIN])  # the intent lies between
+        out = put(out, self.starts[PRIORITY], self.ends[PRIORITY])
+        out = put(out, self.starts[KEY_ID], self.ends[KEY_ID])
+        out = put(out, self.schema_start, <Place> self.data + self.body_end)
+        if self.envelope_end:
+            put(out, self.envelope_start, self.envelope_end)
+        return kind
+
+    def outline(self):
+        cdef Place start = self.data, end = start + self.body_end, resume = self.gap_at
+        if self.envelope_end:
+            resume = self.envelope_end + (self.gap_at[-1] == c"{" and self.envelope_end[0] == c",")
+        cdef bytes body = PyBytes_FromStringAndSize(NULL, (self.gap_at - start) + (end - resume))
+        put(put(PyBytes_AS_STRING(body), start, self.gap_at), resume, end)
+        return body, self.gap_at - start
+
+    def header(self, cls, origin, destination, intent, priority):
+        header = cls.__new__(cls)
+        header.origin_id, header.packet_id = origin, self.packet_id
+        header.intent, header.priority, header.destination_id = intent, priority, destination
+        header.timestamp, header.version = self.field(TIMESTAMP), self.field(VERSION)
+        header.correlation_id = self.correlation
+        return header
+
     cdef str field(self, int index):
         return PyUnicode_DecodeASCII(self.starts[index] + 1, self.ends[index] - self.starts[index] - 2, NULL)
 
     cdef Place value(self, Place at, int depth) except? NULL:
         """`depth` counts the objects and lists around it."""
-        cdef Place key = NULL, end
+        cdef Place key = NULL, end = NULL
         cdef Py_ssize_t size = 0
         cdef char closing = at[0] + 2
         if at[0] == c'"':
@@ -156,11 +203,13 @@ cdef class Text:
                 end = word(at)
                 if not end or end[0] != c":" or (key and not precedes(key, size, at + 1, end - at - 2)):
                     return NULL
-                if depth == 2 and literal(at, b'"cns/v1"'):
-                    self.has_envelope = True
                 key, size = at + 1, end - at - 2
                 at = end + 1
             at = self.value(at, depth + 1)
+            if depth == 2 and precedes(key, size, b"cns/v1", 6):
+                self.gap_at = at
+            elif depth == 2 and literal(key, b'cns/v1"'):
+                self.envelope_start, self.envelope_end = end + 1, at
             if not at or at[0] != c",":
                 return at + 1 if at and at[0] == closing else NULL
 
@@ -174,12 +223,13 @@ def scan(bytes data not None):
     if not at or at[0] != c"{" or len(data) > LARGEST:
         return None
     text = Text.__new__(Text)
+    text.gap_at = at + 1
     at = string(literal(text.value(at, 2), b',"encoding":'))
     at = string(literal(at, b',"message":'))
     at = literal(string(literal(at, b',"mime_type":')), b',"schema":')
     if not at:
         return None
-    text.schema_start = at - start
+    text.schema_start = at
     at = literal(literal(at, b"null") if at[0] == c"n" else string(at), b"}")
     if not at:
         return None

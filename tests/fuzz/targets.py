@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from cns_bridge._native import canonical, files, parser, plain, stamps
+from cns_bridge._native import batches, canonical, files, parser, plain, stamps
 from cns_bridge._native.signing import Key
 from cns_bridge.bus.journal import frames
 from cns_bridge.context.extractor import extract
@@ -54,7 +54,8 @@ def plain_file(data):
         assert text.payload == canonical.dumps(
             {name: document[name] for name in ("header", "body")}, text.depth, len(data)
         )
-        assert text.has_envelope == ("cns/v1" in document["body"]["data"])
+        assert bool(text.envelope) == ("cns/v1" in document["body"]["data"]) and text.kind
+        assert batches.fill(*text.outline(), text.envelope) == text.payload[: text.body_end]
         with suppress(PacketError):
             assert Packet.from_bytes(data, limits=CEILINGS) == PacketFile(data, CEILINGS).packet
 

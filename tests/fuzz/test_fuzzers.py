@@ -74,7 +74,7 @@ def test_the_compiled_modules_pass_their_tests_under_the_sanitizers(sanitized, t
     chosen = (
         "tests/native",
         "tests/protocol/test_signed_files.py",
-        "tests/transport/test_express.py",
+        "tests/transport/test_plain_files.py",
         *(f"tests/bus/test_{name}.py" for name in ("reader", "fairqueue", "filenames")),
     )
     options = "-qx", "--capture=sys", "-p", "no:cacheprovider", "--basetemp", tmp_path / "inner"

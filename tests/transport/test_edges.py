@@ -5,13 +5,14 @@ from contextlib import closing
 
 import pytest
 
+from cns_bridge._native.batches import seal
 from cns_bridge.bus.journal import Writer
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.bus.presence import reader_hosts
 from cns_bridge.contracts.schemas import SIGHTING_SCHEMA
 from cns_bridge.protocol.names import HERMES
+from cns_bridge.protocol.signed import key_for
 from cns_bridge.transport.routing import routed
-from cns_bridge.transport.routing.addresser import seal
 from cns_bridge.transport.routing.admission import MAX_ID_LENGTH
 from cns_bridge.transport.routing.inboxes import Inbox, Stage
 from cns_bridge.transport.routing.routed import Mark, rows_of
@@ -29,7 +30,9 @@ def test_an_id_may_have_just_the_most_characters(post, field):
 @pytest.mark.parametrize("addressed", ["ann", "bob", "cat"])
 def test_a_copy_names_its_recipient_however_the_names_sort(addressed):
     parts = {"body": {"message": '"destination_id":"ann"'}, "header": {"destination_id": addressed}}
-    copy = json.loads(seal(json.dumps(parts, separators=(",", ":")).encode(), addressed, "bob", "s" * 32))
+    copy = json.loads(
+        seal(json.dumps(parts, separators=(",", ":")).encode(), addressed, "bob", key_for("s" * 32))
+    )
     assert (copy["header"], copy["body"]) == ({"destination_id": "bob"}, parts["body"])
     assert copy["signature"]["value"] == signature(copy, "s" * 32)
 

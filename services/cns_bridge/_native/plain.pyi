@@ -1,15 +1,18 @@
-from typing import Any, final
+from typing import Any, TypeVar, final
+
+_Header = TypeVar("_Header")
 
 MOST_BYTES: int
 
 @final
 class Text:
     verified: bool | None
-    given: dict[str, Any] | None
+    given: dict[str, Any] | None  # the sender's own dict, if it was composed here
     @property
     def data(self) -> bytes: ...
     @property
-    def payload(self) -> bytes: ...
+    def payload(self) -> bytes:
+        """What its signature covers. Its body ends at `body_end`, as that of `data` does."""
     @property
     def origin(self) -> str: ...
     @property
@@ -27,11 +30,22 @@ class Text:
     @property
     def body_end(self) -> int: ...
     @property
-    def schema_start(self) -> int: ...
+    def schema(self) -> bytes:
+        """As JSON."""
     @property
     def depth(self) -> int: ...
     @property
-    def has_envelope(self) -> bool: ...
+    def envelope(self) -> bytes:
+        """As JSON. Empty if there is none."""
+    @property
+    def kind(self) -> bytes:
+        """The same for two files only if their `transport.routing.mail.Kind` is."""
+    def outline(self) -> tuple[bytes, int]:
+        """The payload up to the end of its body, less the envelope, and the offset of the gap for one."""
+    def header(
+        self, cls: type[_Header], origin: str, destination: str, intent: str, priority: str
+    ) -> _Header:
+        """Its header, with these in the place of its own."""
     def rest(self) -> tuple[str, str, str]: ...
 
 def scan(data: bytes) -> Text | None: ...

@@ -4,14 +4,10 @@ import heapq
 import logging
 import sqlite3
 import time
-from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from functools import partial
-from itertools import chain, islice
 from typing import Any
 
-from cns_bridge._native.express import Express
-from cns_bridge._native.fairqueue import Entry
 from cns_bridge.bus.fs.folder import Folder
 from cns_bridge.bus.fs.locks import agent_sign, signs_on
 from cns_bridge.bus.home.directory import Directory
@@ -24,11 +20,9 @@ from cns_bridge.protocol.packet import PacketFile
 from cns_bridge.runtime.service import LONGEST_STEP, Context, Service
 from cns_bridge.transport.later.judge import Later
 from cns_bridge.transport.routing.batch import Batch
-from cns_bridge.transport.routing.express import Desk
 from cns_bridge.transport.routing.gathering import Gathering
 from cns_bridge.transport.routing.inboxes import Copy, Inbox, Stage
 from cns_bridge.transport.routing.notices import NAME
-from cns_bridge.transport.routing.outbox import Outbox
 from cns_bridge.transport.routing.outboxes import Outboxes
 from cns_bridge.transport.routing.routed import SAVE_EVERY, Mark, Routed
 from cns_bridge.transport.routing.sorter import Sorter
@@ -42,7 +36,6 @@ log = logging.getLogger(__name__)
 
 # Short, so that a critical packet never waits more than a few milliseconds behind a batch.
 BATCH_PACKETS = 32
-BATCH_WEIGHT = 1 << 20
 
 
 class Transport(Service):
@@ -87,9 +80,6 @@ class Transport(Service):
             stack.callback(self._sorter.topics.close)
             self._resources = stack.pop_all()
         self._troubled.update(inbox for inbox in self._inboxes.values() if not inbox.reachable)
-        state = self._directory, self._inboxes, self._routed, self._stage, self._journal
-        self._desk = Desk(*state, clock, self.settings.limits)
-        self._express = Express(self._desk)
         self._rotations = Rotations(home.registry, self._outboxes, self._inboxes)
         self._count = metrics.counter("packets_routed_total", "Packets verified, journalled and delivered.")
         self._seconds = metrics.histogram(
@@ -113,10 +103,7 @@ class Transport(Service):
             if self._later.look_at_the_clock():
                 self._upkeep_at = 0.0
             self._pause = self._gather_or_route()
-            if self._was_ordinary and not self._troubled and (left := self._upkeep_at - time.monotonic()) > 0:
-                self._pause = min(self._pause, left)
-            else:
-                self._keep_up()
+            self._keep_up()
             if self._routed.unsaved >= SAVE_EVERY:
                 self._routed.save(self._journal.cursor)
         except sqlite3.OperationalError:
@@ -175,7 +162,7 @@ class Transport(Service):
 
     def _gather_or_route(self) -> float:
         """Returns the seconds until the next step is due."""
-        began, pause, self._was_ordinary = time.monotonic(), 0.0, False
+        began, pause = time.monotonic(), 0.0
         may_gather = self._stage.flushes and not self._sorter.steps.jobs
         lone = self._outboxes.lone_trickle(BATCH_PACKETS) if may_gather else None
         if lone:
@@ -186,42 +173,26 @@ class Transport(Service):
         return pause or LONGEST_STEP
 
     def _route(self, began: float) -> bool:
-        """Ordinary packets go natively, up to the first that is not one. Says whether there was a batch."""
-        taken = self._outboxes.take(BATCH_PACKETS)
-        written_to = self._desk.written_to
-        # While a job is under way, its sender's later mail may have to wait behind it.
-        routed, left = (0, list(islice(taken, 1))) if self._sorter.steps.jobs else self._express.route(taken)
-        has_work = routed > 0
-        self._was_ordinary = has_work and not left
-        direct = {inbox.record.name for inbox in written_to}
-        if left and (batch := self._sort(left, taken)):
+        """Says whether there was a batch."""
+        batch = Batch()
+        taken = self._outboxes.take(BATCH_PACKETS, batch)
+        self._sorter.sort(batch, taken)
+        if has_work := bool(batch.originals or batch.records or batch.brief):
             self._deliver(batch)
-            routed += sum(record["event"] == "routed" for record in batch.records + batch.brief)
-            written_to += batch.copies
-            direct |= batch.direct
-            has_work = True
-        if has_work:
-            self._count.inc(routed)
+            self._count.inc(sum(record["event"] == "routed" for record in batch.records + batch.brief))
             self._seconds.observe((ended := time.monotonic()) - began)
-            self._outboxes.arcs.end_batch(direct, ended)
+            self._outboxes.arcs.end_batch(batch.direct, ended)
         self._outboxes.end_batch()
-        while written_to:
-            inbox = written_to.pop()
+        for inbox in batch.copies:
             self._outboxes.expect_mail(inbox.record.outbox)
             if not inbox.reachable:
                 self._troubled.add(inbox)
         return has_work
 
-    def _sort(self, left: list[tuple[Outbox, Entry]], taken: Iterator[tuple[Outbox, Entry]]) -> Batch | None:
-        batch, first = Batch(), iter(left)
-        for outbox, entry in chain(first, taken):
-            batch.shortened = self._outboxes.shortened
-            self._sorter.sort(batch, outbox, entry)
-            if batch.weight >= BATCH_WEIGHT or batch.is_closed:
-                break
-        for outbox, entry in first:
-            outbox.backlog.restore(entry)
-        return batch if batch.originals or batch.records or batch.brief else None
+    def _commit(self, records: list[Record], deferred: list[str]) -> None:
+        if records:
+            self._journal.append(records, deferred, time.time())
+            self._stage.committed = self._journal.cursor.number
 
     def _deliver(self, batch: Batch) -> None:
         self._later.before_commit(batch)
@@ -235,7 +206,7 @@ class Transport(Service):
         away = [inbox.record.name for inbox, _, deferred in staged if deferred]
         if batch.brief:
             self._history.append(batch.brief, away, joint=bool(batch.records))
-        self._desk.commit(batch.records, away)
+        self._commit(batch.records, away)
         for inbox, folder, deferred in staged:
             inbox.publish(folder, number, [stem for stem, _ in batch.copies[inbox]], deferred=deferred)
             if deferred:
@@ -245,7 +216,7 @@ class Transport(Service):
             if not inbox.reachable:
                 self._troubled.add(inbox)
         for original in batch.originals:
-            original.clear(self._desk.remove)
+            original.clear()
 
     def _tend_steps(self) -> None:
         for outbox in self._sorter.steps.tend():
@@ -280,7 +251,7 @@ class Transport(Service):
                 {"event": "forwarded", "origin": "", "id": stem, "mark": Mark(0, 0), "copies": [(name, stem)]}
                 for stem in due
             ]
-            self._desk.commit(records, [])
+            self._commit(records, [])
             for record in records:
                 self._routed.add_record(record)
             inbox.publish(folder, number, due, deferred=False)

@@ -61,7 +61,7 @@ class Directory:
         self.pools: dict[str, list[str]] = {}  # of each agent
 
     def refresh(self) -> bool:
-        """Says whether any agent or reservation was added, removed or changed."""
+        """Says whether any agent, reservation or membership of a pool was added, removed or changed."""
         self._secrets.clear()
         if not self._sensor.changed():
             return False
@@ -77,10 +77,11 @@ class Directory:
         for name in self.agents.keys() - files.keys():
             del self.agents[name], self.keys[name]
         reserved = self._registry.reservations()
+        pools = self.pools
         if any(one.kind == "pool" for one in reserved):
-            self.pools = {name: self._pools_of(name) for name in files}
-        changed = (files, reserved) != (self._files, self.reserved)
-        self._files, self.reserved = files, reserved
+            pools = {name: self._pools_of(name) for name in files}
+        changed = (files, reserved, pools) != (self._files, self.reserved, self.pools)
+        self._files, self.reserved, self.pools = files, reserved, pools
         return changed
 
     def _pools_of(self, agent: str) -> list[str]:

@@ -54,9 +54,10 @@ class Expiry:
             "packets_expired_total", "Packets not read within their ttl.", "kind", ("mail", "publication")
         )
 
-    def note(self, agent: str, deadline: float) -> None:
-        self._last[agent] = max(self._last.get(agent, 0), deadline)
-        self._look_at(agent, deadline)
+    def note(self, agent: str, first: float, last: float) -> None:
+        """Of the deadlines of new copies."""
+        self._last[agent] = max(self._last.get(agent, 0), last)
+        self._look_at(agent, first)
 
     def advance(self) -> float:
         """Does a slice of the work, and returns the seconds until the next. Emptying inboxes comes first."""

@@ -14,7 +14,6 @@ from cns_bridge.errors import PacketError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import CEILINGS
-from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.service import Context
 from cns_bridge.timing.moments import to_datetime
 from cns_bridge.transport.later.delayed import Delayed
@@ -23,6 +22,7 @@ from cns_bridge.transport.later.schedules import Schedules
 from cns_bridge.transport.later.timing import Timing
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import Batch, Original
+from cns_bridge.transport.routing.mail import Mail
 from cns_bridge.transport.routing.routed import Mark, Routed
 from cns_bridge.transport.upkeep.timekeeper import Timekeeper
 
@@ -32,7 +32,7 @@ _TRAVEL = 3.0  # from the sender's own check of a time to the outbox
 class Later:
     def __init__(self, context: Context, directory: Directory, routed: Routed, clock: Timekeeper) -> None:
         home, metrics = context.home, context.metrics
-        self._routed, self._clock = routed, clock
+        self._routed, self.clock = routed, clock
         self._last_written: dict[tuple[str, str], float] = {}  # by sender and priority
         self._limit = context.settings.later.max_packets
         self._delayed = Delayed(home, directory, clock, metrics)
@@ -45,14 +45,14 @@ class Later:
 
     def look_at_the_clock(self) -> bool:
         """Says whether it has been stepped."""
-        if stepped := self._clock.look():
+        if stepped := self.clock.look():
             self._schedules.plan()
             self._advance_at = 0.0
         return stepped
 
     def advance(self) -> float:
         """Does a slice of what is due, and returns the seconds until the next."""
-        now = self._clock.now()
+        now = self.clock.now()
         if now >= self._advance_at:
             pauses = self._delayed.advance(), self._schedules.advance(), self._expiry.advance()
             self._advance_at = now + min(*pauses, 2.0)
@@ -62,59 +62,58 @@ class Later:
         if self._delayed.write():
             self._advance_at = 0.0
         for inbox, copies in batch.copies.items():
-            for stem, _ in copies:
-                if stem.ttl is not None:
-                    self._expiry.note(inbox.record.name, stem.deadline)
-                    self._advance_at = min(self._advance_at, stem.deadline)
+            if deadlines := [stem.deadline for stem, _ in copies if stem.ttl is not None]:
+                self._expiry.note(inbox.record.name, min(deadlines), max(deadlines))
+                self._advance_at = min(self._advance_at, *deadlines)
 
     def now(self, life: float = inf) -> Timing:
         """For a copy that no sender has just sent."""
-        now = self._clock.now()
-        return Timing(self._clock.stamp, now, True, now + life)
+        now = self.clock.now()
+        return Timing(self.clock.stamp, now, True, now + life)
 
-    def judge(self, batch: Batch, original: Original, packet: Packet, mark: Mark) -> Timing | None:
+    def judge(self, batch: Batch, original: Original, mail: Mail, mark: Mark) -> Timing | None:
         """The timing of a packet that is to be delivered now. None if it has been dealt with. Raises Refusal."""
-        began, asked = self._first_seen(original), envelope.of(packet.body.data)
+        began, asked = self._first_seen(original), mail.terms.asked
         seen = began is not None
         if not asked:
-            return Timing(self._clock.stamp, began or 0.0, seen)
+            return Timing(self.clock.stamp, began or 0.0, seen)
         began, entry = began or self._written(original), original.entry
         if asked.get("delay") or "at" in asked:
-            held_id = derived_id("delayed", packet.header.origin_id, packet.header.packet_id)
+            held_id = derived_id("delayed", mail.header.origin_id, mail.header.packet_id)
             held = self._routed.get("", held_id)
             if held and held.digest != mark.digest:
-                raise Refusal("duplicate_id", ID_REUSED, packet.header)
+                raise Refusal("duplicate_id", ID_REUSED, mail.header)
             if not (held and entry.ours and entry.stem.waited_ms):
                 if not held:
-                    self._hold(batch, original, packet, began, held_id, mark)
+                    self._hold(batch, original, mail, began, held_id, mark)
                 batch.originals.append(original)
                 return None
             if (due := entry.stem.first_seen) is not None:  # or it is a replayed dead letter
                 began, seen = due, True
         deadline = began + asked.get("ttl", inf) - asked.get("age", 0)
-        if deadline > self._clock.now():
+        if deadline > self.clock.now():
             if "publish" in asked and entry.stem.first_seen is None:  # a replayed dead letter
                 seen = False
-            elif "publish" in asked and not seen and self._clock.knows_the_outage:
+            elif "publish" in asked and not seen and self.clock.knows_the_outage:
                 began, seen = self._earliest(original), True
-            return Timing(self._clock.stamp, began, seen, deadline)
+            return Timing(self.clock.stamp, began, seen, deadline)
         self._expiry.counts["publication" if "publish" in asked else "mail"].inc()
         if "publish" not in asked:
-            raise Refusal("expired", reason_for(asked["ttl"], "before it could be routed"), packet.header)
+            raise Refusal("expired", reason_for(asked["ttl"], "before it could be routed"), mail.header)
         batch.originals.append(original)
         return None
 
     def _hold(
-        self, batch: Batch, original: Original, packet: Packet, written: float, held_id: str, mark: Mark
+        self, batch: Batch, original: Original, mail: Mail, written: float, held_id: str, mark: Mark
     ) -> None:
-        header, asked = packet.header, envelope.of(packet.body.data)
+        header, asked = mail.header, mail.terms.asked
         if self._delayed.counts[header.origin_id] >= self._limit:
             limit = f"limit max_packets = {self._limit} under [later]"
             raise Refusal("limit", f"{header.origin_id} has too many delayed packets ({limit})", header)
-        label = label_for(header, self._clock.stamp())
+        label = label_for(header, self.clock.stamp())
         if "at" in asked:
             try:
-                envelope.check_time_to_come(asked["at"], written - self._clock.setting.ahead - _TRAVEL)
+                envelope.check_time_to_come(asked["at"], written - self.clock.setting.ahead - _TRAVEL)
             except PacketError as error:
                 raise Refusal.of(error, header) from None
             timed = Timed.at(to_datetime(asked["at"]).timestamp(), label, on_wall=True)
@@ -133,9 +132,9 @@ class Later:
     def _first_seen(self, original: Original) -> float | None:
         if (seen := original.entry.seen) is None:
             return None
-        seen += self._clock.setting.offset
+        seen += self.clock.setting.offset
         if original.outbox.evented and original.status:
-            return self._clock.date(seen, original.status.st_ctime)
+            return self.clock.date(seen, original.status.st_ctime)
         return seen
 
     def _earliest(self, original: Original) -> float:
@@ -143,7 +142,7 @@ class Later:
 
         The time in its name counts too, since in a copy of the home every file has just been changed.
         """
-        clock, entry = self._clock, original.entry
+        clock, entry = self.clock, original.entry
         named = entry.stem.stamp / 1e9 + (0.0 if entry.ours else clock.setting.ahead)
         return min(self._written(original) - clock.set_back_by, named)
 
@@ -154,4 +153,4 @@ class Later:
             with suppress(OSError):
                 there = folder.now()
         age = there - original.status.st_ctime if original.status else 0.0
-        return self._clock.now() - max(0.0, age if age >= 0 else age + self._clock.set_back_by)
+        return self.clock.now() - max(0.0, age if age >= 0 else age + self.clock.set_back_by)

@@ -3,16 +3,17 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from cns_bridge._native import canonical
+from cns_bridge._native import batches, canonical
+from cns_bridge._native.signing import Key
 from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.journal import Record
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.errors import HomeError, LimitError, PacketError
-from cns_bridge.protocol import signed
 from cns_bridge.protocol.enums import Intent
-from cns_bridge.protocol.limits import SIGNATURE_ROOM, Limits
+from cns_bridge.protocol.limits import BYTES_CEILING, SIGNATURE_ROOM, Limits
 from cns_bridge.protocol.names import did_you_mean, is_legal
 from cns_bridge.protocol.packet import Header, Packet
+from cns_bridge.protocol.signed import key_for
 from cns_bridge.transport.later.timing import Timing
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import BLOCK, Batch
@@ -20,13 +21,9 @@ from cns_bridge.transport.routing.inboxes import Inbox
 from cns_bridge.transport.routing.routed import Mark, Routed
 from cns_bridge.transport.routing.shares import Band
 
+Recipient = tuple[Inbox, Key]
 
-def seal(payload: bytes, addressed: str, recipient: str, secret: str) -> bytes:
-    """The recipient's copy of a canonical payload: addressed to it, and signed with its key."""
-    if addressed != recipient:  # the header comes last, and a quote inside a string is escaped
-        before, _, after = payload.rpartition(b'"destination_id":"%b"' % addressed.encode())
-        payload = b'%b"destination_id":"%b"%b' % (before, recipient.encode(), after)
-    return signed.join(payload, signed.key_for(secret).sign(payload), recipient)
+_HEARTBEAT = Intent.HEARTBEAT
 
 
 class Addresser:
@@ -41,22 +38,26 @@ class Addresser:
         self._now = now
         self._directory, self._inboxes, self._routed, self._limits = directory, inboxes, routed, limits
 
-    def payload(self, packet: Packet, room: int = 0) -> bytes:
-        """`room` is for what will be added to it later."""
-        limits = self._limits
+    def payload(self, packet: Packet) -> bytes:
+        """Of a packet of the transport's own."""
         try:
-            payload = canonical.payload(
-                packet.header, packet.body, limits.max_nesting, limits.max_packet_bytes
-            )
-            limits.check_size(len(payload) + SIGNATURE_ROOM + room)
+            payload = canonical.payload(packet.header, packet.body, self._limits.max_nesting, BYTES_CEILING)
         except PacketError as error:
             raise Refusal.of(error, packet.header) from None
+        self.check_size(packet.header, payload)
         return payload
+
+    def check_size(self, header: Header, payload: bytes, room: int = 0) -> None:
+        """Its copies must be within the limit. `room` is for what will be added to it later."""
+        try:
+            self._limits.check_size(len(payload) + SIGNATURE_ROOM + room)
+        except PacketError as error:
+            raise Refusal.of(error, header) from None
 
     def reserve(
         self, name: str, header: Header, limit: int = 0, replaces: Callable[[], bool] | None = None
-    ) -> tuple[Inbox, str]:
-        """The recipient's inbox, with room set aside in it, and its secret.
+    ) -> Recipient:
+        """The recipient's inbox, with room set aside in it, and its key.
 
         `limit` stands in for the setting. `replaces` says whether the packet takes the place of another.
         """
@@ -76,7 +77,7 @@ class Addresser:
                 header,
             )
         try:
-            secret = self._directory.keys[name].secret()
+            key = key_for(self._directory.keys[name].secret())
         except HomeError:
             raise Refusal(
                 "recipient", f"the key of {name} is missing or damaged; see 'cns doctor'", header
@@ -87,7 +88,7 @@ class Addresser:
             or inbox.reserve_spare(most, header, self._answers(inbox, header), bool(replaces and replaces()))
         ):
             raise Refusal.of(LimitError("max_inbox_packets", most, f"the inbox of {name} is full"), header)
-        return inbox, secret
+        return inbox, key
 
     def record(
         self,
@@ -95,14 +96,12 @@ class Addresser:
         header: Header,
         payload: bytes,
         mark: Mark,
-        recipients: list[tuple[Inbox, str]],
+        recipient: Recipient | None = None,
         timing: Timing | None = None,
     ) -> None:
-        copies = [
-            self.copy(batch, header, payload, recipient, timing or self._now()) for recipient in recipients
-        ]
+        copies = [self.copy(batch, header, payload, recipient, timing or self._now())] if recipient else []
         record = self.routed_record(header, payload, mark, copies)
-        if header.intent != Intent.HEARTBEAT:
+        if header.intent != _HEARTBEAT:
             batch.records.append(record)
 
     def copy(
@@ -110,18 +109,18 @@ class Addresser:
         batch: Batch,
         header: Header,
         payload: bytes,
-        recipient: tuple[Inbox, str],
+        recipient: Recipient,
         timing: Timing,
         latest: bool = False,
     ) -> tuple[str, Stem]:
         """Returns the recipient's name and the copy's stem."""
-        inbox, secret = recipient
+        inbox, key = recipient
         name = inbox.record.name
         stem = timing.stem(header, latest)
         addressed = header.destination_id
         is_far = addressed != name and self._directory.reserved.peer_of(addressed)
         batch.copies.setdefault(inbox, []).append(
-            (stem, partial(seal, payload, addressed, addressed if is_far else name, secret))
+            (stem, partial(batches.seal, payload, addressed, addressed if is_far else name, key))
         )
         batch.weight += max(len(payload), BLOCK)
         return name, stem

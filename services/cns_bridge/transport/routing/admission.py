@@ -1,24 +1,34 @@
-"""Decides what a file in an outbox is, and whether its outbox may send it. No I/O but reading keys."""
+"""Decides what a file in an outbox is, and whether its outbox may send it. No I/O but reading keys.
+
+Every rule is here, once. One that depends on the sender, the destination or the envelope belongs in `_signer`
+or `_terms`, whose answers are remembered for each kind of packet. Any other belongs in `_check`.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
-from cns_bridge.bus.home.keys import KeyFile
+from cns_bridge._native.plain import Text
+from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.home.registry import AgentRecord
-from cns_bridge.bus.home.reservations import Reservations
 from cns_bridge.contracts.bounce import salvage_header
-from cns_bridge.errors import LimitError, MalformedError, PacketError, SignatureError
+from cns_bridge.errors import HomeError, LimitError, MalformedError, PacketError, SignatureError
 from cns_bridge.protocol import envelope, loose
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.names import EVERYONE, HERMES, is_legal
-from cns_bridge.protocol.packet import Header, Packet, PacketFile
+from cns_bridge.protocol.packet import Header, PacketFile
+from cns_bridge.protocol.signed import key_for
+from cns_bridge.transport.routing.mail import Kind, Mail, Terms
+from cns_bridge.transport.routing.outboxes import Outbox
 
 MAX_ID_LENGTH = 1000
 CAUSES = ("malformed", "invalid", "signature", "limit", "recipient", "duplicate_id", "expired")
-_NONE_RESERVED = Reservations()
-_NO_POOLS: Mapping[str, list[str]] = {}
+_REMEMBERED_KINDS = 512
+_REMEMBERED_BYTES = 1024  # of one kind; attachments make a longer one, which seldom comes twice
+
+Owners = Mapping[str, AgentRecord]
 
 
 class Refusal(Exception):
@@ -38,93 +48,123 @@ class Unsettled(Exception):
     """The file may still be being written."""
 
 
-def admit(
-    data: bytes,
-    name: str,
-    written: str,
-    settled: bool,
-    owners: Mapping[str, AgentRecord],
-    keys: Mapping[str, KeyFile],
-    limits: Limits,
-    reserved: Reservations = _NONE_RESERVED,
-    pools: Mapping[str, list[str]] = _NO_POOLS,
-) -> Packet:
-    """The packet to route, with its names in lower case. Raises Refusal, or Unsettled unless `settled`.
+class Admission:
+    """`hermes` is the agent that answers to that name, unless one has it."""
 
-    `written` identifies this writing of the file, whatever it is renamed to. `pools` are each member's.
-    """
-    try:
-        return _signed(data, owners, keys, limits, reserved, pools)
-    except PacketError as error:
-        if isinstance(error, MalformedError) and not settled:
-            raise Unsettled from None
-        header = salvage_header(data)
-        claimed = owners.get(header.origin_id.lower()) if header else None
-        candidates = {owner.name: owner for owner in owners.values() if owner.loose}
-        if not candidates or (claimed and not claimed.loose):
+    def __init__(self, directory: Directory, limits: Limits, hermes: str) -> None:
+        self._directory, self._limits, self._hermes = directory, limits, hermes.lower()
+        self._decided: dict[tuple[Outbox, bytes], Terms] = {}
+
+    def forget(self) -> None:
+        """Call it when the registry has changed."""
+        self._decided.clear()
+
+    def admit_plain(self, outbox: Outbox, text: Text) -> Mail | None:
+        """Admits a plain file without parsing it. None if anything is amiss: `admit` then says what."""
+        try:
+            terms = self._decided.get((outbox, text.kind)) or self._decide(outbox, text)
+            if not key_for(self._directory.keys[terms.signer].secret()).verify(text.payload, text.signature):
+                return None
+            mail = Mail.of_text(terms, text)
+            _check(mail.header)
+        except (PacketError, HomeError):
+            return None
+        return mail
+
+    def admit(self, owners: Owners, data: bytes, name: str, written: str, *, settled: bool) -> Mail:
+        """Admits any file. Raises Refusal, or Unsettled unless `settled`.
+
+        `written` identifies this writing of the file, whatever it is renamed to.
+        """
+        try:
+            return self._admit_signed(owners, data)
+        except PacketError as error:
+            if isinstance(error, MalformedError) and not settled:
+                raise Unsettled from None
+            header = salvage_header(data)
+            claimed = owners.get(header.origin_id.lower()) if header else None
+            candidates = {owner.name: owner for owner in owners.values() if owner.loose}
+            if not candidates or (claimed and not claimed.loose):
+                raise Refusal.of(error, header) from None
+        return self._admit_loose(candidates, data, name, written)
+
+    def _decide(self, outbox: Outbox, text: Text) -> Terms:
+        kind = Kind.of_text(text)
+        terms = self._terms(kind, self._signer(kind, outbox.owners))
+        if len(self._decided) >= _REMEMBERED_KINDS:
+            self._decided.clear()
+        if len(text.kind) <= _REMEMBERED_BYTES:
+            self._decided[outbox, text.kind] = terms
+        return terms
+
+    def _admit_signed(self, owners: Owners, data: bytes) -> Mail:
+        file = PacketFile(data, self._limits)
+        kind = Kind.of_packet(file.packet)
+        signer = self._signer(kind, owners)
+        file.verify(self._directory.keys[signer].accepted())
+        _check(file.packet.header)
+        return Mail.of_packet(self._terms(kind, signer), file.packet, self._limits)
+
+    def _admit_loose(self, owners: Owners, data: bytes, name: str, written: str) -> Mail:
+        header = None
+        try:
+            found = loose.read_file(data, name, self._limits)
+            sender = (found.sender or "").lower()
+            origin = sender if sender in owners else next(iter(owners))
+            # The same words written again are a new message, unless they carry their own time.
+            packet_id = derived_id("loose", origin, data, "" if found.time else written)
+            packet = found.to_packet(origin, found.addressee or HERMES, packet_id, name)
+            header = packet.header
+            _check(header)
+            return Mail.of_packet(self._terms(Kind.of_packet(packet), origin), packet, self._limits)
+        except PacketError as error:
             raise Refusal.of(error, header) from None
-    try:
-        return _loose(data, name, written, candidates, limits)
-    except PacketError as error:
-        raise Refusal.of(error) from None
 
-
-def _signed(
-    data: bytes,
-    owners: Mapping[str, AgentRecord],
-    keys: Mapping[str, KeyFile],
-    limits: Limits,
-    reserved: Reservations,
-    pools: Mapping[str, list[str]],
-) -> Packet:
-    file = PacketFile(data, limits)
-    header = file.packet.header
-    origin = header.origin_id.lower()
-    signer = origin if origin in owners else is_legal(origin) and reserved.peer_of(origin)
-    if is_pools := not signer and reserved.is_pool(origin):
-        signer = file.packet.signature.key_id.lower()
-        if origin not in pools.get(signer, ()):
+    def _signer(self, kind: Kind, owners: Owners) -> str:
+        """The owner of the outbox whose key must have signed it: its sender, its peer or a member of its pool."""
+        origin, reserved = kind.origin, self._directory.reserved
+        signer = origin if origin in owners else is_legal(origin) and reserved.peer_of(origin)
+        if not signer and reserved.is_pool(origin):
+            signer = kind.key_id
+            if origin not in self._directory.pools.get(signer, ()):
+                raise SignatureError(
+                    f"the packet is the pool {origin!r}'s, but {signer!r:.80} is no member of it"
+                )
+        if not signer or signer not in owners:
             raise SignatureError(
-                f"the packet is the pool {origin!r}'s, but {signer!r:.80} is no member of it"
+                f"the packet claims to be from {origin!r:.80}, but this is the outbox of {', '.join(owners)}"
             )
-    if not signer or signer not in owners:
-        raise SignatureError(
-            f"the packet claims to be from {origin!r:.80}, but this is the outbox of {', '.join(owners)}"
-        )
-    file.verify(keys[signer].accepted())
+        return signer
+
+    def _terms(self, kind: Kind, signer: str) -> Terms:
+        """Raises PacketError for what the signer may not send."""
+        reserved, destination = self._directory.reserved, kind.destination
+        if signer != kind.origin and reserved.is_pool(kind.origin):
+            data = _as_answer_by(signer, kind)
+        elif signer != kind.origin and destination == EVERYONE:
+            raise PacketError("a peer may not broadcast on this bus")
+        else:
+            data = envelope.admit(kind.data, relayed=not reserved.is_local(signer))
+        if destination == HERMES and HERMES not in self._directory.agents:
+            destination = self._hermes
+        return Terms(kind, signer, destination, data)
+
+
+def _check(header: Header) -> None:
+    """Raises PacketError for what is wrong with one packet, though others of its kind may pass."""
     if len(header.packet_id) > MAX_ID_LENGTH or len(header.correlation_id or "") > MAX_ID_LENGTH:
         raise PacketError(f"an id may have at most {MAX_ID_LENGTH} characters")
-    header.origin_id, header.destination_id = origin, header.destination_id.lower()
-    if is_pools:
-        return _as_answer_by(signer, file.packet)
-    if signer != origin and header.destination_id == EVERYONE:
-        raise PacketError("a peer may not broadcast on this bus")
-    if envelope.KEY in (body := file.packet.body).data:
-        body.data = envelope.admit(body.data, relayed=not reserved.is_local(signer))
-    return file.packet
 
 
-def _as_answer_by(member: str, packet: Packet) -> Packet:
-    header, data = packet.header, envelope.admit(packet.body.data)
-    is_answer = (
-        header.intent == Intent.RESPONSE and header.correlation_id and header.destination_id != EVERYONE
-    )
+def _as_answer_by(member: str, kind: Kind) -> dict[str, Any]:
+    data = envelope.admit(kind.data)
+    is_answer = kind.intent == Intent.RESPONSE and kind.is_reply and kind.destination != EVERYONE
     if not is_answer or envelope.of(data).keys() & {"publish", "delay", "at"}:
         raise PacketError("in its pool's name a member may only answer: one agent, and at once")
-    packet.body.data = envelope.wrap(data, author=member)
-    return packet
+    return envelope.wrap(data, author=member)
 
 
-def _loose(data: bytes, name: str, written: str, owners: Mapping[str, AgentRecord], limits: Limits) -> Packet:
-    found = loose.read_file(data, name, limits)
-    sender = (found.sender or "").lower()
-    origin = sender if sender in owners else next(iter(owners))
-    # The same words written again are a new message, unless they carry their own time.
-    packet_id = derived_id("loose", origin, data, "" if found.time else written)
-    return found.to_packet(origin, found.addressee or HERMES, packet_id, name)
-
-
-def sender_of(refusal: Refusal, owners: Mapping[str, AgentRecord]) -> AgentRecord:
+def sender_of(refusal: Refusal, owners: Owners) -> AgentRecord:
     """Who is told of a refusal: never an agent that does not own the outbox, whatever the file claims."""
     with suppress(KeyError):
         if refusal.header:

@@ -4,7 +4,12 @@ An arc opens when pincher or nmi is written to, and closes when one of them writ
 waits for that no longer than the reflex budget, and is served before the next arc opens.
 """
 
-from cns_bridge.transport.routing.outbox import Outbox
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cns_bridge.transport.routing.outboxes import Outbox
 
 BUDGET = 0.05  # seconds
 SHORT_BATCH = 4

@@ -1,9 +1,9 @@
 """One batch: what will be staged, journalled and then tidied away together."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from cns_bridge._native import reaper
 from cns_bridge._native.fairqueue import Entry
 from cns_bridge.bus.dead.letters import DeadLetter, DeadLetters
 from cns_bridge.bus.fs.folder import Status, fingerprint
@@ -11,12 +11,13 @@ from cns_bridge.bus.journal import Record
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.transport.routing.inboxes import Copy, Inbox
-from cns_bridge.transport.routing.outbox import Outbox
+from cns_bridge.transport.routing.outboxes import Outbox
 
 log = logging.getLogger(__name__)
 
 RETRY_FILE = 1.0
 BLOCK = 4096
+BATCH_WEIGHT = 1 << 20
 # What broadcasts and publications may add to one batch: inboxes, each of which is opened and flushed, and bytes.
 FANNED_INBOXES = 32
 FANNED_WEIGHT = 96 * BLOCK
@@ -31,15 +32,17 @@ class Original:
     status: Status | None
     burial: tuple[DeadLetters, DeadLetter] | None = None
 
-    def clear(self, remove: Callable[[Outbox, str], None]) -> None:
+    def clear(self) -> None:
         """After the commit. If this fails or never happens, the file is met again and found to be routed."""
         name, backlog = self.entry.name, self.outbox.backlog
         try:
             folder = self.outbox.folder()
             if self.burial:
                 self.burial[0].bury(self.burial[1], folder, name)
+            elif self.entry.ours and self.outbox.evented:
+                reaper.remove(folder, name)
             elif self.entry.ours:
-                remove(self.outbox, name)
+                folder.remove(name)
             else:
                 # Another program may reuse its file name. Under a new name, the file can be checked safely.
                 private = filenames.renamed_stray(name)
@@ -49,12 +52,8 @@ class Original:
                     folder.remove(private)
             backlog.forget(name)
         except OSError as error:
-            clear_later(self.outbox, self.entry, error)
-
-
-def clear_later(outbox: Outbox, entry: Entry, error: OSError) -> None:
-    log.warning("cannot clear %r from %s yet: %s", entry.name, outbox.place.path, error)
-    outbox.backlog.retry(entry, RETRY_FILE)
+            log.warning("cannot clear %r from %s yet: %s", name, self.outbox.place.path, error)
+            backlog.retry(self.entry, RETRY_FILE)
 
 
 @dataclass(slots=True)

@@ -12,21 +12,22 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from cns_bridge.bus.clock import Clock
 from cns_bridge.bus.journal import Record
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.errors import HomeError
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import HUMAN
-from cns_bridge.protocol.packet import Header, Packet
+from cns_bridge.protocol.packet import Header
 from cns_bridge.transport.later.timing import Timing
 from cns_bridge.transport.routing.addresser import Addresser
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import BLOCK, FANNED_INBOXES, Batch
 from cns_bridge.transport.routing.inboxes import Inbox
+from cns_bridge.transport.routing.mail import Mail
 from cns_bridge.transport.routing.notices import Notices
 from cns_bridge.transport.routing.routed import Mark, Routed, digest_of
 from cns_bridge.transport.routing.steps import Stalled
+from cns_bridge.transport.upkeep.timekeeper import Timekeeper
 
 # Bytes of the disk that copies leave to other mail. Less than this in all is written without asking.
 SPARE_BYTES = 1 << 20
@@ -51,7 +52,7 @@ class Audience:
 class Tools:
     """What every fan-out works with. `disk` is a folder on the disk that takes the copies."""
 
-    clock: Clock
+    clock: Timekeeper
     addresser: Addresser
     notices: Notices
     routed: Routed
@@ -81,15 +82,9 @@ class Fanout(ABC):
     """`mark` is None if an earlier run has journalled the packet."""
 
     def __init__(
-        self,
-        tools: Tools,
-        packet: Packet,
-        payload: bytes,
-        mark: Mark | None,
-        audience: Audience,
-        timing: Timing,
+        self, tools: Tools, mail: Mail, mark: Mark | None, audience: Audience, timing: Timing
     ) -> None:
-        self.tools, self.packet, self.payload, self.timing = tools, packet, payload, timing
+        self.tools, self.mail, self.timing = tools, mail, timing
         self._mark, self._audience = mark, audience
 
     @abstractmethod
@@ -108,7 +103,7 @@ class Fanout(ABC):
         batch.records.append(record)
 
     def step(self, batch: Batch) -> bool:
-        header, names, size = self.packet.header, self._audience.names, len(self.payload) + BLOCK
+        header, names, size = self.mail.header, self._audience.names, len(self.mail.payload) + BLOCK
         start = 0
         if self._mark is None:
             reached = self.tools.routed.get("", progress_id(header)) or _FINISHED
@@ -140,9 +135,9 @@ class Fanout(ABC):
         return stop == len(names)
 
     def _record(self, batch: Batch, copies: list[tuple[str, Stem]], stop: int) -> None:
-        header, rest = self.packet.header, len(self._audience.names) - stop
+        header, rest = self.mail.header, len(self._audience.names) - stop
         if mark := self._mark:
-            record = self.tools.addresser.routed_record(header, self.payload, mark, copies)
+            record = self.tools.addresser.routed_record(header, self.mail.payload, mark, copies)
             if rest:
                 record["rest"] = self.owed(self._audience.names[stop:])
             self.journal(batch, record)
@@ -165,14 +160,16 @@ class Broadcast(Fanout):
     """The copy that an agent misses becomes a dead letter of the sender's."""
 
     def owed(self, names: list[str]) -> list[str]:
-        return [name for name in names if name != self.packet.header.origin_id]
+        return [name for name in names if name != self.mail.header.origin_id]
 
     def serve(self, batch: Batch, name: str) -> tuple[str, Stem] | None:
-        header, addresser = self.packet.header, self.tools.addresser
+        header, addresser = self.mail.header, self.tools.addresser
         if name == header.origin_id:
             return None
         try:
-            return addresser.copy(batch, header, self.payload, addresser.reserve(name, header), self.timing)
+            return addresser.copy(
+                batch, header, self.mail.payload, addresser.reserve(name, header), self.timing
+            )
         except Refusal as refusal:
-            self.tools.notices.refuse_copy(batch, self.packet, name, refusal)
+            self.tools.notices.refuse_copy(batch, self.mail.packet(), name, refusal)
             return None

@@ -11,10 +11,11 @@ import logging
 import os
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, lru_cache
 
+from cns_bridge._native import batches
 from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.fs.locks import reply_sign, signs_on
 from cns_bridge.bus.home import Home
@@ -24,11 +25,12 @@ from cns_bridge.bus.journal.brief import BriefJournal
 from cns_bridge.bus.mailbox import filenames, unread
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.protocol.packet import Header
-from cns_bridge.transport.routing.shares import Band, Kind, Shares
+from cns_bridge.transport.routing.shares import Band, Shares
 
 log = logging.getLogger(__name__)
 
 _RETRY_REACH = 0.5
+_SUFFIX = ".stage"
 _STAGED = re.compile(r"\.([0-9a-f]{8})-([0-9]+)-(.+)\.stage")
 
 Copy = tuple[Stem, Callable[[], bytes]]  # the stem, and what makes the file's content
@@ -48,13 +50,14 @@ class Stage:
         self.committed = 0
         self._listed = lru_cache(maxsize=4)(self._read_listed)
 
-    def name(self, number: int, stem: str) -> str:
-        return f".{self._tag}-{number}-{stem}.stage"
+    def name(self, number: int, stem: Stem) -> str:
+        return self._prefix(number) + stem + _SUFFIX
 
     def write(self, folder: Folder, number: int, copies: list[Copy]) -> None:
         try:
-            files = ((self.name(number, stem), content()) for stem, content in copies)
-            folder.create_many(files, len(copies), self.flushes)
+            folder.create_many(
+                batches.contents(copies, self._prefix(number), _SUFFIX), len(copies), self.flushes
+            )
             if self.flushes:
                 folder.flush()
         except OSError:
@@ -62,8 +65,8 @@ class Stage:
                 folder.discard(self.name(number, stem))
             raise
 
-    def publish(self, folder: Folder, number: int, stem: Stem) -> None:
-        folder.rename(self.name(number, stem), stem.file)
+    def publish(self, folder: Folder, number: int, stems: list[Stem]) -> None:
+        batches.publish(folder, stems, self._prefix(number), _SUFFIX)
 
     def recover(self, folder: Folder, *, deferred: bool) -> list[str]:
         """Settles what earlier batches left staged, and returns the names of the packets now there."""
@@ -73,11 +76,14 @@ class Stage:
         ours = (match for match in found if match and match[1] == self._tag)
         for stem, number in sorted((stem, int(one[2])) for one in ours if (stem := Stem.parse(one[3]))):
             if (stem, deferred) in (self._listed if number <= self.committed else listed)(number):
-                self.publish(folder, number, stem)
+                self.publish(folder, number, [stem])
                 names.append(stem.file)
             else:
                 folder.discard(self.name(number, stem))
         return [name for name in names if name[0] != "."]
+
+    def _prefix(self, number: int) -> str:
+        return f".{self._tag}-{number}-"
 
     def _read_listed(self, number: int) -> frozenset[tuple[str, bool]]:
         lasting = self._follower.find(number) if number <= self.committed else None
@@ -133,15 +139,6 @@ class Inbox:
 
     def may_hold_staged(self, number: int) -> bool:
         return not self.reachable and number >= self._staged_from
-
-    def room(self, limit: int) -> int:
-        """How many packets could go straight in, with no recount."""
-        return limit - self._at_most if self.reachable and not (self.deferred or self._complained) else 0
-
-    def count_published(self, kinds: list[Kind]) -> None:
-        """For copies that took some of that `room`."""
-        self._at_most += len(kinds)
-        self._shares.add_published(kinds)
 
     def reserve(self, limit: int, header: Header) -> bool:
         """Makes room for one more packet, unless `limit` wait already."""
@@ -206,7 +203,9 @@ class Inbox:
         if not self.reachable:
             return None
         try:
-            folder = self.open_recovered()
+            folder = self.place.open()
+            if self.place.identity != self._recovered:
+                raise OSError("it was replaced or remounted")
             self._stage.write(folder, number, copies)
         except OSError as error:
             self.lose(error)
@@ -216,29 +215,22 @@ class Inbox:
             self._complained = False
         return folder
 
-    def open_recovered(self) -> Folder:
-        folder = self.place.open()
-        if self.place.identity != self._recovered:
-            raise OSError("it was replaced or remounted")
-        return folder
-
     def stage_deferred(self, number: int, copies: list[Copy]) -> Folder:
         folder = self.spool.open_or_make()
         self._stage.write(folder, number, copies)
         self._at_most -= len(self._shares.reserved)
         return folder
 
-    def publish(self, folder: Folder, number: int, stems: Iterable[Stem], *, deferred: bool) -> None:
+    def publish(self, folder: Folder, number: int, stems: list[Stem], *, deferred: bool) -> None:
         self._shares.reserved.clear()
         try:
-            for stem in stems:
-                self._stage.publish(folder, number, stem)
-                if deferred:
-                    heapq.heappush(self.deferred, stem)
+            self._stage.publish(folder, number, stems)
         except OSError as error:
             if deferred:
                 raise
             self.lose(error)  # the rest stays staged, in order, until the inbox is in reach again
+        for stem in stems if deferred else ():
+            heapq.heappush(self.deferred, stem)
 
     def count_forwarded(self, count: int) -> None:
         self._at_most += count

@@ -110,7 +110,7 @@ class Notices:
             recipient = self._addresser.reserve(
                 header.destination_id, header, 2 * self._limits.max_inbox_packets + 100
             )
-            self._addresser.record(batch, header, self._addresser.payload(notice), Mark(0, 0), [recipient])
+            self._addresser.record(batch, header, self._addresser.payload(notice), Mark(0, 0), recipient)
         except Refusal as refusal:
             log.error("%s cannot be told: %s", header.destination_id, refusal.reason)
 

@@ -6,17 +6,22 @@ import time
 from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cns_bridge._native.fairqueue import Entry
 from cns_bridge.bus.clock import steady
+from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.mailbox import filenames
+from cns_bridge.bus.mailbox.backlog import Backlog
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.transport.routing.arcs import Arcs
-from cns_bridge.transport.routing.outbox import Outbox
 from cns_bridge.transport.routing.turns import Turns
+
+if TYPE_CHECKING:
+    from cns_bridge.transport.routing.batch import Batch
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +31,30 @@ _TAKEN_IN_AT_ONCE = 256
 _RETRY_REACH = 0.5
 _STALL = 0.25  # a look that is this late follows a stop or a sleep
 _ABANDONED_AFTER = 3600.0
+
+
+class Outbox:
+    """One directory. Adopted agents may share it, so it can have several owners."""
+
+    def __init__(self, path: Path, limits: Limits, *, watched_so_far: bool) -> None:
+        self.place = Place(path)
+        self.owners: dict[str, AgentRecord] = {}
+        self.backlog = Backlog(filenames.is_mail, limits)
+        self.reachable = True
+        self.unbroken = watched_so_far  # False until a scan after an outage, whose finds are of unknown age
+        self.evented = self.is_gone = False
+        self.watched = (0, 0)
+        self.next_scan = self.scanned_at = self.last_served = 0.0
+        self.litter: dict[str, float] = {}
+        self._folder: Folder | None = None
+
+    def folder(self) -> Folder:
+        if self._folder is None:
+            self._folder = self.place.open()
+        return self._folder
+
+    def let_go(self) -> None:
+        self._folder = None
 
 
 class Outboxes:
@@ -120,7 +149,7 @@ class Outboxes:
         (outbox,) = self._busy
         return outbox if 0 < outbox.backlog.queue.size < size else None
 
-    def take(self, size: int) -> Iterator[tuple[Outbox, Entry]]:
+    def take(self, size: int, batch: "Batch") -> Iterator[tuple[Outbox, Entry]]:
         """Up to about `size` entries, shared out among the outboxes whose turn it is."""
         busy, now = [outbox for outbox in self._busy if outbox.backlog.queue.size], time.monotonic()
         if not busy:
@@ -129,6 +158,7 @@ class Outboxes:
             self._gave_way = True
             return
         chosen, size = self._turns.next(busy, size, now)
+        batch.shortened = self.shortened
         share = max(1, self.arcs.begin_batch(busy, chosen, size, now) // len(chosen))
         for outbox in chosen:
             self._opened.add(outbox)

@@ -114,11 +114,6 @@ class Routed:
         if "mark" in record:
             self.add(record["origin"], record["id"], Mark(*record["mark"]))
 
-    def add_records(self, records: list[Record]) -> None:
-        """Each must have a mark."""
-        for record in records:  # Mark's own constructor is written in Python
-            self._recent.setdefault(record["id"], {})[record["origin"]] = tuple.__new__(Mark, record["mark"])
-
     def add(self, origin: str, packet_id: str, mark: Mark) -> None:
         self._recent.setdefault(packet_id, {})[origin] = mark
 

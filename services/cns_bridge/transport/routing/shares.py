@@ -44,10 +44,6 @@ class Shares:
         self._added[kind] += 1
         self.reserved.append(kind)
 
-    def add_published(self, kinds: list[Kind]) -> None:
-        for kind in kinds:
-            self._added[kind] += 1
-
     def recount(self, stems: Iterable[Stem]) -> None:
         self._counted = Counter((stem.sender, stem.urgency, bool(stem.answers)) for stem in stems)
         self._added = defaultdict(int, Counter(self.reserved))

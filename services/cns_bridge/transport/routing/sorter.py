@@ -1,10 +1,14 @@
-"""Turns one file in an outbox into its part of a batch: copies, a bounce, or nothing if it is a repeat."""
+"""Turns each file in an outbox into its part of a batch: copies, a bounce, or nothing if it is a repeat."""
 
 import logging
+import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
+from cns_bridge._native import batches
 from cns_bridge._native.fairqueue import Entry
+from cns_bridge._native.plain import MOST_BYTES, Text
 from cns_bridge.bus.dead.letters import ID_REUSED
 from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.presence import online as presence
@@ -12,26 +16,26 @@ from cns_bridge.bus.presence import reader_hosts
 from cns_bridge.bus.topics import requests
 from cns_bridge.contracts.schemas import SIGHTING_SCHEMA
 from cns_bridge.errors import HomeError, LimitError, PacketError
-from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import EVERYONE, HERMES, SERVICES
-from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.service import Context
 from cns_bridge.transport.later.judge import Later
 from cns_bridge.transport.later.timing import Timing
-from cns_bridge.transport.routing import admission, digests, fanout
+from cns_bridge.transport.routing import fanout
 from cns_bridge.transport.routing.addresser import Addresser
-from cns_bridge.transport.routing.admission import Refusal, Unsettled
-from cns_bridge.transport.routing.batch import BLOCK, RETRY_FILE, Batch, Original
+from cns_bridge.transport.routing.admission import Admission, Refusal, Unsettled
+from cns_bridge.transport.routing.batch import BATCH_WEIGHT, BLOCK, RETRY_FILE, Batch, Original
 from cns_bridge.transport.routing.inboxes import Inbox
+from cns_bridge.transport.routing.mail import Mail
 from cns_bridge.transport.routing.notices import NAME, Notices
-from cns_bridge.transport.routing.outbox import Outbox
+from cns_bridge.transport.routing.outboxes import Outbox
 from cns_bridge.transport.routing.routed import Mark, Routed
 from cns_bridge.transport.routing.steps import Steps
 from cns_bridge.transport.topics.topics import Topics
 
 log = logging.getLogger(__name__)
 
+_SIGNS_OF_LIFE = frozenset((Intent.HEARTBEAT, Intent.REGISTER))
 _PRESENCE_ONLY = frozenset((HERMES, EVERYONE, *SERVICES))
 
 
@@ -47,11 +51,14 @@ class Sorter:
         self._later = later
         home, metrics = context.home, context.metrics
         self._home, self._directory, self._inboxes, self._routed = home, directory, inboxes, routed
-        self._limits = home.settings.limits
-        self._addresser = Addresser(directory, inboxes, routed, self._limits, later.now)
+        self._limits = limits = home.settings.limits
+        self._small = replace(limits, max_packet_bytes=min(MOST_BYTES, limits.max_packet_bytes))
+        self._read_ahead = sys.maxsize
+        self._admission = Admission(directory, limits, home.settings.hermes)
+        self._addresser = Addresser(directory, inboxes, routed, limits, later.now)
         self._notices = Notices(home, directory, self._addresser, routed, metrics)
         self._tools = fanout.Tools(
-            home.clock, self._addresser, self._notices, routed, inboxes, home.journal, later.now
+            later.clock, self._addresser, self._notices, routed, inboxes, home.journal, later.now
         )
         self.steps = Steps(self._notices)
         self.topics = Topics(home, context.settings, self._tools, metrics)
@@ -65,22 +72,36 @@ class Sorter:
         )
 
     def follow_registry(self) -> None:
+        self._admission.forget()
         local = filter(self._directory.reserved.hears_broadcasts, self._inboxes.keys() - set(SERVICES))
         self._everyone = fanout.Audience(local)
         self.topics.follow_registry()
 
-    def sort(self, batch: Batch, outbox: Outbox, entry: Entry) -> None:
-        original = Original(outbox, entry, None)
+    def sort(self, batch: Batch, taken: Iterator[tuple[Outbox, Entry]]) -> None:
+        """Adds files to the batch until it is full. Those that were taken and not added go back."""
+        count = 0
+        while files := batches.read(taken, self._read_ahead, self._small):
+            for place, (outbox, entry, text, status) in enumerate(files, 1):
+                self._sort_file(batch, Original(outbox, entry, status), text)
+                if batch.is_closed or batch.weight >= BATCH_WEIGHT:
+                    for outbox, entry, _, _ in files[place:]:
+                        outbox.backlog.restore(entry)
+                    self._read_ahead = count + place  # the next batch is likely to hold as few
+                    return
+            count += len(files)
+        self._read_ahead = max(self._read_ahead, count)
+
+    def _sort_file(self, batch: Batch, original: Original, text: Text | None) -> None:
+        outbox, entry, mail = original.outbox, original.entry, None
         batch.weight += BLOCK
-        packet = None
         try:
             if self.steps.jobs and self.steps.resume(batch, outbox, entry):
                 return
             try:
-                if packet := self._read(original):
-                    self._route(batch, original, packet)
+                if mail := (text and self._admission.admit_plain(outbox, text)) or self._admit(original):
+                    self._route(batch, original, mail)
             except Refusal as refusal:
-                self._notices.refuse(batch, original, refusal, packet)
+                self._notices.refuse(batch, original, refusal, mail.packet() if mail else None)
         except FileNotFoundError:
             outbox.backlog.forget(entry.name)
         except (OSError, HomeError) as error:
@@ -88,7 +109,8 @@ class Sorter:
             self._retried.inc()
             outbox.backlog.retry(entry, RETRY_FILE)
 
-    def _read(self, original: Original) -> Packet | None:
+    def _admit(self, original: Original) -> Mail | None:
+        """Reads and parses the file. None while it may still be being written."""
         outbox, entry = original.outbox, original.entry
         try:
             data, status = outbox.folder().read(entry.name, self._limits)
@@ -97,85 +119,80 @@ class Sorter:
             raise Refusal.of(error) from None
         original.status = status
         written = f"{status.st_ino} {status.st_mtime_ns}"
-        directory = self._directory
-        facts = outbox.owners, directory.keys, self._limits, directory.reserved, directory.pools
         try:
-            return admission.admit(data, entry.name, written, False, *facts)
+            return self._admission.admit(outbox.owners, data, entry.name, written, settled=False)
         except Unsettled:
             if not outbox.backlog.has_settled(entry, status):
                 return None
-            return admission.admit(data, entry.name, written, True, *facts)
+            return self._admission.admit(outbox.owners, data, entry.name, written, settled=True)
 
-    def _route(self, batch: Batch, original: Original, packet: Packet) -> None:
-        header = packet.header
-        origin, addressed = header.origin_id, header.destination_id
-        publishes = "publish" in envelope.of(packet.body.data)
-        if header.intent in (Intent.HEARTBEAT, Intent.REGISTER):
-            presence.touch(self._home, origin)
-        if header.intent == Intent.HEARTBEAT:
-            self._heartbeats.inc()
-            if packet.body.schema == SIGHTING_SCHEMA:
-                reader_hosts.note(self._home, origin, packet.body.data, time.time())
-            if addressed in _PRESENCE_ONLY and not publishes:
-                batch.originals.append(original)
-                return
-        if addressed == HERMES and HERMES not in self._inboxes:
-            header.destination_id = self._home.settings.hermes.lower()
-        payload = self._addresser.payload(packet)
-        if earlier := self._routed.get(origin, header.packet_id):
-            # A service derives an id from the work, which it may do differently after a crash.
-            if not (origin in SERVICES or digests.is_retry(earlier.digest, packet, addressed, payload)):
-                raise Refusal("duplicate_id", ID_REUSED, header)
-            if (publishes or addressed == EVERYONE) and fanout.is_unfinished(self._routed, header):
-                if timing := self._later.judge(batch, original, packet, earlier):
-                    self._fan_out(batch, original, packet, payload, None, timing)
-                return
-            self._repeats.inc()
-            batch.records.append({"event": "repeated", "origin": origin, "id": header.packet_id})
+    def _route(self, batch: Batch, original: Original, mail: Mail) -> None:
+        header, terms = mail.header, mail.terms
+        if header.intent in _SIGNS_OF_LIFE and self._is_only_presence(mail):
             batch.originals.append(original)
             return
-        mark = Mark(
-            digests.digest(packet, addressed, payload), self._routed.depth_after(header.correlation_id)
-        )
-        if mark.depth > self._limits.max_reply_depth:
-            error = LimitError(
-                "max_reply_depth", self._limits.max_reply_depth, "the chain of replies is too long"
-            )
-            raise Refusal.of(error, header)
-        if not (timing := self._later.judge(batch, original, packet, mark)):
+        self._addresser.check_size(header, mail.payload)
+        if earlier := self._routed.get(header.origin_id, header.packet_id):
+            self._meet_again(batch, original, mail, earlier)
             return
-        if publishes or addressed == EVERYONE:
-            self._fan_out(batch, original, packet, payload, mark, timing)
-        elif header.destination_id == NAME:
-            self._answer(batch, original, packet, payload, mark)
+        depth = self._routed.depth_after(header.correlation_id) if header.correlation_id else 0
+        if depth > (most := self._limits.max_reply_depth):
+            raise Refusal.of(LimitError("max_reply_depth", most, "the chain of replies is too long"), header)
+        mark = Mark(mail.digest(), depth)
+        if not (timing := self._later.judge(batch, original, mail, mark)):
+            return
+        if terms.topic or terms.destination == EVERYONE:
+            self._fan_out(batch, original, mail, mark, timing)
+        elif terms.destination == NAME:
+            self._answer(batch, original, mail, mark)
         else:
-            recipient = self._addresser.reserve(header.destination_id, header)
-            self._addresser.record(batch, header, payload, mark, [recipient], timing)
-            batch.direct.add(header.destination_id)
+            recipient = self._addresser.reserve(terms.destination, header)
+            self._addresser.record(batch, header, mail.payload, mark, recipient, timing)
+            batch.direct.add(terms.destination)
             batch.originals.append(original)
+
+    def _is_only_presence(self, mail: Mail) -> bool:
+        """Notes a sign of life, and says whether that is all that the packet is for."""
+        kind = mail.terms.kind
+        presence.touch(self._home, kind.origin)
+        if kind.intent != Intent.HEARTBEAT:
+            return False
+        self._heartbeats.inc()
+        if kind.schema == SIGHTING_SCHEMA:
+            reader_hosts.note(self._home, kind.origin, mail.packet().body.data, time.time())
+        return kind.destination in _PRESENCE_ONLY and not mail.terms.topic
+
+    def _meet_again(self, batch: Batch, original: Original, mail: Mail, earlier: Mark) -> None:
+        """A packet whose id has been routed: a repeat, the rest of a fan-out, or another under a used id."""
+        header, terms = mail.header, mail.terms
+        # A service derives an id from the work, which it may do differently after a crash.
+        if not (header.origin_id in SERVICES or mail.is_retry_of(earlier.digest)):
+            raise Refusal("duplicate_id", ID_REUSED, header)
+        if (terms.topic or terms.destination == EVERYONE) and fanout.is_unfinished(self._routed, header):
+            if timing := self._later.judge(batch, original, mail, earlier):
+                self._fan_out(batch, original, mail, None, timing)
+            return
+        self._repeats.inc()
+        batch.records.append({"event": "repeated", "origin": header.origin_id, "id": header.packet_id})
+        batch.originals.append(original)
 
     def _fan_out(
-        self,
-        batch: Batch,
-        original: Original,
-        packet: Packet,
-        payload: bytes,
-        mark: Mark | None,
-        timing: Timing,
+        self, batch: Batch, original: Original, mail: Mail, mark: Mark | None, timing: Timing
     ) -> None:
         """`mark` is None for a packet whose first steps an earlier run made."""
-        if "publish" in envelope.of(packet.body.data):
-            work = self.topics.publication(packet, mark, timing)
+        if topic := mail.terms.topic:
+            work = self.topics.publication(topic, mail, mark, timing)
         else:
-            work = fanout.Broadcast(self._tools, packet, payload, mark, self._everyone, timing).step
-        self.steps.begin(batch, original, packet, work)
+            work = fanout.Broadcast(self._tools, mail, mark, self._everyone, timing).step
+        self.steps.begin(batch, original, mail, work)
 
-    def _answer(self, batch: Batch, original: Original, packet: Packet, payload: bytes, mark: Mark) -> None:
+    def _answer(self, batch: Batch, original: Original, mail: Mail, mark: Mark) -> None:
         """A packet for the transport itself."""
+        packet = mail.packet()
         if packet.body.schema in requests.SCHEMAS:
-            self.steps.begin(batch, original, packet, self.topics.request(packet, payload, mark))
+            self.steps.begin(batch, original, mail, self.topics.request(packet, mail.payload, mark))
             return
-        self._addresser.record(batch, packet.header, payload, mark, [])
-        if packet.header.intent == Intent.QUERY and not packet.is_notice:
-            self._notices.receipt(batch, packet.header)
+        self._addresser.record(batch, mail.header, mail.payload, mark)
+        if mail.header.intent == Intent.QUERY and not packet.is_notice:
+            self._notices.receipt(batch, mail.header)
         batch.originals.append(original)

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from cns_bridge._native.fairqueue import Entry
-from cns_bridge.protocol.packet import Packet
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import Batch, Original
+from cns_bridge.transport.routing.mail import Mail
 from cns_bridge.transport.routing.notices import Notices
-from cns_bridge.transport.routing.outbox import Outbox
+from cns_bridge.transport.routing.outboxes import Outbox
 
 RETRY_STALLED = 0.25
 PATIENCE = 10.0  # seconds without progress, after which the original becomes a dead letter
@@ -29,7 +29,7 @@ class Stalled(Exception):
 @dataclass
 class _Job:
     original: Original
-    packet: Packet
+    mail: Mail
     work: Work
     moved_at: float
 
@@ -40,8 +40,8 @@ class Steps:
         self.jobs: dict[int, _Job] = {}  # by the identity of the original's entry
         self._stalled: dict[tuple[Outbox, int], tuple[float, list[Entry]]] = {}  # until when, and who waits
 
-    def begin(self, batch: Batch, original: Original, packet: Packet, work: Work) -> None:
-        self._step(batch, _Job(original, packet, work, time.monotonic()))
+    def begin(self, batch: Batch, original: Original, mail: Mail, work: Work) -> None:
+        self._step(batch, _Job(original, mail, work, time.monotonic()))
 
     def resume(self, batch: Batch, outbox: Outbox, entry: Entry) -> bool:
         """Says whether the entry was dealt with here."""
@@ -77,10 +77,11 @@ class Steps:
                 return
         except Stalled as stall:
             if now - job.moved_at >= PATIENCE:
-                refusal = Refusal("limit", f"{stall}; a replay goes on from there", job.packet.header)
-                self._notices.refuse(batch, job.original, refusal, job.packet)
+                refusal = Refusal("limit", f"{stall}; a replay goes on from there", job.mail.header)
+                self._notices.refuse(batch, job.original, refusal, job.mail.packet())
                 return
             self._stalled[_lane(outbox, entry)] = now + RETRY_STALLED, [entry]
+            batch.close()
         else:
             job.moved_at = now
             outbox.backlog.restore(entry)

@@ -4,7 +4,12 @@ The most urgent mail travels in a batch of its own, so it waits for no other pac
 leaves out gets the batch after, so nobody starves; but while more urgent mail is about, that batch is short.
 """
 
-from cns_bridge.transport.routing.outbox import Outbox
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cns_bridge.transport.routing.outboxes import Outbox
 
 _URGENCY_LINGERS = 0.25  # seconds; an urgent packet is usually followed by its answer
 _SHORT = 4

@@ -13,9 +13,10 @@ from cns_bridge.transport.later.timing import Timing
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import BLOCK, Batch
 from cns_bridge.transport.routing.fanout import Fanout, Tools
+from cns_bridge.transport.routing.mail import Mail
 from cns_bridge.transport.routing.routed import Mark
 from cns_bridge.transport.routing.steps import Stalled
-from cns_bridge.transport.topics.state import TopicState
+from cns_bridge.transport.topics.state import Route, TopicState
 
 
 def _deliver(
@@ -23,76 +24,75 @@ def _deliver(
     state: TopicState,
     batch: Batch,
     name: str,
-    topic: str,
+    route: Route,
     header: Header,
     payload: bytes,
     timing: Timing,
 ) -> tuple[str, Stem] | None:
     """The subscriber's name and its copy's stem. A copy that has no room is only counted."""
-    newest = state.latest_of(tools.inboxes[name]) if state.route(topic).latest.get(name) else None
-    replaces = partial(newest.is_unread, topic, batch) if newest else None
+    newest = state.latest_of(tools.inboxes[name]) if route.latest.get(name) else None
+    replaces = partial(newest.is_unread, route.topic, batch) if newest else None
     try:
-        recipient = tools.addresser.reserve(name, header, replaces=replaces)
+        recipient = tools.addresser.reserve(name, header, 0, replaces)
     except Refusal:
-        state.count_drop(topic, name)
+        state.count_drop(route.topic, name)
         return None
-    copy = tools.addresser.copy(batch, header, payload, recipient, timing, bool(newest))
-    if newest and (older := newest.supersede(topic, copy[1])):
+    copy = tools.addresser.copy(batch, header, payload, recipient, timing, newest is not None)
+    if newest and (older := newest.supersede(route.topic, copy[1])):
         batch.superseded.append((newest.inbox, older))
     return copy
 
 
 class Publication(Fanout):
-    """`packet` is as subscribers get it."""
-
     def __init__(
         self,
         tools: Tools,
         state: TopicState,
-        packet: Packet,
-        payload: bytes,
+        route: Route,
+        mail: Mail,
         mark: Mark | None,
         timing: Timing,
         retain: bool,
     ) -> None:
-        self._state, self._topic, self._retain = state, str(packet.topic), retain
-        self._route = state.route(self._topic)
+        super().__init__(tools, mail, mark, route.audience, timing)
+        self._state, self._route, self._retain = state, route, retain
         self._dropped: list[str] = []
-        super().__init__(tools, packet, payload, mark, self._route.audience, timing)
 
     def begin(self, batch: Batch) -> None:
-        state, packet, now = self._state, self.packet, self.tools.clock.now()
-        if self._retain and clears(packet):
-            state.store.clear(self._topic)
+        state, mail, topic = self._state, self.mail, self._route.topic
+        if self._retain and clears(mail):
+            state.store.clear(topic)
         elif self._retain:
-            published = self.timing.began
-            ttl = envelope.of(packet.body.data).get("ttl")
-            state.store.retain(self._topic, self.payload, published, ttl and published + ttl)
-        state.count_publication(self._topic, packet.sender, now)
+            published, ttl = self.timing.began, mail.terms.asked.get("ttl")
+            state.store.retain(topic, mail.payload, published, ttl and published + ttl)
+        state.count_publication(topic, mail.header.origin_id, self.tools.clock.now())
 
     def serve(self, batch: Batch, name: str) -> tuple[str, Stem] | None:
-        header = self.packet.header
-        copy = _deliver(self.tools, self._state, batch, name, self._topic, header, self.payload, self.timing)
+        state, mail = self._state, self.mail
+        route = state.route(self._route.topic)  # a subscription may change between two steps
+        copy = _deliver(self.tools, state, batch, name, route, mail.header, mail.payload, self.timing)
         if copy is None:
             self._dropped.append(name)
         return copy
 
     def journal(self, batch: Batch, record: Record) -> None:
-        record["topic"] = self._topic
+        table = self._route.table
+        record["topic"] = self._route.topic
         if self._dropped:
             record["dropped"], self._dropped = self._dropped, []
-        if self._route.table.ledger is False:
+        if table.ledger is False:
             record["ledger"] = False
-        self._state.figures.copies["delivered"].inc(len(record["copies"]))
-        if (history := self._route.table.history) is None:
+        self._state.delivered += len(record["copies"])
+        if table.history is None:
             batch.records.append(record)
         else:
-            batch.brief.append({**record, "history": history})
+            batch.brief.append({**record, "history": table.history})
 
 
-def clears(packet: Packet) -> bool:
+def clears(mail: Mail) -> bool:
     """Whether a publication with `retain` is empty, and so ends the retained value."""
-    return not (packet.text or packet.data or envelope.of(packet.body.data).get("attachments"))
+    packet = mail.packet()
+    return not (packet.text or packet.data or mail.terms.asked.get("attachments"))
 
 
 class Replay:
@@ -121,9 +121,10 @@ class Replay:
 
     def _replay(self, batch: Batch, topic: str, packet: Packet, replay_id: str) -> None:
         tools, agent, header = self._tools, self._subscription.agent, packet.header
+        route = self._state.route(topic)
         said = envelope.of(packet.body.data)
         timing = tools.now(said.get("ttl", inf) - said.get("age", 0))
-        copy = _deliver(tools, self._state, batch, agent, topic, header, packet.signing_payload(), timing)
+        copy = _deliver(tools, self._state, batch, agent, route, header, packet.signing_payload(), timing)
         record: Record = {"event": "forwarded", "origin": "", "id": replay_id, "mark": Mark(0, 0)}
         record.update(of=(header.origin_id, header.packet_id), topic=topic, retained=True)
         record.update({"copies": [copy]} if copy else {"copies": [], "dropped": [agent]})

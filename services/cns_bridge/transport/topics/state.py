@@ -15,15 +15,25 @@ from cns_bridge.transport.routing.inboxes import Inbox
 from cns_bridge.transport.topics.latest import Latest
 
 MAX_KNOWN_TOPICS = 10_000  # whose figures are kept; the longest silent is forgotten
+_KNOWN_PUBLISHERS = 16  # of one topic
 _SAVE_FIGURES_EVERY = 1.0
 
 
 class Route(NamedTuple):
-    """`latest` has every subscriber, with whether it keeps only the newest packet."""
+    """`latest` has every subscriber, with whether it keeps only the newest packet.
 
+    `publishers` are some of the agents that have been found to be allowed to publish.
+    """
+
+    topic: str
     audience: Audience
     latest: dict[str, bool]
     table: TopicTable
+    publishers: set[str]
+
+    def note_publisher(self, name: str) -> None:
+        if len(self.publishers) < _KNOWN_PUBLISHERS:
+            self.publishers.add(name)
 
 
 class Figures:
@@ -52,6 +62,7 @@ class TopicState:
         self._latest: dict[str, Latest] = {}
         self._changed: set[str] = set()
         self._save_at = 0.0
+        self.published = self.delivered = 0  # since the last `commit`
         with store.lock(home):
             self.store = store.TopicStore.open(home)
         try:
@@ -95,7 +106,8 @@ class TopicState:
                 self._routes.clear()
             matched = self._tree.match(topic).items()
             latest = {name: newest for name, newest in matched if self.rules.may_subscribe(name, topic)}
-            route = self._routes[topic] = Route(Audience(latest), latest, self.rules.table_for(topic))
+            table = self.rules.table_for(topic)
+            route = self._routes[topic] = Route(topic, Audience(latest), latest, table, set())
         return route
 
     def latest_of(self, inbox: Inbox) -> Latest:
@@ -112,7 +124,14 @@ class TopicState:
 
     def count_publication(self, topic: str, publisher: str, now: float) -> None:
         self._touch(topic, now).note(publisher, now)
-        self.figures.published.inc()
+        self.published += 1
+
+    def commit(self) -> None:
+        self.store.commit()
+        if self.published or self.delivered:
+            self.figures.published.inc(self.published)
+            self.figures.copies["delivered"].inc(self.delivered)
+            self.published = self.delivered = 0
 
     def count_drop(self, topic: str, subscriber: str) -> None:
         dropped = self._touch(topic, self._home.clock.now()).dropped

@@ -1,9 +1,8 @@
 """Turns a publication, or a request about topics, into work. A bus that has neither opens no store."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Callable
+from contextlib import suppress
 from itertools import islice
 
 from cns_bridge.bus.fs.database import DamagedError
@@ -12,16 +11,16 @@ from cns_bridge.bus.topics import requests, store
 from cns_bridge.bus.topics.rules import TopicSettings
 from cns_bridge.contracts.schemas import SUBSCRIBE_SCHEMA, TOPICS_SCHEMA, UNSUBSCRIBE_SCHEMA
 from cns_bridge.errors import HomeError, PacketError
-from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import TRANSPORT
-from cns_bridge.protocol.packet import Header, Packet
+from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.metrics import Metrics
 from cns_bridge.transport.later.timing import Timing
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import Batch
 from cns_bridge.transport.routing.fanout import Tools
 from cns_bridge.transport.routing.inboxes import Inbox
+from cns_bridge.transport.routing.mail import Mail
 from cns_bridge.transport.routing.routed import Mark
 from cns_bridge.transport.routing.steps import Work
 from cns_bridge.transport.topics.delivery import Publication, Replay, clears
@@ -48,20 +47,23 @@ class Topics:
             except HomeError as error:
                 log.error("publications must wait: %s", error)
 
-    def publication(self, packet: Packet, mark: Mark | None, timing: Timing) -> Work:
+    def publication(self, topic: str, mail: Mail, mark: Mark | None, timing: Timing) -> Work:
         """`mark` is None for one that an earlier run began. Raises Refusal."""
-        header, asked, state = packet.header, envelope.of(packet.body.data), self._open()
-        topic, retain = asked["publish"], asked.get("retain", False)
-        copy = Packet(header, replace(packet.body, data=envelope.as_published(packet.body.data)))
-        payload = self._tools.addresser.payload(copy, _REPLAY_ROOM * retain)
-        with _refusing(header):
+        header, state = mail.header, self._state or self._open()
+        route, retain = state.route(topic), mail.terms.asked.get("retain", False)
+        try:
             if header.destination_id != TRANSPORT:
                 raise PacketError(f"a publication must have {TRANSPORT!r} as its destination_id")
-            if mark:
+            if mark and header.origin_id not in route.publishers:
                 state.rules.check_publish(header.origin_id, topic)
-            if mark and retain and not clears(packet):
+                route.note_publisher(header.origin_id)
+            if retain:
+                self._tools.addresser.check_size(header, mail.payload, _REPLAY_ROOM)
+            if mark and retain and not clears(mail):
                 retain = self._has_room_to_retain(state, header.origin_id, topic)
-        return Publication(self._tools, state, copy, payload, mark, timing, retain).step
+        except PacketError as error:
+            raise Refusal.of(error, header) from None
+        return Publication(self._tools, state, route, mail, mark, timing, retain).step
 
     def _has_room_to_retain(self, state: TopicState, sender: str, topic: str) -> bool:
         """Raises PacketError for a local sender. A device beyond a bridge hears no bounce, so its reading goes on."""
@@ -81,11 +83,13 @@ class Topics:
         header, schema, state, tools = packet.header, packet.body.schema, self._open(), self._tools
         if schema == TOPICS_SCHEMA:
             state.note_figures()
-        with _refusing(header):
+        try:
             was_latest = schema == SUBSCRIBE_SCHEMA and state.is_latest(
                 packet.sender, requests.pattern_in(packet)
             )
             body = requests.answer(state.store, state.rules, packet, tools.clock.now())
+        except PacketError as error:
+            raise Refusal.of(error, header) from None
         answer = tools.notices.answer_to(header, body)
         tools.addresser.payload(answer)
         replay, thinning = None, iter(_NOTHING)
@@ -102,7 +106,7 @@ class Topics:
             ):
                 return False
             first = len(batch.records)
-            tools.addresser.record(batch, header, payload, mark, [])
+            tools.addresser.record(batch, header, payload, mark)
             if header.intent == Intent.QUERY:
                 tools.notices.notify(batch, answer, header.origin_id, header.packet_id)
             if schema not in (SUBSCRIBE_SCHEMA, UNSUBSCRIBE_SCHEMA):  # looking is no part of any story
@@ -114,7 +118,7 @@ class Topics:
 
     def commit(self) -> None:
         """Before the batch is."""
-        self._if_open(lambda state: state.store.commit())
+        self._if_open(TopicState.commit)
 
     def follow_registry(self) -> None:
         self._if_open(TopicState.follow_registry)
@@ -143,11 +147,3 @@ class Topics:
             return action(self._state) if self._state else None
         except DamagedError as error:
             raise OSError(str(error)) from None  # the runner starts the transport afresh
-
-
-@contextmanager
-def _refusing(header: Header) -> Iterator[None]:
-    try:
-        yield
-    except PacketError as error:
-        raise Refusal.of(error, header) from None

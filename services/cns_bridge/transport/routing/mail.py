@@ -1,0 +1,147 @@
+"""A packet as the router sees it. No I/O.
+
+Packets of one `Kind` differ only in what they say, and when, so their `Terms` are decided once. An admitted
+packet is `Mail`: its terms, its header and its canonical text, which is parsed only if someone asks.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from cns_bridge._native import batches, canonical, parser
+from cns_bridge._native.plain import Text
+from cns_bridge.protocol import envelope
+from cns_bridge.protocol.enums import Intent, Priority, to_intent, to_priority
+from cns_bridge.protocol.limits import BYTES_CEILING, CEILINGS, NESTING_CEILING, Limits
+from cns_bridge.protocol.names import LOOSE_SCHEMA
+from cns_bridge.protocol.packet import Header, Packet
+from cns_bridge.transport.routing.routed import digest_of
+
+_DATA_STARTS = len(b'{"body":{"data":')
+_HEADER_MARK = b',"header":{"correlation_id":'
+_OF_TIME = frozenset(("ttl", "delay", "at", "age", "untimed", "retained"))  # a retry may change these
+_WHOLE_DIGEST = 1 << 56  # the first format's digests have 56 bits, and leave out the intent and the priority
+
+
+class Kind(NamedTuple):
+    """What admission may know of a packet, with names in lower case. `data` has at most the envelope."""
+
+    origin: str
+    destination: str
+    intent: Intent
+    priority: Priority
+    is_reply: bool
+    key_id: str
+    schema: str | None
+    data: dict[str, Any]
+
+    @classmethod
+    def of_packet(cls, packet: Packet) -> "Kind":
+        header, data = packet.header, packet.body.data
+        return cls(
+            header.origin_id.lower(),
+            header.destination_id.lower(),
+            header.intent,
+            header.priority,
+            bool(header.correlation_id),
+            packet.signature.key_id.lower(),
+            packet.body.schema,
+            {envelope.KEY: data[envelope.KEY]} if envelope.KEY in data else {},
+        )
+
+    @classmethod
+    def of_text(cls, text: Text) -> "Kind":
+        _, _, key_id = text.rest()
+        return cls(
+            text.origin.lower(),
+            text.destination.lower(),
+            to_intent(text.intent),
+            to_priority(text.priority),
+            bool(text.correlation),
+            key_id.lower(),
+            parser.loads(text.schema, NESTING_CEILING),
+            {envelope.KEY: parser.loads(text.envelope, NESTING_CEILING)} if text.envelope else {},
+        )
+
+
+class Terms:
+    """What admission decided for a kind.
+
+    `destination` is whom the kind's own stands for, and `data` holds its envelope as it was admitted.
+    """
+
+    def __init__(self, kind: Kind, signer: str, destination: str, data: dict[str, Any]) -> None:
+        self.kind, self.signer, self.destination = kind, signer, destination
+        self.asked = asked = envelope.of(data)
+        self.topic: str | None = asked.get("publish")
+        # The envelope as JSON: as recipients get it, and what a retry must have in common with it.
+        self.delivered = _as_json(envelope.of(envelope.as_published(data)) if self.topic else asked)
+        if self.topic or not _OF_TIME.isdisjoint(asked):
+            self.lasting = _as_json({name: value for name, value in asked.items() if name not in _OF_TIME})
+        else:
+            self.lasting = self.delivered
+        last_word = (self.topic or "") if kind.is_reply else kind.priority
+        self.summary = _encoded(f"{kind.destination} {kind.intent} {last_word}")
+
+
+class Mail:
+    """An admitted packet. `header` and `payload` are as its recipients get them."""
+
+    __slots__ = ("_body", "_gap", "header", "payload", "terms")
+
+    def __init__(self, terms: Terms, header: Header, body: bytes, gap: int) -> None:
+        """`body` and `gap` are as `Text.outline` gives them."""
+        self.terms, self.header, self._body, self._gap = terms, header, body, gap
+        self.payload = canonical.with_header(batches.fill(body, gap, terms.delivered), header)
+
+    @classmethod
+    def of_text(cls, terms: Terms, text: Text) -> "Mail":
+        kind = terms.kind
+        header = text.header(Header, kind.origin, terms.destination, kind.intent, kind.priority)
+        body, gap = text.outline()
+        return cls(terms, header, body, gap)
+
+    @classmethod
+    def of_packet(cls, terms: Terms, packet: Packet, limits: Limits) -> "Mail":
+        header, data = packet.header, envelope.without(packet.body.data)
+        header.origin_id, header.destination_id = terms.kind.origin, terms.destination
+        payload = canonical.payload(
+            header, replace(packet.body, data=data), limits.max_nesting, BYTES_CEILING
+        )
+        gap = 0
+        if terms.asked:
+            earlier = {name: value for name, value in data.items() if name < envelope.KEY}
+            gap = _DATA_STARTS + len(canonical.dumps(earlier, NESTING_CEILING, BYTES_CEILING)) - 1
+        return cls(terms, header, payload.rpartition(_HEADER_MARK)[0], gap)
+
+    def packet(self) -> Packet:
+        return Packet.from_bytes(self.payload, limits=CEILINGS)
+
+    def digest(self) -> int:
+        """What a retry has in common with the first try. Its timestamp, ages and deadlines may be new."""
+        return _WHOLE_DIGEST | digest_of(self.terms.summary, self._content(self.terms.lasting))
+
+    def is_retry_of(self, earlier: int) -> bool:
+        """Judged by the rule that made the `earlier` digest."""
+        if earlier & _WHOLE_DIGEST:
+            return earlier == self.digest()
+        return earlier == digest_of(
+            _encoded(self.terms.kind.destination), self._content(self.terms.delivered)
+        )
+
+    def _content(self, said: bytes) -> bytes:
+        if (
+            self.header.correlation_id
+        ):  # a second answer is a retry even if its words differ, as a model's would
+            return _encoded(self.header.correlation_id)
+        if self.terms.kind.schema == LOOSE_SCHEMA:  # its id is already derived from its content
+            return b""
+        return batches.fill(self._body, self._gap, said)
+
+
+def _as_json(fields: Mapping[str, Any]) -> bytes:
+    return canonical.dumps(fields, NESTING_CEILING, BYTES_CEILING) if fields else b""
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
