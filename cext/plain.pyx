@@ -170,7 +170,8 @@ cdef class Text:
         put(put(PyBytes_AS_STRING(body), start, self.gap_at), resume, end)
         return body, self.gap_at - start
 
-    def header(self, cls, origin, destination, intent, priority):
+    def header(self, cls, tuple heading not None):
+        origin, destination, intent, priority = heading
         header = cls.__new__(cls)
         header.origin_id, header.packet_id = origin, self.packet_id
         header.intent, header.priority, header.destination_id = intent, priority, destination

@@ -5,7 +5,7 @@ import pytest
 
 from cns_bridge.errors import PacketError
 from cns_bridge.runtime.agenda import agenda
-from cns_bridge.transport.later.window import Window
+from cns_bridge.transport.later.delayed import Window
 from tests.later.passing import let_pass
 from tests.support import until
 

@@ -58,6 +58,14 @@ class Post:
         polled = [outbox for outbox in self.transport._outboxes.by_path.values() if not outbox.evented]
         until(lambda: all(time.monotonic() >= outbox.next_scan for outbox in polled))
 
+    def reload(self):
+        """As the runner does when the settings change."""
+        home, inherited = Home(self.bus.path), self.transport.hand_over()
+        self.stop()
+        context = Context("transport", home, settings_of(home))
+        context.inherited.update(inherited)
+        self.transport = Transport(context)
+
     def stop(self):
         transport, self.transport = self.transport, None
         if transport:

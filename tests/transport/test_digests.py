@@ -2,8 +2,8 @@
 
 import pytest
 
+from cns_bridge._native.ids import digest_of
 from cns_bridge.bus.journal import Writer
-from cns_bridge.transport.routing.routed import digest_of
 
 
 def twice(post, first, second):

@@ -2,11 +2,12 @@
 
 import os
 import resource
+from math import inf
 from types import SimpleNamespace
 
 import pytest
 
-from cns_bridge.transport.routing import steps
+from cns_bridge.transport.routing import jobs
 from cns_bridge.transport.routing.batch import FANNED_INBOXES
 from cns_bridge.transport.routing.fanout import SLICE
 from tests.support import PATIENCE, until
@@ -69,7 +70,7 @@ def test_it_needs_no_room_for_every_copy_at_once(post, fleet, disk):
     begin(post, fleet, "x" * 100_000)
     post.bus.connect("ann").send(message="after", destination_id="poller")
     post.bus.connect("bob").send(message="other", destination_id="poller")
-    post.until(lambda: post.transport._sorter.steps._stalled and post.messages("poller") == ["other"])
+    post.until(lambda: post.transport._scheduler.next_release < inf and post.messages("poller") == ["other"])
     taken = []
 
     def read():
@@ -82,8 +83,21 @@ def test_it_needs_no_room_for_every_copy_at_once(post, fleet, disk):
     assert (sorted(taken), post.letters()) == (sorted(fleet), [])
 
 
+def test_a_reload_loses_nothing_that_waits_for_room(post, fleet, disk):
+    begin(post, fleet, "x" * 100_000)
+    post.bus.connect("ann").send(message="after", destination_id="poller")
+    post.until(lambda: post.transport._scheduler.next_release < inf)
+    post.reload()
+    disk.size = 1 << 30
+    post.drain()
+    assert ([len(post.mail(name)) for name in fleet], post.messages("poller")) == (
+        [1] * len(fleet),
+        ["after"],
+    )
+
+
 def test_if_no_room_is_made_it_steps_aside_and_a_replay_ends_it(post, fleet, disk, monkeypatch):
-    monkeypatch.setattr(steps, "PATIENCE", 0.2)
+    monkeypatch.setattr(jobs, "PATIENCE", 0.2)
     begin(post, fleet, "x" * 100_000)
     post.bus.connect("ann").send(message="after", destination_id="poller")
     assert "the disk has no room" in post.refusal("ann")

@@ -20,7 +20,7 @@ from cns_bridge.protocol.packet import Body, Header, Packet
 from cns_bridge.transport import service
 from cns_bridge.transport.routing import admission, outboxes
 from cns_bridge.transport.routing.admission import Admission
-from cns_bridge.transport.routing.batch import Original
+from cns_bridge.transport.routing.batch import Batch
 from cns_bridge.transport.routing.inboxes import Stage
 from cns_bridge.transport.upkeep import timekeeper
 from tests.native.values import nested
@@ -228,7 +228,9 @@ def test_a_batch_that_one_inbox_cannot_take_holds_up_no_other(post, tmp_path):
     assert post.messages("bob") == post.messages("cat") == list("abc")
 
 
-@pytest.mark.parametrize(("owner", "method"), [(Writer, "append"), (Stage, "publish"), (Original, "clear")])
+@pytest.mark.parametrize(
+    ("owner", "method"), [(Writer, "append"), (Stage, "publish"), (Batch, "clear_originals")]
+)
 def test_a_crash_at_each_step_delivers_once(post, monkeypatch, owner, method):
     items = [{"message": word, "destination_id": to} for word in "abc" for to in ("bob", "cat")]
     post.bus.connect("ann").send_many(items)

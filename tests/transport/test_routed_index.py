@@ -2,8 +2,8 @@
 
 from contextlib import closing
 
+from cns_bridge._native.ids import SLICE, IdFilter
 from cns_bridge.bus.journal import Cursor
-from cns_bridge.transport.routing.id_filter import SLICE, IdFilter
 from cns_bridge.transport.routing.routed import Mark, Routed
 
 

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from cns_bridge.bus.journal import Writer
-from cns_bridge.transport.routing.batch import Original
+from cns_bridge.transport.routing.batch import Batch
 from cns_bridge.transport.routing.inboxes import Stage
 
 
@@ -78,7 +78,7 @@ def test_a_service_that_decides_otherwise_after_a_crash_makes_no_dead_letter(pos
     assert (post.messages("bob"), post.messages("cat"), post.letters()) == (["halt"], [], [])
 
 
-STEPS = [(Writer, "append"), (Stage, "publish"), (Original, "clear")]
+STEPS = [(Writer, "append"), (Stage, "publish"), (Batch, "clear_originals")]
 
 
 @pytest.mark.parametrize(("owner", "method"), STEPS)

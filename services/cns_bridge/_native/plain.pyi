@@ -42,10 +42,8 @@ class Text:
         """The same for two files only if their `transport.routing.mail.Kind` is."""
     def outline(self) -> tuple[bytes, int]:
         """The payload up to the end of its body, less the envelope, and the offset of the gap for one."""
-    def header(
-        self, cls: type[_Header], origin: str, destination: str, intent: str, priority: str
-    ) -> _Header:
-        """Its header, with these in the place of its own."""
+    def header(self, cls: type[_Header], heading: tuple[str, str, str, str]) -> _Header:
+        """Its header, with this origin, destination, intent and priority in the place of its own."""
     def rest(self) -> tuple[str, str, str]: ...
 
 def scan(data: bytes) -> Text | None: ...

@@ -12,6 +12,7 @@ EVERYONE = "*"
 SERVICES = ("transport", "poller", "escalator", "ledger", "guardian", "nmi", "pincher")
 NOTIFY_COMMAND = "notify.command"
 _ACTION_PREFIX = "action."
+REFLEX_SERVICES = frozenset(("pincher", "nmi"))  # through which a stimulus becomes an action
 
 BOUNCE_SCHEMA = "cns/bounce/v1"
 RECEIPT_SCHEMA = "cns/receipt/v1"

@@ -5,12 +5,14 @@ import os
 import time
 from pathlib import Path
 
+from cns_bridge._native.signing import Key
 from cns_bridge.bus.fs.folder import Fingerprint, fingerprint_of
 from cns_bridge.bus.home.keys import KeyFile
 from cns_bridge.bus.home.registry import AgentRecord, Registry
 from cns_bridge.bus.home.reservations import Reservations
 from cns_bridge.bus.pools.membership import pools_of
 from cns_bridge.errors import CnsError, VersionError
+from cns_bridge.protocol.signed import key_for
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +49,17 @@ class _HeldKey(KeyFile):
         return secret
 
 
+class _SigningKeys(dict[str, Key]):
+    """Each agent's present key, ready for use. A lookup raises HomeError if its file is missing or damaged."""
+
+    def __init__(self, files: dict[str, KeyFile]) -> None:
+        self._files = files
+
+    def __missing__(self, name: str) -> Key:
+        key = self[name] = key_for(self._files[name].secret())
+        return key
+
+
 class Directory:
     """The agents and their keys, as they were at the last `refresh`."""
 
@@ -57,12 +70,14 @@ class Directory:
         self._secrets: dict[KeyFile, str] = {}
         self.agents: dict[str, AgentRecord] = {}
         self.keys: dict[str, KeyFile] = {}
+        self.signing_keys = _SigningKeys(self.keys)
         self.reserved = Reservations()
         self.pools: dict[str, list[str]] = {}  # of each agent
 
     def refresh(self) -> bool:
         """Says whether any agent, reservation or membership of a pool was added, removed or changed."""
         self._secrets.clear()
+        self.signing_keys.clear()
         if not self._sensor.changed():
             return False
         files = {}

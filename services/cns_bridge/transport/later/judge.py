@@ -19,12 +19,12 @@ from cns_bridge.timing.moments import to_datetime
 from cns_bridge.transport.later.delayed import Delayed
 from cns_bridge.transport.later.expiry import Expiry, reason_for
 from cns_bridge.transport.later.schedules import Schedules
-from cns_bridge.transport.later.timing import Timing
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import Batch, Original
 from cns_bridge.transport.routing.mail import Mail
 from cns_bridge.transport.routing.routed import Mark, Routed
-from cns_bridge.transport.upkeep.timekeeper import Timekeeper
+from cns_bridge.transport.upkeep.chores import Chore
+from cns_bridge.transport.upkeep.timekeeper import Timekeeper, Timing
 
 _TRAVEL = 3.0  # from the sender's own check of a time to the outbox
 
@@ -38,46 +38,41 @@ class Later:
         self._delayed = Delayed(home, directory, clock, metrics)
         self._schedules = Schedules(home, context.settings, clock, metrics)
         self._expiry = Expiry(home, directory, clock, metrics)
-        self._advance_at = 0.0
+        self._releasing, self._expiring = Chore(self._delayed.advance), Chore(self._expiry.advance)
+        self.chores = [self._releasing, Chore(self._schedules.advance), self._expiring]
         metrics.gauge(
             "next_due_seconds", "Until the next delayed packet or schedule: below 0 if overdue, +Inf if none."
         ).set_function(lambda: min(self._delayed.next_due(), self._schedules.next_due()))
 
-    def look_at_the_clock(self) -> bool:
-        """Says whether it has been stepped."""
-        if stepped := self.clock.look():
-            self._schedules.plan()
-            self._advance_at = 0.0
-        return stepped
-
-    def advance(self) -> float:
-        """Does a slice of what is due, and returns the seconds until the next."""
-        now = self.clock.now()
-        if now >= self._advance_at:
-            pauses = self._delayed.advance(), self._schedules.advance(), self._expiry.advance()
-            self._advance_at = now + min(*pauses, 2.0)
-        return max(0.0, self._advance_at - now)
+    def follow_the_clock(self) -> None:
+        """After it has been stepped."""
+        self._schedules.plan()
 
     def before_commit(self, batch: Batch) -> None:
         if self._delayed.write():
-            self._advance_at = 0.0
-        for inbox, copies in batch.copies.items():
+            self._releasing.hasten()
+        for inbox, copies in batch.copies.items() if batch.expires else ():
             if deadlines := [stem.deadline for stem, _ in copies if stem.ttl is not None]:
                 self._expiry.note(inbox.record.name, min(deadlines), max(deadlines))
-                self._advance_at = min(self._advance_at, *deadlines)
+                self._expiring.hasten(min(deadlines) - self.clock.now())
 
     def now(self, life: float = inf) -> Timing:
         """For a copy that no sender has just sent."""
         now = self.clock.now()
-        return Timing(self.clock.stamp, now, True, now + life)
+        return Timing(self.clock, now, True, now + life)
 
     def judge(self, batch: Batch, original: Original, mail: Mail, mark: Mark) -> Timing | None:
         """The timing of a packet that is to be delivered now. None if it has been dealt with. Raises Refusal."""
-        began, asked = self._first_seen(original), mail.terms.asked
-        seen = began is not None
+        entry, asked, began = original.entry, mail.terms.asked, 0.0
+        seen = entry.seen is not None
+        if entry.seen is not None:
+            began = entry.seen + self.clock.setting.offset
+            if original.outbox.evented and original.status:
+                began = self.clock.date(began, original.status.st_ctime)
         if not asked:
-            return Timing(self.clock.stamp, began or 0.0, seen)
-        began, entry = began or self._written(original), original.entry
+            return Timing(self.clock, began, seen)
+        if not seen:
+            began = self._written(original)
         if asked.get("delay") or "at" in asked:
             held_id = derived_id("delayed", mail.header.origin_id, mail.header.packet_id)
             held = self._routed.get("", held_id)
@@ -91,12 +86,12 @@ class Later:
             if (due := entry.stem.first_seen) is not None:  # or it is a replayed dead letter
                 began, seen = due, True
         deadline = began + asked.get("ttl", inf) - asked.get("age", 0)
-        if deadline > self.clock.now():
+        if deadline == inf or deadline > self.clock.now():
             if "publish" in asked and entry.stem.first_seen is None:  # a replayed dead letter
                 seen = False
             elif "publish" in asked and not seen and self.clock.knows_the_outage:
                 began, seen = self._earliest(original), True
-            return Timing(self.clock.stamp, began, seen, deadline)
+            return Timing(self.clock, began, seen, deadline)
         self._expiry.counts["publication" if "publish" in asked else "mail"].inc()
         if "publish" not in asked:
             raise Refusal("expired", reason_for(asked["ttl"], "before it could be routed"), mail.header)
@@ -110,7 +105,7 @@ class Later:
         if self._delayed.counts[header.origin_id] >= self._limit:
             limit = f"limit max_packets = {self._limit} under [later]"
             raise Refusal("limit", f"{header.origin_id} has too many delayed packets ({limit})", header)
-        label = label_for(header, self.clock.stamp())
+        label = label_for(header, next(self.clock.stamps))
         if "at" in asked:
             try:
                 envelope.check_time_to_come(asked["at"], written - self.clock.setting.ahead - _TRAVEL)
@@ -128,14 +123,6 @@ class Later:
         record: Record = {"event": "delayed", "origin": "", "id": held_id, "mark": Mark(mark.digest, 0)}
         self._routed.add_record(record)
         batch.records.append(record)
-
-    def _first_seen(self, original: Original) -> float | None:
-        if (seen := original.entry.seen) is None:
-            return None
-        seen += self.clock.setting.offset
-        if original.outbox.evented and original.status:
-            return self.clock.date(seen, original.status.st_ctime)
-        return seen
 
     def _earliest(self, original: Original) -> float:
         """A bound on the age of a file that came while nobody looked, so that a trigger can judge a reading.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from math import inf
 
 from cns_bridge._native import batches, canonical
 from cns_bridge._native.signing import Key
@@ -13,13 +14,12 @@ from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.limits import BYTES_CEILING, SIGNATURE_ROOM, Limits
 from cns_bridge.protocol.names import did_you_mean, is_legal
 from cns_bridge.protocol.packet import Header, Packet
-from cns_bridge.protocol.signed import key_for
-from cns_bridge.transport.later.timing import Timing
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import BLOCK, Batch
 from cns_bridge.transport.routing.inboxes import Inbox
 from cns_bridge.transport.routing.routed import Mark, Routed
 from cns_bridge.transport.routing.shares import Band
+from cns_bridge.transport.upkeep.timekeeper import Timing
 
 Recipient = tuple[Inbox, Key]
 
@@ -36,6 +36,7 @@ class Addresser:
         now: Callable[[], Timing],
     ) -> None:
         self._now = now
+        self.most_bytes = limits.max_packet_bytes - SIGNATURE_ROOM  # of a payload
         self._directory, self._inboxes, self._routed, self._limits = directory, inboxes, routed, limits
 
     def payload(self, packet: Packet) -> bytes:
@@ -77,7 +78,7 @@ class Addresser:
                 header,
             )
         try:
-            key = key_for(self._directory.keys[name].secret())
+            key = self._directory.signing_keys[name]
         except HomeError:
             raise Refusal(
                 "recipient", f"the key of {name} is missing or damaged; see 'cns doctor'", header
@@ -122,7 +123,9 @@ class Addresser:
         batch.copies.setdefault(inbox, []).append(
             (stem, partial(batches.seal, payload, addressed, addressed if is_far else name, key))
         )
-        batch.weight += max(len(payload), BLOCK)
+        batch.weight += size if (size := len(payload)) > BLOCK else BLOCK
+        if timing.deadline != inf:
+            batch.expires = True
         return name, stem
 
     def routed_record(

@@ -19,7 +19,6 @@ from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.names import EVERYONE, HERMES, is_legal
 from cns_bridge.protocol.packet import Header, PacketFile
-from cns_bridge.protocol.signed import key_for
 from cns_bridge.transport.routing.mail import Kind, Mail, Terms
 from cns_bridge.transport.routing.outboxes import Outbox
 
@@ -53,6 +52,7 @@ class Admission:
 
     def __init__(self, directory: Directory, limits: Limits, hermes: str) -> None:
         self._directory, self._limits, self._hermes = directory, limits, hermes.lower()
+        self._keys = directory.signing_keys
         self._decided: dict[tuple[Outbox, bytes], Terms] = {}
 
     def forget(self) -> None:
@@ -63,13 +63,13 @@ class Admission:
         """Admits a plain file without parsing it. None if anything is amiss: `admit` then says what."""
         try:
             terms = self._decided.get((outbox, text.kind)) or self._decide(outbox, text)
-            if not key_for(self._directory.keys[terms.signer].secret()).verify(text.payload, text.signature):
+            if not self._keys[terms.signer].verify(text.payload, text.signature):
                 return None
-            mail = Mail.of_text(terms, text)
-            _check(mail.header)
+            header = text.header(Header, terms.heading)
+            _check(header)
         except (PacketError, HomeError):
             return None
-        return mail
+        return Mail(terms, header, text.outline())
 
     def admit(self, owners: Owners, data: bytes, name: str, written: str, *, settled: bool) -> Mail:
         """Admits any file. Raises Refusal, or Unsettled unless `settled`.

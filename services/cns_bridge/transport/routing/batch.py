@@ -1,12 +1,12 @@
 """One batch: what will be staged, journalled and then tidied away together."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from cns_bridge._native import reaper
 from cns_bridge._native.fairqueue import Entry
 from cns_bridge.bus.dead.letters import DeadLetter, DeadLetters
-from cns_bridge.bus.fs.folder import Status, fingerprint
+from cns_bridge.bus.fs.folder import Folder, Status, fingerprint
 from cns_bridge.bus.journal import Record
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.filenames import Stem
@@ -32,43 +32,51 @@ class Original:
     status: Status | None
     burial: tuple[DeadLetters, DeadLetter] | None = None
 
-    def clear(self) -> None:
-        """After the commit. If this fails or never happens, the file is met again and found to be routed."""
-        name, backlog = self.entry.name, self.outbox.backlog
-        try:
-            folder = self.outbox.folder()
-            if self.burial:
-                self.burial[0].bury(self.burial[1], folder, name)
-            elif self.entry.ours and self.outbox.evented:
-                reaper.remove(folder, name)
-            elif self.entry.ours:
-                folder.remove(name)
-            else:
-                # Another program may reuse its file name. Under a new name, the file can be checked safely.
-                private = filenames.renamed_stray(name)
-                folder.rename(name, private)
-                status = folder.status(private)
-                if status and self.status and fingerprint(status) == fingerprint(self.status):
-                    folder.remove(private)
-            backlog.forget(name)
-        except OSError as error:
-            log.warning("cannot clear %r from %s yet: %s", name, self.outbox.place.path, error)
-            backlog.retry(self.entry, RETRY_FILE)
+    def set_aside(self, folder: Folder) -> None:
+        """Clears a file that is refused, or that has another program's name."""
+        if self.burial:
+            self.burial[0].bury(self.burial[1], folder, self.entry.name)
+            return
+        # The program may reuse its file name. Under a new name, the file can be checked safely.
+        private = filenames.renamed_stray(self.entry.name)
+        folder.rename(self.entry.name, private)
+        status = folder.status(private)
+        if status and self.status and fingerprint(status) == fingerprint(self.status):
+            folder.remove(private)
 
 
-@dataclass(slots=True)
 class Batch:
-    records: list[Record] = field(default_factory=list)
-    brief: list[Record] = field(default_factory=list)  # for the brief journal
-    copies: dict[Inbox, list[Copy]] = field(default_factory=dict)
-    originals: list[Original] = field(default_factory=list)
-    direct: set[str] = field(default_factory=set)  # the agents that get mail addressed to them alone
-    weight: int = 0  # bytes to write, with each file counted as at least a block
-    superseded: list[tuple[Inbox, Stem]] = field(default_factory=list)  # stems to remove once it is published
-    shortened: int = 1  # what divides its bounds, while more urgent mail is about
-    is_closed: bool = False
-    _fanned_to: set[str] = field(default_factory=set)
-    _fanned_weight: int = 0
+    """`shortened` divides its bounds, while more urgent mail is about."""
+
+    def __init__(self, shortened: int = 1) -> None:
+        self.shortened = shortened
+        self.records: list[Record] = []
+        self.brief: list[Record] = []  # for the brief journal
+        self.copies: dict[Inbox, list[Copy]] = {}
+        self.originals: list[Original] = []
+        self.superseded: list[tuple[Inbox, Stem]] = []  # copies to remove once it is published
+        self.direct: set[str] = set()  # the agents that get mail addressed to them alone
+        self.weight = 0  # bytes to write, with each file counted as at least a block
+        self.expires = False  # whether any copy has a ttl
+        self.is_closed = False
+        self._fanned_to: set[str] = set()
+        self._fanned_weight = 0
+
+    def clear_originals(self) -> None:
+        """After the commit. If this fails or never happens, a file is met again and found to be routed."""
+        for original in self.originals:
+            outbox, entry = original.outbox, original.entry
+            try:
+                if original.burial or not entry.ours:
+                    original.set_aside(outbox.folder())
+                elif outbox.evented:
+                    reaper.remove(outbox.folder(), entry.name)
+                else:
+                    outbox.folder().remove(entry.name)
+                outbox.backlog.forget(entry.name)
+            except OSError as error:
+                log.warning("cannot clear %r from %s yet: %s", entry.name, outbox.place.path, error)
+                outbox.backlog.retry(entry, RETRY_FILE)
 
     def close(self) -> None:
         """Nothing more is to be sorted into it."""

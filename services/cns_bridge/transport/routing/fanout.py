@@ -1,4 +1,4 @@
-"""One packet for many recipients: a broadcast or a publication. `steps.py` runs it.
+"""One packet for many recipients: a broadcast or a publication. `jobs.py` runs it.
 
 The first step journals the packet. If there are more, each journals its copies and how far it has come, as
 a mark. Recipients are served in the order of a hash of their names, so that this is one number.
@@ -12,22 +12,22 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from cns_bridge._native.ids import digest_of
 from cns_bridge.bus.journal import Record
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.errors import HomeError
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.packet import Header
-from cns_bridge.transport.later.timing import Timing
 from cns_bridge.transport.routing.addresser import Addresser
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import BLOCK, FANNED_INBOXES, Batch
 from cns_bridge.transport.routing.inboxes import Inbox
+from cns_bridge.transport.routing.jobs import Stalled
 from cns_bridge.transport.routing.mail import Mail
 from cns_bridge.transport.routing.notices import Notices
-from cns_bridge.transport.routing.routed import Mark, Routed, digest_of
-from cns_bridge.transport.routing.steps import Stalled
-from cns_bridge.transport.upkeep.timekeeper import Timekeeper
+from cns_bridge.transport.routing.routed import Mark, Routed
+from cns_bridge.transport.upkeep.timekeeper import Timekeeper, Timing
 
 # Bytes of the disk that copies leave to other mail. Less than this in all is written without asking.
 SPARE_BYTES = 1 << 20

@@ -9,13 +9,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from cns_bridge._native import batches, canonical, parser
+from cns_bridge._native.ids import digest_of
 from cns_bridge._native.plain import Text
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent, Priority, to_intent, to_priority
 from cns_bridge.protocol.limits import BYTES_CEILING, CEILINGS, NESTING_CEILING, Limits
 from cns_bridge.protocol.names import LOOSE_SCHEMA
 from cns_bridge.protocol.packet import Header, Packet
-from cns_bridge.transport.routing.routed import digest_of
 
 _DATA_STARTS = len(b'{"body":{"data":')
 _HEADER_MARK = b',"header":{"correlation_id":'
@@ -72,6 +72,8 @@ class Terms:
 
     def __init__(self, kind: Kind, signer: str, destination: str, data: dict[str, Any]) -> None:
         self.kind, self.signer, self.destination = kind, signer, destination
+        self.heading = kind.origin, destination, kind.intent, kind.priority
+        self.is_loose = kind.schema == LOOSE_SCHEMA
         self.asked = asked = envelope.of(data)
         self.topic: str | None = asked.get("publish")
         # The envelope as JSON: as recipients get it, and what a retry must have in common with it.
@@ -89,17 +91,12 @@ class Mail:
 
     __slots__ = ("_body", "_gap", "header", "payload", "terms")
 
-    def __init__(self, terms: Terms, header: Header, body: bytes, gap: int) -> None:
-        """`body` and `gap` are as `Text.outline` gives them."""
-        self.terms, self.header, self._body, self._gap = terms, header, body, gap
+    def __init__(self, terms: Terms, header: Header, outline: tuple[bytes, int]) -> None:
+        """`outline` is as `Text.outline` gives it."""
+        self.terms = terms
+        self.header = header
+        self._body, self._gap = body, gap = outline
         self.payload = canonical.with_header(batches.fill(body, gap, terms.delivered), header)
-
-    @classmethod
-    def of_text(cls, terms: Terms, text: Text) -> "Mail":
-        kind = terms.kind
-        header = text.header(Header, kind.origin, terms.destination, kind.intent, kind.priority)
-        body, gap = text.outline()
-        return cls(terms, header, body, gap)
 
     @classmethod
     def of_packet(cls, terms: Terms, packet: Packet, limits: Limits) -> "Mail":
@@ -112,31 +109,27 @@ class Mail:
         if terms.asked:
             earlier = {name: value for name, value in data.items() if name < envelope.KEY}
             gap = _DATA_STARTS + len(canonical.dumps(earlier, NESTING_CEILING, BYTES_CEILING)) - 1
-        return cls(terms, header, payload.rpartition(_HEADER_MARK)[0], gap)
+        return cls(terms, header, (payload.rpartition(_HEADER_MARK)[0], gap))
 
     def packet(self) -> Packet:
         return Packet.from_bytes(self.payload, limits=CEILINGS)
 
-    def digest(self) -> int:
+    def digest(self, *, first_format: bool = False) -> int:
         """What a retry has in common with the first try. Its timestamp, ages and deadlines may be new."""
-        return _WHOLE_DIGEST | digest_of(self.terms.summary, self._content(self.terms.lasting))
+        terms, answers = self.terms, self.header.correlation_id
+        if answers:  # a second answer is a retry even if its words differ, as a model's would
+            content = _encoded(answers)
+        elif terms.is_loose:  # its id is already derived from its content
+            content = b""
+        else:
+            content = batches.fill(self._body, self._gap, terms.delivered if first_format else terms.lasting)
+        if first_format:
+            return digest_of(_encoded(terms.kind.destination), content)
+        return _WHOLE_DIGEST | digest_of(terms.summary, content)
 
     def is_retry_of(self, earlier: int) -> bool:
         """Judged by the rule that made the `earlier` digest."""
-        if earlier & _WHOLE_DIGEST:
-            return earlier == self.digest()
-        return earlier == digest_of(
-            _encoded(self.terms.kind.destination), self._content(self.terms.delivered)
-        )
-
-    def _content(self, said: bytes) -> bytes:
-        if (
-            self.header.correlation_id
-        ):  # a second answer is a retry even if its words differ, as a model's would
-            return _encoded(self.header.correlation_id)
-        if self.terms.kind.schema == LOOSE_SCHEMA:  # its id is already derived from its content
-            return b""
-        return batches.fill(self._body, self._gap, said)
+        return earlier == self.digest(first_format=not earlier & _WHOLE_DIGEST)
 
 
 def _as_json(fields: Mapping[str, Any]) -> bytes:

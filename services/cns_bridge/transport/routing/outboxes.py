@@ -1,14 +1,13 @@
-"""Every outbox: what waits in each, when to look again, and whose turn it is."""
+"""Every outbox: what waits in each, and when to look again."""
 
 import heapq
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import count
+from math import inf
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from cns_bridge._native.fairqueue import Entry
 from cns_bridge.bus.clock import steady
 from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.fs.watcher import Watcher
@@ -17,11 +16,6 @@ from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.backlog import Backlog
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.protocol.limits import Limits
-from cns_bridge.transport.routing.arcs import Arcs
-from cns_bridge.transport.routing.turns import Turns
-
-if TYPE_CHECKING:
-    from cns_bridge.transport.routing.batch import Batch
 
 log = logging.getLogger(__name__)
 
@@ -69,19 +63,12 @@ class Outboxes:
         self._timers: list[tuple[float, int, Outbox]] = []
         self._due: dict[Outbox, float] = {}
         self._serial = count()
-        self._turns, self.arcs = Turns(), Arcs()
-        self._gave_way = False
         self._drained_at, self._slept = steady(), 0.0
         self._surging: dict[Outbox, list[tuple[str, float]]] = {}  # heaps of names not yet in the backlog
 
     @property
     def waiting(self) -> int:
         return sum(len(outbox.backlog.known) for outbox in list(self.by_path.values()))
-
-    @property
-    def shortened(self) -> int:
-        """Above 1 if the batch being taken should be short, since more urgent mail is about."""
-        return self._turns.shortened
 
     def update(self, records: Iterable[AgentRecord]) -> None:
         first = not self.by_path
@@ -103,15 +90,17 @@ class Outboxes:
             self.by_path[path].owners = named
         self._drain()
 
-    def wait(self, timeout: float, *, gathering: bool = False) -> None:
-        """Sleeps unless there is work, then takes in events and runs the scans and retries that are due."""
+    def wait(self, until: float, put_off_until: float) -> None:
+        """Sleeps unless there is work, then takes in events and runs the scans and retries that are due.
+
+        Both times are on the monotonic clock. With the second, the mail that waits is no work until then.
+        """
         self._slept = 0.0
-        if self._gave_way:
-            timeout = min(timeout, self.arcs.open_until - time.monotonic())
-        if gathering or not (self._surging or (self._busy and not self._gave_way)):
-            self._slept = min(timeout, self._timers[0][0] - time.monotonic()) if self._timers else timeout
+        if not (self._surging or (self._busy and not put_off_until)):
+            until = min(until, put_off_until or inf, self._timers[0][0] if self._timers else inf)
+            self._slept = until - time.monotonic()
             self._watcher.sleep(self._slept)
-        now, self._gave_way = time.monotonic(), False
+        now = time.monotonic()
         if self._timers and self._timers[0][0] <= now:
             drained_at = self._drained_at
             self._drain()  # first, or a scan would take in a surge all at once
@@ -131,7 +120,7 @@ class Outboxes:
         if self._surging:
             self._take_in_surges()
 
-    def stirred(self) -> bool:
+    def may_have_changed(self) -> bool:
         """Whether a folder of `wake_on` may have changed since the last call.
 
         Their events share a queue with the outboxes', so a change is told before any mail that followed it.
@@ -142,33 +131,12 @@ class Outboxes:
         self._quiet_until = now + self._quiet_for
         return True
 
-    def lone_trickle(self, size: int) -> Outbox | None:
-        """The outbox with mail, if there is just one and it has fewer than `size` packets."""
-        if len(self._busy) != 1 or self._surging:
-            return None
-        (outbox,) = self._busy
-        return outbox if 0 < outbox.backlog.queue.size < size else None
+    def busy(self) -> list[Outbox]:
+        """Those with mail."""
+        return [outbox for outbox in self._busy if outbox.backlog.queue.size]
 
-    def take(self, size: int, batch: "Batch") -> Iterator[tuple[Outbox, Entry]]:
-        """Up to about `size` entries, shared out among the outboxes whose turn it is."""
-        busy, now = [outbox for outbox in self._busy if outbox.backlog.queue.size], time.monotonic()
-        if not busy:
-            return
-        if not (busy := self.arcs.allow(busy, now)):
-            self._gave_way = True
-            return
-        chosen, size = self._turns.next(busy, size, now)
-        batch.shortened = self.shortened
-        share = max(1, self.arcs.begin_batch(busy, chosen, size, now) // len(chosen))
-        for outbox in chosen:
-            self._opened.add(outbox)
-            outbox.last_served = time.monotonic()
-            for _ in range(share):
-                if not (entry := outbox.backlog.pop()):
-                    break
-                yield outbox, entry
-
-    def end_batch(self) -> None:
+    def end_batch(self, chosen: list[Outbox]) -> None:
+        self._opened.update(chosen)
         while self._opened:
             self._settle(self._opened.pop())
 

@@ -7,14 +7,14 @@ pruned batches are kept beside the journal for that.
 
 import logging
 from contextlib import ExitStack
-from hashlib import blake2b
+from operator import itemgetter
 from typing import NamedTuple
 
+from cns_bridge._native.ids import IdFilter, key_of
 from cns_bridge.bus.fs.database import DamagedError, Format, open_database, remove_database, reporting
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Batch, Cursor, Follower, Record
 from cns_bridge.bus.journal.checkpoint import Pruned
-from cns_bridge.transport.routing.id_filter import IdFilter
 
 log = logging.getLogger(__name__)
 
@@ -46,17 +46,9 @@ class Mark(NamedTuple):
     depth: int
 
 
-def digest_of(*parts: bytes) -> int:
-    return int.from_bytes(blake2b(b"\0".join(parts), digest_size=7).digest())
-
-
-def _id_key(packet_id: str) -> bytes:
-    return blake2b(packet_id.encode("utf-8", "surrogatepass"), digest_size=16).digest()
-
-
 def rows_of(records: list[Record]) -> list[Row]:
     return [
-        (_id_key(record["id"]), record["origin"], record["mark"][0], record["mark"][1])
+        (key_of(record["id"]), record["origin"], record["mark"][0], record["mark"][1])
         for record in records
         if "mark" in record
     ]
@@ -135,28 +127,26 @@ class Routed:
     def get(self, origin: str, packet_id: str) -> Mark | None:
         if (marks := self._recent.get(packet_id)) and origin in marks:
             return marks[origin]
-        if not self._filter.may_hold(key := _id_key(packet_id)):
+        if not self._filter.may_hold(key := key_of(packet_id)):
             return None
         query = "SELECT digest, depth FROM routed_v1 WHERE id = ? AND origin = ?"
         rows = self._db.execute(query, (key, origin)).fetchall()
         return Mark(*rows[0]) if rows else None
 
-    def depth_after(self, packet_id: str | None) -> int:
+    def depth_after(self, packet_id: str) -> int:
         """The depth of a packet that answers `packet_id`."""
-        if not packet_id:
-            return 0
         if marks := self._recent.get(packet_id):
             return max(mark.depth for mark in marks.values()) + 1
         query = "SELECT coalesce(max(depth), 0) + 1 FROM routed_v1 WHERE id = ?"
-        depth: int = self._db.execute(query, (_id_key(packet_id),)).fetchall()[0][0]
+        depth: int = self._db.execute(query, (key_of(packet_id),)).fetchall()[0][0]
         return depth
 
     def save(self, cursor: Cursor) -> None:
         """Every key in memory must belong to a batch committed at or before `cursor`."""
         rows = [
-            (_id_key(packet_id), origin, *mark)
+            (key_of(packet_id), origin, digest, depth)
             for packet_id, marks in self._recent.items()
-            for origin, mark in marks.items()
+            for origin, (digest, depth) in marks.items()
         ]
         with self._db:
             self._db.execute("BEGIN")
@@ -167,7 +157,7 @@ class Routed:
         self._filter.read_on()
 
     def _insert(self, rows: list[Row]) -> None:
-        self._filter.add(row[0] for row in rows)
+        self._filter.add(map(itemgetter(0), rows))
         self._db.executemany("INSERT OR REPLACE INTO routed_v1 VALUES (?, ?, ?, ?)", rows)
 
     def _keys_after(self, key: bytes, count: int) -> list[bytes]:

@@ -20,18 +20,19 @@ from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import EVERYONE, HERMES, SERVICES
 from cns_bridge.runtime.service import Context
 from cns_bridge.transport.later.judge import Later
-from cns_bridge.transport.later.timing import Timing
 from cns_bridge.transport.routing import fanout
 from cns_bridge.transport.routing.addresser import Addresser
 from cns_bridge.transport.routing.admission import Admission, Refusal, Unsettled
 from cns_bridge.transport.routing.batch import BATCH_WEIGHT, BLOCK, RETRY_FILE, Batch, Original
 from cns_bridge.transport.routing.inboxes import Inbox
+from cns_bridge.transport.routing.jobs import Jobs
 from cns_bridge.transport.routing.mail import Mail
 from cns_bridge.transport.routing.notices import NAME, Notices
-from cns_bridge.transport.routing.outboxes import Outbox
+from cns_bridge.transport.routing.outboxes import Outbox, Outboxes
 from cns_bridge.transport.routing.routed import Mark, Routed
-from cns_bridge.transport.routing.steps import Steps
+from cns_bridge.transport.routing.scheduler import Scheduler
 from cns_bridge.transport.topics.topics import Topics
+from cns_bridge.transport.upkeep.timekeeper import Timing
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +48,8 @@ class Sorter:
         inboxes: Mapping[str, Inbox],
         routed: Routed,
         later: Later,
+        scheduler: Scheduler,
+        outboxes: Outboxes,
     ) -> None:
         self._later = later
         home, metrics = context.home, context.metrics
@@ -60,7 +63,7 @@ class Sorter:
         self._tools = fanout.Tools(
             later.clock, self._addresser, self._notices, routed, inboxes, home.journal, later.now
         )
-        self.steps = Steps(self._notices)
+        self.jobs = Jobs(self._notices, scheduler, outboxes)
         self.topics = Topics(home, context.settings, self._tools, metrics)
         self.follow_registry()
         self._repeats = metrics.counter(
@@ -95,7 +98,7 @@ class Sorter:
         outbox, entry, mail = original.outbox, original.entry, None
         batch.weight += BLOCK
         try:
-            if self.steps.jobs and self.steps.resume(batch, outbox, entry):
+            if self.jobs.unfinished and self.jobs.resume(batch, entry):
                 return
             try:
                 if mail := (text and self._admission.admit_plain(outbox, text)) or self._admit(original):
@@ -131,7 +134,8 @@ class Sorter:
         if header.intent in _SIGNS_OF_LIFE and self._is_only_presence(mail):
             batch.originals.append(original)
             return
-        self._addresser.check_size(header, mail.payload)
+        if len(mail.payload) > self._addresser.most_bytes:
+            self._addresser.check_size(header, mail.payload)
         if earlier := self._routed.get(header.origin_id, header.packet_id):
             self._meet_again(batch, original, mail, earlier)
             return
@@ -184,13 +188,13 @@ class Sorter:
             work = self.topics.publication(topic, mail, mark, timing)
         else:
             work = fanout.Broadcast(self._tools, mail, mark, self._everyone, timing).step
-        self.steps.begin(batch, original, mail, work)
+        self.jobs.begin(batch, original, mail, work)
 
     def _answer(self, batch: Batch, original: Original, mail: Mail, mark: Mark) -> None:
         """A packet for the transport itself."""
         packet = mail.packet()
         if packet.body.schema in requests.SCHEMAS:
-            self.steps.begin(batch, original, mail, self.topics.request(packet, mail.payload, mark))
+            self.jobs.begin(batch, original, mail, self.topics.request(packet, mail.payload, mark))
             return
         self._addresser.record(batch, mail.header, mail.payload, mark)
         if mail.header.intent == Intent.QUERY and not packet.is_notice:

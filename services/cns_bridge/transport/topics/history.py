@@ -61,7 +61,7 @@ class History:
         self._size += len(frame)
 
     def advance(self) -> float | None:
-        """Between batches: does a slice of the work, and returns 0 if there is more."""
+        """Between batches: does a slice of the work, and returns the seconds until the next."""
         if not (self._live or self._due):
             return None
         now = time.monotonic()
@@ -71,13 +71,13 @@ class History:
             self._look_at = min(self._look_at, now + LEAST_SPAN / 10)
         if self._running is None:
             if now < self._look_at:
-                return None
+                return min(self._look_at, self._close_at if self._live else inf) - now
             self._look_at, self._running = now + LEAST_SPAN / 10, self._thin_what_is_due()
         for _ in self._running:
             if time.monotonic() >= now + _SLICE:
                 return 0.0
         self._running = None
-        return None
+        return self._look_at - now
 
     def close(self) -> None:
         live, self._live = self._live, None

@@ -13,6 +13,7 @@ from cns_bridge.runtime.metrics import Metrics
 from cns_bridge.transport.routing.fanout import Audience
 from cns_bridge.transport.routing.inboxes import Inbox
 from cns_bridge.transport.topics.latest import Latest
+from cns_bridge.transport.upkeep.chores import Chore
 
 MAX_KNOWN_TOPICS = 10_000  # whose figures are kept; the longest silent is forgotten
 _KNOWN_PUBLISHERS = 16  # of one topic
@@ -53,8 +54,15 @@ class Figures:
 
 class TopicState:
     def __init__(
-        self, home: Home, settings: TopicSettings, inboxes: Mapping[str, Inbox], figures: Figures
+        self,
+        home: Home,
+        settings: TopicSettings,
+        inboxes: Mapping[str, Inbox],
+        figures: Figures,
+        chore: Chore,
     ) -> None:
+        """`chore` calls `tend`."""
+        self._chore = chore
         self._home, self._settings, self._inboxes, self.figures = home, settings, inboxes, figures
         self._tree: PatternTree[bool] = PatternTree()
         self._patterns: dict[str, set[str]] = {}
@@ -159,6 +167,8 @@ class TopicState:
     def _touch(self, topic: str, now: float) -> Activity:
         before = self._activity.pop(topic, None)  # so that it moves to the end
         activity = self._activity[topic] = before or Activity(now, now)
+        if not self._changed:
+            self._chore.hasten()
         self._changed.add(topic)
         if len(self._activity) > MAX_KNOWN_TOPICS:
             self._changed.add(oldest := next(iter(self._activity)))

@@ -15,16 +15,17 @@ from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import TRANSPORT
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.metrics import Metrics
-from cns_bridge.transport.later.timing import Timing
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import Batch
 from cns_bridge.transport.routing.fanout import Tools
 from cns_bridge.transport.routing.inboxes import Inbox
+from cns_bridge.transport.routing.jobs import Work
 from cns_bridge.transport.routing.mail import Mail
 from cns_bridge.transport.routing.routed import Mark
-from cns_bridge.transport.routing.steps import Work
 from cns_bridge.transport.topics.delivery import Publication, Replay, clears
 from cns_bridge.transport.topics.state import Figures, TopicState
+from cns_bridge.transport.upkeep.chores import Chore
+from cns_bridge.transport.upkeep.timekeeper import Timing
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ class Topics:
         self._figures = Figures(metrics)
         self._state: TopicState | None = None
         self._has_warned = False
+        self.chore = Chore(lambda: self._if_open(TopicState.tend))
         if store.path_of(home).exists():
             try:
                 self._open()
@@ -127,9 +129,6 @@ class Topics:
     def inbox_is_back(self, inbox: Inbox) -> None:
         self._if_open(lambda state: state.inbox_is_back(inbox))
 
-    def tend(self) -> float | None:
-        return self._if_open(TopicState.tend)
-
     def close(self) -> None:
         if state := self._state:
             with suppress(OSError, HomeError):  # they are only figures
@@ -139,7 +138,9 @@ class Topics:
 
     def _open(self) -> TopicState:
         if self._state is None:
-            self._state = TopicState(self._home, self._settings, self._tools.inboxes, self._figures)
+            self._state = TopicState(
+                self._home, self._settings, self._tools.inboxes, self._figures, self.chore
+            )
         return self._state
 
     def _if_open(self, action: Callable[[TopicState], float | None]) -> float | None:

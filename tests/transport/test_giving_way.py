@@ -2,13 +2,13 @@
 
 import pytest
 
-from cns_bridge.transport.routing import arcs
+from cns_bridge.transport.routing import scheduler
 
 
 @pytest.fixture(autouse=True)
 def endless(monkeypatch):
-    monkeypatch.setattr(arcs, "BUDGET", 3600.0)
-    monkeypatch.setattr(arcs, "LINGERS", 3600.0)
+    monkeypatch.setattr(scheduler, "REFLEX_BUDGET", 3600.0)
+    monkeypatch.setattr(scheduler, "REFLEX_LINGERS", 3600.0)
 
 
 def send(post, sender, to, count=1, **keywords):
@@ -24,7 +24,7 @@ def routed_after_steps(post, to):
     return len(post.messages(to))
 
 
-@pytest.mark.parametrize("keywords", [{}, {"thread": "routed in Python"}])
+@pytest.mark.parametrize("keywords", [{}, {"thread": "t"}])
 @pytest.mark.parametrize("priority", ["low", "normal"])
 def test_a_backlog_waits_from_the_stimulus_to_the_telemetry(post, priority, keywords):
     send(post, "ann", "pincher", **keywords)
@@ -34,7 +34,7 @@ def test_a_backlog_waits_from_the_stimulus_to_the_telemetry(post, priority, keyw
     send(post, "pincher", "nmi", **keywords)
     assert (routed_after_steps(post, "nmi"), post.messages("bob")) == (1, [])
     send(post, "nmi", "ann", **keywords)
-    assert routed_after_steps(post, "bob") == 2 * arcs.SHORT_BATCH
+    assert routed_after_steps(post, "bob") == 2 * scheduler.SHORT_BATCH
     post.drain()
     assert len(post.messages("bob")) == 100
 
@@ -48,7 +48,7 @@ def test_a_conversation_and_urgent_mail_do_not_wait(post, count, priority):
 
 
 def test_an_arc_that_never_closes_ends_with_the_budget(post, monkeypatch):
-    monkeypatch.setattr(arcs, "BUDGET", 0.3)
+    monkeypatch.setattr(scheduler, "REFLEX_BUDGET", 0.3)
     send(post, "ann", "pincher")
     post.drain()
     send(post, "cat", "bob", 40, priority="low")
