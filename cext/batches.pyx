@@ -1,6 +1,6 @@
 """Reads, signs and writes the files of a batch as it is told. It knows no rule of routing.
 
-Code that runs between two system calls finds the processor's caches cold, and takes twice as long or more.
+Code that runs between two system calls finds the processor's caches cold, which slows it.
 So a batch's system calls are made here, in runs, and the rules run between those runs, with none.
 """
 

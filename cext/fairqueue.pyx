@@ -85,18 +85,34 @@ cdef class Lineup:
     """The part of bus/mailbox/backlog.py that every packet passes through.
 
     `known` has each waiting file. An entry that is no longer there stays in `queue` until its turn comes.
+    `parked`, `retries` and `unsettled` hold what the backlog knows of files that it has set by.
     `diverted` maps a reply tag to the list of whoever waits for that reply.
     """
 
     cdef readonly FairQueue queue
-    cdef readonly dict known, diverted
+    cdef readonly dict known, diverted, parked, retries, unsettled
 
     def __cinit__(self):
         self.queue, self.known, self.diverted = FairQueue(), {}, {}
+        self.parked, self.retries, self.unsettled = {}, {}, {}
 
-    def add(self, stem, str name not None, bint ours, seen):
+    cpdef add(self, stem, str name, bint ours, seen):
         entry = self.known[name] = Entry.__new__(Entry, stem, name, ours, seen)
         self.restore(entry)
+
+    def add_if_ours(self, str name not None, seen):
+        """Adds a name that we made, unless it is known. Says whether it did."""
+        stem = None if name in self.known else Stem.of_file(name)
+        if stem is not None:
+            self.add(stem, name, True, seen)
+        return stem is not None
+
+    def forget(self, str name not None):
+        self.known.pop(name, None)
+        if self.parked or self.unsettled:
+            self.parked.pop(name, None)
+            self.retries.pop(name, None)
+            self.unsettled.pop(name, None)
 
     def pop(self):
         cdef Entry entry

@@ -165,7 +165,7 @@ cdef class Form:
         return name
 
     def take(self, folder, str name, str claimed, policy, limits, accept):
-        """As `Reader.take`: reads and verifies the file, and renames it to `claimed`, or with None removes it."""
+        """As `Taker.take`: reads and verifies the file, and renames it to `claimed`, or with None removes it."""
         try:
             data = folder.read(name, limits)[0]
             text = scan(data)

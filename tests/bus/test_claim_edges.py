@@ -48,14 +48,14 @@ def test_what_was_peeked_stays_first_until_something_more_urgent_comes(box, read
 
 def test_a_file_that_goes_between_its_reading_and_its_claim_is_forgotten_in_silence(box, reader, caplog):
     (path,) = box.put(mail("gone"))
-    examine = reader._examine
+    examine = reader._taker.examine
 
     def examine_and_lose(*arguments):
         found = examine(*arguments)
         path.unlink()
         return found
 
-    with patch.object(reader, "_examine", examine_and_lose):
+    with patch.object(reader._taker, "examine", examine_and_lose):
         assert reader.claim() is None
     assert not caplog.records
 
@@ -66,7 +66,7 @@ def test_claims_that_an_error_left_behind_come_back_while_a_held_one_stays(box, 
     for claim in taken[1::2]:
         claim._end(lambda: os.rename("/no/such/file", "/nor/this"))
     found = claims.claims_among(box.files())
-    assert reader._tidy_claims(reader._inbox.visit, sorted(found, key=lambda claim: claim.stem))
+    assert reader._taker._tidy_claims(reader._inbox.visit, sorted(found, key=lambda claim: claim.stem))
     assert sorted(reader.claim(PATIENCE).packet.text for _ in range(3)) == ["b", "d", "f"]
     assert len(claims.claims_among(box.files())) == 6
 
@@ -118,7 +118,7 @@ def test_closing_ends_a_wait(reader):
             reader.close()
         reader.wake()
 
-    assert reader.wait_for(close_at_the_third, PATIENCE, lambda: len(takes) > 3) is None
+    assert reader._inbox.wait_for(close_at_the_third, PATIENCE, lambda: len(takes) > 3) is None
     assert len(takes) == 3
 
 

@@ -49,11 +49,11 @@ def failure_notice(origin: str, packet: Packet, letter: DeadLetter) -> Packet:
 
 def start_heartbeats(reader: "Reader", beat: Callable[[], None]) -> None:
     """For an agent on another host, whose lock the services cannot see: calls `beat` while it is online."""
-    alive, closes = weakref.ref(reader), reader.spell
+    alive, closes = weakref.ref(reader), reader.closings
 
     def is_online() -> bool:
         still = alive()
-        return still is not None and still.spell == closes
+        return still is not None and still.closings == closes
 
     def try_to_beat() -> None:
         with suppress(OSError, CnsError):  # the mount is away; the reader says so

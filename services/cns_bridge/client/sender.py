@@ -96,10 +96,10 @@ class Sender:
         priority = to_priority(priority or self.context.default_priority)
         data = {} if data is None else data
         if attachments or (thread, ttl, delay, at) != (None, None, None, None):
-            files = envelope.encoded(attachments, self.transport.settings.limits) or None
+            files = envelope.encoded(attachments, self.transport.settings.limits) if attachments else None
             when = at.isoformat() if isinstance(at, datetime) else at
-            data = envelope.admit(
-                envelope.wrap(data, thread=thread, attachments=files, ttl=ttl, delay=delay, at=when)
+            data = envelope.asking(
+                data, {"thread": thread, "attachments": files or None, "ttl": ttl, "delay": delay, "at": when}
             )
             if when and not packet_id:  # with one, it may be a resend
                 envelope.check_time_to_come(when, time.time())

@@ -54,7 +54,7 @@ class Server:
             given = f"{self.workers} and {self.retries}"
             raise ValueError(f"give 1 to {MAX_WORKERS} workers and 0 or more retries, not {given}")
         self.name = self.sender.agent_id
-        self._closes = self.reader.spell
+        self._closes = self.reader.closings
         self._stopping = threading.Event()
         self._busy: set[Claim] = set()
         self._last_busy = time.monotonic()
@@ -66,7 +66,7 @@ class Server:
 
     def is_stopping(self) -> bool:
         """After `stop_taking`, or once the agent is closed."""
-        return self._stopping.is_set() or self.reader.spell != self._closes
+        return self._stopping.is_set() or self.reader.closings != self._closes
 
     def should_cancel(self) -> bool:
         """Whether work that is waiting for something should give up, and put its packet back."""

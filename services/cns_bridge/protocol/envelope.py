@@ -27,6 +27,7 @@ MAX_NAME = 255
 MAX_ATTACHMENTS = 100
 
 _PAST_SLACK = 2.0
+_NUMBER = (int, float)
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
 _MEDIA_TYPE = re.compile(r"[\w!#$&^.+-]{1,127}/[\w!#$&^.+-]{1,127}(;[ -~]{1,127})?", re.ASCII)
 
@@ -126,22 +127,38 @@ def admit(data: dict[str, Any], *, relayed: bool = False) -> dict[str, Any]:
         return data
     if not isinstance(data[KEY], dict):
         raise PacketError(f"data[{KEY!r}] must be an object")
-    asked = {n: v for n, v in data[KEY].items() if n not in SAID_BY_THE_BUS and v is not None}
-    for name, value in asked.items():
+    asked = _checked(data[KEY])
+    if relayed:
+        asked.update({name: data[KEY][name] for name, fits in _RELAYED.items() if fits(data[KEY].get(name))})
+    return {**without(data), KEY: asked} if asked else without(data)
+
+
+def asking(data: dict[str, Any], fields: dict[str, Any]) -> dict[str, Any]:
+    """`data` with those of the fields that are not None, as a sender may send it. Raises PacketError."""
+    if KEY in data:
+        return admit(wrap(data, **fields))
+    asked = _checked(fields)
+    return {**data, KEY: asked} if asked else data
+
+
+def _checked(fields: dict[str, Any]) -> dict[str, Any]:
+    asked = {}
+    for name, value in fields.items():
+        if value is None or name in SAID_BY_THE_BUS:
+            continue
         if name not in _ASKED:
             raise PacketError(f"data[{KEY!r}] has no field {name!r:.80}; it takes {', '.join(_ASKED)}")
         fits, wanted = _ASKED[name]
         if not fits(value):
             raise PacketError(f"{name} must be {wanted}, not {value!r:.80}")
+        asked[name] = value
     if "publish" in asked:
         asked["publish"] = asked["publish"].lower()
     if "delay" in asked and "at" in asked:
         raise PacketError("give either delay or at, not both")
     if asked.get("retain") and "publish" not in asked:
         raise PacketError("only a publication can be retained; give publish too")
-    if relayed:
-        asked.update({name: data[KEY][name] for name, fits in _RELAYED.items() if fits(data[KEY].get(name))})
-    return wrap(without(data), **asked)
+    return asked
 
 
 def as_published(data: dict[str, Any]) -> dict[str, Any]:
@@ -170,7 +187,7 @@ def is_name(value: object) -> bool:
 
 
 def _is_span(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= LONGEST_SPAN
+    return isinstance(value, _NUMBER) and not isinstance(value, bool) and 0 <= value <= LONGEST_SPAN
 
 
 def _is_time(value: Any) -> bool:

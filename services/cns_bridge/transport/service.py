@@ -155,7 +155,7 @@ class Transport(Service):
         self._count.inc(countOf(map(_EVENT, batch.records + batch.brief), "routed"))
         self._seconds.observe(ended - began)
         for inbox in batch.copies:
-            self._outboxes.expect_mail(inbox.record.outbox)
+            self._outboxes.expect_mail(inbox.record.name)
         if batch.brief:
             self._thinning.hasten()
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from math import inf
 
 from cns_bridge._native.fairqueue import Entry, Lineup
-from cns_bridge.bus.fs.folder import Fingerprint, Folder, Status, fingerprint
+from cns_bridge.bus.fs.folder import Folder, Status, fingerprint
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.protocol.limits import Limits
@@ -27,16 +27,13 @@ _ONE_CALL_LISTING = 200  # names that the kernel lists in one call, during which
 class Backlog(Lineup):
     def __init__(self, is_mail: Callable[[str], bool], limits: Limits) -> None:
         self._is_mail, self._limits = is_mail, limits
-        self._parked: dict[str, Fingerprint | None] = {}
-        self._retries: dict[str, float] = {}
-        self._unsettled: dict[str, tuple[Fingerprint, float]] = {}
         self.next_retry = inf
         self.scan_cost = 0.0
         self.last_active = time.monotonic()
 
     def notice(self, folder: Callable[[], Folder], name: str, seen: float | None) -> None:
         """Takes note of a name that appeared or changed. `folder` is opened only to look into the file."""
-        if name in self._parked:
+        if name in self.parked:
             seen = self.known[name].seen
             self._unpark(name)
         elif name in self.known:
@@ -57,7 +54,7 @@ class Backlog(Lineup):
             self.forget(name)
         if self.queue.size > 2 * len(self.known) + 1000:
             self._drop_stale_entries()
-        for name, before in list(self._parked.items()):
+        for name, before in list(self.parked.items()):
             if before and (status := folder.status(name)) and fingerprint(status) != before:
                 new.append(name)
         self.scan_cost = time.monotonic() - started
@@ -75,10 +72,7 @@ class Backlog(Lineup):
 
     def refresh(self, folder: Callable[[], Folder], name: str, seen: float | None) -> None:
         """Like `notice`, but another program's file is ordered anew: it may have been half-written before."""
-        if name not in self.known and (stem := Stem.of_file(name)):
-            self.add(stem, name, True, seen)
-            return
-        if (entry := self.known.get(name)) and not entry.ours and name not in self._parked:
+        if (entry := self.known.get(name)) and not entry.ours and name not in self.parked:
             del self.known[name]
             seen = entry.seen
         self.notice(folder, name, seen)
@@ -93,40 +87,34 @@ class Backlog(Lineup):
         return min(self.scan_cost / share, LONGEST_REST)
 
     def retry_due(self, folder: Callable[[], Folder], now: float) -> None:
-        for name in [name for name, due in self._retries.items() if due <= now]:
+        for name in [name for name, due in self.retries.items() if due <= now]:
             self.notice(folder, name, None)
-        self.next_retry = min(self._retries.values(), default=inf)
-
-    def forget(self, name: str) -> None:
-        self.known.pop(name, None)
-        if self._parked or self._unsettled:
-            self._unpark(name)
-            self._unsettled.pop(name, None)
+        self.next_retry = min(self.retries.values(), default=inf)
 
     def pass_over(self, entry: Entry, status: Status | None) -> None:
         """Leaves the file alone until it changes. With no `status`, until an event names it."""
         self.known[entry.name] = entry
-        self._parked[entry.name] = fingerprint(status) if status else None
+        self.parked[entry.name] = fingerprint(status) if status else None
 
     def retry(self, entry: Entry, delay: float, status: Status | None = None) -> None:
         self.pass_over(entry, status)
-        due = self._retries[entry.name] = time.monotonic() + delay
+        due = self.retries[entry.name] = time.monotonic() + delay
         self.next_retry = min(self.next_retry, due)
 
     def has_settled(self, entry: Entry, status: Status) -> bool:
         """Whether a file that may be half-written has stopped changing. If not, it is retried when due."""
         now, current = time.monotonic(), fingerprint(status)
-        before, since = self._unsettled.get(entry.name, (None, now))
+        before, since = self.unsettled.get(entry.name, (None, now))
         if before != current:
-            self._unsettled[entry.name] = current, (since := now)
+            self.unsettled[entry.name] = current, (since := now)
         if now - since >= SETTLE_SECONDS:
             return True
         self.retry(entry, since + SETTLE_SECONDS - now, status)
         return False
 
     def _unpark(self, name: str) -> None:
-        self._parked.pop(name, None)
-        self._retries.pop(name, None)
+        self.parked.pop(name, None)
+        self.retries.pop(name, None)
 
     def _drop_stale_entries(self) -> None:
         live = list(iter(self.pop, None))

@@ -4,33 +4,22 @@ The waiting reader sets them aside as they arrive. Other readers on the host see
 """
 
 from collections.abc import Callable
-from typing import Protocol, Self
+from typing import Self
 
 from cns_bridge._native.fairqueue import Entry
 from cns_bridge.bus.fs.locks import reply_sign
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.held import Claim
-from cns_bridge.bus.mailbox.inbox import Inbox, Visit
+from cns_bridge.bus.mailbox.taker import Taker
 from cns_bridge.protocol.packet import Packet
-
-
-class _Taker(Protocol):
-    """What this needs of a reader."""
-
-    def take(
-        self, visit: Visit, entry: Entry, accept: Callable[[Packet], bool], for_good: bool, /
-    ) -> Claim | None: ...
-
-    def wait_for(
-        self, take: Callable[[], Claim | None], timeout: float | None, stop: None, /
-    ) -> Claim | None: ...
 
 
 class Expectation:
     """For `with`. Whatever was not claimed becomes ordinary mail when the block ends."""
 
-    def __init__(self, reader: _Taker, inbox: Inbox, packet_id: str, resent: bool) -> None:
-        self._reader, self._inbox, self._id, self._resent = reader, inbox, packet_id, resent
+    def __init__(self, taker: Taker, packet_id: str, resent: bool) -> None:
+        self._taker, self._inbox = taker, taker.inbox
+        self._id, self._resent = packet_id, resent
         self._tag = filenames.tag(packet_id)
         self._arrived: list[Entry] = []
 
@@ -58,17 +47,17 @@ class Expectation:
     def claim(
         self, accept: Callable[[Packet], bool], timeout: float | None, *, for_good: bool = False
     ) -> Claim | None:
-        """The next reply that `accept` takes. `for_good` is as for `Reader.take`."""
+        """The next reply that `accept` takes. `for_good` is as for `Taker.take`."""
 
         def take() -> Claim | None:
             while self._arrived and (visit := self._inbox.visit):
                 self._arrived.sort()
                 entry = self._arrived.pop(0)
-                if claim := self._reader.take(visit, entry, is_reply, for_good):
+                if claim := self._taker.take(visit, entry, is_reply, for_good):
                     return claim
             return None
 
         def is_reply(packet: Packet) -> bool:
             return packet.header.correlation_id == self._id and accept(packet)
 
-        return self._reader.wait_for(take, timeout, None)
+        return self._inbox.wait_for(take, timeout)

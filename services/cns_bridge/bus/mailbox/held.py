@@ -6,8 +6,8 @@ from collections.abc import Callable
 from cns_bridge._native import reaper
 from cns_bridge.bus.mailbox import timetable
 from cns_bridge.bus.mailbox.filenames import Stem
-from cns_bridge.bus.mailbox.inbox import Inbox, Visit
 from cns_bridge.bus.mailbox.policy import Policy
+from cns_bridge.bus.mailbox.view import InboxView, Visit
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.packet import Packet
 
@@ -20,7 +20,7 @@ class Claim:
     __slots__ = ("_ended", "_inbox", "_name", "_policy", "_visit", "kept", "packet", "stem")
 
     def __init__(
-        self, inbox: Inbox, visit: Visit, policy: Policy, name: str, stem: Stem, packet: Packet
+        self, inbox: InboxView, visit: Visit, policy: Policy, name: str, stem: Stem, packet: Packet
     ) -> None:
         self._inbox, self._visit, self._policy, self._name = inbox, visit, policy, name
         self.stem, self.packet = stem, packet

@@ -22,7 +22,7 @@ class Unsettled:
     """What one loop has handed out. It all returns to the inbox when the loop ends or the agent closes."""
 
     def __init__(self, reader: "Reader") -> None:
-        self._reader, self._spell = reader, reader.spell
+        self._reader, self._closings = reader, reader.closings
         self._claims: set[Claim] = set()
         self._last: Claim | None = None
         self._ended = False
@@ -30,7 +30,7 @@ class Unsettled:
 
     @property
     def is_open(self) -> bool:
-        return not self._ended and self._reader.spell == self._spell
+        return not self._ended and self._reader.closings == self._closings
 
     def add(self, claim: Claim) -> Self:
         self._claims.add(claim)

@@ -17,10 +17,10 @@ class Activity:
     publisher: str = ""
     dropped: dict[str, int] = field(default_factory=dict)
 
-    def note(self, publisher: str, now: float) -> None:
-        self.level = self._level_at(now) + 1
+    def note(self, publisher: str, now: float, count: int = 1) -> None:
+        self.level = self._level_at(now) + count
         self.time, self.publisher = now, publisher
-        self.published += 1
+        self.published += count
 
     def rate(self, now: float) -> float:
         """Publications a second, over about the last ten."""

@@ -17,8 +17,8 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.home.reservations import Reservations
 from cns_bridge.bus.mailbox.claims import ClaimName
-from cns_bridge.bus.mailbox.inbox import Inbox, Visit
 from cns_bridge.bus.mailbox.outbox import Outbox
+from cns_bridge.bus.mailbox.view import InboxView, Visit
 from cns_bridge.contracts import catch_up
 from cns_bridge.contracts.bounce import bounce, salvage_header
 from cns_bridge.errors import PacketError
@@ -58,7 +58,7 @@ class Departures:
         self._key = home.registry.key(record.name)
         self._dead = DeadLetters(Place(record.dead_letters), flush=settings.flushes)
         self._outbox = Outbox(Place(record.outbox), settings)
-        self.inbox = Inbox(Place(record.inbox), CEILINGS, self._on_claims, home.clock)
+        self.inbox = InboxView(Place(record.inbox), CEILINGS, self._on_claims, home.clock)
         self.reserved = Reservations()
         self.queries: dict[str, Packet] = {}  # for a catch-up, which do not cross, by their files' names
         self._next: list[

@@ -69,7 +69,11 @@ class Admission:
             _check(header)
         except (PacketError, HomeError):
             return None
-        return Mail(terms, header, text.outline())
+        if terms.is_verbatim:
+            return Mail(terms, header, text.outline(), text.payload)
+        mail = Mail(terms, header, text.outline())
+        terms.is_verbatim = mail.payload == text.payload  # which depends only on the kind
+        return mail
 
     def admit(self, owners: Owners, data: bytes, name: str, written: str, *, settled: bool) -> Mail:
         """Admits any file. Raises Refusal, or Unsettled unless `settled`.

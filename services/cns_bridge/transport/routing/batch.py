@@ -59,8 +59,8 @@ class Batch:
         self.weight = 0  # bytes to write, with each file counted as at least a block
         self.expires = False  # whether any copy has a ttl
         self.is_closed = False
-        self._fanned_to: set[str] = set()
-        self._fanned_weight = 0
+        self.fanned_to: set[str] = set()
+        self.fanned_weight = 0
 
     def clear_originals(self) -> None:
         """After the commit. If this fails or never happens, a file is met again and found to be routed."""
@@ -84,15 +84,11 @@ class Batch:
 
     def has_room_for(self, name: str) -> bool:
         """For one more copy of a packet that has many."""
-        return self._fanned_weight * self.shortened < FANNED_WEIGHT and (
-            name in self._fanned_to or len(self._fanned_to) * self.shortened < FANNED_INBOXES
+        return self.fanned_weight * self.shortened < FANNED_WEIGHT and (
+            name in self.fanned_to or len(self.fanned_to) * self.shortened < FANNED_INBOXES
         )
-
-    def count_fanned(self, name: str, size: int) -> None:
-        self._fanned_to.add(name)
-        self._fanned_weight += size
 
     def close_unless_room_for(self, size: int) -> None:
         """So that the next packet, if it is like the last, need not be split."""
-        if (self._fanned_weight + size) * self.shortened > FANNED_WEIGHT:
+        if (self.fanned_weight + size) * self.shortened > FANNED_WEIGHT:
             self.close()

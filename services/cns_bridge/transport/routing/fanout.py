@@ -85,7 +85,7 @@ class Fanout(ABC):
         self, tools: Tools, mail: Mail, mark: Mark | None, audience: Audience, timing: Timing
     ) -> None:
         self.tools, self.mail, self.timing = tools, mail, timing
-        self._mark, self._audience = mark, audience
+        self.mark, self._audience = mark, audience
 
     @abstractmethod
     def serve(self, batch: Batch, name: str) -> tuple[str, Stem] | None:
@@ -103,45 +103,55 @@ class Fanout(ABC):
         batch.records.append(record)
 
     def step(self, batch: Batch) -> bool:
-        header, names, size = self.mail.header, self._audience.names, len(self.mail.payload) + BLOCK
-        start = 0
-        if self._mark is None:
-            reached = self.tools.routed.get("", progress_id(header)) or _FINISHED
-            if reached == _FINISHED:
-                return True
-            start = bisect_right(self._audience.places, reached.digest)
-        fitting = self.tools.copies_that_fit(batch, size, len(names) - start)
-        if fitting <= 0 and start < len(names):
-            raise Stalled(
-                f"it reached {start} of {len(names)} agents, and the disk has no room for more copies"
-            )
-        if len(names) > FANNED_INBOXES:
-            fitting = min(fitting, SLICE if batch.shortened == 1 else SLICE // 2)
-        if self._mark:
+        names, size = self._audience.names, len(self.mail.payload) + BLOCK
+        total = len(names)
+        start = 0 if self.mark else self._reached()
+        if start is None:
+            return True
+        end = (
+            total if total <= FANNED_INBOXES and size * total < SPARE_BYTES else self._end(batch, start, size)
+        )
+        if self.mark:
             self.begin(batch)
         copies, stop = [], start
         try:
-            while stop < start + fitting and (stop == start or batch.has_room_for(names[stop])):
+            while stop < end and (stop == start or batch.has_room_for(names[stop])):
                 name = names[stop]
                 if name in self.tools.inboxes and (copy := self.serve(batch, name)):
                     copies.append(copy)
-                batch.count_fanned(name, size)
+                batch.fanned_to.add(name)
+                batch.fanned_weight += size
                 stop += 1
         except (OSError, HomeError) as error:
             if stop == start:
-                raise Stalled(f"it reached {start} of {len(names)} agents: {error}") from None
+                raise Stalled(f"it reached {start} of {total} agents: {error}") from None
         self._record(batch, copies, stop)
-        batch.close_unless_room_for(size * len(names))
-        return stop == len(names)
+        batch.close_unless_room_for(size * total)
+        return stop == total
+
+    def _reached(self) -> int | None:
+        """How many of the audience the earlier steps served. None if they finished."""
+        reached = self.tools.routed.get("", progress_id(self.mail.header)) or _FINISHED
+        return None if reached == _FINISHED else bisect_right(self._audience.places, reached.digest)
+
+    def _end(self, batch: Batch, start: int, size: int) -> int:
+        """How far into a large audience, or with large copies, this step may go."""
+        total = len(self._audience.names)
+        fitting = self.tools.copies_that_fit(batch, size, total - start)
+        if fitting <= 0 and start < total:
+            raise Stalled(f"it reached {start} of {total} agents, and the disk has no room for more copies")
+        if total > FANNED_INBOXES:
+            fitting = min(fitting, SLICE if batch.shortened == 1 else SLICE // 2)
+        return start + fitting
 
     def _record(self, batch: Batch, copies: list[tuple[str, Stem]], stop: int) -> None:
         header, rest = self.mail.header, len(self._audience.names) - stop
-        if mark := self._mark:
+        if mark := self.mark:
             record = self.tools.addresser.routed_record(header, self.mail.payload, mark, copies)
             if rest:
                 record["rest"] = self.owed(self._audience.names[stop:])
             self.journal(batch, record)
-            self._mark, copies = None, []
+            self.mark, copies = None, []
             if not rest:
                 return
         record = {

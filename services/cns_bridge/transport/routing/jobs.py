@@ -41,16 +41,14 @@ class Jobs:
         self.unfinished: dict[int, _Job] = {}  # by the identity of the original's entry
         self.chore = Chore(self._tend)
 
-    def begin(self, batch: Batch, original: Original, mail: Mail, work: Work) -> None:
-        self._step(batch, original, mail, work, None)
-
     def resume(self, batch: Batch, entry: Entry) -> bool:
         """Says whether the entry is a job's."""
         if job := self.unfinished.pop(id(entry), None):
-            self._step(batch, *job)
+            self.step(batch, *job)
         return job is not None
 
-    def _step(self, batch: Batch, original: Original, mail: Mail, work: Work, moved_at: float | None) -> None:
+    def step(self, batch: Batch, original: Original, mail: Mail, work: Work, moved_at: float = 0.0) -> None:
+        """Makes the next step of the work, and keeps it as a job unless that was its last."""
         outbox, entry = original.outbox, original.entry
         follows_urgent_mail = batch.originals and batch.originals[0].entry.stem.urgency < entry.stem.urgency
         try:

@@ -13,7 +13,7 @@ from cns_bridge._native.ids import digest_of
 from cns_bridge._native.plain import Text
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent, Priority, to_intent, to_priority
-from cns_bridge.protocol.limits import BYTES_CEILING, CEILINGS, NESTING_CEILING, Limits
+from cns_bridge.protocol.limits import BYTES_CEILING, NESTING_CEILING, Limits
 from cns_bridge.protocol.names import LOOSE_SCHEMA
 from cns_bridge.protocol.packet import Header, Packet
 
@@ -73,6 +73,7 @@ class Terms:
     def __init__(self, kind: Kind, signer: str, destination: str, data: dict[str, Any]) -> None:
         self.kind, self.signer, self.destination = kind, signer, destination
         self.heading = kind.origin, destination, kind.intent, kind.priority
+        self.is_verbatim = False  # whether a plain file's payload is known to need no change
         self.is_loose = kind.schema == LOOSE_SCHEMA
         self.asked = asked = envelope.of(data)
         self.topic: str | None = asked.get("publish")
@@ -91,12 +92,14 @@ class Mail:
 
     __slots__ = ("_body", "_gap", "header", "payload", "terms")
 
-    def __init__(self, terms: Terms, header: Header, outline: tuple[bytes, int]) -> None:
-        """`outline` is as `Text.outline` gives it."""
+    def __init__(
+        self, terms: Terms, header: Header, outline: tuple[bytes, int], payload: bytes = b""
+    ) -> None:
+        """`outline` is as `Text.outline` gives it. `payload` spares writing that anew."""
         self.terms = terms
         self.header = header
         self._body, self._gap = body, gap = outline
-        self.payload = canonical.with_header(batches.fill(body, gap, terms.delivered), header)
+        self.payload = payload or canonical.with_header(batches.fill(body, gap, terms.delivered), header)
 
     @classmethod
     def of_packet(cls, terms: Terms, packet: Packet, limits: Limits) -> "Mail":
@@ -112,7 +115,7 @@ class Mail:
         return cls(terms, header, (payload.rpartition(_HEADER_MARK)[0], gap))
 
     def packet(self) -> Packet:
-        return Packet.from_bytes(self.payload, limits=CEILINGS)
+        return Packet.from_dict(parser.loads(self.payload, NESTING_CEILING))
 
     def digest(self, *, first_format: bool = False) -> int:
         """What a retry has in common with the first try. Its timestamp, ages and deadlines may be new."""

@@ -58,6 +58,7 @@ class Outboxes:
         watched = [self._watcher.add(str(path), None, removals=True) for path in wake_on]
         self._quiet_for, self._quiet_until = _SCAN_EVERY / 2 if all(watched) else 0.0, 0.0
         self.by_path: dict[Path, Outbox] = {}
+        self._by_owner: dict[str, Outbox] = {}
         self._busy: dict[Outbox, None] = {}
         self._opened: set[Outbox] = set()
         self._timers: list[tuple[float, int, Outbox]] = []
@@ -88,6 +89,7 @@ class Outboxes:
                 self.by_path[path] = Outbox(path, self._limits, watched_so_far=not first)
                 self.scan(self.by_path[path])
             self.by_path[path].owners = named
+        self._by_owner = {name: outbox for outbox in self.by_path.values() for name in outbox.owners}
         self._drain()
 
     def wait(self, until: float, put_off_until: float) -> None:
@@ -145,9 +147,9 @@ class Outboxes:
         if not outbox.is_gone:
             self._settle(outbox)
 
-    def expect_mail(self, path: Path) -> None:
+    def expect_mail(self, agent: str) -> None:
         """An agent that was just written to may answer, so poll its outbox quickly if it is polled."""
-        outbox = self.by_path.get(path)
+        outbox = self._by_owner.get(agent)
         if outbox and not outbox.evented and outbox.reachable:
             now = outbox.backlog.last_active = time.monotonic()
             outbox.next_scan = min(outbox.next_scan, now + outbox.backlog.poll_interval(now))
@@ -215,7 +217,8 @@ class Outboxes:
                 outbox.watched = (0, 0)  # a remade directory may have the old one's inode, but not its watch
                 self.scan(outbox)
             else:
-                outbox.backlog.notice(outbox.folder, name, now)
+                if not outbox.backlog.add_if_ours(name, now):
+                    outbox.backlog.notice(outbox.folder, name, now)
                 self._busy[outbox] = None
                 self._opened.add(outbox)
         self._drained_at = began

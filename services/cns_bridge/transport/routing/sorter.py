@@ -142,7 +142,7 @@ class Sorter:
         depth = self._routed.depth_after(header.correlation_id) if header.correlation_id else 0
         if depth > (most := self._limits.max_reply_depth):
             raise Refusal.of(LimitError("max_reply_depth", most, "the chain of replies is too long"), header)
-        mark = Mark(mail.digest(), depth)
+        mark = tuple.__new__(Mark, (mail.digest(), depth))  # its own constructor is a Python call
         if not (timing := self._later.judge(batch, original, mail, mark)):
             return
         if terms.topic or terms.destination == EVERYONE:
@@ -188,13 +188,13 @@ class Sorter:
             work = self.topics.publication(topic, mail, mark, timing)
         else:
             work = fanout.Broadcast(self._tools, mail, mark, self._everyone, timing).step
-        self.jobs.begin(batch, original, mail, work)
+        self.jobs.step(batch, original, mail, work)
 
     def _answer(self, batch: Batch, original: Original, mail: Mail, mark: Mark) -> None:
         """A packet for the transport itself."""
         packet = mail.packet()
         if packet.body.schema in requests.SCHEMAS:
-            self.jobs.begin(batch, original, mail, self.topics.request(packet, mail.payload, mark))
+            self.jobs.step(batch, original, mail, self.topics.request(packet, mail.payload, mark))
             return
         self._addresser.record(batch, mail.header, mail.payload, mark)
         if mail.header.intent == Intent.QUERY and not packet.is_notice:

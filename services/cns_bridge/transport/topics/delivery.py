@@ -54,7 +54,7 @@ class Publication(Fanout):
         timing: Timing,
         retain: bool,
     ) -> None:
-        super().__init__(tools, mail, mark, route.audience, timing)
+        Fanout.__init__(self, tools, mail, mark, route.audience, timing)
         self._state, self._route, self._retain = state, route, retain
         self._dropped: list[str] = []
 
@@ -65,11 +65,12 @@ class Publication(Fanout):
         elif self._retain:
             published, ttl = self.timing.began, mail.terms.asked.get("ttl")
             state.store.retain(topic, mail.payload, published, ttl and published + ttl)
-        state.count_publication(topic, mail.header.origin_id, self.tools.clock.now())
+        state.published.append((topic, mail.header.origin_id))
 
     def serve(self, batch: Batch, name: str) -> tuple[str, Stem] | None:
         state, mail = self._state, self.mail
-        route = state.route(self._route.topic)  # a subscription may change between two steps
+        # A subscription may change between two steps.
+        route = self._route if self.mark else state.route(self._route.topic)
         copy = _deliver(self.tools, state, batch, name, route, mail.header, mail.payload, self.timing)
         if copy is None:
             self._dropped.append(name)
@@ -115,7 +116,8 @@ class Replay:
             wanted = value and value.serial <= since and agent in state.route(topic).latest
             if value and wanted and agent in tools.inboxes and not tools.routed.get("", replay_id):
                 self._replay(batch, topic, value.replay(now), replay_id)
-            batch.count_fanned(agent, size)
+            batch.fanned_to.add(agent)
+            batch.fanned_weight += size
             self._topics.pop()
         return not self._topics
 

@@ -1,7 +1,7 @@
 """The topics as the transport holds them: the store, and what is looked up for each publication."""
 
 import time
-from collections.abc import Mapping
+from itertools import groupby
 from typing import NamedTuple
 
 from cns_bridge.bus.home import Home
@@ -10,7 +10,7 @@ from cns_bridge.bus.topics.activity import Activity
 from cns_bridge.bus.topics.rules import Rules, TopicSettings, TopicTable
 from cns_bridge.protocol.topics import PatternTree
 from cns_bridge.runtime.metrics import Metrics
-from cns_bridge.transport.routing.fanout import Audience
+from cns_bridge.transport.routing.fanout import Audience, Tools
 from cns_bridge.transport.routing.inboxes import Inbox
 from cns_bridge.transport.topics.latest import Latest
 from cns_bridge.transport.upkeep.chores import Chore
@@ -57,12 +57,12 @@ class TopicState:
         self,
         home: Home,
         settings: TopicSettings,
-        inboxes: Mapping[str, Inbox],
+        tools: Tools,
         figures: Figures,
         chore: Chore,
     ) -> None:
         """`chore` calls `tend`."""
-        self._chore = chore
+        self._chore, self._clock, inboxes = chore, tools.clock, tools.inboxes
         self._home, self._settings, self._inboxes, self.figures = home, settings, inboxes, figures
         self._tree: PatternTree[bool] = PatternTree()
         self._patterns: dict[str, set[str]] = {}
@@ -70,7 +70,9 @@ class TopicState:
         self._latest: dict[str, Latest] = {}
         self._changed: set[str] = set()
         self._save_at = 0.0
-        self.published = self.delivered = 0  # since the last `commit`
+        # Of the batch being built: each publication's topic and publisher, and the number of their copies.
+        self.published: list[tuple[str, str]] = []
+        self.delivered = 0
         with store.lock(home):
             self.store = store.TopicStore.open(home)
         try:
@@ -130,23 +132,17 @@ class TopicState:
         if self._latest.pop(inbox.record.name, None):
             self.latest_of(inbox)
 
-    def count_publication(self, topic: str, publisher: str, now: float) -> None:
-        self._touch(topic, now).note(publisher, now)
-        self.published += 1
-
     def commit(self) -> None:
+        self._count_batch()
         self.store.commit()
-        if self.published or self.delivered:
-            self.figures.published.inc(self.published)
-            self.figures.copies["delivered"].inc(self.delivered)
-            self.published = self.delivered = 0
 
     def count_drop(self, topic: str, subscriber: str) -> None:
-        dropped = self._touch(topic, self._home.clock.now()).dropped
+        dropped = self._touch(topic, self._clock.now()).dropped
         dropped[subscriber] = dropped.get(subscriber, 0) + 1
         self.figures.copies["dropped"].inc()
 
     def note_figures(self) -> None:
+        self._count_batch()
         changed = {topic: self._activity[topic] for topic in self._changed if topic in self._activity}
         self.store.note_activity(changed, self._changed - changed.keys())
         self._changed.clear()
@@ -163,6 +159,17 @@ class TopicState:
         for latest in self._latest.values():
             latest.forget_what_was_read()
         return None
+
+    def _count_batch(self) -> None:
+        if self.published:
+            now = self._clock.now()
+            for (topic, publisher), run in groupby(self.published):
+                self._touch(topic, now).note(publisher, now, len(list(run)))
+            self.figures.published.inc(len(self.published))
+            self.published.clear()
+        if self.delivered:
+            self.figures.copies["delivered"].inc(self.delivered)
+            self.delivered = 0
 
     def _touch(self, topic: str, now: float) -> Activity:
         before = self._activity.pop(topic, None)  # so that it moves to the end

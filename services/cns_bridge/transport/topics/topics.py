@@ -120,7 +120,8 @@ class Topics:
 
     def commit(self) -> None:
         """Before the batch is."""
-        self._if_open(TopicState.commit)
+        if self._state:
+            self._if_open(TopicState.commit)
 
     def follow_registry(self) -> None:
         self._if_open(TopicState.follow_registry)
@@ -138,9 +139,7 @@ class Topics:
 
     def _open(self) -> TopicState:
         if self._state is None:
-            self._state = TopicState(
-                self._home, self._settings, self._tools.inboxes, self._figures, self.chore
-            )
+            self._state = TopicState(self._home, self._settings, self._tools, self._figures, self.chore)
         return self._state
 
     def _if_open(self, action: Callable[[TopicState], float | None]) -> float | None:

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from cns_bridge.runtime.service import LONGEST_STEP
 
-_DUE = attrgetter("due")
+_DUE: Callable[["Chore"], float] = attrgetter("due")
 
 
 class Chore:
@@ -34,6 +34,8 @@ class Chore:
 def run_due(chores: list[Chore]) -> float:
     """Runs those that are due, in order, and returns when the next one is."""
     now = time.monotonic()
+    if (due := min(map(_DUE, chores))) > now:
+        return due
     for chore in chores:
         if chore.due <= now:
             chore.run(now)

@@ -34,7 +34,7 @@ _PASSING = 5.0  # seconds
 
 
 @dataclass(frozen=True)
-class Inbox:
+class HumansMail:
     """`queries` came straight from an agent, and expect an answer. `others` expect none."""
 
     requests: Mail = field(default_factory=list)
@@ -67,7 +67,7 @@ class Watch:
         self.settings.refresh()
         recent, meters = Recent(home, self.settings.value), Meters(self.human)
         self.services = Paced("the services", self._services, list[roster.ServiceState]())
-        self.inbox = Paced("your inbox", self._inbox, Inbox())
+        self.inbox = Paced("your inbox", self._inbox, HumansMail())
         self.questions = Paced("the questions", lambda: open_questions(home), list[dict[str, Any]]())
         self.reviews = Paced("the reflexes", self._reviews, list[Review]())
         self.dead = Paced("the dead letters", lambda: dead_letters(home), list[Found](), 2)
@@ -128,8 +128,8 @@ class Watch:
     def _services(self) -> list[roster.ServiceState]:
         return roster.states(self.home, roster.wanted(self.home, self.settings.value))
 
-    def _inbox(self) -> Inbox:
-        inbox = Inbox()
+    def _inbox(self) -> HumansMail:
+        inbox = HumansMail()
         for file, packet in self.human.reader.waiting():
             if confirm.is_request(packet):
                 is_open = packet.data["deadline"] > time.time()

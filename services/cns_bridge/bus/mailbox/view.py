@@ -7,6 +7,7 @@ import time
 import weakref
 from collections.abc import Callable
 from math import inf
+from typing import TypeVar
 
 from cns_bridge.bus.clock import Clock
 from cns_bridge.bus.fs.folder import Folder, Place
@@ -23,6 +24,8 @@ log = logging.getLogger(__name__)
 _CHEAP_SCAN = 0.0002
 _SCAN_EVERY = 1.0
 
+Taken = TypeVar("Taken")
+
 
 class Visit:
     """The open inbox, with this reader's signs on it. They last until it and all its claims are dropped."""
@@ -31,11 +34,14 @@ class Visit:
         self.signs: Signs = signs_on(folder)
         self.folder = folder
         self.token = os.urandom(6).hex()
-        self.claim_prefix = f".{''.join(claims.whereabouts(folder))}-{self.token}-"
+        self._claim_prefix = f".{''.join(claims.whereabouts(folder))}-{self.token}-"
         self.held: set[str] = set()
         self.unburied: dict[str, tuple[Packet, str]] = {}  # failed claims, with the reason, still to be moved
         self.signs.show(reader_sign(self.token))
         _visits.add(self)
+
+    def claim_name(self, stem: str) -> str:
+        return self._claim_prefix + stem + ".claim"
 
 
 _visits: weakref.WeakSet[Visit] = weakref.WeakSet()
@@ -52,8 +58,8 @@ def _let_go_after_fork() -> None:
 os.register_at_fork(after_in_child=_let_go_after_fork)
 
 
-class Inbox:
-    """Hold `turn` around every call but `wake`.
+class InboxView:
+    """Hold `turn` around every call but `wake` and `wait_for`.
 
     The method `on_claims` is given the claims that each scan finds, and says whether it returned any.
     """
@@ -76,6 +82,7 @@ class Inbox:
         self._watcher: Watcher[None] | None = None
         self.evented = self._sleeping = self._complained = False
         self._next_scan = self.looked_at = 0.0
+        self.closings = 0
 
     def show(self, sign: int) -> None:
         self._signs[sign] = self._signs.get(sign, 0) + 1
@@ -117,6 +124,24 @@ class Inbox:
         if due < self._next_scan:
             self._next_scan = due
             self.wake()
+
+    def wait_for(
+        self, take: Callable[[], Taken | None], timeout: float | None, stop: Callable[[], bool] | None = None
+    ) -> Taken | None:
+        """Calls `take`, holding the turn, whenever something may have arrived. A `close` ends the wait."""
+        deadline = inf if timeout is None else time.monotonic() + timeout
+        with self.turn:
+            closings = self.closings
+            if self.backlog.queue.size or (timeout is not None and timeout <= 0):
+                self.look()  # something more urgent may have come
+            while closings == self.closings and not (stop and stop()):
+                if taken := take():
+                    return taken
+                remaining = deadline - time.monotonic()
+                if remaining <= 0:
+                    break
+                self.wait(remaining)
+        return None
 
     def wait(self, timeout: float) -> None:
         """Sleeps until something may have changed. One thread watches, and the others wait for it."""
@@ -179,10 +204,10 @@ class Inbox:
         events = self._watcher.drain() if self._watcher else []
         if visit := self.visit:
             for _, name in events:
-                if name:
-                    self.backlog.refresh(lambda: visit.folder, name, now)
-                else:
+                if not name:
                     self._scan()
+                elif not self.backlog.add_if_ours(name, now):
+                    self.backlog.refresh(lambda: visit.folder, name, now)
             if now >= self.backlog.next_retry:
                 self.backlog.retry_due(lambda: visit.folder, now)
         return bool(events)
