@@ -67,7 +67,7 @@ class BusAgent(Agent):
         self.transport.outbox.put(packet)  # spares making a Path, a tenth of the work
 
     def _signing_secret(self) -> str:
-        secret = self.secret = self._key.secret()
+        secret = self.secret = self._key.recent()
         return secret
 
     def _policy(self) -> "Policy":
@@ -92,7 +92,7 @@ class BusAgent(Agent):
 
         return replace(
             super()._policy(),
-            secrets=lambda header: inbox_key.accepted(),
+            secrets=lambda header: inbox_key.recent_or_accepted(),
             dead=dead_letters(mailbox, self._record.dead_letters),
             on_dead=tell_sender,
             clock=self.home.clock,

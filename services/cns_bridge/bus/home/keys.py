@@ -1,7 +1,8 @@
-"""Key files. Each use checks the file, so a running program follows a rotation by itself."""
+"""Key files. They are checked as they are used, so a running program follows a rotation by itself."""
 
 import os
 import re
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from cns_bridge.errors import HomeError, MalformedError
 from cns_bridge.protocol.text import decode_text
 
 _MAX_BYTES = 16384
+_CHECK_HOLDS = 0.0005  # seconds. A rotation accepts the old key for a thousand times as long.
 
 
 def new_secret() -> str:
@@ -36,6 +38,7 @@ class KeyFile:
         self.path = path
         self._name = str(path)
         self._cached: tuple[Fingerprint | None, str] = None, ""
+        self._recent = 0.0, ""  # until when, and what
 
     @property
     def old(self) -> "KeyFile":
@@ -54,6 +57,18 @@ class KeyFile:
         except FileNotFoundError:
             raise HomeError(f"the key {self.path} is missing; was its agent removed?") from None
         return self._cached[1]
+
+    def recent(self) -> str:
+        """As `secret`, but a run of quick calls shares one check of the file."""
+        until, secret = self._recent
+        if (now := time.monotonic()) >= until:
+            secret = self.secret()
+            self._recent = now + _CHECK_HOLDS, secret
+        return secret
+
+    def recent_or_accepted(self) -> Iterator[str]:
+        yield self.recent()
+        yield from self.accepted()
 
     def accepted(self) -> Iterator[str]:
         """The secrets that a packet may be signed with, read only as far as they are needed."""
