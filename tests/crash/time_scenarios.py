@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from cns_bridge.bus import later
+from cns_bridge.bus.timing import later
 from tests.crash.bus_scenarios import Scenario, same, send
 from tests.later.passing import let_pass
 

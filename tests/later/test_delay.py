@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from cns_bridge.errors import PacketError
-from cns_bridge.runtime.agenda import agenda
+from cns_bridge.operating.agenda import agenda
 from cns_bridge.transport.later.delayed import Window
 from tests.later.passing import let_pass
 from tests.support import until

@@ -18,11 +18,11 @@ from cns_bridge.bus.mailbox import filenames
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.packet import Body, Header, Packet
 from cns_bridge.transport import service
+from cns_bridge.transport.later import timekeeper
 from cns_bridge.transport.routing import admission, outboxes
 from cns_bridge.transport.routing.admission import Admission
 from cns_bridge.transport.routing.batch import Batch
 from cns_bridge.transport.routing.inboxes import Stage
-from cns_bridge.transport.upkeep import timekeeper
 from tests.native.values import nested
 from tests.support import PATIENCE, Bus
 from tests.transport.post import Post

@@ -14,6 +14,7 @@ from cns_bridge.bus.journal.reserve import is_short_of_room
 from cns_bridge.protocol.names import REFLEX_SERVICES, TRANSPORT
 from cns_bridge.runtime.service import Context, Service
 from cns_bridge.transport.later.judge import Later
+from cns_bridge.transport.later.timekeeper import Timekeeper
 from cns_bridge.transport.routing.batch import Batch
 from cns_bridge.transport.routing.courier import Courier
 from cns_bridge.transport.routing.inboxes import Inbox
@@ -25,7 +26,6 @@ from cns_bridge.transport.topics.history import History
 from cns_bridge.transport.upkeep.chores import Chore, run_due
 from cns_bridge.transport.upkeep.pruning import Pruning, is_asked, prune_alone, requests_folder
 from cns_bridge.transport.upkeep.rotation import Rotations
-from cns_bridge.transport.upkeep.timekeeper import Timekeeper
 
 # Short, so that a critical packet never waits more than a few milliseconds behind a batch.
 BATCH_PACKETS = 32

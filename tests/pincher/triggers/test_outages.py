@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from cns_bridge.bus.clock import Setting
+from cns_bridge.bus.timing.clock import Setting
 from tests.nmi.rig import action, heard, starts
 from tests.pincher.triggers.rig import phases, trigger
 from tests.support import until

@@ -4,12 +4,12 @@ import os
 from functools import cached_property
 from pathlib import Path
 
-from cns_bridge.bus.clock import Clock
 from cns_bridge.bus.fs.folder import make_folder, write_file
 from cns_bridge.bus.home.config import BusSettings, Durability, load_settings
 from cns_bridge.bus.home.keys import KeyFile, new_secret
 from cns_bridge.bus.home.registry import AgentRecord, Registry
 from cns_bridge.bus.presence import shells
+from cns_bridge.bus.timing.clock import Clock
 from cns_bridge.errors import AgentNameError, HomeError
 from cns_bridge.protocol.names import HERMES, HUMAN, SERVICES, is_a_commands
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from math import inf
 
 from cns_bridge._native.stamps import temporary_name
-from cns_bridge.bus.clock import Clock, steady
 from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.home.config import BusSettings
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.filenames import Stem
+from cns_bridge.bus.timing.clock import Clock, steady
 from cns_bridge.protocol.packet import PLAIN, Packet
 
 _STEP = 0.05  # seconds by which the wall clock must move against the steady one to count as set

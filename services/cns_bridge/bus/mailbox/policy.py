@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from cns_bridge.bus.clock import Clock
 from cns_bridge.bus.dead.letters import DeadLetter, DeadLetters
 from cns_bridge.bus.fs.folder import Folder
 from cns_bridge.bus.mailbox.filenames import EXTENSION
+from cns_bridge.bus.timing.clock import Clock
 from cns_bridge.errors import HomeError
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import CEILINGS

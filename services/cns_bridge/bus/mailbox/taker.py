@@ -12,7 +12,6 @@ from functools import partial
 from math import inf
 
 from cns_bridge._native.fairqueue import Entry
-from cns_bridge.bus.clock import steady
 from cns_bridge.bus.dead.letters import DeadLetter
 from cns_bridge.bus.fs import filesystems
 from cns_bridge.bus.fs.folder import Place, Status, fingerprint
@@ -22,6 +21,7 @@ from cns_bridge.bus.mailbox.backlog import SETTLE_SECONDS
 from cns_bridge.bus.mailbox.held import Claim
 from cns_bridge.bus.mailbox.policy import Policy
 from cns_bridge.bus.mailbox.view import InboxView, Visit
+from cns_bridge.bus.timing.clock import steady
 from cns_bridge.contracts.bounce import salvage_header
 from cns_bridge.errors import HomeError, MalformedError, PacketError
 from cns_bridge.protocol import envelope

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from math import inf
 from typing import TypeVar
 
-from cns_bridge.bus.clock import Clock
 from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.fs.locks import Signs, reader_sign, signs_on
 from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.mailbox import claims, filenames, timetable
 from cns_bridge.bus.mailbox.backlog import Backlog
+from cns_bridge.bus.timing.clock import Clock
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.packet import Packet
 

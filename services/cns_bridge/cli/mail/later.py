@@ -67,7 +67,7 @@ def list_waiting(session: Session, agent: str | None) -> None:
     Example:
       cns later list --agent pilot
     """
-    from cns_bridge.runtime.agenda import agenda
+    from cns_bridge.operating.agenda import agenda
 
     items = agenda(session.main_home)
     if agent:
@@ -107,8 +107,8 @@ def cancel(session: Session, packet_id: str) -> None:
     Example:
       cns later cancel 3f2a9c1e
     """
-    from cns_bridge.bus import later as held
-    from cns_bridge.runtime.agenda import schedules_of
+    from cns_bridge.bus.timing import later as held
+    from cns_bridge.operating.agenda import schedules_of
 
     home, sender = session.main_home, None if session.identity == HUMAN else session.identity
     deadline = time.monotonic() + _PATIENCE

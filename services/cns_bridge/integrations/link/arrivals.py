@@ -3,13 +3,13 @@
 from collections import deque
 from functools import partial
 
-from cns_bridge.bus.clock import steady
 from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.home.reservations import Reservations
 from cns_bridge.bus.mailbox.outbox import Outbox
 from cns_bridge.bus.peers import Peer
+from cns_bridge.bus.timing.clock import steady
 from cns_bridge.errors import PacketError
 from cns_bridge.integrations.link.admission import localise
 from cns_bridge.integrations.link.asked import Asked

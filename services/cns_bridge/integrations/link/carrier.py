@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from cns_bridge.bus.clock import steady
+from cns_bridge.bus.timing.clock import steady
 from cns_bridge.integrations.link.broker import Broker, BrokerError
 from cns_bridge.integrations.link.exchange import Exchange
 from cns_bridge.integrations.link.state import Report

@@ -5,10 +5,10 @@ import os
 from collections.abc import Callable
 from math import inf
 
-from cns_bridge.bus.clock import steady
 from cns_bridge.bus.fs.locks import agent_sign
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.peers import Peer, Peers
+from cns_bridge.bus.timing.clock import steady
 from cns_bridge.integrations.link import frames
 from cns_bridge.integrations.link.arrivals import Arrivals
 from cns_bridge.integrations.link.asked import Asked

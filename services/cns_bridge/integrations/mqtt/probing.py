@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
-from cns_bridge.bus.clock import Clock
+from cns_bridge.bus.timing.clock import Clock
 from cns_bridge.integrations.mqtt.broker import Connection
 
 # Some brokers send a backlog a few messages at a time, and answer a probe in between. So after a connection or a

@@ -13,7 +13,7 @@ from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 
-from cns_bridge.bus.clock import steady_origin
+from cns_bridge.bus.timing.clock import steady_origin
 from cns_bridge.protocol.ids import derived_id
 
 _VERSION = 1

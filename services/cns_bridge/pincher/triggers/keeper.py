@@ -5,8 +5,8 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from cns_bridge.bus.clock import steady_origin
 from cns_bridge.bus.fs.set_aside import UNLOADABLE
+from cns_bridge.bus.timing.clock import steady_origin
 from cns_bridge.pincher.triggers.machine import LONGEST_GAP, Now, Trigger
 from cns_bridge.pincher.triggers.rule import Rule
 from cns_bridge.pincher.triggers.store import WHOLE_RULE, Outcome, TriggerStore

@@ -17,10 +17,10 @@ from cns_bridge.bus.dead.letters import move
 from cns_bridge.bus.fs.folder import Place, make_folder
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.directory import ChangeSensor, Directory
-from cns_bridge.bus.later import senders
 from cns_bridge.bus.mailbox.timetable import Timed, timed_among
+from cns_bridge.bus.timing.later import senders
 from cns_bridge.runtime.metrics import Metrics
-from cns_bridge.transport.upkeep.timekeeper import Timekeeper
+from cns_bridge.transport.later.timekeeper import Timekeeper
 
 log = logging.getLogger(__name__)
 

@@ -26,8 +26,8 @@ from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import Packet, PacketFile
 from cns_bridge.runtime.metrics import Metrics
+from cns_bridge.transport.later.timekeeper import Timekeeper
 from cns_bridge.transport.routing.notices import NAME
-from cns_bridge.transport.upkeep.timekeeper import Timekeeper
 
 log = logging.getLogger(__name__)
 

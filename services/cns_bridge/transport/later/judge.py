@@ -8,8 +8,8 @@ from cns_bridge.bus.dead.letters import ID_REUSED
 from cns_bridge.bus.fs import filesystems
 from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.journal import Record
-from cns_bridge.bus.later import label_for
 from cns_bridge.bus.mailbox.timetable import Timed
+from cns_bridge.bus.timing.later import label_for
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.ids import derived_id
@@ -19,12 +19,12 @@ from cns_bridge.timing.moments import to_datetime
 from cns_bridge.transport.later.delayed import Delayed
 from cns_bridge.transport.later.expiry import Expiry, reason_for
 from cns_bridge.transport.later.schedules import Schedules
+from cns_bridge.transport.later.timekeeper import Timekeeper, Timing
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import Batch, Original
 from cns_bridge.transport.routing.mail import Mail
 from cns_bridge.transport.routing.routed import Mark, Routed
 from cns_bridge.transport.upkeep.chores import Chore
-from cns_bridge.transport.upkeep.timekeeper import Timekeeper, Timing
 
 _TRAVEL = 3.0  # from the sender's own check of a time to the outbox
 

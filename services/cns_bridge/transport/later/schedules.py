@@ -17,7 +17,7 @@ from cns_bridge.errors import CnsError
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.runtime.metrics import Metrics
 from cns_bridge.runtime.settings import Settings
-from cns_bridge.transport.upkeep.timekeeper import Timekeeper
+from cns_bridge.transport.later.timekeeper import Timekeeper
 
 log = logging.getLogger(__name__)
 

@@ -14,12 +14,12 @@ from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.limits import BYTES_CEILING, SIGNATURE_ROOM, Limits
 from cns_bridge.protocol.names import did_you_mean, is_legal
 from cns_bridge.protocol.packet import Header, Packet
+from cns_bridge.transport.later.timekeeper import Timing
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import BLOCK, Batch
 from cns_bridge.transport.routing.inboxes import Inbox
 from cns_bridge.transport.routing.routed import Mark, Routed
 from cns_bridge.transport.routing.shares import Band
-from cns_bridge.transport.upkeep.timekeeper import Timing
 
 Recipient = tuple[Inbox, Key]
 

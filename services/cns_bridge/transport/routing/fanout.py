@@ -19,6 +19,7 @@ from cns_bridge.errors import HomeError
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.packet import Header
+from cns_bridge.transport.later.timekeeper import Timekeeper, Timing
 from cns_bridge.transport.routing.addresser import Addresser
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import BLOCK, FANNED_INBOXES, Batch
@@ -27,7 +28,6 @@ from cns_bridge.transport.routing.jobs import Stalled
 from cns_bridge.transport.routing.mail import Mail
 from cns_bridge.transport.routing.notices import Notices
 from cns_bridge.transport.routing.routed import Mark, Routed
-from cns_bridge.transport.upkeep.timekeeper import Timekeeper, Timing
 
 # Bytes of the disk that copies leave to other mail. Less than this in all is written without asking.
 SPARE_BYTES = 1 << 20

@@ -8,13 +8,13 @@ from itertools import count
 from math import inf
 from pathlib import Path
 
-from cns_bridge.bus.clock import steady
 from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.backlog import Backlog
 from cns_bridge.bus.mailbox.filenames import Stem
+from cns_bridge.bus.timing.clock import steady
 from cns_bridge.protocol.limits import Limits
 
 log = logging.getLogger(__name__)

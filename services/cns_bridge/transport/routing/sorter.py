@@ -20,6 +20,7 @@ from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import EVERYONE, HERMES, SERVICES
 from cns_bridge.runtime.service import Context
 from cns_bridge.transport.later.judge import Later
+from cns_bridge.transport.later.timekeeper import Timing
 from cns_bridge.transport.routing import fanout
 from cns_bridge.transport.routing.addresser import Addresser
 from cns_bridge.transport.routing.admission import Admission, Refusal, Unsettled
@@ -32,7 +33,6 @@ from cns_bridge.transport.routing.outboxes import Outbox, Outboxes
 from cns_bridge.transport.routing.routed import Mark, Routed
 from cns_bridge.transport.routing.scheduler import Scheduler
 from cns_bridge.transport.topics.topics import Topics
-from cns_bridge.transport.upkeep.timekeeper import Timing
 
 log = logging.getLogger(__name__)
 

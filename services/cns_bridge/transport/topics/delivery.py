@@ -9,6 +9,7 @@ from cns_bridge.bus.topics.store import Subscription
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.packet import Header, Packet
+from cns_bridge.transport.later.timekeeper import Timing
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import BLOCK, Batch
 from cns_bridge.transport.routing.fanout import Fanout, Tools
@@ -16,7 +17,6 @@ from cns_bridge.transport.routing.jobs import Stalled
 from cns_bridge.transport.routing.mail import Mail
 from cns_bridge.transport.routing.routed import Mark
 from cns_bridge.transport.topics.state import Route, TopicState
-from cns_bridge.transport.upkeep.timekeeper import Timing
 
 
 def _deliver(

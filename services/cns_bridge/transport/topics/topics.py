@@ -15,6 +15,7 @@ from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import TRANSPORT
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.metrics import Metrics
+from cns_bridge.transport.later.timekeeper import Timing
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import Batch
 from cns_bridge.transport.routing.fanout import Tools
@@ -25,7 +26,6 @@ from cns_bridge.transport.routing.routed import Mark
 from cns_bridge.transport.topics.delivery import Publication, Replay, clears
 from cns_bridge.transport.topics.state import Figures, TopicState
 from cns_bridge.transport.upkeep.chores import Chore
-from cns_bridge.transport.upkeep.timekeeper import Timing
 
 log = logging.getLogger(__name__)
 

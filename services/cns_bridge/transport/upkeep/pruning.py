@@ -14,12 +14,12 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
-from cns_bridge.bus.clock import Setting
 from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Batch, Cursor, Follower, Writer, positions
 from cns_bridge.bus.journal.checkpoint import Pruned
 from cns_bridge.bus.journal.reserve import Reserve, is_full, is_short_of_room
+from cns_bridge.bus.timing.clock import Setting
 from cns_bridge.errors import HomeError, VersionError
 from cns_bridge.protocol.ids import new_id
 from cns_bridge.transport.routing.inboxes import Inbox, staged_batches

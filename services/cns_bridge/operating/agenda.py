@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from cns_bridge.bus import later
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.mailbox.filenames import Stem
+from cns_bridge.bus.timing import later
 from cns_bridge.errors import SettingsError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.packet import Packet

@@ -1,6 +1,6 @@
 """The bus's clock, on which ages, order and spans run. It counts sleep, and ignores steps of the wall clock.
 
-It equals the wall clock until that is first stepped. The transport keeps it (transport/upkeep/timekeeper.py)
+It equals the wall clock until that is first stepped. The transport keeps it (transport/later/timekeeper.py)
 as an offset from the kernel's steady clock, in `state/clock`, so every process on this kernel reads the same
 time. Without that file, it is the wall clock.
 """

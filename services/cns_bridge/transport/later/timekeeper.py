@@ -1,4 +1,4 @@
-"""Keeps the bus's clock (bus/clock.py), and dates packets by it.
+"""Keeps the bus's clock (bus/timing/clock.py), and dates packets by it.
 
 It carries the clock over restarts, and notes each step of the wall clock.
 """
@@ -10,10 +10,10 @@ from contextlib import suppress
 from itertools import count
 from math import inf
 
-from cns_bridge.bus.clock import Setting, Step, steady, steady_origin
 from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.mailbox.filenames import UNKNOWN_WAIT, Stem
+from cns_bridge.bus.timing.clock import Setting, Step, steady, steady_origin
 from cns_bridge.protocol.packet import Header
 
 log = logging.getLogger(__name__)

@@ -1,0 +1,1 @@
+"""Time in a home: the bus's clock, and what waits for its moment."""
