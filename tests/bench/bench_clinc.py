@@ -9,7 +9,7 @@ from tests.pincher.domains import lessons_and_cases
 # For MiniLM, by the number of examples an intent.
 TARGETS = {
     10: {
-        "top1": 84,
+        "top1": 84.8,
         "fire_rate": 70,
         "precision": 88,
         "escalation_rate": 90,

@@ -78,15 +78,25 @@ def templates():
     return lessons, pick.sample(stimuli, len(stimuli))
 
 
+def teach_one(reflexes, lessons):
+    """And forgets it, so that the stimuli that were chosen lead to what they did."""
+    lesson = next(lessons)
+    text = f"{lesson.text} for the crew"
+    reflexes.teach(lesson.reflex, text)
+    reflexes.match(f"{text} aboard")
+    reflexes.forget(lesson.reflex, text)
+
+
 def start(bus):
     start_all(bus)
     sensor = bus.connect("sensor")
 
-    def sense(text):
+    def sense(text, thread=None):
         began = time.perf_counter()
-        reply = sensor.sense(text)
+        reply = sensor.sense(text, thread=thread)
         took = time.perf_counter() - began
-        assert reply.body.data.get("fulfillment_status") == "Success", reply.body
+        key, expected = ("outcome", "asked") if thread else ("fulfillment_status", "Success")
+        assert reply.body.data.get(key) == expected, reply.body
         return took
 
     return sense
@@ -136,6 +146,12 @@ def run(report, options):
                 text for text in random.Random(3).sample(tried, len(tried)) if reflexes.match(text).reflex
             ]
             del acting[STIMULI:]
+            reworded = (text for pair in zip(candidates, commands, strict=False) for text in pair)
+            reworded = (text.replace("when it rains", "in one go") for text in reworded)
+            unsure = (text for text in reworded if not reflexes.match(text).reflex and reflexes.offers(text))
+            asking = list(islice(unsure, STIMULI // 2))
+            taught = timings(partial(teach_one, reflexes, iter(lessons)), 20)
+            report.figure("teaching one example, matching, and forgetting it, p50", median(taught) * 1000, "ms")
 
         sense = start(disk)
         quiet, loaded = [], []
@@ -147,6 +163,8 @@ def run(report, options):
             "stimulus to telemetry, running a command, p50", median(map(median, quiet)) * 1000, "ms"
         )
         report.target("stimulus to telemetry, p99", median(calm), at_most=50, unit="ms")
+        questions = [sense(text, thread=f"room-{at}") for at, text in enumerate(asking)]
+        report.target("stimulus to question, p99", percentile(questions, 0.99) * 1000, at_most=50, unit="ms")
         report.figure(f"stimuli sent while {FLOOD:,} low-priority packets drain", median(map(len, loaded)))
         report.figure("their p99", median(busy), "ms")
         report.target("that / the quiet p99", median(busy) / median(calm), at_most=1.3)

@@ -121,7 +121,7 @@ def sense(
     """Send a stimulus and print what is to be said.
 
     That is what the action said, the reflex's reply, or a question. All else goes to standard error. In a
-    thread, the next stimulus answers the question; on a terminal, you type the answer. The exit code is 1
+    thread, the next stimulus answers the question; with none, on a terminal, you type it. The exit code is 1
     if it was refused or its action failed. TEXT left out is read from standard input.
 
     \b
@@ -133,9 +133,9 @@ def sense(
     message = session.text(text)
     if not message.strip():
         raise click.UsageError("the stimulus is empty")
-    can_ask = not session.json and sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
-    if can_ask:
-        thread = thread or f"terminal-{new_id()}"
+    is_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
+    if can_ask := is_terminal and not (thread or session.json):
+        thread = f"terminal-{new_id()}"
     while message.strip():
         stimulus = agent.compose(Intent.SENSE, wrap({}, thread=thread), message, priority, PINCHER)
         if _outcome(_exchange(session, stimulus, timeout, wait)) != "asked" or not can_ask:
