@@ -151,7 +151,9 @@ def run(report, options):
             unsure = (text for text in reworded if not reflexes.match(text).reflex and reflexes.offers(text))
             asking = list(islice(unsure, STIMULI // 2))
             taught = timings(partial(teach_one, reflexes, iter(lessons)), 20)
-            report.figure("teaching one example, matching, and forgetting it, p50", median(taught) * 1000, "ms")
+            report.figure(
+                "teaching one example, matching, and forgetting it, p50", median(taught) * 1000, "ms"
+            )
 
         sense = start(disk)
         quiet, loaded = [], []

@@ -114,3 +114,20 @@ def test_a_models_slots_are_checked_and_reach_the_action_and_the_proposal(bus):
     assert [take(nmi).data["slots"] for _ in range(2)] == [{"level": 30}] * 2
     proposal = take(pincher).data
     assert (proposal["action"], proposal["slots"]) == ("dim", {"level": 30})
+
+
+def test_a_model_sees_what_pincher_asked_and_did_in_the_thread(bus):
+    fleet = Fleet(bus, tiers() + "[escalator]\nlookup_timeout = 60", "pincher")
+    fleet.human.slot("area", "galley")
+    fleet.human.teach("warmth", "how warm is the {area}", reply="Mild.")
+    for text in ("how warm is the", "the galley", "why so"):
+        fleet.asker.sense(text, thread="hall")
+    turns = [(turn["asked"], turn["answered"]) for turn in fleet.say(fleet.small, "The stove.").data["turns"]]
+    assert turns == [("how warm is the", "Which area?"), ("the galley", "Mild.")]
+    assert take(fleet.asker).thread == "hall"
+    fleet.asker.sense("since when", thread="hall")
+    assert [turn["answered"] for turn in take(fleet.small).data["turns"]] == [
+        "Which area?",
+        "Mild.",
+        "The stove.",
+    ]

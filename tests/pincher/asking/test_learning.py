@@ -1,10 +1,15 @@
 """Which wordings a yes may teach, and what a rejected one may stop."""
 
+import sqlite3
+import tarfile
+from contextlib import closing
+
 import pytest
 
 from cns_bridge.pincher import Reflexes
 from cns_bridge.pincher.offer import Offer
 from cns_bridge.pincher.templates.syntax import parse
+from tests.support import ROOT
 
 
 def lesson(example, wording, **values):
@@ -79,3 +84,19 @@ def test_a_rejected_rewording_never_stops_the_taught_words(example, wrong):
             "please turn on the kitchen light",
         ):
             assert reflexes.match(text).reflex == "on", text
+
+
+def test_a_store_from_before_refusals_opens_whole_and_keeps_them(tmp_path):
+    with tarfile.open(ROOT / "tests/data/homes/1.1.0.tar.gz") as tar:
+        tar.extractall(tmp_path, [one for one in tar if "reflexes.sqlite" in one.name], filter="tar")
+    path, text = tmp_path / "home/state/pincher/reflexes.sqlite", "stop the noisy engine"
+    with closing(sqlite3.connect(path)) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (2,)
+        (examples,) = db.execute("SELECT count(*) FROM examples").fetchone()
+    for _ in range(2):
+        with Reflexes(path) as reflexes:
+            assert len(reflexes.lessons()) == examples and not reflexes.set_aside
+            (offer,) = reflexes.offers(text)
+            reflexes.refuse(text, [offer])
+    with Reflexes(path) as reflexes:
+        assert not reflexes.offers(text)
