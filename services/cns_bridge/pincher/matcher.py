@@ -7,7 +7,7 @@ for what is merely near in meaning (`recall`).
 import logging
 import re
 import unicodedata
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from difflib import SequenceMatcher
 from functools import cache, lru_cache, partial
 
@@ -194,10 +194,18 @@ class Matcher:
         try:
             _check_length(text)
             heard = self._hearing(text)
-            rejected = partial(self._nearer_counter, heard)
-            return Offering(
-                heard, self._index, self.embedder.kind, self._worded, self._fixed, self._acting, rejected
-            ).offers()
+            verdict = heard.fit() or heard.paraphrase()
+            if verdict and verdict.is_doubtful and self._countered(heard, verdict):
+                return []
+            countered = partial(self._nearer_counter, heard)
+            offering = Offering(
+                heard, self._index, self.embedder, self._worded, self._fixed, self._acting, countered
+            )
+            offers = offering.offers(verdict if verdict and verdict.is_doubtful else None)
+            # A yes to one of two commands would lose the other unnoticed.
+            clauses = _CLAUSE_END.split(text) if offers else []
+            is_one = all(reflex == offers[0].reflex for _, reflex in self._commands(clauses, text))
+            return offers if is_one else []
         except TooLongError:
             return []
         except Exception:
@@ -211,7 +219,7 @@ class Matcher:
             one for one in self.texts(reflex) if self._fixed.get((reflex, one), offer.slots) == offer.slots
         )
         examples = (example.utterance for one in alike if (example := self._worded.get(reflex, one)))
-        listed = self.lists.mentions(text, {f"@list {name}" for name in self.lists.spoken})
+        listed = self.lists.mentions(text, {"@duration", *(f"@list {name}" for name in self.lists.spoken)})
         return why_not_learnt(
             text, listed, offer, examples, lambda word: cosine(self.vector(word), request) >= _ABOUT_IT
         )
@@ -264,13 +272,18 @@ class Matcher:
             clauses = [clause for value in written for clause in _CLAUSE_END.split(value)[1:]]
         else:
             clauses = _CLAUSE_END.split(text)
+        for clause, reflex in self._commands(clauses, text):
+            return f'"{one_line(clause)}" could be a command of its own, for {reflex}'
+        return ""
+
+    def _commands(self, clauses: list[str], text: str) -> Iterator[tuple[str, str]]:
+        """Each clause of the text that by itself fits a reflex that acts, with that reflex."""
         for clause in [one.strip() for one in clauses if one.strip() not in ("", text)][:_MOST_CLAUSES]:
             heard = self._hearing(clause)
             verdict = heard.fit() or heard.paraphrase()
             fits = verdict and (verdict.is_doubtful or not verdict.objection)
             if verdict and fits and verdict.example.reflex in self._acting:
-                return f'"{one_line(clause)}" could be a command of its own, for {verdict.example.reflex}'
-        return ""
+                yield clause, verdict.example.reflex
 
     def _taught_to(self, key: str, text: str, among: Container[str] | None) -> tuple[str, str] | None:
         """The example that is this very text, or else one with its key. The latest lesson wins."""

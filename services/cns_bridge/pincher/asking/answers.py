@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from cns_bridge.contracts.slots import SlotError
 from cns_bridge.pincher.asking import words
-from cns_bridge.pincher.asking.offers import as_said, outermost
+from cns_bridge.pincher.asking.filling import as_said, outermost
 from cns_bridge.pincher.language.words import split
 from cns_bridge.pincher.offer import Offer
 from cns_bridge.pincher.templates.syntax import Slot

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from cns_bridge.contracts.reflex import SIMILAR_FROM, MatchType
 from cns_bridge.pincher.asking import answers
-from cns_bridge.pincher.asking.follow_ups import Completion, complete
+from cns_bridge.pincher.asking.follow_ups import Completion, complete, leans_on_a_pronoun
 from cns_bridge.pincher.language.requests import why_not_a_request
 from cns_bridge.pincher.language.words import split
 from cns_bridge.pincher.matcher import novel
@@ -249,20 +249,24 @@ class Dialogue:
             return None
         meanings = self._meanings(text, completion, last)
         if not meanings:
-            if completion.repeats:
-                return None
-            offers = self._reflexes.offers(completion.sentences[0])
-            offers = [offer for offer in offers if not self._reflexes.was_rejected(offer.reflex, text)]
-            # In "make it darker", "it" may stand for nothing, and the words are better judged as they are.
-            if not offers or ("make it" in text.lower() and self._reflexes.offers(text)):
-                return None
-            return self._ask(text, found, offers, stands_alone=False)
+            return None if completion.repeats else self._ask_about(completion.sentences[0], text, found)
         first = meanings[0]
         acts = not self._reflexes[first.reflex].reply
         is_certain = last.is_certain and completion.is_plain and self._keeps_values(first, completion, last)
         if len(meanings) == 1 and (is_certain or not acts):
             return Move(text, _agreed(first, f'it follows on, as "{first.text}"'), whole=first.text)
         return self._ask(text, found, meanings[:2], stands_alone=False)
+
+    def _ask_about(self, sentence: str, text: str, found: Match) -> Move | None:
+        """For a text whose completed `sentence` does not fire. None if it is better judged as it was said."""
+        if not leans_on_a_pronoun(text) and self._reflexes.offers(text):
+            return None
+        offers = [
+            one
+            for one in self._reflexes.offers(sentence)
+            if not self._reflexes.was_rejected(one.reflex, text)
+        ]
+        return self._ask(text, found, offers, stands_alone=False)
 
     def _meanings(self, text: str, completion: Completion, last: _Deed) -> list[Offer]:
         """What the completed sentences would fire. Another value for the same reflex rules out the rest."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cns_bridge.pincher.asking import words
-from cns_bridge.pincher.asking.offers import outermost
+from cns_bridge.pincher.asking.filling import outermost
 from cns_bridge.pincher.language.sentence import read
 from cns_bridge.pincher.language.words import Mention, Phrase, split
 
@@ -21,8 +21,11 @@ class Completion(NamedTuple):
     is_plain: bool = True  # False if its words might be no request
 
 
-def has_pronoun(text: str) -> bool:
-    return _pronoun_in(split(text)) is not None
+def leans_on_a_pronoun(text: str) -> bool:
+    """As "turn it off" does. In "make it darker" and "it is dark", "it" may stand for nothing."""
+    said = split(text).words
+    at = _pronoun_in(split(text))
+    return at is not None and said[at - 1] != "make" and "is" not in said[at + 1 : at + 2]
 
 
 def complete(text: str, last: Phrase, mentions: Sequence[Mention]) -> Completion | None:
@@ -56,7 +59,10 @@ def _thing_in(last: Phrase, mentions: Sequence[Mention]) -> str:
     taken = list({one.start: one for one in outermost(list(mentions))}.values())
     kept: list[str] = []
     role = ""
-    for term in read(last.text).utterance(taken).terms:
+    terms = read(last.text).utterance(taken).terms
+    if len(terms) > 2 and terms[0].part == "setter" and all(term.role != "to" for term in terms):
+        terms = terms[:-1]  # the "red" of "make the light red"
+    for term in terms:
         is_amount = term.mention is not None and term.mention.takes in ("@number", "@duration")
         if is_amount and (term.role or term.unit):
             continue

@@ -4,10 +4,10 @@ As an example it would act at once, and alike wherever it is said. So "the offic
 "the light": the yes may have meant only that the speaker was in the office.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from cns_bridge.pincher.asking import words
-from cns_bridge.pincher.asking.follow_ups import has_pronoun
+from cns_bridge.pincher.asking.follow_ups import leans_on_a_pronoun
 from cns_bridge.pincher.language.sentence import read
 from cns_bridge.pincher.language.utterance import Term, Utterance
 from cns_bridge.pincher.language.words import Mention, split
@@ -18,27 +18,26 @@ _SAME_ROOT = 5  # letters, as in "robot" and "robotic"
 
 def why_not_learnt(
     text: str,
-    mentions: Iterable[Mention],
+    mentions: Sequence[Mention],
     offer: Offer,
     examples: Iterable[Utterance],
     is_about_it: Callable[[str], bool],
 ) -> str:
-    """Empty if it may be learnt. `mentions` are its listed values, and `examples` those that give no other slots.
+    """Empty if it may be learnt. `mentions` are the values in it, and `examples` those that give no other slots.
 
     `is_about_it` says whether a word by itself means much the same as the offer.
     """
     phrase = split(text)
-    if has_pronoun(text) and "make it" not in " ".join(phrase.words):
+    if leans_on_a_pronoun(text):
         return "what it is about depends on what came before"
     said = set(phrase.words)
     for name, value in offer.said.items():
-        if not any(mention.value == offer.slots[name] for mention in mentions) and not said >= set(
-            split(value).words
-        ):
+        is_named = any(mention.value == offer.slots[name] for mention in mentions)
+        if not (is_named or said.issuperset(split(value).words)):
             return f"it does not name the {name}"
     given = {word for one in mentions if one.value in offer.slots.values() for word in one.said.split()}
     given |= {word for value in offer.said.values() for word in split(value).words}
-    listed = {word for one in mentions for word in one.said.split()}
+    listed = {word for one in mentions if one.takes.startswith("@list") for word in one.said.split()}
     offered = read(offer.text).literal.terms
     known = [term for example in examples for term in example.terms]
     terms = read(text).literal.terms
