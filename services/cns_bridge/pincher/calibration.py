@@ -12,8 +12,8 @@ from cns_bridge.pincher.embedders import Kind
 from cns_bridge.pincher.index import Evidence
 
 WEIGHTS: dict[Kind, tuple[float, ...]] = {
-    "minilm": (-16.07, 6.7, 13.44, -2.16, 5.15, 6.06, -4.07, 3.76, -3.57, -1.35, -2.54, -1.9, 14.89),
-    "hashed": (-8.22, 5.39, 0.88, 5.34, 4.55, 4.78, -1.82, 2.13, -3.23, -0.87, -2.97, -2.04, 0.8),
+    "minilm": (-16.3, 8.45, 11.2, -2.14, 5.9, 6.78, -4.17, 4.17, -4.25, -1.57, -2.36, -2.31, 16.32),
+    "hashed": (-8.28, 8.38, -1.45, 4.29, 5.29, 5.19, -1.95, 2.53, -3.94, -1.02, -2.78, -2.3, -0.27),
 }
 # The modelled chances of being right at which the similar and the exact band begin. They were chosen on
 # held-out data, so that nine in ten of all that fires is right, and nineteen in twenty of the exact band.

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cns_bridge.pincher import Reflexes
+from cns_bridge.pincher import Lesson, Reflexes
 from cns_bridge.pincher.asking.dialogue import ANSWER_WITHIN, FOLLOW_WITHIN, MOST_THREADS, Dialogue, Threads
 
 REWORDED = "get the coffee machine brewing coffee"
@@ -113,10 +113,30 @@ def test_a_sensor_has_a_bounded_number_of_questions_and_cannot_crowd_out_another
         "don't turn on the light",
         "turn on the light later",
         "book a flight to Oslo",
+        "make a call",
+        "make some coffee and turn on the kitchen light",
     ],
 )
 def test_what_is_no_request_for_now_gets_no_offer(room, text):
     assert room.say(text) is None
+
+
+@pytest.mark.parametrize(
+    ("taught", "said"), [("delete the file", "delete the files"), ("stop the backup", "disable the backup")]
+)
+def test_a_doubtful_liberty_is_asked_about(room, taught, said):
+    room.reflexes.teach("it", taught, action="it")
+    assert room.say(said) == f'Do you mean "{taught}"?'
+    assert room.say("yes") == ("it", {})
+
+
+def test_values_that_an_example_gives_unnamed_are_said_back(room):
+    room.reflexes.learn([Lesson("level", "start movie mode", slots={"area": "bedroom", "level": 10})])
+    assert (
+        room.say("movie mode would be nice")
+        == 'Do you mean "start movie mode, with area bedroom and level 10"?'
+    )
+    assert room.say("yes") == ("level", {"area": "bedroom", "level": 10})
 
 
 def test_what_may_not_run_is_not_offered(room):
@@ -224,6 +244,7 @@ def test_a_missing_or_unclear_slot_is_asked_for(room, turns, fired):
         ("add milk to the shopping list", "and eggs", 'Do you mean "add eggs to the shopping list"?'),
         ("turn on the kitchen light", "don't turn it off", None),
         ("turn on the kitchen light", "turn it off tomorrow", None),
+        ("turn on the kitchen light", "turn it off at six", None),
         ("turn on the kitchen light", "is it off", None),
         ("turn on the kitchen light", "and not the bedroom", None),
         ("turn on the kitchen light", "and the bedroom tomorrow", None),

@@ -17,17 +17,18 @@ from cns_bridge.pincher.language.requests import why_not_a_request
 from cns_bridge.pincher.language.utterance import Term, Utterance
 from cns_bridge.pincher.offer import Offer
 
-# The score from which a reflex is near enough to ask about.
-LEAST_SCORE: dict[Kind, float] = {"minilm": 0.42, "hashed": 0.3}
+# The score from which a reflex is near enough to ask about, and the merit if it lacks the stimulus's verb.
+_LEAST_SCORE: dict[Kind, float] = {"minilm": 0.42, "hashed": 0.3}
+_LEAST_MERIT: dict[Kind, float] = {"minilm": 0.48, "hashed": 0.33}
 # "Turn on the oven" is near to "turn on the light" for its verb alone. If no example names the stimulus's
 # things, those must by themselves have this cosine with one.
 _LEAST_FOR_THINGS: dict[Kind, float] = {"minilm": 0.35, "hashed": 0.2}
 # A second reflex is offered too if it is this close in merit.
 _CLOSE = 0.05
 # How far a reflex may lie behind one that the stimulus contradicts, and still be offered in its place.
-_TWIN_GAP = 0.3
+_TWIN_GAP = 0.35
 # An embedder hardly tells "down" from "off", so a reflex gains this by having the stimulus's verb.
-_SAME_VERB = 0.12
+_SAME_VERB = 0.2
 # What a value with no place, and a slot with no value, each take from the merit.
 _UNUSED, _MISSING = 0.2, 0.08
 _EXAMPLES_TRIED, _EXAMPLES_POLLED = 24, 8
@@ -108,7 +109,9 @@ class Offering:
 
     def _is_near(self, rated: _Rated) -> bool:
         kind, reflex = self.embedder.kind, rated.candidate.reflex
-        if rated.candidate.score < LEAST_SCORE[kind]:
+        if rated.candidate.score < _LEAST_SCORE[kind]:
+            return False
+        if not rated.has_verb and rated.candidate.merit < _LEAST_MERIT[kind]:
             return False
         named = {sense for one in rated.examples for term in one.utterance.terms for sense in term.senses}
         if not self._things or rated.filled[0].offer.said or any(one.senses & named for one in self._things):
@@ -118,8 +121,10 @@ class Offering:
 
     @cached_property
     def _things(self) -> list[Term]:
-        terms = self.heard.literal.terms
-        return [term for term in terms if term.part == "word" and term.said not in words.OF_WISHES]
+        """After the first word, a verb may be a thing too, as in "make a call"."""
+        terms = enumerate(self.heard.literal.terms)
+        things = (term for at, term in terms if term.part == "word" or (at and term.part == "verb"))
+        return [term for term in things if term.said not in words.OF_WISHES]
 
     @cached_property
     def _things_vector(self) -> bytes:
