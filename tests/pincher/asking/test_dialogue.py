@@ -114,6 +114,8 @@ def test_a_sensor_has_a_bounded_number_of_questions_and_cannot_crowd_out_another
         "turn on the light later",
         "book a flight to Oslo",
         "make a call",
+        "timer status",
+        "minutes remaining on the ten minute timer",
         "make some coffee and turn on the kitchen light",
     ],
 )

@@ -47,6 +47,10 @@ class _Rated(NamedTuple):
         misfit = _misfit(self.filled[0]) if self.filled else 0
         return self.candidate.merit + _SAME_VERB * self.has_verb - misfit
 
+    @property
+    def senses(self) -> set[str]:
+        return {sense for one in self.examples for term in one.utterance.terms for sense in term.senses}
+
 
 def _misfit(filled: Filled) -> float:
     return _UNUSED * filled.unused + _MISSING * len(filled.offer.missing)
@@ -113,7 +117,9 @@ class Offering:
             return False
         if not rated.has_verb and rated.candidate.merit < _LEAST_MERIT[kind]:
             return False
-        named = {sense for one in rated.examples for term in one.utterance.terms for sense in term.senses}
+        if self._may_be_a_question(rated):
+            return False
+        named = rated.senses
         if not self._things or rated.filled[0].offer.said or any(one.senses & named for one in self._things):
             return True
         (text,) = self.index.nearest_texts(reflex, self._things_vector, 1)
@@ -147,8 +153,16 @@ class Offering:
         """The example that fits best of those that it does not contradict. None if it contradicts most."""
         polled = [offer for offer, _ in rated.filled[:_EXAMPLES_POLLED]]
         agreeing = [offer for offer in polled if not contradiction(self.heard.text, [offer.text])]
-        if 2 * len(agreeing) < len(polled):
-            return None
-        # With no verb and no value, as in "timer status", there is too little to ask "How long?" about.
-        commands = any(term.part in ("verb", "particle", "setter") for term in self.heard.literal.terms)
-        return agreeing[0] if commands or agreeing[0].said or not agreeing[0].missing else None
+        return agreeing[0] if 2 * len(agreeing) >= len(polled) else None
+
+    def _may_be_a_question(self, rated: _Rated) -> bool:
+        """With no verb and no wish, words of its own may ask something, as in "kitchen timer status"."""
+        terms = self.heard.literal.terms
+        commands = rated.has_verb or any(term.part in ("verb", "particle", "setter") for term in terms[:1])
+        if commands or not words.WISHING.isdisjoint(self.heard.phrase.words):
+            return False
+        values = {word for mention in self.heard.mentions for word in mention.said.split()}
+        own = [
+            term for term in self._things if term.said not in values and term.senses.isdisjoint(rated.senses)
+        ]
+        return len(terms) > 1 and bool(own)

@@ -41,3 +41,6 @@ OF_WISHES = _listed(
     fancy, use, have, get, give, make, let, go, do, too, so, very, bit, more, less, some, time, cup, turn,
     switch, put"""
 )
+WISHING = _listed(
+    "please, want, need, like, love, fancy, would, could, can, should, i'd, let's, too, more, less, some, bit"
+)
