@@ -114,14 +114,15 @@ def learning(report, folder, embedder):
 
 
 def sparse(report, folder, embedder):
-    """Each reflex alone, with only its first example. All that is said to the others is then out of scope."""
+    """Each reflex alone, with only its first example. The other sentences are shared out among them."""
     rows = rows_of(folder / "said.jsonl")
     firsts = {lesson.reflex: lesson for lesson in reversed(lessons_of(folder))}
     labelled, outcomes = [], []
-    for name, lesson in firsts.items():
+    others = [row for row in rows if row["reflex"] is None]
+    for number, (name, lesson) in enumerate(firsts.items()):
         with Reflexes(embedder=embedder) as reflexes:
             reflexes.learn([lesson])
-            own = [row for row in rows if row["reflex"] in (name, None)]
+            own = [row for row in rows if row["reflex"] == name] + others[number :: len(firsts)]
             labelled += own
             outcomes += (outcome(reflexes, row)[0] for row in own)
     share = shares(labelled, outcomes)

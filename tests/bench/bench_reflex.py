@@ -147,7 +147,7 @@ def run(report, options):
             ]
             del acting[STIMULI:]
             reworded = (text for pair in zip(candidates, commands, strict=False) for text in pair)
-            reworded = (text.replace("when it rains", "in one go") for text in reworded)
+            reworded = (text.replace("when it rains", "for the crew") for text in reworded)
             unsure = (text for text in reworded if not reflexes.match(text).reflex and reflexes.offers(text))
             asking = list(islice(unsure, STIMULI // 2))
             taught = timings(partial(teach_one, reflexes, iter(lessons)), 20)

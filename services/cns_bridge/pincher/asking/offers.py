@@ -3,6 +3,7 @@
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from cns_bridge.contracts.slots import Slots
@@ -152,8 +153,10 @@ class Offering:
     def _to_say_back(self, rated: _Rated) -> Offer | None:
         """The example that fits best of those that it does not contradict. None if it contradicts most."""
         polled = [offer for offer, _ in rated.filled[:_EXAMPLES_POLLED]]
-        agreeing = [offer for offer in polled if not contradiction(self.heard.text, [offer.text])]
-        return agreeing[0] if 2 * len(agreeing) >= len(polled) else None
+        half = (len(polled) + 1) // 2
+        agreeing = (offer for offer in polled if not contradiction(self.heard.text, [offer.text]))
+        found = list(islice(agreeing, half))
+        return found[0] if len(found) == half else None
 
     def _may_be_a_question(self, rated: _Rated) -> bool:
         """With no verb and no wish, words of its own may ask something, as in "kitchen timer status"."""
