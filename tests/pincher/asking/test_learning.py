@@ -68,7 +68,10 @@ def test_a_wording_is_learnt_only_with_the_values_that_it_names_itself():
     assert lesson(example, "turn on the attic light", area="kitchen") is None
 
 
-@pytest.mark.parametrize("example", ["turn on the {area} light", "turn on the kitchen light"])
+@pytest.mark.parametrize(
+    "example",
+    ["turn on the {area} light", "turn on the kitchen light", "(switch|turn) on [the] kitchen light"],
+)
 @pytest.mark.parametrize(
     "wrong", ["kitchen light on", "turn the kitchen light on", "ok turn on the kitchen light now"]
 )
