@@ -17,7 +17,7 @@ WEIGHTS: dict[Kind, tuple[float, ...]] = {
 }
 # The modelled chances of being right at which the similar and the exact band begin. They were chosen on
 # held-out data, so that nine in ten of all that fires is right, and nineteen in twenty of the exact band.
-BAND_CHANCES: dict[Kind, tuple[float, float]] = {"minilm": (0.53, 0.885), "hashed": (0.63, 0.89)}
+BAND_CHANCES: dict[Kind, tuple[float, float]] = {"minilm": (0.53, 0.885), "hashed": (0.63, 0.91)}
 # Unrelated short commands reach scores below these, which the model would accept from a lone example.
 LEAST_SCORE: dict[Kind, float] = {"minilm": 0.37, "hashed": 0.27}
 # A lead counts for less and less beyond this, so that having no rival is no proof of a match.

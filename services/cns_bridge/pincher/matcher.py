@@ -386,7 +386,10 @@ class Matcher:
         for key, (counter, vector) in self._counters.get(example.reflex, {}).items():
             if key == phrase_key(heard.text):
                 return _rejected(counter)
-            if verdict.cost is None or _is_worded_as_taught(heard, example, counter):
+            if verdict.cost is None:
+                continue
+            taught = [example, *self._near(example.reflex, heard)]  # the verdict's may be one of a tie
+            if any(_is_worded_as_taught(heard, one, counter) for one in taught):
                 continue
             distance = heard.distance(counter)
             if distance is not None and distance < cost:
