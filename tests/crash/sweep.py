@@ -25,6 +25,7 @@ from tests.crash import (
     erasing_scenarios,
     link_scenarios,
     pool_scenarios,
+    rule_scenarios,
     service_scenarios,
     time_scenarios,
     topic_scenarios,
@@ -39,7 +40,7 @@ from tests.support import PATIENCE
 SCENARIOS = bus_scenarios.SCENARIOS | service_scenarios.SCENARIOS | worker_scenarios.SCENARIOS
 SCENARIOS |= topic_scenarios.SCENARIOS | time_scenarios.SCENARIOS | upkeep_scenarios.SCENARIOS
 SCENARIOS |= pool_scenarios.SCENARIOS | link_scenarios.SCENARIOS
-SCENARIOS |= erasing_scenarios.SCENARIOS
+SCENARIOS |= erasing_scenarios.SCENARIOS | rule_scenarios.SCENARIOS
 
 
 def forked(report, work):

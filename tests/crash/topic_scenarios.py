@@ -52,6 +52,44 @@ class Publish(Scenario):
         same(world.agent("bob").last("depth").text, "b")
 
 
+class LastValue(Scenario):
+    """A saved value gives way to a retained one, and another topic's is saved with its figures."""
+
+    def prepare(self, world):
+        publish(world, "depth", "a")
+        publish(world, "speed", "b")
+        world.settle()
+        world.stop("transport")
+        publish(world, "depth", "c", retain=True)
+        publish(world, "speed", "d")
+
+    def act(self, world):
+        world.step("transport", "transport")
+        world.stop("transport")
+
+    def check(self, world):
+        world.settle()
+        world.stop("transport")
+        same(world.agent("bob").last("depth").text, "c")
+        assert world.agent("bob").last("speed").text in ("bd" if world.fault else "d")
+
+
+class LateReading(Scenario):
+    """It has expired in the outbox: it is journalled once, and only a service gets it."""
+
+    def prepare(self, world):
+        for name in ("bob", "pincher"):
+            world.agent(name).subscribe("depth")
+        world.settle()
+        world.stop("transport")
+        publish(world, "depth", "a", ttl=0.001)
+
+    def check(self, world):
+        world.settle()
+        same((world.messages("pincher"), world.messages("bob"), world.letters()), (["a"], [], []))
+        assert ("ann", "a") in world.routed()
+
+
 class Subscribe(Scenario):
     """The retained values take two steps."""
 
@@ -114,3 +152,4 @@ class Thin(Scenario):
 
 
 SCENARIOS = {"steps": Steps, "publish": Publish, "subscribe": Subscribe, "brief": Brief, "thin": Thin}
+SCENARIOS |= {"last-value": LastValue, "late-reading": LateReading}

@@ -39,6 +39,7 @@ def test_erases_a_packet_and_its_quotes_from_every_byte(bus, is_down):
     refused = ann.send(message=TEXT, destination_id="bob", packet_id="reused")
     delayed = ann.send(message=TEXT, destination_id="cat", delay=3600)
     published = [ann.publish(topic, TEXT, retain=True) for topic in ("deck.note", "brief.note")]
+    published += [ann.publish(topic, TEXT) for topic in ("deck.last", "brief.last")]
     question = ann.send(message=TEXT + " Why?", destination_id="hermes")
     decision = ann.record("plan", TEXT, wait=30)
     until(lambda: bus.lines("questions"))

@@ -113,7 +113,7 @@ def test_read_says_a_value_or_that_it_is_old_missing_or_closed(bus):
         ("safe", {"temperature": 9}),
         ("loft", {"lux": 1}),
     ):
-        probe.publish(f"house.{area}.climate", data=data, retain=True)
+        probe.publish(f"house.{area}.climate", data=data)
     until(lambda: probe.last("house.loft.climate"))
 
     def asked(area, name="temperature"):
@@ -132,7 +132,7 @@ def test_read_says_a_value_or_that_it_is_old_missing_or_closed(bus):
 def test_a_reflex_that_reads_is_matched_as_a_reply_is(bus):
     settings = '[actions.depth]\nread = "depth"\n' + action("probe", "true")
     (human,) = start(bus, settings, "human")
-    human.publish("depth", "4.2", retain=True)
+    human.publish("depth", "4.2")
     human.teach("depth", "how deep is the water under the keel", action="depth")
     near = "how deep is the water under the keel here roughly"
     assert human.sense(near).data["say"] == "4.2"

@@ -41,7 +41,7 @@ def test_a_topic_cannot_be_forged(post):
 @pytest.mark.parametrize(
     ("to", "body", "cause"),
     [
-        ("transport", {"data": {"cns/v1": {"publish": "Boat"}}}, "not a legal topic"),
+        ("transport", {"data": {"cns/v1": {"publish": "a boat"}}}, "not a legal topic"),
         ("bob", {"data": {"cns/v1": {"publish": "boat"}}}, "destination_id"),
         ("bob", {"data": {"cns/v1": {"retain": True}}}, "only a publication"),
         ("transport", {"schema": "cns/subscribe/v1", "data": {"pattern": 7}}, "not a legal pattern"),
@@ -120,7 +120,8 @@ def test_a_retained_value_outlasts_restarts_and_pruning_and_is_replayed_once(pos
     ((copy,), (said,)) = post.mail("bob"), envelopes(post, "bob")
     assert (copy["header"]["origin_id"], copy["body"]["message"]) == ("ann", "4.2")
     assert said == {"topic": "boat.depth", "retaining": True, "retained": True, "age": said["age"]}
-    assert 0 < said["age"] <= answer(post, "cat", "last", topic="boat.depth")["data"]["cns/v1"]["age"]
+    last = answer(post, "cat", "last", topic="boat.depth")
+    assert (said["age"] > 0, last["data"]["cns/v1"]["age"] > 0, last["message"]) == (True, True, "passing")
 
 
 def test_many_retained_values_come_before_the_receipt(post):
@@ -134,7 +135,7 @@ def test_many_retained_values_come_before_the_receipt(post):
 def test_an_empty_value_clears_and_a_ttl_ends_one(post):
     publish(post, "ann", "cleared", "x", "", retain=True)
     publish(post, "ann", "brief", "x", retain=True, ttl=0.2)
-    post.until(lambda: answer(post, "cat", "last", topic="brief")["message"] == "nothing is retained")
+    post.until(lambda: answer(post, "cat", "last", topic="brief")["message"] == "there is no value")
     subscribe(post, "bob", "**")
     assert post.mail("bob") == []
 

@@ -21,13 +21,16 @@ from cns_bridge.protocol.limits import BYTES_CEILING, NESTING_CEILING
 _DATA_STARTS = len(b'{"body":{"data":')
 _MAX_TYPE_LENGTH = 100
 
+NEVER_MADE = "expired"
+
 
 class Node(NamedTuple):
     """A row of the table `nodes`. `record` is "packet", "decision" or "refusal".
 
     `data` is JSON, without the envelope. `spelt` has the words that a search would miss in it and in the
     message: those behind JSON's escapes, and those that touch a script without spaces.
-    `copies` is "AGENT/STEM" for each recipient, separated by spaces. One that had no room has no stem.
+    `copies` is "AGENT/STEM" for each recipient, separated by spaces. One that had no room has no stem,
+    and one that had expired before it was routed has NEVER_MADE.
     """
 
     id: str
@@ -68,6 +71,8 @@ def copies_in(record: Record) -> list[str]:
     copies = list(map("/".join, record["copies"]))
     if "dropped" in record:
         copies += [f"{agent}/" for agent in record["dropped"]]
+    if "expired" in record:
+        copies += [f"{agent}/{NEVER_MADE}" for agent in record["expired"]]
     return copies
 
 

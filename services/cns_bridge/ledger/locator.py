@@ -10,7 +10,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.mailbox import filenames, unread
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.errors import CnsError
-from cns_bridge.ledger.entries import Node, storable
+from cns_bridge.ledger.entries import NEVER_MADE, Node, storable
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.names import TRANSPORT
 from cns_bridge.protocol.packet import Packet
@@ -18,6 +18,7 @@ from cns_bridge.protocol.packet import Packet
 # A packet with several copies is in the first of these states that any copy is in.
 STATES = ("dead", "being handled", "waiting", "dropped", "expired", "replaced", "unknown", "handled")
 
+_WITH_NO_FILE = {"": "dropped", NEVER_MADE: "expired"}
 _MAX_REVIVED = 1000
 
 
@@ -55,8 +56,8 @@ class Locator:
         states = {}
         for agent, _, stem in (copy.partition("/") for copy in node.copies.split()[: self._most_copies]):
             try:
-                states[agent] = (
-                    self._state(node, packet_id, agent, Stem(stem), effects) if stem else "dropped"
+                states[agent] = _WITH_NO_FILE.get(stem) or self._state(
+                    node, packet_id, agent, Stem(stem), effects
                 )
             except (OSError, CnsError, ValueError):
                 states[agent] = "unknown"

@@ -143,7 +143,7 @@ class Packet:
 
     @property
     def age(self) -> float | None:
-        """Of a retained value: the seconds from its publication until it was given."""
+        """Of a last value: the seconds from its publication until it was given."""
         return envelope.of(self.body.data).get("age")
 
     @property

@@ -36,6 +36,26 @@ def test_readings_from_an_outage_of_the_transport_end_a_hold_and_sound_an_alarm(
     assert (phases(human), starts(bus, "bell")) == ({"depth": "fired", "door": "armed"}, 0)
 
 
+@pytest.mark.parametrize("away", ["transport", "pincher"])
+def test_readings_that_expire_on_their_way_end_a_hold_and_are_reported(bus, away):
+    sounder, human = start(bus, trigger("depth", below=2), trigger("door", "bell", equals="open", hold=4))
+    sounder.publish("door", "open")
+    until(lambda: phases(sounder)["door"] == "holding")
+    bus.stop(away)
+    bus.connect("logger").subscribe("depth")
+    sounder.publish("door", "shut", ttl=0.5)
+    late = sounder.publish("depth", "1", ttl=0.5)
+    time.sleep(4)  # the hold, and the transport's removal of what has expired
+    bus.start(away)
+    assert heard(human).data["caused_by"] == [late.id]
+    assert (phases(human), starts(bus, "bell"), starts(bus, "horn")) == (
+        {"depth": "armed", "door": "armed"},
+        0,
+        0,
+    )
+    assert "logger: expired" in bus.cns("trace", late.id).stdout
+
+
 def test_a_hold_completes_after_a_stop_that_is_longer_than_max_age(bus):
     sounder, _ = start(bus, trigger("door", equals="open", hold=3), max_age=3)
     sounder.publish("door", "open")

@@ -40,6 +40,7 @@ _TABLES = {
     "open": Table(("command", "reply"), is_in_hand=True),
     "held": Table(("command",), is_in_hand=True, is_dropped=True),
     "crossings": Table(("command",), is_in_hand=True, is_dropped=True),
+    "activity": Table(("packet",), is_in_hand=True, is_dropped=True),
     "retained": Table(("packet",), is_in_hand=True, is_dropped=True),
 }
 _TAUGHT = {"examples": ("text",), "rejections": ("text",), "reflexes": ("reply",), "entries": ("value",)}
@@ -130,7 +131,7 @@ def _clean_table(db: sqlite3.Connection, name: str, unwanted: Unwanted) -> None:
         )
         quotes = unwanted.quotes if is_related else unwanted.credentials
         cleaned = {column: _cleaned(row[column], quotes) for column in table.columns if column in row}
-        is_chosen = name == "retained" and unwanted.chosen.are_in(_id_in(row["packet"]))
+        is_chosen = name in ("retained", "activity") and unwanted.chosen.are_in(_id_in(row["packet"]))
         if is_chosen or not cleaned.items() <= row.items():
             changes.append((row["row_number"], cleaned))
     for number, cleaned in changes:

@@ -1,8 +1,10 @@
-"""state/topics/topics.sqlite: subscriptions, retained values, and each topic's figures.
+"""state/topics/topics.sqlite: subscriptions, retained values, and each topic's figures and last value.
 
 It is no index: pruning may have taken the packets that it came from. The transport writes it, and commits
 it just before each batch, so every change must bear being made again. While no transport runs, a client
 may write it. Each takes `lock` first, and a transport shows its sign before that.
+
+A value that is not retained waits in memory, and is saved in the row of its topic's figures, when they are.
 """
 
 import json
@@ -34,11 +36,20 @@ _SCHEMA = """
     CREATE INDEX expiring ON retained (until) WHERE until IS NOT NULL;
     CREATE TABLE activity (topic TEXT PRIMARY KEY, figures TEXT) WITHOUT ROWID;
 """
+_LAST_VALUES = """
+    ALTER TABLE activity RENAME TO old_activity;
+    CREATE TABLE activity (topic TEXT UNIQUE, figures TEXT, time REAL, until REAL, packet BLOB);
+    INSERT INTO activity (topic, figures) SELECT topic, figures FROM old_activity;
+    DROP TABLE old_activity;
+"""
 FORMAT = Format(
-    [_SCHEMA],
+    [_SCHEMA, _LAST_VALUES],
     "restore it from a back-up, or move it away, subscribe again and publish the retained values again",
 )
 _FRESH = "(until IS NULL OR until > ?)"
+_LAST = "(time, until, packet)"
+
+LARGEST_LAST_VALUE = 16 * 1024  # bytes of a packet that is not retained
 
 
 class Subscription(NamedTuple):
@@ -51,7 +62,9 @@ class Subscription(NamedTuple):
     since: int
 
 
-class Retained(NamedTuple):
+class Value(NamedTuple):
+    """A topic's value. `serial` is 0 unless it is retained."""
+
     serial: int
     topic: str
     time: float
@@ -62,7 +75,9 @@ class Retained(NamedTuple):
         """The publication as a latecomer gets it, unsigned."""
         packet = Packet.from_bytes(self.payload, limits=CEILINGS)
         age = max(0.0, now - self.time) + envelope.of(packet.body.data).get("age", 0)
-        packet.body.data = envelope.wrap(packet.body.data, retained=True, age=round(age, 3))
+        packet.body.data = envelope.wrap(
+            packet.body.data, retained=bool(self.serial) or None, age=round(age, 3)
+        )
         return packet
 
 
@@ -72,14 +87,18 @@ def _load_subscription(agent: str, pattern: str, latest: bool, request: bytes, s
     return Subscription(agent, check_pattern(pattern), latest, request, since)
 
 
-def _load_retained(serial: int, topic: str, time: float, until: float | None, payload: bytes) -> Retained:
+def _load_retained(serial: int, topic: str, time: float, until: float | None, payload: bytes) -> Value:
     require(NUMBER, until or 0)
-    value = Retained(serial, topic, time, until, payload)
+    value = Value(serial, topic, time, until, payload)
     value.replay(time)
     return value
 
 
-def _load_activity(topic: str, figures: str) -> tuple[str, Activity]:
+def _load_last(topic: str, figures: str, time: float, until: float | None, payload: bytes) -> Value:
+    return _load_retained(0, topic, time, until, payload)
+
+
+def _load_activity(topic: str, figures: str, *last_value: object) -> tuple[str, Activity]:
     return check_topic(topic), with_declared_types(Activity(**json.loads(figures)))
 
 
@@ -97,6 +116,7 @@ class TopicStore:
     def __init__(self, path: Path, db: sqlite3.Connection) -> None:
         self._path, self._db = path, db
         self._counts: dict[str, int] = {}
+        self._unsaved: dict[str, tuple[float, float | None, bytes] | None] = {}
 
     @classmethod
     def open(cls, home: Home) -> Self:
@@ -141,7 +161,41 @@ class TopicStore:
             self._change("DELETE FROM subscriptions WHERE agent = ? AND pattern = ?", agent, pattern)
         return found
 
-    def last(self, topic: str, now: float) -> Retained | None:
+    def last(self, topic: str, now: float) -> Value | None:
+        """The newest value, retained or not."""
+        if topic in self._unsaved:
+            unsaved = self._unsaved[topic]
+            found = [Value(0, topic, *unsaved)] if unsaved else []
+        else:
+            found = self._load("activity", _load_last, "WHERE topic = ? AND packet IS NOT NULL", topic)
+        if found and (found[0].until is None or found[0].until > now):
+            return found[0]
+        return self.retained_value(topic, now)
+
+    def with_values(self, now: float, pattern: str) -> list[str]:
+        """The matching topics that have a saved value, retained or not, newest first."""
+        prefix = pattern.partition(ONE)[0]
+        query = (
+            f"SELECT topic, time FROM activity WHERE topic BETWEEN ? AND ? AND time IS NOT NULL AND {_FRESH}"
+        )
+        times = self.retained(now, pattern)
+        for topic, time in self._run(query, prefix, f"{prefix}~", now):
+            if matches(pattern, topic):
+                times[topic] = max(time, times.get(topic, time))
+        return sorted(times, key=times.__getitem__, reverse=True)
+
+    def note_last(self, topic: str, payload: bytes, time: float, until: float | None) -> None:
+        """Of a publication that is not retained. It writes nothing. One that is too large still ends the last."""
+        self._unsaved[topic] = (time, until, payload) if len(payload) <= LARGEST_LAST_VALUE else None
+
+    def forget_last(self, topic: str) -> None:
+        """So that the retained value, if there is one, is the last."""
+        self._unsaved.pop(topic, None)
+        self._change(
+            f"UPDATE activity SET {_LAST} = (NULL, NULL, NULL) WHERE topic = ? AND time IS NOT NULL", topic
+        )
+
+    def retained_value(self, topic: str, now: float) -> Value | None:
         found = self._load("retained", _load_retained, f"WHERE topic = ? AND {_FRESH}", topic, now)
         return found[0] if found else None
 
@@ -172,10 +226,20 @@ class TopicStore:
         return dict(self._load("activity", _load_activity))
 
     def note_activity(self, changed: Mapping[str, Activity], forgotten: Iterable[str]) -> None:
+        """With the last values."""
         for topic in forgotten:
             self._change("DELETE FROM activity WHERE topic = ?", topic)
         for topic, activity in changed.items():
-            self._change("INSERT OR REPLACE INTO activity VALUES (?, ?)", topic, json.dumps(vars(activity)))
+            self._change(
+                "INSERT INTO activity (topic, figures) VALUES (?, ?) "
+                "ON CONFLICT (topic) DO UPDATE SET figures = excluded.figures",
+                *(topic, json.dumps(vars(activity))),
+            )
+        for topic, value in self._unsaved.items():
+            self._change(
+                f"UPDATE activity SET {_LAST} = (?, ?, ?) WHERE topic = ?", *value or (None,) * 3, topic
+            )
+        self._unsaved.clear()
 
     def names(self) -> list[str]:
         """The topics that have been published on."""

@@ -44,7 +44,7 @@ class TopicVerbs:
     ) -> Request[Packet]:
         """Sends one copy to each subscriber, if there are any. Takes `send`'s keywords, such as `ttl`.
 
-        With `retain` it becomes the topic's last value; with no message or data either, that is cleared.
+        With `retain` later subscribers get it too; with no message or data either, the topic's value is cleared.
         """
         asked = envelope.wrap(
             lineage.inherited(data or {}), publish=check_topic(topic), retain=bool(retain) or None
@@ -69,7 +69,7 @@ class TopicVerbs:
 
     @verb
     def last(self, topic: str, *, timeout: float | None = 30.0) -> Query[Packet | None]:
-        """The topic's retained value, with its `age`, or None if it has none."""
+        """The topic's last value, retained or not, with its `age`, or None if it has none."""
 
         def read(reply: Packet) -> Packet | None:
             header = reply.body.data.get(envelope.KEY, {}).pop("published", None)

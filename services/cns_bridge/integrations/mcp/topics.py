@@ -19,7 +19,7 @@ class TopicTools(Base):
         attach: Texts = None,
     ) -> str:
         """Send a copy to each subscriber of a topic: words joined by dots, such as build.done.
-        With `retain` it is kept as the topic's last value."""
+        With `retain` later subscribers get it too."""
         if not self._home.is_joined:
             Rules.of(self._home).check_publish(self._agent.agent_id, check_topic(topic))
         sent = await self._agent.publish(
@@ -51,6 +51,6 @@ class TopicTools(Base):
 
     @tool("Read a topic's last value", reads=True)
     async def last_value(self, topic: str) -> str:
-        """Get the retained value of a topic, with its age."""
+        """Get the last value of a topic, with its age."""
         packet = await self._agent.last(topic, timeout=DEFAULT_WAIT)
         return as_json({"note": CAUTION, "value": packet and self._shown(packet)})

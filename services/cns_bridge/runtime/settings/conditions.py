@@ -95,7 +95,7 @@ class _Checker:
         if not isinstance(topic, ast.Constant):
             raise self._fault(topic, f'{name} takes a topic in quotes, as in {name}("house.light")')
         try:
-            self.topics.add(check_topic(topic.value.lower() if isinstance(topic.value, str) else topic.value))
+            self.topics.add(check_topic(topic.value))
         except PacketError as error:
             raise self._fault(topic, str(error)) from None
         return []

@@ -86,17 +86,15 @@ class Later:
             if (due := entry.stem.first_seen) is not None:  # or it is a replayed dead letter
                 began, seen = due, True
         deadline = began + asked.get("ttl", inf) - asked.get("age", 0)
-        if deadline == inf or deadline > self.clock.now():
-            if "publish" in asked and entry.stem.first_seen is None:  # a replayed dead letter
-                seen = False
-            elif "publish" in asked and not seen and self.clock.knows_the_outage:
-                began, seen = self._earliest(original), True
-            return Timing(self.clock, began, seen, deadline)
-        self._expiry.counts["publication" if "publish" in asked else "mail"].inc()
-        if "publish" not in asked:
-            raise Refusal("expired", reason_for(asked["ttl"], "before it could be routed"), mail.header)
-        batch.originals.append(original)
-        return None
+        if deadline != inf and deadline <= self.clock.now():
+            self._expiry.counts["publication" if "publish" in asked else "mail"].inc()
+            if "publish" not in asked:  # a publication goes on, to the journal and to the services
+                raise Refusal("expired", reason_for(asked["ttl"], "before it could be routed"), mail.header)
+        if "publish" in asked and entry.stem.first_seen is None:  # a replayed dead letter
+            seen = False
+        elif "publish" in asked and not seen and self.clock.knows_the_outage:
+            began, seen = self._earliest(original), True
+        return Timing(self.clock, began, seen, deadline)
 
     def _hold(
         self, batch: Batch, original: Original, mail: Mail, written: float, held_id: str, mark: Mark

@@ -112,6 +112,12 @@ class Timing:
         self._seen = seen
         self.deadline = deadline
 
+    def has_expired(self) -> bool:
+        return self.deadline != inf and self.deadline <= self._clock.now()
+
+    def without_deadline(self) -> "Timing":
+        return self if self.deadline == inf else Timing(self._clock, self.began, self._seen)
+
     def stem(self, header: Header, latest: bool = False) -> Stem:
         """For a copy that is made now."""
         stamp = next(self._clock.stamps)

@@ -8,6 +8,7 @@ from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.bus.topics.store import Subscription
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.ids import derived_id
+from cns_bridge.protocol.names import SERVICES, TRANSPORT
 from cns_bridge.protocol.packet import Header, Packet
 from cns_bridge.transport.later.timekeeper import Timing
 from cns_bridge.transport.routing.admission import Refusal
@@ -30,6 +31,8 @@ def _deliver(
     timing: Timing,
 ) -> tuple[str, Stem] | None:
     """The subscriber's name and its copy's stem. A copy that has no room is only counted."""
+    if name in SERVICES:  # a trigger must learn of a reading however late, and judges its age itself
+        timing = timing.without_deadline()
     newest = state.latest_of(tools.inboxes[name]) if route.latest.get(name) else None
     replaces = partial(newest.is_unread, route.topic, batch) if newest else None
     try:
@@ -57,18 +60,18 @@ class Publication(Fanout):
         Fanout.__init__(self, tools, mail, mark, route.audience, timing)
         self._state, self._route, self._retain = state, route, retain
         self._dropped: list[str] = []
+        self._too_late_for: list[str] | None = [] if timing.has_expired() else None
 
     def begin(self, batch: Batch) -> None:
         state, mail, topic = self._state, self.mail, self._route.topic
-        if self._retain and clears(mail):
-            state.store.clear(topic)
-        elif self._retain:
-            published, ttl = self.timing.began, mail.terms.asked.get("ttl")
-            state.store.retain(topic, mail.payload, published, ttl and published + ttl)
+        state.values.note(topic, mail, self.timing.began, retain=self._retain)
         state.published.append((topic, mail.header.origin_id))
 
     def serve(self, batch: Batch, name: str) -> tuple[str, Stem] | None:
         state, mail = self._state, self.mail
+        if self._too_late_for is not None and name not in SERVICES:
+            self._too_late_for.append(name)
+            return None
         # A subscription may change between two steps.
         route = self._route if self.mark else state.route(self._route.topic)
         copy = _deliver(self.tools, state, batch, name, route, mail.header, mail.payload, self.timing)
@@ -81,6 +84,8 @@ class Publication(Fanout):
         record["topic"] = self._route.topic
         if self._dropped:
             record["dropped"], self._dropped = self._dropped, []
+        if self._too_late_for is not None:  # where no subscriber missed it, a trace must still say so
+            record["expired"], self._too_late_for = self._too_late_for or [TRANSPORT], []
         if table.ledger is False:
             record["ledger"] = False
         self._state.delivered += len(record["copies"])
@@ -88,12 +93,6 @@ class Publication(Fanout):
             batch.records.append(record)
         else:
             batch.brief.append({**record, "history": table.history})
-
-
-def clears(mail: Mail) -> bool:
-    """Whether a publication with `retain` is empty, and so ends the retained value."""
-    packet = mail.packet()
-    return not (packet.text or packet.data or mail.terms.asked.get("attachments"))
 
 
 class Replay:
@@ -108,7 +107,7 @@ class Replay:
         first = len(self._topics)
         while self._topics and (len(self._topics) == first or batch.has_room_for(agent)):
             topic, now = self._topics[-1], tools.clock.now()
-            value = state.store.last(topic, now)
+            value = state.store.retained_value(topic, now)
             size = len(value.payload if value else b"") + BLOCK
             if tools.copies_that_fit(batch, size, 1) <= 0:
                 raise Stalled(f"the disk has no room for the retained value of {topic}")

@@ -13,6 +13,7 @@ from cns_bridge.runtime.metrics import Metrics
 from cns_bridge.transport.routing.fanout import Audience, Tools
 from cns_bridge.transport.routing.inboxes import Inbox
 from cns_bridge.transport.topics.latest import Latest
+from cns_bridge.transport.topics.values import Values
 from cns_bridge.transport.upkeep.chores import Chore
 
 MAX_KNOWN_TOPICS = 10_000  # whose figures are kept; the longest silent is forgotten
@@ -75,6 +76,7 @@ class TopicState:
         self.delivered = 0
         with store.lock(home):
             self.store = store.TopicStore.open(home)
+        self.values = Values(self.store)
         try:
             self._activity = dict(sorted(self.store.activity().items(), key=lambda item: item[1].time))
             subscriptions = self.store.subscriptions()
@@ -180,6 +182,7 @@ class TopicState:
         if len(self._activity) > MAX_KNOWN_TOPICS:
             self._changed.add(oldest := next(iter(self._activity)))
             del self._activity[oldest]
+            self.values.forget(oldest)
         return activity
 
     def _index(self, agent: str, pattern: str, latest: bool | None) -> None:

@@ -9,7 +9,12 @@ from cns_bridge.bus.fs.database import DamagedError
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.topics import requests, store
 from cns_bridge.bus.topics.rules import TopicSettings
-from cns_bridge.contracts.schemas import SUBSCRIBE_SCHEMA, TOPICS_SCHEMA, UNSUBSCRIBE_SCHEMA
+from cns_bridge.contracts.schemas import (
+    SAVE_VALUES_SCHEMA,
+    SUBSCRIBE_SCHEMA,
+    TOPICS_SCHEMA,
+    UNSUBSCRIBE_SCHEMA,
+)
 from cns_bridge.errors import HomeError, PacketError
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import TRANSPORT
@@ -23,8 +28,9 @@ from cns_bridge.transport.routing.inboxes import Inbox
 from cns_bridge.transport.routing.jobs import Work
 from cns_bridge.transport.routing.mail import Mail
 from cns_bridge.transport.routing.routed import Mark
-from cns_bridge.transport.topics.delivery import Publication, Replay, clears
+from cns_bridge.transport.topics.delivery import Publication, Replay
 from cns_bridge.transport.topics.state import Figures, TopicState
+from cns_bridge.transport.topics.values import clears
 from cns_bridge.transport.upkeep.chores import Chore
 
 log = logging.getLogger(__name__)
@@ -52,7 +58,8 @@ class Topics:
     def publication(self, topic: str, mail: Mail, mark: Mark | None, timing: Timing) -> Work:
         """`mark` is None for one that an earlier run began. Raises Refusal."""
         header, state = mail.header, self._state or self._open()
-        route, retain = state.route(topic), mail.terms.asked.get("retain", False)
+        route = state.route(topic)
+        retain = mail.terms.asked.get("retain", False) and not timing.has_expired()
         try:
             if header.destination_id != TRANSPORT:
                 raise PacketError(f"a publication must have {TRANSPORT!r} as its destination_id")
@@ -83,7 +90,7 @@ class Topics:
     def request(self, packet: Packet, payload: bytes, mark: Mark) -> Work:
         """The request is journalled, and a query answered, once all that it leads to is done."""
         header, schema, state, tools = packet.header, packet.body.schema, self._open(), self._tools
-        if schema == TOPICS_SCHEMA:
+        if schema in (TOPICS_SCHEMA, SAVE_VALUES_SCHEMA):
             state.note_figures()
         try:
             was_latest = schema == SUBSCRIBE_SCHEMA and state.is_latest(

@@ -16,13 +16,13 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
     page = paged([one for one in watch.topics.value if wanted in one["topic"].lower()], query)
     with closing(TopicStore.snapshot(watch.home)) as store:
         page["rows"] = [
-            _shown(one, readings.get(one["topic"]) or _retained(store, one["topic"], watch.home.clock.now()))
+            _shown(one, readings.get(one["topic"]) or _last(store, one["topic"], watch.home.clock.now()))
             for one in page["rows"]
         ]
     return {"topics": page}
 
 
-def _retained(store: TopicStore, topic: str, now: float) -> Reading | None:
+def _last(store: TopicStore, topic: str, now: float) -> Reading | None:
     if not (kept := store.last(topic, now)):
         return None
     packet = kept.replay(now)
