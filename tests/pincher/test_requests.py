@@ -2,6 +2,7 @@
 
 import pytest
 
+from cns_bridge.pincher import Reflexes
 from cns_bridge.pincher.language.requests import why_not_a_request
 
 REQUESTS = """start the pump | louder | fan off | could you dim it a bit? | Sam, can you put the kettle on
@@ -60,3 +61,12 @@ def test_a_duration_is_no_later_time_for_what_takes_one():
     assert why_not_a_request("water the plants for ten minutes", takes_duration=True) == ""
     assert "time" in why_not_a_request("water the plants in ten minutes", takes_duration=True)
     assert "time" in why_not_a_request("water the plants for ten minutes each morning", takes_duration=True)
+
+
+def test_a_duration_is_offered_only_to_an_example_that_takes_one():
+    with Reflexes() as reflexes:
+        reflexes.teach("water", "water the plants for {length:duration}", action="water")
+        reflexes.teach("mute", "mute the speaker", action="mute")
+        (offer,) = reflexes.offers("irrigate the plants for ten minutes")
+        assert (offer.reflex, offer.slots) == ("water", {"length": 600})
+        assert not reflexes.offers("mute the speaker for ten minutes")

@@ -79,7 +79,18 @@ class Offering:
         """None, one, or two that are close, the likelier first. `doubtful` is what the guard nearly passed."""
         if len(self.heard.phrase.words) > MOST_WORDS:
             return []
-        is_request = not why_not_a_request(self.heard.text)
+        if not why_not_a_request(self.heard.text):
+            return self._offers(doubtful, is_request=True)
+        # "For ten minutes" is no later time to an example that takes a duration.
+        if not why_not_a_request(self.heard.text, takes_duration=True):
+            found = self._offers(doubtful, is_request=True)
+            if timed := [
+                one for one in found if any(slot.takes == "@duration" for slot in one.example.slots)
+            ]:
+                return timed
+        return self._offers(doubtful, is_request=False)
+
+    def _offers(self, doubtful: Verdict | None, *, is_request: bool) -> list[Offer]:
         if doubtful and (is_request or doubtful.example.reflex not in self.acting):
             return [as_judged(self.heard, doubtful, self._fixed_by(doubtful.example))]
         if not (is_request or self.worded.wanted):
