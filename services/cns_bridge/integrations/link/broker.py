@@ -17,8 +17,8 @@ from nats.errors import Error as NatsError
 from nats.js.errors import APIError, ServiceUnavailableError
 
 from cns_bridge.bus.peers import Peer, masked
+from cns_bridge.integrations.bridging.connecting import race
 from cns_bridge.integrations.link.stream import Stream
-from cns_bridge.integrations.racing import race
 from cns_bridge.protocol.text import decode_text
 
 _CONNECT_TIMEOUT = 8  # seconds for each step

@@ -5,11 +5,10 @@ import time
 from collections.abc import Callable
 
 from cns_bridge.bus.timing.clock import steady
+from cns_bridge.integrations.bridging.connecting import keep_trying
 from cns_bridge.integrations.link.broker import Broker, BrokerError
 from cns_bridge.integrations.link.exchange import Exchange
 from cns_bridge.integrations.link.state import Report
-
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 
 
 class Carrier:
@@ -25,16 +24,14 @@ class Carrier:
 
     async def run(self) -> None:
         """Ends only by a fault of this machine."""
-        pause = _FIRST_PAUSE
-        while True:
-            began = time.monotonic()
-            try:
-                await self._broker.serve(self._carry)
-            except BrokerError as error:
-                self._trouble = str(error)
-            self.exchange.disconnected()
-            pause = _FIRST_PAUSE if time.monotonic() - began > 10 else min(2 * pause, _LONGEST_PAUSE)
-            await asyncio.sleep(pause)
+        await keep_trying(self._attempt, first_pause=0.1, longest_pause=2.0)
+
+    async def _attempt(self) -> None:
+        try:
+            await self._broker.serve(self._carry)
+        except BrokerError as error:
+            self._trouble = str(error)
+        self.exchange.disconnected()
 
     def _on_frame(self, data: bytes) -> None:
         self._arrived.append(data)

@@ -31,7 +31,7 @@ from cns_bridge.integrations.link.frames import (
 )
 from cns_bridge.integrations.link.health import Health
 from cns_bridge.integrations.link.meters import PeerMeters
-from cns_bridge.integrations.link.state import read_report
+from cns_bridge.integrations.link.state import state_file
 from cns_bridge.integrations.link.twins import Twins, instance_of
 from cns_bridge.integrations.link.window import FIRST_WINDOW, SMALLEST_PIECE
 from cns_bridge.protocol.names import is_legal
@@ -55,7 +55,7 @@ class Exchange:
         meters: PeerMeters,
         presence: Callable[[Peer], dict[str, bool]],
     ) -> None:
-        record, remembered = home.registry.get(peer.name), read_report(home, peer.name)
+        record, remembered = home.registry.get(peer.name), state_file(home, peer.name).read()
         self.peer, self.far_agents = peer, remembered.agents
         self.departures, self._arrivals = Departures(home, record, asked), Arrivals(home, record, asked)
         self.sender, self._receiver = Sender[Sent](), Receiver()

@@ -19,7 +19,7 @@ from cns_bridge.bus.mailbox.outbox import Outbox
 from cns_bridge.bus.peers import Peer, Peers, bus_name
 from cns_bridge.contracts.schemas import SUBSCRIBE_SCHEMA, UNSUBSCRIBE_SCHEMA
 from cns_bridge.errors import AgentNameError, HomeError
-from cns_bridge.integrations.link.state import link_state, parts_folder, report_file
+from cns_bridge.integrations.link.state import link_state, parts_folder, state_file
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import TRANSPORT
 from cns_bridge.protocol.packet import Body, Header, Packet
@@ -125,7 +125,7 @@ def remove(home: Home, name: str, *, force: bool = False) -> int:
     if home.registry.has(name):
         home.registry.remove(name, reserved=True)
     peers.forget(name)
-    report_file(home, name).unlink(missing_ok=True)
+    state_file(home, name).path.unlink(missing_ok=True)
     shutil.rmtree(parts_folder(home, name), ignore_errors=True)
     naming.release(home, name)
     if not peers.names():

@@ -1,12 +1,10 @@
 """The optional process `link`. It follows the peers' files as they change, and needs no reload for that."""
 
-import asyncio
 import logging
 import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
 
 from cns_bridge import _extras
 from cns_bridge.bus.fs.folder import Place, make_folder
@@ -15,13 +13,14 @@ from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.peers import Peer, Peers
 from cns_bridge.bus.presence.online import is_online, mailbox_state
 from cns_bridge.errors import CnsError
+from cns_bridge.integrations.bridging.service import BridgeService
 from cns_bridge.integrations.link.admission import is_exported
 from cns_bridge.integrations.link.asked import Asked
 from cns_bridge.integrations.link.exchange import Exchange
 from cns_bridge.integrations.link.meters import PeerMeters
-from cns_bridge.integrations.link.state import Report, read_report, write_report
+from cns_bridge.integrations.link.state import Report, state_file
 from cns_bridge.protocol.names import EVERYONE
-from cns_bridge.runtime.service import Context, Service
+from cns_bridge.runtime.service import Context
 
 _extras.require("link", "the link")
 
@@ -29,21 +28,14 @@ from cns_bridge.integrations.link.carrier import Carrier  # noqa: E402
 
 log = logging.getLogger(__name__)
 
-_STEP = 0.25
 _REPORT_EVERY, _PRUNE_EVERY = 2.0, 86400.0
 
 
-class _Running(NamedTuple):
-    carrier: Carrier
-    task: asyncio.Task[None]
-
-
-class Link(Service):
+class Link(BridgeService):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._peers, self._asked = Peers(self.home), Asked(self.home)
-        self._loop = asyncio.new_event_loop()
-        self._running: dict[str, _Running] = {}
+        self._carriers: dict[str, Carrier] = {}
         self._meters: dict[str, PeerMeters] = {}
         self._reported: dict[str, tuple[Report, float]] = {}
         self._exported: dict[str, dict[str, AgentRecord]] = {}
@@ -54,23 +46,18 @@ class Link(Service):
         self._follow_peers()
 
     def step(self) -> None:
-        self._loop.run_until_complete(asyncio.sleep(_STEP))
+        super().step()
         self._follow_peers()
-        for name, (carrier, task) in self._running.items():
-            if task.done():
-                task.result()
+        for name, carrier in self._carriers.items():
             self._report(name, carrier.report())
         if time.monotonic() - self._pruned >= _PRUNE_EVERY:
             self._pruned = time.monotonic()
             self._asked.prune(time.time())
 
-    def wake(self) -> None:
-        """A step is short anyway."""
-
     def close(self) -> None:
-        for name in list(self._running):
+        for name in list(self._carriers):
             self._stop(name)
-        self._loop.close()
+        super().close()
         self._asked.close()
 
     def _follow_peers(self) -> None:
@@ -88,28 +75,27 @@ class Link(Service):
                 self._follow(self._peers.get(name))
             except (CnsError, FileNotFoundError) as error:
                 self._stop(name)
-                before = read_report(self.home, name)
+                before = state_file(self.home, name).read()
                 self._report(name, Report("down", str(error), far_instance=before.far_instance))
 
     def _follow(self, peer: Peer) -> None:
-        if running := self._running.get(peer.name):
-            before = running.carrier.exchange.peer
+        if running := self._carriers.get(peer.name):
+            before = running.exchange.peer
             if replace(before, exports=peer.exports, topics=peer.topics) != peer:
                 self._stop(peer.name)
-        if peer.name not in self._running:
+        if peer.name not in self._carriers:
             exchange = Exchange(self.home, peer, self._asked, self._meters[peer.name], self._presence)
-            carrier = Carrier(exchange)
-            self._running[peer.name] = _Running(carrier, self._loop.create_task(carrier.run()))
+            carrier = self._carriers[peer.name] = Carrier(exchange)
+            self.start_task(peer.name, carrier.run)
             self._report(peer.name, carrier.report())
-        exchange = self._running[peer.name].carrier.exchange
+        exchange = self._carriers[peer.name].exchange
         exchange.peer, exchange.departures.reserved = peer, self._reserved
         exchange.read_keys()
 
     def _stop(self, name: str) -> None:
-        if running := self._running.pop(name, None):
-            running.task.cancel()
-            self._loop.run_until_complete(asyncio.wait([running.task]))
-            running.carrier.exchange.close()
+        if carrier := self._carriers.pop(name, None):
+            self.stop_task(name)
+            carrier.exchange.close()
 
     def _presence(self, peer: Peer) -> dict[str, bool]:
         if peer.name not in self._exported:
@@ -137,8 +123,7 @@ class Link(Service):
             level = logging.WARNING if report.error and before else logging.INFO
             log.log(level, "%s is %s%s", name, report.state, f": {report.error}" if report.error else "")
         self._reported[name] = report, time.monotonic()
-        with suppress(OSError):  # a full disk
-            write_report(self.home, name, report)
+        state_file(self.home, name).write(report)
         meters = self._meters[name]
         meters.up.set(report.state == "up")
         with suppress(CnsError):

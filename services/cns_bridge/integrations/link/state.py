@@ -1,16 +1,15 @@
-"""How each link stands. The process writes state/link/PEER.json, and the commands read it."""
+"""How each link stands, for `link list`, `status` and `doctor`."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from cns_bridge.bus.fs.locks import is_locked
 from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.peers import Peers, masked
 from cns_bridge.bus.presence.online import mailbox_state
 from cns_bridge.errors import CnsError
+from cns_bridge.integrations.bridging.state import StateFile
 
 _FORMAT = RecordFormat(dict)  # version 2 adds fields that have defaults
 # up: the far link answers. stalled: it does, but mail does not move. waiting: only the broker answers.
@@ -52,22 +51,12 @@ class LinkState:
     twin: bool = False
 
 
-def report_file(home: Home, name: str) -> Path:
-    return home.state / "link" / f"{name}.json"
+def state_file(home: Home, name: str) -> StateFile[Report]:
+    return StateFile(home, "link", name, Report, _FORMAT)
 
 
 def parts_folder(home: Home, peer: str) -> Path:
     return home.state / "link" / f"{peer}.parts"
-
-
-def write_report(home: Home, name: str, report: Report) -> None:
-    _FORMAT.write(report_file(home, name), vars(report), flush=False)
-
-
-def read_report(home: Home, name: str) -> Report:
-    with suppress(OSError, ValueError, TypeError):
-        return Report(**_FORMAT.read(report_file(home, name)))
-    return Report()
 
 
 def link_states(home: Home) -> list[LinkState]:
@@ -75,12 +64,13 @@ def link_states(home: Home) -> list[LinkState]:
 
 
 def link_state(home: Home, name: str) -> LinkState:
-    peers, report = Peers(home), read_report(home, name)
+    peers, file = Peers(home), state_file(home, name)
+    report = file.read()
     try:
         peer, mailbox = peers.get(name), mailbox_state(home, home.registry.get(name), home.clock.now(), 0)
     except CnsError as error:
         return LinkState(name, "down", str(error))
-    if not is_locked(home.run / "link.lock"):
+    if not file.is_current:
         report = Report("stopped", "link is not running; run 'cns up' or 'cns reload'", None, report.agents)
     return LinkState(
         name,

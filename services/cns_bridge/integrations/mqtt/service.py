@@ -1,6 +1,5 @@
 """The optional process `mqtt`. It publishes what the broker sends, and sends the broker what it subscribes to."""
 
-import asyncio
 import hashlib
 import logging
 import time
@@ -15,10 +14,11 @@ from cns_bridge.client.connection import connect
 from cns_bridge.contracts import catch_up
 from cns_bridge.contracts.schemas import CATCH_UP_SCHEMA
 from cns_bridge.errors import BounceError, PacketError
-from cns_bridge.integrations.mqtt import state
+from cns_bridge.integrations.bridging.connecting import keep_trying, race
+from cns_bridge.integrations.bridging.service import BridgeService
 from cns_bridge.integrations.mqtt.session import Session
-from cns_bridge.integrations.racing import race
-from cns_bridge.runtime.service import Context, Service
+from cns_bridge.integrations.mqtt.state import Report, state_file
+from cns_bridge.runtime.service import Context
 from cns_bridge.runtime.settings.mqtt import NAME, MqttSettings
 
 _extras.require("mqtt", "the MQTT bridge")
@@ -30,13 +30,11 @@ from cns_bridge.integrations.mqtt.probing import Probing  # noqa: E402
 
 log = logging.getLogger(__name__)
 
-_STEP = 0.25
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5.0
 _STARTS_WITHIN = 5.0
 _FASTEST_PROBES, _USUAL_PROBES, _IDLE_PROBES = 0.02, 1.0, 10.0  # seconds apart
 
 
-class Bridge(Service):
+class Bridge(BridgeService):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         assert self.settings.mqtt
@@ -54,25 +52,16 @@ class Bridge(Service):
         self._up = self.metrics.gauge("mqtt_up", "1 while the bridge is connected.")
         self._trouble: str | None = "connecting"
         self._is_listening = False
-        state.report(self.home, self._trouble)
+        state_file(self.home).write(Report(self._trouble))
         self._shut_out = self._subscribe()
         self._session = Session(self.home.state_of(NAME) / "session", self._identifier)
         self._mail = AsyncAgent(self._agent)
         self._incoming = Incoming(self._agent, self._session, outcomes)
         self._outgoing = Outgoing(self._mail, self._agent.reply, self._mqtt, outcomes)
-        self._loop = asyncio.new_event_loop()
-        self._task = self._loop.create_task(self._run())
+        self.start_task(NAME, self._run)
         deadline = time.monotonic() + _STARTS_WITHIN
         while self._trouble == "connecting" and time.monotonic() < deadline:  # so that ready means listening
             self.step()
-
-    def step(self) -> None:
-        self._loop.run_until_complete(asyncio.wait([self._task], timeout=_STEP))
-        if self._task.done():
-            self._task.result()
-
-    def wake(self) -> None:
-        """A step is short anyway."""
 
     def reload(self, context: Context) -> bool:
         """Keeps the connection if it can, since messages at QoS 0 are lost while there is none."""
@@ -90,31 +79,28 @@ class Bridge(Service):
         return True
 
     def close(self) -> None:
-        self._task.cancel()
-        self._loop.run_until_complete(asyncio.wait([self._task]))
-        self._loop.close()
+        super().close()
         self._agent.close()
         self._session.close()
 
     async def _run(self) -> None:
         ca_file = self._mqtt.ca_file and str(self.home.path / Path(self._mqtt.ca_file).expanduser())
-        settings, pause = replace(self._mqtt, ca_file=ca_file), _FIRST_PAUSE
+        attempt = partial(self._attempt, replace(self._mqtt, ca_file=ca_file))
         async with self._mail:
-            while True:
-                began, ending = self.home.clock.now(), None
-                try:
-                    async with connected(settings, self._identifier) as connection:
-                        await self._serve(connection, began)
-                except BrokerError as error:
-                    ending = error
-                    self._report(f"{settings.url}: {error}")
-                finally:
-                    self._is_listening = False
-                    self._outgoing.cut_off(ending)
-                self._incoming.write()  # what came just before the end, while its age is still true
-                lasted = self.home.clock.now() - began
-                pause = _FIRST_PAUSE if lasted > 10 else min(2 * pause, _LONGEST_PAUSE)
-                await asyncio.sleep(pause)
+            await keep_trying(attempt, first_pause=0.25, longest_pause=5.0)
+
+    async def _attempt(self, settings: MqttSettings) -> None:
+        began, ending = self.home.clock.now(), None
+        try:
+            async with connected(settings, self._identifier) as connection:
+                await self._serve(connection, began)
+        except BrokerError as error:
+            ending = error
+            self._report(f"{settings.url}: {error}")
+        finally:
+            self._is_listening = False
+            self._outgoing.cut_off(ending)
+        self._incoming.write()  # what came just before the end, while its age is still true
 
     async def _serve(self, connection: Connection, began: float) -> None:
         self._session.resume(began, was_kept=connection.terms.has_session)
@@ -175,7 +161,7 @@ class Bridge(Service):
                 "%s",
                 trouble or f"connected to {self._mqtt.url}",
             )
-            state.report(self.home, trouble)
+            state_file(self.home).write(Report(trouble))
         self._trouble = trouble
         self._up.set(not trouble)
 

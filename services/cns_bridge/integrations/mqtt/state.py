@@ -1,23 +1,23 @@
 """How the bridge stands, for `status` and `doctor`."""
 
-from contextlib import suppress
+from dataclasses import dataclass
 
-from cns_bridge.bus.fs.folder import write_file
-from cns_bridge.bus.fs.locks import is_locked
+from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
+from cns_bridge.integrations.bridging.state import StateFile
 from cns_bridge.runtime.settings.mqtt import NAME
 
 
-def report(home: Home, trouble: str | None) -> None:
-    with suppress(OSError):  # a full disk
-        write_file(home.state_of(NAME) / "trouble", (trouble or "").encode(errors="replace"), flush=False)
+@dataclass(frozen=True)
+class Report:
+    trouble: str | None = "connecting"
+
+
+def state_file(home: Home) -> StateFile[Report]:
+    return StateFile(home, NAME, "broker", Report, RecordFormat())
 
 
 def trouble(home: Home) -> str | None:
     """None while it is connected."""
-    if not is_locked(home.run / f"{NAME}.lock"):
-        return "it is not running; run 'cns up' or 'cns reload'"
-    try:
-        return (home.state / NAME / "trouble").read_text("utf-8") or None
-    except OSError:
-        return "connecting"
+    file = state_file(home)
+    return file.read().trouble if file.is_current else "it is not running; run 'cns up' or 'cns reload'"
