@@ -57,6 +57,8 @@ def test_whatever_the_broker_does_nothing_is_lost_out_of_order_or_younger_than_i
                 receiver = Receiver()
             if isinstance(frame, Open):
                 post(receiver.opened(frame, now + far_ahead)[0])
+            elif isinstance(frame, Grant) and sender.is_renewal(frame):
+                waiting[:0] = sender.renew(frame._replace(max_payload=MAX_PAYLOAD), MAX_PAYLOAD, now)
             elif isinstance(frame, Grant):
                 grant(sender, frame, now)
             elif isinstance(frame, Ack):
@@ -64,6 +66,8 @@ def test_whatever_the_broker_does_nothing_is_lost_out_of_order_or_younger_than_i
                     assert number in journal
                     assert refusal == ("no" if number % 7 == 0 else None)
                     settled.append(number)
+            elif receiver.follows_a_loss(frame):
+                post(receiver.renew(now + far_ahead))
             elif receiver.admits(frame, now + far_ahead):
                 if isinstance(frame, Parcel):
                     assert all(frame.left <= one.age + far_ahead + 1e-6 for one in frame.packets)
@@ -91,6 +95,16 @@ def test_a_frame_counts_once_and_only_in_its_session():
     parcel(sender, [2], 1)
     assert not receiver.admits(first, 1) and not Receiver().admits(first, 1)
     assert sender.acknowledged(ack, 1) == []
+
+
+def test_a_renewed_ticket_is_taken_up_and_an_earlier_one_never_again():
+    sender, receiver = opened()
+    parcel(sender, [1], 0)
+    first, second = receiver.renew(1), receiver.renew(2)
+    assert sender.is_renewal(first) and sender.renew(first, MAX_PAYLOAD, 1) == [1]
+    assert sender.is_renewal(second) and sender.renew(second, MAX_PAYLOAD, 2) == []
+    assert not sender.is_renewal(first) and not sender.is_renewal(second)
+    assert receiver.admits(parcel(sender, [1], 2), 2)
 
 
 def test_only_so_much_waits_for_the_far_transport():

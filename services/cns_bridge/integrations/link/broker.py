@@ -22,6 +22,7 @@ from cns_bridge.integrations.link.stream import Stream
 from cns_bridge.protocol.text import decode_text
 
 _CONNECT_TIMEOUT = 8  # seconds for each step
+_SLOW_CONNECTING, _HEAD_START = 0.5, 0.1  # the second lets the server set the listener up
 _PROBE_AFTER, _LEAST_PATIENCE, _WATCH_EVERY = 3.0, 4.0, 0.5
 _CREDENTIALS = re.compile(
     r"BEGIN NATS USER JWT-+\s+(\S+).*BEGIN USER NKEY SEED-+\s+(SUA[A-Z2-7]{55})\b", re.DOTALL
@@ -68,7 +69,7 @@ class Broker:
         url = next(self._urls)
         try:
             seconds = await self._connect(url)
-            await race(self._watch(seconds), self._use(work))
+            await race(self._watch(seconds), self._use(work, is_slow=seconds > _SLOW_CONNECTING))
         except NatsError as error:
             raise BrokerError(f"{masked(url)}: {_cause(self._complaint or error, self._peer)}") from None
         finally:
@@ -77,8 +78,8 @@ class Broker:
     async def publish(self, data: bytes) -> None:
         await self._client.publish(self._peer.subject_out, data)
 
-    async def _use(self, work: Callable[[], Coroutine[None, None, None]]) -> None:
-        """After a cut the work begins at once, since each request costs a slow line a round trip."""
+    async def _use(self, work: Callable[[], Coroutine[None, None, None]], *, is_slow: bool) -> None:
+        """After a cut, a slow line is spared the wait for the server's answers: each costs a round trip."""
         stream = Stream(self._client, self._peer)
         had_stream, self._has_stream, self._is_listening = self._has_stream, False, False
 
@@ -86,8 +87,12 @@ class Broker:
             await self._listen(stream)
             await asyncio.Event().wait()
 
-        if had_stream:
-            await race(listen_on(), work())
+        async def work_soon() -> None:
+            await asyncio.sleep(_HEAD_START)
+            await work()
+
+        if had_stream and is_slow:
+            await race(listen_on(), work_soon())
         else:
             self._stream_limit = await stream.ensure()
             await self._listen(stream)

@@ -40,6 +40,7 @@ class Carrier:
     async def _carry(self) -> None:
         loop, exchange = asyncio.get_running_loop(), self.exchange
         self._trouble = None
+        exchange.max_payload = self._broker.max_payload
         exchange.connected()
         inbox = exchange.departures.inbox
         watcher, _ = inbox.attend()

@@ -1,8 +1,8 @@
 """One direction of a link: parcels arrive whole, in order and with a known age, or not at all. No I/O.
 
-Nothing is sent again within a session. When frames go missing, the sender takes back whatever is unsettled
-and opens a new one, whose ticket makes every earlier frame void. Its Grant says how far each large packet
-has come, so those go on from there. Each side is handed its own steady clock.
+Nothing is sent again under one ticket. When frames go missing, the sender takes back whatever is unsettled,
+and begins again under a new ticket, which makes every earlier frame void. Its Grant says how far each large
+packet has come, so those go on from there. Each side is handed its own steady clock.
 """
 
 import os
@@ -54,7 +54,7 @@ class Sender(Generic[Held]):
         self.unsettled = self._unsettled_bytes = self._settled = self._refusals = self._most_content = 0
         self._offsets: dict[bytes, int] = {}
         self._told: dict[str, bool] | None = None
-        self._next_word = self._progress = self._sighted = self._far_ahead = -inf
+        self._next_word = self._progress = self._sighted = self._far_ahead = self._granted = -inf
         self._open_every = OPEN_EVERY
         return unsettled
 
@@ -141,12 +141,22 @@ class Sender(Generic[Held]):
         if now - grant.asked > self._patience:  # so late that it would make every packet seem old
             self._patience = min(2 * self._patience, MOST_PATIENCE)
             return False
-        self._ticket, self._next_word = grant.ticket, now
-        self._far_ahead, self._sighted = grant.clock - now, now
-        self._most_content = max(min(max_payload, grant.max_payload) - _FRAME_BYTES, 1)
-        self._offsets = dict(grant.held)
+        self._adopt(grant, max_payload, now)
         self._note_round_trip(now - grant.asked)
         return True
+
+    def is_renewal(self, grant: Grant) -> bool:
+        """An earlier ticket must never come back, or its Acks would settle other parcels."""
+        is_later = grant.ticket != self._ticket and grant.clock > self._granted
+        return self.is_open and grant.session == self.session and is_later
+
+    def renew(self, grant: Grant, max_payload: int, now: float) -> list[Held]:
+        """Begins again under the new ticket, and gives back what was not settled."""
+        far_clock = self._far_clock(now)
+        unsettled, self.session = self.start_afresh(), grant.session
+        self._adopt(grant, max_payload, now)
+        self._far_ahead = max(far_clock, grant.clock) - now
+        return unsettled
 
     def acknowledged(self, ack: Ack, now: float) -> list[tuple[Held, str | None]]:
         """The packets that are now settled, each with the reason if it was refused."""
@@ -169,6 +179,12 @@ class Sender(Generic[Held]):
             self._unsettled_bytes -= size
         return settled
 
+    def _adopt(self, grant: Grant, max_payload: int, now: float) -> None:
+        self._ticket, self._granted, self._next_word = grant.ticket, grant.clock, now
+        self._far_ahead, self._sighted = grant.clock - now, now
+        self._most_content = max(min(max_payload, grant.max_payload) - _FRAME_BYTES, 1)
+        self._offsets = dict(grant.held)
+
     def _note_round_trip(self, seconds: float) -> None:
         self.round_trip = seconds
         self._patience = min(max(LEAST_PATIENCE, 4 * seconds, 0.9 * self._patience), MOST_PATIENCE)
@@ -187,13 +203,25 @@ class Receiver:
     _refused: list[tuple[int, int, str]]
 
     def __init__(self) -> None:
+        self._asked = 0.0
         self.end_session()
 
     def opened(self, request: Open, now: float) -> tuple[Grant, bool]:
         """Also says whether the session is new, so that the parcels of the last are no longer to be settled."""
         if is_new := request.session != self._session:
             self._grant(request.session, os.urandom(16))
-        return Grant(self._session, request.clock, self._ticket, now, PROTOCOL), is_new
+        self._asked = request.clock
+        return Grant(self._session, self._asked, self._ticket, now, PROTOCOL), is_new
+
+    def renew(self, now: float) -> Grant | None:
+        """For when frames were lost: a new ticket, so that the sender need not wait to find that out."""
+        if not self._session:
+            return None
+        self._grant(self._session, os.urandom(16))
+        return Grant(self._session, self._asked, self._ticket, now, PROTOCOL)
+
+    def follows_a_loss(self, frame: Numbered) -> bool:
+        return frame.ticket == self._ticket and frame.number > self._received
 
     def admits(self, frame: Numbered, now: float) -> bool:
         """Whether it is the very next frame of this session. Each parcel that is must be settled, in turn."""

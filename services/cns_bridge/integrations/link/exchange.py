@@ -78,6 +78,7 @@ class Exchange:
     def connected(self) -> None:
         self._connection, self.is_clogged = os.urandom(8), False
         self._twins.heard = steady()
+        self._renew(steady())
 
     def disconnected(self) -> None:
         self._start_afresh()
@@ -178,6 +179,8 @@ class Exchange:
                 self._answering.hear(frame)
             case CaughtUp():
                 self._asking.hear(frame)
+            case Parcel() | Part() | News() if self._receiver.follows_a_loss(frame):
+                self._renew(now)
             case Parcel() | Part() | News() if self._receiver.admits(frame, now):
                 self._twins.heard = now
                 self._take_content(frame)
@@ -191,22 +194,34 @@ class Exchange:
             self._say(twins.verdict(request, self.sender.answered, now))
             return
         grant, is_new = self._receiver.opened(request, now)
-        held = list(self._arrivals.parts.sizes.items())
-        self._say(
-            grant._replace(
-                instance=twins.own, connection=self._connection, max_payload=self.max_payload, held=held
-            )
-        )
+        self._grant(grant)
         if is_new:
             self._arrivals.unsettled.clear()
             if self.sender.is_open and request.connection != self._far_connection:
-                self._start_afresh()  # what was on its way went with the last connection
+                self._start_afresh()  # what was on its way went with its last process
             self.sender.ask_soon()
 
+    def _grant(self, grant: Grant) -> None:
+        held, own = list(self._arrivals.parts.sizes.items()), self._twins.own
+        self._say(
+            grant._replace(instance=own, connection=self._connection, max_payload=self.max_payload, held=held)
+        )
+
+    def _renew(self, now: float) -> None:
+        if grant := self._receiver.renew(now):
+            self._arrivals.unsettled.clear()
+            self._grant(grant)
+
     def _take_grant(self, grant: Grant, now: float) -> None:
-        if grant.instance == self._twins.far and self.sender.granted(grant, self.max_payload, now):
-            self._far_connection, self._twins.heard = grant.connection, now
+        if grant.instance != self._twins.far:
+            return
+        if self.sender.is_renewal(grant):
+            self.departures.take_back(self.sender.renew(grant, self.max_payload, now))
+        elif self.sender.granted(grant, self.max_payload, now):
             self.departures.inbox.show(agent_sign(self.peer.name))
+        else:
+            return
+        self._far_connection, self._twins.heard = grant.connection, now
 
     def _take_content(self, frame: Numbered) -> None:
         if isinstance(frame, Part):
