@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine
 from cns_bridge.runtime.service import Context, Service
 
 _STEP = 0.25
+_TIDIES_WITHIN = 2.0
 
 
 class BridgeService(Service):
@@ -23,8 +24,8 @@ class BridgeService(Service):
     def stop_task(self, name: str) -> None:
         """Returns once the task has tidied up."""
         task = self._tasks.pop(name)
-        task.cancel()
-        self._loop.run_until_complete(asyncio.wait([task]))
+        while task.cancel():  # client libraries, and Python 3.11's wait_for, can swallow a cancellation
+            self._loop.run_until_complete(asyncio.wait([task], timeout=_TIDIES_WITHIN))
 
     def step(self) -> None:
         self._loop.run_until_complete(asyncio.sleep(_STEP))

@@ -116,8 +116,7 @@ class Departures:
                 self._tell_sender(sent, letter)
             with suppress(FileNotFoundError):  # it has expired meanwhile
                 self._dead.bury(letter, visit.folder, sent.entry.name)
-        else:
-            visit.folder.remove(sent.entry.name)
+        visit.folder.remove(sent.entry.name)  # after a power loss, a buried file can have both its names
         self.inbox.backlog.forget(sent.entry.name)
 
     def _first(self) -> Entry | None:
