@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Generic, TypeVar
 
 from cns_bridge.errors import PacketError
@@ -16,9 +17,14 @@ _TOPIC = re.compile(rf"{_WORD.pattern}(\.{_WORD.pattern}){{0,{MAX_WORDS - 1}}}")
 Value = TypeVar("Value")
 
 
+@lru_cache(maxsize=256)  # a sensor names the same few topics again and again
+def _is_topic(text: str) -> bool:
+    return bool(_TOPIC.fullmatch(text))
+
+
 def check_topic(topic: object) -> str:
     """`topic` in lower case, or PacketError with the cause."""
-    if isinstance(topic, str) and len(topic) <= MAX_LENGTH and _TOPIC.fullmatch(topic):
+    if isinstance(topic, str) and len(topic) <= MAX_LENGTH and _is_topic(topic):
         return topic.lower()
     fault = _fault(topic) or "'*' and '**' belong in patterns; name one topic"
     raise PacketError(f"{topic!r:.80} is not a legal topic: {fault}")

@@ -119,7 +119,8 @@ class Addresser:
         name = inbox.record.name
         stem = timing.stem(header, latest)
         addressed = header.destination_id
-        is_far = addressed != name and self._directory.reserved.peer_of(addressed)
+        reserved = self._directory.reserved
+        is_far = reserved and addressed != name and reserved.peer_of(addressed)
         batch.copies.setdefault(inbox, []).append(
             (stem, partial(batches.seal, payload, addressed, addressed if is_far else name, key))
         )

@@ -15,7 +15,7 @@ from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.protocol.enums import Priority
 from cns_bridge.protocol.packet import Header
 
-Kind = tuple[str, str, bool]  # sender, priority, and whether it is a reply
+_Share = tuple[str, str, bool]  # sender, priority, and whether it is a reply
 _PRIORITIES = {3 - priority.rank: priority for priority in Priority}
 
 
@@ -36,8 +36,8 @@ class Shares:
 
     def __init__(self) -> None:
         self._counted: Counter[tuple[str, int, bool]] = Counter()  # by sender's tag, urgency and reply
-        self._added: defaultdict[Kind, int] = defaultdict(int)
-        self.reserved: list[Kind] = []  # in the batch being built, so no count sees them
+        self._added: defaultdict[_Share, int] = defaultdict(int)
+        self.reserved: list[_Share] = []  # in the batch being built, so no count sees them
 
     def add(self, header: Header) -> None:
         kind = header.origin_id, header.priority, bool(header.correlation_id)
