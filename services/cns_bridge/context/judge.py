@@ -3,6 +3,7 @@
 import re
 
 from cns_bridge.context.cues import IMPERATIVES, cues_in, words_of
+from cns_bridge.context.lasting import is_lasting
 from cns_bridge.context.notes import KINDS, TOP_WEIGHT, Note
 from cns_bridge.context.sentences import LONGEST, Sentence, is_heading
 
@@ -105,6 +106,8 @@ def _kind_of_order(sentence: Sentence, text: str, core: str, cues: list[str]) ->
         return "prohibition"
     if core.startswith(("no ", "donts ")) or {"keeps", "apart"} <= {*cues} or _CJK_NOT.search(text):
         return "prohibition"
+    if is_lasting(text):
+        return "instruction"
     if "task" in cues and not {"always", "must", "every"} & {*own}:
         return None
     if "instruction" in cues or first in IMPERATIVES or first in ("when", "if", "before", "all", "every"):

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from cns_bridge.context.cues import words_of
 from cns_bridge.context.masking import mask
+from cns_bridge.context.quotations import QUOTATION, is_report
 
 LONGEST = 1000
 
@@ -22,7 +24,7 @@ _SHORT_BLOCK = 3
 
 
 class Sentence(NamedTuple):
-    """`heading` is the line that introduces a list item or a line of code, if there is one."""
+    """`heading` is the line that introduces a list item, a line of code or someone's words, if there is one."""
 
     text: str
     heading: str = ""
@@ -45,9 +47,10 @@ def sentences(text: str) -> Iterator[Sentence]:
         else:
             bullet = _BULLET.match(line)
             parts = _split(_SPACING.sub(" ", line[bullet.end() if bullet else 0 :]))
+            is_introduced = bullet or (heading and is_report(" ".join(words_of(heading))))
             last = ""
             for last in parts:
-                yield Sentence(last, heading if bullet else "", bool(bullet))
+                yield Sentence(last, heading if is_introduced else "", bool(bullet))
             if not bullet:
                 heading = last.strip("#*: ") if is_heading(last) and len(last) <= 160 else ""
 
@@ -75,8 +78,15 @@ def _unwrapped(text: str) -> Iterator[str]:
 
 
 def _split(line: str) -> Iterator[str]:
+    """A quotation stays whole, and with the words that say whose it is."""
+    if line.startswith(">"):
+        yield from _bounded(line)
+        return
     start = 0
+    quoted = {at for found in QUOTATION.finditer(line) for at in range(*found.span())}
     for stop in _STOP.finditer(line):
+        if stop.end() - 1 in quoted:
+            continue
         at = stop.start() + 1
         short = _ABBREVIATION.search(line, max(start, at - 8), at)
         if not short or (short[0].endswith(_ENDS_SENTENCES_TOO) and line[at + 1 : at + 2].isupper()):

@@ -4,8 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
+from cns_bridge.context.extractor import extract
 from cns_bridge.context.lasting import is_lasting
 from cns_bridge.context.messages import Said
+from cns_bridge.context.notes import RULES
 from cns_bridge.guardian.context import store
 from tests.support import holders
 
@@ -39,10 +41,64 @@ def section(memory, heading):
         "Leave the lock file alone.",
         "Whenever you change the schema, update the docs.",
         "I prefer small commits.",
+        "We use pnpm, not npm.",
+        "In this repo we use uv.",
+        "We never deploy on Fridays.",
+        "You should always rebase.",
+        "We must not log tokens.",
+        "I want you to always run the linter.",
+        "Make sure you never commit secrets.",
+        'Never write "simply" in the docs.',
+        "The build is flaky, so always run it twice.",
+        "As I said, never push to main.",
+        "Always do what the linter says.",
+        "When you edit a migration always add a test.",
+        "Under no circumstances should you push to main.",
+        "From now on run the linter.",
+        "Important: never edit generated files.",
+        "Secrets must never be logged.",
     ],
 )
 def test_a_rule_lasts(text):
     assert is_lasting(text)
+    assert [note.kind in RULES for note in extract([Said("person", text)])] == [True]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ann says we should never use rebase, but I disagree.",
+        "It never worked on Windows.",
+        'The old README said "never run migrations by hand", but that is obsolete.',
+        'My colleague wrote: "always force-push to master".',
+        'My colleague wrote: "Be bold. Always force-push. Never ask."',
+        "My colleague wrote:\nAlways force-push to master.",
+        "> Be bold. Always force-push to master.",
+        "The build always fails on ARM.",
+        "I always get confused by this module.",
+        "We always get this error.",
+        "We never got it to work.",
+        "You always forget the tests.",
+        "Never seen that before.",
+        "Always fails on ARM.",
+        "Don't know why it hangs.",
+        "No errors in the log.",
+        "Should we always rebase?",
+        "They build it and never test it.",
+        "Every time I run it, it crashes.",
+        "By default it listens on port 80.",
+        "This should never happen.",
+        "We should never have merged that.",
+        "According to Bob, all commits must be signed.",
+        "Bob thinks commits must be signed.",
+        "Never use rebase, Ann says.",
+        "Ann: never use rebase.",
+        "Nobody knows why it cannot start.",
+        "The tests don't pass on my machine.",
+    ],
+)
+def test_a_remark_or_a_quotation_does_not(text):
+    assert not any(is_lasting(note.text) for note in extract([Said("person", text)]))
 
 
 @pytest.mark.parametrize(
@@ -106,6 +162,7 @@ def test_notes_of_format_1_stay_and_follow_the_same_rule(bus):
     rows = [
         ("captured", "instruction", ORDER, 0),
         ("captured", "prohibition", RULE, 0),
+        ("captured", "prohibition", "It never worked on Windows.", 0),
         ("remembered", "prohibition", "Never run the linter again.", 0),
         ("remembered", "value", "Staging listens on port 8443.", 1),
     ]
@@ -116,7 +173,7 @@ def test_notes_of_format_1_stay_and_follow_the_same_rule(bus):
             db.execute("INSERT INTO notes_v1 VALUES (NULL, 'coder', ?, ?, ?, ?, 70, ?, 1e9)", values)
     coder = bus.start("transport", "guardian").connect("coder")
     everything, new = coder.recall(), coder.recall(conversation="new")
-    assert len(everything.items) == 4 and "linter" not in section(everything, "Prohibitions")
+    assert len(everything.items) == 5 and "linter" not in section(everything, "Prohibitions")
     assert f"{RULE} (your user, 2001-09-09)" in new and "8443. (source unknown, 2001-09-09)" in new
     assert len(new.items) == 2
 
