@@ -16,7 +16,7 @@ from cns_bridge import _extras
 from cns_bridge.errors import CnsError
 
 # Service -> the extra that its settings may call for
-SERVICES = {"pincher": "reflex", "poller": "model", "link": "link", "mqtt": "mqtt"}
+SERVICES = {"pincher": "reflex", "poller": "model", "link": "link", "mqtt": "mqtt", "wyoming": "wyoming"}
 
 
 def needed_by(arguments: list[str]) -> Iterator[str]:

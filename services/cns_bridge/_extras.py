@@ -14,6 +14,7 @@ EXTRAS = {
     "mcp": ("mcp",),
     "mqtt": ("paho",),
     "web": ("starlette", "uvicorn", "jinja2", "sse_starlette"),
+    "wyoming": ("wyoming",),
     "link": ("nats", "nkeys"),
 }
 

@@ -32,10 +32,10 @@ def prepare(home: Home, durability: Durability = "disk") -> Settings:
 
 
 def add_declared_agents(home: Home, settings: Settings) -> None:
-    if settings.mqtt:
+    for name in settings.bridges:
         from cns_bridge.bus.naming import reserve
 
-        home.registry.ensure("mqtt", reserve(home, "mqtt", "bridge"))
+        home.registry.ensure(name, reserve(home, name, "bridge"))
     for name in (*settings.agents, *settings.models):
         home.registry.ensure(name)
 

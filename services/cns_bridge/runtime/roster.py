@@ -54,6 +54,9 @@ OPTIONAL: dict[str, OptionalService] = {
     "mqtt": OptionalService(
         "cns_bridge.integrations.mqtt.service:Bridge", "cns_bridge.runtime.settings.mqtt:is_configured"
     ),
+    "wyoming": OptionalService(
+        "cns_bridge.integrations.wyoming.service:Wyoming", "cns_bridge.runtime.settings.wyoming:is_configured"
+    ),
 }
 SUPERVISOR = "supervisor"
 STALLED_AFTER = 20.0

@@ -17,6 +17,7 @@ from cns_bridge.runtime.settings.mqtt import MqttSettings
 from cns_bridge.runtime.settings.operations import LedgerSettings, LogSettings, MetricsSettings
 from cns_bridge.runtime.settings.pincher import PincherSettings
 from cns_bridge.runtime.settings.triggers import TriggerSettings
+from cns_bridge.runtime.settings.wyoming import WyomingSettings
 from cns_bridge.timing.sun import Place
 
 
@@ -38,6 +39,7 @@ class Settings(TopicSettings):
     guardian: GuardianSettings = field(default_factory=GuardianSettings)
     mood: MoodSettings = field(default_factory=MoodSettings)
     mqtt: MqttSettings | None = None
+    wyoming: WyomingSettings | None = None
     coding: CodingSettings = field(default_factory=CodingSettings)
     logs: LogSettings = field(default_factory=LogSettings)
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
@@ -57,7 +59,7 @@ class Settings(TopicSettings):
             )
         declared = set()
         for name in (*self.agents, *self.models):
-            if legal_name(name) in (*SERVICES, HUMAN) or (self.mqtt and name.lower() == "mqtt"):
+            if legal_name(name) in (*SERVICES, HUMAN) or name.lower() in self.bridges:
                 raise ValueError(f"agents.{name}: that name belongs to the bus; choose another")
             if name.lower() in declared:
                 raise ValueError(f"agents.{name}: that agent is declared twice; names ignore letter case")
@@ -71,6 +73,11 @@ class Settings(TopicSettings):
         for table in vars(self).values():  # a table may have to agree with another
             if hasattr(table, "check_against"):
                 table.check_against(self)
+
+    @property
+    def bridges(self) -> list[str]:
+        """The names of the bridges that are configured. Each is an agent, which `*` does not include."""
+        return [name for name in ("mqtt", "wyoming") if getattr(self, name)]
 
 
 def settings_of(home: Home, content: bytes | None = None) -> Settings:
