@@ -70,6 +70,12 @@ def test_thinking_with_no_mark_is_not_scored(answer, fields):
     assert read_answer(Completion(tokens=tokens, thought=True, **fields), OFFERS).confidence == 0.9
 
 
+@pytest.mark.parametrize("text", ["It is Paris", "Paris"])
+def test_tokens_that_cover_only_the_thinking_give_no_confidence(text):
+    read = read_answer(Completion(text, [("Maybe Paris or Lyon, hmm.", -0.01)], thought=True), {})
+    assert (read.text, read.confidence, read.confidence_from) == (text, 0, "none")
+
+
 @pytest.mark.parametrize(
     ("text", "confidence"),
     [

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from cns_bridge.contracts.slots import Offer
 from cns_bridge.integrations.model.actions import confidence_key, tool_name
-from cns_bridge.integrations.model.scoring import likelihood, place_of, thought_ends
+from cns_bridge.integrations.model.scoring import ends_with, likelihood, place_of, thought_ends
 
 _FIELD = re.compile(
     r"(?:^|(?<=[.!?] ))[ \t*_(\[-]{0,6}(confidence|action|slots)[*_ ]{0,3}[:=](.{0,4000})$", re.I | re.M
@@ -152,6 +152,8 @@ def _is_field(found: re.Match[str]) -> bool:
 def _likelihood(completion: Completion, answer: str) -> float | None:
     """Of the answer's own tokens: those of its text up to the first field after it, or else those of its call."""
     spelt, answer = "".join(text for text, _ in completion.tokens), answer.strip()
+    if answer and completion.thought and not ends_with(answer, spelt):
+        return None  # they are the thinking's alone
     if answer:
         start = place_of(answer, spelt)
         fields = (found.start() for found in _FIELD.finditer(answer) if _is_field(found) and found.start())

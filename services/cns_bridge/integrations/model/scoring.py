@@ -34,14 +34,28 @@ def likelihood(tokens: Sequence[tuple[str, float]], start: int, stop: int) -> fl
     return math.exp(min(0.0, sum(own) / len(own))) if own else None
 
 
+def ends_with(answer: str, spelt: str) -> bool:
+    """Whether the tokens reach the answer at all. Only ASCII is compared, since a token may split a character."""
+    endings = (spelt, spelt[: _before_end_marks(spelt)])
+    return any(_plain(ending).endswith(_plain(answer)) for ending in endings)
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[^!-~]", "", text)
+
+
+def _before_end_marks(spelt: str) -> int:
+    marks = _END_MARKS.search(spelt, max(0, len(spelt) - 200))
+    return marks.start() if marks else len(spelt)
+
+
 def place_of(answer: str, spelt: str) -> int:
     """Where `answer` starts in `spelt`, the text of all the tokens.
 
     A server may show the thinking apart, and still list its tokens first, with or without a mark between. So the
     answer is looked for from the end. Tokens that split a character do not spell it; then its length must do.
     """
-    marks = _END_MARKS.search(spelt, max(0, len(spelt) - 200))
-    end = marks.start() if marks else len(spelt)
+    end = _before_end_marks(spelt)
     if spelt.endswith(answer, 0, end):
         return end - len(answer)
     found = spelt.rfind(answer)
