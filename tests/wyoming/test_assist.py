@@ -23,7 +23,7 @@ SETTINGS = (
     + action("pump", "echo >> pump", allow=["*"])
     + action("fan", "exit 1", allow=["wyoming"])
     + '[[rules]]\nmatch = "tide"\nreply = "At six."\n[pincher]\nmax_age = 600\n'
-    + '[tiers.small]\nagent = "human"\n'
+    + '[tiers.small]\nagent = "model"\n'
 )
 
 
@@ -33,6 +33,7 @@ def house(tmp_path_factory):
         bus.port = free_port()
         bus.configure(f"{SETTINGS}[wyoming]\nport = {bus.port}\nwait = {PATIENCE}")
         control.prepare(bus.home)
+        bus.record("model")
         human = bus.start("transport", "nmi", "pincher", "escalator", "wyoming").connect("human")
         human.slot("area", "kitchen", "hall")
         human.teach("light", "turn on the {area} light", action="light")

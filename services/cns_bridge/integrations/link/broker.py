@@ -221,7 +221,9 @@ def _cause(error: BaseException, peer: Peer) -> str:
             f"name its hub's with 'cns link set {peer.name} --js-domain DOMAIN'"
         )
     if _is_silence(error):
-        return "it does not answer" + ("" if peer.wants_tls else "; if it wants TLS first, use tls://")
+        return "it does not answer" + (
+            "" if peer.wants_tls else "; check the line, or use tls:// if the server wants TLS first"
+        )
     if isinstance(error, ConnectionRefusedError):
         return "nothing listens there"
     return str(error).removeprefix("nats: ").strip("'") or type(error).__name__
