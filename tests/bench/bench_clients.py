@@ -5,12 +5,14 @@ import subprocess
 import sys
 from statistics import median
 
-from tests.clients.isolation import install, offline
+from tests.integrations.coding.real.isolation import install, offline
 
 
 def run(report, options):
     install()
-    taken = json.loads(subprocess.check_output(offline(sys.executable, "-m", "tests.clients.wake_latency")))
+    taken = json.loads(
+        subprocess.check_output(offline(sys.executable, "-m", "tests.integrations.coding.real.wake_latency"))
+    )
     typed, mail = median(taken["typed"]), median(taken["mail"])
     report.figure("from Enter to the model's request", typed * 1e3, "ms")
     report.figure("from sending mail to the model's request", mail * 1e3, "ms")

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from cns_bridge.ledger.index import Index
 from cns_bridge.ledger.inserter import ADD_WORDS, COLUMNS
 from tests.bench.harness import DATA, MESSAGE, cpu_seconds, in_turns, scratch_bus, start_all
-from tests.console.client import VIEWS, Console, chromium
+from tests.integrations.console.client import VIEWS, Console, chromium
 from tests.support import until
 
 HISTORY = int(os.environ.get("CNS_BENCH_HISTORY", "1000000"))

@@ -6,8 +6,8 @@ from statistics import median
 
 from tests.bench.bench_ask import ECHO, asking_an_echo
 from tests.bench.harness import in_turns, scratch_bus, timings
-from tests.hosts import mounts
-from tests.hosts.remote import Remote
+from tests.system.hosts import mounts
+from tests.system.hosts.remote import Remote
 
 
 def over_a_mount(report):

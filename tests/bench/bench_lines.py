@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event, Thread
 
 from tests.bench.harness import DATA, MESSAGE, QUIET
-from tests.link.fleet import noise, scratch_fleet, until_linked
+from tests.integrations.link.fleet import noise, scratch_fleet, until_linked
 
 DELAY, CUT_EVERY = 0.6, 60.0
 LARGE, SMALL = 300_000, 300

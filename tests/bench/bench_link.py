@@ -12,7 +12,7 @@ from cns_bridge.protocol.enums import Intent
 from tests.bench import links
 from tests.bench.bench_ask import ECHO, asking_an_echo
 from tests.bench.harness import DATA, MESSAGE, QUIET, cpu_seconds, in_turns, resident_megabytes, start_all
-from tests.link.fleet import leader_of, scratch_fleet, standing, until_linked
+from tests.integrations.link.fleet import leader_of, scratch_fleet, standing, until_linked
 from tests.support import until
 
 COUNTER = """

@@ -3,7 +3,7 @@
 import time
 
 from tests.bench.harness import QUIET, resident_megabytes, scratch_bus, start_all
-from tests.mqtt.mosquitto import Device, Mosquitto, configure_bridge
+from tests.integrations.mqtt.mosquitto import Device, Mosquitto, configure_bridge
 from tests.proxy import Proxy
 from tests.support import until
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tests.bench.harness import scratch_bus
-from tests.pools.crew import TASKS, work_with_one_killed
+from tests.bus.pools.crew import TASKS, work_with_one_killed
 
 
 def run(report, options):

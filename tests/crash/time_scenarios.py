@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from cns_bridge.bus.timing import later
 from tests.crash.bus_scenarios import Scenario, same, send
-from tests.later.passing import let_pass
+from tests.transport.later.passing import let_pass
 
 
 def send_timed(world, *words, **keywords):

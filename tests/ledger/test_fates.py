@@ -3,9 +3,9 @@
 import pytest
 
 from cns_bridge.bus.mailbox import unread
-from tests.console.client import Console, words
-from tests.later.passing import let_pass
-from tests.topics.files import request, subscribe
+from tests.integrations.console.client import Console, words
+from tests.transport.later.passing import let_pass
+from tests.transport.topics.files import request, subscribe
 
 
 def publish(history, **options):

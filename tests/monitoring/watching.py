@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from cns_bridge.integrations.link import pairing
-from tests.link.fleet import free_port
+from tests.integrations.link.fleet import free_port
 from tests.support import PATIENCE, ROOT
 
 MONITOR = ROOT / "deploy" / "monitor"

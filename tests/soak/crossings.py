@@ -16,7 +16,7 @@ from itertools import cycle
 from pathlib import Path
 
 from cns_bridge.contracts.schemas import CROSSING_SCHEMA
-from tests.mqtt.mosquitto import Device, Mosquitto, configure_bridge, start_bridge
+from tests.integrations.mqtt.mosquitto import Device, Mosquitto, configure_bridge, start_bridge
 from tests.nmi.rig import action
 from tests.pincher.triggers.rig import trigger
 from tests.support import Bus, until

@@ -9,7 +9,7 @@ import pytest
 
 from cns_bridge import _extras
 from cns_bridge.errors import MissingExtraError
-from tests.integrations.chat_server import ChatServer
+from tests.integrations.model.chat_server import ChatServer
 from tests.support import ROOT
 
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.integrations.chat_server import ChatServer
+from tests.integrations.model.chat_server import ChatServer
 from tests.support import PATIENCE, copy_of_the_source
 
 pytestmark = [pytest.mark.packaging, pytest.mark.timeout(900)]

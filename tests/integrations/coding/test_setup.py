@@ -1,4 +1,4 @@
-"""`cns setup` and its undoing, on files. tests/clients shows that the clients accept them."""
+"""`cns setup` and its undoing, on files. tests/integrations/coding/real shows that the clients accept them."""
 
 import json
 import shutil

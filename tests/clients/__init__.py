@@ -1,1 +1,0 @@
-"""The real coding agents, with no network, against a scripted model: `python -m tests.clients`."""

@@ -1,0 +1,185 @@
+"""Each view and each action, over plain HTTP, against a real bus."""
+
+import json
+import re
+
+import pytest
+
+from cns_bridge.bus.dead.replay import dead_letters
+from cns_bridge.bus.pools import managing as pools
+from cns_bridge.contracts.confirm import is_request
+from tests.integrations.console.client import Console, words
+from tests.support import until
+
+
+def test_with_the_bus_down_each_empty_view_says_what_to_do_and_changes_nothing(bus):
+    pytest.importorskip("sse_starlette")
+    console = Console(bus)
+    before = {path: path.stat().st_mtime_ns for path in bus.path.rglob("*") if path.is_file()}
+    for path, advice in {
+        "/": "write to an agent",
+        "/fleet": "cns serve",
+        "/traffic": "Write to an agent",
+        "/topics": "cns publish",
+        "/reflexes": "Teach a first reflex",
+        "/write": "Name an agent",
+    }.items():
+        shown = words(console.get(path, phrase="stop"))
+        assert advice in shown and "The bus is down" in shown
+    assert before == {path: path.stat().st_mtime_ns for path in bus.path.rglob("*") if path.is_file()}
+    assert "waits until the bus" in console.do("write", to="human", text="later", intent="query")["said"]
+    assert "not running" in console.do("teach", 409, reflex="a", examples="b")["error"]
+    bus.start("transport")
+    console.showing("/", "(1) Needs you")
+    assert "The bus is down" not in console.showing("/", "Stopped: poller")
+    with console.open("/events?view=/") as stream:
+        assert json.loads(stream.readline().removeprefix(b"data: "))["count"] == 1
+        console.stop()
+
+
+def test_a_question_is_shown_with_its_context_and_answered_or_dismissed(console):
+    bus = console.bus.having("transport", "escalator")
+    asker = bus.newcomer("asker")
+    asker.tell("hermes", "which berth is ours?", data={"draught": 1.8})
+    key = console.key_beside("which berth is ours?")
+    assert '{"draught": 1.8}' in words(console.get("/"))
+    assert "empty" in console.do("question", 409, key=key, verb="answer", text=" ")["error"]
+    console.do("question", key=key, verb="answer", text="number 12, près du quai")
+    assert asker.receive(60).text == "number 12, près du quai"
+    assert "no longer there" in console.do("question", 409, key=key, verb="answer", text="again")["error"]
+    asker.tell("hermes", "which flag?")
+    console.do("question", key=console.key_beside("which flag?"), verb="dismiss", text="asked twice")
+    assert asker.receive(60).is_bounce
+
+
+def test_looking_at_mail_does_not_take_it(console):
+    bus = console.bus.having("transport")
+    sent = bus.newcomer("cook").tell("human", "supper is ready", intent="sense")
+    key, human = console.key_beside("supper is ready"), bus.connect("human")
+    assert sent.id in [packet.id for _, packet in human.reader.waiting()]
+    console.do("mail", key=key, verb="take")
+    assert sent.id not in [packet.id for _, packet in human.reader.waiting()]
+
+
+@pytest.mark.parametrize(("word", "taken"), [("yes", False), ("no", False), ("yes", True)])
+def test_a_confirmation_is_settled_even_if_its_request_was_taken(console, word, taken):
+    bus = console.bus.having("transport", "pincher", "nmi")
+    human, helm = bus.connect("human"), bus.newcomer("helm")
+    human.teach("anchor", "drop the anchor", action="anchor")
+    helm.sense("drop the anchor")
+    if taken:
+        (file,) = until(lambda: [file for file, packet in human.reader.waiting() if is_request(packet)])
+        human.reader.claim_file(file).finish()
+        helm.tell("human", "a later look at the inbox", intent="sense")
+        console.showing("/", "a later look at the inbox")
+    key = console.key_beside(f"from {helm.agent_id}: drop the anchor")
+    assert re.search(r"\d:\d\d left Lets the anchor go", words(console.showing("/", "Run anchor?")))
+    console.do("confirmation", key=key, verb=word)
+    console.do("confirmation", 409, key=key, verb="yes")
+    assert ("the anchor is down" in str(helm.receive(60).to_dict())) == (word == "yes")
+
+
+def test_a_dead_letter_is_replayed_or_deleted(console):
+    bus = console.bus.having("transport")
+    sender = bus.newcomer("sender")
+    sender.tell("latecomer", "for later")
+    sender.tell("nobody-ever", "for nobody")
+    keys = [console.key_beside(f"'{name}'") for name in ("latecomer", "nobody-ever")]
+    latecomer = bus.connect("latecomer")
+    console.do("dead", key=keys[0], verb="replay")
+    console.do("dead", key=keys[1], verb="delete")
+    assert latecomer.receive(60).text == "for later"
+    assert not [one for one in dead_letters(bus.home) if one.owner.name == sender.agent_id]
+
+
+def test_a_proposed_reflex_is_confirmed(console):
+    bus = console.bus.having("transport", "pincher", "escalator")
+    gangway, stimulus = bus.newcomer("gangway"), "who keeps the spare key"
+    gangway.sense(stimulus)
+    console.do("question", key=console.key_beside(stimulus), verb="answer", text="the bosun")
+    console.do("review", key=console.key_beside("reply the bosun"), verb="confirm")
+    assert gangway.sense(stimulus).text == "the bosun"
+
+
+def test_a_phrase_is_tried_without_firing_and_reflexes_are_taught_marked_and_forgotten(console):
+    bus = console.bus.having("transport", "pincher", "nmi")
+
+    def trial(phrase):
+        return console.get("/reflexes", phrase=phrase)
+
+    assert "not declared" in console.do("teach", 409, reflex="steer", examples="x", action="stear")["error"]
+    console.do(
+        "teach", reflex="steer", examples="steer {heading:number} degrees\r\n\r\ncome about", action="steer"
+    )
+    shown = words(trial("steer ninety degrees"))
+    assert "Would fire steer" in shown and "heading = 90" in shown
+    assert "<mark>tomorrow</mark>" in trial("steer 90 degrees tomorrow")
+    assert "ninety" not in bus.cns("reflex", "review", "--recent").stdout
+    bus.newcomer("helm").sense("please come about")
+    console.do("wrong", key=console.key_beside("please come about", "/reflexes"))
+    assert "Would fire nothing" in words(trial("please come about"))
+    key = console.key_beside("{heading:number}", "/reflexes", reflex="steer")
+    console.do("forget", reflex="steer", verb="example", key=key)
+    assert "Would fire nothing" in words(trial("steer ninety degrees"))
+    assert console.do("forget", reflex="steer", verb="reflex")["said"] == "Forgot steer."
+
+
+def test_a_message_gets_its_reply_and_its_story(console):
+    bus = console.bus.having("transport", "ledger")
+    pilot = bus.newcomer("pilot")
+    assert "did you mean" in console.do("write", 409, to="pilto-0", text="x", intent="query")["error"]
+    place = console.do("write", to=pilot.agent_id.upper(), text="how deep?", intent="query")["go"]
+    asked = pilot.receive(60)
+    assert (asked.sender, asked.text, place) == (
+        "human",
+        "how deep?",
+        f"/write?to={pilot.agent_id}&sent={asked.id}",
+    )
+    pilot.reply(asked, "four fathoms")
+    console.showing("/write", "four fathoms", sent=asked.id)
+    assert re.search(r"four fathoms answered \+[\d.]+ m?s", words(console.get("/packet", id=asked.id[:8])))
+    assert console.request("/packet?id=no-such-id").status == 404
+
+
+def test_traffic_is_filtered_searched_and_paged(console):
+    bus = console.bus.having("transport", "ledger")
+    talker, hearer = bus.newcomer("talker"), bus.newcomer("hearer")
+    sent = talker.send_many([f"sounding n{number}" for number in range(60)], destination_id=hearer.agent_id)
+    console.showing("/traffic", "n59", q="sounding")
+
+    def found(**query):
+        return [int(number) for number in re.findall(r"sounding n(\d+)", console.get("/traffic", **query))]
+
+    assert found(agent=hearer.agent_id) == found(q="SOUNDING") == list(range(59, 9, -1))
+    assert found(q="sounding", before=sent[10].id) == list(range(9, -1, -1))
+    assert (found(q="n7 sounding"), found(q="sounding", kind="bounce")) == ([7], [])
+    assert "at most 200 words" in console.get("/traffic", q="a " * 201)
+    assert "Search all history" in console.get("/traffic", q="?!")
+    assert "Search all history" not in console.get("/traffic", q="?!", all=1) + console.get(
+        "/traffic", q="n7"
+    )
+
+
+def test_a_question_of_yours_that_nobody_can_answer_points_to_needs_you(console):
+    console.bus.having("transport", "ledger", "escalator")
+    address = console.do("write", to="hermes", text="where are we?", intent="query")["go"]
+    assert "attempts" not in console.showing(
+        "/write", "went to Needs you", sent=address.partition("sent=")[2]
+    )
+    console.do("question", key=console.key_beside("where are we?"), verb="dismiss")
+
+
+def test_the_fleet_shows_backlogs_pools_and_who_talks(console):
+    bus = console.bus.having("transport")
+    pools.join(bus.home, "deck", "deck-1")
+    bus.connect("bosun").send_many(["scrub"] * 70, destination_id="deck")
+    for text in ("deck · 70 waiting", "deck offline 70", "bosun to deck: 70 packets", "50 ms budget"):
+        console.showing("/fleet", text, name="deck")
+
+
+def test_a_topic_shows_its_last_value_and_a_plot_of_each_number(console):
+    sounder = console.bus.having("transport").newcomer("sounder")
+    for metres in (3, 9.5, 4.2):
+        sounder.publish("boat.depth", f"{metres} m", {"fix": {"age": metres * 2}, "ok": True})
+    page = console.showing("/topics", "4.2 m", name="depth")
+    assert re.findall(r"<title>(\S+ to \S+) over", page) == ["3 to 9.5", "6 to 19"]

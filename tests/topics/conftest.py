@@ -1,3 +1,0 @@
-from tests.transport.conftest import post
-
-__all__ = ["post"]
