@@ -116,6 +116,45 @@ def test_human_erases_a_credential_wherever_it_was_pasted(routing):
     assert [ann.receive(30).text for _ in "ab"] == ["Try [erased] on 9fceb02d0ae5", "Review 9fceb02d0ae5"]
 
 
+@pytest.mark.parametrize("is_down", [False, True])
+def test_erases_masked_and_shortened_copies_and_closes_the_request(bus, is_down):
+    bus.start("transport", "ledger", "guardian")
+    ann, bob = bus.connect("ann"), bus.connect("bob")
+    texts = ["Jo is leaving; password is Stoat66up1x", "Kim pw Vole77up1x", "Walrus, " * 60 + "pw Mole88up1x"]
+    ids = [sent(bus, ann, "bob", text).id for text in texts]
+    other = sent(bus, ann, "bob", "The db password is Otter99up1x")
+    until(lambda: len(bob.recall(9000).items) == 4)
+    bob.capture_context([])
+    until(lambda: holders(bus.home.state / "guardian", other.id))
+    if is_down:
+        for name in list(bus.running):
+            bus.kill(name)
+    bus.cns("ledger", "erase", *ids)
+    assert holders(bus.path, "is leaving", "Kim pw", "Walrus") == []
+    bus.having("transport", "guardian")
+    assert [item["text"] for item in bob.recall().items] == ["ann asked you: The db password is [masked]"]
+    bus.stop("guardian")
+    (bus.home.state / "guardian" / "requests.json").unlink()
+    bus.start("guardian")
+    assert [item["id"] for item in bob.recall().items] == [other.id]
+
+
+@pytest.mark.parametrize(("encoding", "erased"), [("utf-8", 0), ("utf-16", 0), ("utf-8", 1)])
+def test_human_erases_a_credential_inside_an_attachment(routing, encoding, erased):
+    ann, _, cat = map(routing.connect, ("ann", "bob", "cat"))
+    secret = Attachment("n.txt", "host=db\npassword=Badger7719x\n".encode(encoding))
+    plain = Attachment("logo.bin", bytes(range(256)))
+    first = [
+        sent(routing, ann, "bob", "db password is Badger7719x"),
+        sent(routing, ann, "bob", "see", attachments=[Attachment("a", b"password: Badger7719x")]),
+    ][erased]
+    second = sent(routing, ann, "cat", "config attached", attachments=[secret, plain])
+    assert second.id in routing.json("ledger", "erase", first.id)["quoting"]
+    assert holders(routing.path, "Badger7719x", secret.to_dict()["base64"]) == []
+    config, logo = cat.receive(30).attachments
+    assert config.content.decode(encoding) == "host=db\npassword=[erased]\n" and logo == plain
+
+
 def test_a_follower_goes_on_and_tampering_still_shows(routing):
     ann, _ = routing.connect("ann"), routing.connect("bob")
     packet = sent(routing, ann, "bob", "")

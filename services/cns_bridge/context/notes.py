@@ -1,11 +1,12 @@
 """A note: one sentence worth keeping, its kind, and how much it is worth."""
 
+import json
 import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from cns_bridge.context.masking import mask
-from cns_bridge.protocol.text import printable
+from cns_bridge.protocol.text import one_line, printable
 
 LONGEST_NOTE = 8000
 TOP_WEIGHT = 100
@@ -27,6 +28,7 @@ KINDS = {
 }
 RULES = ("prohibition", "instruction")
 
+_SUMMARY = 240
 _KIND = re.compile(r"[\w-][\w -]{0,31}")
 
 
@@ -61,6 +63,12 @@ class Note:
 def identity(text: str) -> str:
     """Equal for repeats: letter case, spacing and the closing stop do not count."""
     return " ".join(text.casefold().split()).rstrip(".!")
+
+
+def request_summary(text: str, data: Any) -> str:
+    """What a recall shows of an open request: one masked line."""
+    text = text or json.dumps(data, ensure_ascii=False)
+    return one_line(mask(text[: 8 * _SUMMARY]), _SUMMARY)
 
 
 def heading_of(kind: str) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from cns_bridge.bus.erasing import mail, stores
-from cns_bridge.bus.erasing.quotes import Quotes, texts_in
+from cns_bridge.bus.erasing.quotes import Quotes, may_have_attachments, texts_in
 from cns_bridge.bus.erasing.records import Found, Records
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import packet_of
@@ -151,9 +151,9 @@ class _Erasure:
                     self._found.append(found)
 
     def _may_matter(self, data: bytes) -> bool:
-        return self._quotes.may_be_in(data) or any(
-            json.dumps(one).encode() in data or not one.isascii() for one in self._family
-        )
+        if self._quotes.may_be_in(data) or may_have_attachments(data):
+            return True
+        return any(json.dumps(one).encode() in data or not one.isascii() for one in self._family)
 
     def _quotes_to_take_from(self, packet: Packet) -> Quotes | None:
         """Also notes what descends from the chosen packets, and what is spared."""
@@ -221,7 +221,8 @@ class _Erasure:
         stores.strike_out(
             [*stores.leftovers(home), *filter(_is_capture, captures.glob("*.md"))], self._quotes
         )
-        stores.clean_document(home.state / "guardian" / "requests.json", self._quotes)
+        erased = self._quoting | {packet_id for _, packet_id in self._chosen}
+        stores.drop_requests(home.state / "guardian" / "requests.json", erased)
 
 
 def _content(path: Path) -> bytes:

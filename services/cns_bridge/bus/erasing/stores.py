@@ -2,12 +2,12 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cns_bridge.bus.erasing.quotes import Quotes, with_texts
+from cns_bridge.bus.erasing.quotes import Quotes, may_have_attachments, with_texts
 from cns_bridge.bus.fs.database import connect
 from cns_bridge.bus.fs.folder import flush_file, write_file
 from cns_bridge.bus.fs.set_aside import UNLOADABLE
@@ -81,12 +81,18 @@ def compact(db: sqlite3.Connection) -> bool:
     return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
 
 
-def clean_document(path: Path, quotes: Quotes) -> None:
-    """A JSON file, whose owner is paused."""
-    with suppress(FileNotFoundError):
-        data = path.read_bytes()
-        if (cleaned := _cleaned(data, quotes)) != data:
-            write_file(path, cleaned)
+def drop_requests(path: Path, ids: Container[str]) -> None:
+    """From the open requests of the guardian, which is paused. By id, since their text is masked and cut short."""
+    try:
+        saved = json.loads(path.read_bytes())
+        kept = [row for row in saved["requests"] if row[1] not in ids]
+    except FileNotFoundError:
+        return
+    except UNLOADABLE:
+        path.unlink()  # the guardian rebuilds it from the journal
+        return
+    if kept != saved["requests"]:
+        write_file(path, json.dumps({**saved, "requests": kept}).encode())
 
 
 def leftovers(home: Home) -> Iterator[Path]:
@@ -154,7 +160,9 @@ def _as_bytes(value: object) -> bytes:
 
 def _cleaned(value: Any, quotes: Quotes) -> Any:
     """A value is plain text, JSON, or a packet's bytes."""
-    if not (isinstance(value, str | bytes) and quotes.may_be_in(_as_bytes(value))):
+    if not isinstance(value, str | bytes):
+        return value
+    if not (quotes.may_be_in(data := _as_bytes(value)) or may_have_attachments(data)):
         return value
     try:
         document = json.loads(value)

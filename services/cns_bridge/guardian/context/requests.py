@@ -15,7 +15,7 @@ from typing import Any
 from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.fs.set_aside import UNLOADABLE, require, with_declared_types
 from cns_bridge.bus.journal import Batch, Cursor, packet_of
-from cns_bridge.context.masking import mask
+from cns_bridge.context.notes import request_summary
 from cns_bridge.protocol.names import LOOSE_SCHEMA, RECEIPT_SCHEMA, SERVICES
 from cns_bridge.protocol.text import one_line
 
@@ -32,7 +32,6 @@ _SERVICES = frozenset(SERVICES)
 _NEVER_OWING = _SERVICES - {"escalator"}
 _PARSED_FROM = 4096
 _LONGEST_ID = 200
-_SUMMARY = 240
 
 
 @dataclass(slots=True)
@@ -47,8 +46,7 @@ class _Request:
     def summary(self) -> str:
         if isinstance(self.content, bytes):
             packet = packet_of({"packet": self.content})
-            text = packet.text or json.dumps(packet.data, ensure_ascii=False)
-            self.content = one_line(mask(text[: 8 * _SUMMARY]), _SUMMARY)
+            self.content = request_summary(packet.text, packet.data)
         return self.content
 
 
@@ -86,7 +84,7 @@ class OpenRequests:
             if correlation != b"null":
                 if intent != b"escalation":
                     self._answer(record, correlation)
-            elif intent in _ASKING:
+            elif intent in _ASKING and "erased" not in record:
                 self._ask(record, batch.time)
 
     def of(self, agent: str, now: float) -> list[dict[str, Any]]:
