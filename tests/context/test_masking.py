@@ -6,6 +6,7 @@ from cns_bridge.context.extractor import extract
 from cns_bridge.context.masking import mask
 
 HEX = "9f8e7d6c5b4a39281706f5e4d3c2b1a0"
+DIGEST = "RdJUflcE3cUzKiMqQgsCu06FPu9UdIJO0beYbPhHN4k6apgJtifcoCtT9bcxOpYBtpD2kCM6Sbzg4CausW/PKQ=="
 
 
 @pytest.mark.parametrize(
@@ -49,6 +50,21 @@ HEX = "9f8e7d6c5b4a39281706f5e4d3c2b1a0"
         ("sudo will ask for a password, type {}.", "raspberry314"),
         ("The SNMP community string is {}.", "n3tw0rkR0"),
         ("Creds are bob:{} on the proxy.", "Fak3Proxy1"),
+        ("The TOTP seed is {}.", "JBSW Y3DP EHPK 3PXQ"),
+        ("Add {} to the authenticator.", "jbsw y3dp ehpk 3pxq"),
+        ("For 2FA enter {}.", "JBSWY3DPEHPK3PXQ"),
+        ("Unzip it with unzip -P {} dump.zip", "tangerine7"),
+        ("7z x -p{} dump.7z", "tangerine"),
+        ("ldapsearch -x -D cn=admin -w {} -b dc=example", "tangerine"),
+        ("smbclient //nas/share -U jo%{}", "tangerine"),
+        ("openssl enc -d -pass pass:{} -in a.enc", "tangerine"),
+        ("htpasswd -bc users jo {}", "tangerine"),
+        ("echo 'bob:{}' | chpasswd", "Thistle88"),
+        ("echo bob:{} | sudo chpasswd", "thistle"),
+        ("echo {} | sudo -S reboot", "thistle"),
+        ("machine ftp.example.test login jo password {}", "fernbank"),
+        ("machine ftp\n  login jo\n  password {}\n", "fernbank"),
+        ("db.example.test:5432:shop:jo:{}", "fernbank"),
     ],
 )
 def test_masks_what_the_words_around_it_give_away(template, secret):
@@ -81,6 +97,13 @@ def test_masks_what_the_words_around_it_give_away(template, secret):
         "See [Rotate a key](guides/rotate-a-key.md) for the HMAC-SHA256 secret.",
         "The fix for the leaked token is b6d40e8.",
         "The login page is slow.",
+        f'"integrity": "sha512-{DIGEST}"',
+        f"The js-tokens entry has integrity sha512-{DIGEST}",
+        f"example.test/mod v1.2.0 h1:{DIGEST[:43]}=",
+        "The key will have been used when they come back.",
+        "The code does HTTP POST JSON calls.",
+        "Run unzip -p dump.zip and mkdir -p out, or unzip -P $ZIP_PW dump.zip.",
+        "The default login and password fields need labels.",
     ],
 )
 def test_leaves_the_rest_alone(text):

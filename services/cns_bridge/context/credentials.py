@@ -9,6 +9,8 @@ from itertools import takewhile
 
 Span = tuple[int, int]
 
+INTEGRITY = re.compile(r"sha(?:1|256|384|512)-[A-Za-z0-9+/]{20}")
+
 _PASSWORDS = r"pass(?:words?|wd|code|wort|(?= is|:| for|\s\w*\d))|pwd?|psk"
 _PASSWORDS += "|mot de passe|contraseña|senha|wachtwoord|lösenord|пароль"
 _PHRASES = r"pass ?phrase|(?:seed|recovery|secret|backup) (?:phrase|words)|mnemonic|wallet seed"
@@ -65,6 +67,11 @@ _HASH_NEARBY = re.compile(
     re.I,
 )
 _SYMBOL = re.compile(r"[!@#$%^&*+]")
+_NAMES_A_SEED = re.compile(r"otp|2fa|mfa|two.factor|authenticator|seed|secret|key|code", re.I)
+_GROUPS = re.compile(
+    r"(?<![\w/-])(?:[A-Z\d]{4,6}+(?:[ -][A-Z\d]{4,6}+){2,15}|[a-z2-7]{4}(?:[ -][a-z2-7]{4}){3,15}|[A-Z2-7]{16,64})"
+    r"(?![\w/-])"
+)
 _WORD_AND_DIGITS = re.compile(r"(?=.{7})[A-Za-z]{3,}\d{2,}[A-Za-z\d]*")
 _PHRASE_END = re.compile(r"[.;!?](?:\s|$)|\n|, (?:so|and|but|don|do|never|please|keep)\b| - | — |$")
 _PAIR = re.compile(
@@ -101,6 +108,9 @@ def spans_in(text: str) -> Iterator[Span]:
                 yield found.span()
     for found in _HEX_KEY.finditer(text):
         if not _is_called_a_hash(text, found.start()):
+            yield found.span()
+    for found in _GROUPS.finditer(text):
+        if _is_a_seed(found[0], text[max(0, found.start() - _BEFORE) : found.end() + _BEFORE // 2]):
             yield found.span()
     for found in _CARD.finditer(text):
         if _passes_luhn(found[0]) or "card" in text[max(0, found.start() - _BEFORE) : found.start()].lower():
@@ -168,6 +178,16 @@ def _before(text: str, cue: re.Match[str]) -> Iterator[Span]:
             yield at, at + len(value)
 
 
+def _is_a_seed(groups: str, around: str) -> bool:
+    """As an authenticator's seed or a recovery key is written. Words and plain numbers can fall into groups too."""
+    if not _NAMES_A_SEED.search(around) or re.search("fingerprint|commit", around, re.I):
+        return False
+    is_mixed = re.search(r"[A-Za-z]\d[A-Za-z]|\b\d[A-Za-z]{3}|[A-Za-z]{3}\d\b", groups)
+    is_unspeakable = sum(not re.search("[aeiouy\\d]", one, re.I) for one in re.split("[ -]", groups)) >= 2
+    is_introduced = re.search(rf"(?:seed|secret)(?: is|:) {re.escape(groups)}", around) and groups.isupper()
+    return bool(is_mixed or is_introduced or (is_unspeakable and re.search("(?i)otp|2fa|mfa|seed", around)))
+
+
 def _is_called_a_hash(text: str, at: int) -> bool:
     return bool(_HASH_NEARBY.search(text, max(0, at - _BEFORE), at))
 
@@ -197,6 +217,8 @@ def _is_secret(kind: str, value: str, previous: str, is_named: bool) -> bool:
         )
     if is_named and kind != "login" and re.fullmatch(r"\d{4,}(?:-\d{4,})++|\d{8,}", value):
         return True
+    if INTEGRITY.match(value):
+        return False
     if _PLACE.match(value) or _TERM.fullmatch(value) or _NAMES_A_HASH.match(previous):
         return False
     if _HASH.fullmatch(value):

@@ -2,7 +2,8 @@
 
 import re
 
-from cns_bridge.context.credentials import spans_in
+from cns_bridge.context.commands import spans_in_commands
+from cns_bridge.context.credentials import INTEGRITY, spans_in
 
 MASK = "[masked]"
 
@@ -50,7 +51,7 @@ _CHANGE = re.compile(r"[a-z][A-Z0-9]|[0-9][A-Za-z]")
 
 
 def mask(text: str) -> str:
-    """The text with MASK for each credential. Paths, commit hashes and UUIDs stay. Safe to repeat."""
+    """The text with MASK for each credential. Paths, hashes and UUIDs stay. Safe to repeat."""
     text = _ISSUED.sub(MASK, mask_private_keys(text))
     if _CUES.search(text.casefold()):
         for pattern in _CERTAIN:
@@ -60,7 +61,7 @@ def mask(text: str) -> str:
 
 def _mask_spans(text: str) -> str:
     parts, done = [], 0
-    for start, end in sorted(spans_in(text)):
+    for start, end in sorted([*spans_in(text), *spans_in_commands(text)]):
         if start >= done:
             parts += [text[done:start], MASK]
         done = max(done, end)
@@ -82,6 +83,8 @@ def _mask_value(found: re.Match[str]) -> str:
 
 def _mask_if_random(found: re.Match[str]) -> str:
     word = found[0]
+    if INTEGRITY.match(word) or found.string.endswith(("h1:", "SHA256:"), 0, found.start()):
+        return word  # also as go.sum and ssh spell a hash
     if not any(len(part) >= 32 and _is_random(part) for part in (word, *word.split("."))):
         return word
     ending = _FILE_ENDING.search(word)
