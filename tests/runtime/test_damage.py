@@ -36,7 +36,8 @@ def test_services_that_run_alone_end_without_their_home(bus, fate):
     bus.connect("ann").ask("ledger", schema="cns/state/v1", timeout=PATIENCE)
     bus.disconnect()
     if fate == "deleted":
-        shutil.rmtree(bus.path)
+        # Until it sees that the whole home is going, the transport may put its live segment back.
+        until(lambda: shutil.rmtree(bus.path, ignore_errors=True) or not bus.path.exists())
     else:
         copy = shutil.copytree(bus.path, bus.path.with_name("copy"), ignore=shutil.ignore_patterns(".*"))
         bus.path.rename(bus.path.with_name("old"))

@@ -1,4 +1,4 @@
-"""Whose words are whose. tests/integrations/coding/real recorded the files in tests/data/transcripts from the real clients."""
+"""Whose words are whose. The tests in real/ recorded the files in tests/data/transcripts from the real clients."""
 
 import json
 

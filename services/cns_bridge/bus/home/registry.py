@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cns_bridge.bus.fs.folder import Place
+from cns_bridge.bus.fs.folder import Place, remove_file
 from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.fs.records import AGENT_FORMAT
 from cns_bridge.bus.home.keys import KeyFile, new_secret
@@ -170,7 +170,7 @@ class Registry:
                 HomeError, OSError
             ):  # only one key is kept, so a rotation must not be left half done
                 self._resign(record, key.old.secret(), key.secret())
-            self.file_of(record.name).unlink()
+            remove_file(self.file_of(record.name))
             with suppress(FileNotFoundError):
                 key.path.replace(key.removed.path)
             key.old.path.unlink(missing_ok=True)

@@ -6,22 +6,29 @@ each loop gets an iterator of its own, and that lets go even while a variable ke
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
+from weakref import WeakSet
 
 from cns_bridge.bus.mailbox.held import Claim
 from cns_bridge.errors import CnsError
 from cns_bridge.protocol.packet import Packet
 
-if TYPE_CHECKING:
-    from cns_bridge.bus.mailbox.reader import Reader
-
 Item = TypeVar("Item")
+
+
+class Lender(Protocol):
+    """What a loop needs of the reader whose claims it holds."""
+
+    closings: int
+    on_close: WeakSet[Any]
+
+    def reclaim(self, released: Claim) -> Claim | None: ...
 
 
 class Unsettled:
     """What one loop has handed out. It all returns to the inbox when the loop ends or the agent closes."""
 
-    def __init__(self, reader: "Reader") -> None:
+    def __init__(self, reader: Lender) -> None:
         self._reader, self._closings = reader, reader.closings
         self._claims: set[Claim] = set()
         self._last: Claim | None = None

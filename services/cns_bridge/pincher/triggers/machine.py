@@ -257,7 +257,7 @@ class Trigger:
         """It is armed again, so that a sensor which never says that the motion is over still brings the light back."""
         cause, self._timer_since, self._timer_cause = self._timer_cause, None, None
         if self.phase == "fired" and not self.terms.settings.silent:
-            self.phase = "armed"
+            self.phase, self.why = "armed", self.why and "it had fired already; its timer has run out since"
         return Crossing(cause, is_timer=True)
 
     def _hold(self, reading: Reading) -> None:
