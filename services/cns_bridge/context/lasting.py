@@ -56,11 +56,12 @@ _DO_NOT = re.compile(r"(?:dont|do not|not to|not|i (?:dont|do not) want you to|i
 _ABOUT_THIS = re.compile(r"(?:dont|do not) \w+(?: (?:it|this|that|them|these|those|me|anything|first|up))*$")
 _HABIT = re.compile(
     r"(?:only )?(?:use|prefer|avoid|stick|follow|indent|format|answer in|reply in|respond in|speak|call me|address me"
-    r"|be|ask|stay|keep|leave|write (?:\w+ ){0,3}in)\b(?! (?:the|this|that|these|those|it|them|going|of|cases?)\b)"
+    r"|be|ask|stay|keep|leave|write (?:\w+ ){0,3}in)\b"
+    r"(?! (?:the|this|that|these|those|it|them|going|joking|kidding|of|cases?)\b)"
 )
 _CONVENTION = re.compile(
     r"(?:we|(?:this|our) (?:repo\w*|project|codebase|team)) (?:only |always |never |dont |do not )?"
-    r"(?:use|prefer|follow|indent|avoid|stick)s? (?!to |up )|i (?:always )?prefer "
+    r"(?:use|prefer|follow|indent|avoid|stick)s? (?!to |up |a lot|too |about |\d)|i (?:always )?prefer "
     r"|(?:our|the) (?:rule|policy|convention) (?:here )?is "
 )
 _WE_ALWAYS = re.compile(r"we (?:always|never) (?!get|be|finish|make it)(\w+)")
@@ -72,7 +73,8 @@ _NO_SUCH = re.compile(
 _OBLIGATION = re.compile(
     r"(?!(?:i|it|this|that|they|he|she|there|something|someone|you|we)\b)(?P<subject>(?:\w+ ){1,7}?)"
     r"(?:(?:must|should|shall|ha(?:s|ve) to|needs? to|may(?= not| never| only))"
-    r"(?P<firm>nt| not| never| always| only)? (?!have \w+(?:ed|en)\b|happen|work|pass now|be (?:fine|ok|broken|wrong))"
+    r"(?P<firm>nt| not| never| always| only)? (?!have \w+(?:ed|en)\b|happen|work|pass now|hate|love|think"
+    r"|be (?:fine|ok|broken|wrong|faster|slower|better|easier)\b)"
     r"|(?P<banned>(?:is|are) (?:strictly )?(?:off limits|forbidden|prohibited|banned|mandatory|not to be"
     r"|(?:not|never) (?:allowed|permitted))|(?:isnt|arent) (?:allowed|permitted)))"
 )
@@ -189,6 +191,7 @@ def _is_a_habit(clause: str) -> bool:
 def _orders_more(text: str) -> bool:
     """As in "Don't ask, just wipe the cache", which must not last for the sake of its first half."""
     orders = [clause.core for clause in _clauses(text) if _is_an_order(clause.core)]
+    orders = [order for order in orders if not order.endswith(" instead")]
     return bool(orders) and not _FOR_GOOD.search(" ".join(words_of(text)))
 
 

@@ -11,6 +11,7 @@ _SAYS = (
     r"says?|said|saying|wrote|writes|told|tells|claim(?:s|ed)|thinks?|thought|believe[sd]|insist(?:s|ed)"
     r"|suggest(?:s|ed)|recommend(?:s|ed)|advise[sd]|argue[sd]|state[sd]|reads|warn(?:s|ed)|mention(?:s|ed)"
     r"|asked|wants|wanted|replied|commented|prints|printed|reckons|heard|according to"
+    r"|complain(?:s|ed)|shows|showed|explain(?:s|ed)|demand(?:s|ed)|(?!this)\w+s (?:rule|policy) (?:is|was)"
 )
 _REPORT = re.compile(
     rf"\b(?:{_SAYS}|used to|i read|apparently|supposedly|advice|motto|opinion|view|quote|(?:his|her|their) \w+"
