@@ -19,8 +19,10 @@ Item = TypeVar("Item")
 class Lender(Protocol):
     """What a loop needs of the reader whose claims it holds."""
 
-    closings: int
     on_close: WeakSet[Any]
+
+    @property
+    def closings(self) -> int: ...
 
     def reclaim(self, released: Claim) -> Claim | None: ...
 
