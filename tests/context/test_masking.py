@@ -58,6 +58,8 @@ DIGEST = "RdJUflcE3cUzKiMqQgsCu06FPu9UdIJO0beYbPhHN4k6apgJtifcoCtT9bcxOpYBtpD2kC
         ("ldapsearch -x -D cn=admin -w {} -b dc=example", "tangerine"),
         ("smbclient //nas/share -U jo%{}", "tangerine"),
         ("openssl enc -d -pass pass:{} -in a.enc", "tangerine"),
+        ("net use Y: //nas/pub /u:jo {}", "tangerine"),
+        ("Its PUK: {}", "55012873"),
         ("htpasswd -bc users jo {}", "tangerine"),
         ("echo 'bob:{}' | chpasswd", "Thistle88"),
         ("echo bob:{} | sudo chpasswd", "thistle"),

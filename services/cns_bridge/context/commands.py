@@ -21,6 +21,7 @@ _BEFORE_PASSWORD = {
     r"lftp": r"-u [^\s,]{1,100}+,",
     r"http|https|xh": r"(?:-a|--auth) [^\s:]{1,100}+:",
     r"xfreerdp\d?|cmdkey": "/p(?:ass)?:",
+    r"net use": r"/u(?:ser)?:\S{1,100}+ (?![/*])",
     r"nmcli": r"(?:password|wifi-sec\.psk) ",
     r"sqlplus|expdp|impdp": r"\w{1,100}+/(?=[^\s@/]{1,100}+@)",
     r"htpasswd": r"-\w{0,4}b\w{0,4}+(?: -\w++)*+ \S++ \S++ ",
@@ -43,7 +44,7 @@ _PATTERNS = [
 ]
 _PLACES = [re.compile(pattern) for pattern in _PATTERNS]
 # Most text holds none of these, and is spared those searches.
-_CUES = re.compile(r" -|pass|\||/p|@|_user|net user|:(?:\d{4,5}|\*):")
+_CUES = re.compile(r" -|pass|\||/p|@|_user|net use|:(?:\d{4,5}|\*):")
 
 
 def spans_in_commands(text: str) -> Iterator[tuple[int, int]]:

@@ -15,7 +15,7 @@ _PASSWORDS = r"pass(?:words?|wd|code|wort|(?= is|:| for|\s\w*\d))|pwd?|psk"
 _PASSWORDS += "|mot de passe|contraseña|senha|wachtwoord|lösenord|пароль"
 _PHRASES = r"pass ?phrase|(?:seed|recovery|secret|backup) (?:phrase|words)|mnemonic|wallet seed"
 _NUMBERS = (
-    r"pin|otp|totp|cvv2?|cvc|ssn|social security(?: number)?|combination"
+    r"m?pin|puk|otp|totp|cvv2?|cvc|ssn|social security(?: number)?|combination"
     r"|(?:2fa|mfa|recovery|backup|security|access|door|alarm|unlock|verification|one-time|gate) codes?"
 )
 _KEYS = r"(?:api|app|access|auth)?(?:keys?|tokens?)|secrets?|pat|bearer|cookie|dsn|salt|seed|licen[sc]e"
