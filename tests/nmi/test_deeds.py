@@ -122,8 +122,12 @@ def test_read_says_a_value_or_that_it_is_old_missing_or_closed(bus):
 
     assert asked("living room")["say"] == "It is 21.5 degrees in the living room."
     assert asked("living room", "strict")["say"].endswith(" old.")
-    assert asked("cellar")["say"] == "There is no value for house.cellar.climate."
-    assert asked("loft")["say"] == "The last value of house.loft.climate has no temperature."
+    for area, reason in (
+        ("cellar", "no value for house.cellar."),
+        ("loft", "loft.climate has no temperature"),
+    ):
+        lacking = asked(area)
+        assert lacking["say"] == "I have no value for that." and reason in lacking["reason"]
     refused = asked("safe")
     assert (refused["say"], refused["state"]) == (None, "idle")
     assert "mic may not subscribe" in refused["reason"]

@@ -3,6 +3,7 @@
 import pytest
 
 from cns_bridge.pincher import Reflexes
+from cns_bridge.pincher.language.amounts import amount_mismatch
 from cns_bridge.pincher.language.requests import why_not_a_request
 
 REQUESTS = """start the pump | louder | fan off | could you dim it a bit? | Sam, can you put the kettle on
@@ -70,3 +71,17 @@ def test_a_duration_is_offered_only_to_an_example_that_takes_one():
         (offer,) = reflexes.offers("irrigate the plants for ten minutes")
         assert (offer.reflex, offer.slots) == ("water", {"length": 600})
         assert not reflexes.offers("mute the speaker for ten minutes")
+
+
+CHANGES = """turn the light up 10% | turn the power down ten percent | turn it back up 10 | dim it by about 20% | 5 more
+add ten minutes to the timer | make it two degrees warmer | another five minutes | knock 5 minutes off | raise it 10%"""
+TARGETS = (
+    "turn the light up to 10% | dim it to 20% | set up a 5 minute timer | light 40% | lower blind 2 to 30%"
+)
+
+
+@pytest.mark.parametrize("text", sentences(f"{CHANGES} | {TARGETS}"))
+def test_an_amount_suits_only_an_example_that_takes_its_kind(text):
+    is_change = text in sentences(CHANGES)
+    assert bool(amount_mismatch(text, "set the light to 5%")) == is_change
+    assert bool(amount_mismatch(text, "dim the light by 5%")) != is_change

@@ -74,13 +74,13 @@ def said_of(order: Order, action: ActionSettings, answer: Packet) -> ActionResul
     values, said = _values_of(order), envelope.of(answer.body.data)
     topic = fill_topic(str(action.read), values)
     if "published" not in said:
-        return _lacking(f"There is no value for {topic}.", topic)
+        return _lacking(f"there is no value for {topic}", topic)
     own = {"topic": topic, "message": answer.text or None, "data": answer.data or None}
     own["value"] = answer.text.strip() or answer.data
     try:
         say = fill_text(action.say or "{value}", {**values, **answer.data, **own, **order.slots})
     except MissingValueError as error:
-        return _lacking(f"The last value of {topic} has no {error.name}.", topic)
+        return _lacking(f"the last value of {topic} has no {error.name}", topic)
     age = None if said.get("untimed") else answer.age or 0.0
     is_old = age is None or age > action.old_after
     if is_old:
@@ -91,9 +91,9 @@ def said_of(order: Order, action: ActionSettings, answer: Packet) -> ActionResul
     )
 
 
-def _lacking(say: str, topic: str) -> ActionResult:
-    """No failure, which would put the Claw in Error."""
-    return ActionResult(Status.PARTIAL_SUCCESS, say, {"topic": topic}, say=say)
+def _lacking(reason: str, topic: str) -> ActionResult:
+    """No failure, which would put the Claw in Error. A topic's name is not fit to be spoken."""
+    return ActionResult(Status.PARTIAL_SUCCESS, reason, {"topic": topic}, say="I have no value for that.")
 
 
 def _values_of(order: Order) -> Values:

@@ -80,7 +80,7 @@ class Loading:
         self._matcher.lists.add(entry.list, entry.spoken, entry.value)
 
     def _reflex(self, reflex: Reflex) -> None:
-        self._matcher.set_acting(reflex.name, reflex.acts(self._harmless))
+        self._matcher.set_acting(reflex.name, reflex.acts(self._harmless), reads=reflex.reads(self._harmless))
         self.reflexes[reflex.name] = reflex
 
     def _example(self, vector: bytes | None, lesson: Lesson) -> None:

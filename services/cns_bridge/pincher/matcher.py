@@ -7,7 +7,8 @@ for what is merely near in meaning (`recall`).
 import logging
 import re
 import unicodedata
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator
+from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import cache, lru_cache, partial
 
@@ -15,11 +16,13 @@ from cns_bridge.contracts.reflex import SIMILAR_FROM, MatchType
 from cns_bridge.contracts.slots import Slots
 from cns_bridge.pincher.asking.learning import why_not_learnt
 from cns_bridge.pincher.asking.offers import Offering
+from cns_bridge.pincher.asking.words import ARTICLES
 from cns_bridge.pincher.embedders import Embedder, TooLongError
 from cns_bridge.pincher.guard.actions.examples import Example, Examples, example_of
 from cns_bridge.pincher.guard.actions.hearing import Hearing, Verdict
 from cns_bridge.pincher.guard.actions.synonyms import Synonyms
 from cns_bridge.pincher.index import Candidate, Evidence, Index, cosine, quantise
+from cns_bridge.pincher.language.requests import other_times
 from cns_bridge.pincher.language.sentence import Sentence
 from cns_bridge.pincher.language.words import Mention, Phrase, split
 from cns_bridge.pincher.offer import Offer
@@ -37,6 +40,7 @@ _SAME_WORDS = 0.97
 _NEAREST_TRIED = 3
 _CLAUSE_END = re.compile(r"\b(?:and|then|but)\b|[,;.!?](?!\d)", re.IGNORECASE)
 _MOST_CLAUSES = 8
+_MOST_ARTICLE_LETTERS = 12
 # From this cosine with a request, a word by itself is about the same thing, as "espresso" is for "make coffee".
 _ABOUT_IT = 0.5
 
@@ -61,6 +65,10 @@ def _fires(reflex: str, confidence: float, reason: str, slots: Slots) -> Match:
     return Match(reflex, confidence, MatchType.from_confidence(confidence), reason, reflex, dict(slots))
 
 
+def _without_articles(text: str) -> list[str]:
+    return [word for word in text.split() if word not in ARTICLES]
+
+
 def _check_length(text: str) -> None:
     if len(text) > MAX_CHARACTERS:
         raise TooLongError(
@@ -78,6 +86,7 @@ class Matcher:
         self._worded = Examples(language)  # every template, and every example of a reflex that acts
         self._synonyms = Synonyms(embedder)
         self._acting: set[str] = set()
+        self._reading: set[str] = set()
         # For each phrase key, the (reflex, text) pairs that have it, oldest first.
         self._taught: dict[str, list[tuple[str, str]]] = {}
         self._fixed: dict[tuple[str, str], Slots] = {}
@@ -114,8 +123,10 @@ class Matcher:
         if slots:
             self._fixed[reflex, text] = slots
 
-    def set_acting(self, reflex: str, acts: bool) -> None:
-        """Says whether the reflex has an action. It need have no examples yet."""
+    def set_acting(self, reflex: str, acts: bool, *, reads: bool = False) -> None:
+        """Says whether the reflex changes something, or `reads` a present value. It need have no examples yet."""
+        if reads != (reflex in self._reading):
+            self._reading ^= {reflex}
         if acts == (reflex in self._acting):
             return
         self._acting ^= {reflex}
@@ -140,6 +151,7 @@ class Matcher:
             self.discard(reflex, text)
         self._counters.pop(reflex, None)
         self._acting.discard(reflex)
+        self._reading.discard(reflex)
 
     def reject(self, reflex: str, text: str) -> None:
         """Neither the text nor what is nearer to it fires this reflex, until it is taught to it."""
@@ -174,7 +186,9 @@ class Matcher:
                 return novel("the stimulus is blank")
             if taught := self._taught_to(key, text, among):
                 return _fires(taught[0], 1.0, "a taught phrase", self._fixed.get(taught, {}))
-            found = self._search(self._hearing(text))
+            found = self._search(heard := self._hearing(text))
+            if found.reflex and not found.taught and (untimely := self._untimely(heard, found.reflex)):
+                return novel(untimely, found.reflex)
             if found.reflex and (swallowed := self._second_command(text, found)):
                 return novel(swallowed, found.reflex)
         except TooLongError as error:
@@ -205,7 +219,9 @@ class Matcher:
             # A yes to one of two commands would lose the other unnoticed.
             clauses = _CLAUSE_END.split(text) if offers else []
             is_one = all(reflex == offers[0].reflex for _, reflex in self._commands(clauses, text))
-            return offers if is_one else []
+            if not is_one or any(self._untimely(heard, offer.reflex) for offer in offers):
+                return []
+            return [self._fullest(offer) for offer in offers]
         except TooLongError:
             return []
         except Exception:
@@ -223,6 +239,31 @@ class Matcher:
         return why_not_learnt(
             text, listed, offer, examples, lambda word: cosine(self.vector(word), request) >= _ABOUT_IT
         )
+
+    def relied_on(self, reflex: str, text: str, suspects: Collection[str]) -> list[str]:
+        """Those of the reflex's plain examples `suspects` that are this text, or without which it would not fire."""
+        key = phrase_key(text)
+        same = [one for one in suspects if (reflex, one) in self._taught.get(key, ())]
+        if same or not suspects or (found := self.match(text)).reflex != reflex or found.taught:
+            return same
+        if reflex not in self._acting:
+            return [one for one in self._index.nearest_texts(reflex, self.vector(text), 1) if one in suspects]
+        examples = [example for one in suspects if (example := self._worded.get(reflex, one))]
+        for example in examples:
+            self._worded.discard(reflex, example.text)
+        try:
+            if self.match(text).reflex == reflex:
+                return []
+            return [example.text for example in examples if self._fires_with(example, text)]
+        finally:
+            for example in examples:
+                self._worded.add(reflex, example.text, example.template)
+
+    def _fires_with(self, example: Example, text: str) -> bool:
+        self._worded.add(example.reflex, example.text, example.template)
+        fires = self.match(text).reflex == example.reflex
+        self._worded.discard(example.reflex, example.text)
+        return fires
 
     def was_rejected(self, reflex: str, text: str) -> bool:
         """Whether these very words are a counter-example of the reflex."""
@@ -262,6 +303,34 @@ class Matcher:
 
     def _hearing(self, text: str) -> Hearing:
         return Hearing(text, self._worded, self.lists, cache(partial(self._recent_vector, text)))
+
+    def _untimely(self, heard: Hearing, reflex: str) -> str:
+        """A reflex that reads has only the present value, unless its examples speak of that other time too."""
+        if reflex not in self._reading or not (times := other_times(heard.text, heard.listed)):
+            return ""
+        for text in self._index.nearest_texts(reflex, heard.vector(), _NEAREST_TRIED):
+            example = self._worded.get(reflex, text)
+            times -= other_times(example.template.spoken(heard.wording(example)) if example else text)
+        return (
+            f"it asks about another time ({', '.join(sorted(times))}), and {reflex} reads the present"
+            if times
+            else ""
+        )
+
+    def _fullest(self, offer: Offer) -> Offer:
+        """In the wording that has its optional articles: "turn on the fan" for "turn on fan"."""
+        reflex, own = offer.reflex, offer.example.settled()
+        words, fixed = _without_articles(own), self._fixed.get((reflex, own))
+        fuller = (
+            text
+            for text in self._index.texts(reflex)
+            if 0 < len(text) - len(own) <= _MOST_ARTICLE_LETTERS
+            and len(text.split()) > len(own.split())
+            and _without_articles(text) == words
+            and self._fixed.get((reflex, text)) == fixed
+        )
+        fullest = max(fuller, key=len, default=None)
+        return replace(offer, example=parse(fullest, self.lists)) if fullest else offer
 
     def _second_command(self, text: str, found: Match) -> str:
         """Free text and a match by meaning take any words, so a command among them would be lost unnoticed."""
@@ -349,6 +418,8 @@ class Matcher:
         slots = verdict.slots or self._fixed.get((reflex, example.text), {})
         if verdict.cost is None:
             return _fires(reflex, 1.0, f'it fits the template "{one_line(example.text)}"', slots)
+        if reflex in self._acting and (mismatch := heard.amount_mismatch(example.template)):
+            return novel(f'{mismatch}, for the taught "{one_line(example.text)}"', reflex)
         if (confidence := round(_SAME_WORDS - verdict.cost, 3)) < SIMILAR_FROM:
             return novel(unfitting(reflex), reflex, max(confidence, 0))
         return _fires(reflex, confidence, f'close to "{one_line(example.text)}"', slots)

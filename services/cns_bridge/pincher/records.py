@@ -128,7 +128,8 @@ class Entry:
 class Lesson:
     """One example of a reflex. With neither `action` nor `reply`, a known reflex keeps what it has.
 
-    `slots` are values that a plain example always gives. A `counter` example is one that must not fire it.
+    `slots` are values that a plain example always gives. A `counter` example is one that must not fire it. One
+    that is `learnt` came from a yes or a review, and goes again if it leads to a wrong fire.
     """
 
     reflex: str
@@ -137,6 +138,7 @@ class Lesson:
     reply: str | None = None
     slots: Slots = field(default_factory=dict, hash=False)
     counter: bool = False
+    learnt: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         for name in ("reflex", "text", "action", "reply"):
@@ -191,6 +193,10 @@ class Reflex:
     def acts(self, harmless: Collection[str]) -> bool:
         """Whether firing it may change something. The `harmless` actions do not."""
         return bool(self.action) and self.action not in harmless
+
+    def reads(self, harmless: Collection[str]) -> bool:
+        """Whether its action only says a present value."""
+        return self.action in harmless
 
 
 @dataclass(frozen=True)

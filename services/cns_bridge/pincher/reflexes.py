@@ -87,11 +87,15 @@ class Reflexes(Repertoire):
         if reason := self._matcher.why_not_learnt(text, offer):
             log.info("%.200r is not learnt for %s: %s", text, offer.reflex, reason)
             return None
-        return Lesson(offer.reflex, escaped(text), slots=offer.slots)
+        return Lesson(offer.reflex, escaped(text), slots=offer.slots, learnt=True)
 
     def was_rejected(self, reflex: str, text: str) -> bool:
         """Whether these very words are a counter-example of the reflex."""
         return self._matcher.was_rejected(reflex, text)
+
+    def only_answers(self, name: str) -> bool:
+        """Whether the reflex replies or reads, and so changes nothing."""
+        return bool(self[name].reply) or self[name].reads(self._harmless)
 
     @property
     def lists(self) -> Lists:
@@ -200,7 +204,7 @@ class Reflexes(Repertoire):
         if name in self or review.kind == "similar":
             reflex = self[name or review.reflex]
             keeps = reflex.name == review.reflex or (reflex.action and reflex.action == review.action)
-            lesson = Lesson(reflex.name, text, slots=review.slots if keeps else {})
+            lesson = Lesson(reflex.name, text, slots=review.slots if keeps else {}, learnt=True)
         else:
             reply = review.reply and escaped_braces(review.reply)
             lesson = Lesson(name or self._unused(review.reflex), text, review.action, reply, review.slots)
@@ -217,13 +221,20 @@ class Reflexes(Repertoire):
         return review
 
     def wrong(self, stimulus_id: str) -> Lesson:
-        """Makes a stimulus that fired a counter-example of that reflex."""
+        """Makes a stimulus that fired a counter-example of that reflex, and forgets the learnt wordings behind it."""
+        return self.correct(stimulus_id)[0]
+
+    def correct(self, stimulus_id: str) -> tuple[Lesson, list[str]]:
+        """As `wrong`, and gives the wordings that were forgotten too. A reflex keeps its last example."""
         if (fire := self.store.fire(stimulus_id)) is None:
             raise ReflexError(
                 f"no recent fire has the id {stimulus_id!r:.60}; see 'cns reflex review --recent'"
             )
+        behind = self._matcher.relied_on(fire.reflex, fire.text, self.store.learnt(fire.reflex))
+        if behind and (behind := behind[: self[fire.reflex].examples - 1]):
+            self.forget(fire.reflex, *behind)
         self.learn([lesson := Lesson(fire.reflex, fire.text, counter=True)])
-        return lesson
+        return lesson, behind
 
     def _unused(self, name: str) -> str:
         candidates = (f"{name}-{number}" if number > 1 else name for number in count(1))

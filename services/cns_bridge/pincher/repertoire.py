@@ -288,7 +288,9 @@ class Repertoire:
         for name in names:
             if reflex := self.store.reflex(name):
                 self._known[name] = reflex
-                self._matcher.set_acting(name, reflex.acts(self._harmless))
+                self._matcher.set_acting(
+                    name, reflex.acts(self._harmless), reads=reflex.reads(self._harmless)
+                )
             elif self._known.pop(name, None):
                 self._matcher.remove(name)
                 self._refusals = self.store.refusals()

@@ -105,6 +105,11 @@ class Store:
         rows = self._query("SELECT reflex FROM examples WHERE text = ?", text)
         return rows[0][0] if rows else None
 
+    def learnt(self, name: str) -> list[str]:
+        """The reflex's examples that came from a yes or a review, and were never taught."""
+        rows = self._query("SELECT text FROM examples WHERE reflex = ? AND learnt ORDER BY id", name)
+        return [text for (text,) in rows if isinstance(text, str)]
+
     def examples(self, embedder: str) -> Iterator[tuple[Row, object]]:
         """The row of each example, oldest first, with whatever is cached as its vector."""
         query = (
@@ -266,9 +271,10 @@ class Store:
             losers.add(known)
             db.execute("DELETE FROM examples WHERE text = ?", (lesson.text,))
         db.execute(
-            "INSERT INTO examples VALUES (NULL, ?, ?, ?)"
-            " ON CONFLICT (text) DO UPDATE SET slots = coalesce(excluded.slots, slots)",
-            (lesson.text, name, json.dumps(lesson.slots) if lesson.slots else None),
+            "INSERT INTO examples VALUES (NULL, ?, ?, ?, ?)"
+            " ON CONFLICT (text) DO UPDATE SET slots = coalesce(excluded.slots, slots),"
+            " learnt = learnt AND excluded.learnt",
+            (lesson.text, name, json.dumps(lesson.slots) if lesson.slots else None, lesson.learnt),
         )
         return "added" if not known else "known" if known == name else "moved"
 

@@ -65,7 +65,9 @@ def _with_alternatives(db: sqlite3.Connection) -> None:
             db.execute("UPDATE examples SET text = ? WHERE rowid = ?", (changed, row))
 
 
+_LEARNT = "ALTER TABLE examples ADD COLUMN learnt INTEGER NOT NULL DEFAULT 0;"
+
 FORMAT = Format(
-    [_TABLES, _with_slots, _REFUSALS, _with_alternatives],
+    [_TABLES, _with_slots, _REFUSALS, _with_alternatives, _LEARNT],
     "restore it, or move it away and import the reflexes again",
 )

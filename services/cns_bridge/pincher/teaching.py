@@ -55,8 +55,9 @@ def _forget(data: dict[str, Any], reflexes: Reflexes) -> Reply:
 def _verdict(data: dict[str, Any], reflexes: Reflexes, settings: Settings) -> Reply:
     given, verdict = checked("text", data.get("id")), data.get("verdict")
     if verdict == "wrong":
-        lesson = reflexes.wrong(given)
+        lesson, forgotten = reflexes.correct(given)
         said = f"Neither {lesson.text!r} nor what is nearer to it will fire {lesson.reflex} again."
+        said += "".join(f" Forgot the learnt wording {text!r}." for text in forgotten)
         return said, {"id": given, "verdict": verdict, "text": lesson.text, "reflex": lesson.reflex}
     review = reflexes.store.review(given)
     name = review.reflex

@@ -6,6 +6,9 @@ from contextlib import suppress
 from cns_bridge.contracts.slots import SlotError
 from cns_bridge.pincher.asking import words
 from cns_bridge.pincher.asking.filling import as_said, outermost
+from cns_bridge.pincher.language.amounts import amount_mismatch
+from cns_bridge.pincher.language.numbers import UNITS
+from cns_bridge.pincher.language.sentence import read
 from cns_bridge.pincher.language.words import split
 from cns_bridge.pincher.offer import Offer
 from cns_bridge.pincher.templates.syntax import Slot
@@ -84,13 +87,21 @@ def choice(text: str, offers: Sequence[Offer]) -> Offer | None:
     return named[0] if len(named) == 1 else None
 
 
+def _is_an_amount(text: str, language: str) -> bool:
+    """Whether it is just a number or a unit, as "ten" is, which does not say how long."""
+    said = {item.word for item in read(text, language).items} - words.AROUND_A_VALUE - words.COURTESIES
+    return bool(said) and all(word == "@" or word in UNITS for word in said - {"about", "around"})
+
+
 def with_answer(text: str, offer: Offer, lists: Lists) -> Offer | None:
     """The offer with its first missing slot filled, or unchanged if the value does not suit that slot.
 
-    None if the text is not just a value of its kind. Free text is not read here.
+    None if the text is not just a value. Free text is not read here.
     """
     slot, phrase = offer.missing[0], split(text)
     mentions = outermost([one for one in lists.mentions(text, {slot.takes}) if one.takes == slot.takes])
+    if not mentions and _is_an_amount(text, lists.language):
+        return offer
     if len(mentions) != 1 or phrase.asks:
         return None
     (mention,) = mentions
@@ -102,6 +113,8 @@ def with_answer(text: str, offer: Offer, lists: Lists) -> Offer | None:
         own |= words.DEGREES
     if rest - words.AROUND_A_VALUE - words.COURTESIES - own:
         return None
+    if "to" in rest and amount_mismatch(text, offer.example.spoken(), lists.language):
+        return offer
     with suppress(SlotError):
         return offer.with_value(slot.name, value_for(slot, mention), as_said(mention))
     return offer

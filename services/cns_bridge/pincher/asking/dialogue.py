@@ -248,10 +248,12 @@ class Dialogue:
         if (completion := complete(text, phrase, self._reflexes.mentions(phrase))) is None:
             return None
         meanings = self._meanings(text, completion, last)
+        if not meanings and completion.is_fragment:  # by itself it could be taken for the opposite
+            return Move(text, found)
         if not meanings:
             return None if completion.repeats else self._ask_about(completion.sentences[0], text, found)
         first = meanings[0]
-        acts = not self._reflexes[first.reflex].reply
+        acts = not self._reflexes.only_answers(first.reflex)
         is_certain = last.is_certain and completion.is_plain and self._keeps_values(first, completion, last)
         if len(meanings) == 1 and (is_certain or not acts):
             return Move(text, _agreed(first, f'it follows on, as "{first.text}"'), whole=first.text)
@@ -275,8 +277,12 @@ class Dialogue:
             found = self._reflexes.match(sentence)
             if not found.reflex or self._reflexes.was_rejected(found.reflex, text):
                 continue
-            replies = bool(self._reflexes[found.reflex].reply)
-            if not replies and completion.repeats and why_not_a_request(sentence):
+            replies = self._reflexes.only_answers(found.reflex)
+            if (
+                not replies
+                and completion.repeats
+                and why_not_a_request(sentence) not in ("", why_not_a_request(last.text))
+            ):
                 continue
             is_again = found.reflex == last.found.reflex
             if (

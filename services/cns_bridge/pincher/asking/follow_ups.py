@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from cns_bridge.pincher.asking import words
 from cns_bridge.pincher.asking.filling import outermost
+from cns_bridge.pincher.language import grammar
 from cns_bridge.pincher.language.sentence import read
 from cns_bridge.pincher.language.words import Mention, Phrase, split
 
@@ -19,6 +20,7 @@ class Completion(NamedTuple):
     sentences: list[str]
     repeats: bool = False
     is_plain: bool = True  # False if its words might be no request
+    is_fragment: bool = False  # it only names a thing, so what to do can come only from the last request
 
 
 def leans_on_a_pronoun(text: str) -> bool:
@@ -86,19 +88,37 @@ def _without(said: list[str], phrases: Sequence[str], *, at_end: bool = False) -
 
 def _repeated(phrase: Phrase, last: Phrase, mentions: Sequence[Mention]) -> Completion | None:
     said = [word for word in phrase.words if word not in ("please", "thanks")]
+    said = _without(said, words.BEFORE_A_FOLLOW_UP)
     plain = _without(_without(said, words.ALSO_BEFORE), words.ALSO_AFTER, at_end=True)
     fragment = _without(plain, words.PERHAPS_BEFORE)
-    if fragment == said:
+    is_fragment = bool(fragment) and _only_names(fragment)
+    if fragment == said and not (is_fragment and said[0] == "the"):
         return None
-    is_plain = fragment == plain and not phrase.asks
+    is_plain = fragment == plain != said and not phrase.asks
     fragment = _without(fragment, [*words.ARTICLES, *words.PLACING])
     if not 0 < len(fragment) <= _LONGEST_FRAGMENT:
-        return None
+        return Completion([], repeats=True, is_fragment=True) if is_fragment else None
     sentences = [
         " ".join([*last.words[:start], *fragment, *last.words[end:]])
         for start, end in _spans(last, mentions, fragment)
     ]
-    return Completion(sentences[:_MOST_SENTENCES], repeats=True, is_plain=is_plain)
+    return Completion(sentences[:_MOST_SENTENCES], repeats=True, is_plain=is_plain, is_fragment=is_fragment)
+
+
+def _only_names(said: list[str]) -> bool:
+    """Whether the words have no verb, wish or statement of their own, as "the fan" has none."""
+    sentence = read(" ".join(said))
+    own = {item.word for item in sentence.items}
+    if own & (grammar.AUXILIARIES | grammar.SUBJECTS | grammar.COMPARATIVES):
+        return False
+    terms = sentence.literal.terms
+    if any(term.part == "particle" for term in terms):
+        return False
+    if not terms or said[0] in words.ARTICLES | words.PLACING:
+        return True
+    # Before no article, "light" and "lock" may be things.
+    is_verb = terms[0].part in ("verb", "setter") and terms[0].word not in grammar.STATES
+    return not is_verb and grammar.DETERMINERS.isdisjoint(said[1:2])
 
 
 def _spans(last: Phrase, mentions: Sequence[Mention], fragment: list[str]) -> list[tuple[int, int]]:

@@ -79,10 +79,10 @@ class Offering:
         """None, one, or two that are close, the likelier first. `doubtful` is what the guard nearly passed."""
         if len(self.heard.phrase.words) > MOST_WORDS:
             return []
-        if not why_not_a_request(self.heard.text):
+        if not why_not_a_request(self.heard.text, self.heard.listed):
             return self._offers(doubtful, is_request=True)
         # "For ten minutes" is no later time to an example that takes a duration.
-        if not why_not_a_request(self.heard.text, takes_duration=True):
+        if not why_not_a_request(self.heard.text, self.heard.listed, takes_duration=True):
             found = self._offers(doubtful, is_request=True)
             if timed := [
                 one for one in found if any(slot.takes == "@duration" for slot in one.example.slots)
@@ -91,6 +91,8 @@ class Offering:
         return self._offers(doubtful, is_request=False)
 
     def _offers(self, doubtful: Verdict | None, *, is_request: bool) -> list[Offer]:
+        if doubtful and self.heard.amount_mismatch(doubtful.example.template):
+            doubtful = None
         if doubtful and (is_request or doubtful.example.reflex not in self.acting):
             return [as_judged(self.heard, doubtful, self._fixed_by(doubtful.example))]
         if not (is_request or self.worded.wanted):
@@ -105,7 +107,8 @@ class Offering:
             offer
             for one in rated
             for offer, _ in one.filled
-            if offer.is_accounted_for and not self.nearer_counter(one.candidate)
+            if offer.is_accounted_for
+            and not (self.nearer_counter(one.candidate) or self.heard.amount_mismatch(offer.example))
         ]
         return sorted(found, key=lambda offer: len(offer.missing))[:1]
 
@@ -163,11 +166,12 @@ class Offering:
 
     def _to_say_back(self, rated: _Rated) -> Offer | None:
         """The example that fits best of those that it does not contradict. None if it contradicts most."""
-        polled = [offer for offer, _ in rated.filled[:_EXAMPLES_POLLED]]
+        fitting = (offer for offer, _ in rated.filled if not self.heard.amount_mismatch(offer.example))
+        polled = list(islice(fitting, _EXAMPLES_POLLED))
         half = (len(polled) + 1) // 2
         agreeing = (offer for offer in polled if not contradiction(self.heard.text, [offer.text]))
         found = list(islice(agreeing, half))
-        return found[0] if len(found) == half else None
+        return found[0] if found and len(found) == half else None
 
     def _may_be_a_question(self, rated: _Rated) -> bool:
         """With no verb and no wish, words of its own may ask something, as in "kitchen timer status"."""

@@ -29,9 +29,10 @@ DEGREES = _listed("°, degree, degrees")
 
 PRONOUNS = _listed("it, them, that, those")
 # Before what is to have the same done to it, longest first. The second kind may as well begin a question.
-ALSO_BEFORE = ("do the same", "the same", "same", "and", "also", "now")
+ALSO_BEFORE = ("do the same", "the same", "same", "and", "also", "now", "then", "plus", "likewise", "ditto")
 PERHAPS_BEFORE = ("what about", "how about")
-ALSO_AFTER = ("as well", "too", "also")
+ALSO_AFTER = ("as well", "too", "also", "next")
+BEFORE_A_FOLLOW_UP = ("ok", "okay", "oh")
 ARTICLES = _listed("the, a, an, my, our")
 PLACING = _listed("in, to, for")
 

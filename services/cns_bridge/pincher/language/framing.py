@@ -67,6 +67,8 @@ def unframed(items: Sequence[Item]) -> tuple[list[Item], set[str]]:
         is_place = at > 0 and words[at - 1] in ("in", "of", "throughout", "over")
         if words[at] in grammar.DETERMINERS and meaning in ("here", "everywhere") and not is_place:
             length = 0
+        if words[at] == "light" and any(one.word in grammar.CARRIERS for one in core):
+            length = 0  # "turn the light up" does not light anything up
         if words[at] == "'s" and _is_state(words[at + 1 :]):
             core.append(items[at]._replace(word="is"))
         elif words[at] == "'s" and core:  # a recogniser may leave the apostrophe out

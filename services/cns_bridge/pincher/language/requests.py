@@ -1,9 +1,11 @@
 """Whether a sentence asks for something to be done now, whatever that is. Only such a one may be offered an action."""
 
+from collections.abc import Container
+
 from cns_bridge.pincher.language import grammar, meanings
 from cns_bridge.pincher.language.items import Item
 from cns_bridge.pincher.language.lists import load, phrase_at, phrases, word_set
-from cns_bridge.pincher.language.numbers import UNITS
+from cns_bridge.pincher.language.occasions import conditions_in, times_in
 from cns_bridge.pincher.language.sentence import Sentence, read
 from cns_bridge.pincher.language.spelling import BASE_FORM
 
@@ -14,7 +16,7 @@ _PAST = word_set(_LISTS["past"])
 _FUTURE = word_set(_LISTS["future"])
 _DISCOMFORTS = word_set(_LISTS["discomforts"])
 _SENSES = word_set(_LISTS["senses"])
-_TIMING = word_set(_LISTS["timing"])
+_OTHER_TENSES = word_set(_LISTS["other_tenses"])
 _TIMERS = word_set(_LISTS["timers"])
 _COMMANDS = (
     frozenset({*meanings.VERBS, *grammar.CARRIERS, *grammar.SETTERS, *grammar.KEEPING, "give", "have"})
@@ -23,16 +25,14 @@ _COMMANDS = (
 _AFTER_VERB = grammar.DETERMINERS | grammar.PARTICLES | {"it", "them", "me", "all"}
 _SUBJECTS = grammar.SUBJECTS | {"it", "there", "any", "anything", "everything"}
 _STATING = grammar.AUXILIARIES | grammar.SUBJECTS | word_set(_LISTS["linking"])
-# Before any other word a period tells which thing: "the night light", "the second floor".
-_AFTER_PERIOD = grammar.FUNCTION_WORDS | grammar.ROLES.keys() | grammar.MARKERS | _COMMANDS | {""}
 _QUESTION = "it is a question"
-_LAST_HOUR = 24
 
 
-def why_not_a_request(text: str, *, takes_duration: bool = False) -> str:
+def why_not_a_request(text: str, values: Container[str] = (), *, takes_duration: bool = False) -> str:
     """Empty for a request for now, which a wish or a complaint may be. Otherwise the reason, as "it is a question".
 
-    "For ten minutes" names a time, unless it sets a timer or what might be asked for `takes_duration`.
+    "For ten minutes" names a time, unless it sets a timer or what might be asked for `takes_duration`. `values` are the
+    words of the listed values in it.
     """
     sentence = read(text)
     items, tags = _without_courtesies(sentence.items)
@@ -41,12 +41,31 @@ def why_not_a_request(text: str, *, takes_duration: bool = False) -> str:
         return "it asks for nothing"
     if "question" in tags or _is_question(items, words) or (sentence.phrase.asks and "wish" not in tags):
         return _QUESTION
-    return (
-        _negation(sentence, words)
-        or _condition(words, tags)
-        or _time(sentence, items, tags, takes_duration=takes_duration or not _TIMERS.isdisjoint(words))
-        or _report(items, words, tags)
-    )
+    if negation := _negation(sentence, words):
+        return negation
+    if conditions := _conditions(words, tags):
+        return f'"{conditions[0]}" sets a condition'
+    takes_duration = takes_duration or not _TIMERS.isdisjoint(words)
+    if times := _times(sentence, items, tags, values, takes_duration=takes_duration):
+        return f'"{times[0]}" names a time'
+    return _report(items, words, tags)
+
+
+def other_times(text: str, values: Container[str] = ()) -> set[str]:
+    """What makes a question one about another time than now: its words for that, "the past" and "the future"."""
+    sentence = read(text)
+    items, tags = _without_courtesies(sentence.items)
+    words = [item.word for item in items]
+    found = {*_times(sentence, items, tags, values, takes_duration=False), *_OTHER_TENSES.intersection(words)}
+    found |= (grammar.CONDITIONS - {"if", "whether"}).intersection(words)
+    if "wondering" in sentence.phrase.words:  # "I was wondering" is said of now
+        words = words[2:] if words[1:2] in (["was"], ["were"]) else words
+    for word, after in zip(words, [*words[1:], ""], strict=False):
+        if word in _PAST and word != "already":
+            found.add("the past")
+        elif word in _FUTURE or (word, after) in (("going", "to"), ("about", "to")):
+            found.add("the future")
+    return found - {"today"}
 
 
 def _without_courtesies(items: list[Item]) -> tuple[list[Item], dict[str, str]]:
@@ -96,39 +115,27 @@ def _negation(sentence: Sentence, words: list[str]) -> str:
     return "it quotes someone" if words[0] in grammar.QUOTES else ""
 
 
-def _condition(words: list[str], tags: dict[str, str]) -> str:
-    found = next(
-        (word for word in words if word in grammar.CONDITIONS | grammar.SUPPOSING), tags.get("condition")
-    )
-    return f'"{found}" sets a condition' if found else ""
+def _conditions(words: list[str], tags: dict[str, str]) -> list[str]:
+    found = list(conditions_in(words))
+    return [*found, tags["condition"]] if "condition" in tags else found
 
 
-def _time(sentence: Sentence, items: list[Item], tags: dict[str, str], *, takes_duration: bool) -> str:
-    words = ["", "", *(item.word for item in items), ""]
-    found = tags.get("time")
-    for at, item in enumerate(items, 2):
-        word, before, after = item.word.removesuffix("s"), words[at - 1], words[at + 1]
-        if item.word in grammar.TIMES or word in grammar.TIMES:
-            found = item.said
-        elif word in grammar.PERIODS and not (takes_duration and word in UNITS) and after in _AFTER_PERIOD:
-            if not _TIMING.isdisjoint(words[max(0, at - 4) : at]) or before == "@":
-                found = item.said
-        elif item.mention and _is_hour(item, before, after):
-            found = item.said
-    for duration in sentence.durations:
-        if not takes_duration or sentence.phrase.words[duration.start - 1] == "in":
-            found = duration.said
-    return f'"{found}" names a time' if found else ""
-
-
-def _is_hour(number: Item, before: str, after: str) -> bool:
-    value = number.mention.value if number.mention else None
-    if after in ("am", "pm") or ":" in number.said:
-        return True
-    could_be = isinstance(value, str) or (value or 0) <= _LAST_HOUR
-    return could_be and (
-        (before in ("at", "around") and after not in UNITS) or (before == "in" and not after)
-    )
+def _times(
+    sentence: Sentence,
+    items: list[Item],
+    tags: dict[str, str],
+    values: Container[str],
+    *,
+    takes_duration: bool,
+) -> list[str]:
+    found = [
+        duration.said
+        for duration in sentence.durations
+        if not takes_duration or sentence.phrase.words[duration.start - 1] == "in"
+    ]
+    if "time" in tags:
+        found.append(tags["time"])
+    return [*found, *times_in(items, values, takes_duration=takes_duration)]
 
 
 def _is_past(word: str) -> bool:

@@ -10,10 +10,12 @@ from cns_bridge.pincher.guard.actions.examples import Example, Examples
 from cns_bridge.pincher.guard.actions.pairing import DETAIL, GUESSED, Alike, Pairing, pair
 from cns_bridge.pincher.guard.actions.reasons import reason
 from cns_bridge.pincher.language import grammar
+from cns_bridge.pincher.language.amounts import amount_mismatch
 from cns_bridge.pincher.language.lists import phrase_at
 from cns_bridge.pincher.language.sentence import read
 from cns_bridge.pincher.language.utterance import Utterance
 from cns_bridge.pincher.language.words import Mention
+from cns_bridge.pincher.templates.syntax import Template
 from cns_bridge.pincher.templates.values import Lists, value_for
 from cns_bridge.protocol.text import one_line
 
@@ -75,6 +77,17 @@ class Hearing:
     @cached_property
     def mentions(self) -> list[Mention]:
         return self._lists.mentions(self.text, self._examples.wanted)
+
+    @property
+    def listed(self) -> set[str]:
+        """The words of the listed values in it."""
+        return {word for one in self.mentions if one.takes.startswith("@list") for word in one.said.split()}
+
+    def amount_mismatch(self, example: Template) -> str:
+        """Why its amount is a change where the example's is a target, or the reverse. Empty if it is not."""
+        if any(slot.takes == "@text" for slot in example.slots):
+            return ""
+        return amount_mismatch(self.text, example.spoken(), self._examples.language)
 
     @property
     def literal(self) -> Utterance:
