@@ -3,12 +3,27 @@
 import pytest
 
 from tests.integrations.console.client import HOSTILE, VIEWS, Console
-from tests.support import PATIENCE
+from tests.support import PATIENCE, until
 
 pytestmark = pytest.mark.browser
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
 expect.set_options(timeout=PATIENCE * 1000)
+
+
+def press(button):
+    """Again, as a person would, if the page ignored it: the button had just moved, or just been pressed."""
+
+    def is_taken():
+        button.page.wait_for_timeout(600)  # quicker presses count as one
+        button.click()
+        return button.page.evaluate("sessionStorage.pressed")
+
+    # The page's guard listens first, and stops a click that it ignores.
+    button.page.evaluate(
+        "sessionStorage.pressed = ''; addEventListener('click', () => (sessionStorage.pressed = 1), true)"
+    )
+    until(is_taken)
 
 
 def test_a_question_appears_by_itself_and_is_answered_by_keyboard_while_more_arrive(page, console):
@@ -26,9 +41,9 @@ def test_a_question_appears_by_itself_and_is_answered_by_keyboard_while_more_arr
     expect(timer).not_to_have_text(timer.inner_text())
     page.keyboard.type("twelve\n")
     assert asker.receive(PATIENCE).text == "number twelve"
-    page.get_by_role("button", name="Yes, run it").click()
+    press(page.get_by_role("button", name="Yes, run it"))
     assert "the anchor is down" in str(helm.receive(PATIENCE).to_dict())
-    page.locator("#reviews article", has_text="number twelve").get_by_role("button", name="Reject").click()
+    press(page.locator("#reviews article", has_text="number twelve").get_by_role("button", name="Reject"))
     expect(page.locator("#count")).to_have_text(str(waiting or ""))
 
 
@@ -47,14 +62,14 @@ def test_traffic_is_live_pauses_is_searched_and_opens_to_a_story(page, console):
     page.goto("/traffic")
     talker.tell(hearer.agent_id, "first light")
     expect(page.locator(".feed")).to_contain_text("first light")
-    page.get_by_role("button", name="Pause").click()
+    press(page.get_by_role("button", name="Pause"))
     hearer.reply(hearer.receive(PATIENCE), "second wind")
     console.showing("/traffic", "second wind")
     waiting = int(page.inner_text("#count") or 0)
     talker.tell("human", "an update that is newer")
     expect(page.locator("#count")).to_have_text(str(waiting + 1))
     assert "second wind" not in page.inner_text(".feed")
-    page.get_by_role("button", name="Resume").click()
+    press(page.get_by_role("button", name="Resume"))
     expect(page.locator(".feed")).to_contain_text("second wind")
     page.get_by_label("Search the history").fill("first light")
     expect(page.locator(".feed li")).to_have_count(1)
@@ -69,10 +84,10 @@ def test_a_reflex_is_taught_and_tried_as_one_types(page):
     page.get_by_label("Name").fill("steer")
     page.get_by_label("Examples").fill("steer {heading:bearing}")
     page.get_by_label("Or it runs").select_option("steer")
-    page.get_by_role("button", name="Teach").click()
+    press(page.get_by_role("button", name="Teach"))
     expect(page.locator("#teach output")).to_contain_text("bearing")
     page.get_by_label("Examples").fill("steer {heading:number}")
-    page.get_by_role("button", name="Teach").click()
+    press(page.get_by_role("button", name="Teach"))
     expect(page.locator("#known")).to_contain_text("action steer")
     page.get_by_label("Try a phrase").fill("steer ninety")
     expect(page.locator("#verdict")).to_contain_text("heading = 90")
@@ -108,7 +123,7 @@ def test_it_tells_of_an_outage_keeps_what_was_typed_and_recovers(page, console):
     expect(alert).to_contain_text("The bus is down")
     first.stop()
     expect(page.locator("#lost")).to_be_visible()
-    page.get_by_role("button", name="Send").click()
+    press(page.get_by_role("button", name="Send"))
     expect(page.locator("output")).to_contain_text("did not answer")
     bus.start("transport")
     second = Console(bus, port=first.port)
@@ -139,7 +154,7 @@ def test_the_demo_fills_it_with_life(page, bus):
     try:
         page.goto(demo.url)
         expect(page.locator("h2")).to_contain_text(["Waiting for your yes", "Questions", "Dead letters"])
-        page.locator("#questions").get_by_role("button", name="Accept").first.click()
+        press(page.locator("#questions").get_by_role("button", name="Accept").first)
         expect(page.locator("#said")).to_contain_text("Answered the question")
         page.get_by_role("link", name="Fleet").click()
         expect(page.locator("#talk")).to_contain_text("sounder")
