@@ -67,7 +67,7 @@ SPOILT = {
     "topics/topics.sqlite": {
         "retained": "UPDATE retained SET packet = '{' WHERE topic = 'boat.one'",
         "subscriptions": "INSERT INTO subscriptions VALUES ('ann', x'ff', 0, NULL, 0)",
-        "activity": """INSERT INTO activity VALUES ('x', '{"first": 0, "time": "noon"}')""",
+        "activity": """INSERT INTO activity (topic, figures) VALUES ('x', '{"first": 0, "time": "noon"}')""",
     },
     "escalator/escalator.sqlite": {
         "questions": """UPDATE questions SET state = replace(state, '"what is one?"', 5) WHERE state LIKE '%one?%'""",

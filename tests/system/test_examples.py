@@ -30,7 +30,7 @@ def start_parrot(bus):
 
 def test_each_example_has_a_test_and_says_how_to_run_it():
     for path in filter(lambda path: path.is_file(), EXAMPLES.iterdir()):
-        assert f"test_{path.stem}" in globals() or list(ROOT.glob(f"tests/*/test_{path.stem}.py"))
+        assert f"test_{path.stem}" in globals() or list(ROOT.glob(f"tests/**/test_{path.stem}.py"))
         assert f"examples/{path.name}" in path.read_text()[:400]
 
 

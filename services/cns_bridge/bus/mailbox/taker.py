@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from math import inf
 
 from cns_bridge._native.fairqueue import Entry
 from cns_bridge.bus.dead.letters import DeadLetter
@@ -21,7 +20,6 @@ from cns_bridge.bus.mailbox.backlog import SETTLE_SECONDS
 from cns_bridge.bus.mailbox.held import Claim
 from cns_bridge.bus.mailbox.policy import Policy
 from cns_bridge.bus.mailbox.view import InboxView, Visit
-from cns_bridge.bus.timing.clock import steady
 from cns_bridge.contracts.bounce import salvage_header
 from cns_bridge.errors import HomeError, MalformedError, PacketError
 from cns_bridge.protocol import envelope
@@ -31,7 +29,6 @@ from cns_bridge.protocol.packet import PLAIN, Packet, PacketFile
 log = logging.getLogger(__name__)
 
 _RETRY_READ, _RETRY_AWAITED = 0.5, 0.1
-_CLOCK_HOLDS = 0.1  # seconds for which a reading of the bus's clock is carried forward
 
 
 class Taker:
@@ -41,8 +38,6 @@ class Taker:
         self._place, self._policy, self.limits = place, policy, limits
         self.inbox = InboxView(place, limits, self._tidy_claims, policy.clock)
         self.peeked: Entry | None = None
-        self._clock_offset = inf  # from the steady clock. Infinity while the bus's clock is out of sight
-        self._clock_holds_until = 0.0
 
     def take_next(self, for_good: bool = False) -> Claim | None:
         while (visit := self.inbox.visit) and (entry := self.next_entry(visit)):
@@ -136,12 +131,9 @@ class Taker:
         return None if backlog.queue.size and backlog.queue.urgency() < entry.stem.urgency else entry
 
     def _surely_before(self, deadline: float) -> bool:
-        now = steady()
-        if now >= self._clock_holds_until:
-            setting = self._policy.clock.setting()
-            self._clock_offset = inf if setting.now() is None else setting.offset
-            self._clock_holds_until = now + _CLOCK_HOLDS
-        return now + self._clock_offset < deadline
+        """False too while the bus's clock is out of sight."""
+        now = self._policy.clock.setting().now()
+        return now is not None and now < deadline
 
     def examine(self, visit: Visit, entry: Entry) -> tuple[Packet, Status] | None:
         """The packet, if it is sound and ours. Otherwise the entry is dealt with here."""

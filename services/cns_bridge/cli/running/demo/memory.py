@@ -22,7 +22,10 @@ def tour(stage: Stage) -> None:
     )
     with connect("navigator", stage.home) as navigator:
         navigator.report_context(110_000, 128_000, _CONVERSATION)
-    stage.cns("recv", "--wait", "30", "--as", "navigator", expect="Your context is filling up")
+    alert = stage.cns("recv", "--wait", "30", "--as", "navigator", expect="Your context is filling up")
+    stage.cns(
+        "reply", alert[:8], "Noted.", "--as", "navigator"
+    )  # or a person would be told that it went unanswered
 
     stage.explain(
         "After its context is compacted, it gets back what the work needs, with credentials masked."
