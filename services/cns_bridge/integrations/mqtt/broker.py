@@ -142,6 +142,9 @@ class Connection:
                 [(one, options) for one in self._settings.subscribe], properties=properties
             )
 
+    def unsubscribe(self, filters: list[str]) -> None:
+        self._client.unsubscribe(filters)
+
     def probe(self, answered: Callable[[], None]) -> None:
         """A request that changes nothing. Its answer comes behind all that the broker had sent by then."""
         _, number = self._client.unsubscribe(_NEVER_SUBSCRIBED)

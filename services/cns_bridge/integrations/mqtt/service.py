@@ -1,6 +1,5 @@
 """The optional process `mqtt`. It publishes what the broker sends, and sends the broker what it subscribes to."""
 
-import hashlib
 import logging
 import time
 from dataclasses import replace
@@ -16,6 +15,7 @@ from cns_bridge.contracts.schemas import CATCH_UP_SCHEMA
 from cns_bridge.errors import BounceError, PacketError
 from cns_bridge.integrations.bridging.connecting import keep_trying, race
 from cns_bridge.integrations.bridging.service import BridgeService
+from cns_bridge.integrations.mqtt.identity import take_identity
 from cns_bridge.integrations.mqtt.session import Session
 from cns_bridge.integrations.mqtt.state import Report, state_file
 from cns_bridge.runtime.service import Context
@@ -40,9 +40,7 @@ class Bridge(BridgeService):
         assert self.settings.mqtt
         self._mqtt = self.settings.mqtt
         self._agent = connect(NAME, self.home)
-        # A session keeps its subscriptions, so other filters get another.
-        identity = "\0".join([self._agent.secret or "", *sorted(self._mqtt.subscribe)])
-        self._identifier = f"cns{hashlib.sha256(identity.encode()).hexdigest()[:20]}"
+        self._identity = take_identity(self.home, self._agent.secret or "", self._mqtt.subscribe)
         outcomes = self.metrics.counters(
             "mqtt_messages_total",
             "Messages that crossed the bridge.",
@@ -54,7 +52,7 @@ class Bridge(BridgeService):
         self._is_listening = False
         state_file(self.home).write(Report(self._trouble))
         self._shut_out = self._subscribe()
-        self._session = Session(self.home.state_of(NAME) / "session", self._identifier)
+        self._session = Session(self.home.state_of(NAME) / "session", self._identity.identifier)
         self._mail = AsyncAgent(self._agent)
         self._incoming = Incoming(self._agent, self._session, outcomes)
         self._outgoing = Outgoing(self._mail, self._agent.reply, self._mqtt, outcomes)
@@ -92,7 +90,7 @@ class Bridge(BridgeService):
     async def _attempt(self, settings: MqttSettings) -> None:
         began, ending = self.home.clock.now(), None
         try:
-            async with connected(settings, self._identifier) as connection:
+            async with connected(settings, self._identity.identifier) as connection:
                 await self._serve(connection, began)
         except BrokerError as error:
             ending = error
@@ -117,6 +115,8 @@ class Bridge(BridgeService):
 
         connection.take, connection.keep = take, self._incoming.write
         probing.probe()  # behind what the broker held, and ahead of what it replays
+        if unwanted := [one for one in self._identity.filters if one not in self._mqtt.subscribe]:
+            connection.unsubscribe(unwanted)
         if self._mqtt.subscribe:
             connection.subscribe()
         probing.probe(self._note_listening)
