@@ -11,6 +11,7 @@ from cns_bridge.errors import CnsError
 from cns_bridge.integrations.console.views.common import Done, Fields, address, chosen, paged
 from cns_bridge.integrations.console.watching.watch import Watch
 from cns_bridge.operating.reflexes import ask_pincher, dry_run, open_store
+from cns_bridge.pincher.choice import recorded
 from cns_bridge.pincher.homes import open_reflexes
 from cns_bridge.pincher.names import Names
 from cns_bridge.pincher.records import MOST_LESSONS, Lesson
@@ -95,7 +96,7 @@ def _lessons_of(store: Store, name: str) -> list[Lesson]:
 
 
 @lru_cache(maxsize=1)
-def _loaded(home: Home, version: int) -> Reflexes:
+def _loaded(home: Home, *depends_on: object) -> Reflexes:
     """Closed at once: matching needs only memory, and an open snapshot would keep pincher's log growing."""
     with open_reflexes(home, settings_of(home)) as reflexes:
         return reflexes
@@ -104,7 +105,8 @@ def _loaded(home: Home, version: int) -> Reflexes:
 def _verdict(watch: Watch, phrase: str, version: int) -> dict[str, Any]:
     settings = watch.settings.value
     with _matching:
-        reflexes = _loaded(watch.home, version)
+        embedder, harmless = recorded(watch.home), frozenset(settings.harmless_actions)
+        reflexes = _loaded(watch.home, version, embedder, settings.pincher.language, harmless)
         found = dry_run(reflexes, settings, phrase)
         reflex, reply = reflexes[found.reflex] if found.reflex else None, reflexes.reply(found)
     return {
