@@ -151,10 +151,6 @@ class PoolAgent(BusAgent):
     def __init__(self, home: Home, pool: str, member: str, context: ProtocolContext | None = None) -> None:
         super().__init__(home, home.registry.get(pool), context, author=home.registry.get(member))
 
-    @property
-    def is_member(self) -> bool:
-        return self.agent_id in pools_of(self.home.path, self.author)
-
     def signed(self, packet: Packet) -> Packet:
         if packet.header.intent != Intent.RESPONSE or not packet.header.correlation_id:
             raise CnsError(f"only answers go in the name of a pool; send other mail as {self.author}")

@@ -70,9 +70,6 @@ class Rules:
     def table_for(self, topic: str) -> TopicTable:
         return TopicTable(**{key.name: self._find(key.name, topic)[1] for key in fields(TopicTable)})
 
-    def may_publish(self, agent: str, topic: str) -> bool:
-        return not self._why_not_publish(agent, topic)
-
     def is_relayed(self, topic: str) -> bool:
         """Whether it comes through a bridge or a link."""
         return self._reserved.of_topic(topic) is not None
