@@ -16,6 +16,7 @@ from cns_bridge.bus.erasing.quotes import Quotes, may_have_attachments, texts_in
 from cns_bridge.bus.erasing.records import Found, Records
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import packet_of
+from cns_bridge.bus.journal.rewriting import rewriting
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.client.verbs.ledger import LEDGER
 from cns_bridge.contracts.schemas import ERASE_SCHEMA, MEMORY_SCHEMAS
@@ -43,7 +44,7 @@ def erase(home: Home, index: Index, asker: str, prefixes: Any) -> dict[str, Any]
         raise ValueError(f"give from 1 to {MOST_IDS} ids to erase")
     if not all(isinstance(prefix, str) and prefix for prefix in prefixes):
         raise ValueError("an id to erase must be text, and not empty")
-    with index.writing(_PATIENCE):
+    with index.writing(_PATIENCE), rewriting(home, _PATIENCE):
         erasure = _Erasure(home, asker, _chosen(home, asker, prefixes))
         while index.advance():
             pass

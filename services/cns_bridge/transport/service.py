@@ -55,7 +55,7 @@ class Transport(Service):
             self._courier = Courier(home, directory, inboxes, journal, self._history, routed)
             self._clock = Timekeeper(home, lambda: journal.next_number)
             self._pruning = Pruning(home, journal, inboxes, retention)
-            stack.callback(self._pruning.note_head)
+            stack.callback(self._pruning.close)
 
             wake_on = home.registry.folder, home.registry.keys, requests_folder(home)
             inherited: Outboxes | None = context.inherited.pop("outboxes", None)

@@ -74,10 +74,14 @@ class Pruned:
             noted = {"event": "pruned", "segment": end.segment, "offset": end.offset}
             write_file(self.path, self._frame(end, now, {**noted, "keys_bytes": stream.tell()}))
 
+    def is_unfinished(self) -> bool:
+        pruned_to = self.end().number
+        return any(segment <= pruned_to for segment in frames.segments(self._folder))
+
     def finish(self) -> None:
         """Removes what lies before the checkpoint. The rest of its segment becomes a segment of its own."""
         end = self.end()
-        old = [segment for segment in frames.segments(self._folder) if segment <= end.segment]
+        old = [segment for segment in frames.segments(self._folder) if segment <= end.number]
         if not old:
             return
         if end.segment in old and not frames.segment_path(self._folder, end.number + 1).exists():

@@ -23,11 +23,13 @@ from cns_bridge.bus.journal.frames import (
 )
 from cns_bridge.bus.journal.live_segment import LiveSegment
 from cns_bridge.bus.journal.reserve import Reserve
+from cns_bridge.bus.journal.rewriting import rewriting
 from cns_bridge.errors import HomeError
 
 log = logging.getLogger(__name__)
 
 SEGMENT_BYTES = 16 << 20
+_PATIENCE = 5.0
 
 
 def _number(cursor: Cursor) -> int:
@@ -49,7 +51,9 @@ class Writer:
         if is_under_another_key(self._folder, self._key):
             raise HomeError(f"no batch in {self._folder} verifies; is {home.journal_key.path} the right key?")
         pruned = Pruned(home)
-        Reserve(home).backing(pruned.finish)
+        if pruned.is_unfinished():
+            with rewriting(home, _PATIENCE):
+                Reserve(home).backing(pruned.finish)
         self.cursor = max(self._recover(known), pruned.end()._replace(segment=0), key=_number)
         known = max(known, *positions.reached(home), key=_number)
         if self.cursor.number < known.number:

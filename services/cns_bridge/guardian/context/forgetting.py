@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from cns_bridge.bus.erasing import mail, stores
@@ -11,6 +11,7 @@ from cns_bridge.bus.erasing.records import Found, Records
 from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import packet_of
+from cns_bridge.bus.journal.rewriting import rewriting
 from cns_bridge.context.cues import words_of
 from cns_bridge.context.masking import MASK
 from cns_bridge.context.notes import bullet, identity
@@ -34,8 +35,10 @@ def erase_note(home: Home, owner: str, text: str, logs: Iterable[Path]) -> None:
                     found.append(one)
                     spellings.update(_spellings_in(packet, text))
 
-    look_through_journal()
-    with paused(home, "transport", _PATIENCE):
+    with ExitStack() as stack:
+        stack.enter_context(rewriting(home, _PATIENCE))
+        look_through_journal()
+        stack.enter_context(paused(home, "transport", _PATIENCE))
         look_through_journal()
         for file in mail.mail_files(home, _is_about_memory):
             if file.packet and _carries(file.packet, owner, text):

@@ -27,9 +27,10 @@ class MetricsSettings:
 
 @dataclass(frozen=True)
 class LedgerSettings:
-    """With `retention_days`, older history is pruned. Without it, nothing is ever deleted."""
+    """`retention_days` prunes all older history. `max_readings_bytes` bounds that of publications alone."""
 
     retention_days: float | None = field(default=None, metadata={"max": 36_500})
+    max_readings_bytes: int | None = field(default=None, metadata={"min": 0})
 
     def __post_init__(self) -> None:
         if self.retention_days is not None and self.retention_days <= 0:

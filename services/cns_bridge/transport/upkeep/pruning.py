@@ -8,8 +8,8 @@ from the start, and stops at the first that is too new, or that a follower or a 
 import logging
 import os
 import time
-from collections.abc import Generator, Iterator, Mapping
-from contextlib import closing, suppress
+from collections.abc import Generator, Mapping
+from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Batch, Cursor, Follower, Writer, positions
 from cns_bridge.bus.journal.checkpoint import Pruned
 from cns_bridge.bus.journal.reserve import Reserve, is_full, is_short_of_room
+from cns_bridge.bus.journal.rewriting import rewriting
 from cns_bridge.bus.timing.clock import Setting
 from cns_bridge.errors import HomeError, VersionError
 from cns_bridge.protocol.ids import new_id
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 _FORMAT = RecordFormat()
 _LOOK_EVERY = 0.25
 _SLICE = 0.005
+_LOCK_EVERY = 0.05
 _RETENTION_EVERY = 3600.0
 
 
@@ -85,7 +87,7 @@ class Pruning:
         self._look_at = self._retain_at = 0.0
         self._noted, self._started = 0, home.clock.now()
         self._reserve = Reserve(home)
-        self._running: Iterator[None] | None = None
+        self._running: Generator[float | None, None, None] | None = None  # yields a wait, or None
 
     def advance(self) -> float | None:
         """Does a slice of the work, and returns the seconds until the next, or None if there is none."""
@@ -98,11 +100,23 @@ class Pruning:
             if self._journal.cursor.number:
                 self._reserve.keep_for(self._journal.cursor.offset)
             self._running = self._prune_what_is_due()
-        for _ in self._running:
-            if time.monotonic() >= now + _SLICE:
-                return 0.0
+        for wait in self._running:
+            if wait or time.monotonic() >= now + _SLICE:
+                return wait or 0.0
         self._running = None
         return None
+
+    def run_to_end(self) -> None:
+        self.note_head()
+        for wait in self._prune_what_is_due():
+            if wait:
+                time.sleep(wait)
+
+    def close(self) -> None:
+        """Lets go of the lock, if a prune is under way."""
+        if self._running:
+            self._running.close()
+        self.note_head()
 
     def note_head(self) -> None:
         if self._journal.cursor.number != self._noted:
@@ -110,7 +124,7 @@ class Pruning:
                 positions.publish_head(self._home, self._journal.cursor)
                 self._noted = self._journal.cursor.number
 
-    def _prune_what_is_due(self) -> Iterator[None]:
+    def _prune_what_is_due(self) -> Generator[float | None, None, None]:
         for path in sorted(self._requests.glob("*.request")):
             try:
                 content = path.read_bytes()
@@ -129,13 +143,19 @@ class Pruning:
             self._retain_at = time.monotonic() + min(_RETENTION_EVERY, self._retention / 2)
             yield from self._prune(time.time() - self._retention)
 
-    def _prune(self, before: float) -> Generator[None, None, Outcome]:
+    def _prune(self, before: float) -> Generator[float | None, None, Outcome]:
         outcome, goal = Outcome(), self._journal.cursor.number
         before += self._home.clock.ahead()
         try:
             while self._pruned.checkpoint().end.number < goal:
-                if not (yield from self._prune_one_segment(before, goal, outcome)):
-                    break
+                with ExitStack() as stack:
+                    try:
+                        stack.enter_context(rewriting(self._home, 0))
+                    except BlockingIOError:
+                        yield _LOCK_EVERY
+                        continue
+                    if not (yield from self._prune_one_segment(before, goal, outcome)):
+                        break
         except (OSError, HomeError) as error:
             outcome.error = str(error)
             log.error("pruning failed: %s", error)
@@ -221,6 +241,4 @@ class _PruningAlone(Pruning):
 def prune_alone(home: Home, retention_days: float | None) -> None:
     """Does all that is due, for whoever holds the transport's name. Unlike a transport, it needs no room."""
     with closing(Writer(home, flush=home.settings.flushes)) as journal:
-        pruning = _PruningAlone(home, journal, retention_days)
-        while pruning.advance() == 0:
-            pass
+        _PruningAlone(home, journal, retention_days).run_to_end()
