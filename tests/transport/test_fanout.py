@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from cns_bridge.transport.routing import jobs
+from cns_bridge.transport.routing import long_work
 from cns_bridge.transport.routing.batch import FANNED_INBOXES
 from cns_bridge.transport.routing.fanout import SLICE
 from tests.support import PATIENCE, until
@@ -97,7 +97,7 @@ def test_a_reload_loses_nothing_that_waits_for_room(post, fleet, disk):
 
 
 def test_if_no_room_is_made_it_steps_aside_and_a_replay_ends_it(post, fleet, disk, monkeypatch):
-    monkeypatch.setattr(jobs, "PATIENCE", 0.2)
+    monkeypatch.setattr(long_work, "PATIENCE", 0.2)
     begin(post, fleet, "x" * 100_000)
     post.bus.connect("ann").send(message="after", destination_id="poller")
     assert "the disk has no room" in post.refusal("ann")

@@ -77,7 +77,7 @@ class Transport(Service):
         self._thinning = Chore(self._thin_history)
         self._chores = [
             *self._later.chores,
-            self._sorter.jobs.chore,
+            self._sorter.long_work.chore,
             self._thinning,
             self._sorter.topics.chore,
             self._courier.chore,
@@ -138,7 +138,7 @@ class Transport(Service):
     def _route(self) -> None:
         """Routes one batch, if the scheduler has any mail for it."""
         scheduler, began = self._scheduler, time.monotonic()
-        may_gather = self._flushes and not self._sorter.jobs.unfinished
+        may_gather = self._flushes and not self._sorter.long_work.unfinished
         chosen = scheduler.choose(self._outboxes.busy(), BATCH_PACKETS, began, may_gather=may_gather)
         if chosen:
             batch = Batch(scheduler.shortened)
@@ -160,8 +160,8 @@ class Transport(Service):
             self._thinning.hasten()
 
     def _thin_history(self) -> float | None:
-        """Not during a job, which may need a record whose time is up."""
-        return None if self._sorter.jobs.unfinished else self._history.advance()
+        """Not during long work, which may need a record whose time is up."""
+        return None if self._sorter.long_work.unfinished else self._history.advance()
 
     def _make_metrics(self) -> None:
         metrics = self.metrics

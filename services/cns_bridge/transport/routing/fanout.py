@@ -1,4 +1,4 @@
-"""One packet for many recipients: a broadcast or a publication. `jobs.py` runs it.
+"""One packet for many recipients: a broadcast or a publication. `long_work.py` runs it.
 
 The first step journals the packet. If there are more, each journals its copies and how far it has come, as
 a mark. Recipients are served in the order of a hash of their names, so that this is one number.
@@ -24,7 +24,7 @@ from cns_bridge.transport.routing.addresser import Addresser
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import BLOCK, FANNED_INBOXES, Batch
 from cns_bridge.transport.routing.inboxes import Inbox
-from cns_bridge.transport.routing.jobs import Stalled
+from cns_bridge.transport.routing.long_work import Stalled
 from cns_bridge.transport.routing.mail import Mail
 from cns_bridge.transport.routing.notices import Notices
 from cns_bridge.transport.routing.routed import Mark, Routed

@@ -26,7 +26,7 @@ from cns_bridge.transport.routing.addresser import Addresser
 from cns_bridge.transport.routing.admission import Admission, Refusal, Unsettled
 from cns_bridge.transport.routing.batch import BATCH_WEIGHT, BLOCK, RETRY_FILE, Batch, Original
 from cns_bridge.transport.routing.inboxes import Inbox
-from cns_bridge.transport.routing.jobs import Jobs
+from cns_bridge.transport.routing.long_work import LongWork
 from cns_bridge.transport.routing.mail import Mail
 from cns_bridge.transport.routing.notices import NAME, Notices
 from cns_bridge.transport.routing.outboxes import Outbox, Outboxes
@@ -63,7 +63,7 @@ class Sorter:
         self._tools = fanout.Tools(
             later.clock, self._addresser, self._notices, routed, inboxes, home.journal, later.now
         )
-        self.jobs = Jobs(self._notices, scheduler, outboxes)
+        self.long_work = LongWork(self._notices, scheduler, outboxes)
         self.topics = Topics(home, context.settings, self._tools, metrics)
         self.follow_registry()
         self._repeats = metrics.counter(
@@ -98,7 +98,7 @@ class Sorter:
         outbox, entry, mail = original.outbox, original.entry, None
         batch.weight += BLOCK
         try:
-            if self.jobs.unfinished and self.jobs.resume(batch, entry):
+            if self.long_work.unfinished and self.long_work.resume(batch, entry):
                 return
             try:
                 if mail := (text and self._admission.admit_plain(outbox, text)) or self._admit(original):
@@ -188,13 +188,13 @@ class Sorter:
             work = self.topics.publication(topic, mail, mark, timing)
         else:
             work = fanout.Broadcast(self._tools, mail, mark, self._everyone, timing).step
-        self.jobs.step(batch, original, mail, work)
+        self.long_work.step(batch, original, mail, work)
 
     def _answer(self, batch: Batch, original: Original, mail: Mail, mark: Mark) -> None:
         """A packet for the transport itself."""
         packet = mail.packet()
         if packet.body.schema in requests.SCHEMAS:
-            self.jobs.step(batch, original, mail, self.topics.request(packet, mail.payload, mark))
+            self.long_work.step(batch, original, mail, self.topics.request(packet, mail.payload, mark))
             return
         self._addresser.record(batch, mail.header, mail.payload, mark)
         if mail.header.intent == Intent.QUERY and not packet.is_notice:

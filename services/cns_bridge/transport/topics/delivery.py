@@ -14,7 +14,7 @@ from cns_bridge.transport.later.timekeeper import Timing
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import BLOCK, Batch
 from cns_bridge.transport.routing.fanout import Fanout, Tools
-from cns_bridge.transport.routing.jobs import Stalled
+from cns_bridge.transport.routing.long_work import Stalled
 from cns_bridge.transport.routing.mail import Mail
 from cns_bridge.transport.routing.routed import Mark
 from cns_bridge.transport.topics.state import Route, TopicState

@@ -25,7 +25,7 @@ from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import Batch
 from cns_bridge.transport.routing.fanout import Tools
 from cns_bridge.transport.routing.inboxes import Inbox
-from cns_bridge.transport.routing.jobs import Work
+from cns_bridge.transport.routing.long_work import Work
 from cns_bridge.transport.routing.mail import Mail
 from cns_bridge.transport.routing.routed import Mark
 from cns_bridge.transport.topics.delivery import Publication, Replay

@@ -28,27 +28,27 @@ class Stalled(Exception):
     """No step can be made just now. The message says why, and how far the work has come."""
 
 
-class _Job(NamedTuple):
+class _Unfinished(NamedTuple):
     original: Original
     mail: Mail
     work: Work
     moved_at: float
 
 
-class Jobs:
+class LongWork:
     def __init__(self, notices: Notices, scheduler: Scheduler, outboxes: Outboxes) -> None:
         self._notices, self._scheduler, self._outboxes = notices, scheduler, outboxes
-        self.unfinished: dict[int, _Job] = {}  # by the identity of the original's entry
+        self.unfinished: dict[int, _Unfinished] = {}  # by the identity of the original's entry
         self.chore = Chore(self._tend)
 
     def resume(self, batch: Batch, entry: Entry) -> bool:
-        """Says whether the entry is a job's."""
-        if job := self.unfinished.pop(id(entry), None):
-            self.step(batch, *job)
-        return job is not None
+        """Says whether the entry is that of unfinished work."""
+        if begun := self.unfinished.pop(id(entry), None):
+            self.step(batch, *begun)
+        return begun is not None
 
     def step(self, batch: Batch, original: Original, mail: Mail, work: Work, moved_at: float = 0.0) -> None:
-        """Makes the next step of the work, and keeps it as a job unless that was its last."""
+        """Makes the next step of the work, and keeps it unless that was its last."""
         outbox, entry = original.outbox, original.entry
         follows_urgent_mail = batch.originals and batch.originals[0].entry.stem.urgency < entry.stem.urgency
         try:
@@ -67,16 +67,16 @@ class Jobs:
             moved_at = time.monotonic()
             outbox.backlog.restore(entry)
         batch.close()
-        self.unfinished[id(entry)] = _Job(original, mail, work, moved_at)
+        self.unfinished[id(entry)] = _Unfinished(original, mail, work, moved_at)
         self.chore.hasten(_RETRY_STALLED)
 
     def _tend(self) -> float:
-        """Puts stalled work back in its queue, and drops the jobs whose originals have gone."""
+        """Puts stalled work back in its queue, and drops any whose original has gone."""
         now = time.monotonic()
         for outbox in self._scheduler.release(now):
             self._outboxes.reconsider(outbox)
-        for key, job in list(self.unfinished.items()):
-            outbox, entry = job.original.outbox, job.original.entry
+        for key, begun in list(self.unfinished.items()):
+            outbox, entry = begun.original.outbox, begun.original.entry
             if outbox.is_gone or outbox.backlog.known.get(entry.name) is not entry:
                 del self.unfinished[key]
         return self._scheduler.next_release - now
