@@ -18,7 +18,7 @@ from tests.support import ROOT
 pytestmark = pytest.mark.crash
 
 # Tried at every fourth point, unless CRASH_ALL is set.
-LONG = {"hold", "confirm", "cross", "timer", "deed", "link"}
+LONG = {"expire-many", "hold", "confirm", "cross", "timer", "deed", "link"}
 LONG |= {"pool-join", "pool-answer", "pool-member-dies", "pool-leave"}
 LONG |= {*topic_scenarios.SCENARIOS, *time_scenarios.SCENARIOS}
 LONG |= {*upkeep_scenarios.SCENARIOS, *erasing_scenarios.SCENARIOS}

@@ -1,9 +1,12 @@
 import time
 
 from cns_bridge import EscalationRule, Priority
+from cns_bridge.contracts.turns import turn_id
 from cns_bridge.escalator.reminders import watch
-from cns_bridge.escalator.reminders.unanswered import first_met
+from cns_bridge.escalator.reminders.unanswered import first_met, lapses_within
 from cns_bridge.escalator.store import Store
+from cns_bridge.protocol import envelope
+from cns_bridge.protocol.packet import Body, Header, Packet
 from cns_bridge.runtime.metrics import Metrics
 from cns_bridge.runtime.settings import settings_of
 from tests.escalator.fleet import Fleet, take
@@ -108,3 +111,12 @@ def test_the_notify_command_runs_at_once_and_then_sums_up(bus, tmp_path):
 
     until(lambda: sum(counts()) == 31)
     assert counts()[0] == 1 and len(counts()) <= 3
+
+
+def test_a_turn_that_expires_before_the_wait_is_over_is_not_watched():
+    def lapses(packet_id, ttl):
+        return lapses_within(Packet(Header("ann", packet_id), Body(envelope.wrap({}, ttl=ttl))), 60)
+
+    turn = turn_id("watch", 1)
+    assert lapses(turn, 30)
+    assert not (lapses(turn, 90) or lapses(turn, None) or lapses("by hand", 30))

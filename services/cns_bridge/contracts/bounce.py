@@ -37,6 +37,16 @@ def bounce(
     )
 
 
+def standing_for(last: Packet, count: int) -> Packet:
+    """One bounce for `count` packets that failed alike, made from that of the last."""
+    reason = last.text
+    if count > 1:
+        others = f". {count - 1:,} more failed alike since the last bounce; see 'cns dead list'"
+        reason = reason[: MAX_REASON - len(others)] + others
+    data = {**last.body.data, "reason": reason, "count": count}
+    return Packet(last.header, Body(data, reason, schema=BOUNCE_SCHEMA))
+
+
 def salvage_header(data: bytes) -> Header | None:
     """The ids in a file that is JSON but no valid packet, so that whoever waits on it can be told."""
     try:

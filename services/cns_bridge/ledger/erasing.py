@@ -193,6 +193,7 @@ class _Erasure:
                     mail.remove(file)  # or an action would run with words missing
                 else:
                     mail.take_out(self._home, file, quotes)
+        self._left_in += mail.unreadable_bundles(self._home)
 
     def _is_quoted_by(self, service: str) -> bool:
         files = (self._home.state / service).glob("*.sqlite*")

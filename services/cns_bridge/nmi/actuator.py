@@ -45,6 +45,11 @@ class Job:
     deed: Deed | None = None
 
     @property
+    def speaker(self) -> str:
+        """The agent that its command speaks as."""
+        return name_of_action(str(self.order.action))
+
+    @property
     def asked(self) -> str:
         """Whose answer decides it."""
         return str(self.deed.letter["destination_id"] if self.deed else self.action.send)
@@ -107,7 +112,8 @@ class Actuator:
         """One job that has ended, or whose agent has run out of time."""
         if self._finished:
             job, result = self._finished.popleft()
-            self._threads.pop(job, None)
+            if self._threads.pop(job, None):
+                self._speakers.note_command_ended(job.speaker)
             return job, result
         now = time.monotonic()
         for asked, job in self._asked.items():
@@ -119,6 +125,10 @@ class Actuator:
                     reason += f"; the broker may be out of reach{waits}"
                 return job, ActionResult(Status.FAILURE, reason, may_have_run=True)
         return None
+
+    def running_since(self) -> dict[str, float]:
+        """When each speaker's oldest running command began."""
+        return {job.speaker: job.began for job in reversed(self._threads)}
 
     def seconds_to_wait(self) -> float:
         return min((job.began + job.limit for job in self._asked.values()), default=inf) - time.monotonic()
@@ -162,7 +172,7 @@ class Actuator:
                 self._agent.home.settings.limits,
                 environment={
                     "CNS_HOME": str(self._agent.home.path),
-                    "CNS_AGENT": name_of_action(str(job.order.action)),
+                    "CNS_AGENT": job.speaker,
                     **lineage.as_environment(job.order.packet_id, job.order.depth),
                 },
                 cancel=self._cancelled.is_set,

@@ -100,7 +100,7 @@ class Nmi(MailService):
         if lapsed := self._confirmations.next_lapsed():
             self._settle(*lapsed)
             return 0.0
-        turn = min(self._lanes.next_deadline() - now, self._speakers.read_mail())
+        turn = min(self._lanes.next_deadline() - now, self._speakers.read_mail(self._actuator.running_since))
         return min(self._actuator.seconds_to_wait(), self._confirmations.seconds_to_wait(), turn)
 
     def reload(self, context: Context) -> bool:

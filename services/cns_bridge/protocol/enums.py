@@ -27,6 +27,9 @@ class Intent(_Word):
     ESCALATION = "escalation"
 
 
+EXPECTING_A_REPLY = (Intent.QUERY, Intent.COMMAND, Intent.ALERT)
+
+
 class Priority(_Word):
     """Ordered by urgency, not by spelling: low < normal < high < critical."""
 

@@ -17,6 +17,7 @@ from cns_bridge.transport.later.judge import Later
 from cns_bridge.transport.later.timekeeper import Timekeeper
 from cns_bridge.transport.routing.batch import Batch
 from cns_bridge.transport.routing.courier import Courier
+from cns_bridge.transport.routing.floods import Floods
 from cns_bridge.transport.routing.inboxes import Inbox
 from cns_bridge.transport.routing.outboxes import Outbox, Outboxes
 from cns_bridge.transport.routing.routed import SAVE_EVERY, Routed
@@ -66,9 +67,10 @@ class Transport(Service):
             self._signs = signs_on(stack.enter_context(inboxes[TRANSPORT].place.open()))
             self._signs.show(agent_sign(TRANSPORT))
 
-            self._later = Later(context, directory, routed, self._clock)
+            floods = stack.enter_context(closing(Floods(home, directory, inboxes)))
+            self._later = Later(context, directory, routed, self._clock, floods)
             self._sorter = Sorter(
-                context, directory, inboxes, routed, self._later, self._scheduler, self._outboxes
+                context, directory, inboxes, routed, self._later, self._scheduler, self._outboxes, floods
             )
             stack.callback(self._sorter.topics.close)
             self._courier.on_inbox_back = self._sorter.topics.inbox_is_back
@@ -81,6 +83,7 @@ class Transport(Service):
             self._thinning,
             self._sorter.topics.chore,
             self._courier.chore,
+            floods.chore,
             Chore(self._rotations.advance),
             Chore(self._pruning.advance),
         ]

@@ -1,7 +1,10 @@
 import time
 
+import pytest
+
 from cns_bridge import Agent, FileSystemTransport
 from cns_bridge.contracts.schemas import SUBSCRIBE_SCHEMA
+from cns_bridge.contracts.turns import turn_id
 from tests.support import until
 from tests.transport.later.passing import let_pass
 
@@ -88,3 +91,38 @@ def test_a_publication_is_only_counted_whether_it_was_delayed_scheduled_or_retai
     count = post.transport.metrics.registry.get_sample_value
     post.until(lambda: count("cns_packets_expired_total", {"kind": "publication"}) == 3)
     assert (post.letters(), post.mail("ann")) == ([], [])
+
+
+@pytest.mark.parametrize("sender", ["transport", "ann"])
+def test_a_schedules_turn_is_only_counted_but_the_same_words_by_hand_are_kept(post, sender):
+    post.bus.configure(
+        f'[schedules.watch]\nevery = "1h"\nto = "bob"\nmessage = "report"\nttl = "10m"\nsender = "{sender}"'
+    )
+    post.step()
+    post.stop()
+    let_pass(post.bus.home, 3601)
+    by_hand = send(post, "report", ttl=600, intent="command")
+    post.until(lambda: len(post.mail("bob")) == 2)
+    (turn,) = {packet["header"]["packet_id"] for packet in post.mail("bob")} - {by_hand.id}
+    post.stop()
+    let_pass(post.bus.home, 601)
+    post.until(lambda: post.mail("ann") and not list(post.registry.get("bob").inbox.iterdir()))
+    post.drain()
+    assert (
+        post.transport.metrics.registry.get_sample_value("cns_packets_expired_total", {"kind": "turn"}) == 1
+    )
+    assert [letter.id for letter in post.letters()] == [by_hand.id]
+    assert len(post.mail("ann")) == 1
+    assert "expired" in post.bus.cns("trace", turn).stdout
+
+
+def test_a_turn_that_expires_before_it_is_routed_is_only_counted(post):
+    post.step()
+    post.stop()
+    send(post, "report", ttl=0.001, packet_id=turn_id("watch", 1))
+    time.sleep(0.05)
+    post.drain()
+    assert (
+        post.transport.metrics.registry.get_sample_value("cns_packets_expired_total", {"kind": "turn"}) == 1
+    )
+    assert (post.letters(), post.mail("ann"), post.mail("bob")) == ([], [], [])

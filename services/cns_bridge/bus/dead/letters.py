@@ -1,15 +1,21 @@
 """Dead letters: the packet's own file, moved aside, with a dot file beside it that says why.
 
-The reason is written first and the rename commits, so a dead letter never lacks its reason.
+The reason is written first and the rename commits, so a dead letter never lacks its reason. Where there are
+many already, the transport keeps further small ones in bundles instead (bundles.py).
 """
 
 import errno
 import logging
+import os
 import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, Literal
 
+from cns_bridge.bus.dead.bundles import UNREADABLE, Bundles, Entry
 from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.mailbox import filenames
@@ -25,11 +31,18 @@ _NOTE = RecordFormat()
 Stage = Literal["outbox", "inbox"]
 ID_REUSED = "another packet was already routed under this id"
 _NOTE_LIMITS = Limits(max_packet_bytes=1 << 17)
+OWN_FILES = 10  # so many letters make a folder crowded
+_LARGEST_BUNDLED = 16 << 10
+_PATIENCE = 10.0
+_DAMAGED = ""  # the file of the letter that stands for a bundle which cannot be read
 
 
 @dataclass(frozen=True)
 class DeadLetter:
-    """`stage` is where it failed, and so where a replay puts it back. `id` is the packet's if it had one."""
+    """`stage` is where it failed, and so where a replay puts it back. `id` is the packet's if it had one.
+
+    In a `bundle` it has no file of its own, and `file` only tells it from the others.
+    """
 
     id: str
     agent: str
@@ -38,6 +51,7 @@ class DeadLetter:
     file: str
     original_name: str
     time: float
+    bundle: str = ""
 
     @classmethod
     def new(
@@ -47,10 +61,18 @@ class DeadLetter:
         letter_id = header.packet_id[:1000] if header else derived_id(file)
         return cls(letter_id, agent, reason[:MAX_REASON], stage, file, original_name, time.time())
 
+    @property
+    def is_unreadable(self) -> bool:
+        """Whether it stands for a whole bundle, which is damaged."""
+        return self.file == _DAMAGED
+
 
 class DeadLetters:
-    def __init__(self, place: Place, *, flush: bool) -> None:
+    """`patience` is how long to wait while another process changes a bundle."""
+
+    def __init__(self, place: Place, *, flush: bool, patience: float = _PATIENCE) -> None:
         self.place, self._flush = place, flush
+        self.bundles = Bundles(place, flush=flush, patience=patience)
 
     def bury(self, letter: DeadLetter, source: Folder, name: str) -> None:
         with self.place.open_or_make() as folder:
@@ -69,6 +91,38 @@ class DeadLetters:
             self._write_note(folder, letter)
             folder.replace(letter.file, data, flush=self._flush)
 
+    def should_bundle(self, size: int) -> bool:
+        """Whether a new letter of that size belongs in a bundle. It reads only the start of the folder."""
+        if size > _LARGEST_BUNDLED:
+            return False
+        with suppress(FileNotFoundError), self.place.open() as folder, os.scandir(folder.fd) as found:
+            letters = (entry for entry in found if filenames.is_mail(entry.name))
+            return len(list(islice(letters, OWN_FILES))) == OWN_FILES
+        return False
+
+    def add_bundled(self, letters: Iterable[tuple[DeadLetter, bytes]]) -> None:
+        """Adding the same again, as after a crash, changes nothing."""
+        entries = []
+        for letter, data in letters:
+            file = derived_id("bundled", letter.id, letter.original_name, data)
+            entries.append(_entry(replace(letter, file=file), data))
+        self.bundles.add(entries)
+
+    def add_compactly(self, letter: DeadLetter, data: bytes) -> None:
+        """As `add`, for a letter whose `file` is the same each time that it is added."""
+        if self.should_bundle(len(data)) and not os.path.lexists(self.path_of(letter)):
+            self.add_bundled([(letter, data)])
+        else:
+            self.add(letter, data)
+
+    def path_of(self, letter: DeadLetter) -> str:
+        if letter.bundle:
+            return os.path.join(self.bundles.place.path, letter.bundle)
+        return os.path.join(self.place.path, letter.file)
+
+    def count(self) -> int:
+        return len(self.files()) + self.bundles.count()
+
     def files(self) -> list[str]:
         try:
             with self.place.open() as folder:
@@ -77,17 +131,43 @@ class DeadLetters:
             return []
 
     def letters(self, default_agent: str) -> list[DeadLetter]:
-        files = self.files()
-        if not files:
-            return []
-        with self.place.open() as folder:
-            return [_noted(folder, file) or _unexplained(folder, file, default_agent) for file in files]
+        letters = []
+        if files := self.files():
+            with self.place.open() as folder:
+                letters = [
+                    _noted(folder, file) or _unexplained(folder, file, default_agent) for file in files
+                ]
+        return letters + [letter for letter, _ in self.bundled(default_agent)]
+
+    def bundled(self, default_agent: str = "") -> Iterator[tuple[DeadLetter, bytes]]:
+        """Each letter of each bundle, with its content."""
+        for name in self.bundles.names():
+            try:
+                entries = self.bundles.entries(name)
+                yield from [(_letter(entry, str(entry["file"]), name), _content(entry)) for entry in entries]
+            except (*UNREADABLE, RecursionError) as error:
+                reason = f"this bundle of dead letters cannot be read: {error}"
+                letter_id = derived_id(self.place.path, name)
+                yield DeadLetter(letter_id, default_agent, reason, "outbox", _DAMAGED, name, 0.0, name), b""
+
+    def rewrite(self, bundle: str, letters: Iterable[tuple[DeadLetter, bytes]]) -> None:
+        """Gives letters of that bundle another content or reason."""
+        self.bundles.change(bundle, {letter.file: _entry(letter, data) for letter, data in letters})
 
     def read(self, letter: DeadLetter) -> bytes:
+        if letter.is_unreadable:
+            raise PacketError(letter.reason)
+        if letter.bundle:
+            return _content(self.bundles.entry(letter.bundle, letter.file))
         with self.place.open() as folder:
             return folder.read(letter.file, CEILINGS)[0]
 
     def revive(self, letter: DeadLetter, destination: Place, name: str) -> None:
+        if letter.bundle:
+            with destination.open() as target:
+                target.replace(name, self.read(letter), flush=self._flush)
+            self.purge(letter)
+            return
         with self.place.open() as folder, destination.open() as target:
             move(folder, letter.file, target, name)
             target.flush()
@@ -100,7 +180,20 @@ class DeadLetters:
             with self.place.open() as folder:
                 folder.flush()
 
-    def purge(self, letter: DeadLetter) -> None:
+    def purge(self, *letters: DeadLetter) -> None:
+        """Files go first, since on a full disk they make the room that a change of a bundle needs."""
+        bundled: dict[str, list[str]] = defaultdict(list)
+        for letter in letters:
+            if letter.is_unreadable:
+                self.bundles.remove(letter.bundle)
+            elif letter.bundle:
+                bundled[letter.bundle].append(letter.file)
+            else:
+                self._purge_file(letter)
+        for bundle, files in bundled.items():
+            self.bundles.change(bundle, dict.fromkeys(files))
+
+    def _purge_file(self, letter: DeadLetter) -> None:
         with self.place.open() as folder:
             try:
                 folder.remove(letter.file)
@@ -111,7 +204,7 @@ class DeadLetters:
             folder.remove(_note(letter.file))
 
     def _write_note(self, folder: Folder, letter: DeadLetter) -> None:
-        folder.replace(_note(letter.file), _NOTE.dumps(asdict(letter), indent=2), flush=self._flush)
+        folder.replace(_note(letter.file), _NOTE.dumps(_fields(letter), indent=2), flush=self._flush)
 
 
 def move(source: Folder, name: str, target: Folder, new_name: str) -> None:
@@ -136,15 +229,29 @@ def _note(file: str) -> str:
     return f".{file[:200]}.reason"
 
 
+def _fields(letter: DeadLetter) -> dict[str, Any]:
+    return {name: value for name, value in vars(letter).items() if name != "bundle"}
+
+
+def _entry(letter: DeadLetter, data: bytes) -> Entry:
+    return {"file": letter.file, **_fields(letter), "content": data.decode(errors="surrogateescape")}
+
+
+def _content(entry: Entry) -> bytes:
+    return str(entry["content"]).encode(errors="surrogateescape")
+
+
+def _letter(fields: dict[str, Any], file: str, bundle: str = "") -> DeadLetter:
+    """The fields lie in the mailbox, where the agent can edit them, so none is taken as a path."""
+    stage: Stage = "outbox" if fields["stage"] == "outbox" else "inbox"
+    letter_id, agent, reason, name = (str(fields[key]) for key in ("id", "agent", "reason", "original_name"))
+    failed_at = max(0.0, min(float(fields["time"]), 1e10))
+    return DeadLetter(letter_id, agent, reason, stage, file, name, failed_at, bundle)
+
+
 def _noted(folder: Folder, file: str) -> DeadLetter | None:
-    """The note lies in the mailbox, where the agent can edit it, so nothing in it is taken as a path."""
     try:
-        note = _NOTE.loads(folder.read(_note(file), _NOTE_LIMITS)[0], _note(file))
-        stage: Stage = "outbox" if note["stage"] == "outbox" else "inbox"
-        texts = [str(note[key]) for key in ("id", "agent", "reason", "original_name")]
-        return DeadLetter(
-            texts[0], texts[1], texts[2], stage, file, texts[3], max(0.0, min(float(note["time"]), 1e10))
-        )
+        return _letter(_NOTE.loads(folder.read(_note(file), _NOTE_LIMITS)[0], _note(file)), file)
     except VersionError as error:  # one agent's note must not hide every other dead letter
         log.error("%s", error)
     except (OSError, ValueError, LookupError, TypeError):

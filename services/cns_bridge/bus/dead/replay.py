@@ -25,7 +25,13 @@ class Found:
 
     @property
     def path(self) -> Path:
-        return Path(self.store.place.path, self.letter.file)
+        """Of its own file, or of the bundle that it shares with others."""
+        return Path(self.store.path_of(self.letter))
+
+    @property
+    def key(self) -> str:
+        """Tells it from every other."""
+        return f"{self.path}:{self.letter.file}" if self.letter.bundle else str(self.path)
 
     def packet(self) -> Packet | None:
         """Not verified. None if the file is no packet."""
@@ -36,7 +42,7 @@ class Found:
 
 def count_dead_letters(records: list[AgentRecord]) -> int:
     folders = {record.dead_letters for record in records}
-    return sum(len(DeadLetters(Place(folder), flush=False).files()) for folder in folders)
+    return sum(DeadLetters(Place(folder), flush=False).count() for folder in folders)
 
 
 def dead_letters(home: Home) -> list[Found]:
@@ -53,11 +59,15 @@ def dead_letters(home: Home) -> list[Found]:
     return sorted(found, key=lambda one: one.letter.time)
 
 
-def purge(home: Home, found: Found) -> None:
-    """Deletes it. With no note of that, a trace would take its packet for handled."""
-    if found.letter.stage == "inbox":
-        unread.note(home, found.owner.name, unread.key_of_letter(found.letter.id), unread.DEAD)
-    found.store.purge(found.letter)
+def purge(home: Home, *chosen: Found) -> None:
+    """Deletes them. With no note of that, a trace would take their packets for handled."""
+    by_store: dict[DeadLetters, list[DeadLetter]] = defaultdict(list)
+    for found in chosen:
+        if found.letter.stage == "inbox":
+            unread.note(home, found.owner.name, unread.key_of_letter(found.letter.id), unread.DEAD)
+        by_store[found.store].append(found.letter)
+    for store, letters in by_store.items():
+        store.purge(*letters)
 
 
 def replay(home: Home, found: Found) -> None:

@@ -3,9 +3,11 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from cns_bridge.bus.dead.letters import DeadLetter, DeadLetters
 from cns_bridge.bus.erasing.quotes import Quotes, with_texts
 from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.home import Home
@@ -17,11 +19,15 @@ _MOST_LISTINGS = 20
 
 
 class MailFile(NamedTuple):
-    """`packet` is not verified, and is None if the file holds none."""
+    """`packet` is not verified, and is None if the file holds none.
+
+    A dead letter that is `bundled` shares its `path` with others.
+    """
 
     path: Path
     data: bytes
     packet: Packet | None
+    bundled: tuple[DeadLetters, DeadLetter] | None = None
 
     @property
     def reason(self) -> Path:
@@ -50,9 +56,26 @@ def mail_files(home: Home, may_matter: Callable[[bytes], bool]) -> Iterator[Mail
                         is_settled = False
                 if is_settled:
                     break
+    for store in _dead_letter_stores(home):
+        store.bundles.tidy()
+        for letter, data in store.bundled():
+            if may_matter(data):
+                yield MailFile(Path(store.path_of(letter)), data, _parsed(data), (store, letter))
+
+
+def unreadable_bundles(home: Home) -> list[str]:
+    """Nothing can be erased from those."""
+    stores = _dead_letter_stores(home)
+    return [
+        store.path_of(letter) for store in stores for letter, _ in store.bundled() if letter.is_unreadable
+    ]
 
 
 def remove(file: MailFile) -> None:
+    if file.bundled:
+        store, letter = file.bundled
+        store.purge(letter)
+        return
     with Place(file.path.parent).open() as folder:
         for path in (file.path, file.reason):
             with suppress(FileNotFoundError):
@@ -71,6 +94,11 @@ def take_out(home: Home, file: MailFile, quotes: Quotes) -> None:
         data = packet.sign(secret, packet.signature.key_id).to_bytes(CEILINGS)
     else:
         data = quotes.struck_out(file.data)
+    if file.bundled:
+        store, letter = file.bundled
+        if data != file.data:
+            store.rewrite(letter.bundle, [(replace(letter, reason=quotes.without(letter.reason)), data)])
+        return
     with Place(file.path.parent).open() as folder:
         if data != file.data and folder.status(file.path.name):
             folder.replace(file.path.name, data)
@@ -83,6 +111,11 @@ def _folders(home: Home) -> list[Path]:
     boxes = [*(one.outbox for one in records), *held, *(one.inbox for one in records)]
     kept = sorted(home.state.glob("attachments/*/*/"))  # what the MCP tools have taken
     return list(dict.fromkeys([*boxes, *(one.dead_letters for one in records), *kept]))
+
+
+def _dead_letter_stores(home: Home) -> list[DeadLetters]:
+    folders = sorted({record.dead_letters for record in home.registry.all()})
+    return [DeadLetters(Place(folder), flush=True) for folder in folders]
 
 
 def _parsed(data: bytes) -> Packet | None:

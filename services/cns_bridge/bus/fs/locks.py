@@ -118,18 +118,23 @@ def lock_file(path: Path, patience: float) -> Iterator[int]:
     """Holds `path` alone. Raises BlockingIOError if another still has it after `patience` seconds."""
     fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        deadline = time.monotonic() + patience
-        while True:
-            try:
-                fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if time.monotonic() >= deadline:
-                    raise
-                time.sleep(0.005)
+        take_lock(fd, patience)
         yield fd
     finally:
         os.close(fd)
+
+
+def take_lock(fd: int, patience: float) -> None:
+    """As `lock_file`, for a file or folder that is open. Closing it lets go."""
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.005)
 
 
 def is_locked(path: Path) -> bool:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 
 from cns_bridge.bus.fs.folder import Folder, Place, flush_file
@@ -10,6 +11,8 @@ from cns_bridge.bus.mailbox.filenames import DEAD_LETTERS
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import Packet
+
+_PATIENCE = 0.05  # the transport does this between batches
 
 
 def resign_folders(
@@ -32,22 +35,45 @@ def resign_folders(
                 done |= names
                 if not changed:
                     break
+        if path.name == DEAD_LETTERS:
+            yield from _resign_bundles(path, None if is_peer else agent, old, new)
+
+
+def _resign_bundles(path: Path, agent: str | None, old: str, new: str) -> Iterator[None]:
+    from cns_bridge.bus.dead.letters import DeadLetters
+
+    store = DeadLetters(Place(path), flush=True, patience=_PATIENCE)
+    for bundle, letters in groupby(store.bundled(), key=lambda found: found[0].bundle):
+        signed = []
+        for letter, data in letters:
+            if packet := _needing_the_new_key(data, str(path), agent, old, new):
+                signed.append((letter, packet.sign(new, packet.signature.key_id).to_bytes(CEILINGS)))
+            yield
+        if signed:
+            store.rewrite(bundle, signed)
+
+
+def _needing_the_new_key(data: bytes, folder: str, agent: str | None, old: str, new: str) -> Packet | None:
+    """The packet, if it does. With no `agent`, whoever it is for."""
+    try:
+        packet = Packet.from_bytes(data, limits=CEILINGS)
+    except PacketError:
+        return None
+    if not (_verifies(data, old) or _is_half_signed(data, old, new)):
+        return None
+    # Agents that share an inbox may share a secret too. A refused or delayed packet is signed by its sender.
+    unsent = folder.endswith((DEAD_LETTERS, f"/later/{agent}")) and packet.header.origin_id.lower() == agent
+    if old == new or not (unsent or agent in (None, packet.header.destination_id.lower())):
+        return None
+    return packet
 
 
 def _resign(folder: Folder, name: str, agent: str | None, old: str, new: str) -> bool:
-    """With no `agent`, whoever the packet is for."""
     try:
         data, _ = folder.read(name, CEILINGS)
-        packet = Packet.from_bytes(data, limits=CEILINGS)
     except PacketError:
         return False
-    if not (_verifies(data, old) or _is_half_signed(data, old, new)):
-        return False
-    # Agents that share an inbox may share a secret too. A refused or delayed packet is signed by its sender.
-    unsent = (
-        folder.path.endswith((DEAD_LETTERS, f"/later/{agent}")) and packet.header.origin_id.lower() == agent
-    )
-    if old == new or not (unsent or agent in (None, packet.header.destination_id.lower())):
+    if not (packet := _needing_the_new_key(data, folder.path, agent, old, new)):
         return False
     before = packet.signature.value.encode()
     packet.sign(new, packet.signature.key_id)

@@ -36,7 +36,7 @@ def _select(session: Session, ids: tuple[str, ...], agent: str | None) -> list[l
         found = [one for one in found if one.owner == owner]
     missing = "among the dead letters; see 'cns dead list'"
     chosen = {
-        one.path: one for prefix in ids for one in with_id(prefix, found, lambda one: one.letter.id, missing)
+        one.key: one for prefix in ids for one in with_id(prefix, found, lambda one: one.letter.id, missing)
     }
     return list(chosen.values()) if ids else found
 
@@ -125,6 +125,9 @@ def replay(session: Session, ids: tuple[str, ...], everything: bool, agent: str 
         raise click.UsageError("give the ids to replay, or --all")
     for found in _select(session, ids, agent):
         letter = found.letter
+        if letter.is_unreadable and everything:
+            session.note(f"Passed over {found.path}: {letter.reason}")
+            continue
         mail.replay(session.agent, found)
         session.report(_describe(found), f"Replayed {letter.id} into the {letter.stage} of {letter.agent}.")
     warn_if_stopped(session)
@@ -149,6 +152,5 @@ def purge(session: Session, ids: tuple[str, ...], unasked: bool, agent: str | No
         if not (sys.stdin and sys.stdin.isatty()):
             raise click.UsageError(f"give the ids to delete, or --all to delete {count}")
         click.confirm(f"Delete {count}?", abort=True, err=True)
-    for one in found:
-        letters.purge(session.home, one)
+    letters.purge(session.home, *found)
     session.report({"purged": len(found)}, f"Deleted {count}.")

@@ -1,14 +1,15 @@
 """Which packets are owed a reply, by when, and who is told if none comes. No I/O and no clock."""
 
 from collections.abc import Sequence
+from math import inf
 
 from cns_bridge.contracts.schemas import CATCH_UP_SCHEMA
+from cns_bridge.contracts.turns import is_a_turn
+from cns_bridge.protocol import envelope
 from cns_bridge.protocol.context import EscalationRule
-from cns_bridge.protocol.enums import Intent, Priority, higher_priority
+from cns_bridge.protocol.enums import EXPECTING_A_REPLY, Intent, Priority, higher_priority
 from cns_bridge.protocol.names import EVERYONE, HUMAN, SERVICES
 from cns_bridge.protocol.packet import Packet
-
-_EXPECTING = (Intent.QUERY, Intent.COMMAND, Intent.ALERT)
 
 
 def first_met(rules: Sequence[EscalationRule], priority: Priority) -> tuple[float, Priority] | None:
@@ -21,7 +22,7 @@ def first_met(rules: Sequence[EscalationRule], priority: Priority) -> tuple[floa
 def is_owed_a_reply(packet: Packet) -> bool:
     header = packet.header
     origin, recipient = header.origin_id, header.destination_id
-    if header.intent not in _EXPECTING or packet.is_notice or packet.is_loose:
+    if header.intent not in EXPECTING_A_REPLY or packet.is_notice or packet.is_loose:
         return False
     if packet.body.schema == CATCH_UP_SCHEMA:  # a trigger reports for itself if no answer comes
         return False
@@ -29,6 +30,11 @@ def is_owed_a_reply(packet: Packet) -> bool:
     if origin == "escalator" or (recipient == "escalator" and header.intent == Intent.QUERY):
         return False
     return not (origin in SERVICES and recipient in SERVICES)
+
+
+def lapses_within(packet: Packet, seconds: float) -> bool:
+    """Whether it is a schedule's turn that will have expired by then, which is only counted."""
+    return envelope.of(packet.body.data).get("ttl", inf) <= seconds and is_a_turn(packet.id)
 
 
 def is_a_reply(packet: Packet) -> bool:

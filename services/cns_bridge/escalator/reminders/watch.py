@@ -130,7 +130,7 @@ class Watch:
     def _add(self, packet: Packet, sent: float) -> None:
         header = packet.header
         terms = self._terms[header.priority]
-        if terms is None or sent + terms[0] < self._since:
+        if terms is None or sent + terms[0] < self._since or unanswered.lapses_within(packet, terms[0]):
             return
         if self.count >= _MOST_WATCHED:
             self._unwatched.inc()

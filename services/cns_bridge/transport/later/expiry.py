@@ -3,6 +3,7 @@
 A copy's deadline is in its name, so one time for each inbox is all that is kept in memory. At that time the
 inbox is listed. Each expired copy is renamed to `.STEM.expired`, which settles any race with a reader. It is
 then made a dead letter, its sender is told, and it is removed; after a crash, those steps are repeated.
+A publication or a schedule's turn is only counted and removed, since another will follow.
 """
 
 import logging
@@ -10,6 +11,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from math import inf
 
 from cns_bridge.bus.dead.letters import DeadLetter, DeadLetters
@@ -17,21 +19,23 @@ from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.mailbox import filenames, unread
-from cns_bridge.bus.mailbox.outbox import Outbox
-from cns_bridge.bus.mailbox.policy import Policy
 from cns_bridge.contracts.bounce import bounce
+from cns_bridge.contracts.turns import is_a_turn
 from cns_bridge.errors import CnsError, PacketError
 from cns_bridge.protocol import envelope
+from cns_bridge.protocol.enums import EXPECTING_A_REPLY
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import CEILINGS
-from cns_bridge.protocol.packet import Packet, PacketFile
+from cns_bridge.protocol.packet import Header, Packet, PacketFile
 from cns_bridge.runtime.metrics import Metrics
 from cns_bridge.transport.later.timekeeper import Timekeeper
+from cns_bridge.transport.routing.floods import Floods
 from cns_bridge.transport.routing.notices import NAME
 
 log = logging.getLogger(__name__)
 
 _SUFFIX = ".expired"
+_KINDS = ("mail", "publication", "turn")
 _SLICE = 0.005
 _AGAIN = 0.5  # the least time between listings of one inbox
 
@@ -40,9 +44,18 @@ def reason_for(ttl: float, where: str) -> str:
     return f"it expired {where} (ttl = {ttl:g} s)"
 
 
+def kind_of(header: Header, *, is_published: bool) -> str:
+    """One of _KINDS."""
+    if is_published:
+        return "publication"
+    return "turn" if is_a_turn(header.packet_id) else "mail"
+
+
 class Expiry:
-    def __init__(self, home: Home, directory: Directory, clock: Timekeeper, metrics: Metrics) -> None:
-        self._home, self._directory, self._clock = home, directory, clock
+    def __init__(
+        self, home: Home, directory: Directory, clock: Timekeeper, floods: Floods, metrics: Metrics
+    ) -> None:
+        self._home, self._directory, self._clock, self._floods = home, directory, clock, floods
         unread.begin(home)
         self._due: dict[str, float] = dict.fromkeys(home.registry.names(), 0.0)  # when to list each inbox
         self._last: dict[str, float] = {}  # the latest deadline there
@@ -51,7 +64,7 @@ class Expiry:
         self._sweeping: Iterator[None] | None = None
         self._taken: deque[tuple[str, Place, str]] = deque()
         self.counts = metrics.counters(
-            "packets_expired_total", "Packets not read within their ttl.", "kind", ("mail", "publication")
+            "packets_expired_total", "Packets not read within their ttl.", "kind", _KINDS
         )
 
     def note(self, agent: str, first: float, last: float) -> None:
@@ -144,22 +157,27 @@ class Expiry:
             if not (folder.status(name) and (packet := self._verified(agent, folder, name))):
                 return
             asked = envelope.of(packet.body.data)
-            if "topic" in asked:
-                if stem := filenames.stem_within(name):
-                    unread.note(self._home, agent, stem.key, unread.EXPIRED)
-                folder.remove(name)
-            else:
-                dead = DeadLetters(
-                    Place(self._directory.agents[agent].dead_letters), flush=self._home.settings.flushes
-                )
-                policy = Policy(lambda header: True, agent=agent, dead=dead, on_dead=self._tell_sender)
-                policy.bury(folder, name, packet, reason_for(asked.get("ttl", 0), f"before {agent} took it"))
-            self.counts["publication" if "topic" in asked else "mail"].inc()
+            kind = kind_of(packet.header, is_published="topic" in asked)
+            if kind == "mail":
+                self._bury(agent, name, packet, reason_for(asked.get("ttl", 0), f"before {agent} took it"))
+            elif stem := filenames.stem_within(name):
+                unread.note(self._home, agent, stem.key, unread.EXPIRED)
+            folder.remove(name)
+            self.counts[kind].inc()
+
+    def _bury(self, agent: str, name: str, packet: Packet, reason: str) -> None:
+        letter = DeadLetter.new(packet.header, agent, reason, "inbox", name)
+        letter = replace(letter, file=derived_id("dead", name) + filenames.EXTENSION)  # the same on a retry
+        place = Place(self._directory.agents[agent].dead_letters)
+        dead = DeadLetters(place, flush=self._home.settings.flushes, patience=0)
+        dead.add_compactly(letter, packet.to_bytes(CEILINGS))
+        if not packet.is_notice:
+            self._tell_sender(packet, letter)
 
     def _tell_sender(self, packet: Packet, letter: DeadLetter) -> None:
-        if not packet.is_notice:
-            reason = f"the packet was not delivered: {letter.reason}"
-            notice = bounce(NAME, packet.header.origin_id, packet.header, reason, letter.id, packet.thread)
-            notice.header.packet_id = derived_id("expired", letter.file)
-            notice.sign(self._directory.keys[NAME].secret(), NAME)
-            Outbox(Place(self._directory.agents[NAME].outbox), self._home.settings).put(notice)
+        header, reason = packet.header, f"the packet was not delivered: {letter.reason}"
+        notice = bounce(NAME, header.origin_id, header, reason, letter.id, packet.thread)
+        notice.header.packet_id = derived_id("expired", letter.file)
+        # What is owed a reply would be reported as unanswered, unless it has a bounce of its own.
+        if header.intent in EXPECTING_A_REPLY or not self._floods.gathers(notice, header, "expired"):
+            self._floods.send(notice)

@@ -17,11 +17,12 @@ from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.runtime.service import Context
 from cns_bridge.timing.moments import to_datetime
 from cns_bridge.transport.later.delayed import Delayed
-from cns_bridge.transport.later.expiry import Expiry, reason_for
+from cns_bridge.transport.later.expiry import Expiry, kind_of, reason_for
 from cns_bridge.transport.later.schedules import Schedules
 from cns_bridge.transport.later.timekeeper import Timekeeper, Timing
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import Batch, Original
+from cns_bridge.transport.routing.floods import Floods
 from cns_bridge.transport.routing.mail import Mail
 from cns_bridge.transport.routing.routed import Mark, Routed
 from cns_bridge.transport.upkeep.chores import Chore
@@ -30,14 +31,16 @@ _TRAVEL = 3.0  # from the sender's own check of a time to the outbox
 
 
 class Later:
-    def __init__(self, context: Context, directory: Directory, routed: Routed, clock: Timekeeper) -> None:
+    def __init__(
+        self, context: Context, directory: Directory, routed: Routed, clock: Timekeeper, floods: Floods
+    ) -> None:
         home, metrics = context.home, context.metrics
         self._routed, self.clock = routed, clock
         self._last_written: dict[tuple[str, str], float] = {}  # by sender and priority
         self._limit = context.settings.later.max_packets
         self._delayed = Delayed(home, directory, clock, metrics)
         self._schedules = Schedules(home, context.settings, clock, metrics)
-        self._expiry = Expiry(home, directory, clock, metrics)
+        self._expiry = Expiry(home, directory, clock, floods, metrics)
         self._releasing, self._expiring = Chore(self._delayed.advance), Chore(self._expiry.advance)
         self.chores = [self._releasing, Chore(self._schedules.advance), self._expiring]
         metrics.gauge(
@@ -87,9 +90,13 @@ class Later:
                 began, seen = due, True
         deadline = began + asked.get("ttl", inf) - asked.get("age", 0)
         if deadline != inf and deadline <= self.clock.now():
-            self._expiry.counts["publication" if "publish" in asked else "mail"].inc()
-            if "publish" not in asked:  # a publication goes on, to the journal and to the services
+            kind = kind_of(mail.header, is_published="publish" in asked)
+            self._expiry.counts[kind].inc()
+            if kind == "mail":
                 raise Refusal("expired", reason_for(asked["ttl"], "before it could be routed"), mail.header)
+            if kind == "turn":  # a publication goes on, to the journal and to the services
+                batch.originals.append(original)
+                return None
         if "publish" in asked and entry.stem.first_seen is None:  # a replayed dead letter
             seen = False
         elif "publish" in asked and not seen and self.clock.knows_the_outage:

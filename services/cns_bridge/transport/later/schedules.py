@@ -13,8 +13,8 @@ from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.mailbox.outbox import Outbox
 from cns_bridge.bus.mailbox.timetable import Timed, timed_among
+from cns_bridge.contracts.turns import turn_id
 from cns_bridge.errors import CnsError
-from cns_bridge.protocol.ids import derived_id
 from cns_bridge.runtime.metrics import Metrics
 from cns_bridge.runtime.settings import Settings
 from cns_bridge.transport.later.timekeeper import Timekeeper
@@ -91,7 +91,7 @@ class Schedules:
         schedule, registry = self._schedules[name], self._home.registry
         try:
             sender = registry.get(schedule.sender)
-            packet = schedule.packet(name, derived_id("schedule", name, str(turn.due_ns)))
+            packet = schedule.packet(name, turn_id(name, turn.due_ns))
             packet.sign(registry.key(sender.name).secret(), sender.name)
             Outbox(Place(sender.outbox), self._home.settings, clock=self._home.clock).put(packet)
             self._set(name, self._next_turn(name, turn))

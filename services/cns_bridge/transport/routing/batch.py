@@ -1,6 +1,7 @@
 """One batch: what will be staged, journalled and then tidied away together."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 
 from cns_bridge._native import reaper
@@ -10,6 +11,8 @@ from cns_bridge.bus.fs.folder import Folder, Status, fingerprint
 from cns_bridge.bus.journal import Record
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.filenames import Stem
+from cns_bridge.errors import PacketError
+from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.transport.routing.inboxes import Copy, Inbox
 from cns_bridge.transport.routing.outboxes import Outbox
 
@@ -32,11 +35,34 @@ class Original:
     status: Status | None
     burial: tuple[DeadLetters, DeadLetter] | None = None
 
-    def set_aside(self, folder: Folder) -> None:
-        """Clears a file that is refused, or that has another program's name."""
-        if self.burial:
-            self.burial[0].bury(self.burial[1], folder, self.entry.name)
-            return
+    def bury_or_read(self) -> bytes | None:
+        """For a file that is refused. Returns its content if that is to go into a bundle, and else moves it."""
+        assert self.burial
+        (store, letter), folder, name = self.burial, self.outbox.folder(), self.entry.name
+        if self.status and store.should_bundle(self.status.st_size):
+            with suppress(PacketError):  # no regular file
+                data, status = folder.read(name, CEILINGS)
+                if fingerprint(status) == fingerprint(self.status):
+                    return data
+        store.bury(letter, folder, name)
+        self.outbox.backlog.forget(name)
+        return None
+
+    def remove(self) -> None:
+        outbox, entry = self.outbox, self.entry
+        if not entry.ours:
+            self._remove_stray(outbox.folder())
+        elif outbox.evented:
+            reaper.remove(outbox.folder(), entry.name)
+        else:
+            outbox.folder().remove(entry.name)
+        outbox.backlog.forget(entry.name)
+
+    def try_again(self, error: OSError) -> None:
+        log.warning("cannot clear %r from %s yet: %s", self.entry.name, self.outbox.place.path, error)
+        self.outbox.backlog.retry(self.entry, RETRY_FILE)
+
+    def _remove_stray(self, folder: Folder) -> None:
         # The program may reuse its file name. Under a new name, the file can be checked safely.
         private = filenames.renamed_stray(self.entry.name)
         folder.rename(self.entry.name, private)
@@ -64,19 +90,26 @@ class Batch:
 
     def clear_originals(self) -> None:
         """After the commit. If this fails or never happens, a file is met again and found to be routed."""
+        to_bundle: dict[DeadLetters, list[tuple[Original, DeadLetter, bytes]]] = {}
         for original in self.originals:
-            outbox, entry = original.outbox, original.entry
             try:
-                if original.burial or not entry.ours:
-                    original.set_aside(outbox.folder())
-                elif outbox.evented:
-                    reaper.remove(outbox.folder(), entry.name)
-                else:
-                    outbox.folder().remove(entry.name)
-                outbox.backlog.forget(entry.name)
+                if not original.burial:
+                    original.remove()
+                elif (data := original.bury_or_read()) is not None:
+                    store, letter = original.burial
+                    to_bundle.setdefault(store, []).append((original, letter, data))
             except OSError as error:
-                log.warning("cannot clear %r from %s yet: %s", entry.name, outbox.place.path, error)
-                outbox.backlog.retry(entry, RETRY_FILE)
+                original.try_again(error)
+        for store, refused in to_bundle.items():
+            left = [original for original, _, _ in refused]
+            try:
+                store.add_bundled((letter, data) for _, letter, data in refused)
+                while left:
+                    left[-1].remove()
+                    left.pop()
+            except OSError as error:
+                for original in left:
+                    original.try_again(error)
 
     def close(self) -> None:
         """Nothing more is to be sorted into it."""

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from pathlib import Path
 
 from cns_bridge.bus.dead.letters import DeadLetter, DeadLetters
 from cns_bridge.bus.fs.folder import Place, fingerprint
@@ -21,6 +22,7 @@ from cns_bridge.transport.routing import admission
 from cns_bridge.transport.routing.addresser import Addresser
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import Batch, Original
+from cns_bridge.transport.routing.floods import Floods
 from cns_bridge.transport.routing.routed import Mark, Routed
 
 log = logging.getLogger(__name__)
@@ -30,10 +32,18 @@ NAME = TRANSPORT
 
 class Notices:
     def __init__(
-        self, home: Home, directory: Directory, addresser: Addresser, routed: Routed, metrics: Metrics
+        self,
+        home: Home,
+        directory: Directory,
+        addresser: Addresser,
+        routed: Routed,
+        floods: Floods,
+        metrics: Metrics,
     ) -> None:
         self._home, self._directory, self._addresser, self._routed = home, directory, addresser, routed
-        self._limits = home.settings.limits
+        self._floods = floods
+        self.inbox_limit = 2 * home.settings.limits.max_inbox_packets + 100  # for a notice
+        self._stores: dict[Path, DeadLetters] = {}
         self._refused = metrics.counters(
             "packets_refused_total", "Files that became dead letters in an outbox.", "cause", admission.CAUSES
         )
@@ -68,7 +78,7 @@ class Notices:
         # The same file if the batch is repeated.
         letter = replace(letter, file=packet_id + filenames.EXTENSION)
         data = copy.sign(self._directory.keys[origin].secret(), origin).to_bytes(CEILINGS)
-        self._dead_letters(self._directory.agents[origin]).add(letter, data)
+        self._dead_letters(self._directory.agents[origin]).add_compactly(letter, data)
         self._bounce(batch, letter, refusal, packet, letter.id)
 
     def _bounce(
@@ -78,7 +88,6 @@ class Notices:
         refusal_id = derived_id("refused", letter.agent, *identity)
         if self._routed.get("", refusal_id):
             return
-        log.warning("refused %r from %s: %s", letter.original_name or letter.id, letter.agent, letter.reason)
         self._refused[refusal.cause].inc()
         record: Record = {
             "event": "refused",
@@ -92,27 +101,36 @@ class Notices:
         }
         self._routed.add_record(record)
         batch.records.append(record)
+        notice = self._bounce_for(letter, refusal, packet)
+        if notice and self._floods.gathers(notice, refusal.header, refusal.cause):
+            return
+        log.warning("refused %r from %s: %s", letter.original_name or letter.id, letter.agent, letter.reason)
+        if notice:
+            self.notify(batch, notice, refusal_id)
+
+    def _bounce_for(self, letter: DeadLetter, refusal: Refusal, packet: Packet | None) -> Packet | None:
         if letter.agent == NAME:
-            return  # a schedule's packet: nobody reads the transport's inbox
+            return None  # a schedule's packet: nobody reads the transport's inbox
         if packet and (packet.is_bounce or packet.body.schema == RECEIPT_SCHEMA):
-            return  # these never cause replies
+            return None  # these never cause replies
         what = "the packet" if refusal.header else f"the file {letter.original_name!r}"
         is_far = packet and self._directory.reserved.peer_of(packet.sender)
         sender = packet.sender if packet and is_far else letter.agent
         reason, thread = f"{what} was not delivered: {letter.reason}", packet.thread if packet else None
-        self.notify(batch, bounce(NAME, sender, refusal.header, reason, letter.id, thread), refusal_id)
+        return bounce(NAME, sender, refusal.header, reason, letter.id, thread)
 
     def notify(self, batch: Batch, notice: Packet, *identity: str) -> None:
         """Delivers a notice of the transport's own. A full inbox still takes as many notices again."""
         header = notice.header
         header.packet_id = derived_id("notice", *identity)
         try:
-            recipient = self._addresser.reserve(
-                header.destination_id, header, 2 * self._limits.max_inbox_packets + 100
-            )
+            recipient = self._addresser.reserve(header.destination_id, header, self.inbox_limit)
             self._addresser.record(batch, header, self._addresser.payload(notice), Mark(0, 0), recipient)
         except Refusal as refusal:
             log.error("%s cannot be told: %s", header.destination_id, refusal.reason)
 
     def _dead_letters(self, record: AgentRecord) -> DeadLetters:
-        return DeadLetters(Place(record.dead_letters), flush=self._home.settings.flushes)
+        """The same object each time, by which a batch finds the letters that go into one bundle."""
+        if (path := record.dead_letters) not in self._stores:
+            self._stores[path] = DeadLetters(Place(path), flush=self._home.settings.flushes, patience=0)
+        return self._stores[path]

@@ -17,7 +17,7 @@ from cns_bridge.bus.topics import requests
 from cns_bridge.contracts.schemas import SIGHTING_SCHEMA
 from cns_bridge.errors import HomeError, LimitError, PacketError
 from cns_bridge.protocol.enums import Intent
-from cns_bridge.protocol.names import EVERYONE, HERMES, SERVICES
+from cns_bridge.protocol.names import BOUNCE_SCHEMA, EVERYONE, HERMES, SERVICES
 from cns_bridge.runtime.service import Context
 from cns_bridge.transport.later.judge import Later
 from cns_bridge.transport.later.timekeeper import Timing
@@ -25,6 +25,7 @@ from cns_bridge.transport.routing import fanout
 from cns_bridge.transport.routing.addresser import Addresser
 from cns_bridge.transport.routing.admission import Admission, Refusal, Unsettled
 from cns_bridge.transport.routing.batch import BATCH_WEIGHT, BLOCK, RETRY_FILE, Batch, Original
+from cns_bridge.transport.routing.floods import Floods
 from cns_bridge.transport.routing.inboxes import Inbox
 from cns_bridge.transport.routing.long_work import LongWork
 from cns_bridge.transport.routing.mail import Mail
@@ -50,6 +51,7 @@ class Sorter:
         later: Later,
         scheduler: Scheduler,
         outboxes: Outboxes,
+        floods: Floods,
     ) -> None:
         self._later = later
         home, metrics = context.home, context.metrics
@@ -59,7 +61,7 @@ class Sorter:
         self._read_ahead = sys.maxsize
         self._admission = Admission(directory, limits, home.settings.hermes)
         self._addresser = Addresser(directory, inboxes, routed, limits, later.now)
-        self._notices = Notices(home, directory, self._addresser, routed, metrics)
+        self._notices = Notices(home, directory, self._addresser, routed, floods, metrics)
         self._tools = fanout.Tools(
             later.clock, self._addresser, self._notices, routed, inboxes, home.journal, later.now
         )
@@ -150,7 +152,9 @@ class Sorter:
         elif terms.destination == NAME:
             self._answer(batch, original, mail, mark)
         else:
-            recipient = self._addresser.reserve(terms.destination, header)
+            is_our_bounce = header.origin_id == NAME and terms.kind.schema == BOUNCE_SCHEMA
+            limit = self._notices.inbox_limit if is_our_bounce else 0
+            recipient = self._addresser.reserve(terms.destination, header, limit)
             self._addresser.record(batch, header, mail.payload, mark, recipient, timing)
             batch.direct.add(terms.destination)
             batch.originals.append(original)

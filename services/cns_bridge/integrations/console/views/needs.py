@@ -83,7 +83,7 @@ def settle_review(watch: Watch, form: Fields) -> Done:
 
 def settle_dead_letter(watch: Watch, form: Fields) -> Done:
     verb = form.choice("verb", "replay", "delete")
-    found = chosen(form, (one for one in watch.dead.value if one.path.exists()), lambda one: one.path)
+    found = chosen(form, (one for one in watch.dead.value if one.path.exists()), lambda one: one.key)
     letter = found.letter
     if verb == "replay":
         mail.replay(watch.human, found)
