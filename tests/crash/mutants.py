@@ -29,6 +29,13 @@ MUTANTS = {
         "route", "power loss", "bus.fs.folder:Folder", "create_flushed", _create_unflushed
     ),
     "no journal flush": Mutant("route", "power loss, removals kept", "bus.journal.writer:Writer", "flush"),
+    "spared copies never flushed": Mutant(
+        "spared", "power loss", "bus.fs.folder:Folder", "flush_files", lambda folder, names: []
+    ),
+    "follower ahead of the journal": Mutant("spared", "power loss", "bus.journal.positions", "secure"),
+    "empty readings kept": Mutant(
+        "spared", "power loss, names kept", "transport.routing.unflushed:Unflushed", "recover"
+    ),
     "staged copies forgotten": Mutant(
         "route", "kill", "transport.routing.inboxes:Stage", "_read_listed", lambda stage, number: frozenset()
     ),

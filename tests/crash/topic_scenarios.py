@@ -1,5 +1,12 @@
 """Topics, and work that takes several batches."""
 
+import json
+import time
+from contextlib import suppress
+from unittest.mock import patch
+
+from cns_bridge.bus.fs.locks import lock_file
+from cns_bridge.bus.journal import Follower
 from cns_bridge.bus.journal.brief import BriefJournal
 from cns_bridge.transport import service
 from cns_bridge.transport.routing import batch
@@ -71,7 +78,7 @@ class LastValue(Scenario):
         world.settle()
         world.stop("transport")
         same(world.agent("bob").last("depth").text, "c")
-        assert world.agent("bob").last("speed").text in ("bd" if world.fault else "d")
+        same(world.agent("bob").last("speed").text, "d")
 
 
 class LateReading(Scenario):
@@ -151,5 +158,59 @@ class Thin(Scenario):
         same((world.messages("bob"), list(filter(None, kept))), (["a", "b"], ["a"]))
 
 
+class Spared(Scenario):
+    """Readings on a topic with `flush`: one is sent and routed, a follower saves its place, and then its time is up."""
+
+    settings = '[topics.depth]\nflush = "1h"'
+
+    def prepare(self, world):
+        world.agent("bob").subscribe("depth")
+        world.settle()
+
+    def act(self, world):
+        world.step("transport")
+        self._send(world, "a")
+        world.step("transport", "transport", "guardian")
+        self._send(world, "b")
+        world.step("transport", "transport")
+        with patch.object(time, "monotonic", lambda before=time.monotonic: before() + 3600):
+            world.step("transport", "transport")
+        if world.fault.startswith("power"):
+            world.note("due", "a", "b")
+        self._send(world, "c")
+        world.step("transport", "transport")
+
+    def check(self, world):
+        world.settle()
+        if (saved := world.home.state / "guardian" / "requests.json").exists() and saved.read_bytes():
+            assert json.loads(saved.read_bytes())["cursor"][2] <= max(
+                one.number for one in Follower(world.home).read()
+            )
+        owed = world.noted("due" if world.fault.startswith("power") else "accepted")
+        arrived = world.messages("bob")
+        same(arrived, sorted({*arrived, *owed}))
+        if owed:
+            world.stop("transport")
+            assert world.agent("bob").last("depth").text >= owed[-1]
+        send(world, "mail", to="cat")
+        world.settle()
+        same((world.messages("cat"), world.letters()), (["mail"], []))
+        same(list(world.home.path.rglob("*.loss")), [])
+
+    def _send(self, world, word):
+        with suppress(OSError), lock_file(world.home.run / "transport.lock", 0):
+            publish(world, "depth", word, retain=True)
+            world.note("accepted", word)
+
+
+class SparedBrief(Spared):
+    settings = '[topics.depth]\nflush = "1h"\nhistory = "1d"'
+
+
 SCENARIOS = {"steps": Steps, "publish": Publish, "subscribe": Subscribe, "brief": Brief, "thin": Thin}
-SCENARIOS |= {"last-value": LastValue, "late-reading": LateReading}
+SCENARIOS |= {
+    "last-value": LastValue,
+    "late-reading": LateReading,
+    "spared": Spared,
+    "spared-brief": SparedBrief,
+}

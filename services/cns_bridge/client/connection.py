@@ -10,6 +10,7 @@ from cns_bridge.bus.fs.locks import is_locked
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.pools.membership import pools_of
+from cns_bridge.bus.topics.sparing import Sparing
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.filesystem import FileSystemTransport, StrPath
 from cns_bridge.client.verbs.base import Query
@@ -51,6 +52,7 @@ class BusAgent(Agent):
         self._key = home.registry.key(author.name)
         mailbox = BusMailbox(record.inbox, author.outbox, create_dirs=False, settings=home.settings)
         mailbox.outbox.clock = home.clock
+        mailbox.outbox.may_wait = Sparing(home).seconds_for
         super().__init__(record.name, mailbox, context, self._key.secret())
 
     def redeliver(self, packet_id: str, *, sender: str | None = None) -> Packet:

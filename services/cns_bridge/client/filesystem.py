@@ -48,7 +48,9 @@ class FileSystemTransport:
 
     def take_settings(self, settings: BusSettings) -> None:
         self.settings = settings
+        may_wait = self.outbox.may_wait
         self.outbox = Outbox(self.place(self.outbox_path), settings)
+        self.outbox.may_wait = may_wait
 
     def send(self, packet: Packet) -> Path:
         """Writes the packet atomically, and returns its path."""

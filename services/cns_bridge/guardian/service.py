@@ -3,6 +3,7 @@
 import time
 
 from cns_bridge.bus.journal import Follower, positions
+from cns_bridge.bus.journal.pace import Pace
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.contracts.schemas import MOOD_SCHEMA
 from cns_bridge.guardian.context.keeper import Keeper
@@ -29,7 +30,7 @@ class Guardian(MailService):
         self._thermometer = Thermometer(context, self.agent)
         self._records = self.metrics.counter("journal_records_read_total", "Journal records read.")
         self._open = self.metrics.gauge("open_requests", "Unanswered requests that the guardian holds.")
-        self._saved, self._next_save = self._requests.cursor, 0.0
+        self._saved, self._pace = self._requests.cursor, Pace(_SAVE_EVERY)
         self._follower = Follower(self.home)
         self._follower.seek_recent(_REPLAYED_SEGMENTS)
         if self._saved.segment < self._follower.cursor.segment:
@@ -51,9 +52,11 @@ class Guardian(MailService):
     def tick(self, now: float) -> float:
         self._follow()
         self._thermometer.tick(now)
-        if self._requests.cursor != self._saved and time.monotonic() >= self._next_save:
+        if self._requests.cursor != self._saved and self._pace.is_due():
+            positions.secure(self.home, self._requests.cursor)
             self._requests.save(now)
-            self._saved, self._next_save = self._requests.cursor, time.monotonic() + _SAVE_EVERY
+            self._saved = self._requests.cursor
+            self._pace.note_saved()
             positions.publish(self.home, self.context.name, self._saved)
         return _READ_EVERY
 
@@ -66,6 +69,7 @@ class Guardian(MailService):
         for batch in self._follower.read():
             self._requests.observe(batch)
             self._thermometer.observe(batch)
+            self._pace.observe(batch.records)
             records += len(batch.records)
             if self.context.stopping.is_set():
                 break

@@ -28,6 +28,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Cursor, Follower, positions
 from cns_bridge.bus.journal.checkpoint import Pruned
 from cns_bridge.bus.journal.frames import as_erased
+from cns_bridge.bus.journal.pace import Pace
 from cns_bridge.client.verbs.ledger import LEDGER
 from cns_bridge.ledger.entries import Entry, Node, copies_in, refused_entry, routed_entry, storable
 from cns_bridge.ledger.inserter import DROP_WORDS, Inserter
@@ -72,6 +73,7 @@ class Index:
         self._inode = 0
         self._published: Cursor | None = None
         self._is_new = False
+        self._scout, self._pace = Follower(home), Pace(0.0)
         self.added = 0
 
     @property
@@ -99,11 +101,14 @@ class Index:
         """Raises BlockingIOError if another is still the writer after `patience` seconds."""
         return lock_file(self._lock, patience)
 
-    def advance(self) -> bool:
-        """Does one transaction's worth of catching up, and says whether there is more to do."""
+    def advance(self, *, gently: bool = False) -> bool:
+        """Does one transaction's worth of catching up, and says whether there is more to do.
+
+        `gently` lets readings gather first, since a commit writes about 40 kB however few it holds.
+        """
         try:
             self._prepare()
-            return self._drop_pruned() or self._take_in()
+            return self._drop_pruned() or ((not gently or self._is_due()) and self._take_in())
         except sqlite3.DatabaseError as error:
             if self._is_new or not is_damage(error):  # in a new index, the error would only come again
                 raise
@@ -151,6 +156,17 @@ class Index:
         self.db.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;")
         migrate(self.db, self.path, _FORMAT)
 
+    def _is_due(self) -> bool:
+        if (cursor := self.cursor) != self._published:  # it is new, or another writer has moved it
+            return True
+        if self._scout.cursor.number < cursor.number:
+            self._scout.cursor = cursor
+        for batch in self._scout.read():
+            self._pace.observe(batch.records)
+            if self._pace.is_pressing:
+                break
+        return self._pace.is_due()
+
     def _take_in(self) -> bool:
         start = self._follower.cursor = self.cursor
         entries: list[Entry] = []
@@ -173,6 +189,7 @@ class Index:
                 break
         end = self._follower.cursor
         if end != start:
+            positions.secure(self._home, end)
             with self._transaction() as db:
                 inserter = Inserter(db)
                 inserter.add(entries)
@@ -183,6 +200,8 @@ class Index:
         if end != self._published:
             positions.publish(self._home, LEDGER, end)
             self._published = end
+        if not more:
+            self._pace.note_saved()
         return more
 
     def _drop_pruned(self) -> bool:

@@ -60,7 +60,7 @@ class Ledger(MailService):
             self._advance()
 
     def tick(self, now: float) -> float:
-        self._advance()
+        self._advance(gently=True)
         return _READ_EVERY
 
     def handle(self, claim: Claim) -> None:
@@ -76,6 +76,7 @@ class Ledger(MailService):
             outcome = erasing.erase(self.home, self._index, packet.sender, packet.data.get("ids"))
             self._reply(packet, "erased", outcome, ERASE_SCHEMA)
         elif packet.body.schema == STATE_SCHEMA:
+            self._advance()
             state = {name.removeprefix("ledger_"): value for name, value in self._sample().items()}
             self._reply(packet, f"{state['lag_batches']} batches behind", state, STATE_SCHEMA)
         else:
@@ -85,14 +86,14 @@ class Ledger(MailService):
         self._index.close()
         super().close()
 
-    def _advance(self) -> None:
+    def _advance(self, *, gently: bool = False) -> None:
         self._is_level = False
         with suppress(BlockingIOError), self._index.writing(_READ_EVERY):  # else a command is doing the work
-            self._advance_as_writer()
+            self._advance_as_writer(gently=gently)
 
-    def _advance_as_writer(self) -> None:
+    def _advance_as_writer(self, *, gently: bool = False) -> None:
         before = self._index.added
-        self._is_level = not self._index.advance()
+        self._is_level = not self._index.advance(gently=gently)
         self._indexed.inc(self._index.added - before)
         if self._is_level:
             self._level_at = time.monotonic()

@@ -64,15 +64,28 @@ class Transport(Service):
             self._watching = stack.enter_context(ExitStack())
             self._watching.callback(self._outboxes.close)
             self._follow_registry()
+            stack.callback(self._courier.unflushed.close)
+            if self._flushes and any(table.flush for table in self.settings.topics.values()):
+                self._courier.unflushed.recover(inbox.place for inbox in inboxes.values())
+                self._courier.unflushed.recover(outbox.place for outbox in self._outboxes.by_path.values())
             self._signs = signs_on(stack.enter_context(inboxes[TRANSPORT].place.open()))
             self._signs.show(agent_sign(TRANSPORT))
 
             floods = stack.enter_context(closing(Floods(home, directory, inboxes)))
             self._later = Later(context, directory, routed, self._clock, floods)
             self._sorter = Sorter(
-                context, directory, inboxes, routed, self._later, self._scheduler, self._outboxes, floods
+                context,
+                directory,
+                inboxes,
+                routed,
+                self._later,
+                self._scheduler,
+                self._outboxes,
+                floods,
+                self._history.bookmark,
             )
             stack.callback(self._sorter.topics.close)
+            self._history.before_thinning = self._sorter.topics.save
             self._courier.on_inbox_back = self._sorter.topics.inbox_is_back
             self._resources = stack.pop_all()
         self._rotations = Rotations(home.registry, self._outboxes, inboxes)
@@ -84,6 +97,7 @@ class Transport(Service):
             self._sorter.topics.chore,
             self._courier.chore,
             floods.chore,
+            self._courier.unflushed.chore,
             Chore(self._rotations.advance),
             Chore(self._pruning.advance),
         ]
@@ -97,6 +111,7 @@ class Transport(Service):
             self._route()
             self._chores_due = run_due(self._chores)
             if self._routed.unsaved >= SAVE_EVERY:
+                self._journal.flush()  # or a power cut could leave the index ahead of it
                 self._routed.save(self._journal.cursor)
         except sqlite3.OperationalError:
             raise

@@ -15,6 +15,7 @@ from cns_bridge._native.files import Directory, Status, fingerprint, fingerprint
 from cns_bridge._native.stamps import temporary_name
 from cns_bridge.bus.fs import filesystems
 from cns_bridge.bus.fs.platform import LINUX
+from cns_bridge.errors import PacketError
 from cns_bridge.protocol.limits import CEILINGS
 
 __all__ = [
@@ -63,18 +64,27 @@ class Folder(Directory):
                 for name, data in islice(pending, _OPEN_AT_ONCE):
                     opened.append(os.open(name, _CREATE, 0o666, dir_fd=self.fd))
                     write_all(opened[-1], data)
-                if len(opened) > 1 and LINUX:
-                    for fd in opened:  # starts each write, without waiting
-                        os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
-                for fd in opened[:-1]:
-                    os.fsync(fd)
-                if opened:
-                    flush_file(opened[-1])  # on macOS, this empties the drive's cache for them all
+                _flush_together(opened)
             finally:
                 for fd in opened:
                     os.close(fd)
             if len(opened) < _OPEN_AT_ONCE:
                 return
+
+    def flush_files(self, names: Iterable[str]) -> list[str]:
+        """Flushes files that were written earlier, and returns the names of those that are gone."""
+        gone, opened = [], []
+        try:
+            for name in names:
+                try:
+                    opened.append(self.open(name)[0])
+                except (FileNotFoundError, PacketError):
+                    gone.append(name)
+            _flush_together(opened)
+        finally:
+            for fd in opened:
+                os.close(fd)
+        return gone
 
     def replace(self, name: str, data: bytes, *, flush: bool = True, mode: int = 0o666) -> None:
         """Gives `name` new content, atomically."""
@@ -104,6 +114,16 @@ class Folder(Directory):
         except OSError as error:
             if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):
                 raise
+
+
+def _flush_together(opened: list[int]) -> None:
+    if len(opened) > 1 and LINUX:
+        for fd in opened:  # starts each write, without waiting
+            os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
+    for fd in opened[:-1]:
+        os.fsync(fd)
+    if opened:
+        flush_file(opened[-1])  # on macOS, this empties the drive's cache for them all
 
 
 class Place:

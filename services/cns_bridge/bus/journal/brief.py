@@ -9,12 +9,13 @@ import heapq
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from cns_bridge._native.signing import Key
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import frames
 from cns_bridge.bus.journal.follower import Follower
-from cns_bridge.bus.journal.frames import Batch
+from cns_bridge.bus.journal.frames import Batch, Cursor
 
 
 class BriefJournal:
@@ -44,12 +45,24 @@ class BriefJournal:
         ]
 
 
-class AllTraffic:
-    """Follows both journals, in order of time. Its place cannot be saved."""
+class Bookmark(NamedTuple):
+    """A place in both journals. It holds only until a segment of the brief one is next thinned out."""
 
-    def __init__(self, home: Home) -> None:
-        self._lasting, self._brief = Follower(home), BriefJournal(home)
-        self._segment = self._offset = 0
+    segment: int = 0
+    offset: int = 0
+    number: int = 0
+    brief_segment: int = 0
+    brief_offset: int = 0
+
+
+class AllTraffic:
+    """Follows both journals, in order of time."""
+
+    def __init__(self, home: Home, start: Bookmark | None = None) -> None:
+        start = start or Bookmark()
+        self._lasting = Follower(home, Cursor(start.segment, start.offset, start.number))
+        self._brief = BriefJournal(home)
+        self._segment, self._offset = start.brief_segment, start.brief_offset
 
     def seek_recent(self, count: int) -> None:
         self._lasting.seek_recent(count)

@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 
 from cns_bridge.bus.fs import losses
-from cns_bridge.bus.fs.folder import make_folder, write_all, write_file
+from cns_bridge.bus.fs.folder import flush_file, make_folder, write_all, write_file
+from cns_bridge.bus.fs.platform import LINUX
 
 
 class LiveSegment:
@@ -14,11 +15,17 @@ class LiveSegment:
         status = os.fstat(self.fd)
         self._identity, self._size = (status.st_dev, status.st_ino), status.st_size
         self._bus = next((folder for folder in path.parents if folder.name == "bus"), path.parent)
+        self._flushed = 0  # so what an earlier run left unflushed is flushed too
         losses.watch(self)
 
     def append(self, frame: bytes) -> None:
         write_all(self.fd, frame)
         self._size += len(frame)
+
+    def flush(self) -> None:
+        if self._flushed != self._size:
+            (os.fdatasync if LINUX else flush_file)(self.fd)
+            self._flushed = self._size
 
     def mishap(self) -> str | None:
         if (found := losses.identity_of(self._path)) != self._identity:

@@ -4,13 +4,22 @@ Each follower notes how far back it still needs the journal, and the transport p
 all. The transport notes how far it has written. A journal that ends before any of these has lost its end.
 """
 
+from contextlib import suppress
 from pathlib import Path
 
+from cns_bridge.bus.fs.folder import flush_file
 from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.journal.frames import Cursor
+from cns_bridge.bus.journal.frames import Cursor, segment_path
 
 _FORMAT = RecordFormat()
+
+
+def secure(home: Home, cursor: Cursor) -> None:
+    """Call it before saving a cursor. A topic's `flush` leaves batches that a power cut could take from behind it."""
+    if home.settings.flushes:
+        with suppress(FileNotFoundError), segment_path(home.journal, cursor.segment).open("rb") as stream:
+            flush_file(stream.fileno())
 
 
 def publish(home: Home, name: str, cursor: Cursor) -> None:

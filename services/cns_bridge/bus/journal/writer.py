@@ -6,8 +6,7 @@ from typing import Any
 
 from cns_bridge._native.signing import Key
 from cns_bridge.bus.fs import losses
-from cns_bridge.bus.fs.folder import Place, flush_file, write_file
-from cns_bridge.bus.fs.platform import LINUX
+from cns_bridge.bus.fs.folder import Place, write_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import positions
 from cns_bridge.bus.journal.checkpoint import Pruned
@@ -22,6 +21,7 @@ from cns_bridge.bus.journal.frames import (
     segments,
 )
 from cns_bridge.bus.journal.live_segment import LiveSegment
+from cns_bridge.bus.journal.pace import Pace
 from cns_bridge.bus.journal.reserve import Reserve
 from cns_bridge.bus.journal.rewriting import rewriting
 from cns_bridge.errors import HomeError
@@ -47,6 +47,7 @@ class Writer:
         self._folder, self._flush = home.journal, flush
         self._key = Key(home.journal_key.secret())
         self._live: LiveSegment | None = None
+        self.head_pace = Pace(0.0)  # for whoever notes how far it has come
         known = known or Cursor()
         if is_under_another_key(self._folder, self._key):
             raise HomeError(f"no batch in {self._folder} verifies; is {home.journal_key.path} the right key?")
@@ -71,7 +72,8 @@ class Writer:
     def next_number(self) -> int:
         return self.cursor.number + 1
 
-    def append(self, records: list[Record], deferred: list[str], now: float) -> None:
+    def append(self, records: list[Record], deferred: list[str], now: float, *, spare: bool = False) -> None:
+        """With `spare`, the flush is left to the caller, or to the next append."""
         live = self._live if self._live and self.cursor.offset < SEGMENT_BYTES else self._roll()
         content: dict[str, Any] = (
             {"records": records, "deferred": deferred} if deferred else {"records": records}
@@ -79,18 +81,20 @@ class Writer:
         segment, offset, number, previous = self.cursor
         frame = encode(self._key, number + 1, now, previous, content)
         live.append(frame)
-        if self._flush:
+        if not spare:
             self.flush()
+        self.head_pace.observe(records)
         self.cursor = Cursor(segment, offset + len(frame), number + 1, frame[-len(previous) :])
 
     def leave(self, segment: int) -> None:
         """Makes sure that nothing more is appended to `segment`."""
         if self.cursor.segment <= segment:
+            self.flush()
             self.close()
 
     def flush(self) -> None:
-        if self._live:
-            (os.fdatasync if LINUX else flush_file)(self._live.fd)
+        if self._live and self._flush:
+            self._live.flush()
 
     def close(self) -> None:
         live, self._live = self._live, None
@@ -98,6 +102,7 @@ class Writer:
             live.close()
 
     def _roll(self) -> LiveSegment:
+        self.flush()
         self.close()
         path = segment_path(self._folder, self.next_number)
         live = self._live = LiveSegment(path, os.O_CREAT | os.O_EXCL)

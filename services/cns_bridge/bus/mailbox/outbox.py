@@ -1,7 +1,8 @@
 """Publishes packets: write under a temporary name, then rename. The rename is what sends."""
 
 import time
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from math import inf
 
 from cns_bridge._native.stamps import temporary_name
@@ -13,10 +14,14 @@ from cns_bridge.bus.timing.clock import Clock, steady
 from cns_bridge.protocol.packet import PLAIN, Packet
 
 _STEP = 0.05  # seconds by which the wall clock must move against the steady one to count as set
+_MARK_OF_A_PUBLICATION = b'"publish":'
 
 
 class Outbox:
-    """Names are stamped on the bus's `clock`, and after all that wait, so they keep their order."""
+    """Names are stamped on the bus's `clock`, and after all that wait, so they keep their order.
+
+    `may_wait` gives the seconds for which a publication may stay unflushed.
+    """
 
     def __init__(self, place: Place, settings: BusSettings, clock: Clock | None = None) -> None:
         self.clock = clock or Clock()
@@ -24,12 +29,17 @@ class Outbox:
         self._wall_at_boot = inf
         self._place = place
         self._limits, self._flushes = settings.limits, settings.flushes
+        self.may_wait: Callable[[Packet], float] = lambda packet: 0.0
+        self._unflushed: deque[tuple[float, str]] = deque()  # when each file is due, and its name
 
     def put(self, packet: Packet) -> str:
         """Returns the file's name. Once it has, the packet is safe as far as `durability` says."""
+        data = packet.to_bytes(self._limits) if self._flushes else b""
+        if _MARK_OF_A_PUBLICATION in data and self.may_wait(packet):
+            return self.put_many([packet])[0]
         if name := PLAIN.send(packet, self._place, self._limits, self._flushes, self._stamp):
             return name
-        data = packet.to_bytes(self._limits)
+        data = data or packet.to_bytes(self._limits)
         temporary = temporary_name()
         with self._place.open() as folder:
             folder.create(temporary, data, flush=self._flushes)
@@ -41,9 +51,13 @@ class Outbox:
     def put_many(self, packets: Sequence[Packet]) -> list[str]:
         """Like `put`, in order, with one flush for all. If any packet is invalid, none is sent."""
         files = [(temporary_name(), packet.to_bytes(self._limits)) for packet in packets]
+        wait = 0.0
+        if self._flushes and all(_MARK_OF_A_PUBLICATION in data for _, data in files):
+            wait = min(map(self.may_wait, packets), default=0.0)
         with self._place.open() as folder:
+            flush = self._flushes and (self._flush_overdue(folder) or not wait)
             try:
-                folder.create_many(files, len(files), self._flushes)
+                folder.create_many(files, len(files), flush)
                 names = [
                     self._publish(folder, file[0], packet)
                     for file, packet in zip(files, packets, strict=True)
@@ -52,9 +66,20 @@ class Outbox:
                 for temporary, _ in files:
                     folder.discard(temporary)
                 raise
-            if self._flushes:
+            if flush:
                 folder.flush()
+            elif wait:
+                self._unflushed.extend((time.monotonic() + wait / 2, name) for name in names)
         return names
+
+    def _flush_overdue(self, folder: Folder) -> bool:
+        """Flushes the files that the transport is slow to take, and says whether there were any."""
+        unflushed, found = self._unflushed, False
+        while unflushed and not folder.status(unflushed[0][1]):
+            unflushed.popleft()
+        while unflushed and unflushed[0][0] <= time.monotonic():
+            found |= not folder.flush_files([unflushed.popleft()[1]])
+        return found
 
     def _stamp(self, folder: Folder) -> int:
         wall = time.time_ns()

@@ -21,6 +21,7 @@ class TopicTable:
     subscribers: AgentList | None = None
     ledger: bool | None = None
     history: Seconds | None = field(default=None, metadata={"min": 0, "max": LONGEST_SPAN})
+    flush: Seconds | None = field(default=None, metadata={"min": 0, "max": 3600})
 
     def __post_init__(self) -> None:
         for key in ("publishers", "subscribers"):
@@ -69,6 +70,10 @@ class Rules:
 
     def table_for(self, topic: str) -> TopicTable:
         return TopicTable(**{key.name: self._find(key.name, topic)[1] for key in fields(TopicTable)})
+
+    def flush_for(self, topic: str) -> float | None:
+        seconds: float | None = self._find("flush", topic)[1]
+        return seconds
 
     def is_relayed(self, topic: str) -> bool:
         """Whether it comes through a bridge or a link."""

@@ -1,24 +1,27 @@
 """state/topics/topics.sqlite: subscriptions, retained values, and each topic's figures and last value.
 
 It is no index: pruning may have taken the packets that it came from. The transport writes it, and commits
-it just before each batch, so every change must bear being made again. While no transport runs, a client
+a subscription just before its batch, so every change must bear being made again. While no transport runs, a client
 may write it. Each takes `lock` first, and a transport shows its sign before that.
 
-A value that is not retained waits in memory, and is saved in the row of its topic's figures, when they are.
+Values and figures are committed only now and then; unsaved.py has the rest. A value that is not retained waits
+in memory, and is saved in the row of its topic's figures.
 """
 
 import json
 import sqlite3
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack, closing
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
-from cns_bridge.bus.fs.database import Format, open_database, open_snapshot, reporting, synchronous
+from cns_bridge.bus.fs.database import Format, connect, open_database, open_snapshot, reporting, synchronous
 from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.fs.set_aside import NUMBER, load_rows, require, with_declared_types
 from cns_bridge.bus.home import Home
+from cns_bridge.bus.journal.brief import Bookmark
 from cns_bridge.bus.topics.activity import Activity
+from cns_bridge.bus.topics.unsaved import Effect, published_since
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import Packet
@@ -42,8 +45,9 @@ _LAST_VALUES = """
     INSERT INTO activity (topic, figures) SELECT topic, figures FROM old_activity;
     DROP TABLE old_activity;
 """
+_BOOKMARK = "CREATE TABLE bookmark (segment, offset, number, brief_segment, brief_offset);"
 FORMAT = Format(
-    [_SCHEMA, _LAST_VALUES],
+    [_SCHEMA, _LAST_VALUES, _BOOKMARK],
     "restore it from a back-up, or move it away, subscribe again and publish the retained values again",
 )
 _FRESH = "(until IS NULL OR until > ?)"
@@ -102,6 +106,11 @@ def _load_activity(topic: str, figures: str, *last_value: object) -> tuple[str, 
     return check_topic(topic), with_declared_types(Activity(**json.loads(figures)))
 
 
+def _load_bookmark(*place: int) -> Bookmark:
+    require(int, *place)
+    return Bookmark(*place)
+
+
 def path_of(home: Home) -> Path:
     return home.state / "topics" / "topics.sqlite"
 
@@ -117,18 +126,32 @@ class TopicStore:
         self._path, self._db = path, db
         self._counts: dict[str, int] = {}
         self._unsaved: dict[str, tuple[float, float | None, bytes] | None] = {}
+        self.subscriptions_changed = False  # since the last commit
 
     @classmethod
     def open(cls, home: Home) -> Self:
         """For writing. Hold `lock`."""
         path = path_of(home)
         pragmas = f"PRAGMA journal_mode = WAL; {synchronous(home.settings.flushes)}"
-        return cls(path, open_database(path, FORMAT, pragmas))
+        store = cls(path, open_database(path, FORMAT, pragmas))
+        with ExitStack() as undo:
+            undo.callback(store.close)
+            store._catch_up(home)
+            undo.pop_all()
+        return store
 
     @classmethod
     def snapshot(cls, home: Home) -> Self:
         """For reading, by anyone on the services' host."""
-        return cls(path_of(home), open_snapshot(path_of(home), FORMAT))
+        path = path_of(home)
+        saved = cls(path, open_snapshot(path, FORMAT))
+        if not saved._bookmark():
+            return saved
+        current = cls(path, connect(None))
+        with closing(saved), reporting(path, FORMAT):
+            saved._db.backup(current._db)
+        current._catch_up(home)
+        return current
 
     def subscriptions(self, agent: str | None = None) -> list[Subscription]:
         clause = "WHERE agent = ?" if agent else ""
@@ -147,6 +170,7 @@ class TopicStore:
 
     def subscribe(self, agent: str, pattern: str, latest: bool, request: bytes) -> None:
         """Of a subscription that is there already, only `latest` changes."""
+        self.subscriptions_changed = True
         self._counts[agent] = self.count_subscriptions(agent) + (not self.subscription(agent, pattern))
         self._change(
             "INSERT INTO subscriptions VALUES (?, ?, ?, ?, (SELECT coalesce(max(serial), 0) FROM retained)) "
@@ -157,6 +181,7 @@ class TopicStore:
     def unsubscribe(self, agent: str, pattern: str) -> bool:
         """Says whether there was such a subscription."""
         if found := bool(self.subscription(agent, pattern)):
+            self.subscriptions_changed = True
             self._counts[agent] = self.count_subscriptions(agent) - 1
             self._change("DELETE FROM subscriptions WHERE agent = ? AND pattern = ?", agent, pattern)
         return found
@@ -183,6 +208,18 @@ class TopicStore:
             if matches(pattern, topic):
                 times[topic] = max(time, times.get(topic, time))
         return sorted(times, key=times.__getitem__, reverse=True)
+
+    def note_value(self, topic: str, payload: bytes | None, ttl: float | None, effect: Effect) -> None:
+        """Of a publication. With no `payload`, it ends the value."""
+        until = None if ttl is None else effect.began + ttl
+        if effect.newest and (effect.retain or payload is None):
+            self.forget_last(topic)
+        elif effect.newest and payload:
+            self.note_last(topic, payload, effect.began, until)
+        if effect.retain and payload is None:
+            self.clear(topic)
+        elif effect.retain and payload:
+            self.retain(topic, payload, effect.began, until)
 
     def note_last(self, topic: str, payload: bytes, time: float, until: float | None) -> None:
         """Of a publication that is not retained. It writes nothing. One that is too large still ends the last."""
@@ -228,6 +265,7 @@ class TopicStore:
     def note_activity(self, changed: Mapping[str, Activity], forgotten: Iterable[str]) -> None:
         """With the last values."""
         for topic in forgotten:
+            self._unsaved.pop(topic, None)
             self._change("DELETE FROM activity WHERE topic = ?", topic)
         for topic, activity in changed.items():
             self._change(
@@ -235,11 +273,9 @@ class TopicStore:
                 "ON CONFLICT (topic) DO UPDATE SET figures = excluded.figures",
                 *(topic, json.dumps(vars(activity))),
             )
-        for topic, value in self._unsaved.items():
-            self._change(
-                f"UPDATE activity SET {_LAST} = (?, ?, ?) WHERE topic = ?", *value or (None,) * 3, topic
-            )
-        self._unsaved.clear()
+            if topic in self._unsaved:
+                value = self._unsaved.pop(topic) or (None, None, None)
+                self._change(f"UPDATE activity SET {_LAST} = (?, ?, ?) WHERE topic = ?", *value, topic)
 
     def names(self) -> list[str]:
         """The topics that have been published on."""
@@ -247,12 +283,36 @@ class TopicStore:
             topic for (topic,) in self._run("SELECT topic FROM activity UNION SELECT topic FROM retained")
         ]
 
+    def note_bookmark(self, bookmark: Bookmark | None) -> None:
+        """With None, there must be another commit before the next publication is journalled."""
+        self._change("DELETE FROM bookmark")
+        if bookmark:
+            self._change("INSERT INTO bookmark VALUES (?, ?, ?, ?, ?)", *bookmark)
+
     def commit(self) -> None:
         if self._db.in_transaction:
             self._run("COMMIT")
+        self.subscriptions_changed = False
 
     def close(self) -> None:
         self._db.close()
+
+    def _bookmark(self) -> Bookmark | None:
+        return next(iter(self._load("bookmark", _load_bookmark)), None)
+
+    def _catch_up(self, home: Home) -> None:
+        if not (bookmark := self._bookmark()):
+            return
+        known, changed = self.activity(), dict[str, Activity]()
+        for topic, sender, time, effect, payload, ttl in published_since(home, bookmark):
+            changed[topic] = known.setdefault(topic, Activity(time, time))
+            changed[topic].note(sender, time)
+            # One that was saved just before its batch keeps its serial, by which a new subscriber is owed it.
+            if not self._run("SELECT 1 FROM retained WHERE topic = ? AND packet = ?", topic, payload):
+                self.note_value(topic, payload, ttl, effect)
+        self.note_activity(changed, ())
+        self.note_bookmark(None)
+        self.commit()
 
     def _change(self, query: str, *values: object) -> None:
         if not self._db.in_transaction:

@@ -12,6 +12,7 @@ from typing import Any
 
 from cns_bridge.bus.fs.set_aside import NUMBER, check_rows, require
 from cns_bridge.bus.journal import Batch, Cursor, Follower, packet_of, positions
+from cns_bridge.bus.journal.pace import Pace
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.contracts.schemas import NOTICE_SCHEMA
 from cns_bridge.errors import PacketError
@@ -57,7 +58,7 @@ class Watch:
         self._agent, self._store = agent, store
         self._terms = {priority: unanswered.first_met(settings.escalation, priority) for priority in Priority}
         self._initials = {priority.encode()[0] for priority, terms in self._terms.items() if terms}
-        self._follower = Follower(agent.home)
+        self._follower, self._pace = Follower(agent.home), Pace(_SAVE_EVERY)
         check_rows(store.db, "watched", _check_watched)
         saved = store.mark("journal", _load_mark) or {}
         if saved:
@@ -86,7 +87,7 @@ class Watch:
             if read_to > now - 1:
                 more |= self._report(min(now, read_to))
                 self._notifier.tick(now)
-            moved = self._follower.cursor != self._saved and abs(now - saved_at) >= _SAVE_EVERY
+            moved = self._follower.cursor != self._saved and self._pace.is_due()
             if moved or self._changed or backlog != self._notifier.backlog:
                 self._save(now)
         if self._saved_at // _SAVE_EVERY != saved_at // _SAVE_EVERY:
@@ -104,6 +105,7 @@ class Watch:
         stop = time.monotonic() + _READ_SECONDS
         for batch in self._follower.read():
             self._observe(batch)
+            self._pace.observe(batch.records)
             if time.monotonic() >= stop:
                 return batch.time
         return inf
@@ -204,6 +206,8 @@ class Watch:
 
     def _save(self, now: float) -> None:
         cursor = self._saved = self._follower.cursor
+        positions.secure(self._agent.home, cursor)
+        self._pace.note_saved()
         place = [*cursor[:3], cursor.mac.hex()]
         self._store.set_mark(
             "journal", {"cursor": place, "since": self._since, "notify": self._notifier.backlog}

@@ -19,7 +19,8 @@ from cns_bridge.protocol.packet import Header
 log = logging.getLogger(__name__)
 
 _LEAST_STEP = 0.005
-_NOTE_EVERY = 2.0
+_NOTE_EVERY = 10.0
+_RETRY_NOTE = 2.0
 _MOST_STEPS = 200
 _FILE_CLOCK_TICK = 0.05
 _UNNOTICED = 3.0
@@ -80,7 +81,7 @@ class Timekeeper:
             self._note_step(Step(now, self._next_batch(), ahead))
         elif self._stamped > self.setting.reached + _NOTE_EVERY:
             self._unsaved = True
-        if stepped or (self._unsaved and now >= self._saved_at + _NOTE_EVERY):
+        if stepped or (self._unsaved and now >= self._saved_at + _RETRY_NOTE):
             self.setting, self._saved_at, self._unsaved = self.setting._replace(reached=now), now, True
             flush = self._home.settings.flushes and bool(self.setting.steps)
             with suppress(OSError):  # a full disk need not stop the mail

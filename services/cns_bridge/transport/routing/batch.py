@@ -3,6 +3,7 @@
 import logging
 from contextlib import suppress
 from dataclasses import dataclass
+from math import inf
 
 from cns_bridge._native import reaper
 from cns_bridge._native.fairqueue import Entry
@@ -84,6 +85,8 @@ class Batch:
         self.direct: set[str] = set()  # the agents that get mail addressed to them alone
         self.weight = 0  # bytes to write, with each file counted as at least a block
         self.expires = False  # whether any copy has a ttl
+        self.spared = 0  # how many of its records are on topics with `flush`
+        self.flush_by = inf  # for those, on the monotonic clock
         self.is_closed = False
         self.fanned_to: set[str] = set()
         self.fanned_weight = 0

@@ -21,6 +21,7 @@ from cns_bridge.protocol.packet import PacketFile
 from cns_bridge.transport.routing.batch import Batch
 from cns_bridge.transport.routing.inboxes import Copy, Inbox, Stage
 from cns_bridge.transport.routing.routed import Mark, Routed
+from cns_bridge.transport.routing.unflushed import Unflushed
 from cns_bridge.transport.topics.history import History
 from cns_bridge.transport.upkeep.chores import Chore
 
@@ -47,6 +48,7 @@ class Courier:
         self._troubled: set[Inbox] = set()  # out of reach, or with deferred mail
         self.on_inbox_back: Callable[[Inbox], None] = lambda inbox: None
         self.chore = Chore(self._tend)
+        self.unflushed = Unflushed(journal, history)
 
     @property
     def deferred(self) -> int:
@@ -66,17 +68,18 @@ class Courier:
         number = self._journal.next_number
         staged: list[tuple[Inbox, Folder, bool]] = []
         away: list[str] = []
+        spare = bool(batch.spared) and self._stage.flushes and self.unflushed.takes(batch)
         for inbox, copies in batch.copies.items():
             # Behind any deferred mail, so that each sender's order holds.
-            if not inbox.deferred and (folder := inbox.stage_direct(number, copies)):
+            if not inbox.deferred and (folder := inbox.stage_direct(number, copies, spare=spare)):
                 staged.append((inbox, folder, False))
             else:
                 staged.append((inbox, inbox.stage_deferred(number, copies), True))
                 away.append(inbox.record.name)
         before_commit()
         if batch.brief:
-            self._history.append(batch.brief, away, joint=bool(batch.records))
-        self._commit(batch.records, away)
+            self._history.append(batch.brief, away, joint=bool(batch.records), spare=spare)
+        self._commit(batch.records, away, spare=spare)
         for inbox, folder, deferred in staged:
             inbox.publish(folder, number, list(map(_STEM, batch.copies[inbox])), deferred=deferred)
             self._note_trouble(inbox)
@@ -85,9 +88,9 @@ class Courier:
             self._note_trouble(inbox)
         batch.clear_originals()
 
-    def _commit(self, records: list[Record], deferred: list[str]) -> None:
+    def _commit(self, records: list[Record], deferred: list[str], *, spare: bool = False) -> None:
         if records:
-            self._journal.append(records, deferred, time.time())
+            self._journal.append(records, deferred, time.time(), spare=spare)
             self._stage.committed = self._journal.cursor.number
 
     def _note_trouble(self, inbox: Inbox) -> None:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from cns_bridge._native.ids import digest_of
 from cns_bridge.bus.journal import Record
+from cns_bridge.bus.journal.brief import Bookmark
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.errors import HomeError
 from cns_bridge.protocol.ids import derived_id
@@ -59,6 +60,7 @@ class Tools:
     inboxes: Mapping[str, Inbox]
     disk: Path
     now: Callable[[float], Timing]  # for a copy with that long to live
+    bookmark: Callable[[], Bookmark]  # the journals' end
 
     def copies_that_fit(self, batch: Batch, size: int, wanted: int) -> int:
         """Of `size` bytes each, beside what the batch has already."""

@@ -53,12 +53,11 @@ class Stage:
     def name(self, number: int, stem: Stem) -> str:
         return self._prefix(number) + stem + _SUFFIX
 
-    def write(self, folder: Folder, number: int, copies: list[Copy]) -> None:
+    def write(self, folder: Folder, number: int, copies: list[Copy], *, spare: bool = False) -> None:
+        flush = self.flushes and not spare
         try:
-            folder.create_many(
-                batches.contents(copies, self._prefix(number), _SUFFIX), len(copies), self.flushes
-            )
-            if self.flushes:
+            folder.create_many(batches.contents(copies, self._prefix(number), _SUFFIX), len(copies), flush)
+            if flush:
                 folder.flush()
         except OSError:
             for stem, _ in copies:
@@ -198,7 +197,7 @@ class Inbox:
         else:
             self._at_most -= 1
 
-    def stage_direct(self, number: int, copies: list[Copy]) -> Folder | None:
+    def stage_direct(self, number: int, copies: list[Copy], *, spare: bool = False) -> Folder | None:
         """Stages in the inbox itself, and returns its open folder, or None if it is out of reach."""
         if not self.reachable:
             return None
@@ -206,7 +205,7 @@ class Inbox:
             folder = self.place.open()
             if self.place.identity != self._recovered:
                 raise OSError("it was replaced or remounted")
-            self._stage.write(folder, number, copies)
+            self._stage.write(folder, number, copies, spare=spare)
         except OSError as error:
             self.lose(error)
             return None

@@ -3,7 +3,7 @@
 import logging
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from cns_bridge._native import batches
@@ -11,6 +11,7 @@ from cns_bridge._native.fairqueue import Entry
 from cns_bridge._native.plain import MOST_BYTES, Text
 from cns_bridge.bus.dead.letters import ID_REUSED
 from cns_bridge.bus.home.directory import Directory
+from cns_bridge.bus.journal.brief import Bookmark
 from cns_bridge.bus.presence import online as presence
 from cns_bridge.bus.presence import reader_hosts
 from cns_bridge.bus.topics import requests
@@ -52,6 +53,7 @@ class Sorter:
         scheduler: Scheduler,
         outboxes: Outboxes,
         floods: Floods,
+        bookmark: Callable[[], Bookmark],
     ) -> None:
         self._later = later
         home, metrics = context.home, context.metrics
@@ -63,7 +65,7 @@ class Sorter:
         self._addresser = Addresser(directory, inboxes, routed, limits, later.now)
         self._notices = Notices(home, directory, self._addresser, routed, floods, metrics)
         self._tools = fanout.Tools(
-            later.clock, self._addresser, self._notices, routed, inboxes, home.journal, later.now
+            later.clock, self._addresser, self._notices, routed, inboxes, home.journal, later.now, bookmark
         )
         self.long_work = LongWork(self._notices, scheduler, outboxes)
         self.topics = Topics(home, context.settings, self._tools, metrics)

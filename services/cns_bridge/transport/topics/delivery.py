@@ -1,11 +1,13 @@
 """The copies that subscribers get: of a publication, and of the retained values when they subscribe."""
 
+import time
 from functools import partial
 from math import inf
 
 from cns_bridge.bus.journal import Record
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.bus.topics.store import Subscription
+from cns_bridge.bus.topics.unsaved import Effect
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import SERVICES, TRANSPORT
@@ -18,6 +20,9 @@ from cns_bridge.transport.routing.long_work import Stalled
 from cns_bridge.transport.routing.mail import Mail
 from cns_bridge.transport.routing.routed import Mark
 from cns_bridge.transport.topics.state import Route, TopicState
+
+_TIME_TO_FLUSH = 0.9  # of a topic's `flush`, which leaves the rest for the flush itself
+_PROMPT = 0.25  # seconds within which the time of a batch will do for that of its publications
 
 
 def _deliver(
@@ -60,11 +65,15 @@ class Publication(Fanout):
         Fanout.__init__(self, tools, mail, mark, route.audience, timing)
         self._state, self._route, self._retain = state, route, retain
         self._dropped: list[str] = []
+        self._unusual: Effect | None = None
         self._too_late_for: list[str] | None = [] if timing.has_expired() else None
 
     def begin(self, batch: Batch) -> None:
         state, mail, topic = self._state, self.mail, self._route.topic
-        state.values.note(topic, mail, self.timing.began, retain=self._retain)
+        effect = state.values.note(topic, mail, self.timing.began, retain=self._retain)
+        is_prompt = self.tools.clock.now() - effect.began < _PROMPT
+        if not (is_prompt and effect.newest and effect.retain == mail.terms.asked.get("retain", False)):
+            self._unusual = effect
         state.published.append((topic, mail.header.origin_id))
 
     def serve(self, batch: Batch, name: str) -> tuple[str, Stem] | None:
@@ -86,6 +95,12 @@ class Publication(Fanout):
             record["dropped"], self._dropped = self._dropped, []
         if self._too_late_for is not None:  # where no subscriber missed it, a trace must still say so
             record["expired"], self._too_late_for = self._too_late_for or [TRANSPORT], []
+        if self._unusual:
+            record["effect"], self._unusual = self._unusual, None
+        if table.flush:
+            waited = self.tools.clock.now() - self.timing.began
+            batch.spared += 1
+            batch.flush_by = min(batch.flush_by, time.monotonic() + _TIME_TO_FLUSH * table.flush - waited)
         if table.ledger is False:
             record["ledger"] = False
         self._state.delivered += len(record["copies"])

@@ -8,13 +8,13 @@ the index of routed packets with its record, so nothing about it is kept for goo
 import logging
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from math import inf
 
 from cns_bridge.bus.fs.folder import Place, flush_file, make_folder, write_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Batch, Record, Writer, frames
-from cns_bridge.bus.journal.brief import BriefJournal
+from cns_bridge.bus.journal.brief import Bookmark, BriefJournal
 from cns_bridge.bus.journal.live_segment import LiveSegment
 from cns_bridge.transport.routing.inboxes import Inbox
 from cns_bridge.transport.routing.routed import SAVE_EVERY, Routed
@@ -42,10 +42,11 @@ class History:
         self._due = dict.fromkeys(self._brief.segments(), 0.0)  # closed segments, and when to read them again
         self._look_at = time.monotonic() + LEAST_SPAN if self._due else inf
         self._running: Iterator[None] | None = None
+        self.before_thinning: Callable[[], None] = lambda: None
         if self._due:
             self._recover(max(self._due))
 
-    def append(self, records: list[Record], deferred: list[str], *, joint: bool) -> None:
+    def append(self, records: list[Record], deferred: list[str], *, joint: bool, spare: bool = False) -> None:
         """Each record has `history`, in seconds, and gains `until`, on the bus's clock."""
         now, self._number = self._clock.now(), self._journal.next_number
         live = self._live or self._open()
@@ -56,9 +57,18 @@ class History:
             record["until"] = self._ends[life] = now + life
         frame = self._frame(self._number, time.time(), [*records, _JOINT] if joint else records, deferred)
         live.append(frame)
-        if self._flushes:
-            flush_file(live.fd)
+        if not spare:
+            self.flush()
         self._size += len(frame)
+
+    def flush(self) -> None:
+        if self._live and self._flushes:
+            self._live.flush()
+
+    def bookmark(self) -> Bookmark:
+        """After every batch that is committed."""
+        brief = (self._segment, self._size) if self._live else (self._journal.next_number, 0)
+        return Bookmark(*self._journal.cursor[:3], *brief)
 
     def advance(self) -> float | None:
         """Between batches: does a slice of the work, and returns the seconds until the next."""
@@ -97,8 +107,9 @@ class History:
 
     def _end_segment(self) -> None:
         """An empty batch moves the journal proper on, so that the next segment has numbers of its own."""
+        self.flush()
         self.close()
-        if self._number >= self._journal.next_number:
+        while self._number >= self._journal.next_number:  # by many, if a power cut took unflushed batches
             self._journal.append([], [], time.time())
 
     def _recover(self, last: int) -> None:
@@ -120,6 +131,7 @@ class History:
     def _thin_what_is_due(self) -> Iterator[None]:
         now = self._clock.now()
         for segment in [segment for segment, due in self._due.items() if due <= now]:
+            self.before_thinning()
             try:
                 yield from self._thin(segment, now)
             except OSError as error:

@@ -5,6 +5,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from cns_bridge.bus.home import Home
+from cns_bridge.bus.journal import pace
+from cns_bridge.bus.journal.brief import Bookmark
 from cns_bridge.bus.topics import store
 from cns_bridge.bus.topics.activity import Activity
 from cns_bridge.bus.topics.rules import Rules, TopicSettings, TopicTable
@@ -18,7 +20,9 @@ from cns_bridge.transport.upkeep.chores import Chore
 
 MAX_KNOWN_TOPICS = 10_000  # whose figures are kept; the longest silent is forgotten
 _KNOWN_PUBLISHERS = 16  # of one topic
-_SAVE_FIGURES_EVERY = 1.0
+_LOOK_EVERY = 1.0
+# What may be left for a reader of the store to take from the journal.
+_MOST_UNSAVED, _MOST_BATCHES = 1000, 1000
 
 
 class Route(NamedTuple):
@@ -70,7 +74,9 @@ class TopicState:
         self._routes: dict[str, Route] = {}
         self._latest: dict[str, Latest] = {}
         self._changed: set[str] = set()
-        self._save_at = 0.0
+        self._find_bookmark = tools.bookmark
+        self._bookmark: Bookmark | None = None  # as the store has it
+        self._save_at, self._unsaved = 0.0, 0
         # Of the batch being built: each publication's topic and publisher, and the number of their copies.
         self.published: list[tuple[str, str]] = []
         self.delivered = 0
@@ -135,8 +141,19 @@ class TopicState:
             self.latest_of(inbox)
 
     def commit(self) -> None:
+        """Before a batch: saves what could not be taken from the journal."""
+        if self.store.subscriptions_changed or (self.published and not self._bookmark):
+            self.save(goes_on=bool(self.published or self._bookmark))
         self._count_batch()
+
+    def save(self, *, goes_on: bool = True) -> None:
+        """`goes_on` leaves a bookmark, so that later publications need no commit."""
+        self._note_changed()
+        bookmark = self._find_bookmark() if goes_on else None
+        if bookmark != self._bookmark:
+            self.store.note_bookmark(bookmark)
         self.store.commit()
+        self._bookmark, self._save_at, self._unsaved = bookmark, time.monotonic() + pace.LONGEST, 0
 
     def count_drop(self, topic: str, subscriber: str) -> None:
         dropped = self._touch(topic, self._clock.now()).dropped
@@ -145,28 +162,31 @@ class TopicState:
 
     def note_figures(self) -> None:
         self._count_batch()
+        self._note_changed()
+
+    def _note_changed(self) -> None:
         changed = {topic: self._activity[topic] for topic in self._changed if topic in self._activity}
         self.store.note_activity(changed, self._changed - changed.keys())
         self._changed.clear()
 
     def tend(self) -> float | None:
         """Between batches. Returns the seconds until it is due again, if it will be."""
-        if not self._changed:
+        if not (self._bookmark or self._changed):
             return None
-        if (pause := self._save_at - time.monotonic()) > 0:
-            return pause
-        self._save_at = time.monotonic() + _SAVE_FIGURES_EVERY
-        self.note_figures()
-        self.store.commit()
+        batches = self._find_bookmark().number - (self._bookmark or Bookmark()).number
+        is_long = self._unsaved >= _MOST_UNSAVED or batches >= _MOST_BATCHES
+        if is_long or time.monotonic() >= self._save_at:
+            self.save(goes_on=bool(self._unsaved))
         for latest in self._latest.values():
             latest.forget_what_was_read()
-        return None
+        return _LOOK_EVERY
 
     def _count_batch(self) -> None:
         if self.published:
             now = self._clock.now()
             for (topic, publisher), run in groupby(self.published):
                 self._touch(topic, now).note(publisher, now, len(list(run)))
+            self._unsaved += len(self.published)
             self.figures.published.inc(len(self.published))
             self.published.clear()
         if self.delivered:
@@ -177,9 +197,9 @@ class TopicState:
         before = self._activity.pop(topic, None)  # so that it moves to the end
         activity = self._activity[topic] = before or Activity(now, now)
         if not self._changed:
-            self._chore.hasten()
+            self._chore.hasten(_LOOK_EVERY)
         self._changed.add(topic)
-        if len(self._activity) > MAX_KNOWN_TOPICS:
+        while len(self._activity) > MAX_KNOWN_TOPICS:
             self._changed.add(oldest := next(iter(self._activity)))
             del self._activity[oldest]
             self.values.forget(oldest)

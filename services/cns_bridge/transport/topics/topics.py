@@ -130,6 +130,10 @@ class Topics:
         if self._state:
             self._if_open(TopicState.commit)
 
+    def save(self) -> None:
+        """Between batches, before records leave the journal."""
+        self._if_open(TopicState.save)
+
     def follow_registry(self) -> None:
         self._if_open(TopicState.follow_registry)
         self.commit()
@@ -139,9 +143,8 @@ class Topics:
 
     def close(self) -> None:
         if state := self._state:
-            with suppress(OSError, HomeError):  # they are only figures
-                state.note_figures()
-                state.store.commit()
+            with suppress(OSError, HomeError):  # the journal has them too
+                state.save(goes_on=False)
             state.store.close()
 
     def _open(self) -> TopicState:

@@ -1,6 +1,7 @@
 """Decides whether a publication becomes its topic's last value, and hands it to the store."""
 
 from cns_bridge.bus.topics.store import TopicStore
+from cns_bridge.bus.topics.unsaved import Effect, is_empty
 from cns_bridge.transport.routing.mail import Mail
 
 _TOO_CLOSE = 0.25  # seconds within which the bus's times do not say which of two readings came first
@@ -13,23 +14,20 @@ class Values:
         self._store = store
         self._newest: dict[str, tuple[str, str, float]] = {}  # its sender, its priority, and when it was made
 
-    def note(self, topic: str, mail: Mail, began: float, *, retain: bool) -> None:
+    def note(self, topic: str, mail: Mail, began: float, *, retain: bool) -> Effect:
         """`began` is when it reached the bus."""
         sender, priority, asked = mail.header.origin_id, mail.header.priority, mail.terms.asked
         made = began - asked.get("age", 0)
-        until = began + asked["ttl"] if "ttl" in asked else None
         known = self._newest.get(topic)
         # The bus keeps one sender's packets of one priority in order, whatever their times say.
-        if not known or made >= known[2] - _TOO_CLOSE or known[:2] == (sender, priority):
+        newest = not known or made >= known[2] - _TOO_CLOSE or known[:2] == (sender, priority)
+        if newest:
             self._newest[topic] = sender, priority, made
-            if retain:
-                self._store.forget_last(topic)
-            else:
-                self._store.note_last(topic, mail.payload, began, until)
-        if retain and clears(mail):
-            self._store.clear(topic)
-        elif retain:
-            self._store.retain(topic, mail.payload, began, until)
+        effect = Effect(began, retain, newest)
+        self._store.note_value(
+            topic, None if retain and clears(mail) else mail.payload, asked.get("ttl"), effect
+        )
+        return effect
 
     def forget(self, topic: str) -> None:
         self._newest.pop(topic, None)
@@ -37,5 +35,4 @@ class Values:
 
 def clears(mail: Mail) -> bool:
     """Whether a publication with `retain` is empty, and so ends the retained value."""
-    packet = mail.packet()
-    return not (packet.text or packet.data or mail.terms.asked.get("attachments"))
+    return is_empty(mail.packet())

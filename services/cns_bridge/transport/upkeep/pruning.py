@@ -96,7 +96,8 @@ class Pruning:
             if now < self._look_at:
                 return self._look_at - now
             self._look_at = now + _LOOK_EVERY
-            self.note_head()
+            if self._journal.head_pace.is_due() or not self._noted:
+                self.note_head()
             if self._journal.cursor.number:
                 self._reserve.keep_for(self._journal.cursor.offset)
             self._running = self._prune_what_is_due()
@@ -121,7 +122,9 @@ class Pruning:
     def note_head(self) -> None:
         if self._journal.cursor.number != self._noted:
             with suppress(OSError):  # it is only evidence, so a full disk need not stop the mail
+                self._journal.flush()
                 positions.publish_head(self._home, self._journal.cursor)
+                self._journal.head_pace.note_saved()
                 self._noted = self._journal.cursor.number
 
     def _prune_what_is_due(self) -> Generator[float | None, None, None]:

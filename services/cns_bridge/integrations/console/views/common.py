@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from hashlib import sha256
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlencode
@@ -10,11 +10,13 @@ from urllib.parse import urlencode
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.console.watching.watch import Watch
 from cns_bridge.ledger.entries import storable
-from cns_bridge.ledger.index import read_only
+from cns_bridge.ledger.index import Index, read_only
 from cns_bridge.operating.services import is_running
+from cns_bridge.runtime import roster
 
 Item = TypeVar("Item")
 
+_MOST_GATHERED = 2000  # batches; a ledger that is further behind is catching up by itself
 PAGE = 25
 
 
@@ -80,4 +82,9 @@ def paged(items: Sequence[Item], query: Fields) -> dict[str, Any]:
 
 
 def history(watch: Watch) -> "closing[sqlite3.Connection]":
+    """A running ledger lets readings gather, so those are indexed first."""
+    if roster.state_of(watch.home, "ledger").state == "running":
+        with suppress(OSError, sqlite3.Error), closing(Index(watch.home)) as index, index.writing(0.3):
+            if index.lag() <= _MOST_GATHERED:
+                index.advance()
     return closing(read_only(watch.home))
