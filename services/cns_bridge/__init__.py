@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from cns_bridge.client.deliveries import Delivery
     from cns_bridge.client.filesystem import FileSystemTransport
     from cns_bridge.client.heartbeat import HeartbeatPoller
+    from cns_bridge.client.jobs.handle import AsyncJob, Job, Update
+    from cns_bridge.client.jobs.running import RunningJob, current_job
     from cns_bridge.client.saving import save_attachments
     from cns_bridge.compaction_guardian import (
         CaptureRecord,
@@ -40,11 +42,13 @@ if TYPE_CHECKING:
         BounceError,
         CnsError,
         HomeError,
+        JobCancelled,
         LimitError,
         MalformedError,
         PacketError,
         SettingsError,
         SignatureError,
+        StepError,
     )
     from cns_bridge.escalation import EscalationEngine, EscalationOutcome
     from cns_bridge.escalator.tiers.budget import TierBudget
@@ -73,6 +77,8 @@ else:
             "cns_bridge.client.deliveries": "Delivery",
             "cns_bridge.client.filesystem": "FileSystemTransport",
             "cns_bridge.client.heartbeat": "HeartbeatPoller",
+            "cns_bridge.client.jobs.handle": "AsyncJob Job Update",
+            "cns_bridge.client.jobs.running": "RunningJob current_job",
             "cns_bridge.client.saving": "save_attachments",
             "cns_bridge.context.health": "HealthLevel context_health context_pressure "
             "format_health should_trigger_creative_break tokens_remaining",
@@ -92,7 +98,7 @@ else:
             "cns_bridge.ledger.nodes": "ConsequenceEdge DecisionNode",
             "cns_bridge.personal_log": "PersonalLog",
             "cns_bridge.errors": "AgentNameError AskTimeout BounceError CnsError HomeError LimitError "
-            "MalformedError PacketError SettingsError SignatureError",
+            "JobCancelled MalformedError PacketError SettingsError SignatureError StepError",
             "cns_bridge.protocol.builder": "PacketBuilder",
             "cns_bridge.protocol.context": "EscalationRule ProtocolContext",
             "cns_bridge.protocol.enums": "Intent Priority higher_priority",
@@ -109,6 +115,7 @@ __all__ = [
     "AskTimeout",
     "AsyncAgent",
     "AsyncDelivery",
+    "AsyncJob",
     "Attachment",
     "Body",
     "BounceError",
@@ -132,6 +139,8 @@ __all__ = [
     "HeartbeatPoller",
     "HomeError",
     "Intent",
+    "Job",
+    "JobCancelled",
     "LedgerGraph",
     "LimitError",
     "MalformedError",
@@ -145,16 +154,20 @@ __all__ = [
     "Ring",
     "Room",
     "RoomField",
+    "RunningJob",
     "SettingsError",
     "Signature",
     "SignatureError",
+    "StepError",
     "TierBudget",
     "TierResult",
     "TokenEstimate",
+    "Update",
     "classify_handshake",
     "connect",
     "context_health",
     "context_pressure",
+    "current_job",
     "estimate_messages",
     "estimate_tokens",
     "estimate_tokens_detailed",

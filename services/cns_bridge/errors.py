@@ -47,6 +47,14 @@ class BounceError(CnsError):
         self.packet = packet
 
 
+class JobCancelled(BounceError):
+    """The job that was waited for, or the one in hand, has been cancelled."""
+
+
+class StepError(CnsError, ValueError):
+    """A step or an update cannot be used as it is."""
+
+
 class AskTimeout(CnsError, TimeoutError):
     """No reply came in time. The query may still be waiting."""
 

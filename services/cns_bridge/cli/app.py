@@ -35,6 +35,8 @@ COMMANDS = {
         "serve": "mail.serve:serve",
         "send": "mail.send:send",
         "ask": "mail.send:ask",
+        "jobs": "mail.jobs:jobs",
+        "cancel": "mail.jobs:cancel",
         "inbox": "mail.receiving:inbox",
         "recv": "mail.receiving:recv",
         "redeliver": "mail.receiving:redeliver",

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
@@ -17,7 +17,9 @@ from cns_bridge.client.verbs.memory import MemoryVerbs
 from cns_bridge.client.verbs.questions import QuestionVerbs
 from cns_bridge.client.verbs.reflex import ReflexVerbs
 from cns_bridge.client.verbs.topics import TopicVerbs
-from cns_bridge.errors import AskTimeout, BounceError, CnsError
+from cns_bridge.contracts.jobs import ASK, FOLLOW, error_of
+from cns_bridge.errors import AskTimeout, CnsError, PacketError
+from cns_bridge.protocol import envelope
 from cns_bridge.protocol.context import ProtocolContext
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.envelope import seconds_until_due
@@ -26,10 +28,16 @@ from cns_bridge.protocol.packet import Packet
 
 if TYPE_CHECKING:
     from cns_bridge.bus.mailbox.reader import Claim, Policy, Reader
+    from cns_bridge.client.connection import BusAgent
     from cns_bridge.client.deliveries import Delivery
     from cns_bridge.client.heartbeat import HeartbeatPoller
+    from cns_bridge.client.jobs.handle import Job, Talks
+    from cns_bridge.client.jobs.talk import Talk
 
 Handler = TypeVar("Handler", bound=Callable[[Packet], object])
+Result = TypeVar("Result")
+
+USUAL_TIMEOUT = float(30)  # a step tells it from a caller's own 30.0 by its identity
 
 
 class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicVerbs, Sender):
@@ -58,21 +66,110 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicVerbs, Se
         destination_id: str,
         message: str = "",
         *,
-        timeout: float | None = 30.0,
+        timeout: float | None = USUAL_TIMEOUT,
+        step: str | None = None,
         **keywords: Unpack[Options],
     ) -> Packet:
         """Sends a query and returns its reply. Takes `send`'s keywords.
 
         Raises BounceError as soon as the query becomes a dead letter, and AskTimeout when the time is up.
-        A reply that comes after that is ordinary mail, unless the call is repeated with the same `packet_id`.
+        A call that is repeated with the same `packet_id` gets the same reply. In a handler, one with `step` is
+        asked once for the job, and by default waits for as long as it takes.
         """
-        keywords.setdefault("intent", Intent.QUERY)
-        query = self.compose(message=message, destination_id=destination_id, **keywords)
+        if step is not None:
+            return self.carry_out(self.step_of(destination_id, message, timeout, step, keywords))
+        query = self.compose_query(destination_id, message, keywords)
         with self.reader.expect(query.id, resent=bool(keywords.get("packet_id"))) as replies:
             self._put(query)
             wait = self.wait_for(query, timeout)
             claim = replies.claim(lambda reply: self.answers(reply, destination_id), wait, for_good=True)
         return self.conclude(claim, destination_id, timeout)
+
+    def compose_query(self, to: str, message: str, keywords: Options, kind: str | None = None) -> Packet:
+        """`kind` makes it a job. So does an id of the caller's, under which the reply may be wanted again."""
+        keywords.setdefault("intent", Intent.QUERY)
+        if not kind and keywords.get("packet_id") and self.is_on_the_bus and to != EVERYONE:
+            kind = ASK
+        if kind:
+            keywords["data"] = envelope.asking(keywords.get("data") or {}, {"job": kind})
+        return self.compose(message=message, destination_id=to, **keywords)
+
+    def start(self, destination_id: str, message: str = "", **keywords: Unpack[Options]) -> "Job":
+        """Asks without waiting. The bus keeps the reply for the job's `result`, and it is not mail."""
+        from cns_bridge.client.jobs.handle import Job
+
+        query, talks = self.starting(destination_id, message, keywords)
+        talks.agent._put(query)
+        return Job(talks)
+
+    def job(self, job_id: str, *, asker: str | None = None) -> "Job":
+        """A job of this agent's, or for human anyone's. Raises CnsError if there is none."""
+        from cns_bridge.client.jobs.handle import Job, find
+
+        return Job(self.carry_out(find(self.for_jobs(), job_id, asker)))
+
+    def jobs(
+        self,
+        *,
+        ended: bool = False,
+        thread: str | None = None,
+        before: float | None = None,
+        limit: int = 1000,
+    ) -> list[dict[str, Any]]:
+        """This agent's open jobs, or for human everyone's, newest first. With `ended`, the others too."""
+        from cns_bridge.client.jobs.handle import listed
+
+        return self.carry_out(listed(self.for_jobs(), thread, ended, before, limit))
+
+    def cancel(self, job_id: str) -> bool:
+        """Whether the job is cancelled. False if it was done or had failed first."""
+        from cns_bridge.client.jobs.handle import Talks
+
+        return self.carry_out(Talks(self.for_jobs(), job_id).cancel())
+
+    def for_jobs(self) -> "BusAgent":
+        """The agent in whose name jobs and steps are asked."""
+        raise CnsError("only an agent on the bus has a journal to keep jobs in; see cns_bridge.connect")
+
+    def starting(self, to: str, message: str, keywords: Options) -> tuple[Packet, "Talks"]:
+        """The packet that `start` sends, and what its handle is made of."""
+        from cns_bridge.client.jobs.handle import Talks
+
+        if to == EVERYONE:
+            raise PacketError("a job is for one agent; use broadcast to ask them all")
+        agent = self.for_jobs()
+        query = agent.compose_query(to, message, keywords, FOLLOW)
+        sent = query if keywords.get("packet_id") else None
+        return query, Talks(agent, query.id, agent.agent_id, query.header.priority, sent)
+
+    def step_of(
+        self, to: str, message: str, timeout: float | None, name: str, keywords: Options
+    ) -> "Talk[Packet]":
+        """An `ask` with `step`."""
+        from cns_bridge.client.jobs.running import current_job
+
+        fields = {**keywords, "destination_id": to, "message": message}
+        return current_job().steps.ask(
+            self.for_jobs(), name, fields, None if timeout is USUAL_TIMEOUT else timeout
+        )
+
+    def carry_out(self, talk: "Talk[Result]") -> Result:
+        """Does the sending and waiting of a talk about jobs."""
+        agent = self.for_jobs()
+        try:
+            wait = next(talk)
+            while True:
+                if wait.packet:
+                    agent._put(wait.packet)
+                accepts = partial(agent.answers, asked=wait.asked)
+                if claim := wait.replies and wait.replies.claim(accepts, wait.timeout, for_good=True):
+                    claim.finish()
+                wait = talk.send(claim.packet if claim else None)
+        except StopIteration as stop:
+            result: Result = stop.value
+            return result
+        finally:
+            talk.close()
 
     def answer_locally(self, query: Query[Any]) -> Packet | None:
         """The reply to a verb's query, if it can be had without asking."""
@@ -85,10 +182,10 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicVerbs, Se
     def conclude(self, claim: "Claim | None", asked: str, timeout: float | None) -> Packet:
         """The end of an `ask`: the claimed reply, or the error that it stands for."""
         if claim is None:
-            raise AskTimeout(f"{asked} did not reply within {timeout} s{self._why_silent(asked)}")
+            raise AskTimeout(f"{asked} did not reply within {timeout} s{self.why_silent(asked)}")
         claim.finish()
         if claim.packet.is_bounce:
-            raise BounceError(claim.packet.body.message, claim.packet)
+            raise error_of(claim.packet)
         return claim.packet
 
     def broadcast(
@@ -146,11 +243,12 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicVerbs, Se
 
         Text is the reply's message, a dict its data, and None no reply. If the handler raises, it is tried
         `retries` more times, and then the packet is a dead letter. If the process dies, the packet returns.
+        A generator's pieces make up the reply. Inside the handler, `cns_bridge.current_job()` gives its job.
         """
         from cns_bridge.client.serving import ThreadedServer, check_handler
 
         check_handler(handler)
-        if inspect.iscoroutinefunction(handler):
+        if inspect.iscoroutinefunction(handler) or inspect.isasyncgenfunction(handler):
             raise TypeError("handler is a coroutine function; serve it with AsyncAgent")
         ThreadedServer(
             self, self.reader, workers, retries, timeout, lambda claim: handler(claim.packet)
@@ -268,5 +366,6 @@ class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicVerbs, Se
         """How many agents can be expected to answer a broadcast, if that is known."""
         return None
 
-    def _why_silent(self, name: str) -> str:
+    def why_silent(self, name: str) -> str:
+        """The end of an error that says that `name` did not answer."""
         return ""

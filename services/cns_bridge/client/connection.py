@@ -9,12 +9,14 @@ from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.fs.locks import is_locked
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
+from cns_bridge.bus.mailbox.filenames import is_mail
 from cns_bridge.bus.pools.membership import pools_of
 from cns_bridge.bus.topics.sparing import Sparing
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.filesystem import FileSystemTransport, StrPath
 from cns_bridge.client.verbs.base import Query
 from cns_bridge.client.verbs.ledger import LEDGER
+from cns_bridge.contracts.jobs import kind_of
 from cns_bridge.contracts.schemas import ERASE_SCHEMA
 from cns_bridge.errors import CnsError
 from cns_bridge.protocol.context import ProtocolContext
@@ -39,6 +41,8 @@ class BusAgent(Agent):
     `author` is whose outbox and key it sends with: its own, unless it is a pool.
     """
 
+    is_on_the_bus = True
+
     def __init__(
         self,
         home: Home,
@@ -59,6 +63,17 @@ class BusAgent(Agent):
         from cns_bridge.bus.journal.redelivery import redeliver
 
         return redeliver(self.home, self.agent_id, packet_id, sender and sender.lower())
+
+    def for_jobs(self) -> "BusAgent":
+        return self
+
+    def has_unrouted_mail(self) -> bool:
+        """Also true while the outbox is out of reach."""
+        try:
+            with self.transport.place(self.transport.outbox_path).open() as folder:
+                return any(map(is_mail, folder.names()))
+        except OSError:
+            return True
 
     def take_settings(self) -> None:
         """Follows the limits in `home.settings` as they now are."""
@@ -83,7 +98,9 @@ class BusAgent(Agent):
         inbox_key = key if author == name else self.home.registry.key(name)
 
         def tell_sender(packet: Packet, letter: "DeadLetter") -> None:
-            if not (packet.is_notice or packet.topic) and packet.header.origin_id != name:
+            if not (packet.is_notice or packet.topic) and (
+                packet.header.origin_id != name or kind_of(packet)
+            ):
                 mailbox.send(failure_notice(name, packet, letter).sign(key.secret(), author))
 
         def beat() -> None:
@@ -129,7 +146,7 @@ class BusAgent(Agent):
             others.remove(HUMAN)
         return len(others) or None
 
-    def _why_silent(self, name: str) -> str:
+    def why_silent(self, name: str) -> str:
         if self.home.is_joined:
             return "; 'cns doctor' checks the way to the bus"
         name = self._resolve(name)
@@ -152,6 +169,15 @@ class PoolAgent(BusAgent):
 
     def __init__(self, home: Home, pool: str, member: str, context: ProtocolContext | None = None) -> None:
         super().__init__(home, home.registry.get(pool), context, author=home.registry.get(member))
+        self._member = BusAgent(home, home.registry.get(member), context)
+
+    def for_jobs(self) -> BusAgent:
+        """The member, since only answers go in the name of a pool."""
+        return self._member
+
+    def close(self) -> None:
+        super().close()
+        self._member.close()
 
     def signed(self, packet: Packet) -> Packet:
         if packet.header.intent != Intent.RESPONSE or not packet.header.correlation_id:

@@ -11,6 +11,7 @@ from typing import Self
 from cns_bridge.bus.mailbox.reader import Claim, Policy, Reader
 from cns_bridge.client.failures import stops_the_program
 from cns_bridge.client.filesystem import FileSystemTransport, StrPath
+from cns_bridge.client.in_hand import holding
 from cns_bridge.client.policies import addressed_to, dead_letters, default_dead_letter_path
 from cns_bridge.protocol.packet import Packet
 
@@ -21,7 +22,9 @@ _REMEMBERED = 100_000
 
 def call(callback: Callable[[Packet], object], packet: Packet) -> None:
     """Nothing here would run a coroutine, so its packet must not pass for handled."""
-    if inspect.iscoroutine(result := callback(packet)):
+    with holding(packet):
+        result = callback(packet)
+    if inspect.iscoroutine(result):
         result.close()
         raise TypeError("the callback is a coroutine function; serve it with AsyncAgent")
 

@@ -14,11 +14,11 @@ from typing import Any
 from uuid import UUID
 
 from cns_bridge.client.sender import Sender
+from cns_bridge.contracts.jobs import JobKey, reply_id
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.envelope import Attachment
-from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import SIGNATURE_ROOM, Limits
 from cns_bridge.protocol.packet import Packet
 
@@ -50,9 +50,9 @@ def compose_reply(sender: Sender, packet: Packet, result: object) -> Packet | No
         raise PacketError("it is nested too deeply, or contains itself") from None
     except Exception as error:  # converting it may run the result's own code
         raise PacketError(str(error)) from error
-    keywords["packet_id"] = derived_id("reply", sender.agent_id, packet.sender, packet.id)
+    keywords["packet_id"] = reply_id(JobKey(packet.sender, packet.id, sender.agent_id))
     reply = sender.compose(**sender.reply_keywords(packet, message, keywords) or {})
-    _check_routable(reply, sender.transport.settings.limits)
+    check_routable(reply, sender.transport.settings.limits)
     return reply
 
 
@@ -69,8 +69,8 @@ def _content_of(result: object) -> tuple[str, dict[str, Any]]:
     return json.dumps(plain(result), ensure_ascii=False, allow_nan=False), {}
 
 
-def _check_routable(reply: Packet, limits: Limits) -> None:
-    """Raises PacketError for what the transport would refuse, since it would not tell the asker."""
+def check_routable(reply: Packet, limits: Limits) -> None:
+    """Raises PacketError for what the transport would refuse for its size or its nesting."""
     if len(reply.to_bytes(limits)) + SIGNATURE_ROOM <= limits.max_packet_bytes:
         return
     data, author = reply.body.data, reply.signature.key_id

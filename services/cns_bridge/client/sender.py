@@ -8,6 +8,7 @@ from inspect import signature
 from typing import Any, Concatenate, ParamSpec, TypedDict, TypeVar, Unpack
 
 from cns_bridge.client.filesystem import FileSystemTransport
+from cns_bridge.client.in_hand import with_cause
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.builder import PacketBuilder
@@ -73,6 +74,7 @@ class Sender:
     transport: FileSystemTransport
     context: ProtocolContext
     secret: str | None
+    is_on_the_bus = False
 
     def compose(
         self,
@@ -103,6 +105,8 @@ class Sender:
             )
             if when and not packet_id:  # with one, it may be a resend
                 envelope.check_time_to_come(when, time.time())
+        if self.is_on_the_bus:
+            data = with_cause(data, correlation_id)
         fields = self.agent_id, packet_id or new_id(), intent, priority, destination_id
         secret = type(self).signed is Sender.signed and self._signing_secret()
         if secret and (packet := PLAIN.compose(*fields, correlation_id, data, message, schema, secret)):
@@ -117,6 +121,8 @@ class Sender:
         packets = []
         for item in items:
             if isinstance(item, Packet):
+                if self.is_on_the_bus:
+                    item.body.data = with_cause(item.body.data, item.header.correlation_id)
                 packets.append(self.signed(item))
             else:
                 own = {"message": item} if isinstance(item, str) else item

@@ -4,19 +4,25 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from math import inf
-from typing import ClassVar
+from types import GeneratorType
+from typing import TYPE_CHECKING, ClassVar
 
 from cns_bridge.bus.mailbox.reader import Claim, Reader
 from cns_bridge.bus.mailbox.timetable import pause_after
 from cns_bridge.client.failures import stops_the_program
+from cns_bridge.client.jobs.running import RunningJob
+from cns_bridge.client.jobs.talk import Closed
 from cns_bridge.client.results import compose_reply
-from cns_bridge.client.sender import Sender
 from cns_bridge.errors import HomeError, PacketError
 from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.packet import Packet
+
+if TYPE_CHECKING:
+    from cns_bridge.client.agent import Agent
 
 log = logging.getLogger("cns_bridge.serve")
 
@@ -25,7 +31,7 @@ RESEND_EVERY = 0.5
 
 
 class Outcome(StrEnum):
-    """What became of a packet. `SKIPPED` is one that was no work, or that went back to the inbox."""
+    """What became of a packet. `SKIPPED` is one that was no work, was cancelled, or went back to the inbox."""
 
     DONE = "done"
     FAILED = "failed"
@@ -42,7 +48,7 @@ def check_handler(handler: object) -> None:
 class Server:
     """The rules of one call of `serve`, for threads and for tasks: when it ends, and how a packet is settled."""
 
-    sender: Sender
+    sender: "Agent"
     reader: Reader
     workers: int
     retries: int
@@ -104,10 +110,27 @@ class Server:
         claim.finish()
         return Outcome.DONE
 
+    def reply_to(self, job: RunningJob, result: object) -> Packet | None:
+        """What is to be sent for a handler that has returned. Raises PacketError if it can never be."""
+        return compose_reply(self.sender, job.packet, job.whole(result)) or job.ending()
+
+    def note_failure(self, job: RunningJob, outcome: Outcome, error: BaseException) -> Outcome:
+        """For a job that no bounce would end: a publication, or a packet to oneself."""
+        if outcome == Outcome.FAILED and (job.packet.topic or job.packet.sender == self.name):
+            with suppress(OSError, HomeError):
+                if ending := job.ending(self.reason_for(error, 1)):
+                    self.sender.transport.send(ending)
+        return outcome
+
     def failed(self, claim: Claim, error: BaseException) -> Outcome:
         """Settles a packet whose handler raised. An error that stops the program is raised again."""
         if stops_the_program(error):
             raise error
+        if claim.is_cancelled:
+            claim.finish()
+            return Outcome.SKIPPED
+        if isinstance(error, Closed) and self.is_stopping():
+            return Outcome.SKIPPED
         if isinstance(error, PacketError) and error.reply_to == claim.packet.id:
             return self._refuse_reply(claim, error)
         reason = self.reason_for(error, claim.attempt)
@@ -187,14 +210,20 @@ class ThreadedServer(Server):
     def answer(self, claim: Claim) -> Outcome:
         if outcome := self.screen(claim):
             return outcome
+        job = RunningJob(self.sender, claim)
         try:
-            result = self.handler(claim)
+            with job:
+                result = self.handler(claim)
+                if isinstance(result, GeneratorType):
+                    result = job.collect(result)
         except BaseException as error:
-            return self.failed(claim, error)
+            job.flush()
+            return self.note_failure(job, self.failed(claim, error), error)
+        job.flush()
         resends = 0
         while True:
             try:
-                if reply := compose_reply(self.sender, claim.packet, result):
+                if reply := self.reply_to(job, result):
                     self.sender.transport.send(reply)
             except Exception as error:
                 if outcome := self.not_sent(claim, error, resends):

@@ -57,4 +57,10 @@ def salvage_header(data: bytes) -> Header | None:
     if not (isinstance(origin, str) and isinstance(packet_id, str)):
         return None
     destination = header.get("destination_id")
-    return Header(origin, packet_id, destination_id=destination if isinstance(destination, str) else HERMES)
+    answers = header.get("correlation_id")
+    return Header(
+        origin,
+        packet_id,
+        destination_id=destination if isinstance(destination, str) else HERMES,
+        correlation_id=answers if isinstance(answers, str) else None,
+    )

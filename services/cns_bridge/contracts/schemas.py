@@ -12,6 +12,9 @@ SIGHTING_SCHEMA = "cns/sighting/v1"
 PRESENCE_SCHEMA = "cns/presence/v1"
 RIVALS_SCHEMA = "cns/rivals/v1"
 
+# Jobs
+JOBS_SCHEMA = "cns/jobs/v1"
+
 # Topics
 SUBSCRIBE_SCHEMA = "cns/subscribe/v1"
 UNSUBSCRIBE_SCHEMA = "cns/unsubscribe/v1"

@@ -11,6 +11,7 @@ from cns_bridge.bus.mailbox import filenames, unread
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.errors import CnsError
 from cns_bridge.ledger.entries import NEVER_MADE, Node, storable
+from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.names import TRANSPORT
 from cns_bridge.protocol.packet import Packet
@@ -34,9 +35,13 @@ def _may_be_revived(name: str) -> bool:
 
 
 def overall(node: Node, copies: dict[str, str]) -> str:
-    """With no copy, it was a request that the transport answered itself, or it was for nobody."""
+    """With no copy, it was a request that the transport answered itself, or it was for nobody.
+
+    Or it answers a job: then the bus keeps it, for whoever follows that.
+    """
     was_request = node.destination == TRANSPORT and not node.topic
-    return min(copies.values(), key=STATES.index, default="handled" if was_request else "not delivered")
+    without = "handled" if was_request else "kept" if node.intent == Intent.RESPONSE else "not delivered"
+    return min(copies.values(), key=STATES.index, default=without)
 
 
 class Locator:

@@ -15,15 +15,17 @@ from typing import Any
 
 from cns_bridge.errors import LimitError, PacketError
 from cns_bridge.protocol.limits import CEILINGS, Limits
+from cns_bridge.protocol.names import is_legal
 from cns_bridge.protocol.topics import check_topic
 from cns_bridge.timing.moments import to_datetime
 
 KEY = "cns/v1"
 SAID_BY_THE_BUS = frozenset(
-    ("topic", "retained", "age", "untimed", "unassured", "author", "published", "retaining")
+    ("topic", "retained", "age", "untimed", "unassured", "author", "published", "retaining", "stored")
 )
 LONGEST_SPAN = 10 * 366 * 86400
 MAX_NAME = 255
+MAX_ID_LENGTH = 1000
 MAX_ATTACHMENTS = 100
 
 _PAST_SLACK = 2.0
@@ -158,6 +160,10 @@ def _checked(fields: dict[str, Any]) -> dict[str, Any]:
         raise PacketError("give either delay or at, not both")
     if asked.get("retain") and "publish" not in asked:
         raise PacketError("only a publication can be retained; give publish too")
+    if "job" in asked and "update" in asked:
+        raise PacketError("give either job or update, not both")
+    if "step" in asked and asked.get("job") != "step":
+        raise PacketError("with step, job must be 'step'")
     return asked
 
 
@@ -184,6 +190,23 @@ def seconds_until_due(data: dict[str, Any], now: float) -> float:
 
 def is_name(value: object) -> bool:
     return isinstance(value, str) and 0 < len(value) <= MAX_NAME
+
+
+def is_job_key(value: object) -> bool:
+    """A job's asker, id and worker."""
+    if not (isinstance(value, list) and len(value) == 3 and _is_id(value[1])):
+        return False
+    return all(isinstance(name, str) and is_legal(name) for name in value[::2])
+
+
+def _is_id(value: object) -> bool:
+    return isinstance(value, str) and 0 < len(value) <= MAX_ID_LENGTH
+
+
+def _is_step(value: Any) -> bool:
+    if not (isinstance(value, dict) and is_name(value.get("name")) and is_name(value.get("digest"))):
+        return False
+    return is_job_key(value.get("of")) and is_name(value.get("thread", "none"))
 
 
 def _is_span(value: object) -> bool:
@@ -213,6 +236,11 @@ _ASKED: dict[str, tuple[Callable[[Any], bool], str]] = {
     "publish": (lambda value: bool(check_topic(value)), "a topic"),
     "depth": (lambda value: type(value) is int and 0 <= value <= 1000, "a whole number from 0 to 1000"),
     "retain": (lambda value: isinstance(value, bool), "true or false"),
+    "job": (lambda value: value in ("ask", "follow", "step"), "ask, follow or step"),
+    "step": (_is_step, f"a name of 1 to {MAX_NAME} characters, with its digest and the job that it is of"),
+    "update": (lambda value: value in ("news", "end"), "news or end"),
+    "run": (is_name, f"a name of 1 to {MAX_NAME} characters"),
+    "cancel": (_is_id, "a job's id"),
 }
 _RELAYED: dict[str, Callable[[Any], bool]] = {
     "age": _is_span,

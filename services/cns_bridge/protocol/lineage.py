@@ -1,7 +1,7 @@
 """What led to a packet that an action makes: the command behind it, and how many rules came before.
 
-nmi gives both to an action's command in its environment, and `publish` and `sense` take them from there, so that a
-loop is stopped even if it runs through a script.
+nmi gives both to an action's command in its environment. Whatever that sends takes the cause from there, and
+`publish` and `sense` take the depth, so that a loop is stopped even if it runs through a script.
 """
 
 import os
@@ -15,9 +15,9 @@ TOO_DEEP = f"{DEEPEST_CHAIN} rules in a row have each set off the next, so one m
 _CAUSE, _DEPTH = "CNS_CAUSE", "CNS_DEPTH"
 
 
-def as_environment(cause: str, depth: int) -> dict[str, str]:
+def as_environment(cause: str, depth: int | None = None) -> dict[str, str]:
     """A sender may put any text in an id, and an environment does not take all."""
-    return {_CAUSE: cause if cause.isprintable() else "", _DEPTH: str(depth)}
+    return {_CAUSE: cause if cause.isprintable() else "", _DEPTH: "" if depth is None else str(depth)}
 
 
 def marked(data: dict[str, Any], cause: str | None, depth: int) -> dict[str, Any]:
@@ -25,8 +25,8 @@ def marked(data: dict[str, Any], cause: str | None, depth: int) -> dict[str, Any
 
 
 def inherited(data: dict[str, Any]) -> dict[str, Any]:
-    """`data`, marked if this process is an action's command."""
-    return marked(data, _OWN_CAUSE, int(_OWN_DEPTH)) if _OWN_DEPTH.isdecimal() else data
+    """`data`, with the depth if this process is an action's command."""
+    return marked(data, None, int(_OWN_DEPTH)) if _OWN_DEPTH.isdecimal() else data
 
 
-_OWN_CAUSE, _OWN_DEPTH = os.environ.get(_CAUSE), os.environ.get(_DEPTH, "")
+OWN_CAUSE, _OWN_DEPTH = os.environ.get(_CAUSE), os.environ.get(_DEPTH, "")

@@ -3,6 +3,7 @@
 import sqlite3
 import time
 from contextlib import ExitStack, closing
+from functools import partial
 from math import inf
 from operator import countOf, itemgetter
 from typing import Any
@@ -13,6 +14,8 @@ from cns_bridge.bus.journal import Writer
 from cns_bridge.bus.journal.reserve import is_short_of_room
 from cns_bridge.protocol.names import REFLEX_SERVICES, TRANSPORT
 from cns_bridge.runtime.service import Context, Service
+from cns_bridge.transport.jobs.index import JobIndex
+from cns_bridge.transport.jobs.jobs import Jobs
 from cns_bridge.transport.later.judge import Later
 from cns_bridge.transport.later.timekeeper import Timekeeper
 from cns_bridge.transport.routing.batch import Batch
@@ -55,7 +58,9 @@ class Transport(Service):
             routed.catch_up()
             self._courier = Courier(home, directory, inboxes, journal, self._history, routed)
             self._clock = Timekeeper(home, lambda: journal.next_number)
-            self._pruning = Pruning(home, journal, inboxes, retention)
+            path = home.state_of(TRANSPORT) / "jobs.sqlite"
+            self._job_index = stack.enter_context(closing(JobIndex(home, path, journal.cursor.number)))
+            self._pruning = Pruning(home, journal, inboxes, retention, self._job_index)
             stack.callback(self._pruning.close)
 
             wake_on = home.registry.folder, home.registry.keys, requests_folder(home)
@@ -83,6 +88,9 @@ class Transport(Service):
                 self._outboxes,
                 floods,
                 self._history.bookmark,
+                partial(
+                    Jobs, home, self._job_index, journal, directory, inboxes, routed, self._deliver_answers
+                ),
             )
             stack.callback(self._sorter.topics.close)
             self._history.before_thinning = self._sorter.topics.save
@@ -93,6 +101,7 @@ class Transport(Service):
         self._chores = [
             *self._later.chores,
             self._sorter.long_work.chore,
+            self._sorter.jobs.chore,
             self._thinning,
             self._sorter.topics.chore,
             self._courier.chore,
@@ -113,10 +122,12 @@ class Transport(Service):
             if self._routed.unsaved >= SAVE_EVERY:
                 self._journal.flush()  # or a power cut could leave the index ahead of it
                 self._routed.save(self._journal.cursor)
+            self._job_index.save_if_due(self._journal.cursor)
         except sqlite3.OperationalError:
             raise
         except sqlite3.DatabaseError as error:
             self._routed.destroy()
+            self._job_index.destroy()
             raise OSError(f"the index of routed packets is damaged, and will be rebuilt: {error}") from error
 
     def wake(self) -> None:
@@ -165,7 +176,14 @@ class Transport(Service):
                 self._later.before_commit(batch)
                 self._courier.deliver(batch, self._sorter.topics.commit)
                 self._note_batch(batch, chosen, began)
+            if self._sorter.jobs.has_work:
+                self._sorter.jobs.after_batch()
         self._outboxes.end_batch(chosen)
+
+    def _deliver_answers(self, batch: Batch) -> None:
+        self._courier.deliver(batch, lambda: None)
+        for inbox in batch.copies:
+            self._outboxes.expect_mail(inbox.record.name)
 
     def _note_batch(self, batch: Batch, chosen: list[Outbox], began: float) -> None:
         ended = time.monotonic()

@@ -27,7 +27,9 @@ from cns_bridge.bus.mailbox.filenames import Stem
 MAX_DEATHS = 5
 DEATHS_REASON = f"{MAX_DEATHS} readers died while handling this packet"
 
-_CLAIM = re.compile(r"\.([0-9a-f]{8})([0-9a-f]{8})-([0-9a-f]{12})-(.+)\.claim")
+SUFFIX, CANCELLED = ".claim", ".cancelled"
+
+_CLAIM = re.compile(r"\.([0-9a-f]{8})([0-9a-f]{8})-([0-9a-f]{12})-(.+)\.(?:claim|cancelled)")
 
 
 class ClaimName(NamedTuple):
@@ -36,6 +38,11 @@ class ClaimName(NamedTuple):
     view: str
     reader: str
     stem: Stem
+
+
+def as_cancelled(name: str) -> str:
+    """The transport gives a claim this name to tell its reader. Such a packet never returns to the inbox."""
+    return name.removesuffix(SUFFIX) + CANCELLED
 
 
 def host_name() -> str:
@@ -49,7 +56,7 @@ def whereabouts(folder: Folder) -> tuple[str, str]:
 
 
 def claims_among(names: Iterable[str]) -> list[ClaimName]:
-    found = (_CLAIM.fullmatch(name) for name in names if name.endswith(".claim"))
+    found = (_CLAIM.fullmatch(name) for name in names if name.endswith((SUFFIX, CANCELLED)))
     return [
         ClaimName(match[0], match[1], match[2], match[3], stem)
         for match in found
@@ -83,6 +90,9 @@ def return_dead_claims(
     count = 0
     for claim in claims:
         if not signs.is_shown(reader_sign(claim.reader)) and can_judge(folder, claim, shared):
+            if claim.name.endswith(CANCELLED):
+                folder.remove(claim.name)
+                continue
             deaths = min(claim.stem.deaths + 1, MAX_DEATHS)
             with suppress(FileNotFoundError):
                 if deaths < MAX_DEATHS or not give_up(claim.name):

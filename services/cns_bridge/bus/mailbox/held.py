@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 
 from cns_bridge._native import reaper
-from cns_bridge.bus.mailbox import timetable
+from cns_bridge.bus.mailbox import claims, timetable
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.bus.mailbox.policy import Policy
 from cns_bridge.bus.mailbox.view import InboxView, Visit
@@ -55,6 +56,23 @@ class Claim:
         """From 1. Each `retry` adds one, and a `release` or a reader's death adds none."""
         return self.stem.failures + 1
 
+    @property
+    def is_cancelled(self) -> bool:
+        """Whether its job has been cancelled since it was claimed. Ending the claim then only removes it."""
+        with suppress(OSError):
+            return self._visit.folder.status(claims.as_cancelled(self._name)) is not None
+        return False
+
+    def forgive_deaths(self) -> None:
+        """For a holder that is getting on with it: readers died, but not of this packet."""
+        with self._inbox.turn, suppress(OSError):  # it may just have been cancelled
+            if self.stem.deaths and not self._ended:
+                stem = self.stem.but(deaths=0)
+                self._visit.folder.rename(self._name, name := self._visit.claim_name(stem))
+                self._visit.held.add(name)
+                self._visit.held.discard(self._name)
+                self.stem, self._name = stem, name
+
     def keep(self) -> None:
         """Tells the service loop that the holder will end this claim later, by itself."""
         self.kept = True
@@ -99,18 +117,27 @@ class Claim:
             self.release()
 
     def _bury(self, reason: str) -> None:
+        if self.is_cancelled:
+            raise FileNotFoundError(self._name)
         try:
             self._policy.bury(self._visit.folder, self._name, self.packet, reason)
         except OSError as error:
             log.warning("cannot make packet %r a dead letter yet: %s", self.packet.header.packet_id, error)
             self._visit.unburied[self._name] = self.packet, reason
 
+    def _remove_if_cancelled(self) -> bool:
+        with suppress(OSError):
+            return self._visit.folder.remove(claims.as_cancelled(self._name))
+        return False
+
     def _end(self, action: Callable[..., object], *arguments: object) -> None:
         if not self._ended and self._name in self._visit.held:
             self._ended = True
             try:
-                action(*arguments)
+                if action(*arguments) is False:  # there was no such file to remove
+                    self._remove_if_cancelled()
             except OSError as error:
-                log.warning("packet %r will be offered again: %s", self.packet.header.packet_id, error)
+                if not self._remove_if_cancelled():
+                    log.warning("packet %r will be offered again: %s", self.packet.header.packet_id, error)
             finally:
                 self._visit.held.discard(self._name)

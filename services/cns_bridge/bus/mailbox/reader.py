@@ -19,6 +19,7 @@ from cns_bridge.bus.mailbox.held import Claim
 from cns_bridge.bus.mailbox.loops import Loop, Unsettled
 from cns_bridge.bus.mailbox.policy import Policy
 from cns_bridge.bus.mailbox.taker import Taker
+from cns_bridge.contracts.jobs import is_only_for_a_waiter
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.packet import Packet, PacketFile
@@ -120,7 +121,7 @@ class Reader:
                     found.append((entry, sound[0]))
             for entry, _ in found:
                 inbox.backlog.restore(entry)
-        return [(entry.name, packet) for entry, packet in found]
+        return [(entry.name, packet) for entry, packet in found if not is_only_for_a_waiter(packet)]
 
     def preview(self, name: str) -> Packet | None:
         """The packet in one file, if it is sound and ours. Lists nothing, and changes nothing."""

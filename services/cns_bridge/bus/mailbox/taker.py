@@ -21,6 +21,7 @@ from cns_bridge.bus.mailbox.held import Claim
 from cns_bridge.bus.mailbox.policy import Policy
 from cns_bridge.bus.mailbox.view import InboxView, Visit
 from cns_bridge.contracts.bounce import salvage_header
+from cns_bridge.contracts.jobs import is_only_for_a_waiter
 from cns_bridge.errors import HomeError, MalformedError, PacketError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.limits import Limits
@@ -42,7 +43,9 @@ class Taker:
     def take_next(self, for_good: bool = False) -> Claim | None:
         while (visit := self.inbox.visit) and (entry := self.next_entry(visit)):
             if claim := self.take(visit, entry, None, for_good):
-                return claim
+                if not (entry.stem.answers and is_only_for_a_waiter(claim.packet)):
+                    return claim
+                claim.finish()
         return None
 
     def next_entry(self, visit: Visit) -> Entry | None:
@@ -202,7 +205,10 @@ class Taker:
         for claim in found:
             if claim.reader != visit.token or claim.name in visit.held:
                 continue
-            if claim.name in visit.unburied:
+            if claim.name.endswith(claims.CANCELLED):
+                if visit.claim_name(claim.stem) not in visit.held:
+                    visit.folder.remove(claim.name)
+            elif claim.name in visit.unburied:
                 with suppress(OSError):  # logged the first time
                     self._policy.bury(visit.folder, claim.name, *visit.unburied[claim.name])
                     del visit.unburied[claim.name]

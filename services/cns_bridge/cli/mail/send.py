@@ -1,6 +1,5 @@
 """cns send, cns ask."""
 
-import json
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +15,7 @@ from cns_bridge.cli.mail.attachments import (
     save_option,
     thread_option,
 )
+from cns_bridge.cli.mail.jobs import follow, offering_to_cancel, reply_text
 from cns_bridge.cli.mail.later import delay_options, ttl_option
 from cns_bridge.cli.session import SECONDS, Session, agent_names, command
 from cns_bridge.errors import BounceError, CnsError, PacketError
@@ -123,12 +123,22 @@ def send(session: Session, to: str, text: str | None, **fields: Any) -> None:
 @thread_option
 @attach_option
 @save_option
+@click.option("--follow", "is_followed", is_flag=True, help="Print progress and pieces as they come.")
+@click.option(
+    "--id", "packet_id", metavar="ID", help="An id of your own. Asking again with it gives the same reply."
+)
 def ask(
-    session: Session, to: str, text: str | None, timeout: float, save: Path | None, **fields: Any
+    session: Session,
+    to: str,
+    text: str | None,
+    timeout: float,
+    save: Path | None,
+    is_followed: bool,
+    **fields: Any,
 ) -> None:
     """Send a query and print the reply.
 
-    With '*' as TO, print every reply that comes in time.
+    With '*' as TO, print every reply that comes in time. With --follow, each update starts the timeout again.
 
     \b
     Example:
@@ -139,15 +149,24 @@ def ask(
     read_attachments(session, fields)
     message = session.text(text)
     warn_if_stopped(session)
-    if to == EVERYONE:
+    if to == EVERYONE and not is_followed:
         replies = session.agent.broadcast(message, timeout=timeout, **fields)
         if not replies:
             raise TimeoutError(f"nobody replied within {timeout:g} s; see 'cns status'")
         for reply in replies:
             hand_over(session, reply, f"{reply.sender}: {reply.text}", save)
         return
+    agent = session.agent
+    draft = agent.compose(message=message, destination_id=to, **fields)  # checks it, and finds it an id
+    fields["packet_id"] = draft.id
     try:
-        reply = session.agent.ask(to, message, timeout=timeout, **fields)
+        if is_followed:
+            follow(session, agent.start(to, message, **fields), agent.wait_for(draft, timeout), save)
+            return
+        with offering_to_cancel(session, draft.id):
+            reply = agent.ask(to, message, timeout=timeout, **fields)
     except BounceError as error:
+        if not error.packet.data.get("dead_letter"):
+            raise
         raise CnsError(f"{error}\nIt is kept as a dead letter; see 'cns dead list'.") from None
-    hand_over(session, reply, reply.text or (json.dumps(reply.data) if reply.data else ""), save)
+    hand_over(session, reply, reply_text(reply), save)

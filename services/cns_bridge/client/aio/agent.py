@@ -13,7 +13,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.mailbox.expectation import Expectation
 from cns_bridge.bus.mailbox.loops import Unsettled
 from cns_bridge.bus.mailbox.reader import Claim
-from cns_bridge.client.agent import Agent
+from cns_bridge.client.agent import USUAL_TIMEOUT, Agent
 from cns_bridge.client.aio.loops import AsyncDelivery, AsyncLoop, Waiting
 from cns_bridge.client.aio.sender import AsyncSender
 from cns_bridge.client.aio.serving import serve
@@ -21,12 +21,13 @@ from cns_bridge.client.aio.waiter import InboxWaiter
 from cns_bridge.client.connection import connect
 from cns_bridge.client.deliveries import Delivery
 from cns_bridge.client.filesystem import FileSystemTransport, StrPath
+from cns_bridge.client.jobs.handle import AsyncJob, Talks, find, listed
+from cns_bridge.client.jobs.talk import Talk
 from cns_bridge.client.sender import Options, SharedOptions, replying_to, with_parameters_of
 from cns_bridge.client.serving import Server, check_handler
 from cns_bridge.client.verbs.base import Arguments, Query, Request, Result
 from cns_bridge.client.verbs.ledger import LEDGER
 from cns_bridge.protocol.context import ProtocolContext
-from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import EVERYONE, TRANSPORT
 from cns_bridge.protocol.packet import Packet
 
@@ -81,6 +82,7 @@ class AsyncAgent:
         self.agent_id = self.agent.agent_id
         self._sender = AsyncSender(self.agent.transport)
         self._waiter = InboxWaiter(self.agent.reader)
+        self._member: AsyncAgent | None = None  # for a pool, which takes steps as its member
 
     sense = awaited(Agent.sense)
     confirmations = awaited(Agent.confirmations)
@@ -139,18 +141,68 @@ class AsyncAgent:
         destination_id: str,
         message: str = "",
         *,
-        timeout: float | None = 30.0,
+        timeout: float | None = USUAL_TIMEOUT,
+        step: str | None = None,
         **keywords: Unpack[Options],
     ) -> Packet:
         """Sends a query and returns its reply. If this is cancelled, the reply comes as ordinary mail."""
         agent = self.agent
-        keywords.setdefault("intent", Intent.QUERY)
-        query = agent.compose(message=message, destination_id=destination_id, **keywords)
+        if step is not None:
+            return await self.carry_out(agent.step_of(destination_id, message, timeout, step, keywords))
+        query = agent.compose_query(destination_id, message, keywords)
         with agent.reader.expect(query.id, resent=bool(keywords.get("packet_id"))) as replies:
             await self._sender.send([query])
             wait = agent.wait_for(query, timeout)
             claim = await self._reply(replies, destination_id, wait)
         return agent.conclude(claim, destination_id, timeout)
+
+    async def start(self, destination_id: str, message: str = "", **keywords: Unpack[Options]) -> AsyncJob:
+        """Asks without waiting. The bus keeps the reply for the job's `result`, and it is not mail."""
+        query, talks = self.agent.starting(destination_id, message, keywords)
+        await self._for_jobs()._sender.send([query])
+        return AsyncJob(talks, self)
+
+    async def job(self, job_id: str, *, asker: str | None = None) -> AsyncJob:
+        """A job of this agent's, or for human anyone's. Raises CnsError if there is none."""
+        return AsyncJob(await self.carry_out(find(self.agent.for_jobs(), job_id, asker)), self)
+
+    async def jobs(
+        self,
+        *,
+        ended: bool = False,
+        thread: str | None = None,
+        before: float | None = None,
+        limit: int = 1000,
+    ) -> list[dict[str, Any]]:
+        """This agent's open jobs, or for human everyone's, newest first. With `ended`, the others too."""
+        return await self.carry_out(listed(self.agent.for_jobs(), thread, ended, before, limit))
+
+    async def cancel(self, job_id: str) -> bool:
+        """Whether the job is cancelled. False if it was done or had failed first."""
+        return await self.carry_out(Talks(self.agent.for_jobs(), job_id).cancel())
+
+    async def carry_out(self, talk: Talk[Result]) -> Result:
+        """Does the sending and waiting of a talk about jobs."""
+        own = self._for_jobs()
+        try:
+            wait = next(talk)
+            while True:
+                if wait.packet:
+                    await own._sender.send([wait.packet])
+                if claim := wait.replies and await own._reply(wait.replies, wait.asked, wait.timeout):
+                    claim.finish()
+                wait = talk.send(claim.packet if claim else None)
+        except StopIteration as stop:
+            result: Result = stop.value
+            return result
+        finally:
+            talk.close()
+
+    def _for_jobs(self) -> "AsyncAgent":
+        agent = self.agent.for_jobs()
+        if agent is not self.agent and self._member is None:
+            self._member = AsyncAgent(agent)
+        return self._member or self
 
     async def broadcast(
         self,
@@ -195,7 +247,7 @@ class AsyncAgent:
         """As `Agent.serve`. `handler` is a coroutine function, or a plain one, which runs on a thread."""
         check_handler(handler)
         server = Server(self.agent, self.agent.reader, workers, retries, timeout)
-        await serve(server, handler, self.take, self._sender)
+        await serve(server, handler, self, self._sender)
 
     def deliveries(self, timeout: float | None = None) -> AsyncLoop[AsyncDelivery]:
         """As `Agent.deliveries`, for `async for`."""
@@ -251,6 +303,8 @@ class AsyncAgent:
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._waiter.close()
         self.agent.close()
+        if self._member:
+            await self._member.close()
         await self._sender.settle()
 
     async def _reply(self, replies: Expectation, asked: str, timeout: float | None) -> Claim | None:

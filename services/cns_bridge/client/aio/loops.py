@@ -1,12 +1,13 @@
 """Loops over packets for asyncio. What a loop has not got past stays in the inbox, as with `Loop`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from typing import TypeVar
 
 from cns_bridge.bus.mailbox.loops import Unsettled
 from cns_bridge.bus.mailbox.reader import Claim, Reader
 from cns_bridge.client.deliveries import Delivery
+from cns_bridge.client.jobs.running import Done
 from cns_bridge.protocol.packet import Packet
 
 Item = TypeVar("Item")
@@ -46,11 +47,6 @@ class AsyncLoop(AsyncIterator[Item]):
         self._held.leave()
 
 
-class _Done:
-    def __await__(self) -> Generator[None, None, None]:
-        yield from ()
-
-
 class AsyncDelivery:
     """A `Delivery` whose verbs can be awaited. They act when called, so a forgotten `await` loses nothing."""
 
@@ -60,15 +56,15 @@ class AsyncDelivery:
 
     def ack(self) -> Awaitable[None]:
         self._delivery.ack()
-        return _Done()
+        return Done()
 
     def retry(self, after: float | None = None) -> Awaitable[None]:
         self._delivery.retry(after)
-        return _Done()
+        return Done()
 
     def reject(self, reason: str = "the worker rejected it") -> Awaitable[None]:
         self._delivery.reject(reason)
-        return _Done()
+        return Done()
 
 
 class Waiting(list[Packet]):

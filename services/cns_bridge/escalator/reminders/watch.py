@@ -113,7 +113,11 @@ class Watch:
     def _observe(self, batch: Batch) -> None:
         notifying = self._notifier.command and batch.time >= self._since
         for record in batch.records:
-            if record["event"] != "routed" or not record["copies"] or "topic" in record:
+            if (
+                record["event"] != "routed"
+                or not (record["copies"] or record.get("jobs"))
+                or "topic" in record
+            ):
                 continue
             for_a_person = notifying and any(name == HUMAN for name, _ in record["copies"])
             # Most packets need no parsing. The header comes last, and a quote inside a string is escaped.

@@ -11,7 +11,7 @@ from cns_bridge.protocol.names import EVERYONE, HERMES, SERVICES, TRANSPORT, is_
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.topics import check_topic
 
-_CARRIED = ("thread", "attachments", "ttl")
+_CARRIED = ("thread", "attachments", "ttl", "job", "update", "run", "cancel")
 
 
 def is_exported(peer: Peer, name: str, reserved: Reservations) -> bool:

@@ -6,6 +6,7 @@ from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.client.sender import replying_to
 from cns_bridge.errors import PacketError
+from cns_bridge.protocol import lineage
 from cns_bridge.protocol.text import decode_text
 from cns_bridge.runtime.settings.agents import AgentSettings
 from cns_bridge.runtime.workers.hosted_agent import HostedAgent, Observer, WorkCancelled, WorkFailed
@@ -36,6 +37,7 @@ class CommandAgent(HostedAgent):
                 "CNS_ATTEMPT": str(claim.attempt),
                 "CNS_INTENT": header.intent,
                 "CNS_PACKET_ID": header.packet_id if _PLAIN_ID.fullmatch(header.packet_id) else "",
+                **lineage.as_environment(header.packet_id),
             },
             directory=settings.directory,
             cancel=self.should_cancel,

@@ -129,6 +129,9 @@ class Addresser:
             batch.expires = True
         return name, stem
 
+    def copy_now(self, batch: Batch, header: Header, payload: bytes, recipient: Recipient) -> None:
+        self.copy(batch, header, payload, recipient, self._now())
+
     def routed_record(
         self, header: Header, payload: bytes, mark: Mark, copies: list[tuple[str, Stem]]
     ) -> Record:

@@ -15,6 +15,7 @@ from cns_bridge.contracts.bounce import salvage_header
 from cns_bridge.errors import HomeError, LimitError, MalformedError, PacketError, SignatureError
 from cns_bridge.protocol import envelope, loose
 from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.envelope import MAX_ID_LENGTH
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.names import EVERYONE, HERMES, is_legal
@@ -22,7 +23,6 @@ from cns_bridge.protocol.packet import Header, PacketFile
 from cns_bridge.transport.routing.mail import Kind, Mail, Terms
 from cns_bridge.transport.routing.outboxes import Outbox
 
-MAX_ID_LENGTH = 1000
 CAUSES = ("malformed", "invalid", "signature", "limit", "recipient", "duplicate_id", "expired")
 _REMEMBERED_KINDS = 512
 _REMEMBERED_BYTES = 1024  # of one kind; attachments make a longer one, which seldom comes twice
@@ -36,6 +36,7 @@ class Refusal(Exception):
     def __init__(self, cause: str, reason: str, header: Header | None = None) -> None:
         super().__init__(reason)
         self.cause, self.reason, self.header = cause, reason, header
+        self.mail: Mail | None = None  # if it was admitted first
 
     @classmethod
     def of(cls, error: PacketError, header: Header | None = None) -> "Refusal":
@@ -149,6 +150,7 @@ class Admission:
             raise PacketError("a peer may not broadcast on this bus")
         else:
             data = envelope.admit(kind.data, relayed=not reserved.is_local(signer))
+        _check_job_fields(kind, envelope.of(data))
         if destination == HERMES and HERMES not in self._directory.agents:
             destination = self._hermes
         return Terms(kind, signer, destination, data)
@@ -158,6 +160,16 @@ def _check(header: Header) -> None:
     """Raises PacketError for what is wrong with one packet, though others of its kind may pass."""
     if len(header.packet_id) > MAX_ID_LENGTH or len(header.correlation_id or "") > MAX_ID_LENGTH:
         raise PacketError(f"an id may have at most {MAX_ID_LENGTH} characters")
+
+
+def _check_job_fields(kind: Kind, asked: Mapping[str, Any]) -> None:
+    if asked.keys() & {"job", "update"}:
+        if kind.destination == EVERYONE or "publish" in asked or kind.intent == Intent.HEARTBEAT:
+            raise PacketError(
+                "a job is for one agent, and so cannot be a broadcast, publication or heartbeat"
+            )
+        if "update" in asked and not kind.is_reply:
+            raise PacketError("an update needs the job's id as its correlation_id")
 
 
 def _as_answer_by(member: str, kind: Kind) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """One batch: what will be staged, journalled and then tidied away together."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from math import inf
@@ -82,6 +83,7 @@ class Batch:
         self.copies: dict[Inbox, list[Copy]] = {}
         self.originals: list[Original] = []
         self.superseded: list[tuple[Inbox, Stem]] = []  # copies to remove once it is published
+        self.after_commit: Callable[[], None] | None = None  # is called before any copy is published
         self.direct: set[str] = set()  # the agents that get mail addressed to them alone
         self.weight = 0  # bytes to write, with each file counted as at least a block
         self.expires = False  # whether any copy has a ttl
@@ -113,6 +115,13 @@ class Batch:
             except OSError as error:
                 for original in left:
                     original.try_again(error)
+
+    def leave_out(self, stem: str) -> None:
+        """Drops a copy that has not been staged yet, if it has one by that name."""
+        for inbox, copies in list(self.copies.items()):
+            copies[:] = [copy for copy in copies if copy[0] != stem]
+            if not copies:
+                del self.copies[inbox]
 
     def close(self) -> None:
         """Nothing more is to be sorted into it."""

@@ -80,6 +80,8 @@ class Courier:
         if batch.brief:
             self._history.append(batch.brief, away, joint=bool(batch.records), spare=spare)
         self._commit(batch.records, away, spare=spare)
+        if batch.after_commit:
+            batch.after_commit()
         for inbox, folder, deferred in staged:
             inbox.publish(folder, number, list(map(_STEM, batch.copies[inbox])), deferred=deferred)
             self._note_trouble(inbox)

@@ -11,15 +11,18 @@ from typing import Any, NamedTuple
 from cns_bridge._native import batches, canonical, parser
 from cns_bridge._native.ids import digest_of
 from cns_bridge._native.plain import Text
+from cns_bridge.contracts.jobs import ASK
+from cns_bridge.contracts.schemas import JOBS_SCHEMA
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent, Priority, to_intent, to_priority
 from cns_bridge.protocol.limits import BYTES_CEILING, NESTING_CEILING, Limits
-from cns_bridge.protocol.names import LOOSE_SCHEMA
+from cns_bridge.protocol.names import LOOSE_SCHEMA, TRANSPORT
 from cns_bridge.protocol.packet import Header, Packet
 
 _DATA_STARTS = len(b'{"body":{"data":')
 _HEADER_MARK = b',"header":{"correlation_id":'
-_OF_TIME = frozenset(("ttl", "delay", "at", "age", "untimed", "retained"))  # a retry may change these
+# A retry may change these.
+_PASSING = frozenset(("ttl", "delay", "at", "age", "untimed", "retained", "cause", "job", "step"))
 _WHOLE_DIGEST = 1 << 56  # the first format's digests have 56 bits, and leave out the intent and the priority
 
 
@@ -77,10 +80,14 @@ class Terms:
         self.is_loose = kind.schema == LOOSE_SCHEMA
         self.asked = asked = envelope.of(data)
         self.topic: str | None = asked.get("publish")
+        self.is_of_a_job = "update" in asked or (
+            "job" in asked and (destination != TRANSPORT or "step" in asked)
+        )
+        self.is_job_request = "cancel" in asked or (destination == TRANSPORT and kind.schema == JOBS_SCHEMA)
         # The envelope as JSON: as recipients get it, and what a retry must have in common with it.
-        self.delivered = _as_json(envelope.of(envelope.as_published(data)) if self.topic else asked)
-        if self.topic or not _OF_TIME.isdisjoint(asked):
-            self.lasting = _as_json({name: value for name, value in asked.items() if name not in _OF_TIME})
+        self.delivered = _as_json(envelope.of(envelope.as_published(data)) if self.topic else _told(asked))
+        if self.topic or not _PASSING.isdisjoint(asked):
+            self.lasting = _as_json({name: value for name, value in asked.items() if name not in _PASSING})
         else:
             self.lasting = self.delivered
         last_word = (self.topic or "") if kind.is_reply else kind.priority
@@ -133,6 +140,14 @@ class Mail:
     def is_retry_of(self, earlier: int) -> bool:
         """Judged by the rule that made the `earlier` digest."""
         return earlier == self.digest(first_format=not earlier & _WHOLE_DIGEST)
+
+
+def _told(asked: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A worker hears neither whose step it does, nor that a plain ask's reply is to be kept."""
+    if "job" not in asked:
+        return asked
+    untold = "job" if asked["job"] == ASK else "step"
+    return {name: value for name, value in asked.items() if name != untold}
 
 
 def _as_json(fields: Mapping[str, Any]) -> bytes:

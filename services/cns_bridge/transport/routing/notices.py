@@ -1,6 +1,7 @@
 """What the transport says itself: dead letters for what it refuses, bounces, and receipts."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from cns_bridge.protocol.names import RECEIPT_SCHEMA, TRANSPORT
 from cns_bridge.protocol.packet import Body, Header, Packet
 from cns_bridge.runtime.metrics import Metrics
 from cns_bridge.transport.routing import admission
-from cns_bridge.transport.routing.addresser import Addresser
+from cns_bridge.transport.routing.addresser import Addresser, Recipient
 from cns_bridge.transport.routing.admission import Refusal
 from cns_bridge.transport.routing.batch import Batch, Original
 from cns_bridge.transport.routing.floods import Floods
@@ -44,6 +45,8 @@ class Notices:
         self._floods = floods
         self.inbox_limit = 2 * home.settings.limits.max_inbox_packets + 100  # for a notice
         self._stores: dict[Path, DeadLetters] = {}
+        # Hears of each bounce, with its identity and the refusal, and says whether it has sent it itself.
+        self.on_bounce: Callable[[Batch, Packet, str, Refusal], bool] = lambda *given: False
         self._refused = metrics.counters(
             "packets_refused_total", "Files that became dead letters in an outbox.", "cause", admission.CAUSES
         )
@@ -102,6 +105,8 @@ class Notices:
         self._routed.add_record(record)
         batch.records.append(record)
         notice = self._bounce_for(letter, refusal, packet)
+        if notice and self.on_bounce(batch, notice, refusal_id, refusal):
+            notice = None
         if notice and self._floods.gathers(notice, refusal.header, refusal.cause):
             return
         log.warning("refused %r from %s: %s", letter.original_name or letter.id, letter.agent, letter.reason)
@@ -119,15 +124,29 @@ class Notices:
         reason, thread = f"{what} was not delivered: {letter.reason}", packet.thread if packet else None
         return bounce(NAME, sender, refusal.header, reason, letter.id, thread)
 
-    def notify(self, batch: Batch, notice: Packet, *identity: str) -> None:
-        """Delivers a notice of the transport's own. A full inbox still takes as many notices again."""
+    def notify(self, batch: Batch, notice: Packet, *identity: str, is_delivered: bool = True) -> bool:
+        """Journals and delivers a notice of the transport's own, and says whether it could."""
         header = notice.header
         header.packet_id = derived_id("notice", *identity)
         try:
-            recipient = self._addresser.reserve(header.destination_id, header, self.inbox_limit)
+            recipient = self._reserve(header) if is_delivered else None
             self._addresser.record(batch, header, self._addresser.payload(notice), Mark(0, 0), recipient)
         except Refusal as refusal:
             log.error("%s cannot be told: %s", header.destination_id, refusal.reason)
+            return False
+        return True
+
+    def send_unrecorded(self, batch: Batch, packet: Packet) -> None:
+        """For what the journal holds already, or has no need of."""
+        header = packet.header
+        try:
+            self._addresser.copy_now(batch, header, self._addresser.payload(packet), self._reserve(header))
+        except Refusal as refusal:
+            log.error("%s cannot be answered: %s", header.destination_id, refusal.reason)
+
+    def _reserve(self, header: Header) -> Recipient:
+        """A full inbox still takes as many notices again."""
+        return self._addresser.reserve(header.destination_id, header, self.inbox_limit)
 
     def _dead_letters(self, record: AgentRecord) -> DeadLetters:
         """The same object each time, by which a batch finds the letters that go into one bundle."""

@@ -20,6 +20,7 @@ from cns_bridge.errors import HomeError, LimitError, PacketError
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import BOUNCE_SCHEMA, EVERYONE, HERMES, SERVICES
 from cns_bridge.runtime.service import Context
+from cns_bridge.transport.jobs.jobs import Jobs
 from cns_bridge.transport.later.judge import Later
 from cns_bridge.transport.later.timekeeper import Timing
 from cns_bridge.transport.routing import fanout
@@ -54,6 +55,7 @@ class Sorter:
         outboxes: Outboxes,
         floods: Floods,
         bookmark: Callable[[], Bookmark],
+        make_jobs: Callable[[Addresser, Notices], Jobs],
     ) -> None:
         self._later = later
         home, metrics = context.home, context.metrics
@@ -68,6 +70,7 @@ class Sorter:
             later.clock, self._addresser, self._notices, routed, inboxes, home.journal, later.now, bookmark
         )
         self.long_work = LongWork(self._notices, scheduler, outboxes)
+        self.jobs = make_jobs(self._addresser, self._notices)
         self.topics = Topics(home, context.settings, self._tools, metrics)
         self.follow_registry()
         self._repeats = metrics.counter(
@@ -108,6 +111,7 @@ class Sorter:
                 if mail := (text and self._admission.admit_plain(outbox, text)) or self._admit(original):
                     self._route(batch, original, mail)
             except Refusal as refusal:
+                refusal.mail = mail
                 self._notices.refuse(batch, original, refusal, mail.packet() if mail else None)
         except FileNotFoundError:
             outbox.backlog.forget(entry.name)
@@ -140,6 +144,12 @@ class Sorter:
             return
         if len(mail.payload) > self._addresser.most_bytes:
             self._addresser.check_size(header, mail.payload)
+        if terms.is_job_request:
+            self.long_work.step(batch, original, mail, self.jobs.request(mail))
+            return
+        if terms.is_of_a_job and "step" in terms.asked and self.jobs.knows_step(mail):
+            self._repeat_ask(batch, original, mail)
+            return
         if earlier := self._routed.get(header.origin_id, header.packet_id):
             self._meet_again(batch, original, mail, earlier)
             return
@@ -151,6 +161,9 @@ class Sorter:
             return
         if terms.topic or terms.destination == EVERYONE:
             self._fan_out(batch, original, mail, mark, timing)
+        elif terms.is_of_a_job or (header.correlation_id and self.jobs.may_be_ended_by(header)):
+            self.jobs.keeper.route(batch, mail, mark, timing)
+            batch.originals.append(original)
         elif terms.destination == NAME:
             self._answer(batch, original, mail, mark)
         else:
@@ -182,9 +195,16 @@ class Sorter:
             if timing := self._later.judge(batch, original, mail, earlier):
                 self._fan_out(batch, original, mail, None, timing)
             return
+        if terms.is_of_a_job and "job" in terms.asked:
+            self._repeat_ask(batch, original, mail)
+            return
         self._repeats.inc()
         batch.records.append({"event": "repeated", "origin": header.origin_id, "id": header.packet_id})
         batch.originals.append(original)
+
+    def _repeat_ask(self, batch: Batch, original: Original, mail: Mail) -> None:
+        self._repeats.inc()
+        self.long_work.step(batch, original, mail, self.jobs.repeat(mail))
 
     def _fan_out(
         self, batch: Batch, original: Original, mail: Mail, mark: Mark | None, timing: Timing

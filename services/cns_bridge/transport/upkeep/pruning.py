@@ -2,7 +2,8 @@
 
 A request is a file in state/transport/prune/, answered by a file beside it. It is empty on a full disk, and
 then its name alone says what is wanted. Pruning takes whole batches
-from the start, and stops at the first that is too new, or that a follower or a staged copy still needs.
+from the start, and stops at the first that is too new, or that a follower, an open job or a staged
+copy still needs.
 """
 
 import logging
@@ -23,6 +24,7 @@ from cns_bridge.bus.journal.rewriting import rewriting
 from cns_bridge.bus.timing.clock import Setting
 from cns_bridge.errors import HomeError, VersionError
 from cns_bridge.protocol.ids import new_id
+from cns_bridge.transport.jobs.index import JobIndex
 from cns_bridge.transport.routing.inboxes import Inbox, staged_batches
 from cns_bridge.transport.routing.routed import Row, rows_of
 
@@ -79,8 +81,14 @@ def is_asked(home: Home) -> bool:
 
 class Pruning:
     def __init__(
-        self, home: Home, journal: Writer, inboxes: Mapping[str, Inbox], retention_days: float | None
+        self,
+        home: Home,
+        journal: Writer,
+        inboxes: Mapping[str, Inbox],
+        retention_days: float | None,
+        jobs: JobIndex,
     ) -> None:
+        self._jobs = jobs
         self._home, self._journal, self._inboxes = home, journal, inboxes
         self._pruned, self._requests = Pruned(home), requests_folder(home)
         self._retention = retention_days and retention_days * 86400
@@ -177,6 +185,7 @@ class Pruning:
         }
         if is_short_of_room(self._home):
             needs.pop("ledger", None)  # it may have no room to index them, and would only drop them again
+        job = self._jobs.oldest_in_need()
         clock = self._home.clock.setting()
         end: Cursor | None = None
         keys: list[Row] = []
@@ -191,6 +200,9 @@ class Pruning:
             if name := next((name for name, number in needs.items() if batch.number >= number), None):
                 outcome.follower, outcome.held_by = name, f"{name}, which still needs batch {batch.number}"
                 break
+            if job and batch.number >= job.first:
+                outcome.held_by = f"the open job {job.key.id!r:.80}; see 'cns jobs' and 'cns cancel'"
+                break
             if name := self._staged_in(batch):
                 outcome.held_by = f"the inbox of {name}, which is out of reach and may hold staged mail"
                 break
@@ -204,6 +216,7 @@ class Pruning:
             outcome.batches += batches
             outcome.packets += packets
             self._reserve.backing(self._pruned.finish)
+            self._jobs.forget_up_to(end.number)
         return more
 
     def _bus_time(self, batch: Batch, clock: Setting) -> float:
@@ -223,7 +236,7 @@ class _PruningAlone(Pruning):
     """Leaves the mailboxes as they are, since settling what is staged takes a whole transport."""
 
     def __init__(self, home: Home, journal: Writer, retention_days: float | None) -> None:
-        super().__init__(home, journal, {}, retention_days)
+        super().__init__(home, journal, {}, retention_days, JobIndex(home, None, journal.cursor.number))
         self._staged: dict[str, set[int] | None] = {}  # None is an inbox out of reach
         for record in home.registry.all():
             spool = home.deferred / record.name

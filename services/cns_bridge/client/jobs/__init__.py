@@ -1,0 +1,1 @@
+"""Jobs, as an asker and a handler see them."""

@@ -1,0 +1,69 @@
+"""What askers, workers and the transport agree on about jobs. docs/reference/jobs.md gives the wire form."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from cns_bridge.errors import BounceError, JobCancelled
+from cns_bridge.protocol import envelope
+from cns_bridge.protocol.ids import derived_id
+from cns_bridge.protocol.packet import Packet
+
+MAX_STEPS = 10_000
+MAX_PIECES = 100_000
+
+# What an ask says under `job`. The transport also calls a local step's result LOCAL.
+ASK, FOLLOW, STEP, LOCAL = "ask", "follow", "step", "local"
+# What a worker says under `update`.
+NEWS, END = "news", "end"
+
+_STEP_ENDING = ".step"
+
+
+class State(StrEnum):
+    WAITING = "waiting"
+    WORKING = "working"
+    NEEDS_INPUT = "needs_input"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+    @property
+    def is_open(self) -> bool:
+        return self in (State.WAITING, State.WORKING, State.NEEDS_INPUT)
+
+
+class JobKey(NamedTuple):
+    """An id is its asker's own, and a broadcast or a publication is a job for each agent that handles it."""
+
+    asker: str
+    id: str
+    worker: str
+
+
+def step_id(job: JobKey, name: str, failures: int) -> str:
+    """The bus routes an id once, so a step that has failed is asked again under the next."""
+    return derived_id("step", *job, name, str(failures)) + _STEP_ENDING
+
+
+def reply_id(job: JobKey) -> str:
+    """Of the reply that `serve` sends. It is the same on every attempt, so that it is routed once."""
+    return derived_id("reply", job.worker, job.asker, job.id)
+
+
+def is_only_for_a_waiter(reply: Packet) -> bool:
+    """Whether it is of use only to the call that waits for it, since the bus can give it again."""
+    return (reply.header.correlation_id or "").endswith(_STEP_ENDING) or is_stored(reply)
+
+
+def is_stored(reply: Packet) -> bool:
+    """Whether the transport gave it from its records."""
+    return envelope.of(reply.body.data).get("stored") is True
+
+
+def error_of(bounce: Packet) -> BounceError:
+    return (JobCancelled if bounce.body.data.get("cancelled") is True else BounceError)(bounce.text, bounce)
+
+
+def kind_of(ask: Packet) -> str | None:
+    """FOLLOW or STEP, as its worker is told. None for any other packet."""
+    return envelope.of(ask.body.data).get("job")

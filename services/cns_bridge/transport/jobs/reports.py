@@ -1,0 +1,118 @@
+"""Says how jobs stand, as the JSON of an answer. Packets are given as their text."""
+
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from cns_bridge.contracts.jobs import LOCAL, State
+from cns_bridge.errors import PacketError
+from cns_bridge.protocol.limits import CEILINGS
+from cns_bridge.protocol.names import HUMAN
+from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.text import one_line
+from cns_bridge.transport.jobs.files import JobFiles
+from cns_bridge.transport.jobs.history import JobHistory
+from cns_bridge.transport.jobs.index import Entry, JobIndex, Place
+
+_PAGE_BYTES = 1 << 20  # of packets in one answer, beyond its first
+_PAGE_UPDATES = 200
+_GIST = 200
+_DEEPEST = 50  # of steps within steps, in the search for a question
+
+Json = dict[str, Any]
+
+
+class Reports:
+    """For one answer, between batches."""
+
+    def __init__(self, index: JobIndex, history: JobHistory, files: JobFiles) -> None:
+        self._index, self._history, self._files = index, history, files
+        self._steps_of = cache(index.steps_of)
+
+    def summary(self, entry: Entry) -> Json:
+        key = entry.key
+        report = {
+            "id": key.id,
+            "from": key.asker,
+            "to": None if entry.kind == LOCAL else key.worker,
+            "state": self._state(entry),
+            "progress": self._message(entry.places.get("progress")),
+            "since": entry.since,
+            "ended": entry.ended_at,
+            "thread": entry.thread,
+            "text": one_line(self._message(entry.places.get("ask")) or "", _GIST),
+        }
+        if entry.outcome in (State.FAILED, State.CANCELLED):
+            report["reason"] = self._message(entry.places.get("outcome"))
+        return {"step": entry.step, **report} if entry.step else report
+
+    def with_steps(self, entry: Entry) -> Json:
+        return {**self.summary(entry), "steps": list(map(self.summary, self._steps_of(entry.key)))}
+
+    def state(self, entry: Entry) -> Json:
+        return {"state": self._state(entry)}
+
+    def packets(self, entry: Entry) -> Json:
+        question = None if entry.outcome else self._question(entry)
+        return {
+            "ask": self._text(entry.places.get("ask")),
+            "question": question and self._text(question.places.get("ask")),
+        }
+
+    def news(self, entry: Entry, after: int | None) -> Json:
+        """The updates beyond the first `after`, or none. Once all have been given, the outcome too."""
+        updates: list[str | None] = []
+        size = 0
+        for place in [] if after is None else self._index.updates_of(entry.key, after, _PAGE_UPDATES):
+            updates.append(text := self._text(place))
+            if (size := size + len(text or "")) > _PAGE_BYTES:
+                return {"updates": updates}
+        if len(updates) == _PAGE_UPDATES or not entry.outcome:
+            return {"updates": updates}
+        return {"updates": updates, "state": entry.outcome, "outcome": self._text(entry.places["outcome"])}
+
+    def record(self, steps: list[Entry]) -> Json:
+        """What a handler needs to go on: each step's last try, with as many results as fit a page."""
+        last, failures = {}, dict.fromkeys((step.step for step in steps), 0)
+        for step in steps:
+            if step.outcome in (State.FAILED, State.CANCELLED):
+                failures[step.step] += 1
+            else:
+                last[step.step] = step
+        report: Json = {str(name): {"failures": count} for name, count in failures.items()}
+        size = 0
+        for name, step in last.items():
+            facts = report[str(name)]
+            facts.update(id=step.key.id, asker=step.key.asker, digest=step.digest, is_done=bool(step.outcome))
+            if step.outcome and size < _PAGE_BYTES:
+                facts["outcome"] = text = self._text(step.places["outcome"])
+                size += len(text or "")
+        return {"steps": report}
+
+    def _state(self, entry: Entry) -> State:
+        if entry.outcome:
+            return entry.outcome
+        if self._question(entry):
+            return State.NEEDS_INPUT
+        return State.WAITING if self._files.is_waiting(entry) else State.WORKING
+
+    def _question(self, job: Entry) -> Entry | None:
+        """The first open step, at any depth, that is addressed to a person or to the job's own asker."""
+        level = [job]
+        for _ in range(_DEEPEST):
+            parents = (one.key for one in level if one.is_active)
+            level = [step for key in parents for step in self._steps_of(key) if not step.outcome]
+            question = next((step for step in level if step.key.worker in (HUMAN, job.key.asker)), None)
+            if question or not level:
+                return question
+        return None
+
+    def _text(self, place: Place | None) -> str | None:
+        payload = self._history.payload(place)
+        return None if payload is None else payload.decode()
+
+    def _message(self, place: Place | None) -> str | None:
+        if payload := self._history.payload(place):
+            with suppress(PacketError):
+                return Packet.from_bytes(payload, limits=CEILINGS).text
+        return None

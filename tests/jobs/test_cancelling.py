@@ -1,0 +1,127 @@
+"""A cancelled job is withdrawn or stopped, and has no other outcome."""
+
+import asyncio
+import threading
+
+import pytest
+
+from cns_bridge import AsyncAgent, BounceError, JobCancelled, current_job
+from tests.support import PATIENCE, until
+
+
+def files_of(crew, name):
+    record = crew.bus.record(name)
+    return [*record.inbox.iterdir(), *record.dead_letters.glob("*")]
+
+
+@pytest.mark.parametrize("how", ["start", "tell", "delayed"])
+def test_a_waiting_packet_is_withdrawn(crew, how):
+    worker, asker = crew.agent("worker").agent_id, crew.agent("asker")
+    sent = (
+        asker.tell(worker) if how == "tell" else asker.start(worker, delay=600 if how == "delayed" else None)
+    )
+    assert asker.cancel(sent.id) and asker.cancel(sent.id)
+    assert files_of(crew, worker) == list(crew.bus.home.later.glob(f"{asker.agent_id}/.*")) == []
+    with pytest.raises(JobCancelled, match=f"cancelled by {asker.agent_id}"):
+        asker.job(sent.id).result(0)
+    assert asker.receive() is None
+
+
+@pytest.mark.parametrize("ending", [lambda: "late", lambda: 1 / 0])
+def test_a_thread_is_told_and_what_it_then_gives_is_dropped(crew, ending):
+    told, seen = threading.Event(), []
+
+    def handler(packet):
+        job = current_job()
+        job.on_cancel(told.set)
+        seen.append(job.cancelled)
+        told.wait(PATIENCE)
+        seen.append(job.cancelled)
+        return ending()
+
+    worker, asker = crew.worker(handler, retries=2), crew.agent("asker")
+    job = asker.start(worker)
+    until(lambda: seen)
+    assert job.cancel()
+    until(lambda: len(seen) == 2 and not files_of(crew, worker))
+    assert (seen, job.state, asker.receive()) == ([False, True], "cancelled", None)
+
+
+def test_a_coroutine_is_cancelled_and_its_worker_goes_on(crew):
+    async def main():
+        began, ended = asyncio.Event(), asyncio.Event()
+
+        async def handler(packet):
+            if packet.text:
+                return "next"
+            try:
+                began.set()
+                await asyncio.sleep(PATIENCE)
+            finally:
+                ended.set()
+
+        async with AsyncAgent(crew.agent("worker")) as worker, AsyncAgent(crew.agent("asker")) as asker:
+            serving = asyncio.create_task(worker.serve(handler))
+            job = await asker.start(worker.agent_id)
+            await began.wait()
+            assert await job.cancel()
+            await ended.wait()
+            assert (await asker.ask(worker.agent_id, "x", timeout=PATIENCE)).text == "next"
+            serving.cancel()
+            return worker.agent_id
+
+    assert files_of(crew, asyncio.run(main())) == []
+
+
+def test_open_steps_are_cancelled_at_any_depth_and_leave_humans_inbox(crew):
+    planner, deputy, human = crew.agent("planner"), crew.agent("deputy"), crew.bus.connect("human")
+    crew.serve(deputy, lambda packet: deputy.ask("human", f"may {deputy.agent_id}?", step="approval").text)
+    crew.serve(planner, lambda packet: planner.ask(deputy.agent_id, step="deputy").text)
+    asker, errors = crew.agent("asker"), []
+
+    def ask():
+        with pytest.raises(JobCancelled, match="by human") as raised:
+            asker.ask(planner.agent_id, timeout=PATIENCE)
+        errors.append(raised)
+
+    threading.Thread(target=ask).start()
+    (listed,) = until(lambda: [one for one in asker.jobs() if one["state"] == "needs_input"])
+    job = human.job(listed["id"])
+    question = job.question()
+    assert question.id in [packet.id for _, packet in human.reader.waiting()]
+    assert job.cancel()
+    assert question.id not in [packet.id for _, packet in human.reader.waiting()]
+    until(lambda: errors and not files_of(crew, planner.agent_id) and not files_of(crew, deputy.agent_id))
+
+
+def test_a_race_with_finishing_has_one_outcome(crew):
+    (worker, _), asker = crew.counting(), crew.agent("asker")
+    for number in range(60):
+        job = asker.start(worker, "a")
+        threading.Event().wait(number / 20_000)
+        if job.cancel():
+            with pytest.raises(JobCancelled):
+                job.result(0)
+        else:
+            assert (job.result(0).text, job.state) == ("A", "done")
+    assert asker.receive() is None
+
+
+def test_a_failed_job_stays_failed(crew):
+    job = crew.agent("asker").start(crew.worker(lambda packet: 1 / 0))
+    with pytest.raises(BounceError):
+        job.result(PATIENCE)
+    assert (job.cancel(), job.state) == (False, "failed")
+
+
+def test_a_cancelled_job_does_not_return_when_its_worker_dies(crew):
+    worker, asker = crew.agent("worker"), crew.agent("asker")
+    code = (
+        "import sys, time, cns_bridge; cns_bridge.connect(sys.argv[1]).serve(lambda packet: time.sleep(600))"
+    )
+    process, job = crew.bus.python(code, worker.agent_id), asker.start(worker.agent_id)
+    until(lambda: job.state == "working")
+    assert job.cancel()
+    process.kill()
+    process.wait()
+    assert (worker.receive(), files_of(crew, worker.agent_id)) == (None, [])
