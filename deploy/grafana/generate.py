@@ -117,6 +117,8 @@ def bus():
               {"lag": "cns_ledger_lag_seconds"}),
         graph("History on disk", "cns ledger prune makes both smaller.", "bytes",
               {"journal": "cns_journal_bytes", "index": "cns_ledger_index_bytes"}),
+        graph("What the home holds", "cns status says when the disk will be full.", "bytes",
+              {"{{part}}": "cns_home_bytes"}),
         graph("Agents", "Services included.", "short",
               {"known": "cns_agents", "online": "cns_agents_online", "out of reach": "cns_mailboxes_unreachable"}),
         graph("Links", "1 while the far bus answers.", "short", {"{{peer}}": "cns_link_up"}, high=1),

@@ -118,3 +118,12 @@ groups:
         annotations:
           summary: "The bus's disk is filling, with {{ $value | humanizePercentage }} of its space or inodes left."
           runbook: docs/guides/operations/runbook.md#cnsdiskfilling
+
+      # The poller's forecast, which knows that readings' history stops at its budget. Eight days leave a week.
+      - alert: CnsDiskFullSoon
+        expr: cns_disk_full_in_seconds <= 8 * 86400 and cns_disk_forecast_settled == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The bus's disk will be full in {{ $value | humanizeDuration }}."
+          runbook: docs/guides/operations/runbook.md#cnsdiskfullsoon

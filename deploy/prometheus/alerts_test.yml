@@ -302,3 +302,20 @@ tests:
             exp_annotations:
               summary: "The link to tender is down or behind."
               runbook: docs/guides/operations/runbook.md#cnslinkbehind
+
+  - name: the disk is not filling, then has a month, then a week by an early guess, and then a week for sure
+    interval: 1m
+    input_series:
+      - {series: 'cns_disk_full_in_seconds', values: Inf Inf 2592000x17 604800x39}
+      - {series: 'cns_disk_forecast_settled', values: 1x19 0x19 1x19}
+    alert_rule_test:
+      - {alertname: CnsDiskFullSoon, eval_time: 19m, exp_alerts: []}
+      - {alertname: CnsDiskFullSoon, eval_time: 39m, exp_alerts: []}
+      - {alertname: CnsDiskFullSoon, eval_time: 49m, exp_alerts: []}
+      - alertname: CnsDiskFullSoon
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "The bus's disk will be full in 7d 0h 0m 0s."
+              runbook: docs/guides/operations/runbook.md#cnsdiskfullsoon

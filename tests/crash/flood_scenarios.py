@@ -1,9 +1,12 @@
-"""Dead letters in bundles, and turns that expire. Whatever stops the work, no letter is lost."""
+"""What keeps a flood from filling the disk: bundles of dead letters, turns that expire, and the warning."""
 
 from contextlib import suppress
 
 from cns_bridge.bus.dead import letters
 from cns_bridge.bus.dead.replay import dead_letters, purge, replay
+from cns_bridge.bus.disk.outlook import Disk
+from cns_bridge.bus.disk.trend import Trend
+from cns_bridge.contracts.schemas import DISK_SCHEMA
 from tests.crash.bus_scenarios import Scenario, same, send
 from tests.crash.time_scenarios import send_timed, settle_after
 from tests.transport.later.passing import let_pass
@@ -72,4 +75,24 @@ class ExpireMany(Scenario):
         same((dead(world), world.bounced("ann"), world.mail("bob")), (list("abc"), list("abc"), []))
 
 
-SCENARIOS = {"bundle": Bundle, "unbundle": Unbundle, "expire-many": ExpireMany}
+class Warn(Scenario):
+    """The disk is nearly full, and `human` hears of it once."""
+
+    def prepare(self, world):
+        world.settle("poller")
+        world.stop("poller")
+        Disk.is_low_on_space = True
+
+    def act(self, world):
+        world.step("poller")
+
+    def check(self, world):
+        for _ in range(3):
+            world.stop("poller")
+            world.settle("poller")
+        same([packet.body.schema for packet in world.mail("human")], [DISK_SCHEMA])
+        same(list(world.home.state.glob("poller/.*")), [])
+        assert Trend.read(world.home).samples[0].time < 10, "the earlier samples are lost"
+
+
+SCENARIOS = {"warn": Warn, "bundle": Bundle, "unbundle": Unbundle, "expire-many": ExpireMany}

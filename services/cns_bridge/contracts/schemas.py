@@ -11,6 +11,7 @@ REPLAY_SCHEMA = "cns/replay/v1"
 SIGHTING_SCHEMA = "cns/sighting/v1"
 PRESENCE_SCHEMA = "cns/presence/v1"
 RIVALS_SCHEMA = "cns/rivals/v1"
+DISK_SCHEMA = "cns/disk/v1"
 
 # Jobs
 JOBS_SCHEMA = "cns/jobs/v1"

@@ -1,4 +1,4 @@
-"""Keeps inboxes moving."""
+"""Keeps inboxes moving, and watches the disk."""
 
 import os
 import time
@@ -14,6 +14,7 @@ from cns_bridge.bus.presence.online import MailboxState, mailbox_state
 from cns_bridge.client.serving import Outcome
 from cns_bridge.contracts.schemas import PRESENCE_SCHEMA
 from cns_bridge.errors import MissingExtraError, SettingsError
+from cns_bridge.poller.disk_watch import DiskWatch
 from cns_bridge.poller.hosted import Build, Hosted
 from cns_bridge.poller.rivals import Rivals
 from cns_bridge.poller.sweeper import Sweeper
@@ -54,6 +55,7 @@ class Poller(MailService):
         metrics.sampled(_GAUGES, self._sample)
         self._sweeper = Sweeper(self.home, self.agent)
         self._rivals = Rivals(self.home, self.agent, self.settings.poller.presence_seconds)
+        self._disk = DiskWatch(self.agent, metrics, self.settings.ledger.max_readings_bytes)
         self._hosted = Hosted(self.home)
         try:
             self._hosted.declare(self._declared(self.settings))
@@ -66,6 +68,7 @@ class Poller(MailService):
         self.take_settings(context)
         self._sweeper = Sweeper(self.home, self.agent)
         self._rivals.window = self.settings.poller.presence_seconds
+        self._disk.max_readings_bytes = self.settings.ledger.max_readings_bytes
         self._hosted.declare(declared)
         return True
 
@@ -81,10 +84,12 @@ class Poller(MailService):
         self._returned.inc(self._sweeper.sweep())
         self._rivals.check(self._sweeper.remote_agents, now)
         self._hosted.tend()
+        self._disk.tend()
         return _SWEEP_EVERY
 
     def close(self) -> None:
         self._hosted.close()
+        self._disk.close()
         super().close()
 
     def _declared(self, settings: Settings) -> dict[str, tuple[Build, Any]]:

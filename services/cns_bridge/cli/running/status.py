@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from cns_bridge.bus.dead.replay import count_dead_letters
+from cns_bridge.bus.disk.outlook import Outlook
 from cns_bridge.bus.presence import instances
 from cns_bridge.bus.presence.online import MailboxState, mailbox_state
 from cns_bridge.cli import render
@@ -13,6 +14,7 @@ from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import SettingsError
 from cns_bridge.integrations.link.state import link_states
 from cns_bridge.integrations.mqtt import state as mqtt_state
+from cns_bridge.operating.disk import disk_outlook
 from cns_bridge.pincher.choice import Choice, recorded
 from cns_bridge.protocol.names import SERVICES
 from cns_bridge.runtime import roster
@@ -73,9 +75,14 @@ def profiles_table(profiles: dict[str, dict[str, str | None]]) -> list[str]:
     return ["\n".join([render.table(("AGENT", *map(str.upper, keys)), rows), *blocked])] if rows else []
 
 
+def disk_lines(outlook: Outlook) -> str:
+    room = f"{'Warning: the disk is filling' if outlook.shortage else 'Disk'}: {outlook.room_in_words()}"
+    return "\n".join(filter(None, [room, outlook.holdings_in_words(), outlook.growth_in_words()]))
+
+
 @command()
 def status(session: Session) -> None:
-    """Show the services, the agents and what waits for them.
+    """Show the services, the agents, what waits for them, and the disk.
 
     \b
     Example:
@@ -96,6 +103,8 @@ def status(session: Session) -> None:
         *profiles_table(profiles),
         render.counted(dead, "dead letter") + ("; see 'cns dead list'." if dead else "."),
     ]
+    if disk := disk_outlook(home, settings):
+        sections.insert(-1, disk_lines(disk))
     trouble = settings.mqtt and mqtt_state.trouble(home)
     if settings.mqtt:
         sections.insert(-1, f"MQTT: {trouble or f'connected to {settings.mqtt.url}'}")
@@ -116,5 +125,6 @@ def status(session: Session) -> None:
         "links": [asdict(state) for state in links],
         "agents": [asdict(state) | profiles[state.name] for state in agents],
         "dead_letters": dead,
+        "disk": disk.to_dict() if disk else None,
     }
     session.report(report, "\n\n".join(sections))

@@ -1,7 +1,6 @@
 """Runs every check. A new one is a function in this folder and a line in CHECKS."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
 
 from cns_bridge.cli import render
 from cns_bridge.cli.running.doctor import (
@@ -24,6 +23,7 @@ CHECKS: dict[str, Callable[[Session, Settings], Iterator[Finding]]] = {
     "inotify": system.check_inotify,  # before the round trip, which takes an instance itself
     "round trip": services.check_round_trip,
     "filesystem": filesystem.check_filesystem,
+    "disk": filesystem.check_disk,
     "sqlite": system.check_sqlite,
     "losses": stores.check_losses,
     "databases": stores.check_databases,
@@ -66,6 +66,8 @@ def doctor(session: Session) -> None:
     findings.append(verdict)
     faults = [finding for finding in findings if finding.status == "fault"]
     lines = [f"{finding.status:9}{finding.name:12}{finding.detail}" for finding in findings]
-    session.report({"ok": not faults, "checks": [asdict(finding) for finding in findings]}, "\n".join(lines))
+    checks = [{"name": one.name, "status": one.status, "detail": one.detail} for one in findings]
+    figures = {finding.name: finding.figures for finding in findings if finding.figures}
+    session.report({"ok": not faults, "checks": checks, **figures}, "\n".join(lines))
     if faults:
         raise CnsError(f"{render.counted(len(faults), 'fault')} found; the first: {faults[0].detail}")

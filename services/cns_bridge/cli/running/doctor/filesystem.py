@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cns_bridge._native.stamps import temporary_name
+from cns_bridge.bus.disk.outlook import rough_size
 from cns_bridge.bus.fs import filesystems
 from cns_bridge.bus.fs.folder import Place
-from cns_bridge.cli.running.doctor.finding import Finding
+from cns_bridge.cli.running.doctor.finding import Finding, Status
 from cns_bridge.cli.session import Session
+from cns_bridge.operating.disk import disk_outlook
 from cns_bridge.protocol.limits import DEFAULT_LIMITS
 from cns_bridge.runtime.settings import Settings
 
@@ -19,7 +21,7 @@ _LOW_SPACE, _NO_SPACE = 1 << 30, 32 << 20
 
 def check_filesystem(session: Session, settings: Settings) -> Iterator[Finding]:
     home = str(session.home.path)
-    kind, free = filesystems.kind_of(home), shutil.disk_usage(home).free
+    kind = filesystems.kind_of(home)
     if filesystems.is_local(home):
         yield Finding("filesystem", "ok", f"the home is on {kind}, which reports new files at once")
     else:
@@ -30,11 +32,6 @@ def check_filesystem(session: Session, settings: Settings) -> Iterator[Finding]:
         yield Finding(
             "filesystem", "warning", f"{kind} keeps nothing through power loss, whatever durability says"
         )
-    yield Finding(
-        "filesystem",
-        "fault" if free < _NO_SPACE else "warning" if free < _LOW_SPACE else "ok",
-        f"{free / 1e9:.1f} GB free",
-    )
     for record in session.home.registry.all():
         for folder in (record.inbox, record.outbox):
             if os.path.realpath(folder) != str(folder):
@@ -51,6 +48,18 @@ def check_filesystem(session: Session, settings: Settings) -> Iterator[Finding]:
                 )
         if record.adopted and record.outbox.is_dir():
             yield _probe(record.outbox)
+
+
+def check_disk(session: Session, settings: Settings) -> Iterator[Finding]:
+    free, outlook = shutil.disk_usage(session.home.path).free, disk_outlook(session.home, settings)
+    is_short = free < _LOW_SPACE or (outlook is not None and outlook.shortage)
+    status: Status = "fault" if free < _NO_SPACE else "warning" if is_short else "ok"
+    if outlook is None:
+        yield Finding("disk", status, f"{rough_size(free)} is free")
+        return
+    yield Finding("disk", status, outlook.room_in_words(), outlook.to_dict())
+    for words in filter(None, (outlook.holdings_in_words(), outlook.growth_in_words())):
+        yield Finding("disk", "ok", words)
 
 
 def _probe(folder: Path) -> Finding:

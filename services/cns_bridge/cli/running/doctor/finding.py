@@ -1,11 +1,16 @@
 """What a check yields. Only a fault makes the command fail."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+Status = Literal["ok", "warning", "fault"]
 
 
 @dataclass(frozen=True)
 class Finding:
+    """`figures` is what `detail` says, for programs."""
+
     name: str
-    status: Literal["ok", "warning", "fault"]
+    status: Status
     detail: str
+    figures: dict[str, Any] | None = None
