@@ -102,10 +102,11 @@ class DiskWatch:
     def _tell(self, outlook: Outlook, shortage: Shortage) -> None:
         sentences = outlook.room_in_words(), outlook.growth_in_words(), outlook.holdings_in_words(), _ADVICE
         message = " ".join(["The bus's disk is filling:", *filter(None, sentences)])
+        figures = {key: value for key, value in outlook.to_dict().items() if key != "parts"}
         alert_id = derived_id("poller", "disk", self._trend.warned.id, shortage.name)
         self._agent.send(
             Intent.ALERT,
-            outlook.to_dict(),
+            figures,
             message,
             destination_id=HUMAN,
             schema=DISK_SCHEMA,
