@@ -71,6 +71,7 @@ class Entry:
     has_reply: bool = False
     must_withdraw: bool = False
     places: dict[str, Place] = field(default_factory=dict)  # of its "ask", "progress" and "outcome"
+    changed_at: float = 0.0
 
     @property
     def is_kept(self) -> bool:
@@ -136,7 +137,7 @@ class JobIndex:
         for what, given, facts in record["jobs"]:
             key = JobKey(*given)
             entry = self.get(key) or Entry(key, now, before.number + 1, 0)
-            entry.last = before.number + 1
+            entry.last, entry.changed_at = before.number + 1, now
             if what == ASKED:
                 self._note_ask(entry, facts, place)
             elif what == ADOPTED:
@@ -219,6 +220,21 @@ class JobIndex:
             before,
             limit,
         )
+
+    def between(
+        self, asker: str | None, worker: str | None, thread: str | None, only: str | None, limit: int
+    ) -> list[Entry]:
+        """Newest first, steps too. `only` is "open", "cancelled" or None."""
+        kinds = {"open": "is_unsettled AND is_open", "cancelled": "is_unsettled AND NOT is_open"}
+        found = self._select(
+            f"""{kinds.get(only or "", "1")} AND (?1 IS NULL OR asker = ?1) AND (?2 IS NULL OR worker = ?2)
+            AND (?3 IS NULL OR thread = ?3) ORDER BY number DESC LIMIT ?4""",
+            asker,
+            worker,
+            thread and _bytes(thread),
+            limit,
+        )
+        return [one for one in found if only != State.CANCELLED or one.outcome == State.CANCELLED]
 
     def updates_of(self, key: JobKey, after: int, limit: int) -> list[Place]:
         query = "SELECT place FROM updates WHERE job = ? AND number > ? ORDER BY number LIMIT ?"

@@ -42,7 +42,7 @@ from cns_bridge.transport.upkeep.chores import Chore
 
 log = logging.getLogger(__name__)
 
-MOST_LISTED = 1000
+MOST_LISTED, MOST_STATES = 1000, 10_000
 _HELD_FOR = 15.0  # seconds; a watcher asks again sooner than this
 _SLICE = 0.005
 _AGAIN = 0.2
@@ -55,6 +55,7 @@ class _Watch(NamedTuple):
     request: Header
     after: int | None
     until: float
+    with_story: bool
 
 
 class Jobs:
@@ -220,6 +221,14 @@ class Jobs:
                 agent, _given(data, "thread", str), bool(data.get("ended")), before, limit
             )
             return {"jobs": list(map(reports.summary, found))}
+        if action == "states":
+            asker, worker = (None, agent) if data.get("as_worker") else (agent, _given(data, "to", str))
+            thread, only = _given(data, "thread", str), _given(data, "only", str)
+            return {
+                "jobs": list(
+                    map(reports.brief, self._index.between(asker, worker, thread, only, MOST_STATES))
+                )
+            }
         if action == "record":
             if not envelope.is_job_key(data.get("of")):
                 raise PacketError("'of' must be a job's asker, id and worker")
@@ -233,13 +242,17 @@ class Jobs:
             "packets": reports.packets,
         }
         if action not in (*single, "watch"):
-            raise PacketError(f"'do' must be list, watch or one of {', '.join(single)}, not {action!r:.80}")
+            raise PacketError(
+                f"'do' must be list, states, watch or one of {', '.join(single)}, not {action!r:.80}"
+            )
         entry = self._find(agent, data)
         if action != "watch":
             return single[str(action)](entry)
-        watch = _Watch(request, _given(data, "after", int), time.monotonic() + _HELD_FOR)
+        watch = _Watch(
+            request, _given(data, "after", int), time.monotonic() + _HELD_FOR, bool(data.get("with_story"))
+        )
         if _has_news(entry, watch) or data.get("at_once"):
-            return reports.news(entry, watch.after)
+            return _news(reports, entry, watch, at_once=bool(data.get("at_once")))
         self._watches.setdefault(entry.key, {})[request.packet_id] = watch
         return None
 
@@ -256,7 +269,7 @@ class Jobs:
             request = watch.request
             del watches[request.packet_id]
             if self._may_be_awaited(request.origin_id, request.packet_id):
-                self._send_report(batch, request, reports.news(entry, watch.after))
+                self._send_report(batch, request, _news(reports, entry, watch))
 
     def _send_report(self, batch: Batch, request: Header, report: Json) -> None:
         """As JSON text, in as many packets as it takes."""
@@ -328,6 +341,14 @@ class Jobs:
 def _is_settled(entry: Entry) -> bool:
     """A plain ask whose handler returned nothing may yet be answered by hand."""
     return entry.outcome is not None and (entry.has_reply or entry.is_kept or entry.outcome != State.DONE)
+
+
+def _news(reports: Reports, entry: Entry, watch: _Watch, *, at_once: bool = False) -> Json:
+    """The story may be long, so it does not go with every update."""
+    news = reports.news(entry, watch.after)
+    if watch.with_story and (at_once or "state" in news):
+        news["story"] = reports.story(entry)
+    return news
 
 
 def _has_news(entry: Entry, watch: _Watch) -> bool:

@@ -59,6 +59,30 @@ class Reports:
             "question": question and self._text(question.places.get("ask")),
         }
 
+    def brief(self, entry: Entry) -> Json:
+        """Without a look at the journal. `question` is the id of the first that waits for the job's asker."""
+        questions = [] if entry.outcome else self._asked_back(entry)
+        return {
+            "id": entry.key.id,
+            "from": entry.key.asker,
+            "to": entry.key.worker,
+            "state": self._state(entry),
+            "changed": max(one.changed_at for one in (entry, *questions)),
+            "question": next((one.key.id for one in questions if not one.outcome), None),
+        }
+
+    def story(self, entry: Entry) -> Json:
+        """`said` is the ask, and then each question that its worker put to the asker, with the answer."""
+        places = [entry.places.get("ask")]
+        for question in self._asked_back(entry):
+            places += [question.places.get("ask"), question.places["outcome"] if question.has_reply else None]
+        return {
+            **self.brief(entry),
+            "thread": entry.thread,
+            "progress": None if entry.outcome else self._message(entry.places.get("progress")),
+            "said": [text for place in places if (text := self._text(place))],
+        }
+
     def news(self, entry: Entry, after: int | None) -> Json:
         """The updates beyond the first `after`, or none. Once all have been given, the outcome too."""
         updates: list[str | None] = []
@@ -95,6 +119,10 @@ class Reports:
         if self._question(entry):
             return State.NEEDS_INPUT
         return State.WAITING if self._files.is_waiting(entry) else State.WORKING
+
+    def _asked_back(self, job: Entry) -> list[Entry]:
+        steps = self._steps_of(job.key) if job.is_active else ()
+        return [step for step in steps if (step.owner, step.key.worker) == (job.key.worker, job.key.asker)]
 
     def _question(self, job: Entry) -> Entry | None:
         """The first open step, at any depth, that is addressed to a person or to the job's own asker."""
