@@ -55,6 +55,10 @@ class StepError(CnsError, ValueError):
     """A step or an update cannot be used as it is."""
 
 
+class WorkFailed(CnsError):
+    """With no retry left, the packet becomes a dead letter with this reason, and its sender is told."""
+
+
 class AskTimeout(CnsError, TimeoutError):
     """No reply came in time. The query may still be waiting."""
 

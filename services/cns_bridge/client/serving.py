@@ -17,7 +17,7 @@ from cns_bridge.client.failures import stops_the_program
 from cns_bridge.client.jobs.running import RunningJob
 from cns_bridge.client.jobs.talk import Closed
 from cns_bridge.client.results import compose_reply
-from cns_bridge.errors import HomeError, PacketError
+from cns_bridge.errors import HomeError, PacketError, WorkFailed
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.packet import Packet
 
@@ -53,7 +53,7 @@ class Server:
     workers: int
     retries: int
     timeout: float | None
-    expected_errors: ClassVar[tuple[type[Exception], ...]] = ()  # logged without a traceback
+    expected_errors: ClassVar[tuple[type[Exception], ...]] = (WorkFailed,)  # logged without a traceback
 
     def __post_init__(self) -> None:
         if not (1 <= self.workers <= MAX_WORKERS and self.retries >= 0):
@@ -146,6 +146,8 @@ class Server:
 
     def reason_for(self, error: BaseException, attempt: int) -> str:
         """What the dead letter and the bounce say."""
+        if isinstance(error, WorkFailed):
+            return str(error)
         when = f" on attempt {attempt}" if attempt > 1 else ""
         return f"the handler raised {type(error).__name__}{when}: {error}"
 

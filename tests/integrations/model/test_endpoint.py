@@ -10,11 +10,11 @@ import pytest
 
 pytest.importorskip("openai")
 
+from cns_bridge.errors import WorkFailed
 from cns_bridge.integrations.model.endpoint import MAX_RESPONSE_BYTES, Endpoint, retry_after, without_key
 from cns_bridge.integrations.model.probe import probe_all
 from cns_bridge.integrations.model.prompt import Prompt
 from cns_bridge.runtime.settings.models import ModelSettings
-from cns_bridge.runtime.workers.hosted_agent import WorkFailed
 from tests.integrations.model.chat_server import (
     ChatServer,
     break_off,

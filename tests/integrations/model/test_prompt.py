@@ -11,11 +11,11 @@ from cns_bridge.context import turns
 from cns_bridge.context.tokens import CUT, cut_to, most_tokens
 from cns_bridge.context.turns import Conversations, Turn
 from cns_bridge.contracts.slots import Offer, Signature, SlotKind
+from cns_bridge.errors import WorkFailed
 from cns_bridge.integrations.model.prompt import CONTEXT_TOKENS, build_prompt
 from cns_bridge.integrations.model.request import Request
 from cns_bridge.protocol.packet import Body, Header, Packet
 from cns_bridge.runtime.settings.models import ModelSettings
-from cns_bridge.runtime.workers.hosted_agent import WorkFailed
 
 AREA, LEVEL = SlotKind("list", "areas"), SlotKind("number", least=0, most=100)
 DIM = Offer(

@@ -15,6 +15,7 @@ from cns_bridge.client.results import Reply
 from cns_bridge.context import turns
 from cns_bridge.context.turns import Conversations, Turn, as_asked, check_row
 from cns_bridge.contracts.schemas import QUESTION_SCHEMA
+from cns_bridge.errors import WorkFailed
 from cns_bridge.integrations.model.answers import Completion, read_answer
 from cns_bridge.integrations.model.endpoint import Endpoint, Expired
 from cns_bridge.integrations.model.prompt import Prompt, build_prompt
@@ -22,7 +23,7 @@ from cns_bridge.integrations.model.request import Request
 from cns_bridge.integrations.model.sources import known_of
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.runtime.settings.models import ModelSettings
-from cns_bridge.runtime.workers.hosted_agent import HostedAgent, Observer, WorkCancelled, WorkFailed
+from cns_bridge.runtime.workers.hosted_agent import HostedAgent, Observer, WorkCancelled
 
 log = logging.getLogger(__name__)
 

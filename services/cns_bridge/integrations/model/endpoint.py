@@ -25,13 +25,13 @@ from urllib.parse import quote, urlsplit
 
 import openai
 
+from cns_bridge.errors import WorkFailed
 from cns_bridge.integrations.model.answers import Completion
 from cns_bridge.integrations.model.completions import read_completion
 from cns_bridge.integrations.model.options import clearly_refused, guesses
 from cns_bridge.integrations.model.prompt import Prompt
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.settings.models import ModelSettings
-from cns_bridge.runtime.workers.hosted_agent import WorkFailed
 from cns_bridge.timing.moments import to_datetime
 from cns_bridge.timing.spans import parse_span
 

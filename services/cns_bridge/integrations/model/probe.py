@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Mapping
 from typing import Literal
 
+from cns_bridge.errors import WorkFailed
 from cns_bridge.integrations.model.endpoint import Endpoint
 from cns_bridge.runtime.settings.models import ModelSettings
-from cns_bridge.runtime.workers.hosted_agent import WorkFailed
 
 Health = tuple[Literal["ok", "warning", "fault"], str]
 

@@ -12,10 +12,10 @@ from typing import Any
 from cns_bridge.context.tokens import cut_to, most_tokens
 from cns_bridge.context.turns import Turn, as_data, as_line
 from cns_bridge.contracts.slots import Offer
+from cns_bridge.errors import WorkFailed
 from cns_bridge.integrations.model.actions import line_for, tool_for
 from cns_bridge.integrations.model.request import Request
 from cns_bridge.runtime.settings.models import ModelSettings
-from cns_bridge.runtime.workers.hosted_agent import WorkFailed
 
 CONTEXT_TOKENS = 4000  # where no budget is set for the whole
 

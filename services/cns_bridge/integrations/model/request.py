@@ -7,10 +7,10 @@ from typing import Any, Self
 from cns_bridge.context.turns import MOST_TURNS, Turn
 from cns_bridge.contracts.schemas import QUESTION_SCHEMA
 from cns_bridge.contracts.slots import Offer
+from cns_bridge.errors import WorkFailed
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.names import SERVICES
 from cns_bridge.protocol.packet import Packet
-from cns_bridge.runtime.workers.hosted_agent import WorkFailed
 
 _SHOWN_OF_AN_ATTEMPT = ("tier", "outcome", "reason")
 

@@ -5,11 +5,11 @@ import re
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.client.sender import replying_to
-from cns_bridge.errors import PacketError
+from cns_bridge.errors import PacketError, WorkFailed
 from cns_bridge.protocol import lineage
 from cns_bridge.protocol.text import decode_text
 from cns_bridge.runtime.settings.agents import AgentSettings
-from cns_bridge.runtime.workers.hosted_agent import HostedAgent, Observer, WorkCancelled, WorkFailed
+from cns_bridge.runtime.workers.hosted_agent import HostedAgent, Observer, WorkCancelled
 from cns_bridge.runtime.workers.process import run_command
 
 _PLAIN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")

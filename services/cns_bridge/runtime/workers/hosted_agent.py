@@ -11,7 +11,7 @@ from cns_bridge.bus.mailbox.handled import HandledIds
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.client.serving import Outcome, ThreadedServer
-from cns_bridge.errors import CnsError, PacketError
+from cns_bridge.errors import CnsError, PacketError, WorkFailed
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.packet import Header
 from cns_bridge.runtime.service import DISK_ERRORS
@@ -22,10 +22,6 @@ Observer = Callable[[Outcome, float], None]  # is told of each packet, and the s
 
 _STOP_GRACE = 2.0
 _PAUSE_AFTER_ERROR = 2.0
-
-
-class WorkFailed(CnsError):
-    """With no retry left, the packet becomes a dead letter with this reason, and its sender is told."""
 
 
 class WorkCancelled(CnsError):
