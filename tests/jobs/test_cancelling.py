@@ -125,3 +125,38 @@ def test_a_cancelled_job_does_not_return_when_its_worker_dies(crew):
     process.kill()
     process.wait()
     assert (worker.receive(), files_of(crew, worker.agent_id)) == (None, [])
+
+
+@pytest.mark.parametrize("intent", ["query", "command"])
+def test_what_hermes_passed_to_a_person_is_withdrawn(own_crew, intent):
+    bus = own_crew.bus.start("transport", "escalator")
+    asker, human = own_crew.agent("asker"), bus.connect("human")
+    job = asker.start("hermes", "what is the meaning of it all?", intent=intent)
+    until(human.reader.waiting)
+    assert job.cancel()
+    until(lambda: not human.reader.waiting())
+    assert (human.questions(timeout=PATIENCE), job.state) == ([], "cancelled")
+    assert "[cancelled]" in bus.cns("trace", job.id).stdout
+
+
+def test_every_copy_of_a_broadcast_is_withdrawn(own_crew):
+    own_crew.bus.start("transport")
+    asker, *others = (own_crew.agent("agent") for _ in range(3))
+    sent = asker.tell("*", "all hands")
+    until(lambda: all(one.reader.waiting() for one in others))
+    assert asker.cancel(sent.id)
+    assert [one.receive() for one in others] == [None, None]
+
+
+def test_a_cancellation_outlasts_the_transport(own_crew):
+    """The file is put back, as if the transport had died between its commit and the withdrawal."""
+    bus = own_crew.bus.start("transport")
+    worker, asker = own_crew.agent("worker"), own_crew.agent("asker")
+    job = asker.start(worker.agent_id)
+    (file,) = until(lambda: list(bus.record(worker.agent_id).inbox.glob("*.json")))
+    content = file.read_bytes()
+    assert job.cancel()
+    bus.kill("transport")
+    file.write_bytes(content)
+    bus.start("transport")
+    assert (job.state, worker.receive()) == ("cancelled", None)

@@ -74,3 +74,11 @@ def test_a_trace_shows_whatever_a_handler_or_a_command_sent(own_crew):
     for text in ("by the way", "from the script", "step count", "draft it", "DRAFT IT!"):
         assert text in tree
     assert "not delivered" not in tree
+
+
+def test_an_ask_under_an_id_is_answered_once_and_carries_its_files(crew, tmp_path):
+    sizes = []
+    worker = crew.worker(lambda packet: sizes.append(len(packet.attachments[0].content)) or str(sizes))
+    (path := tmp_path / "a.txt").write_text("abc")
+    command = "ask", worker, "x", "--id", "one", "--attach", path, "--as", crew.agent("asker").agent_id
+    assert [crew.bus.cns(*command, *more).stdout for more in ([], [], ["--follow"])] == ["[3]\n"] * 3

@@ -1,6 +1,7 @@
 """Handles, progress and pieces."""
 
 import asyncio
+import json
 import threading
 
 import pytest
@@ -146,3 +147,17 @@ def test_a_follower_outlasts_the_transport(own_crew):
     bus.start("transport")
     follower.join(PATIENCE)
     assert seen == ["a", "b"]
+
+
+def test_a_reply_that_echoes_the_whole_data_ends_the_job(crew):
+    job = crew.agent("asker").start(crew.worker(lambda packet: packet.body.data), data={"n": 1})
+    assert job.result(PATIENCE).body.data == {"n": 1}
+
+
+@pytest.mark.parametrize(
+    "data",
+    [{}, {"do": ["list"]}, {"do": "look", "id": 3}, {"do": "list", "limit": -1}, {"do": "record", "of": "x"}],
+)
+def test_a_bad_request_is_refused_with_the_cause(crew, data):
+    answer = crew.agent("asker").ask("transport", data=data, schema="cns/jobs/v1", timeout=PATIENCE)
+    assert json.loads(answer.text)["error"]

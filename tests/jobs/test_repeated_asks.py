@@ -99,3 +99,26 @@ def test_a_reply_that_is_refused_ends_the_ask_with_the_cause(own_crew):
         asker.ask(worker, "b", correlation_id=first.id, timeout=PATIENCE)
     with pytest.raises(BounceError, match="max_reply_depth"):
         asker.start(worker, "c", correlation_id=first.id).result(PATIENCE)
+
+
+def test_an_erased_reply_is_not_given(own_crew):
+    own_crew.bus.start("transport")
+    (worker, _), asker = own_crew.counting(), own_crew.agent("asker")
+    reply = asker.ask(worker, "a secret", packet_id="one", timeout=PATIENCE)
+    own_crew.bus.cns("ledger", "erase", reply.id)
+    with pytest.raises(BounceError, match="erased"):
+        asker.ask(worker, "a secret", packet_id="one", timeout=PATIENCE)
+
+
+def test_a_reply_to_a_full_inbox_ends_the_job_with_the_cause(own_crew):
+    own_crew.bus.configure("[limits]\nmax_inbox_packets = 1")
+    own_crew.bus.start("transport")
+    worker, asker = own_crew.agent("worker"), own_crew.agent("asker")
+    with pytest.raises(AskTimeout):
+        asker.ask(worker.agent_id, packet_id="one", timeout=0)
+    query = worker.receive(PATIENCE)
+    worker.reply(query, "a remark", intent="escalation")
+    worker.reply(query, "the answer")
+    until(worker.reader.waiting)
+    with pytest.raises(BounceError, match=r"the reply of .* is full"):
+        asker.ask(worker.agent_id, packet_id="one", timeout=PATIENCE)

@@ -9,7 +9,7 @@ from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.fs.locks import is_locked
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
-from cns_bridge.bus.mailbox.filenames import is_mail
+from cns_bridge.bus.mailbox.filenames import is_packet
 from cns_bridge.bus.pools.membership import pools_of
 from cns_bridge.bus.topics.sparing import Sparing
 from cns_bridge.client.agent import Agent
@@ -67,13 +67,10 @@ class BusAgent(Agent):
     def for_jobs(self) -> "BusAgent":
         return self
 
-    def has_unrouted_mail(self) -> bool:
-        """Also true while the outbox is out of reach."""
-        try:
-            with self.transport.place(self.transport.outbox_path).open() as folder:
-                return any(map(is_mail, folder.names()))
-        except OSError:
-            return True
+    def unrouted(self) -> set[str]:
+        """The names of the packets in its outbox."""
+        with self.transport.place(self.transport.outbox_path).open() as folder:
+            return set(filter(is_packet, folder.names()))
 
     def take_settings(self) -> None:
         """Follows the limits in `home.settings` as they now are."""

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from cns_bridge.errors import BounceError, JobCancelled
 from cns_bridge.protocol import envelope
+from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
-from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.names import RECEIPT_SCHEMA
+from cns_bridge.protocol.packet import Body, Header, Packet
 
 MAX_STEPS = 10_000
 MAX_PIECES = 100_000
@@ -48,6 +50,12 @@ def step_id(job: JobKey, name: str, failures: int) -> str:
 def reply_id(job: JobKey) -> str:
     """Of the reply that `serve` sends. It is the same on every attempt, so that it is routed once."""
     return derived_id("reply", job.worker, job.asker, job.id)
+
+
+def cancellation(origin: str, destination: str, job_id: str, **data: object) -> Packet:
+    """Asks for no answer. As a receipt, it is harmless to a reader that knows nothing of jobs."""
+    body = Body(envelope.wrap(data, cancel=job_id), "cancel", schema=RECEIPT_SCHEMA)
+    return Packet(Header(origin, intent=Intent.COMMAND, destination_id=destination), body)
 
 
 def is_only_for_a_waiter(reply: Packet) -> bool:

@@ -7,6 +7,7 @@ from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.presence.online import is_online
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.context.turns import Conversations, Turn
+from cns_bridge.contracts.jobs import cancellation
 from cns_bridge.errors import LimitError, PacketError
 from cns_bridge.escalator import question as packets
 from cns_bridge.escalator.actions import checked_slots
@@ -21,7 +22,7 @@ from cns_bridge.escalator.tiers.budget import TierBudget
 from cns_bridge.escalator.tiers.ladder import EscalationTier, Ladder, TierResult, Verdict, tokens_in
 from cns_bridge.escalator.tiers.rules import Rules
 from cns_bridge.protocol.ids import derived_id
-from cns_bridge.protocol.names import HUMAN, SERVICES
+from cns_bridge.protocol.names import HUMAN, SERVICES, TRANSPORT
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line, printable
 from cns_bridge.runtime.metrics import Metrics
@@ -132,6 +133,20 @@ class Driver:
                 self._give_up(question, reason, now, request.id)
             else:
                 self._judge(question, result, request.id, now)
+            self._release(tier, now)
+
+    def cancel(self, asker: str, about: str, now: float) -> None:
+        """Closes the question of a cancelled job, and cancels its call in turn."""
+        if not (question := self._open.find(packets.id_of(EscalationTier.HUMAN.label, asker, about))):
+            return
+        tier = question.climb.tier
+        with self._store.change():
+            self._open.take(question.key, tier)
+            self._open.close(question.key, now)
+            if not question.held:
+                self._ladder.fail(question.climb, Verdict.SKIPPED, "it was cancelled", now - question.since)
+                call = cancellation(self._agent.agent_id, TRANSPORT, question.id_of(tier.label))
+                self._store.post(self._agent.signed(call))
             self._release(tier, now)
 
     def expire(self, now: float) -> bool:

@@ -18,6 +18,11 @@ from cns_bridge.protocol.text import one_line
 _SHOWN_CHARS = 4000
 
 
+def id_of(part: str, asker: str, about: str) -> str:
+    """The id of one of the packets that a question gives rise to: the same after any crash."""
+    return derived_id("escalator", part, asker, about)
+
+
 @dataclass
 class Question:
     """The answer goes to `asker`, correlated to `about`. For a stimulus, `cause` is the pulse that brought it.
@@ -77,8 +82,7 @@ class Question:
         return self.id_of(EscalationTier.HUMAN.label)
 
     def id_of(self, part: str) -> str:
-        """The id of one of the packets that this question gives rise to: the same after any crash."""
-        return derived_id("escalator", part, self.asker, self.about)
+        return id_of(part, self.asker, self.about)
 
     def put_to_tier(self, actions: list[str], max_tokens: int | None, expires: float) -> dict[str, Any]:
         """The data of a `cns/question/v1` packet."""

@@ -4,12 +4,13 @@ import json
 from typing import Any
 
 from cns_bridge.client.connection import BusAgent
+from cns_bridge.contracts.jobs import cancellation
 from cns_bridge.contracts.schemas import PASSED_SCHEMA
 from cns_bridge.escalator.store import Store
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
-from cns_bridge.protocol.names import HUMAN, LOOSE_SCHEMA
+from cns_bridge.protocol.names import HUMAN, LOOSE_SCHEMA, TRANSPORT
 from cns_bridge.protocol.packet import Packet
 
 
@@ -38,6 +39,12 @@ class Relay:
             self._store.post(copy)
             row = copy_id, json.dumps([*original, packet.thread]), now + self._keep_seconds
             self._store.run("REPLACE INTO passed VALUES (?, ?, ?)", row)
+
+    def cancel(self, sender: str, about: str) -> None:
+        """Withdraws what was passed on for a job that has been cancelled."""
+        copy_id = derived_id("escalator", "passed", sender, about)
+        if self._store.one("SELECT 1 FROM passed WHERE id = ?", copy_id):
+            self._agent.send_many([cancellation(self._agent.agent_id, TRANSPORT, copy_id)])
 
     def pass_back(self, reply: Packet) -> bool:
         """False if the packet is not about one that was passed on. A bounce goes back as a bounce."""

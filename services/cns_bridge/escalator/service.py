@@ -15,8 +15,10 @@ from cns_bridge.escalator.relay import Relay
 from cns_bridge.escalator.reminders.watch import Watch
 from cns_bridge.escalator.store import Store
 from cns_bridge.escalator.tiers.ladder import EscalationTier
+from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
+from cns_bridge.protocol.names import TRANSPORT
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.service import Context, MailService
 
@@ -45,6 +47,9 @@ class Escalator(MailService):
         intent = packet.header.intent
         if packet.header.correlation_id and self._is_taken_as_a_reply(packet, now):
             return
+        if packet.sender == TRANSPORT and (about := envelope.of(packet.body.data).get("cancel")):
+            self._driver.cancel(packet.data["asker"], about, now)
+            self._relay.cancel(packet.data["asker"], about)
         if packet.is_notice:
             return
         if packet.body.schema == SETTLE_SCHEMA:

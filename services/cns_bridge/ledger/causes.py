@@ -8,13 +8,20 @@ from cns_bridge.protocol.names import BOUNCE_SCHEMA
 
 MAX_CAUSES = 1000
 MAX_ID_LENGTH = 1000
-KINDS = {BOUNCE_SCHEMA: "bounce", REPLAY_SCHEMA: "replay"}
+CANCELLATION = "cancellation"
 
+_KINDS = {BOUNCE_SCHEMA: "bounce", REPLAY_SCHEMA: "replay"}
 _EDGE_INTO = {REFLEX_SCHEMA: "fired", QUESTION_SCHEMA: "escalated_to"}
 
 
 def is_id(value: object) -> TypeGuard[str]:
     return isinstance(value, str) and 0 < len(value) <= MAX_ID_LENGTH
+
+
+def kind_of(intent: str, schema: str, data: Any) -> str:
+    if schema == BOUNCE_SCHEMA and data.get("cancelled") is True:
+        return CANCELLATION
+    return _KINDS.get(schema, intent)
 
 
 def causes_of(intent: str, correlation_id: str | None, schema: str | None, data: Any) -> dict[str, str]:

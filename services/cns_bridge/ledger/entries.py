@@ -12,7 +12,7 @@ from cns_bridge.contracts.schemas import (
     RECORDED_SCHEMA,
     TRACE_SCHEMA,
 )
-from cns_bridge.ledger.causes import KINDS, MAX_CAUSES, MAX_ID_LENGTH, causes_of, is_id
+from cns_bridge.ledger.causes import MAX_CAUSES, MAX_ID_LENGTH, causes_of, is_id, kind_of
 from cns_bridge.ledger.nodes import check_number
 from cns_bridge.ledger.words import respelt
 from cns_bridge.protocol import envelope
@@ -114,7 +114,7 @@ def routed_entry(record: Record, batch: int, time: float) -> Entry:
             causes, message = (causes, "a trace") if schema == TRACE_SCHEMA else ({}, message)
             text, spelt = "{}", ""
     copies = " ".join(copies_in(record))
-    kind = KINDS.get(schema, intent)
+    kind = kind_of(intent, schema, data)
     row = (
         node_id,
         batch,

@@ -10,6 +10,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.mailbox import filenames, unread
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.errors import CnsError
+from cns_bridge.ledger.causes import CANCELLATION
 from cns_bridge.ledger.entries import NEVER_MADE, Node, storable
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.limits import CEILINGS
@@ -17,7 +18,17 @@ from cns_bridge.protocol.names import TRANSPORT
 from cns_bridge.protocol.packet import Packet
 
 # A packet with several copies is in the first of these states that any copy is in.
-STATES = ("dead", "being handled", "waiting", "dropped", "expired", "replaced", "unknown", "handled")
+STATES = (
+    "dead",
+    "cancelled",
+    "being handled",
+    "waiting",
+    "dropped",
+    "expired",
+    "replaced",
+    "unknown",
+    "handled",
+)
 
 _WITH_NO_FILE = {"": "dropped", NEVER_MADE: "expired"}
 _MAX_REVIVED = 1000
@@ -71,6 +82,8 @@ class Locator:
     def _state(
         self, node: Node, packet_id: str, agent: str, stem: Stem, effects: set[tuple[str, str]]
     ) -> str:
+        if (TRANSPORT, CANCELLATION) in effects:
+            return "cancelled"
         if name := self._files(agent).get(stem.key):
             # With the transport down an expired publication stays, though no reader will take it.
             is_stale = node.topic and name[0] != "." and stem.deadline <= self._home.clock.now()

@@ -15,9 +15,8 @@ from cns_bridge.cli import render
 from cns_bridge.cli.mail.attachments import hand_over
 from cns_bridge.cli.session import Session, agent_names, command
 from cns_bridge.client.jobs.handle import Job, find
-from cns_bridge.contracts.schemas import RECEIPT_SCHEMA
+from cns_bridge.contracts.jobs import cancellation
 from cns_bridge.errors import CnsError
-from cns_bridge.protocol import envelope
 from cns_bridge.protocol.names import HUMAN, TRANSPORT
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line, printable
@@ -77,8 +76,8 @@ def cancel(session: Session, job_id: str, asker: str | None) -> None:
       cns cancel 3f2a
     """
     if not session.is_running():
-        data = envelope.wrap({"from": asker, "is_prefix": True}, cancel=job_id)
-        session.agent.tell(TRANSPORT, data=data, schema=RECEIPT_SCHEMA)
+        which = {"from": asker, "is_prefix": True}
+        session.agent.send_many([cancellation(session.identity, TRANSPORT, job_id, **which)])
         session.report({"id": job_id, "state": None}, None)
         session.note("The bus is not running, so this waits in the outbox. Start it with 'cns up --detach'.")
         return

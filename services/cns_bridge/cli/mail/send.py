@@ -158,7 +158,7 @@ def ask(
         return
     agent = session.agent
     draft = agent.compose(message=message, destination_id=to, **fields)  # checks it, and finds it an id
-    fields["packet_id"] = draft.id
+    fields.update(packet_id=draft.id, attachments=draft.attachments)
     try:
         if is_followed:
             follow(session, agent.start(to, message, **fields), agent.wait_for(draft, timeout), save)

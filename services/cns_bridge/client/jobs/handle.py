@@ -104,7 +104,7 @@ class Talks:
     def outcome(self, timeout: float | None) -> Talk[Packet]:
         text = (yield from self._watch(None, timeout, "did not end"))["outcome"]
         if text is None:
-            raise CnsError(f"the job {self.id!r:.80} has ended, and its reply has been pruned")
+            raise CnsError(f"the job {self.id!r:.80} has ended, and its reply has been pruned or erased")
         return stored_packet(self.agent, text)
 
     def _watch(self, after: int | None, timeout: float | None, problem: str) -> Talk[dict[str, Any]]:

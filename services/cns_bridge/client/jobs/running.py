@@ -15,7 +15,7 @@ from cns_bridge.client.jobs.talk import Talk
 from cns_bridge.client.jobs.updates import MAX_PROGRESS, Updates
 from cns_bridge.contracts.bounce import MAX_REASON
 from cns_bridge.contracts.jobs import END, FOLLOW, MAX_PIECES, JobKey, kind_of
-from cns_bridge.errors import CnsError, JobCancelled, LimitError, StepError
+from cns_bridge.errors import JobCancelled, LimitError, StepError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.names import BOUNCE_SCHEMA
 from cns_bridge.protocol.packet import Packet
@@ -264,8 +264,6 @@ class RunningJob:
 
 def _result_in(kept: Packet) -> Any:
     """A copy, so that a handler that changes it gets the same again."""
-    if "result" not in kept.data:
-        raise CnsError("the step's result has been erased")
     return deepcopy(kept.data["result"])
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
+from cns_bridge.bus.mailbox.claims import MAX_DEATHS
 from cns_bridge.bus.mailbox.held import Claim
 from cns_bridge.client.jobs.handle import Talks
 from cns_bridge.client.jobs.talk import Closed, Talk, Wait, request, stored_packet
@@ -117,7 +118,7 @@ class Steps:
         self, agent: "BusAgent", name: str, digest: str, keywords: dict[str, Any], timeout: float | None
     ) -> Talk[Packet]:
         step = self._checked(name, digest)
-        if not step.is_done:
+        if not step.is_done and step.failures < MAX_DEATHS:  # or its failure may be what kills the worker
             self._claim.forgive_deaths()
         if step.is_done or step.asker not in (None, agent.agent_id):
             return (yield from self._outcome(agent, step, timeout))

@@ -69,6 +69,7 @@ def _exchange(
     reader, pause = agent.reader, _FIRST_PAUSE
     closings = reader.closings
     answers: dict[str, dict[int, str]] = {}  # the parts of each
+    unrouted: set[str] = set()
     to_send: Packet | None = asking
     with reader.expect(asking.id) as replies:
         while True:
@@ -87,7 +88,9 @@ def _exchange(
                 raise AskTimeout(f"the transport did not answer in time{agent.why_silent(TRANSPORT)}")
             else:
                 pause = min(2 * pause, _LONGEST_PAUSE)
-                to_send = None if agent.has_unrouted_mail() else asking
+                before, unrouted = unrouted, agent.unrouted()
+                if before.isdisjoint(unrouted):  # or the transport is down, and requests would pile up
+                    to_send = asking
 
 
 def stored_packet(agent: "BusAgent", text: str) -> Packet:

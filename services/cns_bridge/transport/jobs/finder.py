@@ -7,6 +7,7 @@ from cns_bridge.bus.journal import Record, Writer, packet_of
 from cns_bridge.bus.mailbox import claims, filenames
 from cns_bridge.contracts.jobs import JobKey
 from cns_bridge.errors import CnsError
+from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import with_id
 from cns_bridge.protocol.names import EVERYONE, HUMAN, SERVICES
@@ -62,10 +63,10 @@ class Finder:
         visible = [one for one in visible if one.key.asker == agent] or visible
         if len(askers := sorted({one.key.asker for one in visible})) > 1:
             raise CnsError(f"{' and '.join(askers)} each have a job with that id; say whose it is")
-        if known := self._index.get(visible[0].key):
-            return known
-        self._index.put(visible[0])
-        return visible[0]
+        for entry in visible:
+            if not self._index.get(entry.key):
+                self._index.put(entry)
+        return self._index.get(visible[0].key) or visible[0]
 
     def adopt_uncommitted(self, agent: str, prefix: str, records: list[Record]) -> None:
         """A plain packet in the batch that is being made is in no inbox yet, where `find` would look."""
@@ -91,7 +92,7 @@ class Finder:
             if not is_asked or key.asker in SERVICES or thread not in (None, packet.thread):
                 continue
             is_a_job = (is_held and key.worker not in SERVICES) or self._awaits(key.asker, key.id)
-            if (is_a_job or "job" in packet.body.data.get("cns/v1", ())) and not self._index.get(key):
+            if (is_a_job or "job" in envelope.of(packet.body.data)) and not self._index.get(key):
                 found.append(self._entry(key, packet, name))
         found = [entry for entry in found if entry.since < before]
         return sorted(found, key=lambda entry: -entry.since)[:limit]

@@ -2,10 +2,10 @@
 
 import json
 import time
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
 
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.journal import Cursor, Follower, Record, packet_of
+from cns_bridge.bus.journal import Batch, Cursor, Follower, Record, packet_of
 from cns_bridge.contracts.jobs import ASK, JobKey, State
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent
@@ -13,6 +13,7 @@ from cns_bridge.protocol.names import EVERYONE, SERVICES
 from cns_bridge.protocol.packet import Header
 from cns_bridge.transport.jobs.index import ASKED, ENDED, Event, JobIndex, Place
 
+_NEAR = 12  # batches, which take about as long to read as it does to begin anew
 _NOT_ANSWERS = (Intent.ESCALATION, Intent.HEARTBEAT)
 
 
@@ -28,19 +29,31 @@ class JobHistory:
         self._follower = Follower(home)
 
     def payload(self, place: Place | None, uncommitted: list[Record] | None = None) -> bytes | None:
-        """None if it has been pruned."""
+        """None if it has been pruned or erased."""
         if place is None:
             return None
-        segment, offset, number, origin, packet_id = place
-        self._follower.cursor = Cursor(segment, offset, number)
-        # The brief journal may have put an empty batch before it.
-        for records in chain(
-            [uncommitted or []], (batch.records for batch in islice(self._follower.read(), 2))
-        ):
-            for record in records:
-                if record["id"] == packet_id and record["origin"] == origin and "packet" in record:
-                    return bytes(record["packet"])
-        return None
+        return _payload_in(uncommitted or [], place) or next(self.payloads([place]))
+
+    def payloads(self, places: Iterable[Place]) -> Iterator[bytes | None]:
+        """Each place that comes soon after the last is reached by reading on."""
+        batches: Iterator[Batch] = iter(())
+        batch: Batch | None = None
+        for place in places:
+            segment, offset, before, _, _ = place
+            if batch is None or not 0 <= before + 1 - batch.number <= _NEAR:
+                self._follower.cursor = Cursor(segment, offset, before)
+                batch = next(batches := self._follower.read(), None)
+            # The brief journal may have put an empty batch before it.
+            while batch and (batch.number <= before or (batch.number == before + 1 and not batch.records)):
+                batch = next(batches, None)
+            yield _payload_in(batch.records, place) if batch else None
+
+
+def _payload_in(records: list[Record], place: Place) -> bytes | None:
+    for record in records:
+        if (record["origin"], record["id"]) == place[3:] and record["event"] == "routed":
+            return None if "erased" in record else bytes(record["packet"])
+    return None
 
 
 class Search:

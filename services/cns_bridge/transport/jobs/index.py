@@ -14,6 +14,7 @@ from typing import Any
 
 import msgpack
 
+from cns_bridge._native.ids import digest_of
 from cns_bridge.bus.fs.database import DamagedError, Format, open_database, remove_database, reporting
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Cursor, Follower, Record
@@ -33,6 +34,7 @@ _SCHEMA = """
     CREATE INDEX by_parent ON jobs (parent) WHERE parent IS NOT NULL;
     CREATE INDEX unsettled ON jobs (needs) WHERE is_unsettled;
     CREATE TABLE updates (job BLOB, number INTEGER, place BLOB, PRIMARY KEY (job, number)) WITHOUT ROWID;
+    CREATE TABLE forgotten (digest INTEGER PRIMARY KEY);
     CREATE TABLE cursor (one INTEGER PRIMARY KEY, segment, offset, number, mac);
 """
 _FORMAT = Format([_SCHEMA], "rebuilding it from the journal", is_index=True)
@@ -80,7 +82,8 @@ class Entry:
 
     @property
     def needs_the_journal(self) -> bool:
-        return not self.outcome and (self.is_kept or self.is_active)
+        """A step leaves that to its job, so that one which outlives it holds nothing back."""
+        return not self.outcome and (self.is_active or (self.is_kept and self.parent is None))
 
 
 _VALUES = attrgetter(*(one.name for one in fields(Entry)))
@@ -205,7 +208,8 @@ class JobIndex:
         return self._select("parent = ? ORDER BY number", _pack(key))
 
     def unsettled(self) -> Iterator[Entry]:
-        """Those with no reply. It takes no account of what `put` has changed since the last query."""
+        """Those with no reply."""
+        self._write()
         return (_entry(row) for (row,) in self._db.execute("SELECT entry FROM jobs WHERE is_unsettled"))
 
     def newest(
@@ -247,11 +251,21 @@ class JobIndex:
     def forget_up_to(self, number: int) -> None:
         """The jobs of which the journal has nothing left, once that batch is pruned."""
         self._write()
+        gone = self._db.execute("SELECT asker, id FROM jobs WHERE last <= ? AND NOT is_open", (number,))
+        self._db.executemany(
+            "INSERT OR IGNORE INTO forgotten VALUES (?)",
+            [(digest_of(asker.encode(), job_id),) for asker, job_id in gone],
+        )
         self._db.execute("DELETE FROM jobs WHERE last <= ? AND needs IS NULL", (number,))
         self._db.create_function("batch_of", 1, lambda place: _unpack(place)[2] + 1)
         self._db.execute("DELETE FROM updates WHERE batch_of(place) <= ?", (number,))
         self._unanswered = {hash(entry.key[:2]) for entry in self.unsettled()}
         self._unsaved = _SAVE_AFTER_EVENTS
+
+    def was_pruned(self, asker: str, job_id: str) -> bool:
+        """Only to spare a search of the journal: a rebuilt index does not know."""
+        digest = digest_of(asker.encode(), _bytes(job_id))
+        return bool(self._db.execute("SELECT 1 FROM forgotten WHERE digest = ?", (digest,)).fetchall())
 
     def save_if_due(self, cursor: Cursor) -> None:
         if self._unsaved >= _SAVE_AFTER_EVENTS or cursor.number - self._saved.number >= _SAVE_AFTER_BATCHES:

@@ -47,7 +47,7 @@ _HELD_FOR = 15.0  # seconds; a watcher asks again sooner than this
 _SLICE = 0.005
 _AGAIN = 0.2
 _LOOKS = 3  # for a file that a listing may have missed while it was being renamed
-_PRUNED = "that id was asked before, and its reply has been pruned from the journal"
+_PRUNED = "that id was asked before, and its reply has been pruned or erased"
 _ROOM = 900  # bytes of an answer's packet that are not its text
 
 
@@ -109,10 +109,9 @@ class Jobs:
     def may_be_ended_by(self, reply: Header) -> bool:
         return self._index.may_await_a_reply(reply.destination_id, reply.correlation_id or "")
 
-    def knows_step(self, mail: Mail) -> bool:
+    def knows_step(self, ask: Header) -> bool:
         """A step that was refused has not been routed, but its id is used."""
-        header = mail.header
-        return bool(self._index.get(JobKey(header.origin_id, header.packet_id, mail.terms.destination)))
+        return bool(self._index.of_asker(ask.origin_id, ask.packet_id))
 
     def repeat(self, mail: Mail) -> Work:
         """The work of an ask that has been routed before."""
@@ -172,7 +171,8 @@ class Jobs:
             if not self._routed.get(header.origin_id, header.packet_id):
                 self._addresser.record(batch, header, mail.payload, Mark(mail.digest(), 0))
                 batch.records[-1]["jobs"] = []
-            self.keeper.cancel(batch, entry, header.origin_id, header.packet_id[: envelope.MAX_NAME])
+            for copy in self._index.of_asker(*entry.key[:2]):  # a broadcast has several
+                self.keeper.cancel(batch, copy, header.origin_id, header.packet_id[: envelope.MAX_NAME])
             # A worker must find its own job cancelled by the time that it hears of its step.
             batch.after_commit = self._withdraw_cancelled
         return True
@@ -181,6 +181,8 @@ class Jobs:
         """`then`, once the index has whatever the journal holds of an ask that was not sent as a job."""
         asker = request.origin_id
         if self._index.of_asker(asker, job_id) or not self._routed.get(asker, job_id):
+            return then
+        if self._index.was_pruned(asker, job_id):
             return then
         with suppress(CnsError):
             self._finder.find(asker, job_id, asker)

@@ -5,19 +5,28 @@ A job ends with the first reply, bounce or cancellation that is routed, so a rac
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.journal import Writer
 from cns_bridge.contracts.bounce import bounce
-from cns_bridge.contracts.jobs import ASK, END, FOLLOW, LOCAL, NEWS, STEP, JobKey, State, reply_id
-from cns_bridge.contracts.schemas import RECEIPT_SCHEMA
+from cns_bridge.contracts.jobs import (
+    ASK,
+    END,
+    FOLLOW,
+    LOCAL,
+    NEWS,
+    STEP,
+    JobKey,
+    State,
+    cancellation,
+    reply_id,
+)
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import BOUNCE_SCHEMA, TRANSPORT
-from cns_bridge.protocol.packet import Body, Header, Packet
+from cns_bridge.protocol.packet import Header, Packet
 from cns_bridge.transport.jobs.history import settles
 from cns_bridge.transport.jobs.index import ADOPTED, ASKED, ENDED, UPDATED, Entry, Event, JobIndex
 from cns_bridge.transport.later.timekeeper import Timing
@@ -27,6 +36,8 @@ from cns_bridge.transport.routing.batch import Batch
 from cns_bridge.transport.routing.mail import Mail, Terms
 from cns_bridge.transport.routing.notices import Notices
 from cns_bridge.transport.routing.routed import Mark, Routed
+
+ESCALATOR = "escalator"
 
 
 class Keeper:
@@ -141,9 +152,10 @@ class Keeper:
         self._notify(batch, notice, identity, is_heard)
         self._note(batch, [(ENDED, key, {"state": State.CANCELLED})])
         if self._is_far(key.worker):
-            # As a receipt, it is harmless to a bus that knows nothing of jobs.
-            body = Body(envelope.wrap({}, cancel=key.id), "cancelled", schema=RECEIPT_SCHEMA)
-            self._notices.notify(batch, Packet(replace(about), body), "passed on", identity)
+            self._notices.notify(batch, cancellation(key.asker, key.worker, key.id), "passed on", identity)
+        elif key.worker == ESCALATOR:  # which takes a question for good, and passes it on under its own name
+            told = cancellation(TRANSPORT, ESCALATOR, key.id, asker=key.asker)
+            self._notices.notify(batch, told, "passed on", identity)
 
     def _route_ask(self, batch: Batch, mail: Mail, mark: Mark, timing: Timing) -> None:
         key, step = _key_of(mail), mail.terms.asked.get("step")

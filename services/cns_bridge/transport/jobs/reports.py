@@ -1,5 +1,6 @@
 """Says how jobs stand, as the JSON of an answer. Packets are given as their text."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -87,8 +88,9 @@ class Reports:
         """The updates beyond the first `after`, or none. Once all have been given, the outcome too."""
         updates: list[str | None] = []
         size = 0
-        for place in [] if after is None else self._index.updates_of(entry.key, after, _PAGE_UPDATES):
-            updates.append(text := self._text(place))
+        places = [] if after is None else self._index.updates_of(entry.key, after, _PAGE_UPDATES)
+        for text in self._texts(places):
+            updates.append(text)
             if (size := size + len(text or "")) > _PAGE_BYTES:
                 return {"updates": updates}
         if len(updates) == _PAGE_UPDATES or not entry.outcome:
@@ -104,13 +106,16 @@ class Reports:
             else:
                 last[step.step] = step
         report: Json = {str(name): {"failures": count} for name, count in failures.items()}
-        size = 0
         for name, step in last.items():
-            facts = report[str(name)]
-            facts.update(id=step.key.id, asker=step.key.asker, digest=step.digest, is_done=bool(step.outcome))
-            if step.outcome and size < _PAGE_BYTES:
-                facts["outcome"] = text = self._text(step.places["outcome"])
-                size += len(text or "")
+            report[str(name)].update(
+                id=step.key.id, asker=step.key.asker, digest=step.digest, is_done=bool(step.outcome)
+            )
+        done = sorted((step for step in last.values() if step.outcome), key=lambda step: step.last)
+        size = 0
+        for step, text in zip(done, self._texts(step.places["outcome"] for step in done), strict=True):
+            report[str(step.step)]["outcome"] = text
+            if (size := size + len(text or "")) > _PAGE_BYTES:
+                break
         return {"steps": report}
 
     def _state(self, entry: Entry) -> State:
@@ -138,6 +143,9 @@ class Reports:
     def _text(self, place: Place | None) -> str | None:
         payload = self._history.payload(place)
         return None if payload is None else payload.decode()
+
+    def _texts(self, places: Iterable[Place]) -> Iterator[str | None]:
+        return (payload.decode() if payload else None for payload in self._history.payloads(places))
 
     def _message(self, place: Place | None) -> str | None:
         if payload := self._history.payload(place):

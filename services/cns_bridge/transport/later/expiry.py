@@ -18,7 +18,7 @@ from cns_bridge.bus.dead.letters import DeadLetter, DeadLetters
 from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.directory import Directory
-from cns_bridge.bus.mailbox import filenames, unread
+from cns_bridge.bus.mailbox import claims, filenames, unread
 from cns_bridge.contracts.bounce import bounce
 from cns_bridge.contracts.turns import is_a_turn
 from cns_bridge.errors import CnsError, PacketError
@@ -35,6 +35,7 @@ from cns_bridge.transport.routing.notices import NAME
 log = logging.getLogger(__name__)
 
 _SUFFIX = ".expired"
+_HELD = claims.SUFFIX, claims.CANCELLED  # a handler that has begun may finish
 _KINDS = ("mail", "publication", "turn")
 _SLICE = 0.005
 _AGAIN = 0.5  # the least time between listings of one inbox
@@ -130,7 +131,7 @@ class Expiry:
             stem = filenames.stem_within(name)
             if not stem or stem.ttl is None or stem in self._immortal or name.endswith(".stage"):
                 continue
-            if stem.deadline > now or name.endswith(".claim"):  # a handler that has begun may finish
+            if stem.deadline > now or name.endswith(_HELD):
                 yield stem.deadline
                 continue
             with suppress(FileNotFoundError):

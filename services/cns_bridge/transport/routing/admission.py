@@ -18,12 +18,13 @@ from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.envelope import MAX_ID_LENGTH
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import Limits
-from cns_bridge.protocol.names import EVERYONE, HERMES, is_legal
+from cns_bridge.protocol.names import EVERYONE, HERMES, LOOSE_SCHEMA, is_legal
 from cns_bridge.protocol.packet import Header, PacketFile
 from cns_bridge.transport.routing.mail import Kind, Mail, Terms
 from cns_bridge.transport.routing.outboxes import Outbox
 
 CAUSES = ("malformed", "invalid", "signature", "limit", "recipient", "duplicate_id", "expired")
+_OF_JOBS = ("job", "update", "cancel")
 _REMEMBERED_KINDS = 512
 _REMEMBERED_BYTES = 1024  # of one kind; attachments make a longer one, which seldom comes twice
 
@@ -150,7 +151,7 @@ class Admission:
             raise PacketError("a peer may not broadcast on this bus")
         else:
             data = envelope.admit(kind.data, relayed=not reserved.is_local(signer))
-        _check_job_fields(kind, envelope.of(data))
+        data = _with_job_fields_checked(kind, data)
         if destination == HERMES and HERMES not in self._directory.agents:
             destination = self._hermes
         return Terms(kind, signer, destination, data)
@@ -162,7 +163,13 @@ def _check(header: Header) -> None:
         raise PacketError(f"an id may have at most {MAX_ID_LENGTH} characters")
 
 
-def _check_job_fields(kind: Kind, asked: Mapping[str, Any]) -> None:
+def _with_job_fields_checked(kind: Kind, data: dict[str, Any]) -> dict[str, Any]:
+    """A reply that echoes its ask's whole data is no job, and an unsigned file has no say in one."""
+    void = _OF_JOBS if kind.schema == LOOSE_SCHEMA else ("job",) if _is_answer(kind) else ()
+    asked = envelope.of(data)
+    if not asked.keys().isdisjoint(void):
+        asked = {name: value for name, value in asked.items() if name not in (*void, "step")}
+        data = envelope.wrap(envelope.without(data), **asked)
     if asked.keys() & {"job", "update"}:
         if kind.destination == EVERYONE or "publish" in asked or kind.intent == Intent.HEARTBEAT:
             raise PacketError(
@@ -170,12 +177,16 @@ def _check_job_fields(kind: Kind, asked: Mapping[str, Any]) -> None:
             )
         if "update" in asked and not kind.is_reply:
             raise PacketError("an update needs the job's id as its correlation_id")
+    return data
+
+
+def _is_answer(kind: Kind) -> bool:
+    return kind.intent == Intent.RESPONSE and kind.is_reply and kind.destination != EVERYONE
 
 
 def _as_answer_by(member: str, kind: Kind) -> dict[str, Any]:
     data = envelope.admit(kind.data)
-    is_answer = kind.intent == Intent.RESPONSE and kind.is_reply and kind.destination != EVERYONE
-    if not is_answer or envelope.of(data).keys() & {"publish", "delay", "at"}:
+    if not _is_answer(kind) or envelope.of(data).keys() & {"publish", "delay", "at"}:
         raise PacketError("in its pool's name a member may only answer: one agent, and at once")
     return envelope.wrap(data, author=member)
 

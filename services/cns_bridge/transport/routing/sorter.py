@@ -147,7 +147,7 @@ class Sorter:
         if terms.is_job_request:
             self.long_work.step(batch, original, mail, self.jobs.request(mail))
             return
-        if terms.is_of_a_job and "step" in terms.asked and self.jobs.knows_step(mail):
+        if terms.is_of_a_job and "step" in terms.asked and self.jobs.knows_step(header):
             self._repeat_ask(batch, original, mail)
             return
         if earlier := self._routed.get(header.origin_id, header.packet_id):

@@ -16,7 +16,7 @@ from cns_bridge.pincher.records import HOW_TO_CLEAR
 from cns_bridge.runtime.settings import Settings
 
 # Large, and rebuilt by their services as soon as they meet damage.
-_INDEXES = ("transport/routed.sqlite", "ledger/index.sqlite")
+_INDEXES = ("transport/routed.sqlite", "transport/jobs.sqlite", "ledger/index.sqlite")
 
 
 def check_losses(session: Session, settings: Settings) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from cns_bridge.ledger import queries, tracing
 from cns_bridge.protocol.enums import Intent
 
 _SHOWN, _SCANNED = 50, 5000
-_KINDS = [*map(str, Intent), "bounce", "refused", "replay"]
+_KINDS = [*map(str, Intent), "bounce", "cancellation", "refused", "replay"]
 
 
 def read(watch: Watch, query: Fields) -> dict[str, Any]:
