@@ -142,7 +142,25 @@ def test_in_the_foreground_up_names_the_file_and_runs_the_rest(bus, tmp_path):
     assert supervisor.poll() is None
 
 
-def test_up_leaves_a_service_that_runs_alone_in_peace_and_down_stops_it(routing):
-    assert "transport is already running" in routing.cns("up", "--detach", code=1).stderr
-    assert routing.json("down") == {"stopped": ["transport"]}
-    assert routing.running["transport"].wait(PATIENCE) == 0
+def test_up_starts_what_is_missing_beside_a_service_that_runs_alone_and_takes_that_over_when_it_ends(routing):
+    alone = routing.running["transport"].pid
+    assert all_running(routing.up())
+    assert roster.state_of(routing.home, "transport").pid == alone
+    routing.stop("transport")
+    until(lambda: all_running(routing))
+    assert routing.connect("scout").ask("transport", timeout=PATIENCE).sender == "transport"
+
+
+def test_up_starts_a_service_that_was_configured_after_the_start(bus):
+    pytest.importorskip("wyoming")
+    bus.up()
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        bus.configure(f"[wyoming]\nport = {free.getsockname()[1]}")
+    assert roster.state_of(bus.up().home, "wyoming").state == "running"
+
+
+def test_up_is_refused_when_all_run_alone_and_down_stops_them(bus):
+    bus.start(*roster.SERVICE_CLASSES)
+    assert "transport is already running" in bus.cns("up", "--detach", code=1).stderr
+    assert bus.json("down") == {"stopped": list(roster.SERVICE_CLASSES)}
+    assert bus.running["transport"].wait(PATIENCE) == 0

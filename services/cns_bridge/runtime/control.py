@@ -74,18 +74,16 @@ def is_supervised(home: Home) -> bool:
     return roster.state_of(home, roster.SUPERVISOR).state != "stopped"
 
 
-def start_missing(home: Home) -> None:
+def missing_services(home: Home, settings: Settings) -> list[roster.ServiceState]:
+    states = roster.states(home, roster.wanted(home, settings))
+    return [state for state in states if state.error or state.state in ("stopped", "starting")]
+
+
+def await_missing(home: Home, missing: list[str]) -> None:
     """As `start_detached`, for a bus that is up but for some services. Its supervisor keeps trying them.
 
-    Raises HomeError if there is nothing to do: all run, and the last start did not fail.
+    Raises HomeError if there is nothing to do: none is missing, and the last start did not fail.
     """
-    states = roster.states(home, roster.wanted(home, settings_of(home)))
-    # An optional service that the supervisor has never tried needs a reload.
-    missing = [
-        state.name
-        for state in states
-        if state.error or (state.state in ("stopped", "starting") and state.name not in roster.OPTIONAL)
-    ]
     if not (missing or _unfinished(home).exists()):
         raise roster.already_running(home, roster.SUPERVISOR)
     if not _await_services(home, missing, time.monotonic() + _READY_WITHIN, lambda: is_supervised(home)):

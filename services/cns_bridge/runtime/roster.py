@@ -188,8 +188,11 @@ def report(
     home: Home, name: str, metrics_url: str | None, error: str | None = None, reload: Any = None
 ) -> None:
     """`reload` is the answer to the last request for one."""
+    import multiprocessing  # a command only reads reports, and need not pay for this
+
     content = {"pid": os.getpid(), "metrics_url": metrics_url, "error": error, "reload": reload}
-    _REPORT.write(home.run / f"{name}.json", {**content, "pauses": True}, flush=False)
+    traits = {"pauses": True, "supervised": multiprocessing.parent_process() is not None}
+    _REPORT.write(home.run / f"{name}.json", content | traits, flush=False)
 
 
 def publish(home: Home, name: str, metrics_url: str) -> None:

@@ -1,7 +1,8 @@
 """Starts, restarts and stops the services. It carries no message.
 
 Each child watches the pipe that multiprocessing gives it to its parent, and ends when that closes, so
-even a supervisor that is killed leaves no orphan.
+even a supervisor that is killed leaves no orphan. A service that was started alone is left in peace, and
+is taken over when it ends.
 """
 
 import logging
@@ -55,7 +56,10 @@ def supervise(home: Home, *, echo: bool) -> None:
         if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGTERM:  # nohup is respected
             signal.signal(number, lambda *_: os.write(stop_write, b"."))
     with roster.sole_copy(home, roster.SUPERVISOR) as hold:
-        refuse_lone_services(home)
+        _await_orphans(home)
+        wanted = roster.wanted(home, live.settings)
+        if all(roster.state_of(home, name).state != "stopped" for name in wanted):
+            raise roster.already_running(home, wanted[0])
         start_logging(home, roster.SUPERVISOR, live.settings.logs, echo=echo)
         roster.forget_failures(home, roster.every_name())
         children = [_Child(name) for name in roster.every_name()]
@@ -82,12 +86,19 @@ def supervise(home: Home, *, echo: bool) -> None:
             log.info("stopped")
 
 
-def refuse_lone_services(home: Home) -> None:
+def _await_orphans(home: Home) -> None:
+    """The children of a supervisor that was killed are about to end, and must not pass for running."""
     deadline = time.monotonic() + _ORPHANS_LEAVE_WITHIN
-    while running := [state.name for state in roster.states(home) if state.state != "stopped"]:
-        if time.monotonic() >= deadline:
-            raise roster.already_running(home, running[0])
-        time.sleep(0.05)
+    for name in roster.every_name():
+        while _is_orphan(home, name):
+            if time.monotonic() >= deadline:
+                raise roster.already_running(home, name)
+            time.sleep(0.05)
+
+
+def _is_orphan(home: Home, name: str) -> bool:
+    report = roster.report_of(home, name) or {}
+    return bool(report.get("supervised")) and roster.state_of(home, name).state != "stopped"
 
 
 def _choose(children: list[_Child], home: Home, settings: Settings) -> None:
@@ -113,6 +124,8 @@ def _tend(child: _Child, home: Home, settings: Settings, echo: bool) -> float:
     if child.process is None and child.is_wanted:
         if now < child.since + child.delay:
             return child.since + child.delay - now
+        if roster.state_of(home, child.name).state != "stopped":  # it runs alone
+            return inf
         spawn = multiprocessing.get_context("spawn")
         child.process = spawn.Process(
             target=_run_child, args=(str(home.path), child.name, settings, echo), name=child.name

@@ -1,9 +1,11 @@
 """cns init, up, down and run."""
 
+from contextlib import suppress
 from dataclasses import asdict
 
 import click
 
+from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.config import Durability
 from cns_bridge.cli.running.status import embedder_line, services_report
 from cns_bridge.cli.session import Session, command
@@ -11,6 +13,10 @@ from cns_bridge.errors import CnsError
 from cns_bridge.pincher.choice import Wanted, recorded
 from cns_bridge.pincher.homes import choose_embedder
 from cns_bridge.runtime import control, roster, supervisor
+from cns_bridge.runtime.reloads.asking import reload
+from cns_bridge.runtime.settings import Settings
+
+_RELOAD_WITHIN = 10.0
 
 
 @command()
@@ -64,7 +70,8 @@ def init(session: Session, durability: Durability | None, embedder: Wanted | Non
 def up(session: Session, detach: bool, quiet: bool) -> None:
     """Start every service, making the home if needed.
 
-    If one cannot start, the others run. Mend its fault, and run this again.
+    Those that run already are left alone. If one cannot start, the others run. Mend its fault, and run
+    this again.
 
     \b
     Example:
@@ -75,7 +82,7 @@ def up(session: Session, detach: bool, quiet: bool) -> None:
     # The record must go on describing a pincher that is running.
     choice = (session.is_running("pincher") and recorded(home)) or choose_embedder(home, settings.pincher)
     if control.is_supervised(home):
-        control.start_missing(home)
+        _start_missing(home, settings)
     elif detach:
         control.start_detached(home)
     else:
@@ -89,6 +96,15 @@ def up(session: Session, detach: bool, quiet: bool) -> None:
         {"home": str(home.path), "services": services_report(states), "embedder": asdict(choice)},
         f"The bus is up on {home.path}: {names}. Stop it with 'cns down'.\n{embedder_line(choice)}",
     )
+
+
+def _start_missing(home: Home, settings: Settings) -> None:
+    missing = control.missing_services(home, settings)
+    # The supervisor learns of a newly configured service only from a reload.
+    if any(one.name in roster.OPTIONAL and one.state == "stopped" and not one.error for one in missing):
+        with suppress(TimeoutError):  # what did not start is named below, with its cause
+            reload(home, _RELOAD_WITHIN)
+    control.await_missing(home, [one.name for one in missing])
 
 
 @command()
