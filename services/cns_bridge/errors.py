@@ -40,7 +40,7 @@ class LimitError(PacketError):
 
 
 class BounceError(CnsError):
-    """A request became a dead letter. `packet` is the notice that says so."""
+    """A request failed, or was dismissed. `packet` is the notice that says so."""
 
     def __init__(self, reason: str, packet: "Any" = None) -> None:
         super().__init__(reason)

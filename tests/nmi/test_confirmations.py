@@ -152,6 +152,7 @@ def test_a_request_outlasts_max_age_and_kills_and_its_action_starts_once(routing
     routing.kill("nmi")
     routing.start("nmi")
     assert heard(mic).data["may_have_run"]
+    assert "you said yes, but unlock did not succeed" in heard(human).text
     assert (human.confirmations(timeout=PATIENCE), human.receive(), starts(routing, "unlock")) == (
         [],
         None,

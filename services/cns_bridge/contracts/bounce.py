@@ -1,4 +1,4 @@
-"""The notice that tells a sender that its packet became a dead letter."""
+"""The notice that tells a sender that its packet failed, or will get no answer."""
 
 import json
 
@@ -6,6 +6,7 @@ from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.names import BOUNCE_SCHEMA, HERMES
 from cns_bridge.protocol.packet import Body, Header, Packet
+from cns_bridge.protocol.text import both_ends
 
 MAX_REASON = 4000
 
@@ -18,8 +19,11 @@ def bounce(
     dead_letter: str | None,
     thread: str | None = None,
 ) -> Packet:
-    """`about` is the header of the failed packet, if it had one that could be read."""
-    reason = reason[:MAX_REASON]
+    """`about` is the header of the failed packet, if it had one that could be read.
+
+    `dead_letter` is None if the packet was not kept, as when a person dismissed it.
+    """
+    reason = both_ends(reason, MAX_REASON)
     data = {
         "reason": reason,
         "dead_letter": dead_letter,

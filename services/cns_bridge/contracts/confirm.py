@@ -4,7 +4,10 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from cns_bridge.contracts.schemas import CONFIRM_SCHEMA
+from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.packet import Packet
+
+WITH_RECEIPT = {"receipt": True}  # the data of an answer
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,15 @@ class Confirmation:
 def is_request(packet: Packet) -> bool:
     """From anyone but nmi, the schema is a mere claim."""
     return packet.body.schema == CONFIRM_SCHEMA and packet.sender == "nmi"
+
+
+def wants_receipt(answer: Packet) -> bool:
+    """Human may ask to be told that an answer came in time. One that is too late is always told so."""
+    return answer.sender == HUMAN and bool(answer.header.correlation_id) and answer.data == WITH_RECEIPT
+
+
+def is_too_late(reply: Packet) -> bool:
+    return reply.sender == "nmi" and reply.data.get("too_late") is True
 
 
 def is_yes(text: str) -> bool:

@@ -9,6 +9,7 @@ from cns_bridge.protocol.names import BOUNCE_SCHEMA
 MAX_CAUSES = 1000
 MAX_ID_LENGTH = 1000
 CANCELLATION = "cancellation"
+ERROR_KINDS = ("bounce", "refused")  # their message is an error, which ends with its cause
 
 _KINDS = {BOUNCE_SCHEMA: "bounce", REPLAY_SCHEMA: "replay"}
 _EDGE_INTO = {REFLEX_SCHEMA: "fired", QUESTION_SCHEMA: "escalated_to"}

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from cns_bridge.protocol.text import one_line
+from cns_bridge.ledger.causes import ERROR_KINDS
+from cns_bridge.protocol.text import error_line, one_line
 
 Story = dict[str, Any]
 
@@ -23,16 +24,41 @@ def heading(node: dict[str, Any]) -> str:
     return "  ".join(filter(None, (short_id(node["id"]), route, one_line(node["kind"], 40))))
 
 
-def tree(story: Story) -> Iterator[str]:
-    """A step with several causes is drawn under its latest, and names the others."""
-    nodes = {node["id"]: node for node in story["nodes"]}
-    order = {node_id: number for number, node_id in enumerate(nodes)}
-    causes: dict[str, list[dict[str, Any]]] = defaultdict(list)
+def causes_in(story: Story) -> dict[str, list[dict[str, Any]]]:
+    """The edges into each step. The first comes from the step under which it is drawn.
+
+    That is its latest cause; but a reply always stays within the branch of the request that it answers.
+    """
+    order = {node["id"]: number for number, node in enumerate(story["nodes"])}
+    causes: dict[str, list[dict[str, Any]]] = {node_id: [] for node_id in order}
     for edge in sorted(story["edges"], key=lambda edge: -order[edge["source"]]):
         causes[edge["target"]].append(edge)
+
+    def lies_under(request: str, step: str) -> bool:
+        while order[step] > order[request] and causes[step]:
+            step = causes[step][0]["source"]
+        return step == request
+
+    for edges in causes.values():
+        for request in [edge["source"] for edge in edges if edge["type"] == "answered"][:1]:
+            first = next(edge for edge in edges if lies_under(request, edge["source"]))
+            edges.remove(first)
+            edges.insert(0, first)
+    return causes
+
+
+def branches(causes: dict[str, list[dict[str, Any]]]) -> dict[str | None, list[str]]:
+    """The steps that are drawn under each, oldest first. Those under None have no cause."""
     below: dict[str | None, list[str]] = defaultdict(list)
-    for node_id in nodes:
-        below[causes[node_id][0]["source"] if causes[node_id] else None].append(node_id)
+    for node_id, edges in causes.items():
+        below[edges[0]["source"] if edges else None].append(node_id)
+    return below
+
+
+def tree(story: Story) -> Iterator[str]:
+    """A step with several causes is drawn under one, and names the others."""
+    nodes, causes = {node["id"]: node for node in story["nodes"]}, causes_in(story)
+    below = branches(causes)
     pending = [(root, "", "") for root in reversed(below[None])]
     while pending:
         node_id, branch, indent = pending.pop()
@@ -42,7 +68,8 @@ def tree(story: Story) -> Iterator[str]:
             heading(node),
             _state(node),
             _crossing(node),
-            one_line(node["summary"], 70),
+            _summary(node),
+            _cut(node),
         ]
         if others := [f"{one_line(edge['type'], 40)} {short_id(edge['source'])}" for edge in edges[1:6]]:
             parts.append(f"(also: {', '.join(others)}{', …' * (len(edges) > 6)})")
@@ -90,7 +117,16 @@ def _names(story: Story) -> dict[str, str]:
 
 
 def _label(node: dict[str, Any]) -> list[str]:
-    return list(filter(None, (heading(node), one_line(node["summary"], 70), _state(node), _crossing(node))))
+    return list(filter(None, (heading(node), _summary(node), _state(node), _crossing(node), _cut(node))))
+
+
+def _summary(node: dict[str, Any]) -> str:
+    return (error_line if node["kind"] in ERROR_KINDS else one_line)(node["summary"], 70)
+
+
+def _cut(node: dict[str, Any]) -> str:
+    sides = [side for side in ("before", "after") if node.get(f"more_{side}")]
+    return f"(more {' and '.join(sides)} this)" if sides else ""
 
 
 def _clock(node: dict[str, Any]) -> str:

@@ -11,17 +11,23 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.reservations import Reservations
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.errors import CnsError
+from cns_bridge.ledger.causes import ERROR_KINDS
 from cns_bridge.ledger.entries import Edge, Node, storable
 from cns_bridge.ledger.inserter import find
 from cns_bridge.ledger.locator import Locator, overall
 from cns_bridge.protocol.names import LOOSE_SCHEMA
-from cns_bridge.protocol.text import one_line
+from cns_bridge.protocol.text import error_line, one_line
 
 DEFAULT_LIMIT = 500
 _EDGES_A_NODE = 4
+_SHARE_FOR_EFFECTS = 5  # a fifth, so that a long story can be followed forwards too
 _EDGES_INTO = "SELECT source, target, type FROM edges WHERE target = ? LIMIT ?"
 _EDGES_FROM = "SELECT source, target, type FROM edges WHERE source = ? LIMIT ?"
-_EFFECTS = "SELECT DISTINCT agent, kind FROM edges JOIN nodes ON nodes.id = target WHERE source = ?"
+# A bounce that names no dead letter, such as a dismissal, is an answer like any other.
+_EFFECTS = """
+    SELECT DISTINCT agent, CASE WHEN kind = 'bounce' AND instr(data, '"dead_letter":null') THEN 'response' ELSE kind END
+    FROM edges JOIN nodes ON nodes.id = target WHERE source = ?
+"""
 _STARTING_WITH = (
     "SELECT id FROM nodes WHERE id >= ? AND id < ? ORDER BY id LIMIT 2",
     "SELECT DISTINCT source FROM edges WHERE source >= ? AND source < ? ORDER BY source LIMIT 2",
@@ -34,11 +40,12 @@ class UnknownId(CnsError, ValueError):
 
 def describe(node: Node) -> dict[str, Any]:
     """The keys that traces, searches and exports have in common."""
+    shortened = error_line if node.kind in ERROR_KINDS else one_line
     return {
         "id": node.id,
         "agent": node.agent,
         "kind": node.kind,
-        "summary": one_line(node.message or (node.data if node.data != "{}" else ""), 200),
+        "summary": shortened(node.message or (node.data if node.data != "{}" else ""), 200),
         "record": node.record,
         "time": datetime.fromtimestamp(node.time, UTC).isoformat(timespec="microseconds"),
         "to": node.destination if node.record == "packet" else None,
@@ -88,7 +95,7 @@ class _Walk:
         self._db, self._limit = db, limit
         self.ids = {start: None}
         self.edges: dict[Edge, None] = {}
-        self.is_cut = False
+        self.left_out: set[Edge] = set()
 
     def spread(self, starts: list[str], query: str, limit: int) -> list[str]:
         """Adds what can be reached from `starts`, nearest first, and returns them with what was added."""
@@ -102,9 +109,10 @@ class _Walk:
                 if len(self.edges) >= _EDGES_A_NODE * self._limit or (
                     other not in self.ids and len(self.ids) >= limit
                 ):
-                    self.is_cut = True
+                    self.left_out.add(edge)
                     continue
                 self.edges[edge] = None
+                self.left_out.discard(edge)
                 if other not in self.ids:
                     self.ids[other] = None
                     queue.append(other)
@@ -114,16 +122,18 @@ class _Walk:
 def trace(
     db: sqlite3.Connection, home: Home, prefix: str, limit: int = DEFAULT_LIMIT, copies: int | None = None
 ) -> dict[str, Any]:
-    """At most `limit` nodes, oldest first. Causes have the first call on them, and `truncated` tells of a cut.
+    """At most `limit` nodes, oldest first. Causes have the first call on most, and `truncated` tells of a cut.
 
+    A node has `more_before` if a cause of it was cut off, and `more_after` if a consequence was.
     With `copies`, only that many of each packet's are looked for, since each is in another mailbox.
     """
     with db:
         db.execute("BEGIN")
         start = resolve(db, prefix)
         walk = _Walk(db, start, limit)
-        _, *causes = walk.spread([start], _EDGES_INTO, limit)
+        nearest = walk.spread([start], _EDGES_INTO, limit - limit // _SHARE_FOR_EFFECTS)
         walk.spread([start], _EDGES_FROM, limit)
+        _, *causes = walk.spread(nearest, _EDGES_INTO, limit)
         walk.spread(causes, _EDGES_FROM, limit)
         nodes = {node_id: node for node_id in walk.ids if (node := find(db, node_id))}
         twins = [one for (one,) in db.execute("SELECT node FROM twins WHERE id = ? LIMIT 100", (start,))]
@@ -136,9 +146,14 @@ def trace(
     locator, reserved = Locator(home, copies), home.registry.reservations()
     absent = [_absent(node_id, effects[node_id]) for node_id in walk.ids if node_id not in nodes]
     in_order = sorted(nodes.values(), key=lambda node: (node.batch, _first_stamp(node)))
+    steps = absent + [_located(node, caused[node.id], locator, reserved) for node in in_order]
+    cut_before, cut_after = {edge.target for edge in walk.left_out}, {edge.source for edge in walk.left_out}
     return {
         "id": start,
-        "nodes": absent + [_located(node, caused[node.id], locator, reserved) for node in in_order],
+        "nodes": [
+            {**step, "more_before": step["id"] in cut_before, "more_after": step["id"] in cut_after}
+            for step in steps
+        ],
         "edges": [
             {
                 "source": source,
@@ -148,7 +163,7 @@ def trace(
             }
             for source, target, edge_type, _ in walk.edges
         ],
-        "truncated": walk.is_cut,
+        "truncated": bool(walk.left_out),
         "same_id": twins,
     }
 

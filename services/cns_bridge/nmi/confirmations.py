@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from math import inf
 
 from cns_bridge.client.connection import BusAgent
-from cns_bridge.contracts.confirm import Confirmation, is_yes
+from cns_bridge.contracts.confirm import Confirmation, is_yes, wants_receipt
 from cns_bridge.contracts.schemas import CONFIRM_SCHEMA, WAITING_SCHEMA
 from cns_bridge.errors import PacketError
 from cns_bridge.nmi.orders import Letter, Order
@@ -26,8 +26,13 @@ from cns_bridge.runtime.settings.actions import ActionSettings
 from cns_bridge.timing.spans import format_span
 
 MAX_OPEN = 100  # for one action and one sender, so that a flood shuts out nobody else
-_LAPSED_KEPT = 1000
+_ENDED_KEPT = 1000
 _CLOCK_JITTER = 1.0
+_TOO_LATE = {
+    "expired": "Too late: the request to confirm {} had expired, and nothing was run.",
+    "refused": "Too late: {} had been refused already, and nothing was run.",
+    "given": "Too late: {} had been confirmed already, and this answer does not stop it.",
+}
 
 # An order whose wait is over, and why it may not run. No reason means that it may.
 Verdict = tuple[Order, str]
@@ -40,7 +45,7 @@ class Confirmations:
         self._agent, self._store, self._actions = agent, store, actions
         self._clock = agent.home.clock
         self._open: dict[str, Order] = {}
-        self._lapsed: dict[str, Order] = {}
+        self._ended: dict[str, tuple[Order, str]] = {}  # each with its outcome
         self._counts: Counter[tuple[str | None, str]] = Counter()
         self._outcomes = metrics.counters(
             "confirmations_total",
@@ -76,12 +81,17 @@ class Confirmations:
 
     def concerns(self, packet: Packet) -> bool:
         about = packet.header.correlation_id
-        return about in self._open or about in self._lapsed
+        return about in self._open or about in self._ended or wants_receipt(packet)
 
     def answer(self, packet: Packet) -> Verdict | None:
         """None if the packet settles nothing. Raises PacketError for an answer from the wrong agent."""
         about = str(packet.header.correlation_id)
-        order = self._open.get(about) or self._lapsed[about]
+        order, outcome = (
+            (self._open[about], None) if about in self._open else self._ended.get(about, (None, None))
+        )
+        if order is None:  # it ended before this process began
+            self._tell(packet, "Too late: that request had been settled already, or had expired.", late=True)
+            return None
         if packet.header.intent == Intent.ESCALATION or (packet.is_notice and not packet.is_bounce):
             return None
         if packet.is_bounce:
@@ -97,12 +107,16 @@ class Confirmations:
             order.asked == HUMAN and "author" in envelope.of(packet.body.data)
         ):
             raise PacketError(f"only {order.asked}, who was asked, can confirm {order.action}")
-        if about in self._lapsed or _has_lapsed(order, self._clock.now()):
-            said = f"Too late: the request to confirm {order.action} had expired, and nothing was run."
-            self._agent.reply(packet, said, packet_id=derived_id("nmi", "too late", about, packet.id))
-            return self._lapse(about) if about in self._open else None
+        word = "given" if is_yes(packet.text) else "refused"
+        if outcome not in (None, word) or (outcome is None and _has_lapsed(order, self._clock.now())):
+            self._tell(packet, _TOO_LATE[outcome or "expired"].format(order.action), late=True)
+            return None if outcome else self._lapse(about)
+        if wants_receipt(packet):
+            self._tell(packet, f"Your answer about {order.action} stands.", late=False)
+        if outcome:  # the same answer again
+            return None
         order.answer_id = packet.id
-        if not is_yes(packet.text):
+        if word == "refused":
             reason = (
                 f"{order.asked} did not confirm {order.action}: the answer was {_quoted(packet.text, 80)}"
             )
@@ -127,9 +141,7 @@ class Confirmations:
         return sorted(found, key=lambda request: request.deadline)
 
     def _lapse(self, about: str) -> Verdict:
-        order = self._lapsed[about] = self._close(about, "expired")
-        if len(self._lapsed) > _LAPSED_KEPT:
-            del self._lapsed[next(iter(self._lapsed))]
+        order = self._close(about, "expired")
         return (
             order,
             f"the confirmation expired: {order.asked} did not confirm {order.action} {_within(order)}",
@@ -139,7 +151,16 @@ class Confirmations:
         order = self._open.pop(about)
         self._counts[order.action, order.sender] -= 1
         self._outcomes[outcome].inc()
+        if outcome == "expired" or order.asked == HUMAN:  # a person may answer in two places
+            self._ended[about] = order, outcome
+            if len(self._ended) > _ENDED_KEPT:
+                del self._ended[next(iter(self._ended))]
         return order
+
+    def _tell(self, answer: Packet, text: str, *, late: bool) -> None:
+        """One id for either, so that an answer which is handled twice is not called late the second time."""
+        packet_id = derived_id("nmi", "too late", str(answer.header.correlation_id), answer.id)
+        self._agent.reply(answer, text, data={"too_late": late}, packet_id=packet_id)
 
     def _deadline(self, order: Order) -> float:
         return order.asked_at + order.patience - self._clock.ahead()

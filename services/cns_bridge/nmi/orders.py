@@ -21,7 +21,7 @@ from cns_bridge.contracts.telemetry import TelemetryFrame
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.ids import derived_id
-from cns_bridge.protocol.names import BOUNCE_SCHEMA, HERMES, TRANSPORT, did_you_mean
+from cns_bridge.protocol.names import BOUNCE_SCHEMA, HERMES, HUMAN, TRANSPORT, did_you_mean
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.settings.actions import REFLEX_SOURCES, NmiSettings
 from cns_bridge.timing.moments import to_datetime
@@ -162,6 +162,10 @@ class Order:
         return self.pulse.intent_type == IntentType.REFLEX
 
     @property
+    def has_a_persons_yes(self) -> bool:
+        return self.confirmed and self.asked == HUMAN
+
+    @property
     def cause(self) -> str:
         if not self.match:
             return "pulse"
@@ -220,6 +224,8 @@ class Order:
     def report(self, reason: str) -> Letter:
         """Tells a person that its action did not run, or did not succeed."""
         words = self.pulse.stimulus if self.crossing else f"{self.sender} asked for {self.action}"
+        if self.has_a_persons_yes:
+            words = f"{words} and you said yes"
         letter = report(str(words), self.crossing, str(self.action), reason, self._causes())
         return {**letter, "packet_id": self.id_for("report"), "priority": self.priority}
 

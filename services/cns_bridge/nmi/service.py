@@ -273,10 +273,14 @@ class Nmi(MailService):
         self._store.finish(order)
 
     def _report(self, order: Order, reason: str) -> None:
-        """Nobody reads the telemetry of a rule, and only a person can mend a loop or a broker's refusal."""
+        """Nobody reads the telemetry of a rule, and only a person can mend a loop or a broker's refusal.
+
+        A person who said yes would otherwise believe that it was done.
+        """
         action = self._actions.get(order.action or "")
         met_the_broker = action and action.mqtt and order.attempts and order.sender != HUMAN
-        if order.crossing or met_the_broker or order.depth > DEEPEST_CHAIN or is_a_commands(order.sender):
+        is_unread = order.crossing or is_a_commands(order.sender)
+        if is_unread or met_the_broker or order.depth > DEEPEST_CHAIN or order.has_a_persons_yes:
             self._send_or_log(order.report(reason))
 
     def _tell_of_bounce(self, speaker: str, bounce: Packet) -> None:

@@ -1,13 +1,14 @@
-"""Settles what waits for a person: a packet, a question or a dead letter."""
+"""Settles what waits for a person: a packet or a dead letter."""
 
 from typing import Any
 
 from cns_bridge.bus.dead import replay as letters
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.client.taken import Taken
-from cns_bridge.contracts.schemas import REPLAY_SCHEMA, SETTLE_SCHEMA
+from cns_bridge.contracts.bounce import bounce
+from cns_bridge.contracts.schemas import REPLAY_SCHEMA
 from cns_bridge.errors import CnsError
-from cns_bridge.operating.services import is_running
+from cns_bridge.operating.attention import awaits_answer
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.packet import Packet
 
@@ -29,17 +30,22 @@ def answer(agent: BusAgent, packet: Packet, file: str | None, message: str, **ke
     return sent
 
 
-def settle_question(human: BusAgent, question_id: str, text: str, *, dismiss: bool = False) -> bool:
-    """Says whether that has taken effect. If not, it waits for the escalator."""
-    from cns_bridge.escalator.listing import withdraw
-
-    if at_once := is_running(human.home) and is_running(human.home, "escalator"):
-        (human.dismiss_question if dismiss else human.answer_question)(question_id, text)
-    else:
-        data = {"question": question_id, "dismiss": dismiss}
-        human.send(Intent.COMMAND, data, text, destination_id="escalator", schema=SETTLE_SCHEMA)
-    withdraw(human, question_id)
-    return at_once
+def clear(agent: BusAgent, packet: Packet, file: str) -> bool:
+    """Takes a packet that is to get no reply, and tells whoever waits for one. False if it had gone."""
+    if (claim := agent.reader.claim_file(file)) is None:
+        return False
+    try:
+        if awaits_answer(packet):
+            reason = f"{agent.agent_id} cleared the {packet.header.intent} without answering it"
+            notice = bounce(
+                agent.agent_id, packet.header.origin_id, packet.header, reason, None, packet.thread
+            )
+            agent.transport.send(agent.signed(notice))
+        Taken(agent.home, agent.agent_id).add(packet)
+        claim.finish()
+    finally:
+        claim.release()
+    return True
 
 
 def replay(agent: BusAgent, found: letters.Found) -> None:

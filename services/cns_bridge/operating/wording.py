@@ -8,7 +8,7 @@ from cns_bridge.contracts.schemas import MEMORY_SCHEMAS, PASSED_SCHEMA, QUESTION
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Priority
 from cns_bridge.protocol.packet import Body, Packet
-from cns_bridge.protocol.text import one_line
+from cns_bridge.protocol.text import error_line, one_line
 from cns_bridge.timing.spans import rough_span
 
 
@@ -57,7 +57,8 @@ def gist(packet: Packet, width: int = 80) -> str:
         return packet.text
     packet = without_notes(packet)
     data = senders_data(packet)
-    text = one_line(packet.body.message or (json.dumps(data) if data else ""), width)
+    shortened = error_line if packet.is_bounce else one_line
+    text = shortened(packet.body.message or (json.dumps(data) if data else ""), width)
     files = envelope.listed(packet.body.data)
     return f"{text} ({counted(len(files), 'attachment')})".lstrip() if files else text
 

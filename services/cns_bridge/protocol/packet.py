@@ -161,7 +161,7 @@ class Packet:
 
     @property
     def is_bounce(self) -> bool:
-        """Says that the packet named by `correlation_id` became a dead letter."""
+        """Says that the packet named by `correlation_id` failed, or was dismissed."""
         return self.body.schema == BOUNCE_SCHEMA
 
     @property

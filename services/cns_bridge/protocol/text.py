@@ -32,3 +32,16 @@ def one_line(text: str, width: int = 100) -> str:
     """The start of the text, printable and on one line."""
     line = printable(" ".join(text[: 4 * width].split()))
     return line if len(line) <= width and len(text) <= 4 * width else line[: width - 1] + "…"
+
+
+def both_ends(text: str, most: int) -> str:
+    """At most `most` characters of an error. Its cause comes last, so what is left out is near the start."""
+    if len(text) <= most:
+        return text
+    start = most // 3
+    return f"{text[:start]} … {text[start + 3 - most :]}"
+
+
+def error_line(text: str, width: int = 100) -> str:
+    """As `one_line`, but with the end."""
+    return both_ends(printable(" ".join(both_ends(text, 40 * width).split())), width)

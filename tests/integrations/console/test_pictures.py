@@ -1,5 +1,7 @@
 """What is plotted, marked and drawn. None of it needs a bus."""
 
+from itertools import pairwise
+
 import pytest
 
 from cns_bridge.integrations.console import drawing
@@ -17,6 +19,12 @@ from cns_bridge.protocol.packet import Body, Header, Packet
         ("2030-01-31", {}, {}),
         ("1,5 m", {}, {}),
         ("1e999", {}, {}),
+        ("1013.45", {}, {"": 1013.45}),
+        ("21.5 °C, rising", {}, {"": 21.5}),
+        ("4.2m/s (gusts)", {}, {"": 4.2}),
+        ("12 m3", {}, {"": 12}),
+        *((text, {}, {}) for text in ("3rd watch", "3RD", "21st", "5 pm", "3 men overboard", "4x4", "0x1F")),
+        *((text, {}, {}) for text in ("404 not found", "1.2.3", "1 000", "12.5V ok", "3-phase", "1/2")),
     ],
 )
 def test_only_what_is_surely_a_number_is_plotted(text, data, numbers):
@@ -24,8 +32,30 @@ def test_only_what_is_surely_a_number_is_plotted(text, data, numbers):
 
 
 def test_a_line_spans_its_box_and_a_constant_is_level():
-    assert drawing.line([(10, 1), (20, 3), (50, 2)]) == "0.0,96.0 25.0,4.0 100.0,50.0"
-    assert drawing.line([(10, 7)]) == "0.0,50.0 100.0,50.0"
+    assert drawing.line([(10, 0), (20, 4), (50, 2)]) == "0.0,96.0 25.0,4.0 100.0,50.0"
+    assert drawing.broken_line([(10, 1), (20, 3), (50, 2)], 60)["lines"] == ["0.0,96.0 25.0,4.0 100.0,50.0"]
+    assert drawing.broken_line([(10, 7), (11, 7)], 60)["lines"] == ["0.0,50.0 100.0,50.0"]
+
+
+def test_a_line_breaks_at_a_missing_number_and_at_an_outage_and_a_long_silence_leaves_it_room():
+    drawn = drawing.broken_line([(0, 1), (1, None), (2, 1), (9000, 1), (9001, 1), (9002, 1)], 10, 86400)
+    assert drawn["lines"] == ["50.0,50.0 58.3,50.0 66.7,50.0"]
+    assert drawn["dots"] == ["0.0,50.0", "16.7,50.0"]
+    assert drawn["gaps"] == [(16.7, 33.3), (66.7, 33.3)]
+
+
+def test_no_line_of_a_deep_story_passes_through_another_step():
+    """Each request asks a further one before it is answered, forty deep."""
+    asks, replies = [f"ask {n}" for n in range(40)], [f"reply {n}" for n in reversed(range(40))]
+    edges = [{"source": f"ask {n}", "target": f"reply {n}", "type": "answered"} for n in range(40)]
+    edges += [{"source": cause, "target": ask, "type": "caused"} for cause, ask in pairwise(asks)]
+    nodes = [{"id": name, "more_before": False, "more_after": False} for name in asks + replies]
+    story = drawing.story({"nodes": nodes, "edges": edges})
+    at = {step["id"]: step["at"] for step in story["steps"]}
+    assert len(at) == 80 and story["width"] < 100
+    for edge in edges:
+        (x, top), (_, bottom) = at[edge["source"]], at[edge["target"]]
+        assert top < bottom and all(other > x for other, y in at.values() if top < y < bottom)
 
 
 def test_the_word_that_is_blamed_is_marked_and_not_the_taught_ones():

@@ -57,7 +57,7 @@ def test_looking_at_mail_does_not_take_it(console):
     sent = bus.newcomer("cook").tell("human", "supper is ready", intent="sense")
     key, human = console.key_beside("supper is ready"), bus.connect("human")
     assert sent.id in [packet.id for _, packet in human.reader.waiting()]
-    console.do("mail", key=key, verb="take")
+    console.do("mail", key=key, verb="clear")
     assert sent.id not in [packet.id for _, packet in human.reader.waiting()]
 
 
@@ -173,7 +173,7 @@ def test_the_fleet_shows_backlogs_pools_and_who_talks(console):
     bus = console.bus.having("transport")
     pools.join(bus.home, "deck", "deck-1")
     bus.connect("bosun").send_many(["scrub"] * 70, destination_id="deck")
-    for text in ("deck · 70 waiting", "deck offline 70", "bosun to deck: 70 packets", "50 ms budget"):
+    for text in ("deck · 70 waiting", "deck stuck 70", "bosun to deck: 70 packets", "50 ms budget"):
         console.showing("/fleet", text, name="deck")
 
 

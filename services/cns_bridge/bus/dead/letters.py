@@ -24,6 +24,7 @@ from cns_bridge.errors import PacketError, VersionError
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import CEILINGS, Limits
 from cns_bridge.protocol.packet import Header
+from cns_bridge.protocol.text import both_ends
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +60,7 @@ class DeadLetter:
     ) -> "DeadLetter":
         file = filenames.make_stem(header, filenames.next_stamp()).file
         letter_id = header.packet_id[:1000] if header else derived_id(file)
-        return cls(letter_id, agent, reason[:MAX_REASON], stage, file, original_name, time.time())
+        return cls(letter_id, agent, both_ends(reason, MAX_REASON), stage, file, original_name, time.time())
 
     @property
     def is_unreadable(self) -> bool:

@@ -98,6 +98,7 @@ def overview(store: TopicStore, rules: Rules, now: float, pattern: str = REST) -
     for topic in sorted(topic for topic in {*activity, *retained, *named} if matches(pattern, topic)):
         seen = activity.get(topic)
         published = seen.time if seen else retained.get(topic)
+        pace = seen.pace() if seen else None
         topics.append(
             {
                 "topic": topic,
@@ -106,6 +107,9 @@ def overview(store: TopicStore, rules: Rules, now: float, pattern: str = REST) -
                 "published": seen.published if seen else 0,
                 "rate": round(seen.rate(now), 3) if seen else 0.0,
                 "age": _age(published, now),
+                "usual_pause": pace.usual if pace else None,
+                "silent_after": pace.silent_after if pace else None,
+                "silent": bool(seen and pace and now - seen.time > pace.silent_after),
                 "retained": topic in retained,
                 "retained_age": _age(retained.get(topic), now),
                 "dropped": sum(seen.dropped.values()) if seen else 0,

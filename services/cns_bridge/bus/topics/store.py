@@ -103,7 +103,9 @@ def _load_last(topic: str, figures: str, time: float, until: float | None, paylo
 
 
 def _load_activity(topic: str, figures: str, *last_value: object) -> tuple[str, Activity]:
-    return check_topic(topic), with_declared_types(Activity(**json.loads(figures)))
+    activity = with_declared_types(Activity(**json.loads(figures)))
+    require(NUMBER, *activity.pauses)
+    return check_topic(topic), activity
 
 
 def _load_bookmark(*place: int) -> Bookmark:

@@ -8,8 +8,7 @@ import click
 from cns_bridge.cli import render
 from cns_bridge.cli.session import Session, command, with_id
 from cns_bridge.errors import CnsError
-from cns_bridge.escalator.listing import open_questions
-from cns_bridge.operating.mail import settle_question
+from cns_bridge.operating.answers import settle_question, unsettled_questions
 from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.text import one_line
 from cns_bridge.timing.spans import rough_span
@@ -40,7 +39,7 @@ def questions(session: Session, text: str | None, **chosen: str | None) -> None:
     found = (
         session.agent.questions()
         if session.home.is_joined
-        else open_questions(session.home, session.identity)
+        else unsettled_questions(session.home, session.identity)
     )
     if not given:
         _show(session, found)

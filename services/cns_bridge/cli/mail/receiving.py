@@ -22,7 +22,9 @@ from cns_bridge.cli.session import SECONDS, Session, agent_names, command, with_
 from cns_bridge.client.taken import Taken
 from cns_bridge.contracts import confirm
 from cns_bridge.errors import CnsError
+from cns_bridge.operating import answers
 from cns_bridge.operating.mail import answer
+from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.packet import Packet
 
 
@@ -158,13 +160,18 @@ def reply(
     if render.is_question(packet) and not (message.strip() or fields["data"]):
         raise CnsError("the answer is empty, so the question stays open; give the answer as TEXT")
     given = {name: value for name, value in fields.items() if value is not None}
-    sent = answer(agent, packet, file, message, **given).id
+    if render.is_question(packet) and session.identity == HUMAN:
+        answers.require_unsettled(session.home, packet.id)
+    has_expired = confirm.is_request(packet) and time.time() > packet.body.data.get("deadline", inf)
+    if confirm.is_request(packet) and session.identity == HUMAN and not (has_expired or any(given.values())):
+        sent = answers.settle_confirmation(agent, packet.id, message)[0].id
+    else:
+        sent = answer(agent, packet, file, message, **given).id
     session.report({"id": sent, "packet_id": sent, "to": packet.header.origin_id}, sent)
-    if confirm.is_request(packet):
-        if time.time() > packet.body.data.get("deadline", inf):
-            session.note("That request has expired, so nothing will run.")
-        elif not confirm.is_yes(message):
-            session.note("Only the one word yes confirms, so the action is refused.")
+    if has_expired:
+        session.note("That request has expired, so nothing will run.")
+    elif confirm.is_request(packet) and not confirm.is_yes(message):
+        session.note("Only the one word yes confirms, so the action is refused.")
     warn_if_stopped(session)
 
 

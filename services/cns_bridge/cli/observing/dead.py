@@ -11,8 +11,9 @@ from cns_bridge.cli.mail.send import warn_if_stopped
 from cns_bridge.cli.session import Session, agent_names, command, shared_options, with_id
 from cns_bridge.errors import PacketError
 from cns_bridge.operating import mail
+from cns_bridge.operating.dead import content_of
 from cns_bridge.operating.wording import without_notes
-from cns_bridge.protocol.text import decode_text, one_line
+from cns_bridge.protocol.text import decode_text, error_line
 from cns_bridge.timing.moments import local_time
 
 _SHOWN_BYTES = 4000
@@ -54,6 +55,12 @@ def _describe(found: letters.Found) -> dict[str, Any]:
     }
 
 
+def _row(found: letters.Found) -> list[str]:
+    letter, content = found.letter, content_of(found, 30)
+    where = [render.short_id(letter.id), letter.agent, letter.stage, local_time(letter.time)]
+    return [*where, content.sender, content.text, error_line(letter.reason, 160)]
+
+
 @command("list", group=dead)
 @_agent_option
 def list_letters(session: Session, agent: str | None) -> None:
@@ -66,19 +73,11 @@ def list_letters(session: Session, agent: str | None) -> None:
     found = _select(session, (), agent)
     if session.json:
         for one in found:
-            session.report(_describe(one), None)
+            sender, to, text = content_of(one, 200)
+            session.report(_describe(one) | {"from": sender, "to": to, "summary": text}, None)
     elif found:
-        rows = [
-            (
-                render.short_id(letter.id),
-                letter.agent,
-                letter.stage,
-                local_time(letter.time),
-                one_line(letter.reason, 160),
-            )
-            for letter in (one.letter for one in found)
-        ]
-        session.say(render.table(("ID", "AGENT", "FAILED IN", "WHEN", "REASON"), rows))
+        headings = "ID", "AGENT", "FAILED IN", "WHEN", "FROM", "MESSAGE", "REASON"
+        session.say(render.table(headings, [_row(one) for one in found]))
     else:
         session.note("There are no dead letters.")
 

@@ -14,6 +14,8 @@ from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import SettingsError
 from cns_bridge.integrations.link.state import link_states
 from cns_bridge.integrations.mqtt import state as mqtt_state
+from cns_bridge.operating import attention
+from cns_bridge.operating.backlogs import stuck_agents
 from cns_bridge.operating.disk import disk_outlook
 from cns_bridge.pincher.choice import Choice, recorded
 from cns_bridge.protocol.names import SERVICES
@@ -46,6 +48,18 @@ def mailboxes(session: Session, settings: Settings) -> list[MailboxState]:
     return [mailbox_state(session.home, record, now, window) for record in session.home.registry.all()]
 
 
+def agents_report(session: Session, states: list[MailboxState], settings: Settings) -> list[dict[str, Any]]:
+    stuck = stuck_agents(session.home, states, settings.limits)
+    return [
+        {
+            **asdict(state),
+            **instances.profile(session.home.path, state.name),
+            "stuck": stuck[state.name].why if state.name in stuck else None,
+        }
+        for state in states
+    ]
+
+
 def agents_table(states: list[MailboxState]) -> str:
     rows = [
         (
@@ -61,16 +75,12 @@ def agents_table(states: list[MailboxState]) -> str:
     return render.table(("AGENT", "STATE", "WAITING", "OLDEST", "IN HAND", "UNSENT"), rows)
 
 
-def profiles_table(profiles: dict[str, dict[str, str | None]]) -> list[str]:
+def profiles_table(agents: list[dict[str, Any]]) -> list[str]:
     """Nothing, unless some agent has said what it does or is a coding agent."""
     keys = "client", "activity", "folder", "does"
-    rows = [
-        (name, *(profile[key] for key in keys)) for name, profile in profiles.items() if any(profile.values())
-    ]
+    rows = [(one["name"], *(one[key] for key in keys)) for one in agents if any(one[key] for key in keys)]
     blocked = [
-        f"{name} waits for you to allow {one['waits_for']}"
-        for name, one in profiles.items()
-        if one["waits_for"]
+        f"{one['name']} waits for you to allow {one['waits_for']}" for one in agents if one["waits_for"]
     ]
     return ["\n".join([render.table(("AGENT", *map(str.upper, keys)), rows), *blocked])] if rows else []
 
@@ -94,17 +104,21 @@ def status(session: Session) -> None:
     dead, choice = count_dead_letters(home.registry.all()), recorded(home)
     rows = [(state.name, state.state, state.pid, state.metrics_url) for state in services]
     faults = [f"{state.name}: {state.error}" for state in services if state.error]
-    profiles = {state.name: instances.profile(home.path, state.name) for state in agents}
+    described = agents_report(session, agents, settings)
+    stuck = [f"Stuck: {one['name']} has {one['stuck']}." for one in described if one["stuck"]]
     shown = [state for state in agents if state.name not in SERVICES or state.waiting or state.unsent]
     sections = [
         f"Home: {home.path} (durability: {settings.durability})\n{embedder_line(choice)}",
         "\n".join([render.table(("SERVICE", "STATE", "PID", "METRICS"), rows), *faults]),
-        agents_table(shown),
-        *profiles_table(profiles),
+        "\n".join([agents_table(shown), *stuck]),
+        *profiles_table(described),
         render.counted(dead, "dead letter") + ("; see 'cns dead list'." if dead else "."),
     ]
     if disk := disk_outlook(home, settings):
         sections.insert(-1, disk_lines(disk))
+    needs = attention.needs_you(home)
+    if any(needs.values()):
+        sections.insert(-1, f"Needs you: {attention.in_words(needs)}; see 'cns inbox'.")
     trouble = settings.mqtt and mqtt_state.trouble(home)
     if settings.mqtt:
         sections.insert(-1, f"MQTT: {trouble or f'connected to {settings.mqtt.url}'}")
@@ -123,7 +137,8 @@ def status(session: Session) -> None:
         "services": services_report(services),
         "mqtt": {"connected": not trouble, "error": trouble} if settings.mqtt else None,
         "links": [asdict(state) for state in links],
-        "agents": [asdict(state) | profiles[state.name] for state in agents],
+        "agents": described,
+        "needs_you": needs,
         "dead_letters": dead,
         "disk": disk.to_dict() if disk else None,
     }

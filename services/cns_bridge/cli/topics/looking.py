@@ -43,7 +43,8 @@ def last(session: Session, topic: str) -> None:
 def topics(session: Session, pattern: str, subscriptions: bool) -> None:
     """List topics, with their subscribers, rates and ages.
 
-    DROPPED counts the copies that found a subscriber's inbox full.
+    A topic is silent when it has missed its own usual pace several times over. DROPPED counts the copies
+    that found a subscriber's inbox full.
 
     \b
     Example:
@@ -80,5 +81,6 @@ def _row(topic: dict[str, Any]) -> list[object]:
     names = (
         f"{name} ({missed[name]:,} dropped)" if name in missed else name for name in topic["subscribers"]
     )
-    figures = f"{topic['published']:,}", f"{topic['rate']:,.1f}/s", age, retained, f"{topic['dropped']:,}"
+    rate = "silent" if topic["silent"] else f"{topic['rate']:,.1f}/s"
+    figures = f"{topic['published']:,}", rate, age, retained, f"{topic['dropped']:,}"
     return [topic["topic"], *figures, one_line(", ".join(names), 200) or None]

@@ -2,26 +2,64 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
 from math import cos, hypot, log10, pi, sin
 from typing import Any
 
-ROW, _LANE, _MOST_LANES = 76, 16, 6
+from cns_bridge.integrations.console.watching.recent import Series
+from cns_bridge.ledger.drawing import branches, causes_in
+
+ROW, _LANE, _FREE_LANES = 76, 16, 3
 _MOST_TALKERS = 14
 _FASTEST, _SLOWEST = 0.0003, 1.0  # seconds
 
 
-def line(points: Sequence[tuple[float, float]], *, floor: float | None = None) -> str:
-    """The points of a polyline in a box of 100 by 100. It spans the values, or from `floor` to the highest."""
-    if len(points) == 1:
-        points = [points[0], (points[0][0] + 1, points[0][1])]
-    times, values = [time for time, _ in points] or [0], [value for _, value in points] or [0]
-    first, low = min(times), min(values) if floor is None else floor
-    width, height = max(times) - first or 1, max(values) - low
-    level = 50 if floor is None else 96
+def line(points: Sequence[tuple[float, float]]) -> str:
+    """The points of a polyline in a box of 100 by 100, from zero to the highest value."""
+    first, width = points[0][0], points[-1][0] - points[0][0] or 1
+    high = max(value for _, value in points) or 1
     return " ".join(
-        f"{100 * (time - first) / width:.1f},{96 - (value - low) / height * 92 if height else level:.1f}"
-        for time, value in points
+        f"{100 * (time - first) / width:.1f},{96 - 92 * value / high:.1f}" for time, value in points
     )
+
+
+def broken_line(points: Series, silent_after: float, silence: float = 0.0) -> dict[str, Any]:
+    """The `lines`, lone `dots` and `gaps` of a series, in a box of 100 by 100. Each gap is its left edge and its width.
+
+    A line ends at a reading without the number, and at a gap: a pause of over `silent_after`, or the
+    `silence` since the last reading. No gap is wider than all the rest, which would squeeze that out of sight.
+    """
+    pauses = [max(0.0, later - earlier) for (earlier, _), (later, _) in pairwise(points)]
+    widest = sum(pause for pause in pauses if pause <= silent_after) or 1.0
+    runs: list[list[tuple[float, float]]] = [[]]
+    gaps, x = [], 0.0
+    for pause, (_, value) in zip([0.0, *pauses], points, strict=True):
+        if pause > silent_after:
+            gaps.append((x, min(pause, widest)))
+            runs.append([])
+        x += min(pause, widest)
+        if value is None:
+            runs.append([])
+        else:
+            runs[-1].append((x, value))
+    if silence:
+        gaps.append((x, min(silence, widest)))
+        x += min(silence, widest)
+    values = [value for run in runs for _, value in run]
+    low, height, scale = min(values), max(values) - min(values), 100 / (x or 1)
+
+    def y_of(value: float) -> float:
+        return 96 - 92 * (value - low) / height if height else 50
+
+    def drawn(run: list[tuple[float, float]]) -> str:
+        return " ".join(f"{at * scale:.1f},{y_of(value):.1f}" for at, value in run)
+
+    return {
+        "lines": [drawn(run) for run in runs if len(run) > 1],
+        "dots": [drawn(run) for run in runs if len(run) == 1],
+        "gaps": [(round(left * scale, 1), round(width * scale, 1)) for left, width in gaps],
+    }
 
 
 def latency_height(seconds: float) -> float:
@@ -64,23 +102,50 @@ def talk(pairs: Sequence[tuple[tuple[str, str], int]]) -> dict[str, Any]:
 
 
 def story(trace: dict[str, Any]) -> dict[str, Any]:
-    """A row for each step, in order of time, and a lane further right than its causes'."""
-    rows = {node["id"]: number for number, node in enumerate(trace["nodes"])}
-    causes: dict[str, list[dict[str, Any]]] = {node_id: [] for node_id in rows}
-    for edge in sorted(trace["edges"], key=lambda edge: -rows[edge["source"]]):
-        causes[edge["target"]].append(edge)
-    lanes: dict[str, int] = {}
-    for node_id, edges in causes.items():
-        lanes[node_id] = min(_MOST_LANES, max((lanes.get(one["source"], 0) + 1 for one in edges), default=0))
-    at = {node_id: (10 + _LANE * lanes[node_id], 20 + ROW * row) for node_id, row in rows.items()}
-    paths = []
-    for edge in trace["edges"]:
-        (x1, y1), (x2, y2) = at[edge["source"]], at[edge["target"]]
-        paths.append(f"M{x1},{y1}V{y2 - _LANE}Q{x1},{y2} {x2},{y2}")
-    steps = [{**node, "at": at[node["id"]], "causes": causes[node["id"]]} for node in trace["nodes"]]
+    """A row for each step, with each branch kept together under the step that it comes from."""
+    nodes, causes = {node["id"]: node for node in trace["nodes"]}, causes_in(trace)
+    lanes = _lanes(branches(causes))
+    at = {node_id: (10 + _LANE * lane, 20 + ROW * row) for row, (node_id, lane) in enumerate(lanes.items())}
+    paths, stubs = [], []
+    for node_id, (x, y) in at.items():
+        for edge in causes[node_id][:1]:
+            from_x, from_y = at[edge["source"]]
+            paths.append(f"M{from_x},{from_y}V{y - _LANE}Q{from_x},{y} {x},{y}")
+        if nodes[node_id]["more_before"] and not causes[node_id]:
+            stubs.append(f"M{x},{y}v-20")
+        if nodes[node_id]["more_after"]:
+            stubs.append(f"M{x},{y}v36")
     return {
-        "steps": steps,
+        "steps": [{**nodes[node_id], "at": at[node_id], "causes": causes[node_id]} for node_id in lanes],
         "paths": paths,
+        "stubs": stubs,
         "width": 24 + _LANE * max(lanes.values()),
-        "height": ROW * len(rows),
+        "height": ROW * len(lanes),
     }
+
+
+def _lanes(below: dict[str | None, list[str]]) -> dict[str, int]:
+    """Each step's lane, in the order of the rows. A branch lies one lane to the right of its cause.
+
+    From `_FREE_LANES` on, the largest branch comes last and stays in its cause's lane. A story of any depth
+    then fits a phone, and no line passes through a step that it does not belong to.
+    """
+    lanes: dict[str, int] = {}
+
+    @cache
+    def size(step: str) -> int:
+        return 1 + sum(map(size, below[step]))
+
+    def place(step: str, lane: int) -> None:
+        lanes[step] = lane
+        is_deep = lane >= _FREE_LANES
+        trunk = max(reversed(below[step]), key=size, default=None) if is_deep else None
+        for branch in below[step]:
+            if branch != trunk:
+                place(branch, lane + 1)
+        if trunk is not None:
+            place(trunk, lane)
+
+    for root in below[None]:
+        place(root, 0)
+    return lanes

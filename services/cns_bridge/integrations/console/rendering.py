@@ -1,6 +1,7 @@
 """Turns a view's data into HTML. Every value is escaped, and its control characters are spelt out."""
 
 import json
+import shlex
 import sqlite3
 import time
 from typing import Any
@@ -8,16 +9,18 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from cns_bridge.bus.home import Home
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.console.views import VIEWS
 from cns_bridge.integrations.console.views.common import Fields, address, key_of
 from cns_bridge.integrations.console.watching.watch import Watch
 from cns_bridge.operating import wording
 from cns_bridge.operating.reflexes import effect
+from cns_bridge.operating.services import ailments
 from cns_bridge.protocol import envelope
-from cns_bridge.protocol.text import one_line, printable
+from cns_bridge.protocol.text import error_line, one_line, printable
 from cns_bridge.timing.moments import local_time
-from cns_bridge.timing.spans import rough_span
+from cns_bridge.timing.spans import format_span, rough_span
 
 _LONGEST = 20_000
 
@@ -58,12 +61,14 @@ _templates.filters.update(
     countdown=_countdown,
     counted=wording.counted,
     cut=_cut,
+    error_line=error_line,
     effect=effect,
     json=lambda value, indent=None: json.dumps(value, ensure_ascii=False, indent=indent),
     key=key_of,
     line=one_line,
     moment=_moment,
-    number=lambda value: f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.6g}",
+    number="{:,.15g}".format,  # every digit that was sent, and none that a float adds
+    pace=format_span,
     span=rough_span,
 )
 
@@ -90,5 +95,12 @@ def _main(watch: Watch, path: str, query: Fields) -> tuple[Markup, int]:
 
 
 def _notices(watch: Watch) -> Markup:
-    ailing = {one.name: one for one in watch.services.value if one.state != "running"}
-    return Markup(_templates.get_template("notices.html").render(ailing=ailing, troubles=watch.troubles()))
+    home = watch.home
+    facts = {
+        "ailments": ailments(watch.services.value),
+        "settings_are_sound": not watch.settings.trouble,
+        "home_option": "" if home.path == Home().path else f" --home {shlex.quote(str(home.path))}",
+        "troubles": watch.troubles(),
+        "late": watch.presses.late(),
+    }
+    return Markup(_templates.get_template("notices.html").render(facts))

@@ -10,14 +10,14 @@ from typing import Any
 from cns_bridge.bus.dead.replay import count_dead_letters
 from cns_bridge.bus.journal import Record, packet_of
 from cns_bridge.bus.journal.brief import AllTraffic
-from cns_bridge.bus.presence import instances
 from cns_bridge.cli import render
-from cns_bridge.cli.running.status import mailboxes, usable_settings
+from cns_bridge.cli.running.status import agents_report, mailboxes, usable_settings
 from cns_bridge.cli.session import Session
 from cns_bridge.errors import HomeError
 from cns_bridge.guardian.mood.listener import Listener
+from cns_bridge.operating.attention import needs_you
 from cns_bridge.operating.figures import known_topics, latency, samples
-from cns_bridge.protocol.text import one_line
+from cns_bridge.protocol.text import error_line
 from cns_bridge.runtime import roster
 
 _RATE_OVER = 10.0
@@ -47,16 +47,15 @@ class Readings:
         space = self._listener.space()
         services = {state.name: state for state in roster.states(home)}
         questions = samples(services["escalator"], "cns_open_questions")
+        agents = mailboxes(self._session, self._settings)
         return {
             "time": now,
             "services": [asdict(state) for state in services.values()],
-            "agents": [
-                asdict(state) | instances.profile(self._session.home.path, state.name)
-                for state in mailboxes(self._session, self._settings)
-            ],
+            "agents": agents_report(self._session, agents, self._settings),
             "rate": sum(count for _, count in self._counts) / _RATE_OVER,
             "reflexes": latency(samples(services["nmi"], "cns_reflex_latency_seconds_bucket")),
             "open_questions": {one.labels["tier"]: int(one.value) for one in questions} or None,
+            "needs_you": needs_you(home),
             "dead_letters": count_dead_letters(home.registry.all()),
             "due": _due(services["transport"]),
             "mood": {"warmth": space.read_field().warmth(), "handshake": space.handshake_kind()},
@@ -90,7 +89,7 @@ def _entry(moment: float, record: Record) -> dict[str, Any]:
             "time": moment,
             "priority": "refused",
             "route": record["agent"],
-            "text": one_line(record["reason"]),
+            "text": error_line(record["reason"]),
         }
     packet = packet_of(record)
     route = f"{render.sender(packet)} > {packet.topic or packet.header.destination_id}"

@@ -6,6 +6,7 @@ from typing import Any
 from rich.text import Text
 
 from cns_bridge.cli import render
+from cns_bridge.operating.attention import in_words
 from cns_bridge.operating.figures import BUDGET_SECONDS
 from cns_bridge.protocol.names import SERVICES
 from cns_bridge.timing.moments import local_time
@@ -18,7 +19,8 @@ _FIXED_LINES = 9
 def draw(reading: dict[str, Any], width: int, height: int) -> Text:
     """At most `height` - 1 lines, which leaves the last for the cursor."""
     due = _due(reading["due"])
-    room = max(2, height - 1 - _FIXED_LINES - len(due))
+    needs = _needs(reading.get("needs_you"))
+    room = max(2, height - 1 - _FIXED_LINES - len(due) - len(needs))
     agents = _agents(reading["agents"], max(1, room // 2))
     topics = _topics(reading.get("topics") or [], room // 3)
     feed = [_packet(entry) for entry in reading["feed"][-max(1, room - len(agents) - len(topics)) :]]
@@ -28,6 +30,7 @@ def draw(reading: dict[str, Any], width: int, height: int) -> Text:
             f"  {local_time(reading['time'], date=False)}  {reading['rate']:,.1f} packets/s",
         ),
         _services(reading["services"]),
+        *needs,
         _reflexes(reading["reflexes"]),
         _questions(reading["open_questions"], reading["dead_letters"]),
         *due,
@@ -61,6 +64,12 @@ def _services(services: list[dict[str, Any]]) -> Text:
     line = Text.assemble("Services   ", *parts)
     line.rstrip()
     return line
+
+
+def _needs(needs: dict[str, int] | None) -> list[Text]:
+    if not (needs and any(needs.values())):
+        return []
+    return [Text.assemble("Needs you  ", (in_words(needs), "bold red" if needs["alerts"] else "yellow"))]
 
 
 def _reflexes(reflexes: dict[str, Any] | None) -> Text:
@@ -97,11 +106,12 @@ def _due(due: dict[str, Any] | None) -> list[Text]:
 
 
 def _agents(agents: list[dict[str, Any]], room: int) -> list[Text]:
-    """The most stuck first."""
+    """Those that are blocked or stuck first, and then the longest waits."""
     shown = [agent for agent in agents if agent["name"] not in SERVICES or agent["waiting"]]
     shown.sort(
         key=lambda one: (
             not one.get("waits_for"),
+            not one.get("stuck"),
             one["reachable"],
             -(one["oldest_seconds"] or 0),
             -one["unsent"],
@@ -118,21 +128,26 @@ def _agents(agents: list[dict[str, Any]], room: int) -> list[Text]:
         )
         if waits_for := agent.get("waits_for"):
             state, style, counts = "blocked", "yellow", f"{counts}  {waits_for}"
+        elif why := agent.get("stuck"):
+            state, style, counts = "stuck", "bold red", f"{counts}  {why}"
         lines.append(Text.assemble(f"{agent['name']:24.23}", (f"{state:14}", style), counts))
     return lines + [Text(f"and {len(shown) - len(lines):,} more", "dim")] * (len(shown) > room)
 
 
 def _topics(topics: list[dict[str, Any]], room: int) -> list[Text]:
-    """Those with drops first, then the busiest. Its heading is part of the room."""
+    """Those that have gone silent first, then those with drops, then the busiest. Its heading is part of the room."""
     if not topics or room < 3:
         return []
-    ranked = sorted(topics, key=lambda one: (not one["dropped"], -one["rate"]))
+    ranked = sorted(topics, key=lambda one: (not one.get("silent"), not one["dropped"], -one["rate"]))
     shown = ranked[: max(1, room - 2 - (len(ranked) > room - 2))]
     lines = [Text(), Text(f"{'TOPIC':36}{'RATE':>11}{'AGE':>9}{'READERS':>9}{'DROPPED':>9}", "reverse")]
     for one in shown:
         age = "-" if one["age"] is None else rough_span(one["age"])
-        line = f"{one['topic']:36.35}{one['rate']:9,.1f}/s{age:>9}{len(one['subscribers']):9,}"
-        lines.append(Text.assemble(line, (f"{one['dropped']:9,}", "bold red" if one["dropped"] else "")))
+        rate = (f"{'silent':>11}", "bold red") if one.get("silent") else f"{one['rate']:9,.1f}/s"
+        dropped = f"{one['dropped']:9,}", "bold red" if one["dropped"] else ""
+        lines.append(
+            Text.assemble(f"{one['topic']:36.35}", rate, f"{age:>9}{len(one['subscribers']):9,}", dropped)
+        )
     return lines + [Text(f"and {len(ranked) - len(shown):,} more", "dim")] * (len(ranked) > len(shown))
 
 

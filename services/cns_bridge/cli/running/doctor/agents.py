@@ -7,10 +7,6 @@ from contextlib import closing, suppress
 
 from cns_bridge.bus.dead.replay import count_dead_letters
 from cns_bridge.bus.fs.database import DamagedError
-from cns_bridge.bus.fs.folder import Place
-from cns_bridge.bus.fs.locks import reader_sign, signs_on
-from cns_bridge.bus.home.registry import AgentRecord
-from cns_bridge.bus.mailbox import claims
 from cns_bridge.bus.presence import reader_hosts
 from cns_bridge.bus.presence.online import mailbox_state
 from cns_bridge.bus.topics.store import TopicStore
@@ -18,6 +14,8 @@ from cns_bridge.cli import render
 from cns_bridge.cli.running.doctor.finding import Finding
 from cns_bridge.cli.session import Session
 from cns_bridge.errors import CnsError
+from cns_bridge.operating.backlogs import why_stuck
+from cns_bridge.protocol.names import HUMAN
 from cns_bridge.runtime.settings import Settings
 
 
@@ -54,33 +52,18 @@ def check_keys(session: Session, settings: Settings) -> Iterator[Finding]:
     yield Finding("keys", "ok", f"{render.counted(sound, 'key')} readable and private")
 
 
-def _unattended_claims(record: AgentRecord) -> Iterator[Finding]:
-    with suppress(OSError), Place(record.inbox).open() as folder:
-        signs = signs_on(folder)
-        found = claims.claims_among(folder.names())
-        if left := [claim for claim in found if not signs.is_shown(reader_sign(claim.reader))]:
-            step = (
-                "the poller or the next reader returns them"
-                if all(claims.can_judge(folder, claim, record.adopted) for claim in left)
-                else "a host of another name claimed them; if it is gone, read with CNS_HOST set to its name"
-            )
-            problem = f"{record.name} has claimed packets but no reader on this host holds them"
-            yield Finding("backlogs", "warning", f"{problem}; {step}")
-
-
 def check_backlogs(session: Session, settings: Settings) -> Iterator[Finding]:
     records, findings = session.home.registry.all(), []
     for record in records:
         state = mailbox_state(session.home, record, time.time(), settings.poller.presence_seconds)
-        waiting = f"{record.name} has {render.counted(state.waiting, 'packet')} waiting"
-        if state.waiting >= settings.limits.max_inbox_packets:
-            findings.append(
-                Finding("backlogs", "fault", f"{waiting}: its inbox is full, and new mail bounces")
+        if stuck := why_stuck(session.home, state, settings.limits):
+            detail = f"{record.name} has {stuck.why}; {stuck.advice}"
+            findings.append(Finding("backlogs", "fault" if stuck.is_fault else "warning", detail))
+        elif record.name == HUMAN and state.waiting and not state.online:
+            detail = (
+                f"{HUMAN} has {render.counted(state.waiting, 'packet')} waiting; see 'cns inbox --as {HUMAN}'"
             )
-        elif state.waiting and not state.online:
-            findings.append(
-                Finding("backlogs", "warning", f"{waiting} and no reader; see 'cns inbox --as {record.name}'")
-            )
+            findings.append(Finding("backlogs", "warning", detail))
         if state.unsent:
             findings.append(
                 Finding(
@@ -89,8 +72,6 @@ def check_backlogs(session: Session, settings: Settings) -> Iterator[Finding]:
                     f"{render.counted(state.unsent, 'file')} not yet routed in {record.outbox}",
                 )
             )
-        if state.claimed and not (record.remote and state.online):
-            findings += _unattended_claims(record)
     if dead := count_dead_letters(records):
         findings.append(
             Finding("backlogs", "warning", f"{render.counted(dead, 'dead letter')}; see 'cns dead list'")

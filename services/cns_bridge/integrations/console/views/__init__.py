@@ -1,11 +1,21 @@
 """The views by address, and the actions by name. Each module has one view, and what can be done in it."""
 
-from cns_bridge.integrations.console.views import fleet, needs, packet, reflexes, topics, traffic, write
+from cns_bridge.integrations.console.views import (
+    fleet,
+    needs,
+    packet,
+    reflexes,
+    topics,
+    traffic,
+    waiting,
+    write,
+)
 from cns_bridge.integrations.console.views.common import Action, View
 
 VIEWS = {
     "/": View("Needs you", "needs.html", needs.read),
     "/fleet": View("Fleet", "fleet.html", fleet.read),
+    "/waiting": View("Waiting", "waiting.html", waiting.read, under="/fleet"),
     "/traffic": View("Traffic", "traffic.html", traffic.read),
     "/packet": View("Packet", "packet.html", packet.read, under="/traffic"),
     "/topics": View("Topics", "topics.html", topics.read),
@@ -16,6 +26,7 @@ ACTIONS: dict[str, Action] = {
     "confirmation": needs.settle_confirmation,
     "question": needs.settle_question,
     "mail": needs.settle_mail,
+    "clear": needs.clear_all,
     "review": needs.settle_review,
     "dead": needs.settle_dead_letter,
     "teach": reflexes.teach,

@@ -20,6 +20,11 @@ _MOST_GATHERED = 2000  # batches; a ledger that is further behind is catching up
 PAGE = 25
 
 
+class GoneError(CnsError):
+    def __init__(self) -> None:
+        super().__init__("that is no longer there: it has expired, or was settled elsewhere")
+
+
 class Fields(dict[str, str]):
     """A query or a form. A field that was not given is empty."""
 
@@ -73,7 +78,7 @@ def chosen(form: Fields, items: Iterable[Item], name_of: Callable[[Item], object
     for item in items:
         if key_of(name_of(item)) == form["key"]:
             return item
-    raise CnsError("that is no longer there: it has expired, or was settled elsewhere")
+    raise GoneError
 
 
 def paged(items: Sequence[Item], query: Fields) -> dict[str, Any]:

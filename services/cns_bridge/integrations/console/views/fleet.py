@@ -13,6 +13,7 @@ from cns_bridge.integrations.mqtt import state as mqtt
 from cns_bridge.operating.figures import BUDGET_SECONDS
 
 _SMOOTHED_OVER = 5  # seconds
+_STUCK_SHOWN = 8
 
 
 def read(watch: Watch, query: Fields) -> dict[str, Any]:
@@ -25,11 +26,12 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
     return {
         "services": watch.services.value,
         "fleet": fleet,
+        "stuck": list(fleet.stuck.items())[:_STUCK_SHOWN],
         "agents": agents,
         "profiles": {one.name: instances.profile(watch.home.path, one.name) for one in agents["rows"]},
         "mqtt": bridge and (mqtt.trouble(watch.home) or "connected"),
         "talk": drawing.talk(traffic.talk),
-        "rate": {"now": rate[-1][1], "peak": max(y for _, y in rate), "line": drawing.line(rate, floor=0)},
+        "rate": {"now": rate[-1][1], "peak": max(y for _, y in rate), "line": drawing.line(rate)},
         "latency": {
             service: [
                 (round(100 * (at - start) / WINDOW, 1), drawing.latency_height(took)) for at, took in points

@@ -1,76 +1,157 @@
-"""Needs you: confirmations, questions, reviews, dead letters and mail."""
+"""Needs you: alerts, confirmations, questions, reviews, dead letters and mail."""
 
+from functools import partial, wraps
 from typing import Any
 
-from cns_bridge.bus.dead.replay import purge
-from cns_bridge.client.taken import Taken
+from cns_bridge.bus.dead.replay import Found, purge
+from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.contracts.schemas import VERDICT_SCHEMA
 from cns_bridge.errors import CnsError
-from cns_bridge.integrations.console.views.common import PAGE, Done, Fields, chosen, done
+from cns_bridge.integrations.console.views.common import PAGE, Action, Done, Fields, GoneError, chosen, done
 from cns_bridge.integrations.console.watching.watch import Watch
-from cns_bridge.operating import mail
+from cns_bridge.operating import answers, mail
+from cns_bridge.operating.answers import TooLateError
+from cns_bridge.operating.attention import Mail, awaits_answer
+from cns_bridge.operating.backlogs import waiting_since
+from cns_bridge.operating.dead import content_of
 from cns_bridge.operating.reflexes import ask_pincher
-from cns_bridge.operating.services import is_running
+from cns_bridge.operating.wording import counted, sender
 from cns_bridge.protocol.enums import Intent
-from cns_bridge.protocol.names import HUMAN
+from cns_bridge.protocol.names import SERVICES
+from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.text import both_ends
+
+_REASON_SHOWN, _TEXT_SHOWN = 500, 300  # characters
+_LAST_LINES = 5  # of an error
+_ALERTS_SHOWN = 5  # more would bury a request for a yes, which has a deadline
 
 
 def read(watch: Watch, query: Fields) -> dict[str, Any]:
-    questions = watch.own_questions()
+    questions, inbox = watch.own_questions(), watch.inbox.value
     return {
+        "is_calm": not watch.count(),
+        "alerts": inbox.alerts,
         "confirmations": watch.confirmations(),
+        "asked": inbox.asked,
         "questions": questions,
         "climbing": len(watch.questions.value) - len(questions),
-        "queries": watch.inbox.value.queries,
         "reviews": watch.reviews.value,
         "dead": watch.dead.value,
-        "others": watch.inbox.value.others,
+        "others": inbox.others,
+        "newest": {"alerts": _newest(inbox.alerts), "others": _newest(inbox.others)},
+        "stuck": list(watch.fleet.value.stuck),
+        "silent": [one["topic"] for one in watch.topics.value if one["silent"]],
         "most": PAGE + query.number("more"),
+        "most_alerts": _ALERTS_SHOWN + query.number("more"),
+        "waiting_since": partial(waiting_since, watch.home),
+        "dead_card": _dead_card,
+        "takes_reply": _takes_reply,
     }
 
 
+def _dead_card(found: Found) -> dict[str, Any]:
+    reason = found.letter.reason.strip()
+    lines = reason.splitlines()
+    if len(lines) > _LAST_LINES + 2:
+        lines[1:-_LAST_LINES] = ["…"]
+    shown = both_ends("\n".join(lines), _REASON_SHOWN)
+    return {**content_of(found, _TEXT_SHOWN)._asdict(), "reason": shown, "is_whole": shown == reason}
+
+
+def _takes_reply(packet: Packet) -> bool:
+    """An agent may wait for an answer to its alert. A service never does, unless it passes one on."""
+    is_an_agents = packet.sender == "escalator" or packet.sender not in SERVICES
+    return awaits_answer(packet) or (
+        packet.header.intent == Intent.ALERT and is_an_agents and not packet.topic
+    )
+
+
+def _stamp(file: str) -> int:
+    stem = Stem.of_file(file)
+    return stem.stamp if stem else 0
+
+
+def _newest(pile: Mail) -> int:
+    return max((_stamp(file) for file, _ in pile), default=0)
+
+
+def _in_turn(action: Action) -> Action:
+    """A press that comes too late is also told on the page, since its card is about to go."""
+
+    @wraps(action)
+    def act(watch: Watch, form: Fields) -> Done:
+        try:
+            with watch.presses.turn:
+                return action(watch, form)
+        except (TooLateError, GoneError) as error:
+            why = str(error).removeprefix("Too late: ").removesuffix(".")
+            watch.presses.note_late(f"Your {form['verb'].capitalize()} came too late: {why}.")
+            raise
+
+    return act
+
+
+@_in_turn
 def settle_confirmation(watch: Watch, form: Fields) -> Done:
     word = form.choice("verb", "yes", "no")
-    request = chosen(form, watch.confirmations(), lambda one: one.id)
-    watch.inbox.refresh()
-    if waiting := [(file, packet) for file, packet in watch.inbox.value.requests if packet.id == request.id]:
-        mail.answer(watch.human, waiting[0][1], waiting[0][0], word)
-    else:
-        watch.human.tell("nmi", word, intent=Intent.RESPONSE, correlation_id=request.id)
-    watch.answered.append(request.id)
-    watch.inbox.refresh()
-    late = "" if is_running(watch.home, "nmi") else " nmi is not running, and will check the deadline."
-    return done(watch, f"You said {word} to {request.action}.{late}")
+    request = chosen(form, watch.presses.shown(), lambda one: one.id)
+    if earlier := watch.presses.answers.get(request.id):
+        raise TooLateError(f"Too late: you had already said {earlier} to {request.action}, and that stands.")
+    try:
+        _, is_taken = answers.settle_confirmation(watch.human, request.id, word)
+        watch.presses.answers[request.id] = word
+    finally:
+        watch.inbox.refresh()
+    said = f"You said {word} to {request.action}."
+    if not is_taken:
+        return Done(f"{said} That counts only once nmi takes it; if it is too late then, you are told.")
+    return Done(f"{said} If it fails, you get an alert." if word == "yes" else f"{said} It will not run.")
 
 
+@_in_turn
 def settle_question(watch: Watch, form: Fields) -> Done:
     verb = form.choice("verb", "answer", "accept", "dismiss")
     watch.questions.refresh()
     question = chosen(form, watch.questions.value, lambda one: one["id"])
-    text = question["best_answer"] or "" if verb == "accept" else form["text"]
+    text = {"answer": form["text"], "accept": question["best_answer"] or "", "dismiss": ""}[verb]
     if verb != "dismiss" and not text.strip():
         raise CnsError("the answer is empty, so the question stays open")
-    at_once = mail.settle_question(watch.human, question["id"], text, dismiss=verb == "dismiss")
+    at_once = answers.settle_question(watch.human, question["id"], text, dismiss=verb == "dismiss")
     watch.questions.refresh()
     said = f"{'Dismissed' if verb == 'dismiss' else 'Answered'} the question from {question['asker']}."
     return Done(said if at_once else f"{said} That takes effect when the bus and its escalator run.")
 
 
+@_in_turn
 def settle_mail(watch: Watch, form: Fields) -> Done:
-    verb, inbox = form.choice("verb", "reply", "take"), watch.inbox.value
-    file, packet = chosen(form, [*inbox.queries, *inbox.others], lambda one: one[0])
+    verb = form.choice("verb", "reply", "clear")
+    watch.inbox.refresh()
+    inbox = watch.inbox.value
+    file, packet = chosen(form, [*inbox.alerts, *inbox.asked, *inbox.others], lambda one: one[0])
     if verb == "reply":
         if packet.is_notice or not form["text"].strip():
             raise CnsError("a notice is never answered" if packet.is_notice else "the reply is empty")
         mail.answer(watch.human, packet, file, form["text"])
-    elif claim := watch.human.reader.claim_file(file):
-        try:
-            Taken(watch.home, HUMAN).add(packet)
-            claim.finish()
-        finally:
-            claim.release()
+    elif not mail.clear(watch.human, packet, file):
+        raise GoneError
     watch.inbox.refresh()
-    return done(watch, f"Replied to {packet.sender}.") if verb == "reply" else Done("Taken from your inbox.")
+    if verb == "reply":
+        return done(watch, f"Replied to {sender(packet)}.")
+    if awaits_answer(packet):
+        return done(watch, f"Cleared, and told {sender(packet)} that no answer will come.")
+    return Done("Cleared from your inbox.")
+
+
+def clear_all(watch: Watch, form: Fields) -> Done:
+    """Only as far as the page had shown: what has come since stays."""
+    inbox = watch.inbox.value
+    pile = inbox.alerts if form.choice("pile", "alerts", "others") == "alerts" else inbox.others
+    if not (form["newest"].isdecimal() and len(form["newest"]) <= 20):
+        raise CnsError("newest must be the number that the page gave")
+    shown = [(file, packet) for file, packet in pile if _stamp(file) <= int(form["newest"])]
+    cleared = sum(mail.clear(watch.human, packet, file) for file, packet in shown)
+    watch.inbox.refresh()
+    return Done(f"Cleared {counted(cleared, 'packet')} from your inbox.")
 
 
 def settle_review(watch: Watch, form: Fields) -> Done:

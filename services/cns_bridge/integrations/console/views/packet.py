@@ -15,6 +15,7 @@ from cns_bridge.ledger.entries import Node, storable
 from cns_bridge.ledger.inserter import find
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.text import one_line
 from cns_bridge.timing.moments import to_datetime
 
 _STEPS, _COPIES = 100, 10
@@ -25,19 +26,29 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
         trace = tracing.trace(db, watch.home, query["id"], _STEPS, _COPIES)
         node = find(db, trace["id"])
     story = drawing.story(trace)
-    for step in story["steps"]:
-        step["after"] = [step_label(edge) for edge in step["causes"][:3]]
+    steps = {step["id"]: step for step in story["steps"]}
+    for step in steps.values():
+        drawn, others = step["causes"][:1], step["causes"][1:3]
+        step["after"] = [*map(step_label, drawn), *(_also(edge, steps[edge["source"]]) for edge in others)]
         step["moment"] = step["time"] and to_datetime(step["time"]).timestamp()
     priority, files = _outside_the_index(watch.home, node) if node else (None, [])
     return {
         "trace": trace,
         "story": story,
-        "own": next(step for step in story["steps"] if step["id"] == trace["id"]),
+        "own": steps[trace["id"]],
+        "earliest": next((step for step in steps.values() if step["more_before"]), None),
+        "latest": next((step for step in reversed(steps.values()) if step["more_after"]), None),
         "content": node and tracing.in_full(node),
         "unsought": len(node.copies.split()[_COPIES:]) if node else 0,
         "priority": priority,
         "files": files,
     }
+
+
+def _also(edge: dict[str, Any], cause: dict[str, Any]) -> str:
+    """Names a cause to which no line is drawn."""
+    verb = "answers" if edge["type"] == "answered" else "also follows"
+    return f"{verb} “{one_line(cause['summary'] or cause['kind'], 40)}”"
 
 
 def attachment(watch: Watch, query: Fields) -> envelope.Attachment:

@@ -25,18 +25,30 @@ WINDOW, TALK_WINDOW = 300, 60  # seconds
 _POINTS, _NUMBERS, _TOPICS = 120, 8, 1000
 _PARSED_AT_ONCE = 300
 _PAIRS_A_SECOND, _PAIRS = 200, 40
-_LEADING_NUMBER = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?![\d,:./-])", re.ASCII)
+_MEASUREMENT = re.compile(
+    r"""
+    \s* ( [-+]? (?: [0-9]+ \.? [0-9]* | \.[0-9]+ ) (?: e [-+]? [0-9]+ )? )
+    (?! \s* (?: st | nd | rd | th | am | pm ) \b )  # an ordinal, or a time of day
+    (?:
+        \s* $
+      | (?: [^\s\d,:./+-] [^\s\d,;]* | \s+ [^\s\d,;] [^\s,;]* )  # one word for its unit,
+        \s* (?: $ | [,;(] )  # and after that only a remark
+    )
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 
 Points = list[tuple[float, float]]
+Series = list[tuple[float, float | None]]  # None where a reading lacked the number
 
 
 @dataclass(frozen=True)
 class Reading:
-    """A topic's last value, and the history of each number in it."""
+    """A topic's last value, and the history of each number that it has or lately had."""
 
     text: str
     time: float
-    series: dict[str, Points]
+    series: dict[str, Series]
 
 
 @dataclass(frozen=True)
@@ -49,7 +61,7 @@ class Traffic:
 
 
 def numbers_in(packet: Packet) -> dict[str, float]:
-    """Those of its data, by path, and the one that its message starts with, under no name."""
+    """Those of its data, by path, and under no name its message, if that is a measurement such as "12.5 V"."""
 
     def walk(data: dict[str, Any], path: str, depth: int) -> Iterator[tuple[str, float]]:
         for name, value in data.items():
@@ -58,9 +70,19 @@ def numbers_in(packet: Packet) -> dict[str, float]:
             elif isinstance(value, dict) and depth:
                 yield from walk(value, f"{path}{name}.", depth - 1)
 
-    leading = _LEADING_NUMBER.match(packet.text[:60])
+    leading = _MEASUREMENT.match(packet.text[:200])
     found = [*([("", float(leading[1]))] if leading else []), *walk(packet.data, "", 2)]
     return {name: float(value) for name, value in found[:_NUMBERS] if abs(value) < 1e300}
+
+
+def _extended(series: dict[str, Series], moment: float, numbers: dict[str, float]) -> dict[str, Series]:
+    """With one more reading. The numbers that it lacks keep what room is left, while they have a value to plot."""
+    extended = {
+        name: [*series.get(name, [])[1 - _POINTS :], (moment, numbers.get(name))]
+        for name in (*numbers, *series)
+    }
+    kept = [name for name, points in extended.items() if any(value is not None for _, value in points)]
+    return {name: extended[name] for name in kept[:_NUMBERS]}
 
 
 class Recent:
@@ -103,11 +125,10 @@ class Recent:
 
     def _note(self, topic: str, records: list[tuple[float, Record]]) -> None:
         before = self._readings.pop(topic, None)
-        series = {name: list(points) for name, points in before.series.items()} if before else {}
+        series = before.series if before else {}
         for moment, record in records:
             packet = packet_of(record)
-            for name, value in numbers_in(packet).items():
-                series[name] = [*series.pop(name, [])[1 - _POINTS :], (moment, value)]
-        self._readings[topic] = Reading(gist(packet, 200), moment, dict(list(series.items())[-_NUMBERS:]))
+            series = _extended(series, moment, numbers_in(packet))
+        self._readings[topic] = Reading(gist(packet, 200), moment, series)
         if len(self._readings) > _TOPICS:
             del self._readings[next(iter(self._readings))]

@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -11,49 +10,38 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.pools import managing
 from cns_bridge.bus.presence.online import MailboxState, mailbox_state
 from cns_bridge.client.connection import BusAgent
-from cns_bridge.contracts import confirm
 from cns_bridge.contracts.confirm import Confirmation
-from cns_bridge.escalator.listing import open_questions
 from cns_bridge.integrations.console.watching.meters import Measured, Meters
 from cns_bridge.integrations.console.watching.paced import Paced
+from cns_bridge.integrations.console.watching.presses import Presses
 from cns_bridge.integrations.console.watching.recent import Recent, Traffic
 from cns_bridge.integrations.link.state import LinkState, link_states
+from cns_bridge.operating.answers import unsettled_questions
+from cns_bridge.operating.attention import HumansMail, sorted_out
+from cns_bridge.operating.backlogs import Stuck, stuck_agents
 from cns_bridge.operating.figures import known_topics
 from cns_bridge.operating.reflexes import open_store
-from cns_bridge.operating.wording import is_question
 from cns_bridge.pincher.records import Review
-from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import HUMAN, SERVICES
-from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime import roster
 from cns_bridge.runtime.settings import Settings, settings_of
-
-Mail = list[tuple[str, Packet]]  # each with its file's name
 
 _PASSING = 5.0  # seconds
 
 
 @dataclass(frozen=True)
-class HumansMail:
-    """`queries` came straight from an agent, and expect an answer. `others` expect none."""
-
-    requests: Mail = field(default_factory=list)
-    queries: Mail = field(default_factory=list)
-    others: Mail = field(default_factory=list)
-
-
-@dataclass(frozen=True)
 class Fleet:
-    """`agents` has the most stuck first, and a service only if mail waits for it."""
+    """`agents` has those that are stuck first, and a service only if mail waits for it."""
 
     agents: list[MailboxState] = field(default_factory=list)
+    stuck: dict[str, Stuck] = field(default_factory=dict)
     online: int = 0
     waiting: int = 0
     pools: list[managing.Pool] = field(default_factory=list)
     links: list[LinkState] = field(default_factory=list)
 
 
-def _stuck(agent: MailboxState) -> int:
+def _backlog(agent: MailboxState) -> int:
     """Mail that is only passing through does not count, or the rows would never stand still."""
     return agent.waiting if (agent.oldest_seconds or 0) > _PASSING else 0
 
@@ -67,8 +55,8 @@ class Watch:
         self.settings.refresh()
         recent, meters = Recent(home, self.settings.value), Meters(self.human)
         self.services = Paced("the services", self._services, list[roster.ServiceState]())
-        self.inbox = Paced("your inbox", self._inbox, HumansMail())
-        self.questions = Paced("the questions", lambda: open_questions(home), list[dict[str, Any]]())
+        self.inbox = Paced("your inbox", lambda: sorted_out(self.human.reader.waiting()), HumansMail())
+        self.questions = Paced("the questions", lambda: unsettled_questions(home), list[dict[str, Any]]())
         self.reviews = Paced("the reflexes", self._reviews, list[Review]())
         self.dead = Paced("the dead letters", lambda: dead_letters(home), list[Found](), 2)
         self.fleet = Paced("the agents", self._fleet, Fleet(), 2)
@@ -79,7 +67,7 @@ class Watch:
         )
         self.meters = Paced("the metrics", lambda: meters.read(len(self._requests())), Measured(), 2)
         self._all: list[Paced[Any]] = [one for one in vars(self).values() if isinstance(one, Paced)]
-        self.answered: deque[str] = deque(maxlen=1000)  # confirmations, which nmi may still list for a moment
+        self.presses = Presses()
         self._stopping = threading.Event()
         self._threads = [
             threading.Thread(
@@ -111,16 +99,18 @@ class Watch:
     def confirmations(self) -> list[Confirmation]:
         """Those that human may still answer, even if the request was taken from the inbox."""
         found = {one.id: one for one in (*self._requests(), *self.meters.value.confirmations)}
-        own = (one for one in found.values() if one.asked == HUMAN and one.id not in self.answered)
-        return [one for one in own if one.deadline > time.time()]
+        own = [one for one in found.values() if one.asked == HUMAN]
+        self.presses.note_shown(own)
+        return [one for one in own if one.id not in self.presses.answers and one.deadline > time.time()]
 
     def own_questions(self) -> list[dict[str, Any]]:
         return [one for one in self.questions.value if one["tier"] == HUMAN]
 
     def count(self) -> int:
         """How many things need a person."""
-        asked = len(self.confirmations()) + len(self.own_questions()) + len(self.inbox.value.queries)
-        return asked + len(self.reviews.value) + len(self.dead.value)
+        mail = self.inbox.value
+        asked = len(self.confirmations()) + len(self.own_questions()) + len(mail.asked)
+        return len(mail.alerts) + asked + len(self.reviews.value) + len(self.dead.value)
 
     def _requests(self) -> list[Confirmation]:
         return [Confirmation.from_dict(packet.data) for _, packet in self.inbox.value.requests]
@@ -128,28 +118,20 @@ class Watch:
     def _services(self) -> list[roster.ServiceState]:
         return roster.states(self.home, roster.wanted(self.home, self.settings.value))
 
-    def _inbox(self) -> HumansMail:
-        inbox = HumansMail()
-        for file, packet in self.human.reader.waiting():
-            if confirm.is_request(packet):
-                is_open = packet.data["deadline"] > time.time()
-                (inbox.requests if is_open else inbox.others).append((file, packet))
-            elif not is_question(packet):  # the escalator's own list has those
-                asks = packet.header.intent == Intent.QUERY and not packet.is_notice
-                (inbox.queries if asks else inbox.others).append((file, packet))
-        return inbox
-
     def _reviews(self) -> list[Review]:
         with open_store(self.home) as store:
             return store.reviews()
 
     def _fleet(self) -> Fleet:
-        home, window = self.home, self.settings.value.poller.presence_seconds
+        home, settings = self.home, self.settings.value
+        window = settings.poller.presence_seconds
         states = (mailbox_state(home, record, time.time(), window) for record in home.registry.all())
         agents = [one for one in states if one.name not in SERVICES or one.waiting]
-        agents.sort(key=lambda one: (one.reachable, -_stuck(one), not one.online))
+        stuck = stuck_agents(home, agents, settings.limits)
+        agents.sort(key=lambda one: (one.name not in stuck, one.reachable, -_backlog(one), not one.online))
         return Fleet(
             agents,
+            {one.name: stuck[one.name] for one in agents if one.name in stuck},
             sum(one.online for one in agents),
             sum(one.waiting for one in agents),
             [managing.get(home, name) for name in managing.names(home)],
