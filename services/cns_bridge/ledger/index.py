@@ -27,8 +27,8 @@ from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Cursor, Follower, positions
 from cns_bridge.bus.journal.checkpoint import Pruned
-from cns_bridge.bus.journal.frames import as_erased
 from cns_bridge.bus.journal.pace import Pace
+from cns_bridge.bus.journal.erased import as_erased
 from cns_bridge.client.verbs.ledger import LEDGER
 from cns_bridge.ledger.entries import Entry, Node, copies_in, refused_entry, routed_entry, storable
 from cns_bridge.ledger.inserter import DROP_WORDS, Inserter

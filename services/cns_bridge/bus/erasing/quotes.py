@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from cns_bridge.bus.journal.frames import ERASED
+from cns_bridge.bus.journal.erased import ERASED
 from cns_bridge.context.masking import MASK, mask
 from cns_bridge.context.notes import request_summary
 from cns_bridge.protocol import envelope

@@ -1,20 +1,23 @@
 """Finds records in both journals, and takes their content out.
 
-A segment is replaced whole, by one of the same length, so a reader sees the old one or the new, and every
-saved cursor holds.
+A segment is replaced whole, so a reader sees the old one or the new. Unless it is compressed it keeps its
+length, so every saved cursor holds.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from cns_bridge._native.signing import Key
 from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.journal import Batch, Record, frames
+from cns_bridge.bus.journal import Batch, Cursor, Record, frames
 from cns_bridge.bus.journal.brief import BriefJournal
+from cns_bridge.bus.journal.compression import rewritten
+from cns_bridge.bus.journal.erased import erased_among
 
 
 class Found(NamedTuple):
@@ -23,21 +26,25 @@ class Found(NamedTuple):
 
 
 class Records:
-    """Look through them while the transport runs, and again, for what is new, once it has paused."""
+    """Look through them while the transport runs, and again, for what is new, once it has paused.
+
+    Hold the journal's lock against `rewriting` from the first look to the last change.
+    """
 
     def __init__(self, home: Home) -> None:
         self._folders = home.journal, BriefJournal(home).folder
         self._key = Key(home.journal_key.secret())
-        self._read: dict[Path, int] = {}
+        self._read: dict[Path, Cursor] = {}
 
     def unread(self) -> Iterator[Found]:
         """The `routed` and `refused` records that this has not given yet. Those of the brief journal come again."""
         for path in self._segments():
             with suppress(FileNotFoundError):  # it was pruned
-                for item in frames.read_frames(path, self._key, offset=self._read.get(path, 0)):
+                read = self._read.get(path, Cursor())
+                for item in frames.read_frames(path, self._key, offset=read.offset, after=read.number):
                     if isinstance(item, Batch):
                         if path.parent == self._folders[0]:
-                            self._read[path] = item.end.offset
+                            self._read[path] = item.end
                         for record in item.records:
                             if record["event"] in ("routed", "refused"):
                                 yield Found(item.number, record)
@@ -61,10 +68,18 @@ class Records:
         return [frames.segment_path(folder, one) for folder in folders for one in frames.segments(folder)]
 
     def _rewrite(self, path: Path, wanted: dict[int, set[tuple[str, str]]]) -> None:
+        def erased(batches: list[Batch]) -> list[Batch]:
+            return [
+                replace(one, records=erased_among(one.records, wanted.get(one.number, ()))) for one in batches
+            ]
+
         before = path.read_bytes()
-        data = bytearray(before)
-        for number, start, stop in frames.spans(before, self._key):
-            if number in wanted:
-                data[start:stop] = frames.with_erased(self._key, before[start:stop], wanted[number])
+        if frames.is_compressed(path):
+            data = bytearray(rewritten(self._key, before, erased))
+        else:
+            data = bytearray(before)
+            for start, stop, (batch, *_) in frames.scan(before, self._key):
+                if batch.number in wanted:
+                    data[start:stop] = frames.with_erased(self._key, before[start:stop], wanted[batch.number])
         if data != before:
             write_file(path, bytes(data))

@@ -31,6 +31,7 @@ class Audit:
     batches: int = 0
     records: int = 0
     erased: int = 0
+    dropped: int = 0
     fault: Fault | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -87,8 +88,10 @@ class _Auditor:
         for segment in track([segment for segment in present if segment >= first]):
             if segment > self._last.number + 1:
                 return self._missing(f"the journal goes on at batch {segment}")
+            if start.number < segment <= self._last.number and not self._last.offset:
+                continue  # it has joined the compressed one before, and a crash kept it from being removed
             offset = start.offset if segment == start.segment else 0
-            for item in frames.read_segment(self._folder, segment, offset, self._key):
+            for item in frames.read_segment(self._folder, segment, offset, self._key, start.number):
                 if isinstance(item, Batch):
                     fault = self._check_batch(item)
                 else:
@@ -101,16 +104,17 @@ class _Auditor:
 
     def _check_batch(self, batch: Batch) -> Fault | None:
         expected = self._last.number + 1
-        if batch.number != expected:
+        if batch.number - batch.span != self._last.number:
             return self._missing(f"batch {batch.number} is in its place")
         if batch.previous != self._last.mac:
             return Fault(expected, "altered", "it is not chained to the batch before it")
-        if self._reached.get(expected, batch.end.mac) != batch.end.mac:
+        if self._reached.get(batch.number, batch.end.mac) != batch.end.mac:
             return Fault(expected, "altered", "another batch was seen under this number")
         self._last = batch.end
         if batch.end[:2] in self._number_at:
             self._number_at[batch.end[:2]] = expected + 1
-        self._result.batches += 1
+        self._result.batches += batch.span
+        self._result.dropped += batch.dropped
         self._result.records += len(batch.records)
         self._result.erased += sum("erased" in record for record in batch.records)
         return None

@@ -15,6 +15,7 @@ from cns_bridge._native.signing import Key
 from cns_bridge.bus.fs.folder import Place, flush_file, write_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import frames
+from cns_bridge.bus.journal.compression import rewritten
 from cns_bridge.bus.journal.frames import Batch, Cursor, Damage
 from cns_bridge.bus.journal.reserve import is_full
 from cns_bridge.errors import HomeError
@@ -98,9 +99,11 @@ class Pruned:
         """Without room for a copy, it goes in pieces from the end, each cut off once it is a segment."""
         later = (segment for segment in frames.segments(self._folder) if segment > end.segment)
         moved, starts = next(later, None), [(end.number + 1, end.offset)]
-        for item in frames.read_frames(path, self._key, end.segment, end.offset):
-            if isinstance(item, Batch):
-                starts.append((item.number + 1, item.end.offset))
+        for _, stop, batches in frames.scan(path.read_bytes(), self._key):
+            if batches[-1].number > end.number:
+                starts.append((batches[-1].number + 1, stop))
+            else:
+                starts[0] = end.number + 1, stop
         if moved and (cut := dict(starts[:-1]).get(moved)):  # a crash came between a piece and its cut
             os.truncate(path, cut)
         starts = [start for start in starts if start[1] < path.stat().st_size]
@@ -108,9 +111,7 @@ class Pruned:
         while starts:
             number, offset = starts[-count]
             try:
-                with path.open("rb") as stream:
-                    stream.seek(offset)
-                    write_file(frames.segment_path(self._folder, number), stream.read())
+                write_file(frames.segment_path(self._folder, number), self._piece(path, offset, end))
             except OSError as error:
                 if count == 1 or not is_full(error):
                     raise
@@ -122,6 +123,17 @@ class Pruned:
                 with path.open("r+b") as stream:
                     stream.truncate(offset)
                     flush_file(stream.fileno())
+
+    def _piece(self, path: Path, offset: int, end: Cursor) -> bytes:
+        """The file from `offset` on. A block there may begin with batches that were pruned."""
+        with path.open("rb") as stream:
+            stream.seek(offset)
+            piece = stream.read()
+        if not frames.is_compressed(path):
+            return piece
+        return rewritten(
+            self._key, piece, lambda batches: [one for one in batches if one.number > end.number]
+        )
 
     def _frame(self, end: Cursor, now: float, record: frames.Record) -> bytes:
         return frames.encode(self._key, end.number, now, end.mac, {"records": [record]})

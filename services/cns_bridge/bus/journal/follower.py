@@ -5,11 +5,12 @@ take the processor from the packet itself.
 """
 
 import logging
+from bisect import bisect_right
 from collections.abc import Generator, Iterator
 
 from cns_bridge._native.signing import Key
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.journal.frames import Batch, Cursor, Damage, offset_before, read_segment, segments
+from cns_bridge.bus.journal.frames import Batch, Cursor, Damage, find, read_segment, segments
 
 log = logging.getLogger(__name__)
 
@@ -43,17 +44,18 @@ class Follower:
     def _read(self, listed: list[int]) -> Generator[Batch | Damage, None, bool]:
         """Says whether the listing held."""
         # Listed first: a segment that already has a successor is complete when it is read.
-        present = [segment for segment in listed if segment >= self.cursor.segment]
+        # If the cursor's own has gone, what is left of it may have joined the one before.
+        present = listed[max(0, bisect_right(listed, self.cursor.segment) - 1) :]
         for segment in present:
             offset = self.cursor.offset if segment == self.cursor.segment else 0
-            for item in read_segment(self._folder, segment, offset, self._key):
+            for item in read_segment(self._folder, segment, offset, self._key, self.cursor.number):
                 if isinstance(item, Batch):
                     # Pruning moves the rest of a segment to a new one, where its batches are met again.
                     if item.number <= self.cursor.number:
                         self.cursor = self.cursor._replace(segment=segment, offset=item.end.offset)
                         continue
                     # On a full disk it does so in pieces, and one may have appeared since the listing.
-                    if item.number > self.cursor.number + 1 and segments(self._folder) != listed:
+                    if item.number - item.span > self.cursor.number and segments(self._folder) != listed:
                         return False
                     self.cursor = item.end
                 elif item.at_end and segment == present[-1]:
@@ -68,10 +70,11 @@ class Follower:
         self.cursor = Cursor(segment=(segments(self._folder)[-count:] or [0])[0])
 
     def find(self, number: int) -> Batch | None:
-        """One batch, by halving its segment. Leaves the cursor alone."""
-        for segment in [segment for segment in segments(self._folder) if segment <= number][-1:]:
-            start = offset_before(self._folder, segment, number, self._key)
-            for item in read_segment(self._folder, segment, start, self._key):
-                if isinstance(item, Batch) and item.number == number:
-                    return item
+        """One batch. Leaves the cursor alone."""
+        while earlier := [segment for segment in segments(self._folder) if segment <= number]:
+            try:
+                return find(self._folder, earlier[-1], number, self._key)
+            except FileNotFoundError:
+                if earlier[-1] in segments(self._folder):  # else it was removed after the listing
+                    raise
         return None

@@ -3,12 +3,14 @@
 A frame is the msgpack array [mark, number, time, previous MAC, payload, MAC], written with fixed widths.
 Each frame verifies by itself, so reading can go on past a damaged one. A frame from which something was
 erased keeps its length and its MAC, which cursors and the next frame name, and a seal vouches for it.
+A compressed segment is a run of blocks: frames that hold many batches each. compression.py writes them.
 """
 
 import io
 import os
 import re
 import struct
+import zlib
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,26 +18,21 @@ from typing import Any, BinaryIO, NamedTuple
 
 import msgpack
 
-from cns_bridge._native import canonical, parser
 from cns_bridge._native.signing import Key
-from cns_bridge.contracts.schemas import DECISION_SCHEMA, EDGE_SCHEMA
-from cns_bridge.protocol import envelope
-from cns_bridge.protocol.limits import BYTES_CEILING, CEILINGS, NESTING_CEILING
+from cns_bridge.bus.journal.erased import as_read, as_stored, erased_among
+from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import Packet
 
 Record = dict[str, Any]
 
 FIRST_MAC = bytes(32)
-ERASED = "[erased]"
+BLOCK_MARK = b"\x96\xadcns-journal-3\xcf"
 _MARK, _ERASED_MARK = b"\x96\xadcns-journal-1\xcf", b"\x96\xadcns-journal-2\xcf"
-_EITHER_MARK = _MARK[:-2]
+_ANY_MARK = _MARK[:-2]
 _HEAD = struct.Struct(f">{len(_MARK)}sQcd2s32scI")
 _MAC_PREFIX = b"\xc4\x20"
 _NEAR, _LOOK_AHEAD = 32 << 10, 256 << 10
 _SUFFIX = ".journal"
-# What an erased packet keeps of its data: its place among the others.
-_LINKS = {DECISION_SCHEMA: ("node_id", "decision_type"), EDGE_SCHEMA: ("source", "target", "type")}
-_ENVELOPE_KEPT = ("topic", "publish", "thread")
 _TORN = re.compile(r"([0-9]{16})\.journal\.([0-9]+)\.torn")
 
 
@@ -50,13 +47,19 @@ class Cursor(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """`deferred` names the agents whose copies went to bus/deferred/, their inboxes being out of reach."""
+    """`deferred` names the agents whose copies went to bus/deferred/, their inboxes being out of reach.
+
+    `dropped` counts the readings that were taken out. A run of batches that this left empty is read as one,
+    under the last number, and `span` says how many it stands for.
+    """
 
     time: float
     records: list[Record]
     deferred: list[str]
     previous: bytes
     end: Cursor
+    span: int = 1
+    dropped: int = 0
 
     @property
     def number(self) -> int:
@@ -71,6 +74,16 @@ class Damage:
     start: int
     stop: int
     at_end: bool
+
+
+class _Frame(NamedTuple):
+    mark: bytes
+    number: int
+    time: float
+    previous: bytes
+    payload: bytes
+    mac: bytes
+    end: int
 
 
 def packet_of(record: Record) -> Packet:
@@ -89,9 +102,22 @@ def segments(folder: Path) -> list[int]:
 
 
 def encode(key: Key, number: int, time: float, previous: bytes, content: dict[str, Any]) -> bytes:
+    return frame_of(key, _MARK, number, time, previous, payload_of(content))
+
+
+def payload_of(content: dict[str, Any]) -> bytes:
     payload: bytes = msgpack.packb(content, unicode_errors="surrogatepass")
-    signed = _HEAD.pack(_MARK, number, b"\xcb", time, _MAC_PREFIX, previous, b"\xc6", len(payload)) + payload
+    return payload
+
+
+def frame_of(key: Key, mark: bytes, number: int, time: float, previous: bytes, payload: bytes) -> bytes:
+    signed = _HEAD.pack(mark, number, b"\xcb", time, _MAC_PREFIX, previous, b"\xc6", len(payload)) + payload
     return b"".join((signed, _MAC_PREFIX, key.digest(signed)))
+
+
+def mac_of(key: Key, number: int, time: float, previous: bytes, payload: bytes) -> bytes:
+    """That of the frame in which such a batch was appended."""
+    return frame_of(key, _MARK, number, time, previous, payload)[-len(FIRST_MAC) :]
 
 
 def with_erased(key: Key, frame: bytes, packets: Container[tuple[str, str]]) -> bytes:
@@ -99,76 +125,74 @@ def with_erased(key: Key, frame: bytes, packets: Container[tuple[str, str]]) -> 
     ending = frame[-len(_MAC_PREFIX) - len(FIRST_MAC) :]
     payload = frame[_HEAD.size : -len(ending)]
     content = _padded(payload)
-    chosen = [
-        record
-        for record in content["records"]
-        if (record["origin"], record["id"]) in packets and "erased" not in record
-        if record["event"] in ("routed", "refused")
-    ]
-    for record in chosen:
-        if record["event"] == "routed":
-            record["erased"] = _what_is_kept(record.pop("packet"))
-        else:
-            record.update(reason="", cause="", erased=True)
+    records = [as_stored(record) for record in erased_among(content["records"], packets)]
     room = len(payload) - len(FIRST_MAC)
-    shorter: bytes = msgpack.packb(content, unicode_errors="surrogatepass")
+    shorter = payload_of({**content, "records": records})
     # The names of a body's fields leave room for the seal. So does a reason that is long enough to quote.
-    if not chosen or len(shorter) > room:
+    if records == content["records"] or len(shorter) > room:
         return frame
     sealed = _ERASED_MARK + frame[len(_MARK) : _HEAD.size] + shorter.ljust(room, b"\0")
     return sealed + key.digest(sealed + ending) + ending
 
 
-def as_erased(record: Record) -> Record:
-    """The record as it reads once it has been erased."""
-    if "erased" in record:
-        return record
-    if record["event"] == "refused":
-        return {**record, "reason": "", "erased": True}
-    kept = _what_is_kept(record["packet"])
-    return {**record, "erased": kept, "packet": _stand_in(*kept)}
-
-
-def spans(segment: bytes, key: Key) -> Iterator[tuple[int, int, int]]:
-    """The number, start and end of each frame that verifies."""
-    stream, offset = io.BytesIO(segment), 0
-    while offset < len(segment):
-        if batch := _read_frame(stream, 0, offset, len(segment), key):
-            yield batch.number, offset, batch.end.offset
-            offset = batch.end.offset
+def scan(data: bytes, key: Key) -> Iterator[tuple[int, int, list[Batch]]]:
+    """The start, the end and the batches of each frame that verifies."""
+    stream, offset = io.BytesIO(data), 0
+    while offset < len(data):
+        if frame := _read_frame(stream, offset, len(data), key):
+            yield offset, frame.end, _batches_in(frame, 0, key)
+            offset = frame.end
         else:
-            offset = _next_frame(stream, 0, offset + 1, len(segment), key)
+            offset = _next_frame(stream, offset + 1, len(data), key)
 
 
-def read_segment(folder: Path, segment: int, offset: int, key: Key) -> Iterator[Batch | Damage]:
-    """Everything from `offset` to where the segment ended when this began."""
-    return read_frames(segment_path(folder, segment), key, segment, offset)
+def read_segment(
+    folder: Path, segment: int, offset: int, key: Key, after: int = 0
+) -> Iterator[Batch | Damage]:
+    """Everything from `offset` to where the segment ended when this began.
+
+    Offsets do not outlast compression, so a compressed segment is read from the batch `after` instead.
+    """
+    return read_frames(segment_path(folder, segment), key, segment, offset, after)
 
 
-def read_frames(path: Path, key: Key, segment: int = 0, offset: int = 0) -> Iterator[Batch | Damage]:
+def read_frames(
+    path: Path, key: Key, segment: int = 0, offset: int = 0, after: int = 0
+) -> Iterator[Batch | Damage]:
     with path.open("rb") as stream:
         size = os.fstat(stream.fileno()).st_size
+        if os.pread(stream.fileno(), len(BLOCK_MARK), 0) == BLOCK_MARK:
+            offset = _offset_before(stream, size, after, key) if after and after >= segment else 0
         while offset < size:
-            batch = _read_frame(stream, segment, offset, size, key)
-            if batch:
-                yield batch
-                offset = batch.end.offset
-            else:
-                resume = _next_frame(stream, segment, offset + 1, size, key)
+            frame = _read_frame(stream, offset, size, key)
+            if frame is None:
+                resume = _next_frame(stream, offset + 1, size, key)
                 yield Damage(segment, offset, resume, resume == size)
                 offset = resume
+                continue
+            if frame.mark != BLOCK_MARK:
+                yield from _batches_in(frame, segment, key)
+            elif frame.number > after:
+                yield from (batch for batch in _batches_in(frame, segment, key) if batch.number > after)
+            offset = frame.end
 
 
-def offset_before(folder: Path, segment: int, number: int, key: Key) -> int:
-    """Where a frame starts that is no later than that batch, and as a rule shortly before it."""
+def find(folder: Path, segment: int, number: int, key: Key) -> Batch | None:
+    """One batch, by halving its segment."""
     with segment_path(folder, segment).open("rb") as stream:
-        low, high = 0, (size := os.fstat(stream.fileno()).st_size)
-        while high - low > _NEAR:
-            stream.seek(middle := (low + high) // 2)
-            found = stream.read(min(high - middle, _LOOK_AHEAD)).find(_EITHER_MARK)
-            batch = _read_frame(stream, segment, middle + found, size, key) if found >= 0 else None
-            low, high = (middle + found, high) if batch and batch.number <= number else (low, middle)
-    return low
+        size = os.fstat(stream.fileno()).st_size
+        offset = _offset_before(stream, size, number, key)
+        while offset < size:
+            frame = _read_frame(stream, offset, size, key)
+            if frame and frame.number >= number:
+                return next((one for one in _batches_in(frame, segment, key) if one.number == number), None)
+            offset = frame.end if frame else _next_frame(stream, offset + 1, size, key)
+    return None
+
+
+def is_compressed(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(len(BLOCK_MARK)) == BLOCK_MARK
 
 
 def torn_files(folder: Path) -> dict[Path, tuple[int, int]]:
@@ -180,19 +204,19 @@ def torn_files(folder: Path) -> dict[Path, tuple[int, int]]:
 def is_torn_append(data: bytes) -> bool:
     """Whether one interrupted append can explain these bytes: they hold less than one whole frame."""
     ending = len(_MAC_PREFIX) + len(FIRST_MAC)
-    if data.find(_EITHER_MARK, 1) >= 0:
+    if data.find(_ANY_MARK, 1) >= 0:
         return False
     if len(data) < _HEAD.size + ending:
         return True
     mark, *_, length = _HEAD.unpack_from(data)
     spare = len(data) - (_HEAD.size + length + ending)
     # Either sign of a whole frame will do, since the other may be what was altered.
-    return not ((mark.startswith(_EITHER_MARK) and spare >= 0) or data[-ending:].startswith(_MAC_PREFIX))
+    return not ((mark.startswith(_ANY_MARK) and spare >= 0) or data[-ending:].startswith(_MAC_PREFIX))
 
 
 def number_in(data: bytes) -> int | None:
     """The number that a frame which does not verify claims to have."""
-    return _HEAD.unpack_from(data)[1] if len(data) >= _HEAD.size and data.startswith(_EITHER_MARK) else None
+    return _HEAD.unpack_from(data)[1] if len(data) >= _HEAD.size and data.startswith(_ANY_MARK) else None
 
 
 def is_under_another_key(folder: Path, key: Key) -> bool:
@@ -201,35 +225,64 @@ def is_under_another_key(folder: Path, key: Key) -> bool:
     for segment in reversed(segments(folder)):
         if any(isinstance(item, Batch) for item in read_segment(folder, segment, 0, key)):
             return False
-        frames += segment_path(folder, segment).read_bytes().count(_EITHER_MARK)
+        frames += segment_path(folder, segment).read_bytes().count(_ANY_MARK)
     return frames > 1
 
 
-def _read_frame(stream: BinaryIO, segment: int, offset: int, size: int, key: Key) -> Batch | None:
+def _offset_before(stream: BinaryIO, size: int, number: int, key: Key) -> int:
+    """Where a frame starts that is no later than that batch, and as a rule shortly before it."""
+    low, high = 0, size
+    while high - low > _NEAR:
+        stream.seek(middle := (low + high) // 2)
+        found = stream.read(min(high - middle, _LOOK_AHEAD)).find(_ANY_MARK)
+        frame = _read_frame(stream, middle + found, size, key) if found >= 0 else None
+        low, high = (middle + found, high) if frame and frame.number <= number else (low, middle)
+    return low
+
+
+def _read_frame(stream: BinaryIO, offset: int, size: int, key: Key) -> _Frame | None:
+    """None unless it verifies."""
     stream.seek(offset)
     head = stream.read(_HEAD.size)
     if len(head) < _HEAD.size:
         return None
     mark, number, _, time, _, previous, _, length = _HEAD.unpack(head)
     end = offset + _HEAD.size + length + len(_MAC_PREFIX) + len(FIRST_MAC)
-    if mark not in (_MARK, _ERASED_MARK) or end > size:
+    if mark not in (_MARK, _ERASED_MARK, BLOCK_MARK) or end > size:
         return None
     payload, ending = stream.read(length), stream.read(len(_MAC_PREFIX) + len(FIRST_MAC))
     mac = ending[len(_MAC_PREFIX) :]
-    if mark == _MARK:
-        if ending != _MAC_PREFIX + key.digest(head + payload):
-            return None
-        content = msgpack.unpackb(payload, unicode_errors="surrogatepass")
+    if mark == _ERASED_MARK:
+        verifies = payload[-len(mac) :] == key.digest(head + payload[: -len(mac)] + ending)
     else:
-        if payload[-len(mac) :] != key.digest(head + payload[: -len(mac)] + ending):
-            return None
+        verifies = ending == _MAC_PREFIX + key.digest(head + payload)
+    return _Frame(mark, number, time, previous, payload, mac, end) if verifies else None
+
+
+def _batches_in(frame: _Frame, segment: int, key: Key) -> list[Batch]:
+    mark, number, time, previous, payload, mac, end = frame
+    if mark == BLOCK_MARK:
+        return list(_batches_in_block(frame, segment, key))
+    if mark == _MARK:
+        content = msgpack.unpackb(payload, unicode_errors="surrogatepass")
+        records = content["records"]
+    else:
         content = _padded(payload)
-        for record in content["records"]:
-            if "erased" in record and record["event"] == "routed":
-                record["packet"] = _stand_in(*record["erased"])
-    return Batch(
-        time, content["records"], content.get("deferred", []), previous, Cursor(segment, end, number, mac)
-    )
+        records = list(map(as_read, content["records"]))
+    return [Batch(time, records, content.get("deferred", []), previous, Cursor(segment, end, number, mac))]
+
+
+def _batches_in_block(block: _Frame, segment: int, key: Key) -> Iterator[Batch]:
+    entries = msgpack.unpackb(zlib.decompress(block.payload))
+    number, previous = block.number - sum(entry[0] for entry in entries), block.previous
+    for span, dropped, time, stored_mac, payload in entries:
+        number += span
+        mac = stored_mac or mac_of(key, number, time, previous, payload)
+        content = msgpack.unpackb(payload, unicode_errors="surrogatepass")
+        records = list(map(as_read, content["records"])) if stored_mac else content["records"]
+        end = Cursor(segment, 0, number, mac)
+        yield Batch(time, records, content.get("deferred", []), previous, end, span, dropped)
+        previous = mac
 
 
 def _padded(payload: bytes) -> dict[str, Any]:
@@ -238,28 +291,10 @@ def _padded(payload: bytes) -> dict[str, Any]:
     return dict(unpacker.unpack())
 
 
-def _what_is_kept(packet: bytes) -> list[Any]:
-    """The header, the schema and the links."""
-    document = parser.loads(packet, NESTING_CEILING)
-    schema, data = document["body"]["schema"], document["body"]["data"]
-    links = {name: data[name] for name in ("caused_by", *_LINKS.get(schema, ())) if name in data}
-    kept = {name: value for name, value in envelope.of(data).items() if name in _ENVELOPE_KEPT}
-    return [_canonical(document["header"]), schema, _canonical(envelope.wrap(links, **kept))]
-
-
-def _stand_in(header: bytes, schema: str | None, data: bytes) -> bytes:
-    body = {"encoding": "utf-8", "message": ERASED, "mime_type": "application/json", "schema": schema}
-    return b'{"body":{"data":%s,%s,"header":%s}' % (data, _canonical(body)[1:], header)
-
-
-def _canonical(value: Any) -> bytes:
-    return canonical.dumps(value, NESTING_CEILING, BYTES_CEILING)
-
-
-def _next_frame(stream: BinaryIO, segment: int, offset: int, size: int, key: Key) -> int:
+def _next_frame(stream: BinaryIO, offset: int, size: int, key: Key) -> int:
     stream.seek(offset)
     rest = stream.read(size - offset)
-    found = rest.find(_EITHER_MARK)
-    while found >= 0 and not _read_frame(stream, segment, offset + found, size, key):
-        found = rest.find(_EITHER_MARK, found + 1)
+    found = rest.find(_ANY_MARK)
+    while found >= 0 and not _read_frame(stream, offset + found, size, key):
+        found = rest.find(_ANY_MARK, found + 1)
     return offset + found if found >= 0 else size

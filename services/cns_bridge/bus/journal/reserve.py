@@ -1,4 +1,4 @@
-"""Room that is set aside in state/transport/reserve/, so that a full disk can still be pruned.
+"""Room that is set aside in state/transport/reserve/, so that history can still be deleted on a full disk.
 
 A prune must write the keys of a segment, about a tenth of its size, before it may delete it.
 """
@@ -35,6 +35,8 @@ class Reserve:
     def keep_for(self, segment_bytes: int) -> None:
         """Grows with the segment. It takes none of the last room, which a prune may just have made."""
         piece = (segment_bytes // (8 * _PIECES * _GRAIN) + 1) * _GRAIN
+        if self._piece and not (self._folder / "0").exists():  # another process has needed the room
+            self._piece = 0
         if piece <= self._piece or is_short_of_room(self._home, 2 * _PIECES * (piece - self._piece)):
             return
         with suppress(OSError):

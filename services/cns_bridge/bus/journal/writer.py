@@ -15,6 +15,7 @@ from cns_bridge.bus.journal.frames import (
     Cursor,
     Record,
     encode,
+    is_compressed,
     is_under_another_key,
     read_segment,
     segment_path,
@@ -28,8 +29,17 @@ from cns_bridge.errors import HomeError
 
 log = logging.getLogger(__name__)
 
-SEGMENT_BYTES = 16 << 20
+SEGMENT_BYTES = 4 << 20
+_LEAST_SEGMENT_BYTES = 64 << 10
+_SEGMENTS_IN_A_BUDGET = 16
 _PATIENCE = 5.0
+
+
+def segment_bytes(budget: int) -> int:
+    """Readings are dropped a segment at a time, so a small budget for them has small segments."""
+    if not budget:
+        return SEGMENT_BYTES
+    return min(SEGMENT_BYTES, max(_LEAST_SEGMENT_BYTES, budget // _SEGMENTS_IN_A_BUDGET))
 
 
 def _number(cursor: Cursor) -> int:
@@ -43,7 +53,8 @@ class Writer:
     earlier, numbering goes on from there in a new segment, so the loss stays visible as a gap.
     """
 
-    def __init__(self, home: Home, *, flush: bool, known: Cursor | None = None) -> None:
+    def __init__(self, home: Home, *, flush: bool, known: Cursor | None = None, budget: int = 0) -> None:
+        self._budget = budget
         self._folder, self._flush = home.journal, flush
         self._key = Key(home.journal_key.secret())
         self._live: LiveSegment | None = None
@@ -74,7 +85,8 @@ class Writer:
 
     def append(self, records: list[Record], deferred: list[str], now: float, *, spare: bool = False) -> None:
         """With `spare`, the flush is left to the caller, or to the next append."""
-        live = self._live if self._live and self.cursor.offset < SEGMENT_BYTES else self._roll()
+        has_room = self.cursor.offset < segment_bytes(self._budget)
+        live = self._live if self._live and has_room else self._roll()
         content: dict[str, Any] = (
             {"records": records, "deferred": deferred} if deferred else {"records": records}
         )
@@ -115,6 +127,10 @@ class Writer:
     def _recover(self, known: Cursor) -> Cursor:
         for segment in reversed(segments(self._folder)):
             path = segment_path(self._folder, segment)
+            if is_compressed(path):  # those after it are lost, and nothing may be appended to it
+                found = read_segment(self._folder, segment, 0, self._key)
+                ends = (item.end for item in found if isinstance(item, Batch))
+                return max(ends, key=_number, default=Cursor(number=segment))._replace(segment=0)
             size = path.stat().st_size
             end = known if segment == known.segment and known.offset <= size else Cursor(segment)
             for item in read_segment(self._folder, segment, end.offset, self._key):

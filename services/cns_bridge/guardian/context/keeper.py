@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from cns_bridge.bus.journal.frames import ERASED
+from cns_bridge.bus.journal.erased import ERASED
 from cns_bridge.bus.presence import instances
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.verbs import memory as verbs

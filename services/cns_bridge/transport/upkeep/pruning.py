@@ -161,7 +161,7 @@ class Pruning:
             while self._pruned.checkpoint().end.number < goal:
                 with ExitStack() as stack:
                     try:
-                        stack.enter_context(rewriting(self._home, 0))
+                        self._reserve.backing(lambda: stack.enter_context(rewriting(self._home, 0)), pieces=1)
                     except BlockingIOError:
                         yield _LOCK_EVERY
                         continue
