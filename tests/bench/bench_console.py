@@ -8,8 +8,9 @@ from functools import partial
 from statistics import median
 from urllib.parse import quote
 
+from cns_bridge.ledger.entries import COLUMNS
 from cns_bridge.ledger.index import Index
-from cns_bridge.ledger.inserter import ADD_WORDS, COLUMNS
+from cns_bridge.ledger.inserter import ADD_WORDS
 from tests.bench.harness import DATA, MESSAGE, cpu_seconds, in_turns, scratch_bus, start_all
 from tests.integrations.console.client import VIEWS, Console, chromium
 from tests.support import until

@@ -51,6 +51,9 @@ class Node(NamedTuple):
     topic: str = ""
 
 
+COLUMNS = ", ".join(Node._fields)
+
+
 class Edge(NamedTuple):
     source: str
     target: str

@@ -26,12 +26,14 @@ from cns_bridge.bus.fs.database import (
 from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Cursor, Follower, positions
+from cns_bridge.bus.journal.budget import Account, is_worth_tidying
 from cns_bridge.bus.journal.checkpoint import Pruned
-from cns_bridge.bus.journal.pace import Pace
 from cns_bridge.bus.journal.erased import as_erased
+from cns_bridge.bus.journal.pace import Pace
 from cns_bridge.client.verbs.ledger import LEDGER
+from cns_bridge.ledger import bundles, shrinking
 from cns_bridge.ledger.entries import Entry, Node, copies_in, refused_entry, routed_entry, storable
-from cns_bridge.ledger.inserter import DROP_WORDS, Inserter
+from cns_bridge.ledger.inserter import Inserter
 from cns_bridge.ledger.labels import labels_of
 
 log = logging.getLogger(__name__)
@@ -39,11 +41,10 @@ log = logging.getLogger(__name__)
 TOKENIZER = "unicode61 remove_diacritics 2"
 # Ids are random, so a commit rewrites much of the indexes on them: the larger it is, the less each node costs.
 _CHUNK_NODES, _CHUNK_BYTES = 10_000, 8 << 20
-_DROP_AT_ONCE = 20_000
 _SCHEMA = f"""
     CREATE TABLE nodes (
-        seq INTEGER PRIMARY KEY, id TEXT UNIQUE, batch INTEGER, time REAL, record, agent, destination,
-        intent, kind, schema, message, data, spelt, copies, note, thread, topic
+        seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, batch INTEGER, time REAL, record, agent,
+        destination, intent, kind, schema, message, data, spelt, copies, note, thread, topic
     );
     CREATE INDEX nodes_by_time ON nodes (time);
     CREATE TABLE edges (
@@ -55,11 +56,14 @@ _SCHEMA = f"""
     CREATE VIRTUAL TABLE words USING fts5 (
         message, data, spelt, labels, content = '', detail = none, columnsize = 0, tokenize = '{TOKENIZER}'
     );
-    CREATE TABLE progress (segment, offset, number, mac, pruned);
-    INSERT INTO progress VALUES (0, 0, 0, zeroblob(32), 0);
+    {bundles.SCHEMA}
+    CREATE TABLE progress (segment, offset, number, mac, pruned, dropped, tidied, bundled);
+    INSERT INTO progress VALUES (0, 0, 0, zeroblob(32), 0, 0, 0, 0);
 """
-# Format 3. An index of any other is built again from the journal, so the earlier steps are empty.
-_FORMAT = Format(["", "", _SCHEMA], "run 'cns ledger rebuild'")
+# Until then, the words of a node that has gone stay in the file, with a note that says so.
+_OPTIMIZE = "INSERT INTO words (words) VALUES ('optimize')"
+# Format 4. An index of any other is built again from the journal, so the earlier steps are empty.
+_FORMAT = Format(["", "", "", _SCHEMA], "run 'cns ledger rebuild'")
 
 
 class Index:
@@ -85,11 +89,12 @@ class Index:
             self._db = connect(self.path, "rw")
             self._inode = inode
             self._db.create_function("labels_of", -1, labels_of, deterministic=True)
+            self._db.create_function("key_of", 1, bundles.key_of, deterministic=True)
             self._db.executescript("""
                 PRAGMA synchronous = NORMAL;
                 PRAGMA cache_size = -16000;
-                PRAGMA wal_autocheckpoint = 8000;
-                PRAGMA journal_size_limit = 33554432;
+                PRAGMA wal_autocheckpoint = 1000;
+                PRAGMA journal_size_limit = 4194304;
             """)
         return self._db
 
@@ -108,7 +113,9 @@ class Index:
         """
         try:
             self._prepare()
-            return self._drop_pruned() or ((not gently or self._is_due()) and self._take_in())
+            if self._drop_pruned() or self._drop_readings():
+                return True
+            return (not gently or self._is_due()) and self._take_in()
         except sqlite3.DatabaseError as error:
             if self._is_new or not is_damage(error):  # in a new index, the error would only come again
                 raise
@@ -124,7 +131,7 @@ class Index:
                 entry = routed_entry if record["event"] == "routed" else refused_entry
                 row, _, request = entry(as_erased(record), number, 0.0)
                 inserter.replace_content(Node(*row), (request or {}).get("node_id"))
-            db.execute("INSERT INTO words (words) VALUES ('optimize')")
+            db.execute(_OPTIMIZE)
         return compact(self.db)
 
     def discard(self) -> None:
@@ -155,6 +162,9 @@ class Index:
         self.path.touch(0o600)
         self.db.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;")
         migrate(self.db, self.path, _FORMAT)
+        self.db.execute(
+            "UPDATE progress SET dropped = ?1, tidied = ?1", (Account.read(self._home).dropped_to,)
+        )
 
     def _is_due(self) -> bool:
         if (cursor := self.cursor) != self._published:  # it is new, or another writer has moved it
@@ -196,7 +206,12 @@ class Index:
                 if further:
                     inserter.add_copies(further)
                 db.execute("UPDATE progress SET segment = ?, offset = ?, number = ?, mac = ?", end)
+                if has_closed := end.segment != start.segment:
+                    bundles.Bundles(db).gather(self._progress("bundled"))
+                    db.execute("UPDATE progress SET bundled = coalesce((SELECT seq FROM sqlite_sequence), 0)")
             self.added += len(entries)
+            if has_closed:
+                self._give_back_room()
         if end != self._published:
             positions.publish(self._home, LEDGER, end)
             self._published = end
@@ -206,27 +221,38 @@ class Index:
 
     def _drop_pruned(self) -> bool:
         pruned = self._pruned.end().number
-        if pruned <= self.db.execute("SELECT pruned FROM progress").fetchall()[0][0]:
+        if pruned <= self._progress("pruned"):
             return False
         with self._transaction() as db:
-            ((last,),) = db.execute(
-                "SELECT max(seq) FROM (SELECT seq, batch FROM nodes ORDER BY seq LIMIT ?) WHERE batch <= ?",
-                (_DROP_AT_ONCE, pruned),
-            )
-            if last is None:
-                for table in ("edges", "twins", "verdicts"):
-                    db.execute(f"DELETE FROM {table} WHERE batch <= ?", (pruned,))
+            if is_done := shrinking.drop_pruned(db, pruned):
                 db.execute("UPDATE progress SET pruned = ?", (pruned,))
-            else:
-                db.execute(f"{DROP_WORDS} WHERE seq <= ?", (last,))
-                db.execute("DELETE FROM nodes WHERE seq <= ?", (last,))
-        if last is None:
-            db.executescript(
-                "INSERT INTO words (words) VALUES ('optimize');"
-                "PRAGMA incremental_vacuum; PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(TRUNCATE);"
-                "PRAGMA busy_timeout = 30000;"
-            )
+        if is_done:
+            self.db.execute(_OPTIMIZE)
+            self._give_back_room()
         return True
+
+    def _drop_readings(self) -> bool:
+        done, goal = self._progress("dropped"), Account.read(self._home).dropped_to
+        if goal <= done:
+            return False
+        with self._transaction() as db:
+            batches = Follower(self._home, Cursor(done, number=done)).read()
+            done = shrinking.drop_readings(db, batches, done, goal)
+            db.execute("UPDATE progress SET dropped = ?", (done,))
+            if done >= goal and is_worth_tidying(self._progress("tidied"), done, self.cursor.number):
+                db.execute(_OPTIMIZE)
+                db.execute("UPDATE progress SET tidied = dropped")
+        self._give_back_room()
+        return True
+
+    def _progress(self, column: str) -> int:
+        return int(self.db.execute(f"SELECT {column} FROM progress").fetchall()[0][0])
+
+    def _give_back_room(self) -> None:
+        self.db.executescript(
+            "PRAGMA incremental_vacuum; PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(TRUNCATE);"
+            "PRAGMA busy_timeout = 30000;"
+        )
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:

@@ -9,11 +9,10 @@ import sqlite3
 from typing import Any
 
 from cns_bridge.contracts.schemas import EDGE_SCHEMA
+from cns_bridge.ledger.bundles import Bundles
 from cns_bridge.ledger.dag import CycleError, smaller_side
-from cns_bridge.ledger.entries import Edge, Entry, Node, decision_in, edge_in, storable
+from cns_bridge.ledger.entries import COLUMNS, Edge, Entry, Node, decision_in, edge_in, storable
 from cns_bridge.ledger.labels import LABELS
-
-COLUMNS = ", ".join(Node._fields)
 
 _ADD_NODE = f"INSERT INTO nodes ({COLUMNS}) VALUES ({', '.join('?' * len(Node._fields))})"
 _ADD_EDGE = "INSERT OR IGNORE INTO edges VALUES (?, ?, ?, ?, ?)"
@@ -29,12 +28,15 @@ DROP_WORDS = f"INSERT INTO words (words, {_WORDS}) SELECT 'delete', {_WORDS_OF}"
 
 def find(db: sqlite3.Connection, node_id: str) -> Node | None:
     rows = db.execute(f"SELECT {COLUMNS} FROM nodes WHERE id = ?", (node_id,)).fetchall()
-    return Node(*rows[0]) if rows else None
+    if rows:
+        return Node(*rows[0])
+    bundled = Bundles(db).find(node_id)
+    return bundled[1] if bundled else None
 
 
 class Inserter:
     def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+        self._db, self._bundles = db, Bundles(db)
         self._has_twins = bool(db.execute("SELECT 1 FROM twins LIMIT 1").fetchall())
         self._mentioned: set[str] = set()
         self._nodes: list[tuple[Any, ...]] = []
@@ -45,6 +47,7 @@ class Inserter:
         ((last,),) = db.execute("SELECT coalesce(max(seq), 0) FROM nodes")
         ids = json.dumps([row[0] for row, _, _ in entries], ensure_ascii=False)
         mentioned.update(node_id for (node_id,) in db.execute(_MENTIONED, (ids,)))
+        mentioned.update(self._bundles.maybe_among(ids))
         for row, causes, request in entries:
             node_id = row[0]
             if causes:
@@ -68,6 +71,7 @@ class Inserter:
     def add_copies(self, further: dict[tuple[str, str], list[str]]) -> None:
         """Those made after their packet's batch, by its id and its sender."""
         db, ids = self._db, json.dumps([node_id for node_id, _ in further], ensure_ascii=False)
+        self._bundles.put_back(self._bundles.maybe_among(ids))
         these = "WHERE seq IN (SELECT seq FROM json_each(?) JOIN nodes ON nodes.id = value)"
         db.execute(f"{DROP_WORDS} {these}", (ids,))
         db.executemany(
@@ -78,6 +82,7 @@ class Inserter:
 
     def replace_content(self, packet: Node, decision_id: object) -> None:
         """Of a packet that is on record, under its own id or a twin's, and of the decision that it recorded."""
+        self._bundles.put_back([packet.id])
         twin = f"{packet.id}@{packet.agent}"
         these = "WHERE id IN (?, ?, ?) AND agent = ? AND batch = ?"
         key = packet.id, twin, storable(str(decision_id or packet.id)), packet.agent, packet.batch
@@ -170,6 +175,7 @@ class Inserter:
             lambda node: [one for (one,) in db.execute("SELECT source FROM edges WHERE target = ?", (node,))],
             lambda node: [one for (one,) in db.execute("SELECT target FROM edges WHERE source = ?", (node,))],
         )
+        self._bundles.put_back([edge.target])
         db.execute(_ADD_EDGE, (*edge, batch))
         self._mentioned.add(edge.source)
 

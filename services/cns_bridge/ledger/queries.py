@@ -1,24 +1,33 @@
 """Searches, a day's summary and the export. A user's text reaches SQLite only as a bound value."""
 
+import heapq
+import json
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
+from itertools import islice
+from math import inf
+from operator import itemgetter
 from typing import Any
 
 from cns_bridge.bus.fs.database import connect
 from cns_bridge.errors import CnsError
+from cns_bridge.ledger.bundles import Bundles
 from cns_bridge.ledger.dag import Dag
-from cns_bridge.ledger.entries import Node, storable
+from cns_bridge.ledger.entries import COLUMNS, Node, storable
 from cns_bridge.ledger.index import TOKENIZER
-from cns_bridge.ledger.inserter import COLUMNS, find
+from cns_bridge.ledger.inserter import find
 from cns_bridge.ledger.labels import label
 from cns_bridge.ledger.tracing import describe, in_full
 from cns_bridge.ledger.words import split, unspaced_characters
 
 MAX_WORDS = 200
 _CHAIN_SHOWN = 50
+_LAST_SEQ = (1 << 63) - 1
+_AS_A_ROW = ", ".join(f"? AS {name}" for name in Node._fields)
 _DAY = "time >= :since AND time < :until"
 
 
@@ -45,8 +54,8 @@ class Filter:
         tokens, substrings = _terms(storable(self.text))
         return bool(substrings and not tokens)
 
-    def sql(self) -> tuple[str, list[Any]]:
-        """The FROM and WHERE clauses, and their values. Order the rows by `place`."""
+    def sql(self) -> tuple[str, str, list[Any]]:
+        """What to look up in the full-text index, if anything; a condition on a node; and its values."""
         tests: list[tuple[str, list[Any]]] = [("1", [])]
         tokens, substrings = _terms(storable(self.text))
         tests += [("(instr(message, ?) OR instr(spelt, ?))", [text, text]) for text in substrings]
@@ -64,18 +73,13 @@ class Filter:
             if value:
                 tokens.append(label(column, storable(value)))
                 tests.append((f"{column} = ?", [storable(value)]))
-        source = "(SELECT seq AS place, * FROM nodes)"
-        if tokens:  # they lead, so that the newest few of a common word need not wait for them all
-            source = "(SELECT rowid AS place FROM words WHERE words MATCH ?) CROSS JOIN nodes ON seq = place"
-            tests[0] = "1", [" ".join('"' + token.replace('"', '""') + '"' for token in tokens)]
-        elif substrings and self.scan:
-            tests.append(("place > (SELECT max(seq) FROM nodes) - ?", [self.scan]))
         if self.since is not None:
             tests.append(("time >= ?", [self.since]))
         if self.until is not None:
             tests.append(("time < ?", [self.until]))
         where = " AND ".join(test for test, _ in tests)
-        return f"FROM {source} WHERE {where}", [value for _, values in tests for value in values]
+        words = " ".join('"' + token.replace('"', '""') + '"' for token in tokens)
+        return words, where, [value for _, values in tests for value in values]
 
 
 def _terms(text: str) -> tuple[list[str], list[str]]:
@@ -94,20 +98,76 @@ def _terms(text: str) -> tuple[list[str], list[str]]:
     return tokens, unspaced if tokens else words
 
 
+class _Matching:
+    """The nodes up to the seq `last` that pass a filter, from their rows and from bundles, in order."""
+
+    def __init__(self, db: sqlite3.Connection, wanted: Filter, last: float, *, newest_first: bool) -> None:
+        self._db, self._bundles, self._newest_first = db, Bundles(db), newest_first
+        self._words, self._where, self._values = wanted.sql()
+        self._order = "DESC" if newest_first else "ASC"
+        self._first, self._last = 0, min(last, _LAST_SEQ)
+        if wanted.scan and wanted.needs_scan():
+            ((self._first,),) = db.execute(
+                "SELECT coalesce(max(seq), 0) - ? + 1 FROM sqlite_sequence", (wanted.scan,)
+            )
+        since, until = wanted.since or -inf, inf if wanted.until is None else wanted.until
+        self._has_times = wanted.since is not None or wanted.until is not None
+        self._spans = [
+            span
+            for span in self._bundles.during(since, until)
+            if span[0] <= self._last and span[1] >= self._first
+        ]
+
+    def __iter__(self) -> Iterator[Node]:
+        test = f"SELECT 1 FROM (SELECT {_AS_A_ROW}) WHERE {self._where}"
+        for _, node, is_tested in self._looked_up() if self._words else self._scanned():
+            if is_tested or self._db.execute(test, [*node, *self._values]).fetchall():
+                yield node
+
+    def _looked_up(self) -> Iterator[tuple[int, Node, bool]]:
+        """The words lead, so that the newest few of a common one need not wait for them all."""
+        bundled = (self._spans[0][0], self._spans[-1][1]) if self._spans else (0, 0)
+        query = f"""
+            SELECT place, {COLUMNS} FROM (SELECT rowid AS place FROM words WHERE words MATCH ? AND rowid <= ?)
+            LEFT JOIN nodes ON seq = place
+            WHERE CASE WHEN seq IS NULL THEN place BETWEEN ? AND ? ELSE {self._where} END ORDER BY place {self._order}
+        """
+        for seq, *fields in self._db.execute(query, [self._words, self._last, *bundled, *self._values]):
+            if fields[0] is not None:
+                yield seq, Node(*fields), True
+            elif node := self._bundles.at(seq):
+                yield seq, node, False
+
+    def _scanned(self) -> Iterator[tuple[int, Node, bool]]:
+        seq = "+seq" if self._has_times else "seq"  # the sign leaves the index of times to lead
+        query = f"""
+            SELECT seq, {COLUMNS} FROM nodes WHERE {seq} BETWEEN ? AND ? AND {self._where}
+            ORDER BY seq {self._order}
+        """
+        rows = self._db.execute(query, [self._first, self._last, *self._values])
+        tested = ((seq, Node(*fields), True) for seq, *fields in rows)
+        return heapq.merge(tested, self._all_bundled(), key=itemgetter(0), reverse=self._newest_first)
+
+    def _all_bundled(self) -> Iterator[tuple[int, Node, bool]]:
+        for first, _ in sorted(self._spans, reverse=self._newest_first):
+            for seq, node in sorted(self._bundles.read(first).items(), reverse=self._newest_first):
+                if self._first <= seq <= self._last:
+                    yield seq, node, False
+
+
 def search(db: sqlite3.Connection, wanted: Filter, limit: int, before: str = "") -> list[Node]:
     """The newest `limit` nodes that have every word, newest first. They are older than the node `before`."""
-    rows, values = wanted.sql()
+    last: float = inf
     if before:
-        rows, values = f"{rows} AND place < (SELECT seq FROM nodes WHERE id = ?)", [*values, storable(before)]
-    query = f"SELECT {COLUMNS} {rows} ORDER BY place DESC LIMIT ?"
-    return [Node(*row) for row in db.execute(query, [*values, limit])]
+        rows = db.execute("SELECT seq FROM nodes WHERE id = ?", (storable(before),)).fetchall()
+        found = rows[0] if rows else Bundles(db).find(storable(before))
+        last = found[0] - 1 if found else 0
+    return list(islice(_Matching(db, wanted, last, newest_first=True), limit))
 
 
 def export(db: sqlite3.Connection, wanted: Filter) -> Iterator[dict[str, Any]]:
     """Every node in the journal's order, each with the edges that lead to it."""
-    rows, values = wanted.sql()
-    for row in db.execute(f"SELECT {COLUMNS} {rows} ORDER BY place", values):
-        node = Node(*row)
+    for node in _Matching(db, wanted, inf, newest_first=False):
         edges = db.execute("SELECT source, target, type, weight FROM edges WHERE target = ?", (node.id,))
         causes = [dict(zip(("source", "target", "type", "weight"), edge, strict=True)) for edge in edges]
         yield {"version": 1, **in_full(node), "edges": causes}
@@ -118,24 +178,29 @@ def summary(db: sqlite3.Connection, day: date) -> dict[str, Any]:
     since = datetime.combine(day, time(), UTC).timestamp()
     span = {"since": since, "until": since + 86400}
 
-    def counts(column: str) -> dict[str, int]:
-        return dict(
-            db.execute(
-                f"SELECT {column}, count(*) FROM nodes WHERE {_DAY} GROUP BY 1 ORDER BY 2 DESC, 1", span
-            )
-        )
-
-    records = counts("record")
-    ((confidence,),) = db.execute(
-        f"""SELECT avg(confidence) FROM (
+    counted: dict[str, Counter[str]] = {}
+    for column in ("record", "agent", "kind"):
+        query = f"SELECT {column}, count(*) FROM nodes WHERE {_DAY} GROUP BY 1"
+        counted[column] = Counter(dict(db.execute(query, span).fetchall()))
+    ((confidence, confident),) = db.execute(
+        f"""SELECT total(confidence), count(*) FROM (
             SELECT coalesce(json_extract(data, '$.confidence'), record = 'decision' OR NULL) AS confidence
             FROM nodes WHERE {_DAY} AND record != 'refusal' AND (record = 'decision' OR instr(data, '"confidence":'))
         ) WHERE confidence BETWEEN 0 AND 1""",
         span,
     )
+    escalated: set[str] = set()
+    for node in Bundles(db).nodes_during(**span):
+        for column, counts in counted.items():
+            counts[getattr(node, column)] += 1
+        if "escalat" in node.kind:
+            escalated.add(node.id)
+        stated = json.loads(node.data).get("confidence") if '"confidence":' in node.data else None
+        if isinstance(stated, int | float) and 0 <= stated <= 1:
+            confidence, confident = confidence + stated, confident + 1
+    records = counted["record"]
     links = Dag()
     linked: set[str] = set()
-    escalated: set[str] = set()
     edges = (
         f"SELECT source, target, type FROM nodes JOIN edges ON target = id WHERE {_DAY} ORDER BY time, seq"
     )
@@ -155,9 +220,9 @@ def summary(db: sqlite3.Connection, day: date) -> dict[str, Any]:
         "packets": records.get("packet", 0),
         "decisions": records.get("decision", 0),
         "refusals": records.get("refusal", 0),
-        "by_agent": counts("agent"),
-        "by_type": counts("kind"),
-        "avg_confidence": round(confidence or 0.0, 6),
+        "by_agent": _most_first(counted["agent"]),
+        "by_type": _most_first(counted["kind"]),
+        "avg_confidence": round(confidence / confident, 6) if confident else 0.0,
         "escalations": len(escalated),
         "top_chain": [
             {"id": step["id"], "agent": step["agent"], "type": step["kind"], "output": step["summary"]}
@@ -165,3 +230,7 @@ def summary(db: sqlite3.Connection, day: date) -> dict[str, Any]:
         ],
         "top_chain_length": len(chain),
     }
+
+
+def _most_first(counts: Counter[str]) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))

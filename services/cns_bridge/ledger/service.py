@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from cns_bridge.bus.fs.database import is_damage
+from cns_bridge.bus.journal.reserve import is_short_of_room
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.contracts.schemas import (
     DECISION_SCHEMA,
@@ -19,6 +20,7 @@ from cns_bridge.contracts.schemas import (
 from cns_bridge.ledger import drawing, erasing, tracing
 from cns_bridge.ledger.entries import storable
 from cns_bridge.ledger.index import Index, bytes_in
+from cns_bridge.ledger.upkeep.keeper import Keeper
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import HUMAN
@@ -43,6 +45,9 @@ class Ledger(MailService):
 
     def __init__(self, context: Context) -> None:
         self._index = Index(context.home)
+        self._keeper = Keeper(context.home, context.settings.ledger.max_readings_bytes)
+        if is_short_of_room(context.home):
+            self._keeper.make_room()
         super().__init__(context)
         self._is_level = False
         self._level_at = time.monotonic()
@@ -54,6 +59,8 @@ class Ledger(MailService):
 
     def step(self) -> None:
         """Mail waits while the index is behind, since no answer could be trusted."""
+        self._keeper.advance(may_drop=self._is_level)
+        self._keeper.report(self._tell_human)
         if self._is_level:
             super().step()
         else:
@@ -149,6 +156,11 @@ class Ledger(MailService):
     def _reply(self, packet: Packet, message: str, data: dict[str, Any], schema: str) -> None:
         reply_id = derived_id("ledger", packet.header.origin_id, packet.header.packet_id)
         self.agent.reply(packet, message, data=data, schema=schema, packet_id=reply_id)
+
+    def _tell_human(self, subject: str, text: str) -> None:
+        """The bus routes an id once, so each subject is told once."""
+        packet_id = derived_id("ledger", "readings", subject)
+        self.agent.send(Intent.ALERT, message=text, destination_id=HUMAN, packet_id=packet_id)
 
     def _sample(self) -> dict[str, float]:
         lag = self._index.lag()

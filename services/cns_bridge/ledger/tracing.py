@@ -11,6 +11,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.reservations import Reservations
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.errors import CnsError
+from cns_bridge.ledger.bundles import Bundles
 from cns_bridge.ledger.causes import ERROR_KINDS
 from cns_bridge.ledger.entries import Edge, Node, storable
 from cns_bridge.ledger.inserter import find
@@ -65,8 +66,11 @@ def in_full(node: Node) -> dict[str, Any]:
 def resolve(db: sqlite3.Connection, prefix: str) -> str:
     """The id that is `prefix`, or is the only one to start with it. It may be known only as a cause."""
     prefix = storable(prefix)
+    if prefix and find(db, prefix):
+        return prefix
     bounds = prefix, prefix + "\U0010ffff"
-    ids = sorted({one for query in _STARTING_WITH for (one,) in db.execute(query, bounds)}) if prefix else []
+    found = {one for query in _STARTING_WITH for (one,) in db.execute(query, bounds)}
+    ids = sorted(found.union(Bundles(db).ids_starting(prefix, 2))) if prefix else []
     if not ids:
         raise UnknownId(f"no id on record starts with {prefix!r:.80}; look for it with 'cns ledger search'")
     if ids[0] != prefix and not all(one == ids[0] or one.startswith(f"{ids[0]}@") for one in ids):
@@ -80,10 +84,8 @@ def resolve_for(db: sqlite3.Connection, prefix: str, asker: str) -> str:
     """An agent may shorten only the id of something it took part in, or it could guess its way to all mail."""
     with suppress(UnknownId):
         found = resolve(db, prefix)
-        rows = db.execute("SELECT agent, copies FROM nodes WHERE id = ?", (found,)).fetchall()
-        if found == storable(prefix) or any(
-            agent == asker or f" {asker}/" in f" {copies}" for agent, copies in rows
-        ):
+        node = find(db, found)
+        if found == storable(prefix) or (node and (node.agent == asker or f" {asker}/" in f" {node.copies}")):
             return found
     raise UnknownId(
         f"no id on record is {prefix!r:.80}, or starts with it and is yours alone; give the whole id"
@@ -187,7 +189,7 @@ def _located(
 def _absent(node_id: str, effects: list[Node]) -> dict[str, Any]:
     """An id that others name, but under which nothing was routed or recorded."""
     refusal = next((effect for effect in effects if effect.record == "refusal"), None)
-    summary = "never routed" if refusal else "not on record: pruned, or yet to arrive"
+    summary = "never routed" if refusal else "not on record: pruned, dropped, or yet to arrive"
     node = Node(
         node_id,
         0,

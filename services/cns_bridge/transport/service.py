@@ -11,6 +11,7 @@ from typing import Any
 from cns_bridge.bus.fs.locks import agent_sign, signs_on
 from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.journal import Writer
+from cns_bridge.bus.journal.budget import limit_of
 from cns_bridge.bus.journal.reserve import is_short_of_room
 from cns_bridge.protocol.names import REFLEX_SERVICES, TRANSPORT
 from cns_bridge.runtime.service import Context, Service
@@ -28,6 +29,7 @@ from cns_bridge.transport.routing.scheduler import Scheduler
 from cns_bridge.transport.routing.sorter import Sorter
 from cns_bridge.transport.topics.history import History
 from cns_bridge.transport.upkeep.chores import Chore, run_due
+from cns_bridge.transport.upkeep.forgetting import Forgetting
 from cns_bridge.transport.upkeep.pruning import Pruning, is_asked, prune_alone, requests_folder
 from cns_bridge.transport.upkeep.rotation import Rotations
 
@@ -52,7 +54,8 @@ class Transport(Service):
         self._scheduler = Scheduler(REFLEX_SERVICES)
         with ExitStack() as stack:
             routed = self._routed = stack.enter_context(closing(Routed(home)))
-            journal = self._journal = Writer(home, flush=self._flushes, known=routed.cursor)
+            budget = limit_of(home, self.settings.ledger.max_readings_bytes)
+            journal = self._journal = Writer(home, flush=self._flushes, known=routed.cursor, budget=budget)
             stack.callback(journal.close)
             self._history = stack.enter_context(closing(History(home, journal, routed, inboxes)))
             routed.catch_up()
@@ -109,6 +112,7 @@ class Transport(Service):
             self._courier.unflushed.chore,
             Chore(self._rotations.advance),
             Chore(self._pruning.advance),
+            Chore(Forgetting(home, journal, routed).advance),
         ]
         self._chores_due = 0.0
         self._make_metrics()

@@ -5,14 +5,13 @@ A reading is a publication whose record has `reading`. The ledger makes a lost a
 
 import os
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import NamedTuple, Self
 
 from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
 
 MOST_BY_DEFAULT = 2_000_000_000
-_FORMAT = RecordFormat()
+_NAME, _FORMAT = "readings.json", RecordFormat()
 
 
 class Budget(NamedTuple):
@@ -26,23 +25,24 @@ class Budget(NamedTuple):
 class Account:
     """`weights` has the bytes that the readings of each closed segment take, if they may yet be dropped.
 
-    `dropped_to` is the last batch from which readings were dropped.
+    `dropped_to` is the last batch from which readings were dropped, and `told` whether `human` knows of it.
     """
 
     weights: dict[int, int] = field(default_factory=dict)
     dropped_to: int = 0
+    told: bool = False
 
     @classmethod
     def read(cls, home: Home) -> Self:
         try:
-            noted = _FORMAT.read(_path(home))
+            noted = _FORMAT.read(home.state / "ledger" / _NAME)
             weights = {int(segment): int(weight) for segment, weight in noted["weights"].items()}
-            return cls(weights, int(noted["dropped_to"]))
+            return cls(weights, int(noted["dropped_to"]), bool(noted["told"]))
         except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
             return cls()
 
     def write(self, home: Home) -> None:
-        _FORMAT.write(_path(home), asdict(self), flush=False)
+        _FORMAT.write(home.state_of("ledger") / _NAME, asdict(self), flush=False)
 
     @property
     def used(self) -> int:
@@ -62,5 +62,6 @@ def readings_budget(home: Home, configured: int | None) -> Budget:
     return Budget(limit_of(home, configured), Account.read(home).used)
 
 
-def _path(home: Home) -> Path:
-    return home.state / "ledger" / "readings.json"
+def is_worth_tidying(tidied_to: int, gone_to: int, head: int) -> bool:
+    """Tidying an index reads all of it, so that waits until what has gone is an eighth of what is left."""
+    return gone_to > tidied_to and 8 * (gone_to - tidied_to) >= head - gone_to

@@ -24,6 +24,8 @@ __all__ = ["EXTENSION", "UNKNOWN_WAIT", "Stem", "next_stamp", "tag"]
 
 DEAD_LETTERS = "cns_dead_letter"
 
+STAGED = re.compile(r"\.([0-9a-f]{8})-([0-9]+)-(.+)\.stage")  # the home's tag, the batch and the stem
+
 _TEMPORARY = re.compile(r"\.[0-9a-f]{16}\.tmp")
 _HIDDEN = re.compile(r"\.(?:.*-)?([0-3]-[0-9a-f]{16}-.+)\.[a-z]+")
 
@@ -39,6 +41,10 @@ def stem_within(name: str) -> Stem | None:
     """The stem of a packet's file in any state: waiting, or hidden as staged, claimed, timed or expired."""
     hidden = _HIDDEN.fullmatch(name)
     return Stem.parse(hidden[1]) if hidden else Stem.of_file(name)
+
+
+def staged_batches(names: list[str]) -> set[int]:
+    return {int(match[2]) for match in map(STAGED.fullmatch, names) if match}
 
 
 def is_mail(name: str) -> bool:

@@ -17,6 +17,7 @@ from cns_bridge.cli.progress import track
 from cns_bridge.cli.session import SECONDS, Session, agent_names, command, shared_options
 from cns_bridge.errors import CnsError
 from cns_bridge.ledger import drawing, queries, tracing
+from cns_bridge.ledger.bundles import Bundles
 from cns_bridge.protocol.text import one_line
 
 _COUNTS_SHOWN = 12
@@ -155,14 +156,14 @@ def verify(session: Session) -> None:
     for note in result.notes:
         session.note(f"Note: {note}.")
     counts = {"batches": result.batches, "records": result.records, "pruned": result.pruned}
-    counts["erased"] = result.erased
+    counts |= {"erased": result.erased, "dropped": result.dropped}
     pruned = f" Batches up to {result.pruned:,} were pruned." if result.pruned else ""
     erased = f" Records whose content was erased: {result.erased:,}." if result.erased else ""
+    dropped = f" Readings dropped to keep within the budget: {result.dropped:,}." if result.dropped else ""
+    totals = f"Batches: {result.batches:,}; records: {result.records:,}."
     session.report(
         {"ok": not fault, **counts, "batch": fault and fault.batch, "problem": fault and fault.problem},
-        None
-        if fault
-        else f"The journal is intact. Batches: {result.batches:,}; records: {result.records:,}.{pruned}{erased}",
+        None if fault else f"The journal is intact. {totals}{pruned}{erased}{dropped}",
     )
     if fault:
         raise CnsError(f"{fault}; restore {session.main_home.journal} from a back-up")
@@ -181,6 +182,7 @@ def rebuild(session: Session) -> None:
         ((nodes, edges),) = index.db.execute(
             "SELECT (SELECT count(*) FROM nodes), (SELECT count(*) FROM edges)"
         )
+        nodes += Bundles(index.db).count()
     session.report(
         {"nodes": nodes, "edges": edges},
         f"Rebuilt the index: {render.counted(nodes, 'node')} and {render.counted(edges, 'edge')}.",
@@ -195,7 +197,7 @@ def rebuild(session: Session) -> None:
 def prune(session: Session, before: float | None, timeout: float) -> None:
     """Delete old history from the journal and the index, for good.
 
-    Mail is not touched, and a pruned packet is still never routed again. What a service still needs is kept.
+    Waiting mail is not touched, and pruned mail is still never routed again. What a service still needs is kept.
 
     \b
     Example:

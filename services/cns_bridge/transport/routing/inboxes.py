@@ -9,7 +9,6 @@ forwarded from there, so that inbox holds up no other.
 import heapq
 import logging
 import os
-import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -31,13 +30,8 @@ log = logging.getLogger(__name__)
 
 _RETRY_REACH = 0.5
 _SUFFIX = ".stage"
-_STAGED = re.compile(r"\.([0-9a-f]{8})-([0-9]+)-(.+)\.stage")
 
 Copy = tuple[Stem, Callable[[], bytes]]  # the stem, and what makes the file's content
-
-
-def staged_batches(names: list[str]) -> set[int]:
-    return {int(match[2]) for match in map(_STAGED.fullmatch, names) if match}
 
 
 class Stage:
@@ -71,7 +65,7 @@ class Stage:
         """Settles what earlier batches left staged, and returns the names of the packets now there."""
         names = folder.names()
         listed = cache(self._read_listed)  # the next batch's number gains brief frames, so it is read afresh
-        found = (_STAGED.fullmatch(name) for name in names if name[0] == ".")
+        found = (filenames.STAGED.fullmatch(name) for name in names if name[0] == ".")
         ours = (match for match in found if match and match[1] == self._tag)
         for stem, number in sorted((stem, int(one[2])) for one in ours if (stem := Stem.parse(one[3]))):
             if (stem, deferred) in (self._listed if number <= self.committed else listed)(number):

@@ -1,4 +1,4 @@
-"""Which packets have been routed, for all time and in bounded memory.
+"""Which packets have been routed, in bounded memory: mail for all time, and readings while their history lasts.
 
 The journal is the truth. This is its index in SQLite, plus the keys of the last few batches in memory;
 those are read back from the journal after a crash, and everything is if the file is lost. The keys of
@@ -6,6 +6,7 @@ pruned batches are kept beside the journal for that.
 """
 
 import logging
+from collections.abc import Iterator
 from contextlib import ExitStack
 from operator import itemgetter
 from typing import NamedTuple
@@ -22,6 +23,7 @@ SAVE_EVERY = 512
 # Small pages: keys are random, so nearly every insert rewrites a page of its own.
 _PRAGMAS = """
     PRAGMA page_size = 1024;
+    PRAGMA auto_vacuum = FULL;
     PRAGMA locking_mode = EXCLUSIVE;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
@@ -34,7 +36,14 @@ _SCHEMA = """
     ) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS cursor_v1 (one INTEGER PRIMARY KEY, segment, offset, number, mac);
 """
-_FORMAT = Format([_SCHEMA], "rebuilding it from the journal", is_index=True)
+# A reading's key has `batch`, which is no earlier than its own. One without is kept for good.
+_READINGS = """
+    ALTER TABLE routed_v1 ADD COLUMN batch INTEGER;
+    CREATE TABLE forgotten_v1 (batch INTEGER);
+    INSERT INTO forgotten_v1 VALUES (0);
+"""
+_FORGET_AT_ONCE = 128
+_FORMAT = Format([_SCHEMA, _READINGS], "rebuilding it from the journal", is_index=True)
 
 Row = tuple[bytes, str, int, int]
 
@@ -59,6 +68,7 @@ class Routed:
         self._home = home
         self._path = home.state_of("transport") / "routed.sqlite"
         self._recent: dict[str, dict[str, Mark]] = {}
+        self._recent_readings: set[tuple[str, str]] = set()
         self._forgotten: list[tuple[bytes, str]] = []
         self._filter = IdFilter(self._keys_after)
         try:
@@ -100,11 +110,36 @@ class Routed:
             elif item.number > self.cursor.number:
                 with self._db:
                     self._db.execute("BEGIN")
-                    self._insert(item.records[0]["keys"])
+                    self._insert([(*row, None) for row in item.records[0]["keys"]])
 
     def add_record(self, record: Record) -> None:
         if "mark" in record:
             self.add(record["origin"], record["id"], Mark(*record["mark"]))
+            if "reading" in record:
+                self.note_reading(record)
+
+    def note_reading(self, record: Record) -> None:
+        """Its key, which has just been added, may go when its history has."""
+        self._recent_readings.add((record["id"], record["origin"]))
+
+    @property
+    def forgotten_to(self) -> int:
+        return int(self._db.execute("SELECT batch FROM forgotten_v1").fetchall()[0][0])
+
+    def keep_for_good(self, readings: list[Record]) -> None:
+        keys = [row[:2] for row in rows_of(readings)]
+        self._db.executemany("UPDATE routed_v1 SET batch = NULL WHERE id = ? AND origin = ?", keys)
+
+    def forget_readings(self, batch: int) -> Iterator[None]:
+        """Those up to that batch, a few at each step. In the keys' order, so that each page is written once."""
+        after = b""
+        while keys := self._keys_after(after, _FORGET_AT_ONCE):
+            self._db.execute(
+                "DELETE FROM routed_v1 WHERE id > ? AND id <= ? AND batch <= ?", (after, keys[-1], batch)
+            )
+            after = keys[-1]
+            yield
+        self._db.execute("UPDATE forgotten_v1 SET batch = ?", (batch,))
 
     def add(self, origin: str, packet_id: str, mark: Mark) -> None:
         self._recent.setdefault(packet_id, {})[origin] = mark
@@ -143,8 +178,15 @@ class Routed:
 
     def save(self, cursor: Cursor) -> None:
         """Every key in memory must belong to a batch committed at or before `cursor`."""
+        readings = self._recent_readings
         rows = [
-            (key_of(packet_id), origin, digest, depth)
+            (
+                key_of(packet_id),
+                origin,
+                digest,
+                depth,
+                cursor.number if (packet_id, origin) in readings else None,
+            )
             for packet_id, marks in self._recent.items()
             for origin, (digest, depth) in marks.items()
         ]
@@ -153,12 +195,13 @@ class Routed:
             self._insert(rows)
             self._db.execute("INSERT OR REPLACE INTO cursor_v1 VALUES (1, ?, ?, ?, ?)", cursor)
         self._recent.clear()
+        readings.clear()
         self.cursor = cursor
         self._filter.read_on()
 
-    def _insert(self, rows: list[Row]) -> None:
+    def _insert(self, rows: list[tuple[bytes, str, int, int, int | None]]) -> None:
         self._filter.add(map(itemgetter(0), rows))
-        self._db.executemany("INSERT OR REPLACE INTO routed_v1 VALUES (?, ?, ?, ?)", rows)
+        self._db.executemany("INSERT OR REPLACE INTO routed_v1 VALUES (?, ?, ?, ?, ?)", rows)
 
     def _keys_after(self, key: bytes, count: int) -> list[bytes]:
         query = "SELECT id FROM routed_v1 WHERE id > ? ORDER BY id LIMIT ?"

@@ -105,6 +105,8 @@ class Publication(Fanout):
             record["ledger"] = False
         self._state.delivered += len(record["copies"])
         if table.history is None:
+            record["reading"] = True
+            self.tools.routed.note_reading(record)
             batch.records.append(record)
         else:
             batch.brief.append({**record, "history": table.history})

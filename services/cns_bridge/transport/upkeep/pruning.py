@@ -21,11 +21,12 @@ from cns_bridge.bus.journal import Batch, Cursor, Follower, Writer, positions
 from cns_bridge.bus.journal.checkpoint import Pruned
 from cns_bridge.bus.journal.reserve import Reserve, is_full, is_short_of_room
 from cns_bridge.bus.journal.rewriting import rewriting
+from cns_bridge.bus.mailbox.filenames import staged_batches
 from cns_bridge.bus.timing.clock import Setting
 from cns_bridge.errors import HomeError, VersionError
 from cns_bridge.protocol.ids import new_id
 from cns_bridge.transport.jobs.index import JobIndex
-from cns_bridge.transport.routing.inboxes import Inbox, staged_batches
+from cns_bridge.transport.routing.inboxes import Inbox
 from cns_bridge.transport.routing.routed import Row, rows_of
 
 log = logging.getLogger(__name__)
@@ -116,10 +117,10 @@ class Pruning:
         return None
 
     def run_to_end(self) -> None:
+        """Or until another has the journal's lock, for which a transport that is starting must not wait."""
         self.note_head()
-        for wait in self._prune_what_is_due():
-            if wait:
-                time.sleep(wait)
+        with closing(self._prune_what_is_due()) as steps:
+            time.sleep(next(filter(None, steps), 0))
 
     def close(self) -> None:
         """Lets go of the lock, if a prune is under way."""
@@ -207,7 +208,7 @@ class Pruning:
                 outcome.held_by = f"the inbox of {name}, which is out of reach and may hold staged mail"
                 break
             end, batches = batch.end, batches + 1
-            keys += rows_of(batch.records)
+            keys += rows_of([record for record in batch.records if "reading" not in record])
             packets += sum(record["event"] == "routed" for record in batch.records)
             yield
         if end:
