@@ -1,7 +1,10 @@
 """The product with one flush or one step of recovery taken out. The sweep must notice each."""
 
+from functools import partial
 from pkgutil import resolve_name
 from typing import NamedTuple
+
+from cns_bridge.bus.fs.folder import write_file
 
 
 class Mutant(NamedTuple):
@@ -49,6 +52,13 @@ MUTANTS = {
         "bus.pools.managing",
         "remove_file",
         lambda path: path.unlink(missing_ok=True),
+    ),
+    "compressed segment not flushed": Mutant(
+        "compress",
+        "power loss, names kept",
+        "ledger.upkeep.segments",
+        "write_file",
+        partial(write_file, flush=False),
     ),
     "action not recorded": Mutant("actuate", "kill", "nmi.store:Store", "start"),
     "actions not recovered": Mutant("actuate", "kill", "nmi.service:Nmi", "_recover"),

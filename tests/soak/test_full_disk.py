@@ -5,9 +5,10 @@ import time
 
 import pytest
 
-from cns_bridge.bus.journal import Cursor, Follower
+from cns_bridge.bus.journal import Cursor, Follower, frames
 from cns_bridge.bus.journal.audit import audit
 from cns_bridge.bus.journal.positions import published
+from cns_bridge.bus.journal.rewriting import rewriting
 from cns_bridge.runtime import roster
 from tests.soak.test_pressure import fill, small_disk  # noqa: F401
 from tests.support import CNS, PATIENCE, Bus, until
@@ -60,6 +61,28 @@ def test_part_of_a_segment_is_pruned_with_no_room_for_a_copy_of_the_rest(disk, b
         assert history(bus) == [*new, "waiting"] and audit(bus.home).fault is None
         ann.send(message=old[0] * 20_000, destination_id="bob", packet_id=old[0])
         exchange(ann, bob, ["last"])
+
+
+@pytest.mark.parametrize(("budget", "ledger_is"), [(0, "running"), (300_000, "running"), (300_000, "down")])
+def test_readings_are_compressed_and_dropped_with_no_room(disk, budget, ledger_is):
+    with Bus(disk / "home", "disk") as bus:
+        bus.configure(f"[ledger]\nmax_readings_bytes = {budget}")
+        ann, bob = bus.start("transport", "ledger").connect("ann"), bus.connect("bob")
+        with rewriting(bus.home, PATIENCE):
+            for number in range(1800):
+                ann.publish("depth", os.urandom(100).hex() + " fathoms" * 250, packet_id=f"r{number}")
+            ann.send(data={"caused_by": ["r1"]}, destination_id="bob", packet_id="alarm")
+            assert bob.receive(PATIENCE).id == "alarm"
+            if ledger_is == "down":
+                bus.kill("ledger")
+            ann.publish("depth", "not yet in the index")
+            fill(disk / "ballast")
+        if ledger_is == "down":
+            bus.spawn(CNS, "run", "ledger")
+        until(lambda: frames.is_compressed(frames.segment_path(bus.home.journal, 1)))
+        until(lambda: ("r0" in history(bus)) == (not budget) and free(disk) > 2 << 20, every=0.2)
+        exchange(ann, bob, ["last"])
+        assert {"r1", "alarm", "r1799", "last"} <= set(history(bus)) and audit(bus.home).fault is None
 
 
 def test_dead_letters_are_purged(disk):

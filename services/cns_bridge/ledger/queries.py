@@ -213,7 +213,7 @@ def summary(db: sqlite3.Connection, day: date) -> dict[str, Any]:
         one for (one,) in db.execute(f"SELECT id FROM nodes WHERE {_DAY} AND kind LIKE '%escalat%'", span)
     )
     chain = links.longest_chain(linked)
-    steps = [describe(node) for node_id in chain[-_CHAIN_SHOWN:] if (node := find(db, node_id))]
+    steps = [describe(step) for node_id in chain[-_CHAIN_SHOWN:] if (step := find(db, node_id))]
     return {
         "date": day.isoformat(),
         "total_decisions": sum(records.values()),

@@ -101,15 +101,28 @@ class Keeper:
     def _steps(self, may_drop: bool) -> Generator[None, None, None]:
         if self._pruned.is_unfinished():
             return
-        closed, account = self._segments.closed(), self._account
-        account.weights = {one: account.weights[one] for one in closed if one in account.weights}
-        self._settled &= account.weights.keys()
-        if may_drop and account.used > self._room():
+        closed = self._segments.closed()
+        self._forget_all_but(closed)
+        if may_drop and self._account.used > self._room():
             yield from self._drop(closed)
         for segment in closed:
             if segment not in self._settled and self._segments.exists(segment):
                 self._compress(segment)
                 yield
+
+    def _forget_all_but(self, closed: list[int]) -> None:
+        """The others were pruned, or joined the one before. A crash may have kept that from being noted."""
+        account = self._account
+        for gone in account.weights.keys() - closed:
+            self._settled.discard(gone)
+            earlier = max((one for one in closed if one < gone), default=None)
+            if (
+                account.weights[gone]
+                and earlier
+                and (end := self._segments.compressed_up_to(earlier)) >= gone
+            ):
+                account.dropped_to = max(account.dropped_to, end)
+            del account.weights[gone]
 
     def _room(self) -> float:
         """For the closed segments. The open one is as large as it will be, and its readings have full rows."""

@@ -74,17 +74,25 @@ class Segments:
             if abs(time.time() - path.stat().st_mtime) > _ABANDONED_AFTER:
                 path.unlink()
 
-    def _join(self, earlier: int, batches: list[Batch]) -> bool:
-        data = frames.segment_path(self._folder, earlier).read_bytes() if self.is_compressed(earlier) else b""
+    def compressed_up_to(self, segment: int) -> int:
+        """The number of its last batch, or 0 if it is not compressed."""
+        _, last_block = self._split_at_last_block(segment)
+        return last_block[-1].number if last_block else 0
+
+    def _split_at_last_block(self, segment: int) -> tuple[bytes, list[Batch]]:
+        data = frames.segment_path(self._folder, segment).read_bytes() if self.is_compressed(segment) else b""
         start = max(0, data.rfind(frames.BLOCK_MARK))
-        last_block = [batch for *_, found in frames.scan(data[start:], self._key) for batch in found]
+        return data[:start], [batch for *_, found in frames.scan(data[start:], self._key) for batch in found]
+
+    def _join(self, earlier: int, batches: list[Batch]) -> bool:
+        before, last_block = self._split_at_last_block(earlier)
         if not last_block:
             return False
         if last_block[-1].number >= batches[-1].number:  # a crash came before the removal
             return True
-        if len(data) >= _JOINED_UP_TO or not follows(batches[0], last_block[-1]):
+        if len(before) >= _JOINED_UP_TO or not follows(batches[0], last_block[-1]):
             return False
-        self.write(earlier, data[:start] + compressed(self._key, _with_runs_joined([*last_block, *batches])))
+        self.write(earlier, before + compressed(self._key, _with_runs_joined([*last_block, *batches])))
         return True
 
 

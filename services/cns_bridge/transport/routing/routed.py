@@ -110,7 +110,8 @@ class Routed:
             elif item.number > self.cursor.number:
                 with self._db:
                     self._db.execute("BEGIN")
-                    self._insert([(*row, None) for row in item.records[0]["keys"]])
+                    keys: list[Row] = item.records[0]["keys"]
+                    self._insert([(*row, None) for row in keys])
 
     def add_record(self, record: Record) -> None:
         if "mark" in record:
