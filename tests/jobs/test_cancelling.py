@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from cns_bridge import AsyncAgent, BounceError, JobCancelled, current_job
+from cns_bridge import AsyncAgent, BounceError, JobCancelled, connect, current_job
 from tests.support import PATIENCE, until
 
 
@@ -160,3 +160,21 @@ def test_a_cancellation_outlasts_the_transport(own_crew):
     file.write_bytes(content)
     bus.start("transport")
     assert (job.state, worker.receive()) == ("cancelled", None)
+
+
+def test_a_member_of_a_pool_is_followed_and_its_generator_closed(crew):
+    member, closed = crew.agent("member").agent_id, threading.Event()
+
+    def endless(packet):
+        try:
+            while not closed.wait(0.01):
+                yield "more"
+        finally:
+            closed.set()
+
+    pool = crew.serve(connect(member, crew.bus.path, pool=f"pool-of-{member}"), endless)
+    job = crew.agent("asker").start(pool)
+    assert next(job.updates(PATIENCE)).text == "more"
+    assert job.cancel()
+    assert closed.wait(PATIENCE)
+    until(lambda: not files_of(crew, pool))

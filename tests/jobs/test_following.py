@@ -161,3 +161,11 @@ def test_a_reply_that_echoes_the_whole_data_ends_the_job(crew):
 def test_a_bad_request_is_refused_with_the_cause(crew, data):
     answer = crew.agent("asker").ask("transport", data=data, schema="cns/jobs/v1", timeout=PATIENCE)
     assert json.loads(answer.text)["error"]
+
+
+def test_a_delayed_job_waits_and_is_then_answered(crew):
+    (worker, _), asker = crew.counting(), crew.agent("asker")
+    soon, late = asker.start(worker, "a", delay=0.3), asker.start(worker, "b", delay=600)
+    assert (soon.result(PATIENCE).text, late.state, asker.receive()) == ("A", "waiting", None)
+    assert [one["id"] for one in asker.jobs()] == [late.id]
+    late.cancel()

@@ -94,7 +94,6 @@ def test_only_the_step_that_failed_is_tried_again(crew, how):
         with pytest.raises(BounceError, match="ZeroDivisionError"):
             job.result(PATIENCE)
         crew.bus.cns("dead", "replay", job.id)
-        until(lambda: job.state == "done")
     assert (job.result(PATIENCE).text, asked, len(tries)) == ("A1", ["a"], 2)
 
 

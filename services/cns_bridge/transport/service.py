@@ -104,7 +104,7 @@ class Transport(Service):
         self._chores = [
             *self._later.chores,
             self._sorter.long_work.chore,
-            self._sorter.jobs.chore,
+            *self._sorter.jobs.chores,
             self._thinning,
             self._sorter.topics.chore,
             self._courier.chore,

@@ -15,7 +15,6 @@ from cns_bridge.cli.mail.attachments import (
     save_option,
     thread_option,
 )
-from cns_bridge.cli.mail.jobs import follow, offering_to_cancel, reply_text
 from cns_bridge.cli.mail.later import delay_options, ttl_option
 from cns_bridge.cli.session import SECONDS, Session, agent_names, command
 from cns_bridge.errors import BounceError, CnsError, PacketError
@@ -144,6 +143,8 @@ def ask(
     Example:
       cns ask upper hello
     """
+    from cns_bridge.cli.mail.jobs import follow, offering_to_cancel, reply_text  # which `send` is spared
+
     check_recipient(session, to, min(timeout, _NEW_AGENT_GRACE))
     fields["intent"] = fields["intent"] or Intent.QUERY
     read_attachments(session, fields)

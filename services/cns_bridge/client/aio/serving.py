@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.aio.sender import AsyncSender
-from cns_bridge.client.jobs.running import CHECK_EVERY, RunningJob
+from cns_bridge.client.jobs.running import RunningJob, time_between_checks
 from cns_bridge.client.serving import RESEND_EVERY, Server
 from cns_bridge.protocol.packet import Packet
 
@@ -100,11 +100,11 @@ async def _until_cancelled(job: RunningJob, work: Awaitable[object]) -> object:
     def check() -> None:
         nonlocal timer
         if not job.cancelled:
-            timer = loop.call_later(CHECK_EVERY, check)
+            timer = loop.call_later(time_between_checks(), check)
         elif task:
             task.cancel("the job was cancelled")
 
-    timer = loop.call_later(CHECK_EVERY, check)
+    timer = loop.call_later(time_between_checks(), check)
     try:
         return await work
     finally:

@@ -26,12 +26,17 @@ if TYPE_CHECKING:
     from cns_bridge.client.agent import Agent
     from cns_bridge.client.aio.agent import AsyncAgent
 
-CHECK_EVERY = 0.05  # seconds between looks for a cancellation
+CHECK_EVERY, _LONGEST_BETWEEN_CHECKS = 0.05, 1.0
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _running: set["RunningJob"] = set()
+
+
+def time_between_checks() -> float:
+    """For a cancellation. It grows with the jobs in hand, so that a thousand that wait cost little."""
+    return min(CHECK_EVERY * max(1, len(_running) / 10), _LONGEST_BETWEEN_CHECKS)
 
 
 def current_job() -> "RunningJob":
@@ -153,7 +158,7 @@ class RunningJob:
         def watch() -> None:
             pause = threading.Event()
             while not (self._has_ended or self.cancelled):
-                pause.wait(CHECK_EVERY)
+                pause.wait(time_between_checks())
             if not self._has_ended:
                 callback()
 

@@ -36,9 +36,11 @@ class JobFiles:
         """Of the job's file. None once its worker has taken it for good. Raises OSError."""
         if not (inbox := self.inbox_of(entry.key.worker)):
             return None
+        stem = Stem(entry.stem) if entry.stem else None
+        if stem and stem in inbox.deferred:
+            return stem.file
         with inbox.place.open() as folder:
-            stem = Stem(entry.stem) if entry.stem else None
-            if stem and (folder.status(stem.file) or stem in inbox.deferred):
+            if stem and folder.status(stem.file):
                 return stem.file
             listed = self._listing(inbox)
             if stem and stem.key in listed:

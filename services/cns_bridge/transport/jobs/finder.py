@@ -2,10 +2,13 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 
 from cns_bridge.bus.journal import Record, Writer, packet_of
 from cns_bridge.bus.mailbox import claims, filenames
-from cns_bridge.contracts.jobs import JobKey
+from cns_bridge.bus.mailbox.filenames import Stem
+from cns_bridge.contracts.jobs import JobKey, State
 from cns_bridge.errors import CnsError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent
@@ -66,7 +69,16 @@ class Finder:
         for entry in visible:
             if not self._index.get(entry.key):
                 self._index.put(entry)
-        return self._index.get(visible[0].key) or visible[0]
+        return self.as_it_stands(self._index.get(visible[0].key) or visible[0])
+
+    def as_it_stands(self, entry: Entry) -> Entry:
+        """A failed job is open while the replay of its dead letter, which has a new stem, is in the inbox."""
+        if entry.outcome == State.FAILED and entry.stem and entry.parent is None:
+            with suppress(OSError):
+                name = self._files().name_of(entry)
+                if name and Stem(entry.stem).key not in name:
+                    return replace(entry, outcome=None, ended_at=None)
+        return entry
 
     def adopt_uncommitted(self, agent: str, prefix: str, records: list[Record]) -> None:
         """A plain packet in the batch that is being made is in no inbox yet, where `find` would look."""
@@ -104,10 +116,11 @@ class Finder:
 
     def _is_alive(self, entry: Entry, files: JobFiles) -> bool:
         """A worker says nothing when it leaves a plain ask unanswered."""
-        try:
-            return entry.needs_the_journal or bool(files.name_of(entry)) or self._awaits(*entry.key[:2])
-        except OSError:
+        if entry.needs_the_journal or files.is_waiting(entry):
             return True
+        with suppress(OSError):
+            return bool(files.name_of(entry)) or self._awaits(*entry.key[:2])
+        return True
 
     def _plain(self, agent: str, prefix: str) -> list[Entry]:
         return [

@@ -1,11 +1,9 @@
-"""Answers what agents ask about jobs, gives a repeated ask its stored reply, and withdraws what is cancelled.
+"""Answers what agents ask about jobs, and holds the parts that do the rest.
 
 Requests and their answers are not journalled. An asker that gets no answer asks again, and a request to
 watch a job is held in memory until there is news.
 """
 
-import json
-import logging
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -16,21 +14,20 @@ from typing import Any, NamedTuple
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.journal import Writer
-from cns_bridge.contracts.bounce import bounce
-from cns_bridge.contracts.jobs import JobKey, State
+from cns_bridge.contracts.jobs import JobKey
 from cns_bridge.contracts.schemas import JOBS_SCHEMA
 from cns_bridge.errors import CnsError, PacketError
 from cns_bridge.protocol import envelope
-from cns_bridge.protocol.ids import new_id
-from cns_bridge.protocol.limits import CEILINGS
-from cns_bridge.protocol.names import TRANSPORT
-from cns_bridge.protocol.packet import Body, Header, Packet
+from cns_bridge.protocol.packet import Header
 from cns_bridge.transport.jobs.files import JobFiles
 from cns_bridge.transport.jobs.finder import Finder, UnknownJobError
 from cns_bridge.transport.jobs.history import JobHistory, Search
 from cns_bridge.transport.jobs.index import Entry, JobIndex
 from cns_bridge.transport.jobs.keeper import Keeper
+from cns_bridge.transport.jobs.repeats import Repeats
 from cns_bridge.transport.jobs.reports import Json, Reports
+from cns_bridge.transport.jobs.waiters import Waiters
+from cns_bridge.transport.jobs.withdrawals import Withdrawals
 from cns_bridge.transport.routing.addresser import Addresser
 from cns_bridge.transport.routing.batch import Batch
 from cns_bridge.transport.routing.inboxes import Inbox
@@ -40,15 +37,9 @@ from cns_bridge.transport.routing.notices import Notices
 from cns_bridge.transport.routing.routed import Mark, Routed
 from cns_bridge.transport.upkeep.chores import Chore
 
-log = logging.getLogger(__name__)
-
 MOST_LISTED, MOST_STATES = 1000, 10_000
 _HELD_FOR = 15.0  # seconds; a watcher asks again sooner than this
 _SLICE = 0.005
-_AGAIN = 0.2
-_LOOKS = 3  # for a file that a listing may have missed while it was being renamed
-_PRUNED = "that id was asked before, and its reply has been pruned or erased"
-_ROOM = 900  # bytes of an answer's packet that are not its text
 
 
 class _Watch(NamedTuple):
@@ -71,20 +62,18 @@ class Jobs:
         addresser: Addresser,
         notices: Notices,
     ) -> None:
-        self._index, self._routed, self._notices, self._deliver = index, routed, notices, deliver
-        self._home, self._addresser, self._inboxes = home, addresser, inboxes
+        self._index, self._routed, self._deliver = index, routed, deliver
+        self._home, self._addresser = home, addresser
         self._files = partial(JobFiles, home, directory, inboxes)
         self._history = JobHistory(home)
-        self.keeper = Keeper(index, journal, directory, routed, addresser, notices, self._is_awaited)
-        self._finder = Finder(index, journal, self.keeper, self._files, self._is_awaited)
-        self._part = max(100, (home.settings.limits.max_packet_bytes - _ROOM) // 2)  # escapes may double it
+        self._waiters = Waiters(inboxes, notices, home.settings.limits)
+        self.keeper = Keeper(index, journal, directory, routed, addresser, notices, self._waiters.is_awaited)
+        self._finder = Finder(index, journal, self.keeper, self._files, self._waiters.is_awaited)
         self._requests: list[tuple[Header, dict[str, Any]]] = []
         self._watches: dict[JobKey, dict[str, _Watch]] = {}
-        self._repeated: dict[JobKey, int] = {}  # open jobs that several calls may be waiting for
-        self._to_repeat: dict[JobKey, int] = {}
-        self._to_withdraw = {entry.key: 1 for entry in index.unsettled() if entry.must_withdraw}
-        self.chore = Chore(self._tend)
-        self._withdraw()
+        self._repeats = Repeats(index, self._finder, self._history, self._waiters, deliver)
+        self._withdrawals = Withdrawals(index, self._files)
+        self.chores = [self._withdrawals.chore, self._repeats.chore, Chore(self._drop_old_watches)]
 
     def request(self, mail: Mail) -> Work:
         """The work of a request to the transport, or of a cancellation from anywhere."""
@@ -115,25 +104,8 @@ class Jobs:
 
     def repeat(self, mail: Mail) -> Work:
         """The work of an ask that has been routed before."""
-        header = mail.header
-
-        def work(batch: Batch) -> bool:
-            entries = self._index.of_asker(header.origin_id, header.packet_id)
-            step = mail.terms.asked.get("step")
-            if not entries:
-                self._refuse_repeat(batch, header, _PRUNED)
-            elif step and step["digest"] != entries[0].digest:
-                self._refuse_repeat(
-                    batch, header, f"the step {step['name']!r} was taken with other arguments"
-                )
-            elif _is_settled(entries[0]):
-                self._give_stored(batch, entries[0])
-            else:
-                self._repeated[entries[0].key] = min(self._repeated.get(entries[0].key, 0) + 1, 100)
-            batch.records.append({"event": "repeated", "origin": header.origin_id, "id": header.packet_id})
-            return True
-
-        return self._after_search(header, header.packet_id, mail.terms.destination, work)
+        work = partial(self._repeats.meet, mail=mail)
+        return self._after_search(mail.header, mail.header.packet_id, mail.terms.destination, work)
 
     def after_batch(self) -> None:
         """Acts on what the batch has committed."""
@@ -142,9 +114,7 @@ class Jobs:
         due = []
         for key in changed:
             if entry := self._index.get(key):
-                if entry.outcome and key in self._repeated:
-                    self._to_repeat[key] = self._repeated.pop(key)
-                    self.chore.hasten(_AGAIN)
+                self._repeats.note_change(entry)
                 if key in self._watches:
                     due.append(entry)
         if requests or due:
@@ -171,10 +141,11 @@ class Jobs:
             if not self._routed.get(header.origin_id, header.packet_id):
                 self._addresser.record(batch, header, mail.payload, Mark(mail.digest(), 0))
                 batch.records[-1]["jobs"] = []
-            for copy in self._index.of_asker(*entry.key[:2]):  # a broadcast has several
+            copies = self._index.of_asker(*entry.key[:2])  # a broadcast has several
+            for copy in map(self._finder.as_it_stands, copies):
                 self.keeper.cancel(batch, copy, header.origin_id, header.packet_id[: envelope.MAX_NAME])
             # A worker must find its own job cancelled by the time that it hears of its step.
-            batch.after_commit = self._withdraw_cancelled
+            batch.after_commit = partial(self._withdrawals.begin, self.keeper.changed)
         return True
 
     def _after_search(self, request: Header, job_id: str, worker: str | None, then: Work) -> Work:
@@ -190,28 +161,13 @@ class Jobs:
         search = Search(self._home, self._index, asker, job_id, worker)
         return lambda batch: search.advance(time.monotonic() + _SLICE, batch.records) and then(batch)
 
-    def _give_stored(self, batch: Batch, entry: Entry) -> None:
-        key = entry.key
-        if payload := self._history.payload(entry.places["outcome"], batch.records):
-            if self._may_be_awaited(key.asker, key.id):
-                self._send(batch, Packet.from_bytes(payload, limits=CEILINGS))
-        else:
-            about = Header(key.asker, key.id, destination_id=key.worker)
-            self._refuse_repeat(batch, about, _PRUNED)
-
-    def _refuse_repeat(self, batch: Batch, ask: Header, reason: str) -> None:
-        if self._may_be_awaited(ask.origin_id, ask.packet_id):
-            notice = bounce(TRANSPORT, ask.origin_id, ask, reason, None)
-            notice.body.data["pruned"] = reason == _PRUNED
-            self._send(batch, notice)
-
     def _answer(self, batch: Batch, reports: Reports, request: Header, data: dict[str, Any]) -> None:
         try:
             report = self._report(reports, request, data)
         except CnsError as error:
             report = {"error": str(error), "is_unknown": isinstance(error, UnknownJobError)}
         if report is not None:
-            self._send_report(batch, request, report)
+            self._waiters.answer(batch, request, report)
 
     def _report(self, reports: Reports, request: Header, data: dict[str, Any]) -> Json | None:
         """None if the request is held."""
@@ -270,79 +226,15 @@ class Jobs:
         for watch in [watch for watch in watches.values() if _has_news(entry, watch)]:
             request = watch.request
             del watches[request.packet_id]
-            if self._may_be_awaited(request.origin_id, request.packet_id):
-                self._send_report(batch, request, _news(reports, entry, watch))
+            if self._waiters.may_be_awaited(request.origin_id, request.packet_id):
+                self._waiters.answer(batch, request, _news(reports, entry, watch))
 
-    def _send_report(self, batch: Batch, request: Header, report: Json) -> None:
-        """As JSON text, in as many packets as it takes."""
-        text, token = json.dumps(report), new_id()
-        starts = range(0, len(text), self._part)
-        for number, start in enumerate(starts):
-            data = {"answer": token, "part": number, "parts": len(starts)}
-            body = Body(data, text[start : start + self._part], schema=JOBS_SCHEMA)
-            self._send(batch, self._notices.answer_to(request, body))
-
-    def _send(self, batch: Batch, packet: Packet) -> None:
-        packet.body.data = envelope.wrap(packet.body.data, stored=True)
-        self._notices.send_unrecorded(batch, packet)
-
-    def _is_awaited(self, agent: str, packet_id: str) -> bool:
-        inbox = self._inboxes.get(agent)
-        return inbox is not None and not inbox.record.remote and inbox.awaits(packet_id)
-
-    def _may_be_awaited(self, agent: str, packet_id: str) -> bool:
-        """A reader on another host shows no sign here."""
-        inbox = self._inboxes.get(agent)
-        return inbox is not None and (inbox.record.adopted or inbox.awaits(packet_id) or not inbox.reachable)
-
-    def _withdraw_cancelled(self) -> None:
-        for key in self.keeper.changed:
-            if (entry := self._index.get(key)) and entry.must_withdraw:
-                self._to_withdraw[key] = _LOOKS
-        self._withdraw()
-
-    def _withdraw(self) -> None:
-        files = self._files()
-        for key, looks in list(self._to_withdraw.items()):
-            entry = self._index.get(key)
-            try:
-                # The second try is for a reader that has taken the file since it was listed.
-                is_done = not entry or files.withdraw(entry) or self._files().withdraw(entry) or looks <= 1
-            except OSError as error:
-                log.debug("cannot withdraw %r from %s yet: %s", key.id, key.worker, error)
-                continue
-            self._to_withdraw[key] = looks - 1
-            if is_done:
-                del self._to_withdraw[key]
-            if is_done and entry:
-                entry.must_withdraw = False
-                self._index.put(entry)
-        if self._to_withdraw:
-            self.chore.hasten(_AGAIN)
-
-    def _tend(self) -> float | None:
-        if self._to_withdraw:
-            self._withdraw()
+    def _drop_old_watches(self) -> None:
         now = time.monotonic()
         for key, watches in list(self._watches.items()):
             self._watches[key] = {name: watch for name, watch in watches.items() if watch.until > now}
             if not self._watches[key]:
                 del self._watches[key]
-        batch = Batch()
-        for key, count in list(self._to_repeat.items()):
-            del self._to_repeat[key]
-            if (entry := self._index.get(key)) and _is_settled(entry) and self._is_awaited(key.asker, key.id):
-                self._give_stored(batch, entry)
-                if count > 1:
-                    self._to_repeat[key] = count - 1
-        if batch.copies:
-            self._deliver(batch)
-        return _AGAIN if self._to_repeat else None
-
-
-def _is_settled(entry: Entry) -> bool:
-    """A plain ask whose handler returned nothing may yet be answered by hand."""
-    return entry.outcome is not None and (entry.has_reply or entry.is_kept or entry.outcome != State.DONE)
 
 
 def _news(reports: Reports, entry: Entry, watch: _Watch, *, at_once: bool = False) -> Json:
