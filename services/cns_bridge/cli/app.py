@@ -23,6 +23,8 @@ COMMANDS = {
         "status": "running.status:status",
         "doctor": "running.doctor.command:doctor",
         "demo": "running.demo:demo",
+        "backup": "running.backups:backup",
+        "restore": "running.backups:restore",
         "init": "running.services:init",
         "run": "running.services:run",
         "completion": "running.completion:completion",

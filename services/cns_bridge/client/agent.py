@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
 from cns_bridge.client.filesystem import FileSystemTransport
 from cns_bridge.client.sender import Options, Sender
+from cns_bridge.client.verbs.backups import BackupVerbs
 from cns_bridge.client.verbs.base import Query
 from cns_bridge.client.verbs.ledger import LedgerVerbs
 from cns_bridge.client.verbs.memory import MemoryVerbs
@@ -40,7 +41,7 @@ Result = TypeVar("Result")
 USUAL_TIMEOUT = float(30)  # a step tells it from a caller's own 30.0 by its identity
 
 
-class Agent(ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicVerbs, Sender):
+class Agent(BackupVerbs, ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, TopicVerbs, Sender):
     """Signs what it sends, and given a secret hands over only what verifies. Safe to share between threads.
 
     `cns_bridge.connect` gives one on the bus. Built directly, it needs no home and no services. Every

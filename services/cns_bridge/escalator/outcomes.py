@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
+from cns_bridge.bus.backup.mark import MAY_HAVE_RUN, Restoration
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.context.turns import Conversations, Turn, as_asked
 from cns_bridge.contracts.bounce import bounce
@@ -51,6 +52,8 @@ class Outcomes:
                 except SlotError as error:
                     unfit = str(error)
             refusal = unfit or why_not_run(self._settings, question, tier, action, confidence, now)
+            if not refusal and (question.fresh_at or 0.0) <= Restoration.of(self._agent.home).wall:
+                refusal = MAY_HAVE_RUN
             declared = action if action in self._settings.actions else None
             data |= {"action": declared, "slots": slots, "action_refused": refusal or None}
         self._store.post(self._answer(question, result.response, data | question.resolution(reply_id)))

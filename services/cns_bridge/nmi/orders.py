@@ -5,6 +5,7 @@ from functools import cached_property
 from math import inf
 from typing import Any, Self
 
+from cns_bridge.bus.backup.mark import Restoration
 from cns_bridge.contracts.chain import CommandChain, reflex_commands
 from cns_bridge.contracts.crossing import report
 from cns_bridge.contracts.pulse import ConstraintKind, IntentType, ReasoningPulse, number
@@ -148,6 +149,15 @@ class Order:
         ):
             self.expires -= set_back
             self.seen = self.seen and self.seen - set_back
+
+    def is_from_before(self, restored: Restoration, ahead: float) -> bool:
+        """`ahead` is how far the bus's clock is ahead of the wall clock. Of unknown age, it goes by its own date."""
+        if self.seen is not None:
+            return self.seen + ahead <= restored.clock
+        try:
+            return to_datetime(self.timestamp).timestamp() <= restored.wall
+        except (ValueError, OverflowError):
+            return restored != Restoration()
 
     def to_dict(self) -> dict[str, Any]:
         return {key.name: getattr(self, key.name) for key in fields(self)} | {"pulse": self.pulse.to_dict()}

@@ -11,6 +11,7 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
+from cns_bridge.bus.backup.mark import MAY_HAVE_RUN, Restoration
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.bus.topics.rules import Rules
 from cns_bridge.contracts.schemas import CONFIRMATIONS_SCHEMA, STATE_SCHEMA
@@ -52,6 +53,7 @@ class Nmi(MailService):
         self._speakers = Speakers(self.home, self._tell_of_bounce)
         self._actuator = Actuator(self.agent, self._speakers, self.wake)
         self._meters = Meters(self.metrics, self._adapter, lambda: len(lanes.waiting))
+        self._restored = Restoration.of(self.home)
         self._escalated: dict[str, tuple[str, str]] = {}
         with ExitStack() as on_failure:
             on_failure.callback(super().close)
@@ -180,8 +182,12 @@ class Nmi(MailService):
             self._admit(order, None)
 
     def _turned_away_as_late(self, order: Order, now: float) -> bool:
+        ahead = self.home.clock.ahead()
+        if order.action and order.is_from_before(self._restored, ahead):
+            self._refuse(order, MAY_HAVE_RUN)
+            return True
         if not order.asked:  # the clock may have been set back while it waited for its turn
-            now += max(0.0, self.home.clock.ahead() - order.ahead)
+            now += max(0.0, ahead - order.ahead)
         if order.expires is None or now <= order.expires:
             return False
         what = "confirmation" if order.asked else "reflex"
@@ -324,7 +330,9 @@ class Nmi(MailService):
             else:
                 doubtful.append(order)
         for order in self._store.held():
-            if order.confirmed:
+            if order.is_from_before(self._restored, self.home.clock.ahead()):
+                self._refuse(order, MAY_HAVE_RUN)
+            elif order.confirmed:
                 self._settle(order, "")
             elif refusal := self._confirmations.resume(order):
                 self._refuse(order, refusal)

@@ -30,7 +30,6 @@ IDS_KEPT = 200_000
 _PRUNE_EVERY = 100
 _CLOCK_SKEW = 86_400.0  # one command dated far ahead must not shut its origin out for ever
 _PRAGMAS = """
-    PRAGMA locking_mode = EXCLUSIVE;  -- spares each statement its file locks
     PRAGMA page_size = 1024;  -- a commit writes three pages
     PRAGMA journal_mode = WAL;
     PRAGMA wal_autocheckpoint = 4000;
@@ -56,7 +55,7 @@ class Store:
         self._adapter, self._flush, self._kept = adapter, flush, kept
         self._db = open_database(path, _FORMAT, _PRAGMAS)
         with reporting(path, _FORMAT), ExitStack() as undo:
-            undo.callback(self.close)  # or its lock would shut out the next start
+            undo.callback(self.close)
             self._forgotten = dict(load_rows(self._db, "forgotten", _load_forgotten))
             load_rows(self._db, "claw", self._restore)
             undo.pop_all()

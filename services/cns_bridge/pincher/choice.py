@@ -5,7 +5,7 @@ that the home needs neither the network nor the hub's cache afterwards.
 """
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -32,6 +32,9 @@ def recorded(home: Home) -> Choice | None:
         choice = Choice(record["kind"], record["why"], record["folder"])
     except (FileNotFoundError, ValueError, LookupError, TypeError):
         return None
+    if isinstance(choice.folder, str) and choice.folder.endswith("/state/pincher/model"):
+        own = home.state / "pincher" / "model"  # the home may have been moved or restored
+        choice = replace(choice, folder=str(own)) if own.is_dir() else choice
     usable = choice.kind == "hashed" or (choice.kind == "minilm" and isinstance(choice.folder, str))
     return choice if usable else None
 

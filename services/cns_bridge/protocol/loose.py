@@ -15,6 +15,7 @@ from typing import Any
 from cns_bridge._native import parser
 from cns_bridge.errors import MalformedError, PacketError
 from cns_bridge.protocol.enums import Intent, Priority
+from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import DEFAULT_LIMITS, Limits
 from cns_bridge.protocol.names import LOOSE_SCHEMA
 from cns_bridge.protocol.packet import Body, Header, Packet
@@ -71,6 +72,11 @@ class Loose:
             Header(origin, packet_id, intent, self.priority, destination),
             Body(data, self.prose, schema=LOOSE_SCHEMA),
         )
+
+
+def id_of(origin: str, data: bytes, written: str) -> str:
+    """Of the packet that a file becomes. `written` tells one writing of the same words from another."""
+    return derived_id("loose", origin, data, written)
 
 
 def read_file(data: bytes, name: str, limits: Limits = DEFAULT_LIMITS) -> Loose:

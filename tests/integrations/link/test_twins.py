@@ -1,7 +1,6 @@
 """A copy of a linked home, beside its original and in its place."""
 
-import shutil
-
+from cns_bridge import Agent
 from cns_bridge.integrations.link.frames import PROTOCOL, Open
 from cns_bridge.integrations.link.twins import TAKEOVER, Twins
 from tests.integrations.link.fleet import doctor, standing, start, texts, until_linked
@@ -11,9 +10,11 @@ from tests.support import Bus, until
 def test_a_copy_takes_no_mail_and_is_reported_on_all_three_buses_until_it_is_a_restore(fleet, pair):
     boat, shore = pair
     fleet.link(boat, shore, fleet.server().url)
-    copy = fleet.enter_context(Bus(shutil.copytree(shore.path, fleet.folder / "backup" / "shore")))
     start(boat, shore)
     until_linked(boat, shore)
+    shore.connect("human").backup(fleet.folder / "backup")
+    Agent.restore(fleet.folder / "backup", fleet.folder / "restored" / "shore")
+    copy = fleet.enter_context(Bus(fleet.folder / "restored" / "shore"))
     start(copy)
     pilot, sent = boat.connect("pilot"), list(map(str, range(200)))
     pilot.send_many(sent, destination_id="shore.desk")

@@ -12,9 +12,14 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from cns_bridge.bus.fs.folder import Place
+from cns_bridge.bus.fs.locks import take_lock
 from cns_bridge.bus.fs.watched_database import WatchedConnection
 from cns_bridge.errors import HomeError
 
+EMPTIED = "it has been cut to no length"
+
+_PATIENCE = 30.0
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
 
 
@@ -23,7 +28,7 @@ class DamagedError(HomeError):
 
 
 class Format(NamedTuple):
-    """`steps[n]`, a script or a function, turns format n into n + 1. An empty file has format 0.
+    """`steps[n]`, a script or a function, turns format n into n + 1. A new file has format 0.
 
     `remedy` tells the owner of a damaged file what to do. An index can be rebuilt from elsewhere.
     """
@@ -46,7 +51,7 @@ def synchronous(flush: bool) -> str:
 
 
 def connect(
-    path: Path | None, mode: Literal["ro", "rw", "rwc"] = "rwc", patience: float = 30
+    path: Path | None, mode: Literal["ro", "rw", "rwc"] = "rwc", patience: float = _PATIENCE
 ) -> WatchedConnection:
     """In memory if there is no `path`. Transactions are begun by hand, and the caller keeps threads apart."""
     address = f"{path.absolute().as_uri()}?mode={mode}" if path else ":memory:"
@@ -65,6 +70,9 @@ def connect(
 def open_database(path: Path | None, form: Format, pragmas: str = "") -> WatchedConnection:
     """Makes or migrates the file. `pragmas` run first, so they can set the size of a new file's pages."""
     with reporting(path, form):
+        if path:
+            _make_if_missing(path, pragmas)
+            check_not_emptied(path, form)
         db = connect(path)
         db.name_errors(path, form.remedy)
         try:
@@ -78,10 +86,33 @@ def open_database(path: Path | None, form: Format, pragmas: str = "") -> Watched
     return db
 
 
+def _make_if_missing(path: Path, pragmas: str) -> None:
+    """It gets its name only once it has a header, so a file of no length is always damage."""
+    if path.exists():
+        return
+    with Place.resolved(path.parent).open() as folder:
+        take_lock(folder.fd, _PATIENCE)
+        if not path.exists():
+            remove_database(new := path.with_name(f".{path.name}.new"))
+            with closing(connect(new)) as db:
+                db.executescript(f"PRAGMA synchronous = OFF; {pragmas} PRAGMA user_version = 0;")
+            folder.flush_files([new.name])
+            remove_database(path)  # or a log that an earlier file left would be applied to this one
+            folder.rename(new.name, path.name)
+            folder.flush()
+
+
+def check_not_emptied(path: Path, form: Format) -> None:
+    """SQLite would take it for a new database, and delete its log."""
+    if not path.stat().st_size:
+        raise DamagedError(f"{path} is damaged ({EMPTIED}); {form.remedy}")
+
+
 def open_snapshot(path: Path, form: Format) -> sqlite3.Connection:
     """The file as it is now, for reading. One that is missing, or of an older format, is migrated in memory."""
     if not path.exists():
         return open_database(None, form)
+    check_not_emptied(path, form)
     with reporting(path, form):
         db = connect(path, "ro")
         db.name_errors(path, form.remedy)
@@ -127,7 +158,7 @@ def reporting(path: Path | None, form: Format) -> Iterator[None]:
 
 def files_of(path: Path) -> list[Path]:
     """The database first: once it is gone, no reader can make a new log for it."""
-    return [path.with_name(path.name + suffix) for suffix in ("", "-wal", "-shm")]
+    return [path.with_name(path.name + suffix) for suffix in ("", "-wal", "-shm", "-journal")]
 
 
 def remove_database(path: Path) -> None:

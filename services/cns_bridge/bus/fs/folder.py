@@ -170,6 +170,11 @@ class Place:
         return folder
 
 
+def writing_of(status: Status) -> str:
+    """Identifies this writing of a file, whatever it is renamed to."""
+    return f"{status.st_ino} {status.st_mtime_ns}"
+
+
 def make_folder(path: str | os.PathLike[str]) -> None:
     """Makes a directory and its parents, flushed: a power cut would take a new one with all that it holds."""
     if not os.path.isdir(path):

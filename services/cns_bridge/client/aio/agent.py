@@ -111,6 +111,15 @@ class AsyncAgent:
     report_context = awaited(Agent.report_context, computes=True)
     capture_context = awaited(Agent.capture_context, computes=True)
 
+    async def backup(self, file: StrPath) -> dict[str, Any]:
+        """As `Agent.backup`, on a thread. If this is cancelled, the backup is still finished."""
+        return await asyncio.to_thread(self.agent.backup, file)
+
+    @staticmethod
+    async def restore(file: StrPath, home: StrPath | None = None, *, adopt: bool = False) -> dict[str, Any]:
+        """As `Agent.restore`, on a thread."""
+        return await asyncio.to_thread(Agent.restore, file, home, adopt=adopt)
+
     @with_parameters_of(Agent.compose)
     async def send(self, *arguments: Any, **keywords: Any) -> Packet:
         """Writes one packet and returns it. If this is cancelled, it is sent whole or not at all."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import count, islice
 from math import inf
 
+from cns_bridge.bus.backup.mark import MAY_HAVE_RUN, Restoration
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.pincher.triggers.catching_up import CatchUp
 from cns_bridge.pincher.triggers.machine import Crossing, Now, Trigger
@@ -29,6 +30,7 @@ class Deadlines:
     def __init__(self, agent: BusAgent, max_age: float) -> None:
         self._agent, self._max_age = agent, max_age
         self._reservations = agent.home.registry.reservations()
+        self._restored = Restoration.of(agent.home)
         self._alarms: list[tuple[float, int, Trigger]] = []  # a heap, on the bus's clock
         self._alarm_at: dict[Trigger, float] = {}
         self._serial = count()
@@ -83,9 +85,15 @@ class Deadlines:
             for trigger, doubt in list(islice(self._ending(wait, now), _AT_ONCE - len(ended))):
                 del wait.due[trigger]
                 wait.covered.pop(trigger, None)
-                ended.append((trigger, trigger.complete(now, doubt)))
+                ended.append((trigger, self._complete(trigger, now, doubt)))
                 self.follow(trigger, now)
         return ended
+
+    def _complete(self, trigger: Trigger, now: Now, doubt: str) -> Crossing | None:
+        if now.clock + trigger.seconds_left(now) > self._restored.clock:
+            return trigger.complete(now, doubt)
+        crossing = trigger.complete(now, MAY_HAVE_RUN)
+        return crossing._replace(doubt=MAY_HAVE_RUN) if crossing and crossing.is_timer else crossing
 
     def _ending(self, wait: _Wait, now: Now) -> Iterator[tuple[Trigger, str]]:
         """Each trigger whose wait can end, with why it is not certain that no reading is on its way."""

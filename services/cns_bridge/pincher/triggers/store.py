@@ -20,7 +20,7 @@ Command = dict[str, Any]  # the keywords of Agent.send
 WHOLE_RULE = ""  # in place of a topic, for what all of a trigger's topics share
 
 _SENT_KEPT = 1000
-_PRAGMAS = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = 1024; PRAGMA journal_mode = WAL;"
+_PRAGMAS = "PRAGMA page_size = 1024; PRAGMA journal_mode = WAL;"
 _SCHEMA = """
     CREATE TABLE triggers (name TEXT PRIMARY KEY, state TEXT);
     CREATE TABLE crossings (number INTEGER PRIMARY KEY, id TEXT UNIQUE, command TEXT, sent INTEGER);

@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 from math import inf
 
+from cns_bridge.bus.backup.mark import Restoration
 from cns_bridge.bus.dead.letters import ID_REUSED
 from cns_bridge.bus.fs import filesystems
 from cns_bridge.bus.home.directory import Directory
@@ -36,6 +37,7 @@ class Later:
     ) -> None:
         home, metrics = context.home, context.metrics
         self._routed, self.clock = routed, clock
+        self._restored = Restoration.of(home)
         self._last_written: dict[tuple[str, str], float] = {}  # by sender and priority
         self._limit = context.settings.later.max_packets
         self._delayed = Delayed(home, directory, clock, metrics)
@@ -82,7 +84,8 @@ class Later:
             if held and held.digest != mark.digest:
                 raise Refusal("duplicate_id", ID_REUSED, mail.header)
             if not (held and entry.ours and entry.stem.waited_ms):
-                if not held:
+                # A backup may have the original and its record, and have missed the file that was held.
+                if not held or entry.stem.stamp / 1e9 <= self._restored.clock:
                     self._hold(batch, original, mail, began, held_id, mark)
                 batch.originals.append(original)
                 return None
@@ -140,6 +143,9 @@ class Later:
 
     def _written(self, original: Original) -> float:
         """For a file that came while nobody looked. Its age is read on the clock of its own filesystem."""
+        entry = original.entry
+        if entry.ours and entry.stem.stamp / 1e9 <= self._restored.clock:  # the restore has changed its file
+            return entry.stem.stamp / 1e9
         folder, there = original.outbox.folder(), time.time()
         if not filesystems.is_local(folder.path):
             with suppress(OSError):

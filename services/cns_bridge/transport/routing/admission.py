@@ -16,7 +16,6 @@ from cns_bridge.errors import HomeError, LimitError, MalformedError, PacketError
 from cns_bridge.protocol import envelope, loose
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.envelope import MAX_ID_LENGTH
-from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.limits import Limits
 from cns_bridge.protocol.names import EVERYONE, HERMES, LOOSE_SCHEMA, is_legal
 from cns_bridge.protocol.packet import Header, PacketFile
@@ -118,7 +117,7 @@ class Admission:
             sender = (found.sender or "").lower()
             origin = sender if sender in owners else next(iter(owners))
             # The same words written again are a new message, unless they carry their own time.
-            packet_id = derived_id("loose", origin, data, "" if found.time else written)
+            packet_id = loose.id_of(origin, data, "" if found.time else written)
             packet = found.to_packet(origin, found.addressee or HERMES, packet_id, name)
             header = packet.header
             _check(header)

@@ -10,6 +10,7 @@ from cns_bridge._native import batches
 from cns_bridge._native.fairqueue import Entry
 from cns_bridge._native.plain import MOST_BYTES, Text
 from cns_bridge.bus.dead.letters import ID_REUSED
+from cns_bridge.bus.fs.folder import writing_of
 from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.journal.brief import Bookmark
 from cns_bridge.bus.presence import online as presence
@@ -129,7 +130,7 @@ class Sorter:
             original.status = outbox.folder().status(entry.name)
             raise Refusal.of(error) from None
         original.status = status
-        written = f"{status.st_ino} {status.st_mtime_ns}"
+        written = writing_of(status)
         try:
             return self._admission.admit(outbox.owners, data, entry.name, written, settled=False)
         except Unsettled:

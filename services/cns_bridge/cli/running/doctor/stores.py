@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from cns_bridge.bus.fs import losses
-from cns_bridge.bus.fs.database import connect, is_damage
+from cns_bridge.bus.fs.database import EMPTIED, connect, is_damage
 from cns_bridge.bus.fs.watched_database import check_soundness
 from cns_bridge.cli.running.doctor.finding import Finding
 from cns_bridge.cli.session import Session
@@ -36,7 +36,9 @@ def check_databases(session: Session, settings: Settings) -> Iterator[Finding]:
 
 
 def _damage_in(path: Path) -> str | None:
-    """A file that its service keeps to itself cannot be read here. That service reports what it meets."""
+    """A file that is locked cannot be read here. Its service reports what it meets."""
+    if not path.stat().st_size:
+        return EMPTIED
     try:
         with closing(connect(path, "ro", patience=0.05)) as db:
             check_soundness(db)
