@@ -31,6 +31,7 @@ LOOKUP_SCHEMA = "cns/reflex-lookup/v1"
 PROPOSAL_SCHEMA = "cns/reflex-proposal/v1"
 TEACH_SCHEMA = "cns/reflex-teach/v1"
 REFLEX_FORGET_SCHEMA = "cns/reflex-forget/v1"
+REFLEX_UNDO_SCHEMA = "cns/reflex-undo/v1"
 VERDICT_SCHEMA = "cns/reflex-verdict/v1"
 
 # Actions

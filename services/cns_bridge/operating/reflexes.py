@@ -1,8 +1,9 @@
 """Asks pincher for a change, reads its store, and says what a phrase would do."""
 
+from collections.abc import Mapping
 from contextlib import closing
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cns_bridge.bus.home import Home
 from cns_bridge.client.connection import BusAgent
@@ -23,6 +24,23 @@ if TYPE_CHECKING:
 _PATIENCE, _LOOK_EVERY = 120.0, 2.0
 
 
+class Changed(NamedTuple):
+    """`change` is what an undo takes, or None if all was so already. `lost` has a sentence for each loss."""
+
+    said: str
+    facts: dict[str, Any]
+    change: int | None
+    lost: list[str]
+
+
+class WouldLose(CnsError):
+    """Nothing was changed. To go ahead, ask again with this `yes`."""
+
+    def __init__(self, losses: list[str], yes: str) -> None:
+        super().__init__(" ".join(losses))
+        self.losses, self.yes = losses, yes
+
+
 def ask_pincher(agent: BusAgent, schema: str, data: dict[str, Any]) -> Packet:
     """Returns pincher's reply, which comes once the change has taken effect."""
     require_pincher(agent.home)
@@ -40,6 +58,24 @@ def ask_pincher(agent: BusAgent, schema: str, data: dict[str, Any]) -> Packet:
             if absences > 2:  # the supervisor would have restarted it by now
                 raise CnsError("pincher has stopped; the request waits for it. See 'cns logs pincher'")
     raise TimeoutError(f"pincher did not answer within {_PATIENCE:g} s; see 'cns status'")
+
+
+def change_reflexes(agent: BusAgent, schema: str, data: dict[str, Any], yes: bool | str) -> Changed:
+    """`yes` is True for any loss, and False for all but surprises. To be asked about every loss, give "".
+
+    Then this raises WouldLose, whose `yes` agrees to just those losses.
+    """
+    reply = ask_pincher(agent, schema, {**data, "yes": yes})
+    facts = dict(reply.data)
+    if "would_lose" in facts:
+        raise WouldLose(facts["would_lose"], facts["yes"])
+    change, lost = facts.pop("change", None), facts.pop("lost", [])
+    return Changed(reply.text, facts, change, lost)
+
+
+def taught_in_words(counts: Mapping[str, int]) -> str:
+    words = {"added": "new", "known": "known already", "moved": "taken from another reflex"}
+    return ", ".join(f"{counts[key]:,} {word}" for key, word in words.items() if counts[key])
 
 
 def open_store(home: Home) -> "closing[Store]":

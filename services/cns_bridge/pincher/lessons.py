@@ -16,10 +16,11 @@ class Syllabus:
     """Every entry of a batch is to be given before its examples, and those before its counter-examples.
 
     `spoken` has the ways to say the values of each list that is known, and `reflexes` the known names.
+    `unlisted` gathers each `{word}` that names no list.
     """
 
     def __init__(self, spoken: Mapping[str, set[tuple[str, ...]]], reflexes: Iterable[str]) -> None:
-        self.warnings: list[str] = []
+        self.unlisted: list[str] = []
         self._names = Names(reflexes)
         self._lists = Names(spoken)
         self._effects: dict[str, Lesson] = {}
@@ -69,11 +70,7 @@ class Syllabus:
         syntax.check(text, template, self._spoken)
         if template.slots and lesson.slots:
             raise ReflexError("an example has either slots in braces or fixed slots, not both")
-        warnings = [
-            f"{word} names no list, so it is only text; for a slot, make the list with 'cns reflex slot' first"
-            for word in unlisted
-        ]
-        self.warnings += (warning for warning in warnings if warning not in self.warnings)
+        self.unlisted += (word for word in unlisted if word not in self.unlisted)
         return replace(lesson, text=template.settled())
 
     def _entry(self, entry: Entry) -> Entry:
@@ -87,6 +84,11 @@ class Syllabus:
             )
         self._spoken.setdefault(entry.list, set()).add(key)
         return entry
+
+
+def only_text(word: str) -> str:
+    """The warning for a `{word}` that names no list."""
+    return f"{word} names no list, so it is only text; for a slot, make the list with 'cns reflex slot' first"
 
 
 def check_loads(lesson: Lesson) -> None:

@@ -206,6 +206,7 @@ class Taught:
     added: int = 0
     known: int = 0
     moved: int = 0
+    warnings: tuple[str, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)

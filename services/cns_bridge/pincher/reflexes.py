@@ -232,7 +232,7 @@ class Reflexes(Repertoire):
             )
         behind = self._matcher.relied_on(fire.reflex, fire.text, self.store.learnt(fire.reflex))
         if behind and (behind := behind[: self[fire.reflex].examples - 1]):
-            self.forget(fire.reflex, *behind)
+            self.forget(fire.reflex, *behind, counter=False)
         self.learn([lesson := Lesson(fire.reflex, fire.text, counter=True)])
         return lesson, behind
 

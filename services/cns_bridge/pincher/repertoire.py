@@ -7,13 +7,15 @@ restart could not load, and the matcher nothing that a restart would forget.
 import logging
 import os
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Self, TypeVar
 
 from cns_bridge.pincher import rows
+from cns_bridge.pincher.changes import Change, to_undo
 from cns_bridge.pincher.embedders import Embedder, load_embedder
 from cns_bridge.pincher.language.numbers import LANGUAGES
-from cns_bridge.pincher.lessons import Syllabus, check_loads, stage
+from cns_bridge.pincher.lessons import Syllabus, check_loads, only_text, stage
 from cns_bridge.pincher.loading import Loading
 from cns_bridge.pincher.matcher import Matcher, novel, phrase_key
 from cns_bridge.pincher.names import Names
@@ -102,7 +104,8 @@ class Repertoire:
             settled += syllabus.settle(given)
             yield
         yield from self._check_new_actions(settled)
-        for warning in syllabus.warnings:
+        warnings = tuple(map(only_text, syllabus.unlisted))
+        for warning in warnings:
             log.warning("%s", warning)
         wanted = {one.text: one for one in settled if isinstance(one, Lesson) and not one.counter}
         owners: dict[str, str | None] = {}
@@ -120,6 +123,7 @@ class Repertoire:
         )
         anew = [one.text for one in self.set_aside if one.kind is rows.EXAMPLES and one.text in wanted]
         taught = self.store.teach(settled, self.embedder.name, vectors.items(), anew)
+        taught = replace(taught, warnings=warnings)
         has_entries = isinstance(
             settled[0], Entry
         )  # they come first, and may be the list that a template lacks
@@ -142,8 +146,11 @@ class Repertoire:
             yield
         return taught
 
-    def forget(self, name: str, *examples: str) -> int:
-        """Removes those examples or counter-examples, or with none the whole reflex. Returns how many went."""
+    def forget(self, name: str, *examples: str, counter: bool | None = None) -> int:
+        """Removes those examples or counter-examples, or with none the whole reflex. Returns how many went.
+
+        Of words that are both, only the counter-example goes. `counter` says that they are one, or are not.
+        """
         name = self.spelling(name)
         if name not in self._known and not examples and self._has_set_aside({name}):
             self.store.forget(name)
@@ -152,10 +159,12 @@ class Repertoire:
         had, texts, pardoned = self[name].examples, set[str](), set[str]()
         rejected = {phrase_key(one.text) for one in self.store.counters() if one.reflex == name}
         for given in {checked("text", text) for text in examples}:
-            if known := [text for text in (given, escaped(given)) if self.store.owner(text) == name]:
-                texts.add(known[0])
-            elif phrase_key(given) in rejected:
+            if counter is not False and phrase_key(given) in rejected:
                 pardoned.add(given)
+            elif counter:
+                raise ReflexError(f"{given!r:.80} is not a counter-example of {name!r}")
+            elif known := [text for text in (given, escaped(given)) if self.store.owner(text) == name]:
+                texts.add(known[0])
             elif known := [text for text in self._stored_as(name, given) if self.store.owner(text) == name]:
                 texts.update(known)
             else:
@@ -178,6 +187,13 @@ class Repertoire:
         self.store.drop((one.kind, one.rowid) for one in self.set_aside)
         self._load()
         return count
+
+    def undo(self, change: int | None = None, *, sender: str = "") -> Change:
+        """Takes back that change, or else the sender's last, and returns it. That is itself a change."""
+        found = to_undo(self.store.recent_changes(), change, sender)
+        self.store.undo(found)
+        self._load()
+        return found
 
     def spelling(self, name: str) -> str:
         """The name as its reflex has it, which may be in another case."""

@@ -13,6 +13,7 @@ from typing import Any
 
 from cns_bridge.bus.mailbox.handled import HandledIds
 from cns_bridge.bus.mailbox.reader import Claim
+from cns_bridge.contracts.bounce import bounce
 from cns_bridge.contracts.schemas import (
     LOOKUP_SCHEMA,
     MATCH_SCHEMA,
@@ -149,11 +150,22 @@ class Pincher(MailService):
         except ValueError as error:
             if claim:
                 log.warning("refused packet %r: %s", claim.packet.header.packet_id, error)
-                claim.fail(str(error))
+                self._refuse(claim, error)
             else:
                 log.warning("a wording that got a yes is not learnt: %s", error)
             self._requests["refused"].inc()
         self._changes.popleft()
+
+    def _refuse(self, claim: Claim, error: ValueError) -> None:
+        """A mistake in a request leaves no dead letter, since a replay would only repeat it."""
+        packet = claim.packet
+        if isinstance(error, teaching.NotATeacher):
+            claim.fail(str(error))
+            return
+        notice = bounce(PINCHER, packet.sender, packet.header, str(error), None).body
+        self._reply(packet, notice.message, notice.data, notice.schema)
+        self._handled.add(packet.header)
+        claim.finish()
 
     def _take_proposal(self, packet: Packet) -> None:
         if packet.header.origin_id != "escalator":

@@ -15,6 +15,9 @@ from typing import Any
 
 from cns_bridge.bus.fs.database import open_database, open_snapshot, reporting
 from cns_bridge.bus.home import Home
+from cns_bridge.pincher import changes
+from cns_bridge.pincher.changes import MOST_CHANGES, Change, Request
+from cns_bridge.pincher.edits import TAUGHT, Edits
 from cns_bridge.pincher.matcher import phrase_key
 from cns_bridge.pincher.records import PINCHER, Entry, Fire, Lesson, Reflex, ReflexError, Review, Taught
 from cns_bridge.pincher.rows import (
@@ -49,6 +52,12 @@ def _dumped(record: Review | Fire) -> tuple[object, ...]:
     return *row, json.dumps(slots) if slots else None
 
 
+def _lists_in(examples: Iterable[object]) -> Iterator[str]:
+    for text in examples:
+        with suppress(ReflexError):  # it is set aside
+            yield from (slot.kind.list for slot in parse(str(text)).slots if slot.kind.list)
+
+
 class Store:
     """With no `path` it lies in memory. A `read_only` one shows the file as it was when opened."""
 
@@ -58,7 +67,9 @@ class Store:
             self._db = open_snapshot(path, FORMAT)
         else:
             self._db = open_database(path, FORMAT, "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON;")
+            changes.start_noting(self._db)
         self._db.text_factory = cell
+        self._request: Request | None = None
 
     def close(self) -> None:
         self._db.close()
@@ -94,11 +105,8 @@ class Store:
 
     def user_of(self, name: str) -> str | None:
         """A template that takes a value of that list."""
-        for lesson in self._sound(EXAMPLES, "WHERE instr(text, ?)", name):
-            with suppress(ReflexError):  # it is set aside
-                if any(slot.kind.list == name for slot in parse(lesson.text).slots):
-                    return str(lesson.text)
-        return None
+        texts = (lesson.text for lesson in self._sound(EXAMPLES, "WHERE instr(text, ?)", name))
+        return next((text for text in texts if name in _lists_in([text])), None)
 
     def owner(self, text: str) -> str | None:
         """The reflex that has this example."""
@@ -135,7 +143,7 @@ class Store:
         """The lessons must be settled, and in order. The examples in `anew` lose the fixed slots that they had."""
         counts: Counter[str] = Counter()
         losers: set[str] = set()
-        with self._writing() as db:
+        with self._changing() as db:
             db.executemany("UPDATE examples SET slots = NULL WHERE text = ?", ((text,) for text in anew))
             for lesson in lessons:
                 if isinstance(lesson, Entry):
@@ -150,13 +158,13 @@ class Store:
         return Taught(**counts)
 
     def unlist(self, entries: Iterable[Entry]) -> None:
-        with self._writing() as db:
+        with self._changing() as db:
             rows = ((entry.list, entry.spoken) for entry in entries)
             db.executemany("DELETE FROM entries WHERE list = ? AND spoken = ?", rows)
 
     def forget(self, name: str, texts: Sequence[str] | None = None, pardoned: Iterable[str] = ()) -> None:
         """Removes those examples, or all, and the `pardoned` rejections. A reflex goes with its last example."""
-        with self._writing() as db:
+        with self._changing(named=name if texts is None else None) as db:
             if texts is None:
                 db.execute("DELETE FROM examples WHERE reflex = ?", (name,))
             rows = ((name, phrase_key(text)) for text in pardoned)
@@ -167,11 +175,67 @@ class Store:
 
     def drop(self, rows: Iterable[tuple[Kind, int]]) -> None:
         """Removes rows by their rowids, and any reflex that is left with no example."""
-        with self._writing() as db:
+        with self._changing() as db:
             for kind, rowid in rows:
                 db.execute(f"DELETE FROM {kind.table} WHERE rowid = ?", (rowid,))
             for (name,) in self._query("SELECT name FROM reflexes"):
                 self._drop_if_empty(name)
+
+    @contextmanager
+    def serving(self, request: Request) -> Iterator[None]:
+        """Meanwhile, all that is taught and forgotten is one change, made on the request's terms."""
+        self._request = request
+        try:
+            yield
+        finally:
+            self._request = None
+
+    def recent_changes(self, count: int = MOST_CHANGES) -> list[Change]:
+        """Newest first."""
+        query = f"SELECT {', '.join(Change._fields)} FROM changes ORDER BY id DESC LIMIT ?"
+        return [Change(*row) for row in self._query(query, count)]
+
+    def change_for(self, packet_id: str) -> int | None:
+        """The change that this packet asked for, if it has been made."""
+        rows = self._query("SELECT id FROM changes WHERE packet = ?", packet_id)
+        return rows[0][0] if rows else None
+
+    def edits_of(self, change: int) -> Edits:
+        with reporting(self.path, FORMAT):
+            return changes.edits_of(self._db, change)
+
+    def undo(self, change: Change) -> None:
+        """Raises ReflexError, having changed nothing, if a later change stands in the way."""
+        edits, refusal = self.edits_of(change.id), f"change {change.id} cannot be undone, since"
+        if not edits:
+            raise ReflexError(f"{refusal} its words were erased")
+        overtaken = ReflexError(f"{refusal} the same things were changed again; undo that first")
+        with self._changing(undoes=change.id) as db:
+            try:
+                changes.revert(db, edits)
+            except sqlite3.IntegrityError:
+                raise overtaken from None
+            for name in edits.names("reflexes", "examples"):
+                self._drop_if_empty(name)
+            if any(set(rows) - set(edits.came[table]) for table, rows in changes.noted(db).went.items()):
+                raise overtaken  # a reflex that went took later lessons with it
+            for name in {*edits.names("entries"), *_lists_in(row[1] for row in edits.went["examples"])}:
+                if not self.values(name) and (user := self.user_of(name)):
+                    raise ReflexError(f"{refusal} {user!r:.80} would be left without the list {name}")
+
+    def rehearsal(self) -> "Store":
+        """A copy of what was taught, in memory, on which a change can be tried."""
+        copy = Store()
+        with copy._writing() as db:
+            for table, columns in TAUGHT.items():
+                names, marks = ", ".join(columns), ", ".join("?" * len(columns))
+                sound = (
+                    "" if table in ("reflexes", "entries") else "WHERE reflex IN (SELECT name FROM reflexes)"
+                )
+                rows = self._query(f"SELECT {names} FROM {table} {sound}")
+                db.executemany(f"INSERT INTO {table} ({names}) VALUES ({marks})", rows)
+            db.execute("DELETE FROM noted")
+        return copy
 
     def note_fire(self, fire: Fire) -> None:
         with self._writing(flush=False) as db:
@@ -309,6 +373,15 @@ class Store:
             " ORDER BY last_seen DESC LIMIT -1 OFFSET ?)",
             (state, kind, most),
         )
+
+    @contextmanager
+    def _changing(
+        self, *, named: str | None = None, undoes: int | None = None
+    ) -> Iterator[sqlite3.Connection]:
+        """For a write to what was taught. `named` is a reflex whose removal is asked for."""
+        with self._writing() as db:
+            yield db
+            changes.record(db, self._request or Request(), named, undoes)
 
     @contextmanager
     def _writing(self, *, flush: bool = True) -> Iterator[sqlite3.Connection]:

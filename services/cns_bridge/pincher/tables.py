@@ -67,7 +67,17 @@ def _with_alternatives(db: sqlite3.Connection) -> None:
 
 _LEARNT = "ALTER TABLE examples ADD COLUMN learnt INTEGER NOT NULL DEFAULT 0;"
 
+_CHANGES = """
+    CREATE TABLE changes (
+        id INTEGER PRIMARY KEY, time REAL, sender TEXT, summary TEXT, undoes INTEGER, undone_by INTEGER, packet TEXT
+    );
+    CREATE TABLE taught_edits (
+        change INTEGER REFERENCES changes ON DELETE CASCADE, sign INTEGER, kind TEXT, owner, first, second, third
+    );
+    CREATE INDEX edits_of ON taught_edits (change);
+"""
+
 FORMAT = Format(
-    [_TABLES, _with_slots, _REFUSALS, _with_alternatives, _LEARNT],
+    [_TABLES, _with_slots, _REFUSALS, _with_alternatives, _LEARNT, _CHANGES],
     "restore it, or move it away and import the reflexes again",
 )

@@ -3,38 +3,73 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-from cns_bridge.contracts.schemas import REFLEX_FORGET_SCHEMA, TEACH_SCHEMA, VERDICT_SCHEMA
-from cns_bridge.pincher.records import MOST_LESSONS, Lesson, ReflexError, checked, from_row
+from cns_bridge.contracts.schemas import (
+    REFLEX_FORGET_SCHEMA,
+    REFLEX_UNDO_SCHEMA,
+    TEACH_SCHEMA,
+    VERDICT_SCHEMA,
+)
+from cns_bridge.pincher.changes import Request
+from cns_bridge.pincher.edits import Unconfirmed, digest, in_brief
+from cns_bridge.pincher.records import MOST_LESSONS, PINCHER, Lesson, ReflexError, checked, from_row
 from cns_bridge.pincher.reflexes import Reflexes, Steps
+from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.settings import Settings
 
-SCHEMAS = (TEACH_SCHEMA, REFLEX_FORGET_SCHEMA, VERDICT_SCHEMA)
+SCHEMAS = (TEACH_SCHEMA, REFLEX_FORGET_SCHEMA, REFLEX_UNDO_SCHEMA, VERDICT_SCHEMA)
 
 Reply = tuple[str, dict[str, Any]]
+
+
+class NotATeacher(ReflexError):
+    """The request may be sound, so it is worth a replay once its sender is allowed."""
 
 
 def change(packet: Packet, reflexes: Reflexes, settings: Settings) -> Steps[Reply]:
     """Raises ReflexError, having changed nothing, if the request is refused."""
     sender, data = packet.header.origin_id, packet.body.data
     if not settings.pincher.may_teach(sender):
-        raise ReflexError(f"{sender} is not allowed to teach; add it to teachers under [pincher] in cns.toml")
-    if packet.body.schema == REFLEX_FORGET_SCHEMA:
+        raise NotATeacher(f"{sender} is not allowed to teach; add it to teachers under [pincher] in cns.toml")
+    yes, identity = data.get("yes"), derived_id(sender, packet.id)
+    request = Request(sender, identity, yes if isinstance(yes, str) else yes is True, _id(data, "continues"))
+    is_repeatable = packet.body.schema in (TEACH_SCHEMA, VERDICT_SCHEMA)
+    if not is_repeatable and (made := reflexes.store.change_for(identity)):  # a crash kept the reply back
+        return "That was done.", {"change": made, "lost": []}
+    try:
+        with reflexes.store.serving(request):
+            said, facts = yield from _carry_out(packet, reflexes, settings)
+    except Unconfirmed as refusal:
+        if not isinstance(yes, str):
+            raise
+        asked = {"would_lose": in_brief(refusal.losses), "yes": digest(refusal.losses)}
+        return "Nothing is changed yet.", asked
+    return said, {**facts, "change": request.change, "lost": in_brief(request.lost)}
+
+
+def accepted(lesson: Lesson, reflexes: Reflexes) -> Steps[Reply]:
+    """Teaches a wording that got a yes. Raises ReflexError if its reflex has been forgotten meanwhile."""
+    with reflexes.store.serving(Request(PINCHER, yes=False)):
+        taught = yield from reflexes.learning([replace(lesson, reflex=reflexes[lesson.reflex].name)])
+    return "", asdict(taught)
+
+
+def _carry_out(packet: Packet, reflexes: Reflexes, settings: Settings) -> Steps[Reply]:
+    schema, data = packet.body.schema, packet.body.data
+    if schema == REFLEX_FORGET_SCHEMA:
         return _forget(data, reflexes)
-    if packet.body.schema == VERDICT_SCHEMA:
+    if schema == VERDICT_SCHEMA:
         return _verdict(data, reflexes, settings)
+    if schema == REFLEX_UNDO_SCHEMA:
+        undone = reflexes.undo(_id(data, "change"), sender=packet.header.origin_id)
+        return f"Undid change {undone.id} ({undone.summary}).", {"undone": undone.id}
     lessons = [from_row(fields) for fields in _listed(data, "lessons")]
     for lesson in lessons:
         if isinstance(lesson, Lesson):
             lesson.check_action(settings.actions)
     taught = yield from reflexes.learning(lessons)
-    return f"taught: {taught.added + taught.moved} new, {taught.known} known", asdict(taught)
-
-
-def accepted(lesson: Lesson, reflexes: Reflexes) -> Steps[Reply]:
-    """Teaches a wording that got a yes. Raises ReflexError if its reflex has been forgotten meanwhile."""
-    taught = yield from reflexes.learning([replace(lesson, reflex=reflexes[lesson.reflex].name)])
-    return "", asdict(taught)
+    said = "; ".join([f"taught: {taught.added + taught.moved} new, {taught.known} known", *taught.warnings])
+    return said, {"added": taught.added, "known": taught.known, "moved": taught.moved}
 
 
 def _forget(data: dict[str, Any], reflexes: Reflexes) -> Reply:
@@ -45,11 +80,22 @@ def _forget(data: dict[str, Any], reflexes: Reflexes) -> Reply:
         name = checked("list", data["list"])
         gone = reflexes.unlist(name, *_listed(data, "values"))
         return f"Removed {gone:,} from the list {name}.", {"list": name, "removed": gone}
-    name = reflexes.spelling(checked("reflex", data.get("reflex")))
-    gone = reflexes.forget(name, *_listed(data, "examples"))
-    left = next((reflex.examples for reflex in reflexes if reflex.name == name), 0)
-    said = f"Forgot {gone:,} of the examples of {name}, which keeps {left:,}." if left else f"Forgot {name}."
+    name, counter = reflexes.spelling(checked("reflex", data.get("reflex"))), data.get("counter")
+    texts, had = _listed(data, "examples"), _examples_of(name, reflexes)
+    if not isinstance(counter, bool | None) or (counter is not None and not texts):
+        raise ReflexError("data.counter must be true or false, and goes with examples")
+    gone = reflexes.forget(name, *texts, counter=counter)
+    if not (left := _examples_of(name, reflexes)):
+        said = f"Forgot {name}."
+    elif left == had:
+        said = f"Forgot {gone:,} of the counter-examples of {name}, which keeps every example."
+    else:
+        said = f"Forgot {gone:,} of the examples of {name}, which keeps {left:,}."
     return said, {"reflex": name, "forgotten": gone, "examples": left}
+
+
+def _examples_of(name: str, reflexes: Reflexes) -> int:
+    return next((reflex.examples for reflex in reflexes if reflex.name == name), 0)
 
 
 def _verdict(data: dict[str, Any], reflexes: Reflexes, settings: Settings) -> Reply:
@@ -83,3 +129,10 @@ def _listed(data: dict[str, Any], key: str) -> list[Any]:
     if not isinstance(items, list) or len(items) > MOST_LESSONS:
         raise ReflexError(f"data.{key} must be a list of at most {MOST_LESSONS:,}")
     return items
+
+
+def _id(data: dict[str, Any], key: str) -> int | None:
+    given = data.get(key)
+    if given is not None and not (type(given) is int and 0 < given < 1 << 62):
+        raise ReflexError(f"data.{key} must be the number of a change, not {given!r:.40}")
+    return given

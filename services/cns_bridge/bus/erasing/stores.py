@@ -35,6 +35,7 @@ _TABLES = {
     "fires": Table(("text", "slots"), is_dropped=True),
     "escalations": Table(("stimulus",), is_dropped=True),
     "reviews": Table(("text", "reply", "slots"), is_dropped=True),
+    "taught_edits": Table(("first", "second", "third"), is_dropped=True),
     "questions": Table(("state",), is_in_hand=True),
     "unsent": Table(("packet",), is_in_hand=True),
     "open": Table(("command", "reply"), is_in_hand=True),

@@ -2,7 +2,7 @@
 
 import click
 
-from cns_bridge.cli.reflexes import reading, review, scoring, slots, teaching
+from cns_bridge.cli.reflexes import changing, reading, review, scoring, slots, teaching
 from cns_bridge.cli.session import shared_options
 
 
@@ -13,6 +13,7 @@ from cns_bridge.cli.session import shared_options
         slots.slot,
         teaching.import_file,
         teaching.forget,
+        changing.undo,
         reading.list_reflexes,
         reading.export,
         reading.match,

@@ -1,24 +1,19 @@
-"""How the reflex commands reach pincher, its store and the user's files."""
+"""How the reflex commands reach pincher's store and the user's files."""
 
 from collections.abc import Callable
 from contextlib import closing
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
+from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
 from cns_bridge.cli.session import Session
 from cns_bridge.errors import CnsError
-from cns_bridge.operating.reflexes import ask_pincher, open_store
+from cns_bridge.operating.reflexes import open_store
 from cns_bridge.pincher.files import MOST_BYTES
 from cns_bridge.pincher.records import HOW_TO_CLEAR, ReflexError
-from cns_bridge.protocol.packet import Packet
 
 if TYPE_CHECKING:
     from cns_bridge.pincher.store import Store
 
 Parsed = TypeVar("Parsed")
-
-
-def request(session: Session, schema: str, data: dict[str, Any]) -> Packet:
-    return ask_pincher(session.agent, schema, data)
 
 
 def stored(session: Session) -> "closing[Store]":

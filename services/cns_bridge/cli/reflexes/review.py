@@ -7,7 +7,8 @@ from dataclasses import asdict
 import click
 
 from cns_bridge.cli import render
-from cns_bridge.cli.reflexes.access import request, stored
+from cns_bridge.cli.reflexes.access import stored
+from cns_bridge.cli.reflexes.changing import change, report, yes_option
 from cns_bridge.cli.session import Session, command, with_id
 from cns_bridge.contracts.schemas import VERDICT_SCHEMA
 from cns_bridge.operating.reflexes import effect
@@ -66,8 +67,14 @@ def _show_fires(session: Session, fires: list[Fire]) -> None:
     flag_value=20,
     help="List the last N fires instead, exact or similar.  [default: 20]",
 )
+@yes_option
 def review(
-    session: Session, confirm: Sequence[str], reject: Sequence[str], name: str | None, recent: int | None
+    session: Session,
+    confirm: Sequence[str],
+    reject: Sequence[str],
+    name: str | None,
+    recent: int | None,
+    yes: bool,
 ) -> None:
     """List similar matches and proposed reflexes, or give verdicts.
 
@@ -95,13 +102,14 @@ def review(
     if not verdicts:
         _show(session, reviews)
     for review_id, verdict in verdicts.items():
-        reply = request(session, VERDICT_SCHEMA, {"id": review_id, "verdict": verdict, "reflex": name})
-        session.report(reply.body.data, reply.body.message)
+        data = {"id": review_id, "verdict": verdict, "reflex": name}
+        report(session, change(session, VERDICT_SCHEMA, data, yes))
 
 
 @command()
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
-def wrong(session: Session, ids: Sequence[str]) -> None:
+@yes_option
+def wrong(session: Session, ids: Sequence[str], yes: bool) -> None:
     """Say that a stimulus should not have fired.
 
     Neither it nor what is nearer to it fires that reflex again. ID is the stimulus's, as 'cns sense --json'
@@ -116,5 +124,4 @@ def wrong(session: Session, ids: Sequence[str]) -> None:
         known += [(one.id, "reject") for one in store.reviews() if one.kind == "similar"]
     missing = "among the fires; see 'cns reflex review --recent'"
     for found, verdict in [with_id(prefix, known, lambda one: one[0], missing)[-1] for prefix in ids]:
-        reply = request(session, VERDICT_SCHEMA, {"id": found, "verdict": verdict})
-        session.report(reply.body.data, reply.body.message)
+        report(session, change(session, VERDICT_SCHEMA, {"id": found, "verdict": verdict}, yes))

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import click
 
 from cns_bridge.cli import render
-from cns_bridge.cli.reflexes.access import request, stored
+from cns_bridge.cli.reflexes.access import stored
+from cns_bridge.cli.reflexes.changing import change, report, tell, yes_option
 from cns_bridge.cli.reflexes.teaching import send, settled
 from cns_bridge.cli.session import Session, command
 from cns_bridge.contracts.schemas import REFLEX_FORGET_SCHEMA
@@ -44,7 +45,8 @@ def _show(session: Session, name: str | None) -> None:
 @click.argument("name", required=False)
 @click.argument("values", metavar="[VALUE]...", nargs=-1)
 @click.option("--remove", is_flag=True, help="Remove those values, or with none the whole list.")
-def slot(session: Session, name: str | None, values: Sequence[str], remove: bool) -> None:
+@yes_option
+def slot(session: Session, name: str | None, values: Sequence[str], remove: bool, yes: bool) -> None:
     """Add to a list of values for slots, or show it.
 
     SPOKEN=VALUE is another way to say a value. A VALUE of - reads them from standard input, one a line.
@@ -58,13 +60,13 @@ def slot(session: Session, name: str | None, values: Sequence[str], remove: bool
     if remove:
         if name is None:
             raise click.UsageError("give the NAME of the list")
-        reply = request(session, REFLEX_FORGET_SCHEMA, {"list": name, "values": list(values)})
-        session.report(reply.body.data, reply.body.message)
+        report(session, change(session, REFLEX_FORGET_SCHEMA, {"list": name, "values": list(values)}, yes))
     elif name is not None and values:
         entries = settled(session, [("", Entry.parse(name, value)) for value in values])
         name = next(entry.list for entry in entries if isinstance(entry, Entry))
-        counts, words = send(session, entries)
-        said = f"Gave the list {name} {render.counted(len(values), 'value')}: {words}."
-        session.report({"list": name, "values": len(values), **counts}, said)
+        taught = send(session, entries, yes)
+        said = f"Gave the list {name} {render.counted(len(values), 'value')}: {taught.said}."
+        session.report({"list": name, "values": len(values), **taught.facts}, said)
+        tell(session, taught)
     else:
         _show(session, name)

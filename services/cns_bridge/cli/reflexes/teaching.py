@@ -3,17 +3,20 @@
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import closing
 from functools import cache
 from typing import BinaryIO
 
 import click
 
 from cns_bridge.cli.progress import track
-from cns_bridge.cli.reflexes.access import parsed, request, stored
+from cns_bridge.cli.reflexes.access import parsed, stored
+from cns_bridge.cli.reflexes.changing import agreed, change, report, tell, yes_option
 from cns_bridge.cli.render import counted
 from cns_bridge.cli.session import Session, command
 from cns_bridge.contracts.schemas import REFLEX_FORGET_SCHEMA, TEACH_SCHEMA
 from cns_bridge.errors import CnsError
+from cns_bridge.operating.reflexes import Changed, change_reflexes, taught_in_words
 from cns_bridge.operating.services import require_pincher
 from cns_bridge.pincher.files import read_lessons
 from cns_bridge.pincher.homes import embedder_of
@@ -28,25 +31,43 @@ _CHUNK = 100
 Row = tuple[str, Lesson | Entry]  # with the words that say where it stands
 
 
-def send(session: Session, lessons: Sequence[Lesson | Entry]) -> tuple[dict[str, int], str]:
-    """The counts of what was taught, and the same in words."""
-    counts = Counter(added=0, known=0, moved=0)
-    numbers = range(len(lessons))
-    for number in track(numbers, "Teaching", len(lessons)) if len(lessons) > _CHUNK else numbers:
+def send(session: Session, lessons: Sequence[Lesson | Entry], yes: bool) -> Changed:
+    """Teaches them as one change. Its facts are the counts of what was taught, which it also says in words."""
+    chunks = [lessons[start : start + _CHUNK] for start in range(0, len(lessons), _CHUNK)]
+    if len(chunks) == 1:
+        taught = change(session, TEACH_SCHEMA, {"lessons": [one.to_dict() for one in lessons]}, yes)
+        return taught._replace(said=taught_in_words(taught.facts))
+    lost = _rehearse(session, chunks, yes)
+    counts, change_id = Counter(added=0, known=0, moved=0), None
+    for number in track(range(len(lessons)), "Teaching", len(lessons)) if lessons else ():
         if number % _CHUNK == 0:
-            chunk = [lesson.to_dict() for lesson in lessons[number : number + _CHUNK]]
+            data = {"lessons": [one.to_dict() for one in chunks[number // _CHUNK]], "continues": change_id}
             try:
-                counts.update(request(session, TEACH_SCHEMA, {"lessons": chunk}).body.data)
+                taught = change_reflexes(session.agent, TEACH_SCHEMA, data, yes=True)
             except CnsError as error:
                 done = f"\nThe first {number:,} were taught; it is safe to give them again."
                 raise CnsError(f"{error}{done if number else ''}") from None
-    words = {"added": "new", "known": "known already", "moved": "taken from another reflex"}
-    return dict(counts), ", ".join(f"{counts[key]:,} {word}" for key, word in words.items() if counts[key])
+            counts.update(taught.facts)
+            change_id = taught.change
+    return Changed(taught_in_words(counts), dict(counts), change_id, lost)
+
+
+def _rehearse(session: Session, chunks: Sequence[Sequence[Lesson | Entry]], yes: bool) -> list[str]:
+    """What all the chunks will lose, so that it is agreed to before the first is taught."""
+    from cns_bridge.pincher.changes import Request
+    from cns_bridge.pincher.edits import losses
+
+    request = Request()
+    with stored(session) as store, closing(store.rehearsal()) as copy, copy.serving(request):
+        for chunk in chunks:
+            copy.teach(chunk, "", ())
+        lost = losses(copy.edits_of(request.change)) if request.change else []
+    return agreed(session, lost, yes)
 
 
 def settled(session: Session, rows: Sequence[Row]) -> list[Lesson | Entry]:
     """Checks every row as pincher will, so that a bad one is named and nothing is taught."""
-    from cns_bridge.pincher.lessons import Syllabus, stage
+    from cns_bridge.pincher.lessons import Syllabus, only_text, stage
     from cns_bridge.pincher.templates.syntax import parse
 
     with stored(session) as store:
@@ -67,8 +88,8 @@ def settled(session: Session, rows: Sequence[Row]) -> list[Lesson | Entry]:
                     embedder().embed(parse(lesson.text).spoken())
         except ValueError as error:
             raise CnsError(f"{where}{error}") from None
-        while syllabus.warnings:
-            session.note(f"Warning: {where}{syllabus.warnings.pop(0)}")
+        while syllabus.unlisted:
+            session.note(f"Warning: {where}{only_text(syllabus.unlisted.pop(0))}")
     _warn_of_idle(session, [one for one in lessons if isinstance(one, Lesson)], known)
     return lessons
 
@@ -103,6 +124,7 @@ def counted_lessons(lessons: Sequence[Lesson | Entry]) -> tuple[dict[str, int], 
     multiple=True,
     help="Neither this nor what is nearer to it fires the reflex. Repeat it for each text.",
 )
+@yes_option
 def teach(
     session: Session,
     name: str,
@@ -110,6 +132,7 @@ def teach(
     action: str | None,
     reply: str | None,
     counters: Sequence[str],
+    yes: bool,
 ) -> None:
     """Teach a reflex, or add examples to one.
 
@@ -134,14 +157,16 @@ def teach(
     first = rows[0][1]
     first.check_action(settings_of(session.home).actions)
     lessons = settled(session, rows)
-    (counts, words), (sorts, what) = send(session, lessons), counted_lessons(lessons)
+    taught, (sorts, what) = send(session, lessons, yes), counted_lessons(lessons)
     name = next(lesson.reflex for lesson in lessons if isinstance(lesson, Lesson))
-    session.report({"reflex": name, **sorts, **counts}, f"Taught {name} {what}: {words}.")
+    session.report({"reflex": name, **sorts, **taught.facts}, f"Taught {name} {what}: {taught.said}.")
+    tell(session, taught)
 
 
 @command("import")
 @click.argument("files", metavar="[FILE]...", nargs=-1, type=click.File("rb"))
-def import_file(session: Session, files: Sequence[BinaryIO]) -> None:
+@yes_option
+def import_file(session: Session, files: Sequence[BinaryIO], yes: bool) -> None:
     """Teach the reflexes in CSV or JSON Lines files.
 
     A row has text and reflex, and may have action or reply. One with list and value adds to a list, and
@@ -160,21 +185,28 @@ def import_file(session: Session, files: Sequence[BinaryIO]) -> None:
     ]
     lessons = settled(session, rows)
     require_pincher(session.home)
-    (counts, words), (sorts, what) = send(session, lessons), counted_lessons(lessons)
+    taught, (sorts, what) = send(session, lessons, yes), counted_lessons(lessons)
     names = len({lesson.reflex for lesson in lessons if isinstance(lesson, Lesson)})
     session.report(
-        {"reflexes": names, **sorts, **counts},
+        {"reflexes": names, **sorts, **taught.facts},
         f"Imported {what} of {names:,} reflex{'' if names == 1 else 'es'}"
-        + (f": {words}." if words else "."),
+        + (f": {taught.said}." if taught.said else "."),
     )
+    tell(session, taught)
 
 
 @command()
 @click.argument("name", required=False)
 @click.argument("examples", metavar="[EXAMPLE]...", nargs=-1)
+@click.option("--not", "counter", is_flag=True, help="They are counter-examples; touch no example.")
 @click.option("--set-aside", is_flag=True, help="In place of NAME: all that cannot be loaded.")
-def forget(session: Session, name: str | None, examples: Sequence[str], set_aside: bool) -> None:
+@yes_option
+def forget(
+    session: Session, name: str | None, examples: Sequence[str], counter: bool, set_aside: bool, yes: bool
+) -> None:
     """Forget a reflex, or only some of its examples or counter-examples.
+
+    Of words that are both, only the counter-example goes.
 
     \b
     Example:
@@ -182,6 +214,7 @@ def forget(session: Session, name: str | None, examples: Sequence[str], set_asid
     """
     if set_aside == (name is not None):
         raise click.UsageError("give either the NAME of a reflex or --set-aside")
-    data = {"set_aside": True} if set_aside else {"reflex": name, "examples": list(examples)}
-    reply = request(session, REFLEX_FORGET_SCHEMA, data)
-    session.report(reply.body.data, reply.body.message)
+    if counter and not examples:
+        raise click.UsageError("give the counter-examples to forget after --not")
+    chosen = {"reflex": name, "examples": list(examples), "counter": counter or None}
+    report(session, change(session, REFLEX_FORGET_SCHEMA, {"set_aside": True} if set_aside else chosen, yes))

@@ -90,6 +90,7 @@ class AsyncAgent:
     teach_not = awaited(Agent.teach_not)
     slot = awaited(Agent.slot)
     wrong = awaited(Agent.wrong)
+    undo_reflex = awaited(Agent.undo_reflex)
     record = awaited(Agent.record)
     record_edge = awaited(Agent.record_edge)
     trace = awaited(Agent.trace)

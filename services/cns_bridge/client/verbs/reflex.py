@@ -4,7 +4,12 @@ from typing import Any
 
 from cns_bridge.client.verbs.base import Query, the_packet, verb
 from cns_bridge.contracts.confirm import Confirmation
-from cns_bridge.contracts.schemas import CONFIRMATIONS_SCHEMA, TEACH_SCHEMA, VERDICT_SCHEMA
+from cns_bridge.contracts.schemas import (
+    CONFIRMATIONS_SCHEMA,
+    REFLEX_UNDO_SCHEMA,
+    TEACH_SCHEMA,
+    VERDICT_SCHEMA,
+)
 from cns_bridge.protocol import lineage
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.packet import Packet
@@ -39,11 +44,16 @@ class ReflexVerbs:
         *examples: str,
         action: str | None = None,
         reply: str | None = None,
+        yes: bool = False,
         timeout: float | None = 60.0,
     ) -> Query[Packet]:
-        """Teaches a reflex, and returns once it has taken effect. Raises BounceError if pincher refuses."""
+        """Teaches a reflex, and returns once it has taken effect. Raises BounceError if pincher refuses.
+
+        Without `yes`, it refuses to take another reflex's last example, or to replace an action by a reply. The
+        reply's data has `lost`, in sentences, and `change` for `undo_reflex`.
+        """
         lessons = [{"reflex": reflex, "text": text, "action": action, "reply": reply} for text in examples]
-        return _change(TEACH_SCHEMA, {"lessons": lessons}, timeout)
+        return _change(TEACH_SCHEMA, {"lessons": lessons, "yes": yes}, timeout)
 
     @verb
     def teach_not(self, reflex: str, *texts: str, timeout: float | None = 60.0) -> Query[Packet]:
@@ -63,6 +73,11 @@ class ReflexVerbs:
     def wrong(self, stimulus_id: str, *, timeout: float | None = 60.0) -> Query[Packet]:
         """Makes a stimulus that fired a counter-example. Its id is the correlation id of `sense`'s reply."""
         return _change(VERDICT_SCHEMA, {"id": stimulus_id, "verdict": "wrong"}, timeout)
+
+    @verb
+    def undo_reflex(self, change: int | None = None, *, timeout: float | None = 60.0) -> Query[Packet]:
+        """Takes back a change to the reflexes or the lists: that one, or else this agent's last."""
+        return _change(REFLEX_UNDO_SCHEMA, {"change": change, "yes": True}, timeout)
 
 
 def _change(schema: str, data: dict[str, Any], timeout: float | None) -> Query[Packet]:
