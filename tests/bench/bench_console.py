@@ -29,7 +29,7 @@ ROWS = f"""
 """
 # Besides the views themselves. Each filter is tried where it matches much, little and nothing.
 ADDRESSES = """
-    /packet?id={packet} /packet?id={broadcast} /write?sent={packet} /reflexes?phrase=anyone+aboard
+    /packet?id={packet} /packet?id={broadcast} /write?to=pincher /reflexes?phrase=anyone+aboard
     /fleet?name=agent-1 /topics?name=depth.1 /traffic?before={old}
     /traffic?q=course /traffic?q=b7 /traffic?q=none /traffic?q=航向 /traffic?q=抛锚 /traffic?q=%3F!
     /traffic?agent=agent-1 /traffic?agent=none /traffic?topic=depth.0 /traffic?topic=none

@@ -40,12 +40,13 @@ def test_a_thread_is_a_filter_and_an_attachment_is_not_text(history):
     sent = history.send("ann", "bob", "", {"depth": 3, "cns/v1": {"thread": "refit", "attachments": [file]}})
     history.send("ann", "bob", "the refit", {"cns/v1": {"thread": "other"}})
     assert history.search(thread="refit") == history.search("depth") == [sent]
-    assert history.search(file["base64"]) == history.search("chart") == history.search("thread") == []
+    assert history.search(file["base64"]) == history.search("thread") == []
+    assert history.search("chart.png") == [sent]
     (found,) = history.bus.lines("ledger", "search", "--thread", "refit")
     assert (found["thread"], found["data"], found["summary"]) == ("refit", {"depth": 3}, '{"depth":3}')
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_an_index_of_an_older_format_is_built_again(history, version):
     sent = history.send("ann", "bob", "修复了login页面", {"cns/v1": {"thread": "refit"}})
     before = history.export()

@@ -7,10 +7,14 @@ import subprocess
 import pytest
 
 from cns_bridge.bus.dead.replay import dead_letters
+from cns_bridge.contracts.schemas import REFLEX_FORGET_SCHEMA
 from cns_bridge.errors import BounceError
-from cns_bridge.pincher import Lesson, Reflexes, ReflexError, changes
+from cns_bridge.pincher import Lesson, ReflexError, Reflexes, changes, teaching
 from cns_bridge.pincher.changes import Request
 from cns_bridge.pincher.edits import Unconfirmed, digest
+from cns_bridge.pincher.reflexes import finished
+from cns_bridge.protocol.packet import Body, Header, Packet
+from cns_bridge.runtime.settings import settings_of
 from tests.support import CNS, PATIENCE, Bus
 
 
@@ -75,6 +79,7 @@ def test_a_loss_is_named_before_it_happens_and_is_undone_whole(reflexes, loss):
         reflexes.undo(undone.id)
     reflexes.undo(undone.id + 1)
     assert state(reflexes) == after
+    assert reflexes.undo().id == undone.id and state(reflexes) == before
 
 
 def test_of_words_that_are_both_only_the_counter_example_is_forgotten(reflexes):
@@ -121,6 +126,22 @@ def test_an_undo_never_spoils_a_later_change(reflexes, first, later):
     assert state(reflexes) == before
     reflexes.undo()
     reflexes.undo(change.id)
+
+
+def test_a_change_of_which_nothing_is_left_does_not_hold_up_the_next_undo(reflexes):
+    reflexes.slot("sail", "jib")
+    with reflexes.store.serving(Request("another")):
+        reflexes.unlist("sail")
+    assert [reflexes.undo().summary for _ in range(2)] == ["sail: added 1 value", "lamp: added 1 example"]
+
+
+def test_a_forget_that_comes_again_after_a_crash_takes_no_more(reflexes, bus):
+    reflexes.teach_not("lamp", "lamps on")
+    data = {"reflex": "lamp", "examples": ["lamps on"]}
+    packet = Packet(Header("human"), Body(data, schema=REFLEX_FORGET_SCHEMA))
+    for _ in range(2):
+        finished(teaching.change(packet, reflexes, settings_of(bus.home)))
+    assert reflexes.match("lamps on").taught
 
 
 def test_the_log_is_bounded_in_changes_and_in_rows(reflexes, monkeypatch):
@@ -200,3 +221,14 @@ def test_a_verb_is_refused_a_surprise_and_no_mistake_leaves_a_dead_letter(runnin
     assert "loses its action" in taught.data["lost"][0] and "{line} names no list" in taught.text
     human.undo_reflex(taught.data["change"])
     assert "action stop" in running.cns("reflex", "list").stdout.split("winch")[1]
+
+
+def test_what_was_forgotten_can_be_erased_from_the_log_too(running):
+    human, words = running.connect("human"), "the strongroom opens to tangerine marmalade"
+    human.teach("secret", words, reply="hush")
+    sent = human.tell("human", words)
+    running.cns("reflex", "forget", "secret")
+    running.cns("ledger", "erase", sent.id)
+    assert not any(b"tangerine" in one.read_bytes() for one in running.home.state.glob("pincher/reflexes.*"))
+    running.cns("reflex", "undo", code=None)
+    assert "secret" not in running.cns("reflex", "list").stdout

@@ -28,7 +28,8 @@ class Node(NamedTuple):
     """A row of the table `nodes`. `record` is "packet", "decision" or "refusal".
 
     `data` is JSON, without the envelope. `spelt` has the words that a search would miss in it and in the
-    message: those behind JSON's escapes, and those that touch a script without spaces.
+    message: those behind JSON's escapes, and those that touch a script without spaces. It also has the
+    names of attachments.
     `copies` is "AGENT/STEM" for each recipient, separated by spaces. One that had no room has no stem,
     and one that had expired before it was routed has NEVER_MADE.
     """
@@ -79,6 +80,10 @@ def copies_in(record: Record) -> list[str]:
     return copies
 
 
+def names_of_attachments(data: dict[str, Any]) -> str:
+    return storable("\n".join(file["name"] for file in envelope.listed(data)))
+
+
 def routed_entry(record: Record, batch: int, time: float) -> Entry:
     payload = record["packet"]
     document = parser.loads(payload, NESTING_CEILING)
@@ -91,8 +96,9 @@ def routed_entry(record: Record, batch: int, time: float) -> Entry:
     )
     schema, message, data = body["schema"] or "", body["message"], body["data"]
     causes = causes_of(intent, header["correlation_id"], schema, data)
-    thread = topic = ""
+    thread = topic = files = ""
     if envelope.KEY in data:
+        files = names_of_attachments(data) if b'"attachments":' in payload else ""
         fields, data = envelope.of(data), envelope.without(data)
         thread = storable(str(fields.get("thread", "")))  # 1.0 routed whatever stood under the key
         topic = storable(str(fields.get("topic") or fields.get("publish", "")))
@@ -107,6 +113,8 @@ def routed_entry(record: Record, batch: int, time: float) -> Entry:
             spelt = storable(_escaped_texts(data))
         if not (message.isascii() and spelt.isascii()):
             spelt = f"{spelt}\n{respelt(spelt)}\n{respelt(message)}".strip()
+    if files:
+        spelt = f"{spelt}\n{files}\n{respelt(files)}".strip()
     if schema:
         if destination == LEDGER and schema in (DECISION_SCHEMA, EDGE_SCHEMA):
             request = data

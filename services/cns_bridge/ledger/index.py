@@ -271,6 +271,16 @@ def read_only(home: Home) -> sqlite3.Connection:
     return open_database(None, _FORMAT)
 
 
+def in_memory(nodes: Iterable[Node]) -> sqlite3.Connection:
+    """An index of just those nodes."""
+    db = open_database(None, _FORMAT)
+    db.create_function("labels_of", -1, labels_of, deterministic=True)
+    with db:
+        db.execute("BEGIN")
+        Inserter(db).add([(node, {}, None) for node in nodes])
+    return db
+
+
 def bytes_in(paths: list[Path]) -> int:
     total = 0
     for path in paths:

@@ -18,6 +18,10 @@ def label(field: str, value: str) -> str:
     return f"\ue000{crc32(f'{field} {value}'.encode().lower()):x}"
 
 
+def is_label(token: str) -> bool:
+    return token.startswith("\ue000")
+
+
 _often = lru_cache(maxsize=8192)(label)
 
 

@@ -20,22 +20,33 @@ from cns_bridge.ledger.dag import Dag
 from cns_bridge.ledger.entries import COLUMNS, Node, storable
 from cns_bridge.ledger.index import TOKENIZER
 from cns_bridge.ledger.inserter import find
-from cns_bridge.ledger.labels import label
+from cns_bridge.ledger.labels import is_label, label
 from cns_bridge.ledger.tracing import describe, in_full
 from cns_bridge.ledger.words import split, unspaced_characters
+from cns_bridge.protocol.names import SERVICES
 
 MAX_WORDS = 200
 _CHAIN_SHOWN = 50
 _LAST_SEQ = (1 << 63) - 1
 _AS_A_ROW = ", ".join(f"? AS {name}" for name in Node._fields)
 _DAY = "time >= :since AND time < :until"
+_MOST_BUNDLED_IDS = 1000  # that start alike
+# A refusal has an id of its own, and an edge from that of its packet.
+_WITH_ID = f"""
+    SELECT seq, {COLUMNS} FROM nodes WHERE seq IN (
+        SELECT seq FROM nodes WHERE id BETWEEN ?1 AND ?2
+        UNION SELECT seq FROM edges JOIN nodes ON id = target WHERE source BETWEEN ?1 AND ?2 AND type = 'refused'
+    ) AND seq <= ?3 ORDER BY seq
+"""
 
 
 @dataclass(frozen=True)
 class Filter:
     """`agent` is the sender or a recipient. `intent` may also be a kind. Times are epoch seconds.
 
-    `scan` is how many of the newest nodes to read when nothing can be looked up, as for symbols alone.
+    `scan` is how many of the newest nodes to read when nothing can be looked up, as for symbols alone. With
+    `starts`, the words and the `id` need only start what they match. With a `partner`, it is what passed between
+    that agent and `agent`.
     """
 
     text: str = ""
@@ -46,6 +57,9 @@ class Filter:
     thread: str | None = None
     topic: str | None = None
     scan: int | None = None
+    starts: bool = False
+    id: str = ""
+    partner: str = ""
 
     def needs_scan(self) -> bool:
         """Whether it has text, and nothing that the index can look up."""
@@ -58,12 +72,19 @@ class Filter:
         """What to look up in the full-text index, if anything; a condition on a node; and its values."""
         tests: list[tuple[str, list[Any]]] = [("1", [])]
         tokens, substrings = _terms(storable(self.text))
+        starts = {one for one in tokens if self.starts and len(one) > 1 and not is_label(one)}
         tests += [("(instr(message, ?) OR instr(spelt, ?))", [text, text]) for text in substrings]
         if self.agent:
             tokens.append(label("agent", name := storable(self.agent.lower())))
             tests.append(
                 ("(agent = ? OR destination = ? OR instr(' ' || copies, ?))", [name, name, f" {name}/"])
             )
+            if self.partner:
+                tokens.append(label("agent", partner := storable(self.partner)))
+                pair = [name, partner, partner, name]
+                tests.append(("(agent, destination) IN (VALUES (?, ?), (?, ?))", pair))
+                if partner in SERVICES:  # its own requests and answers are no part of a conversation
+                    tests.append(("schema NOT LIKE 'cns/%'", []))
         if self.intent:
             tokens.append(label("kind", kind := storable(self.intent)))
             tests.append(
@@ -78,8 +99,12 @@ class Filter:
         if self.until is not None:
             tests.append(("time < ?", [self.until]))
         where = " AND ".join(test for test, _ in tests)
-        words = " ".join('"' + token.replace('"', '""') + '"' for token in tokens)
+        words = " ".join(_quoted(token) + ("*" if token in starts else "") for token in tokens)
         return words, where, [value for _, values in tests for value in values]
+
+
+def _quoted(token: str) -> str:
+    return '"' + token.replace('"', '""') + '"'
 
 
 def _terms(text: str) -> tuple[list[str], list[str]]:
@@ -104,6 +129,7 @@ class _Matching:
     def __init__(self, db: sqlite3.Connection, wanted: Filter, last: float, *, newest_first: bool) -> None:
         self._db, self._bundles, self._newest_first = db, Bundles(db), newest_first
         self._words, self._where, self._values = wanted.sql()
+        self._id, self._starts = storable(wanted.id), wanted.starts
         self._order = "DESC" if newest_first else "ASC"
         self._first, self._last = 0, min(last, _LAST_SEQ)
         if wanted.scan and wanted.needs_scan():
@@ -120,9 +146,22 @@ class _Matching:
 
     def __iter__(self) -> Iterator[Node]:
         test = f"SELECT 1 FROM (SELECT {_AS_A_ROW}) WHERE {self._where}"
-        for _, node, is_tested in self._looked_up() if self._words else self._scanned():
+        candidates = self._with_id if self._id else self._looked_up if self._words else self._scanned
+        for _, node, is_tested in candidates():
             if is_tested or self._db.execute(test, [*node, *self._values]).fetchall():
                 yield node
+
+    def _with_id(self) -> Iterator[tuple[int, Node, bool]]:
+        last_id = f"{self._id}\U0010ffff" if self._starts else self._id
+        rows = self._db.execute(f"{_WITH_ID} {self._order}", (self._id, last_id, self._last))
+        ids = self._bundles.ids_starting(self._id, _MOST_BUNDLED_IDS) if self._starts else [self._id]
+        bundled = sorted(filter(None, map(self._bundles.find, ids)), reverse=self._newest_first)
+        return heapq.merge(
+            ((seq, Node(*fields), False) for seq, *fields in rows),
+            ((seq, node, False) for seq, node in bundled if seq <= self._last),
+            key=itemgetter(0),
+            reverse=self._newest_first,
+        )
 
     def _looked_up(self) -> Iterator[tuple[int, Node, bool]]:
         """The words lead, so that the newest few of a common one need not wait for them all."""
@@ -155,14 +194,22 @@ class _Matching:
                     yield seq, node, False
 
 
-def search(db: sqlite3.Connection, wanted: Filter, limit: int, before: str = "") -> list[Node]:
-    """The newest `limit` nodes that have every word, newest first. They are older than the node `before`."""
-    last: float = inf
-    if before:
-        rows = db.execute("SELECT seq FROM nodes WHERE id = ?", (storable(before),)).fetchall()
-        found = rows[0] if rows else Bundles(db).find(storable(before))
-        last = found[0] - 1 if found else 0
+def search(
+    db: sqlite3.Connection, wanted: Filter, limit: int, before: str = "", upto: str = ""
+) -> list[Node]:
+    """The newest `limit` nodes that have every word, newest first.
+
+    They are older than the node `before`, and no newer than the node `upto`.
+    """
+    last = min(_seq_of(db, before) - 1 if before else inf, _seq_of(db, upto) if upto else inf)
     return list(islice(_Matching(db, wanted, last, newest_first=True), limit))
+
+
+def _seq_of(db: sqlite3.Connection, node_id: str) -> int:
+    """0 for one that is not on record."""
+    rows = db.execute("SELECT seq FROM nodes WHERE id = ?", (storable(node_id),)).fetchall()
+    found = rows[0] if rows else Bundles(db).find(storable(node_id))
+    return found[0] if found else 0
 
 
 def export(db: sqlite3.Connection, wanted: Filter) -> Iterator[dict[str, Any]]:

@@ -9,7 +9,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.errors import CnsError
 from cns_bridge.operating.services import is_running, require_pincher
-from cns_bridge.pincher.records import PINCHER, Reflex, Review
+from cns_bridge.pincher.records import PINCHER, Lesson, Reflex, Review
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
@@ -41,7 +41,7 @@ class WouldLose(CnsError):
         self.losses, self.yes = losses, yes
 
 
-def ask_pincher(agent: BusAgent, schema: str, data: dict[str, Any]) -> Packet:
+def _ask_pincher(agent: BusAgent, schema: str, data: dict[str, Any]) -> Packet:
     """Returns pincher's reply, which comes once the change has taken effect."""
     require_pincher(agent.home)
     packet = agent.compose(Intent.COMMAND, data, "", Priority.NORMAL, PINCHER, None, schema)
@@ -65,7 +65,7 @@ def change_reflexes(agent: BusAgent, schema: str, data: dict[str, Any], yes: boo
 
     Then this raises WouldLose, whose `yes` agrees to just those losses.
     """
-    reply = ask_pincher(agent, schema, {**data, "yes": yes})
+    reply = _ask_pincher(agent, schema, {**data, "yes": yes})
     facts = dict(reply.data)
     if "would_lose" in facts:
         raise WouldLose(facts["would_lose"], facts["yes"])
@@ -82,6 +82,11 @@ def open_store(home: Home) -> "closing[Store]":
     from cns_bridge.pincher.store import Store, store_file
 
     return closing(Store(store_file(home), read_only=True))
+
+
+def lessons_of(store: "Store", name: str) -> list[Lesson]:
+    """A reflex's examples, and then its counter-examples."""
+    return [one for one in (*store.lessons(), *store.counters()) if one.reflex == name]
 
 
 def dry_run(reflexes: "Reflexes", settings: "Settings", text: str) -> "Match":

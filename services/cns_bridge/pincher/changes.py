@@ -71,12 +71,14 @@ def record(db: sqlite3.Connection, request: Request, named: str | None, undoes: 
     lost = losses(edits, named)
     if not request.agrees_to(lost):
         raise Unconfirmed(lost)
-    if edits:
+    if edits or undoes:
         request.lost += lost
         request.change = _continued(db, request) or _begun(db, request, summary(edits), undoes)
         db.execute("INSERT INTO taught_edits SELECT ?, * FROM noted", (request.change,))
         _trim(db, request.change)
-    db.execute("UPDATE changes SET undone_by = ? WHERE id = ?", (request.change, undoes))
+    if undoes:
+        db.execute("UPDATE changes SET undone_by = NULL WHERE undone_by = ?", (undoes,))
+        db.execute("UPDATE changes SET undone_by = ? WHERE id = ?", (request.change, undoes))
     db.execute("DELETE FROM noted")
 
 

@@ -82,6 +82,8 @@ def losses(edits: Edits, named: str | None = None) -> list[Loss]:
 
 def summary(edits: Edits) -> str:
     """With names and counts, and none of the taught words."""
+    if not edits:
+        return "nothing was left to change"
     parts = []
     for table, noun in _NOUNS.items():
         went, came = ({row[:2] for row in rows[table]} for rows in (edits.went, edits.came))

@@ -67,7 +67,8 @@ class Store:
             self._db = open_snapshot(path, FORMAT)
         else:
             self._db = open_database(path, FORMAT, "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON;")
-            changes.start_noting(self._db)
+            with reporting(path, FORMAT):
+                changes.start_noting(self._db)
         self._db.text_factory = cell
         self._request: Request | None = None
 
@@ -155,7 +156,7 @@ class Store:
             for name in losers:
                 self._drop_if_empty(name)
             self._cache(embedder, vectors)
-        return Taught(**counts)
+        return Taught(counts["added"], counts["known"], counts["moved"])
 
     def unlist(self, entries: Iterable[Entry]) -> None:
         with self._changing() as db:
@@ -208,7 +209,7 @@ class Store:
         """Raises ReflexError, having changed nothing, if a later change stands in the way."""
         edits, refusal = self.edits_of(change.id), f"change {change.id} cannot be undone, since"
         if not edits:
-            raise ReflexError(f"{refusal} its words were erased")
+            raise ReflexError(f"{refusal} nothing of it is on record")
         overtaken = ReflexError(f"{refusal} the same things were changed again; undo that first")
         with self._changing(undoes=change.id) as db:
             try:

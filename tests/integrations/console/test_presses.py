@@ -157,10 +157,12 @@ def test_a_double_press_on_a_button_that_stays_counts_once(person):
     person.open("/traffic")
     person.aim(pause := person.page.locator("#pause"))
     person.press()
+    person.redraw()
     expect(pause).to_have_text("Resume")
     person.wait(200)
     person.press()
     person.was_ignored()
+    person.redraw()
     expect(pause).to_have_text("Resume")
 
 

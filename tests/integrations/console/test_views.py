@@ -107,6 +107,9 @@ def test_a_phrase_is_tried_without_firing_and_reflexes_are_taught_marked_and_for
     def trial(phrase):
         return console.get("/reflexes", phrase=phrase)
 
+    def agreeing(action, **form):
+        return console.do(action, **form, yes=console.do(action, 409, **form)["yes"])
+
     assert "not declared" in console.do("teach", 409, reflex="steer", examples="x", action="stear")["error"]
     console.do(
         "teach", reflex="steer", examples="steer {heading:number} degrees\r\n\r\ncome about", action="steer"
@@ -119,9 +122,9 @@ def test_a_phrase_is_tried_without_firing_and_reflexes_are_taught_marked_and_for
     console.do("wrong", key=console.key_beside("please come about", "/reflexes"))
     assert "Would fire nothing" in words(trial("please come about"))
     key = console.key_beside("{heading:number}", "/reflexes", reflex="steer")
-    console.do("forget", reflex="steer", verb="example", key=key)
+    agreeing("forget", reflex="steer", verb="example", key=key)
     assert "Would fire nothing" in words(trial("steer ninety degrees"))
-    assert console.do("forget", reflex="steer", verb="reflex")["said"] == "Forgot steer."
+    assert agreeing("forget", reflex="steer", verb="reflex")["said"] == "Forgot steer."
 
 
 def test_a_message_gets_its_reply_and_its_story(console):
@@ -136,7 +139,7 @@ def test_a_message_gets_its_reply_and_its_story(console):
         f"/write?to={pilot.agent_id}&sent={asked.id}",
     )
     pilot.reply(asked, "four fathoms")
-    console.showing("/write", "four fathoms", sent=asked.id)
+    console.showing("/write", "four fathoms", to=pilot.agent_id)
     assert re.search(r"four fathoms answered \+[\d.]+ m?s", words(console.get("/packet", id=asked.id[:8])))
     assert console.request("/packet?id=no-such-id").status == 404
 
@@ -162,10 +165,8 @@ def test_traffic_is_filtered_searched_and_paged(console):
 
 def test_a_question_of_yours_that_nobody_can_answer_points_to_needs_you(console):
     console.bus.having("transport", "ledger", "escalator")
-    address = console.do("write", to="hermes", text="where are we?", intent="query")["go"]
-    assert "attempts" not in console.showing(
-        "/write", "went to Needs you", sent=address.partition("sent=")[2]
-    )
+    console.do("write", to="hermes", text="where are we?", intent="query")
+    assert "attempts" not in console.showing("/write", "went to Needs you", to="hermes")
     console.do("question", key=console.key_beside("where are we?"), verb="dismiss")
 
 

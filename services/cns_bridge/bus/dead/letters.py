@@ -163,6 +163,20 @@ class DeadLetters:
         with self.place.open() as folder:
             return folder.read(letter.file, CEILINGS)[0]
 
+    def contents(self, letters: Iterable[DeadLetter]) -> Iterator[tuple[DeadLetter, bytes]]:
+        """Of those that can be read. A bundle is read once for all its letters."""
+        bundled: dict[str, dict[str, DeadLetter]] = defaultdict(dict)
+        for letter in letters:
+            if letter.bundle:
+                bundled[letter.bundle][letter.file] = letter
+            else:
+                with suppress(OSError, PacketError):
+                    yield letter, self.read(letter)
+        for name, wanted in bundled.items():
+            with suppress(*UNREADABLE, RecursionError):
+                entries = self.bundles.entries(name)
+                yield from ((wanted[one["file"]], _content(one)) for one in entries if one["file"] in wanted)
+
     def revive(self, letter: DeadLetter, destination: Place, name: str) -> None:
         if letter.bundle:
             with destination.open() as target:

@@ -75,6 +75,10 @@ class Rules:
         seconds: float | None = self._find("flush", topic)[1]
         return seconds
 
+    def unindexed(self) -> list[str]:
+        """The patterns whose publications the ledger leaves out."""
+        return [one for one, table in self._tables if table.ledger is False or table.history is not None]
+
     def is_relayed(self, topic: str) -> bool:
         """Whether it comes through a bridge or a link."""
         return self._reserved.of_topic(topic) is not None

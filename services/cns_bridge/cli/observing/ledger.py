@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from cns_bridge.bus.dead.replay import dead_letters
 from cns_bridge.bus.journal.audit import audit
 from cns_bridge.cli import render
 from cns_bridge.cli.observing.history import MOMENT, catch_up, freshen, opened, read_index, why_behind
@@ -18,6 +19,7 @@ from cns_bridge.cli.session import SECONDS, Session, agent_names, command, share
 from cns_bridge.errors import CnsError
 from cns_bridge.ledger import drawing, queries, tracing
 from cns_bridge.ledger.bundles import Bundles
+from cns_bridge.operating import searching
 from cns_bridge.protocol.text import one_line
 
 _COUNTS_SHOWN = 12
@@ -71,9 +73,11 @@ def _filter(session: Session, text: str, agent: str | None, **others: Any) -> qu
     show_default=True,
     help="The most results to show.",
 )
-def search(session: Session, words: tuple[str, ...], limit: int, **filters: Any) -> None:
+@click.option("--whole-words", is_flag=True, help="Match only whole words, and no id or refused packet.")
+def search(session: Session, words: tuple[str, ...], limit: int, whole_words: bool, **filters: Any) -> None:
     """Find packets and decisions that have every word, newest first.
 
+    The start of a word or of an id is enough. Attachments' names and refused packets are searched too.
     Letter case, accents and punctuation are ignored. No word or sign has a special meaning.
 
     \b
@@ -81,14 +85,19 @@ def search(session: Session, words: tuple[str, ...], limit: int, **filters: Any)
       cns ledger search "rocks ahead" --agent pilot --since today
     """
     wanted = _filter(session, " ".join(words), **filters)
-    found = read_index(session, lambda db: queries.search(db, wanted, limit + 1))
+    if whole_words:
+        found = read_index(session, lambda db: queries.search(db, wanted, limit + 1))
+    else:
+        dead = dead_letters(session.main_home) if words else []
+        found = read_index(session, lambda db: searching.search(db, dead, wanted, limit + 1).nodes)
     for node in map(tracing.in_full, found[:limit]):
         when = node["time"][:19].replace("T", " ") + " UTC"
         session.report(node, f"{when}  {drawing.heading(node)}  {one_line(node['summary'], 80)}")
     if len(found) > limit:
         session.note(f"These are the newest {limit:,}; raise --limit to see more.")
     elif not found and not session.json:
-        session.note("Nothing on record matches.")
+        places = searching.not_searched(session.main_home, wanted)
+        session.note("\n  ".join(["Nothing on record matches. Not searched:", *places]))
 
 
 @command(group=ledger)

@@ -62,7 +62,8 @@ def _ask(session: Session, losses: Sequence[str]) -> None:
 @command()
 @click.argument("number", metavar="[CHANGE]", type=click.IntRange(min=1), required=False)
 @click.option("--list", "is_listing", is_flag=True, help="List the changes on record instead, newest first.")
-def undo(session: Session, number: int | None, is_listing: bool) -> None:
+@yes_option
+def undo(session: Session, number: int | None, is_listing: bool, yes: bool) -> None:
     """Take back your last change to the reflexes or lists, or the one with that number.
 
     Run it again to go further back. An undo is a change too, and is taken back by its number.
@@ -74,7 +75,7 @@ def undo(session: Session, number: int | None, is_listing: bool) -> None:
     if is_listing:
         _list(session)
         return
-    undone = change_reflexes(session.agent, REFLEX_UNDO_SCHEMA, {"change": number}, yes=True)
+    undone = change(session, REFLEX_UNDO_SCHEMA, {"change": number}, yes or not _can_ask(session))
     report(session, undone._replace(facts={**undone.facts, "change": undone.change}))
 
 

@@ -15,12 +15,12 @@ from cns_bridge.cli.reflexes.access import stored, warn_of_set_aside
 from cns_bridge.cli.reflexes.teaching import counted_lessons
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import CnsError, MalformedError
-from cns_bridge.operating.reflexes import dry_run, effect, would_offer
+from cns_bridge.operating.reflexes import dry_run, effect, lessons_of, would_offer
 from cns_bridge.pincher.files import MOST_BYTES, write_lessons
 from cns_bridge.pincher.homes import open_reflexes
 from cns_bridge.pincher.names import Names
 from cns_bridge.pincher.offer import offer_field
-from cns_bridge.pincher.records import Lesson, match_fields
+from cns_bridge.pincher.records import match_fields
 from cns_bridge.protocol.names import did_you_mean
 from cns_bridge.protocol.text import decode_text, one_line, printable
 from cns_bridge.runtime.settings import settings_of
@@ -41,11 +41,7 @@ def list_reflexes(session: Session, name: str | None) -> None:
         reflexes = {reflex.name: reflex for reflex in store.reflexes()}
         name = name and Names(reflexes).spelling(name)
         warn_of_set_aside(session, store, name)
-        lessons = (
-            [one for one in store.everything() if isinstance(one, Lesson) and one.reflex == name]
-            if name
-            else []
-        )
+        lessons = lessons_of(store, name) if name else []
     if name is not None:
         if name not in reflexes:
             raise CnsError(f"there is no reflex {name!r}{did_you_mean(name, reflexes)}")

@@ -23,6 +23,7 @@ from cns_bridge.integrations.console.views import ACTIONS, VIEWS, packet
 from cns_bridge.integrations.console.views.common import Action, Fields
 from cns_bridge.integrations.console.watching.paced import pause_after
 from cns_bridge.integrations.console.watching.watch import Watch
+from cns_bridge.operating.reflexes import WouldLose
 from cns_bridge.protocol.text import printable
 
 _RETRY_MS, _UNSEEN_RETRY_MS = 1000, 3000
@@ -75,9 +76,12 @@ async def _act(watch: Watch, action: Action, request: Request) -> Response:
     form = Fields(parse_qsl(body.decode(errors="replace")))
     try:
         done = await run_in_threadpool(action, watch, form)
+    except WouldLose as question:
+        losses = [printable(loss) for loss in question.losses]
+        return JSONResponse({"error": printable(str(question)), "losses": losses, "yes": question.yes}, 409)
     except (CnsError, OSError, sqlite3.Error) as error:
         return JSONResponse({"error": printable(str(error))}, 409)
-    return JSONResponse({"said": printable(done.said), "go": done.go})
+    return JSONResponse({"said": printable(done.said), "go": done.go, "undo": done.undo})
 
 
 def _attachment(watch: Watch, request: Request) -> Response:

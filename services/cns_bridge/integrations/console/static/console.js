@@ -1,11 +1,15 @@
-// Keeps the page live through server-sent events, sends its forms, and keeps what is typed.
+// Keeps the page live through server-sent events, and sends its forms. The address holds all that is shown.
 
+import { agreesTo } from "./asking.js";
+import { clearing, keep, restoreDrafts } from "./drafts.js";
 import { morph } from "./morph.js";
-import { controlAt, guardPresses, noteScrolling, unsettlePage } from "./presses.js";
+import { controlAt, guardPresses, noteScrolling } from "./presses.js";
 
 const SILENCE_MS = 25_000;
 const AIMING_MS = 1500;
 const SECOND_TRY_MS = 4000;
+const SAID_MS = 6000;
+const UNDO_MS = 20_000;
 const MOVED = "Press ignored: the page had just changed. Look, then press again.";
 const REPEATED = "Repeated press ignored.";
 const LOST = "The connection to the console is lost. Trying again; what you typed is kept.";
@@ -14,8 +18,8 @@ const SHUT_OUT = "The console was started again. Open the address that it printe
 const element = (id) => document.getElementById(id);
 const fading = {};
 let stream, watchdog, typing, putOff;
-let paused = false;
 let steadyUntil = 0;
+let isAskedFor = false; // the next update shows what a press did, so it does not wait for the hand to rest
 
 function connect() {
   stream?.close();
@@ -63,32 +67,19 @@ function holdStill(ms) {
 function redraw(main) {
   clearTimeout(putOff);
   const wait = steadyUntil - performance.now();
-  if (wait > 0) putOff = setTimeout(redraw, wait, main);
-  else if (!paused) {
+  if (wait > 0 && !isAskedFor) putOff = setTimeout(redraw, wait, main);
+  else {
+    isAskedFor = false;
     noteScrolling();
     morph(element("main"), main);
     restoreDrafts();
   }
 }
 
-// After a reload, and when a form comes back that a passing fault had taken away.
-function restoreDrafts() {
-  for (const field of document.querySelectorAll("[data-draft]")) {
-    const draft = sessionStorage.getItem(field.id);
-    if (draft && !field.value) field.value = draft;
-  }
-}
-
-function pause(wanted) {
-  paused = wanted;
-  element("pause")?.setAttribute("aria-pressed", paused);
-  element("pause")?.replaceChildren(paused ? "Resume" : "Pause");
-}
-
 function go(address) {
   history.replaceState(null, "", address);
   steadyUntil = 0;
-  pause(false);
+  clearTimeout(putOff);
   connect();
 }
 
@@ -98,17 +89,16 @@ function search(form) {
   go(`${location.pathname}?${query}`.replace(/\?$/, ""));
 }
 
-function say(text, id = "said", ms = 6000) {
+function say(text, id = "said", ms = SAID_MS) {
   element(id).textContent = text;
   clearTimeout(fading[id]);
   fading[id] = setTimeout(() => element(id).replaceChildren(), ms);
 }
 
-function isSure(button) {
-  if (!button?.dataset.sure) return true;
-  const sure = confirm(button.dataset.sure);
-  unsettlePage(); // a double click on the dialog ends on what was behind it
-  return sure;
+function tell({ error, said, undo }) {
+  element("undo").hidden = !undo;
+  element("undo").elements.change.value = undo ?? "";
+  say(error ?? said, "said", undo ? UNDO_MS : SAID_MS);
 }
 
 async function post(form, body) {
@@ -121,25 +111,46 @@ async function post(form, body) {
   }
 }
 
+// Gives null if the person would rather not. The server names the losses anew if they changed meanwhile.
+async function postIfAgreed(form, button) {
+  const body = new URLSearchParams(new FormData(form, button));
+  if (button?.dataset.sure && !(await agreesTo([button.dataset.sure]))) return null;
+  while (true) {
+    const result = await post(form, body);
+    if (!result.losses) return result;
+    if (!(await agreesTo(result.losses))) return null;
+    body.set("yes", result.yes);
+  }
+}
+
 const sending = new WeakSet();
 
 async function act(form, button) {
-  if (sending.has(form) || !isSure(button)) return;
+  if (sending.has(form)) return;
   const output = form.querySelector("output");
-  const drafts = [...form.querySelectorAll("[data-draft]")].map((field) => [field, field.value]);
+  const clear = clearing(form);
   sending.add(form);
-  output.replaceChildren();
-  const result = await post(form, new URLSearchParams(new FormData(form, button)));
+  output?.replaceChildren();
+  const result = await postIfAgreed(form, button);
   sending.delete(form);
-  if (result.error && form.isConnected) return output.replaceChildren(result.error);
-  say(result.error ?? result.said);
-  if (result.error) return;
-  for (const [field, sent] of drafts) {
-    if (field.value !== sent) continue; // typed since
-    field.value = "";
-    sessionStorage.removeItem(field.id);
+  if (!result) return;
+  if (result.error && output?.isConnected) {
+    output.replaceChildren(result.error);
+    return output.scrollIntoView({ block: "nearest" });
   }
+  tell(result);
+  if (result.error) return;
+  clear();
   go(result.go ?? location.href);
+}
+
+// Adds a line to a field of another form, and leads the person there.
+function carry(line, field) {
+  const lines = field.value.split("\n").filter((one) => one.trim() && one !== line);
+  field.value = [...lines, line].join("\n");
+  keep(field);
+  field.form.scrollIntoView({ block: "center" });
+  (field.form.querySelector(":invalid") ?? field).focus({ preventScroll: true });
 }
 
 document.addEventListener("submit", (event) => {
@@ -149,11 +160,12 @@ document.addEventListener("submit", (event) => {
 });
 
 document.addEventListener("input", ({ target }) => {
-  if (target.hasAttribute("data-draft")) sessionStorage.setItem(target.id, target.value);
-  if (target.form?.method === "get") {
-    clearTimeout(typing);
-    typing = setTimeout(search, 200, target.form);
-  }
+  const address = location.href;
+  keep(target);
+  const isFilter = target.form?.method === "get";
+  if (!isFilter && location.href === address) return;
+  clearTimeout(typing);
+  typing = setTimeout(() => (isFilter ? search(target.form) : go(location.href)), 200);
 });
 
 document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
@@ -162,9 +174,11 @@ document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
 
 document.addEventListener("click", ({ target }) => {
   if (controlAt(target)) element("ignored").replaceChildren(); // this press got through
-  if (target.id !== "pause") return;
-  pause(!paused);
-  if (!paused) connect();
+  if (target.dataset.go) {
+    isAskedFor = true;
+    go(target.dataset.go);
+  }
+  if (target.dataset.carry) carry(target.value, element(target.dataset.carry));
 });
 
 for (const aiming of ["pointermove", "focusin"]) {

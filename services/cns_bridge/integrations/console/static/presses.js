@@ -2,7 +2,7 @@
 // window, and doing the same thing. Until then the control is aria-disabled, and a press on it is ignored.
 // It watches the page itself, so a view needs to do nothing for this.
 
-const CONTROLS = ":is(header, main) :is(a[href], button, summary)";
+const CONTROLS = ":is(header, main, dialog, .toasts) :is(a[href], button, summary)";
 const STILL_MS = 1000; // longer than a slow double tap, and than it takes to stop a finger that is on its way
 const BURST_MS = 500; // presses that follow each other this closely are one press
 const SLACK_PX = 8; // the gap between two buttons; a link shifts by less when "9 s ago" becomes "10 s ago"

@@ -50,10 +50,11 @@ class View(NamedTuple):
 
 
 class Done(NamedTuple):
-    """What to tell the person, and the address to go on to."""
+    """What to tell the person, the address to go on to, and the change that Undo would take back."""
 
     said: str
     go: str | None = None
+    undo: int | None = None
 
 
 Action = Callable[[Watch, Fields], Done]

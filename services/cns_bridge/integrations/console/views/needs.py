@@ -8,13 +8,13 @@ from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.contracts.schemas import VERDICT_SCHEMA
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.console.views.common import PAGE, Action, Done, Fields, GoneError, chosen, done
+from cns_bridge.integrations.console.views.teaching import change
 from cns_bridge.integrations.console.watching.watch import Watch
 from cns_bridge.operating import answers, mail
 from cns_bridge.operating.answers import TooLateError
 from cns_bridge.operating.attention import Mail, awaits_answer
 from cns_bridge.operating.backlogs import waiting_since
 from cns_bridge.operating.dead import content_of
-from cns_bridge.operating.reflexes import ask_pincher
 from cns_bridge.operating.wording import counted, sender
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import SERVICES
@@ -157,9 +157,7 @@ def clear_all(watch: Watch, form: Fields) -> Done:
 def settle_review(watch: Watch, form: Fields) -> Done:
     verdict = form.choice("verb", "confirm", "reject")
     review = chosen(form, watch.reviews.value, lambda one: one.id)
-    reply = ask_pincher(watch.human, VERDICT_SCHEMA, {"id": review.id, "verdict": verdict})
-    watch.reviews.refresh()
-    return Done(reply.text)
+    return change(watch, form, VERDICT_SCHEMA, {"id": review.id, "verdict": verdict})
 
 
 def settle_dead_letter(watch: Watch, form: Fields) -> Done:

@@ -31,7 +31,9 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
         drawn, others = step["causes"][:1], step["causes"][1:3]
         step["after"] = [*map(step_label, drawn), *(_also(edge, steps[edge["source"]]) for edge in others)]
         step["moment"] = step["time"] and to_datetime(step["time"]).timestamp()
-    priority, files = _outside_the_index(watch.home, node) if node else (None, [])
+    priority, files = (
+        _outside_the_index(watch.home, node._replace(message="", data="")) if node else (None, [])
+    )
     return {
         "trace": trace,
         "story": story,
@@ -60,7 +62,12 @@ def attachment(watch: Watch, query: Fields) -> envelope.Attachment:
     return files[query.number("number")]
 
 
-@lru_cache(maxsize=16)
+def attachments_of(home: Home, node: Node) -> list[dict[str, Any]]:
+    """The index has their names in `spelt`, so the journal is read only for a packet that may have any."""
+    return _outside_the_index(home, node._replace(message="", data=""))[1] if node.spelt else []
+
+
+@lru_cache(maxsize=256)
 def _outside_the_index(home: Home, node: Node) -> tuple[str | None, list[dict[str, Any]]]:
     packet = _from_journal(home, node)
     return (str(packet.header.priority), envelope.listed(packet.body.data)) if packet else (None, [])

@@ -1,0 +1,20 @@
+// Asks before something is lost. The dialog's buttons are guarded as any other, so a double tap cannot answer it.
+
+import { unsettlePage } from "./presses.js";
+
+// Resolves to whether the person agreed. Escape is a no.
+export function agreesTo(losses) {
+  const dialog = document.getElementById("asking");
+  const items = losses.map((text) => Object.assign(document.createElement("li"), { textContent: text }));
+  if (dialog.open) return Promise.resolve(false); // a yes must be to one question only
+  dialog.querySelector("ul").replaceChildren(...items);
+  dialog.returnValue = "";
+  dialog.onclick = ({ target }) => target.matches("button") && dialog.close(target.value);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.onclose = () => {
+      unsettlePage(); // a double click on the dialog ends on what was behind it
+      resolve(dialog.returnValue === "yes");
+    };
+  });
+}
