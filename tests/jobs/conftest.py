@@ -9,7 +9,7 @@ class Crew:
     """Agents that serve on threads until the test ends."""
 
     def __init__(self, bus):
-        self.bus, self._serving = bus, []
+        self.bus, self._serving, self.processes = bus, [], []
 
     def agent(self, stem):
         return self.bus.newcomer(stem)
@@ -30,6 +30,8 @@ class Crew:
         return self.worker(lambda packet: asked.append(packet.text) or packet.text.upper()), asked
 
     def stop(self):
+        for process in self.processes:
+            process.kill()
         for agent, thread in self._serving:
             for _ in range(PATIENCE * 10):
                 agent.close()

@@ -24,6 +24,38 @@ def tool_call(name, arguments, **options):
     return completion(None, finish="tool_calls", tool_calls=calls, **options)
 
 
+def stream(*parts, finish="stop", usage=30):
+    """Each part is a token, a delta, the bytes to send, or a function to call before going on."""
+
+    def event(value):
+        return f"data: {json.dumps(value)}\n\n".encode()
+
+    def chunk(delta, finish=None):
+        choice = {"index": 0, "delta": delta, "finish_reason": finish}
+        return event(
+            {"id": "1", "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": [choice]}
+        )
+
+    def step(handler):
+        handler.send_response(200)
+        handler.send_header("Content-Type", "text/event-stream")
+        handler.end_headers()
+        for part in parts:
+            if callable(part):
+                part()
+            elif isinstance(part, bytes):
+                handler.wfile.write(part)
+            else:
+                handler.wfile.write(chunk(part if isinstance(part, dict) else {"content": part}))
+        if finish:
+            counts = {"prompt_tokens": usage - 1, "completion_tokens": 1, "total_tokens": usage}
+            handler.wfile.write(
+                chunk({}, finish) + event({"choices": [], "usage": counts}) + b"data: [DONE]\n\n"
+            )
+
+    return step
+
+
 def refusal(status, message="no", headers=None):
     return respond(status, {"error": {"message": message}}, headers)
 

@@ -117,8 +117,18 @@ class RunningJob:
             error.reply_to = self.id
             raise error
         pieces.append(text)
+        self.show(text)
+
+    def show(self, text: str) -> None:
+        """A piece for a follower only, from a handler that returns the whole reply itself."""
         if text and self.is_followed:
             self._add_update("piece", text)
+
+    def restart(self) -> None:
+        """Makes the pieces so far void, for a handler that begins its reply again."""
+        self._pieces, self._size = None, 0
+        if self._updates and not self._has_ended:
+            self._updates.restart()
 
     def step(self, name: str, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
         """What `function` returns, as JSON gives it back. It is called only if no earlier run recorded that.

@@ -17,6 +17,7 @@ log = logging.getLogger("cns_bridge.serve")
 GATHER_FOR = 0.2
 MAX_PROGRESS = 2000  # characters
 _MOST_PROGRESS = 100  # in one packet. Beyond that, a line of progress replaces the one before it
+_RESTART = "restart"
 _ESCAPED, _ROOM = 12, 800  # the most bytes that a character takes in JSON, and that the rest of a packet does
 
 
@@ -49,6 +50,10 @@ class Updates:
                 return
         self.flush()
 
+    def restart(self) -> None:
+        """What is added from here on belongs to a new run."""
+        self.add(_RESTART, "")
+
     def flush(self) -> None:
         """What cannot be written now goes with the next update. The reply does not depend on it."""
         with self._sending:
@@ -59,21 +64,30 @@ class Updates:
                 self._timer, self._progress, self._sent_at = None, 0, time.monotonic()
             try:
                 if pending:
-                    self._sender.transport.send_many(list(map(self._packet, self._grouped(pending))))
+                    self._sender.transport.send_many(self._packets(pending))
             except (OSError, HomeError) as error:
                 log.warning("cannot report on packet %r: %s", self._ask.id, error)
                 with self._lock:
                     self._pending[:0] = pending
 
+    def _packets(self, pending: list[tuple[str, str]]) -> list[Packet]:
+        packets = []
+        for group in self._grouped(pending):
+            if group and group[0][0] == _RESTART:
+                self._run = new_id()[:8]
+                del group[0]
+            packets.append(self._packet(group))
+        return packets
+
     def _grouped(self, pending: list[tuple[str, str]]) -> list[list[tuple[str, str]]]:
-        """So that each group fits a packet. A piece that is too long for one is split."""
+        """So that each group fits a packet. A piece that is too long for one is split, and a restart begins one."""
         groups: list[list[tuple[str, str]]] = [[]]
         size, longest = 0, self._most_bytes // _ESCAPED
         for kind, text in pending:
             for start in range(0, len(text) or 1, longest):
                 part = text[start : start + longest]
                 needed = _ESCAPED * len(part) + 16
-                if groups[-1] and size + needed > self._most_bytes:
+                if groups[-1] and (kind == _RESTART or size + needed > self._most_bytes):
                     groups.append([])
                     size = 0
                 groups[-1].append((kind, part))

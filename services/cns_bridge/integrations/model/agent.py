@@ -11,24 +11,41 @@ from cns_bridge.bus.fs.database import Format, open_database, synchronous
 from cns_bridge.bus.fs.set_aside import check_rows
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.connection import BusAgent
+from cns_bridge.client.jobs.running import RunningJob, current_job
 from cns_bridge.client.results import Reply
 from cns_bridge.context import turns
 from cns_bridge.context.turns import Conversations, Turn, as_asked, check_row
 from cns_bridge.contracts.schemas import QUESTION_SCHEMA
 from cns_bridge.errors import WorkFailed
-from cns_bridge.integrations.model.answers import Completion, read_answer
+from cns_bridge.integrations.model.answers import Completion, answer_so_far, read_answer
 from cns_bridge.integrations.model.endpoint import Endpoint, Expired
 from cns_bridge.integrations.model.prompt import Prompt, build_prompt
 from cns_bridge.integrations.model.request import Request
+from cns_bridge.integrations.model.scoring import has_an_unopened_thought, thought_ends
 from cns_bridge.integrations.model.sources import known_of
+from cns_bridge.integrations.model.streaming import Draft
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.runtime.settings.models import ModelSettings
 from cns_bridge.runtime.workers.hosted_agent import HostedAgent, Observer, WorkCancelled
 
 log = logging.getLogger(__name__)
 
-_CHECK_EVERY = 0.2
+_CHECK_EVERY, _SHOW_EVERY = 0.1, 0.025
 _FORMAT = Format([turns.TABLE], "move it away, which forgets this model's conversations")
+
+
+class _Showing:
+    """Keeps a follower's pieces the same as a text that mostly grows."""
+
+    def __init__(self, job: RunningJob) -> None:
+        self.job, self._shown = job, ""
+
+    def update(self, text: str) -> None:
+        if not text.startswith(self._shown):
+            self.job.restart()
+            self._shown = ""
+        self.job.show(text[len(self._shown) :])
+        self._shown = text
 
 
 class ModelAgent(HostedAgent):
@@ -48,6 +65,8 @@ class ModelAgent(HostedAgent):
         self._conversations = Conversations(self._db, settings.max_turns, settings.keep_days * 86400)
         self._conversations.tidy(time.time())
         self._endpoint = Endpoint(settings)
+        # Some chat templates open the thinking themselves, which only an answer with its closing mark shows.
+        self._thinks_unopened = False
         if self._endpoint.fault:
             log.warning("%s", self._endpoint.fault)
         self._loop = asyncio.new_event_loop()
@@ -61,11 +80,14 @@ class ModelAgent(HostedAgent):
         request = Request.read(packet, claim.first_seen)
         prompt = self.prompt_for(request, packet.id)
         limit = min(request.max_tokens or settings.max_tokens, settings.max_tokens)
+        showing = _Showing(current_job())
         try:
-            completion = self._complete(prompt, limit, min(request.expires, claim.expires))
+            completion = self._complete(prompt, limit, min(request.expires, claim.expires), showing)
         except Expired as error:
             completion = Completion("", fault=str(error))
         answer = read_answer(completion, prompt.offers)
+        self._thinks_unopened |= has_an_unopened_thought(completion.text)
+        showing.update(answer.text)
         # A ladder gets even an empty answer, so that it can charge the tokens.
         if answer.fault and packet.body.schema != QUESTION_SCHEMA:
             raise WorkFailed(f"{settings.model} gave no answer: {answer.fault}")
@@ -110,10 +132,21 @@ class ModelAgent(HostedAgent):
         self._loop.close()
         self._db.close()
 
-    def _complete(self, prompt: Prompt, limit: int, expires: float) -> Completion:
-        call = asyncio.run_coroutine_threadsafe(self._endpoint.complete(prompt, limit, expires), self._loop)
-        while not wait([call], _CHECK_EVERY).done:
-            if self.should_cancel():
-                call.cancel()
-                raise WorkCancelled
-        return call.result()
+    def _complete(self, prompt: Prompt, limit: int, expires: float, showing: _Showing) -> Completion:
+        draft, seen = Draft() if showing.job.is_followed else None, ""
+        completing = self._endpoint.complete(prompt, limit, expires, draft)
+        call = asyncio.run_coroutine_threadsafe(completing, self._loop)
+        try:
+            while not wait([call], _SHOW_EVERY if draft else _CHECK_EVERY).done:
+                if self.should_cancel() or showing.job.cancelled:
+                    raise WorkCancelled
+                if draft and (text := draft.text) != seen:
+                    showing.update(self._answer_in(seen := text))
+            return call.result()
+        finally:
+            call.cancel()  # which closes the connection, so that the server stops too
+
+    def _answer_in(self, unfinished: str) -> str:
+        if self._thinks_unopened and not thought_ends(unfinished):
+            return ""
+        return answer_so_far(self._endpoint.safe_to_show(unfinished))

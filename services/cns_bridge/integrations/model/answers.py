@@ -6,13 +6,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import regex
+
 from cns_bridge.contracts.slots import Offer
 from cns_bridge.integrations.model.actions import confidence_key, tool_name
-from cns_bridge.integrations.model.scoring import ends_with, likelihood, place_of, thought_ends
+from cns_bridge.integrations.model.scoring import (
+    ends_with,
+    likelihood,
+    may_begin_a_thought,
+    place_of,
+    thought_ends,
+)
 
 _FIELD = re.compile(
     r"(?:^|(?<=[.!?] ))[ \t*_(\[-]{0,6}(confidence|action|slots)[*_ ]{0,3}[:=](.{0,4000})$", re.I | re.M
 )
+_UNFINISHED_FIELD = regex.compile(_FIELD.pattern, regex.I)
 # Wherever it stands, it can lower a confidence, though it cannot give one.
 _DOUBT = re.compile(r"\bconfidence(?: level| score)?[*_\" ]{0,3}(?::|=|is\b)(?=(.{1,20}))", re.I)
 _LOW = re.compile(r"(very )?low\b|none\b|zero\b", re.I)
@@ -86,6 +95,19 @@ def read_answer(completion: Completion, offers: Mapping[str, Offer]) -> Answer:
     if completion.truncated:
         confidence = min(confidence, _TRUNCATED_AT_MOST)
     return Answer(text, round(confidence, 4), source, action, slots)
+
+
+def answer_so_far(text: str) -> str:
+    """Of a text that is still being written, what will be the start of the answer."""
+    if may_begin_a_thought(text):
+        return ""
+    text = text[thought_ends(text) :]
+    start = text.lstrip()
+    if "```json".startswith(start) or start.removeprefix("```json").lstrip("`").lstrip()[:1] in ("", "{"):
+        return ""  # it may be JSON that holds the answer
+    ended, line_end, line = text.rpartition("\n")
+    field = _UNFINISHED_FIELD.search(line, partial=True)
+    return _split(ended + line_end + (line[: field.start()] if field else line))[0]
 
 
 def _why_empty(completion: Completion) -> str:

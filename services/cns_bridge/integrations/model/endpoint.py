@@ -28,8 +28,9 @@ import openai
 from cns_bridge.errors import WorkFailed
 from cns_bridge.integrations.model.answers import Completion
 from cns_bridge.integrations.model.completions import read_completion
-from cns_bridge.integrations.model.options import clearly_refused, guesses
+from cns_bridge.integrations.model.options import clearly_refused, guesses, less_streaming
 from cns_bridge.integrations.model.prompt import Prompt
+from cns_bridge.integrations.model.streaming import Draft
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.settings.models import ModelSettings
 from cns_bridge.timing.moments import to_datetime
@@ -38,6 +39,8 @@ from cns_bridge.timing.spans import parse_span
 log = logging.getLogger(__name__)
 
 MAX_RESPONSE_BYTES = 16 << 20
+_MAX_STREAM_BYTES = 8 * MAX_RESPONSE_BYTES  # each token has an event of its own
+_STREAMING: dict[str, object] = {"stream": True, "stream_options": {"include_usage": True}}
 _LONGEST_HOLD = 3600.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 8.0
 _KEY_FRAGMENT = 8
@@ -108,8 +111,13 @@ class Endpoint:
         """Why no question can be sent."""
         return self._fault
 
-    async def complete(self, prompt: Prompt, max_tokens: int, expires: float = math.inf) -> Completion:
-        """No request begins after `expires`, in epoch seconds. One that has begun is paid for, so it runs on."""
+    async def complete(
+        self, prompt: Prompt, max_tokens: int, expires: float = math.inf, draft: Draft | None = None
+    ) -> Completion:
+        """No request begins after `expires`, in epoch seconds. One that has begun is paid for, so it runs on.
+
+        With `draft`, the server is asked to stream, and the text grows there.
+        """
         if self._fault:
             raise WorkFailed(self._fault)
         settings = self._settings
@@ -125,11 +133,13 @@ class Endpoint:
             try:
                 async with asyncio.timeout(deadline - now):
                     await asyncio.sleep(max(pause, self._held_until - now))
-                    return self._read(await self._negotiate(prompt, max_tokens, expires), prompt)
+                    return self._read(await self._negotiate(prompt, max_tokens, expires, draft), prompt)
             except TimeoutError:
                 raise self._failure(f"did not answer within {settings.timeout:g} s") from None
             except _Transient as error:
                 problem = str(error)
+            if draft:
+                draft.begin()
             pause = min(_LONGEST_PAUSE, _FIRST_PAUSE * 2**attempt) * random.uniform(0.75, 1)
         raise self._failure(f"{problem} (attempts: {settings.retries + 1})")
 
@@ -150,15 +160,22 @@ class Endpoint:
             return 200, [self._quoted(model["id"]) for model in json.loads(body)["data"] or ()]
         return 200, None
 
+    def safe_to_show(self, unfinished: str) -> str:
+        """As an answer is given, and less any ending that may turn out to begin the key."""
+        text = self._hidden(unfinished.encode(errors="replace").decode())
+        sizes = range(len(self._key), 0, -1) if self._key in self._secrets else ()
+        return next((text[:-size] for size in sizes if text.endswith(self._key[:size])), text)
+
     async def close(self) -> None:
         await self._client.close()
 
-    async def _negotiate(self, prompt: Prompt, max_tokens: int, expires: float) -> bytes:
+    async def _negotiate(self, prompt: Prompt, max_tokens: int, expires: float, draft: Draft | None) -> bytes:
         """Asks again without a parameter that the server refuses. Only a clear refusal outlasts the question."""
         settings, create = self._settings, self._client.chat.completions.with_streaming_response.create
         optional = {"logprobs": True, "temperature": settings.temperature, "tools": prompt.tools}
         guess, limit_name = frozenset[str](), self._limit_name
         tried = {guess}
+        streaming = _STREAMING if draft else {}
         while True:
             if time.time() >= expires:
                 raise Expired("the question expired while it waited, so it was not sent")
@@ -166,13 +183,20 @@ class Endpoint:
             sent = [name for name in offered if name not in guess]
             # As extra_body, which the client does not walk through: that costs more than the whole prompt.
             fields = {name: optional[name] for name in sent}
-            fields |= {"messages": prompt.messages, limit_name: max_tokens, **settings.extra_body}
+            fields |= {
+                "messages": prompt.messages,
+                limit_name: max_tokens,
+                **streaming,
+                **settings.extra_body,
+            }
             try:
-                body = await self._fetch(create(model=settings.model, messages=[], extra_body=fields))
+                body = await self._fetch(create(model=settings.model, messages=[], extra_body=fields), draft)
             except openai.APIStatusError as error:
                 status, said = error.status_code, error.response.text
                 if limit_name == "max_tokens" and status == 400 and "max_completion_tokens" in said:
                     limit_name = "max_completion_tokens"
+                elif status != 429 and (less := less_streaming(streaming, said)) is not None:
+                    streaming = less
                 elif refused := clearly_refused(sent, status, said):
                     self._refused.add(refused)
                     log.warning(
@@ -181,6 +205,9 @@ class Endpoint:
                 elif untried := [one for one in guesses(offered, status, said) if one not in tried]:
                     guess = self._good_guess if self._good_guess in untried else untried[0]
                     tried.add(guess)
+                elif streaming and guess:
+                    streaming, guess = {}, frozenset()
+                    tried = {guess}
                 else:
                     raise self._refusal(status, said, error.response.headers) from None
             else:
@@ -189,20 +216,33 @@ class Endpoint:
                 self._good_guess, self._limit_name = guess, limit_name
                 return body
 
-    async def _fetch(self, request: Any) -> bytes:
+    async def _fetch(self, request: Any, draft: Draft | None = None) -> bytes:
         body = bytearray()
         try:
             async with request as response:
+                if draft and "event-stream" in response.headers.get("content-type", ""):
+                    return await self._gather(response, draft)
                 async for chunk in response.iter_bytes():
                     body += chunk
                     if len(body) > MAX_RESPONSE_BYTES:
                         raise self._failure(f"sent more than {MAX_RESPONSE_BYTES:,} bytes")
-        except (openai.APIStatusError, WorkFailed):
+        except (openai.APIStatusError, WorkFailed, _Transient):
             raise
         except Exception as error:  # a fault in mid-body arrives as the HTTP library's own
             cause = error.__cause__ or error
             raise _Transient(f"could not be reached: {self._quoted(str(cause) or repr(cause))}") from None
         return bytes(body)
+
+    async def _gather(self, response: Any, draft: Draft) -> bytes:
+        size = 0
+        try:
+            async for chunk in response.iter_bytes():
+                if (size := size + len(chunk)) > _MAX_STREAM_BYTES:
+                    raise self._failure(f"streamed more than {_MAX_STREAM_BYTES:,} bytes")
+                draft.add(chunk)
+            return draft.body()
+        except ValueError as error:
+            raise _Transient(f"broke off: {self._said(str(error))}") from None
 
     async def _set_headers(self, request: Any) -> None:
         for name in set(request.headers) - _KEPT_HEADERS:

@@ -24,6 +24,13 @@ def clearly_refused(sent: Sequence[str], status: int, said: str) -> str | None:
     return next((name for name in sent if _NAMED_BY[name] in said and _REFUSING.search(said)), None)
 
 
+def less_streaming(sent: dict[str, object], said: str) -> dict[str, object] | None:
+    """The parameters of streaming to go on with, if the server's error names one of those that were sent."""
+    if "stream_options" in sent and re.search("stream_?options|include_?usage", said, re.I):
+        return {"stream": True}
+    return {} if sent and re.search(r"\bstream", said, re.I) else None
+
+
 def guesses(sent: Sequence[str], status: int, said: str) -> list[frozenset[str]]:
     """What one question may try to do without, after a bad request with no clear cause. The likeliest is first."""
     said = said.lower()

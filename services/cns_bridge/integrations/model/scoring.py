@@ -4,9 +4,11 @@ import math
 import re
 from collections.abc import Sequence
 
+import regex
+
 _TAG = r"(?:seed:)?(?:think|thinking|thought|reasoning)"
-_THOUGHT_BEGINS = re.compile(
-    rf"\s*(?:<{_TAG}>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|?>)", re.I
+_THOUGHT_BEGINS = regex.compile(
+    rf"\s*(?:<{_TAG}>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|?>)", regex.I
 )
 # A chat template may have written the opening mark itself, so `</think>` counts without one.
 _THOUGHT_ENDS = re.compile(
@@ -22,6 +24,16 @@ def thought_ends(text: str) -> int:
         return end.end() if end else len(text)
     before, mark, _ = text.partition("</think>")
     return len(before + mark) if mark else 0
+
+
+def may_begin_a_thought(text: str) -> bool:
+    """Whether the text is no more than the start of an opening mark."""
+    found = _THOUGHT_BEGINS.match(text, partial=True)
+    return bool(found and found.partial)
+
+
+def has_an_unopened_thought(text: str) -> bool:
+    return thought_ends(text) > 0 and not _THOUGHT_BEGINS.match(text)
 
 
 def likelihood(tokens: Sequence[tuple[str, float]], start: int, stop: int) -> float | None:

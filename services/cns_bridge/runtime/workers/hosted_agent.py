@@ -25,7 +25,7 @@ _PAUSE_AFTER_ERROR = 2.0
 
 
 class WorkCancelled(CnsError):
-    """The agent is stopping, and the packet goes back to the inbox."""
+    """The job is cancelled; or the agent is stopping, and the packet goes back to the inbox."""
 
 
 class HostedAgent(ThreadedServer):

@@ -14,11 +14,13 @@ from dataclasses import dataclass
 from cns_bridge.protocol.text import decode_text
 
 _STDERR_KEPT = 3000
-_FIRST_PAUSE, _CHECK_EVERY = 0.00005, 0.1
+_FIRST_PAUSE, _SHORTEST_SELECT, _CHECK_EVERY = 0.00005, 0.001, 0.1
 # Leads the command's process group, and kills the group if its pipe closes unannounced: we were killed.
 _WARDEN = ("/bin/sh", "-c", "read -r _ || kill -s KILL 0")
 # Where `cns` is installed. After `deploy/cns up`, or under systemd, that is on nobody's PATH.
 _SCRIPTS = sysconfig.get_path("scripts")
+
+Reader = Callable[[bytes], None]
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,26 @@ def run_command(
     directory: str | None = None,
     cancel: Callable[[], bool] = lambda: False,
     group: int | None = None,
+    on_output: Reader | None = None,
+    pipes: Mapping[int, Reader] | None = None,
 ) -> Outcome:
     """`environment` is added to this process's. `stderr` is the end of what the command wrote there.
 
     `group` is an unused `process_group`, for a caller that cannot spare the time to make and end one here.
+    `on_output` is given standard output as it comes, and each of `pipes` what comes from its descriptor.
     """
     path = os.pathsep.join([*os.get_exec_path(), _SCRIPTS])
+    stdout, stderr = bytearray(), bytearray()
+
+    def take_output(chunk: bytes) -> None:
+        stdout.extend(chunk)
+        if on_output and len(stdout) <= max_output:
+            on_output(chunk)
+
+    def take_errors(chunk: bytes) -> None:
+        stderr.extend(chunk)
+        del stderr[:-_STDERR_KEPT]
+
     with nullcontext(group) if group else process_group() as group:
         try:
             process = subprocess.Popen(
@@ -70,11 +86,10 @@ def run_command(
         except OSError as error:
             return Outcome(problem=f"{error.filename or command[0]} could not be run ({error.strerror})")
         with process:
-            stdout, stderr = bytearray(), bytearray()
             deadline = time.monotonic() + timeout
             problem, cancelled, cut_short = "was interrupted", False, True
             try:
-                for _ in _exchange(process, stdin, stdout, stderr, deadline):
+                for _ in _exchange(process, stdin, take_output, take_errors, pipes or {}, deadline):
                     if len(stdout) > max_output:
                         problem = f"wrote too much (limit max_packet_bytes = {max_output})"
                     elif time.monotonic() >= deadline:
@@ -118,7 +133,12 @@ def process_group() -> Iterator[int]:
 
 
 def _exchange(
-    process: subprocess.Popen[bytes], stdin: bytes, stdout: bytearray, stderr: bytearray, deadline: float
+    process: subprocess.Popen[bytes],
+    stdin: bytes,
+    stdout: Reader,
+    stderr: Reader,
+    pipes: Mapping[int, Reader],
+    deadline: float,
 ) -> Iterator[None]:
     """Feeds and drains the process until it ends, yielding whenever the caller should check on it."""
     assert process.stdin and process.stdout and process.stderr
@@ -128,10 +148,20 @@ def _exchange(
         selector.register(process.stdin, selectors.EVENT_WRITE)
         selector.register(process.stdout, selectors.EVENT_READ, stdout)
         selector.register(process.stderr, selectors.EVENT_READ, stderr)
-        while selector.get_map():
+        for descriptor, reader in pipes.items():
+            selector.register(descriptor, selectors.EVENT_READ, reader)
+        pause = _FIRST_PAUSE
+        while True:
             # Once it has ended, take only what is there: something that it started may hold the pipes.
             ended = process.poll() is not None
-            ready = selector.select(0 if ended else min(_CHECK_EVERY, deadline - time.monotonic()))
+            wait = 0 if ended else min(_CHECK_EVERY, deadline - time.monotonic())
+            if not ended and len(selector.get_map()) == len(pipes):
+                # Its own pipes close a moment before it ends, and a selector sleeps for whole milliseconds.
+                if pause < _SHORTEST_SELECT:
+                    select.select([], [], [], pause)
+                wait = 0 if pause < _SHORTEST_SELECT else pause
+                pause = min(2 * pause, _CHECK_EVERY)
+            ready = selector.select(wait)
             if ended and not ready:
                 return
             for key, _ in ready:
@@ -144,13 +174,7 @@ def _exchange(
                         selector.unregister(process.stdin)
                         process.stdin.close()
                 elif chunk := os.read(key.fd, 1 << 16):
-                    key.data.extend(chunk)
-                    del stderr[:-_STDERR_KEPT]
+                    key.data(chunk)
                 else:
                     selector.unregister(key.fileobj)
             yield
-    pause = _FIRST_PAUSE  # its pipes close a moment before it ends, and `wait` would sleep for longer
-    while process.poll() is None:
-        select.select([], [], [], pause)
-        pause = min(2 * pause, _CHECK_EVERY)
-        yield
