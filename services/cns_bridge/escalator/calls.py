@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.context.turns import DEFAULT_TURNS, Conversations
+from cns_bridge.contracts.jobs import ASK
 from cns_bridge.contracts.schemas import LOOKUP_SCHEMA, QUESTION_SCHEMA
 from cns_bridge.errors import PacketError
 from cns_bridge.escalator.actions import offers
@@ -44,6 +45,8 @@ class Calls:
         offered = offers(self._settings, question, tier, now)
         data = question.put_to_tier(list(offered), terms.max_tokens, terms.deadline)
         data = envelope.wrap(data, thread=question.thread, attachments=question.attachments)
+        if self._agent.home.registry.reservations().peer_of(terms.agent):
+            data = envelope.wrap(data, job=ASK)  # or it could not be cancelled once it has crossed the link
         data["seconds"] = terms.deadline - now
         more = {
             "offers": {name: offer.to_dict() for name, offer in offered.items()},

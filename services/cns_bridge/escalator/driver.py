@@ -21,6 +21,7 @@ from cns_bridge.escalator.store import Store
 from cns_bridge.escalator.tiers.budget import TierBudget
 from cns_bridge.escalator.tiers.ladder import EscalationTier, Ladder, TierResult, Verdict, tokens_in
 from cns_bridge.escalator.tiers.rules import Rules
+from cns_bridge.protocol.enums import Priority
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import HUMAN, SERVICES, TRANSPORT
 from cns_bridge.protocol.packet import Packet
@@ -136,7 +137,7 @@ class Driver:
             self._release(tier, now)
 
     def cancel(self, asker: str, about: str, now: float) -> None:
-        """Closes the question of a cancelled job, and cancels its call in turn."""
+        """Closes the question of a cancelled job, and cancels its calls in turn."""
         if not (question := self._open.find(packets.id_of(EscalationTier.HUMAN.label, asker, about))):
             return
         tier = question.climb.tier
@@ -145,8 +146,11 @@ class Driver:
             self._open.close(question.key, now)
             if not question.held:
                 self._ladder.fail(question.climb, Verdict.SKIPPED, "it was cancelled", now - question.since)
-                call = cancellation(self._agent.agent_id, TRANSPORT, question.id_of(tier.label))
-                self._store.post(self._agent.signed(call))
+            for asked in (*_MODELS, _HUMAN):  # a tier that timed out may have its call still
+                if call := self._open.call(question.id_of(asked.label)):
+                    request = cancellation(self._agent.agent_id, TRANSPORT, call.id)
+                    request.header.priority = Priority(question.priority)  # or it could overtake the call
+                    self._store.post(self._agent.signed(request))
             self._release(tier, now)
 
     def expire(self, now: float) -> bool:

@@ -61,6 +61,13 @@ class Notifier:
             self._lines.append(one_line(line, 200))
         del self._lines[_LISTED:]
 
+    def withdraw(self, packet_id: str) -> None:
+        """Leaves out a packet that was cancelled before the command could be run."""
+        start = one_line(packet_id[:8]) + " "
+        if line := next((line for line in self._lines if line.startswith(start)), None):
+            self._lines.remove(line)
+            self._count -= 1
+
     def tick(self, now: float) -> None:
         if not (self.command and self._count) or abs(now - self._ran) < self._every:
             return

@@ -14,6 +14,7 @@ from cns_bridge.bus.fs.set_aside import NUMBER, check_rows, require
 from cns_bridge.bus.journal import Batch, Cursor, Follower, packet_of, positions
 from cns_bridge.bus.journal.pace import Pace
 from cns_bridge.client.connection import BusAgent
+from cns_bridge.contracts.jobs import State
 from cns_bridge.contracts.schemas import NOTICE_SCHEMA
 from cns_bridge.errors import PacketError
 from cns_bridge.escalator.reminders import unanswered
@@ -119,6 +120,9 @@ class Watch:
                 or "topic" in record
             ):
                 continue
+            for _, (_, job_id, worker), facts in record.get("jobs", ()):
+                if worker == HUMAN and facts.get("state") == State.CANCELLED:
+                    self._notifier.withdraw(job_id)
             for_a_person = notifying and any(name == HUMAN for name, _ in record["copies"])
             # Most packets need no parsing. The header comes last, and a quote inside a string is escaped.
             text = record["packet"]
