@@ -17,6 +17,7 @@ from cns_bridge.protocol.names import REFLEX_SERVICES, TRANSPORT
 from cns_bridge.runtime.service import Context, Service
 from cns_bridge.transport.jobs.index import JobIndex
 from cns_bridge.transport.jobs.jobs import Jobs
+from cns_bridge.transport.jobs.meters import JobMeters
 from cns_bridge.transport.later.judge import Later
 from cns_bridge.transport.later.timekeeper import Timekeeper
 from cns_bridge.transport.routing.batch import Batch
@@ -101,10 +102,13 @@ class Transport(Service):
             self._resources = stack.pop_all()
         self._rotations = Rotations(home.registry, self._outboxes, inboxes)
         self._thinning = Chore(self._thin_history)
+        job_meters = JobMeters(self.metrics, self._sorter.jobs.census, self.wake)
+        self._sorter.jobs.keeper.on_end = job_meters.note_end
         self._chores = [
             *self._later.chores,
             self._sorter.long_work.chore,
             *self._sorter.jobs.chores,
+            job_meters.chore,
             self._thinning,
             self._sorter.topics.chore,
             self._courier.chore,

@@ -163,7 +163,8 @@ def test_what_clients_expect_of_the_tools(routing):
             arguments = tool.input_schema["properties"]
             assert all(arguments[name]["default"] <= 55 for name in arguments.keys() & {"wait", "timeout"})
         assert {name for name, tool in tools.items() if tool.annotations.read_only_hint} == {
-            *("list_agents", "list_topics", "last_value", "read_attachment", "trace", "recall")
+            *("list_agents", "list_topics", "last_value", "read_attachment", "trace", "recall"),
+            *("follow_job", "list_jobs"),
         }
         first, second = await call("read_inbox"), await call("read_inbox")
         assert ([one["text"] for one in first["mail"]], first["more"]) == (["short", long], True)

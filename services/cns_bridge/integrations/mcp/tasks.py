@@ -61,6 +61,9 @@ class TaskTools(Base):
         if pool not in pools_of(self._home.path, self._member):
             self._let_go(claim)
             raise CnsError(f"you are no longer in the pool {pool!r}, so the task has gone back to it")
+        if claim.is_cancelled:
+            self._let_go(claim)
+            raise CnsError("that task was cancelled, so no result is wanted")
         answer_id = derived_id("reply", pool, task.sender, task.id)  # the same from every member
         answer = await source.reply(task, result, packet_id=answer_id, attachments=self._attached(attach))
         claim.finish()

@@ -21,7 +21,7 @@ from cns_bridge.integrations.link.state import link_states
 from cns_bridge.integrations.mcp.base import ANNOTATIONS, DEFAULT_WAIT, next_page, page, tool
 from cns_bridge.integrations.mcp.handover import SESSION, Server
 from cns_bridge.integrations.mcp.identity import Identity
-from cns_bridge.integrations.mcp.mail import MailTools
+from cns_bridge.integrations.mcp.jobs import JobTools
 from cns_bridge.integrations.mcp.topics import TopicTools
 from cns_bridge.integrations.presenting import CAUTION, as_json
 from cns_bridge.runtime.settings.agents import PollerSettings
@@ -29,7 +29,7 @@ from cns_bridge.runtime.settings.agents import PollerSettings
 _LONGEST_ERROR = 2000
 
 
-class Tools(MailTools, TopicTools):
+class Tools(JobTools, TopicTools):
     def __init__(self, agent: BusAgent, client: str | None = None, *, is_named: bool = True) -> None:
         super().__init__(Identity(agent, client, is_named=is_named))
 

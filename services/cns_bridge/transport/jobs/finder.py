@@ -96,7 +96,7 @@ class Finder:
         found = [
             entry
             for entry in self._index.newest(None if agent == HUMAN else agent, thread, ended, before, limit)
-            if ended or self._is_alive(entry, files)
+            if ended or self.is_alive(entry, files)
         ]
         for key, packet, name in files.packets_from(agent, _LISTED_FILES):
             is_asked = packet.header.intent in (Intent.QUERY, Intent.COMMAND) and not packet.topic
@@ -114,7 +114,7 @@ class Finder:
             return True
         return entry.parent is not None and self._keeper.owner(agent, entry.parent) == entry.owner
 
-    def _is_alive(self, entry: Entry, files: JobFiles) -> bool:
+    def is_alive(self, entry: Entry, files: JobFiles) -> bool:
         """A worker says nothing when it leaves a plain ask unanswered."""
         if entry.needs_the_journal or files.is_waiting(entry):
             return True

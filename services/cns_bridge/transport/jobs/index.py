@@ -212,6 +212,13 @@ class JobIndex:
         self._write()
         return (_entry(row) for (row,) in self._db.execute("SELECT entry FROM jobs WHERE is_unsettled"))
 
+    def open_jobs(self) -> Iterator[Entry]:
+        """Steps are left out. They are read one at a time, so the index may be used meanwhile."""
+        self._write()
+        query = "SELECT number FROM jobs WHERE is_unsettled AND is_open AND parent IS NULL"
+        for (number,) in self._db.execute(query).fetchall():
+            yield from (entry for entry in self._select("number = ?", number) if not entry.outcome)
+
     def newest(
         self, asker: str | None, thread: str | None, ended: bool, before: float, limit: int
     ) -> list[Entry]:

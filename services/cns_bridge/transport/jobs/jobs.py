@@ -24,6 +24,7 @@ from cns_bridge.transport.jobs.finder import Finder, UnknownJobError
 from cns_bridge.transport.jobs.history import JobHistory, Search
 from cns_bridge.transport.jobs.index import Entry, JobIndex
 from cns_bridge.transport.jobs.keeper import Keeper
+from cns_bridge.transport.jobs.meters import Census
 from cns_bridge.transport.jobs.repeats import Repeats
 from cns_bridge.transport.jobs.reports import Json, Reports
 from cns_bridge.transport.jobs.waiters import Waiters
@@ -124,6 +125,14 @@ class Jobs:
             for header, data in requests:
                 self._answer(batch, reports, header, data)
             self._deliver(batch)
+
+    def census(self) -> Census:
+        files = self._files()
+        reports = Reports(self._index, self._history, files)
+        for entry in self._index.open_jobs():
+            yield (
+                (reports.state(entry)["state"], entry.since) if self._finder.is_alive(entry, files) else None
+            )
 
     @property
     def has_work(self) -> bool:

@@ -56,6 +56,7 @@ class Keeper:
         self._index, self._journal, self._directory, self._routed = index, journal, directory, routed
         self._addresser, self._notices, self._awaits = addresser, notices, awaits
         self.changed: set[JobKey] = set()
+        self.on_end: Callable[[Entry], None] = lambda entry: None
         notices.on_bounce = self.on_bounce
 
     def route(self, batch: Batch, mail: Mail, mark: Mark, timing: Timing) -> None:
@@ -264,6 +265,9 @@ class Keeper:
         record["jobs"] = events
         self._index.apply(record, self._journal.cursor, time.time())
         self.changed.update(key for _, key, _ in events)
+        for what, key, _ in events:
+            if what == ENDED and (entry := self._index.get(key)):
+                self.on_end(entry)
 
 
 def _key_of(ask: Mail) -> JobKey:

@@ -1,4 +1,4 @@
-"""What `cns top` shows. It reads files and metrics pages, so watching adds no traffic."""
+"""What `cns top` shows. It reads files and metrics pages, and adds nothing to the journal."""
 
 import time
 from collections import deque
@@ -13,7 +13,9 @@ from cns_bridge.bus.journal.brief import AllTraffic
 from cns_bridge.cli import render
 from cns_bridge.cli.running.status import agents_report, mailboxes, usable_settings
 from cns_bridge.cli.session import Session
-from cns_bridge.errors import HomeError
+from cns_bridge.client.jobs.talk import request
+from cns_bridge.contracts.jobs import State
+from cns_bridge.errors import CnsError, HomeError
 from cns_bridge.guardian.mood.listener import Listener
 from cns_bridge.operating.attention import needs_you
 from cns_bridge.operating.figures import known_topics, latency, samples
@@ -22,6 +24,9 @@ from cns_bridge.runtime import roster
 
 _RATE_OVER = 10.0
 _FEED = 60
+_DUE = "cns_delayed_packets", "cns_schedules", "cns_next_due_seconds"
+_JOBS = {str(state): f"cns_jobs_{state}" for state in State if state.is_open}
+_JOBS_LISTED, _JOBS_WITHIN = 20, 1.0
 
 
 class Readings:
@@ -48,6 +53,7 @@ class Readings:
         services = {state.name: state for state in roster.states(home)}
         questions = samples(services["escalator"], "cns_open_questions")
         agents = mailboxes(self._session, self._settings)
+        of_transport = {one.name: one.value for one in samples(services["transport"], *_DUE, *_JOBS.values())}
         return {
             "time": now,
             "services": [asdict(state) for state in services.values()],
@@ -57,11 +63,25 @@ class Readings:
             "open_questions": {one.labels["tier"]: int(one.value) for one in questions} or None,
             "needs_you": needs_you(home),
             "dead_letters": count_dead_letters(home.registry.all()),
-            "due": _due(services["transport"]),
+            "due": _due(of_transport),
+            "jobs": self._jobs(of_transport),
             "mood": {"warmth": space.read_field().warmth(), "handshake": space.handshake_kind()},
             "topics": self._topics(),
             "feed": [_entry(moment, record) for moment, record in self._feed],
         }
+
+    def _jobs(self, found: dict[str, float]) -> dict[str, Any] | None:
+        """The transport is asked for the newest only while some are open."""
+        if not found.keys() >= set(_JOBS.values()):
+            return None
+        counts, newest = {state: int(found[name]) for state, name in _JOBS.items()}, []
+        if any(counts.values()):
+            with suppress(OSError, CnsError):
+                agent = self._session.agent
+                newest = agent.carry_out(request(agent, {"do": "list", "limit": _JOBS_LISTED}, _JOBS_WITHIN))[
+                    "jobs"
+                ]
+        return {**counts, "newest": newest}
 
     def _topics(self) -> list[dict[str, Any]] | None:
         with suppress(OSError, HomeError):
@@ -69,13 +89,11 @@ class Readings:
         return None
 
 
-def _due(transport: roster.ServiceState) -> dict[str, Any] | None:
+def _due(found: dict[str, float]) -> dict[str, Any] | None:
     """`next_seconds` is None if nothing waits, and below 0 if something is overdue."""
-    names = "cns_delayed_packets", "cns_schedules", "cns_next_due_seconds"
-    found = {sample.name: sample.value for sample in samples(transport, *names)}
-    if len(found) < len(names):
+    if not found.keys() >= set(_DUE):
         return None
-    delayed, schedules, wait = map(found.__getitem__, names)
+    delayed, schedules, wait = map(found.__getitem__, _DUE)
     return {
         "delayed": int(delayed),
         "schedules": int(schedules),

@@ -9,6 +9,7 @@ from cns_bridge.cli import render
 from cns_bridge.operating.attention import in_words
 from cns_bridge.operating.figures import BUDGET_SECONDS
 from cns_bridge.protocol.names import SERVICES
+from cns_bridge.protocol.text import one_line
 from cns_bridge.timing.moments import local_time
 from cns_bridge.timing.spans import rough_span
 
@@ -21,6 +22,8 @@ def draw(reading: dict[str, Any], width: int, height: int) -> Text:
     due = _due(reading["due"])
     needs = _needs(reading.get("needs_you"))
     room = max(2, height - 1 - _FIXED_LINES - len(due) - len(needs))
+    jobs = _jobs(reading.get("jobs"), reading["time"], room // 3)
+    room = max(2, room - len(jobs))
     agents = _agents(reading["agents"], max(1, room // 2))
     topics = _topics(reading.get("topics") or [], room // 3)
     feed = [_packet(entry) for entry in reading["feed"][-max(1, room - len(agents) - len(topics)) :]]
@@ -38,6 +41,7 @@ def draw(reading: dict[str, Any], width: int, height: int) -> Text:
         Text(),
         Text(f"{'AGENT':24}{'STATE':14}{'WAITING':>9}{'OLDEST':>9}{'IN HAND':>9}{'UNSENT':>9}", "reverse"),
         *agents,
+        *jobs,
         *topics,
         Text(),
         Text(f"{'TIME':10}{'PRIORITY':10}{'PACKET':54}", "reverse"),
@@ -132,6 +136,21 @@ def _agents(agents: list[dict[str, Any]], room: int) -> list[Text]:
             state, style, counts = "stuck", "bold red", f"{counts}  {why}"
         lines.append(Text.assemble(f"{agent['name']:24.23}", (f"{state:14}", style), counts))
     return lines + [Text(f"and {len(shown) - len(lines):,} more", "dim")] * (len(shown) > room)
+
+
+def _jobs(jobs: dict[str, Any] | None, now: float, room: int) -> list[Text]:
+    """The newest open ones, under a heading that counts them all and is part of the room."""
+    counts = {state: count for state, count in (jobs or {}).items() if state != "newest" and count}
+    if not (jobs and counts):
+        return []
+    heading = "JOBS  " + ", ".join(f"{count:,} {state}" for state, count in counts.items())
+    lines = [Text(), Text(f"{heading:74}", "reverse")]
+    for job in jobs["newest"][: max(1, room - len(lines))]:
+        route, age = f"{job['from']} > {job['to']}", rough_span(max(now - job["since"], 0))
+        line = f"{render.short_id(job['id']):10}{route:24.23}{job['state']:12}{age:>7}  "
+        style = "yellow" if job["state"] == "needs_input" else ""
+        lines.append(Text(line + one_line(job["progress"] or job["text"]), style))
+    return lines
 
 
 def _topics(topics: list[dict[str, Any]], room: int) -> list[Text]:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _ROOTS = "sandbox_workspace_write", "writable_roots"
 # Codex would cut the middle out of a page, at 10 KB with some models.
-_PAGED_TOOLS = "read_inbox", "read_more", "read_attachment", "ask", "take_task", "last_value"
+_PAGED_TOOLS = "read_inbox", "read_more", "read_attachment", "ask", "take_task", "last_value", "follow_job"
 _PAGE_TOKENS = 25_000
 # Or the first request goes without the tools. With `required`, Codex would not start once `cns` is gone.
 _WAIT_FOR_SERVERS = {"mcp_optional_startup_grace_ms": 119_000}
