@@ -98,6 +98,7 @@ class JobIndex:
     def __init__(self, home: Home, path: Path | None, head: int) -> None:
         self._home, self._path = home, path
         self._unwritten: dict[tuple[str, str], dict[str, Entry]] = {}  # by asker and id, and then by worker
+        self._last_read: Entry | None = None
         self._unsaved = 0
         try:
             self._open(head)
@@ -139,7 +140,8 @@ class JobIndex:
         place = before.segment, before.offset, before.number, record["origin"], record["id"]
         for what, given, facts in record["jobs"]:
             key = JobKey(*given)
-            entry = self.get(key) or Entry(key, now, before.number + 1, 0)
+            is_new = what == ASKED and "step" in facts and not self.may_await_a_reply(key.asker, key.id)
+            entry = (None if is_new else self.get(key)) or Entry(key, now, before.number + 1, 0)
             entry.last, entry.changed_at = before.number + 1, now
             if what == ASKED:
                 self._note_ask(entry, facts, place)
@@ -190,15 +192,21 @@ class JobIndex:
     def get(self, key: JobKey) -> Entry | None:
         if entry := self._unwritten.get(key[:2], {}).get(key.worker):
             return entry
+        if self._last_read and self._last_read.key == key:  # as a rule, the job whose steps are coming
+            return self._last_read
         query = "SELECT entry FROM jobs WHERE id = ? AND asker = ? AND worker = ?"
         rows = self._db.execute(query, (_bytes(key.id), key.asker, key.worker)).fetchall()
-        return _entry(rows[0][0]) if rows else None
+        self._last_read = _entry(rows[0][0]) if rows else None
+        return self._last_read
 
     def of_asker(self, asker: str, job_id: str) -> list[Entry]:
         """One for each worker, the earliest first."""
+        unwritten = self._unwritten.get((asker, job_id), {})
+        if any(entry.is_kept for entry in unwritten.values()):  # so it has one worker
+            return list(unwritten.values())
         query = "SELECT worker, entry FROM jobs WHERE id = ? AND asker = ? ORDER BY number"
         found = {worker: _entry(entry) for worker, entry in self._db.execute(query, (_bytes(job_id), asker))}
-        return list((found | self._unwritten.get((asker, job_id), {})).values())
+        return list((found | unwritten).values())
 
     def with_id(self, job_id: str, *, is_prefix: bool) -> list[Entry]:
         start = _bytes(job_id)
@@ -308,6 +316,7 @@ class JobIndex:
             if entry.has_reply and all(one.has_reply for one in self._siblings(entry)):
                 self._unanswered.discard(hash(entry.key[:2]))
         self._unwritten.clear()
+        self._last_read = None
 
     def _siblings(self, entry: Entry) -> Sequence[Entry]:
         return self.of_asker(*entry.key[:2]) if entry.kind == ASK else ()

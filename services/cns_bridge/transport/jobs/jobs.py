@@ -101,7 +101,8 @@ class Jobs:
 
     def knows_step(self, ask: Header) -> bool:
         """A step that was refused has not been routed, but its id is used."""
-        return bool(self._index.of_asker(ask.origin_id, ask.packet_id))
+        name = ask.origin_id, ask.packet_id
+        return self._index.may_await_a_reply(*name) or self._routed.get(*name) is not None
 
     def repeat(self, mail: Mail) -> Work:
         """The work of an ask that has been routed before."""
