@@ -9,6 +9,7 @@ import cns_bridge
 from cns_bridge import AsyncAgent, BounceError, StepError, current_job
 from cns_bridge.bus.mailbox.claims import MAX_DEATHS
 from cns_bridge.client.jobs import steps
+from cns_bridge.ledger.upkeep import keeper
 from tests.support import PATIENCE, until
 
 PLANNER = """
@@ -239,3 +240,30 @@ def test_pruning_spares_an_open_job_until_it_ends(own_crew):
     assert (asker.receive(PATIENCE).text, asked) == ("Ab", ["old", "a"])
     bus.cns("ledger", "prune", "--before", "0s")
     assert asker.jobs(ended=True) == []
+
+
+@pytest.mark.parametrize("is_index_lost", [False, True])
+def test_steps_are_read_from_a_compressed_segment(own_crew, monkeypatch, is_index_lost):
+    bus = own_crew.bus.start("transport")
+    (worker, asked), planner, asker = own_crew.counting(), own_crew.agent("planner"), own_crew.agent("asker")
+
+    def plan(packet):
+        first = [planner.ask(worker, name, step=name).text for name in "ab"]
+        return "".join(first) + planner.ask(asker.agent_id, step="last").text
+
+    job = asker.start(own_crew.serve(planner, plan))
+    question = asker.receive(PATIENCE)
+    planner.close()
+    for _ in range(4):
+        asker.ask("transport", "x" * (6 << 20), timeout=PATIENCE)
+    bus.stop("transport")
+    monkeypatch.setattr(keeper, "_SETTLES_IN", 0)
+    upkeep = keeper.Keeper(bus.home, 0)
+    first_segment = min(bus.home.journal.glob("*.journal"))
+    until(lambda: (upkeep.advance(may_drop=False), first_segment.stat().st_size < 1 << 20)[1])
+    for path in (bus.home.state / "transport").glob("jobs.sqlite*") if is_index_lost else ():
+        path.unlink()
+    bus.start("transport")
+    asker.reply(question, "c")
+    own_crew.serve(planner, plan)
+    assert (job.result(PATIENCE).text, asked) == ("ABc", ["a", "b"])
