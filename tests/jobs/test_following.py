@@ -169,3 +169,18 @@ def test_a_delayed_job_waits_and_is_then_answered(crew):
     assert (soon.result(PATIENCE).text, late.state, asker.receive()) == ("A", "waiting", None)
     assert [one["id"] for one in asker.jobs()] == [late.id]
     late.cancel()
+
+
+def test_the_first_piece_is_not_gathered_behind_progress(crew, monkeypatch):
+    monkeypatch.setattr("cns_bridge.client.jobs.updates.GATHER_FOR", 10 * PATIENCE)
+    seen = threading.Event()
+
+    def handler(packet):
+        current_job().progress("one")
+        current_job().progress("two")
+        yield "first"
+        seen.wait(2 * PATIENCE)
+
+    updates = crew.agent("asker").start(crew.worker(handler)).updates(PATIENCE)
+    assert [next(updates).text for _ in range(3)] == ["one", "two", "first"]
+    seen.set()

@@ -18,7 +18,8 @@ ASK, FOLLOW, STEP, LOCAL = "ask", "follow", "step", "local"
 # What a worker says under `update`.
 NEWS, END = "news", "end"
 
-_STEP_ENDING = ".step"
+# The last group of a step's UUID. Of other ids, one in 2**48 has it by chance.
+_STEP_ENDING = "-00000000057e"
 
 
 class State(StrEnum):
@@ -44,7 +45,7 @@ class JobKey(NamedTuple):
 
 def step_id(job: JobKey, name: str, failures: int) -> str:
     """The bus routes an id once, so a step that has failed is asked again under the next."""
-    return derived_id("step", *job, name, str(failures)) + _STEP_ENDING
+    return derived_id("step", *job, name, str(failures))[: -len(_STEP_ENDING)] + _STEP_ENDING
 
 
 def reply_id(job: JobKey) -> str:

@@ -22,7 +22,10 @@ _ESCAPED, _ROOM = 12, 800  # the most bytes that a character takes in JSON, and 
 
 
 class Updates:
-    """The first goes at once. With `may_block` off, a thread sends it, so that an event loop never flushes."""
+    """The first goes at once, and so does the first piece.
+
+    With `may_block` off, a thread sends them, so that an event loop never flushes the disk.
+    """
 
     def __init__(self, sender: Sender, ask: Packet, *, may_block: bool) -> None:
         self._sender, self._ask, self._may_block = sender, ask, may_block
@@ -30,6 +33,7 @@ class Updates:
         self._most_bytes = max(200, sender.transport.settings.limits.max_packet_bytes - _ROOM) // 2
         self._pending: list[tuple[str, str]] = []
         self._progress = 0
+        self._has_pieces = False
         self._sent_at = -inf
         self._timer: threading.Timer | None = None
         self._lock, self._sending = threading.Lock(), threading.Lock()
@@ -40,7 +44,11 @@ class Updates:
             if self._progress > _MOST_PROGRESS and kind == self._pending[-1][0] == "progress":
                 self._pending.pop()
             self._pending.append((kind, text))
-            if self._timer:
+            if kind == "piece" and not self._has_pieces:
+                self._has_pieces, self._sent_at = True, -inf
+                if self._timer:
+                    self._timer.cancel()
+            elif self._timer:
                 return
             wait = self._sent_at + GATHER_FOR - time.monotonic()
             if wait > 0 or not self._may_block:
