@@ -27,8 +27,9 @@ def test_top_fits_and_shows_what_is_stuck(routing):
     assert not COLOUR.search(routing.cns("top", "--once", env=TERMINAL | {"NO_COLOR": "1"}).stdout)
     lines = re.sub(r"\x1b\[[\d;]*m", "", coloured).splitlines()
     assert len(lines) <= 24 and max(map(cell_len, lines)) <= 80
-    assert "stopped: poller" in lines[1] and "unknown" in lines[2] and lines[3].endswith("Dead letters  1")
-    assert lines[7].split()[:3] == ["stuck", "stuck", "31"]
+    assert "stopped: poller" in lines[1] and "unknown" in lines[3] and lines[4].endswith("Dead letters  1")
+    assert lines[2].startswith("Stuck      stuck has 31 packets waiting and no reader")
+    assert lines[8].split()[:3] == ["stuck", "stuck", "31"]
     assert any(r"[bold]\x1b[2J" in line for line in lines) and any("more" in line for line in lines)
 
 

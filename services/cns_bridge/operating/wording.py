@@ -16,6 +16,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def number(value: float) -> str:
+    """With every digit that a sensor would send. Ten decimals or more come from arithmetic, and are rounded."""
+    text = f"{value:,.15g}"
+    return f"{value:,.8g}" if len(text.partition(".")[2]) >= 10 else text
+
+
 def short_id(packet_id: str) -> str:
     return packet_id[:8] if len(packet_id) == 36 and packet_id[:8].isalnum() else one_line(packet_id, 40)
 

@@ -7,6 +7,7 @@ import pytest
 from cns_bridge.integrations.console import drawing
 from cns_bridge.integrations.console.views.reflexes import marked
 from cns_bridge.integrations.console.watching.recent import numbers_in
+from cns_bridge.operating.wording import number
 from cns_bridge.protocol.packet import Body, Header, Packet
 
 
@@ -29,6 +30,12 @@ from cns_bridge.protocol.packet import Body, Header, Packet
 )
 def test_only_what_is_surely_a_number_is_plotted(text, data, numbers):
     assert numbers_in(Packet(Header("sensor"), Body(data, text))) == numbers
+
+
+def test_a_number_keeps_the_decimals_that_were_sent_and_loses_those_of_arithmetic():
+    sent = 1013.45, 59.12345678, 0.1 + 0.2, 64 / 3, 1700000000.25, 1e-12, 300
+    shown = ["1,013.45", "59.12345678", "0.3", "21.333333", "1,700,000,000.25", "1e-12", "300"]
+    assert list(map(number, sent)) == shown
 
 
 def test_a_line_spans_its_box_and_a_constant_is_level():

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import pytest
 
@@ -77,6 +78,17 @@ def test_a_confirmation_is_settled_even_if_its_request_was_taken(console, word, 
     console.do("confirmation", key=key, verb=word)
     console.do("confirmation", 409, key=key, verb="yes")
     assert ("the anchor is down" in str(helm.receive(60).to_dict())) == (word == "yes")
+
+
+def test_clear_all_spares_what_came_after_the_page_was_drawn(console):
+    cook = console.bus.having("transport").newcomer("cook")
+    for text in ("soup", "bread"):
+        cook.tell("human", text, intent="sense")
+    newest = re.search(r'"others"><input[^>]*"newest" value="(\d+)"', console.showing("/", "bread"))[1]
+    cook.tell("human", "pudding", intent="sense")
+    console.showing("/", "pudding")
+    console.do("clear", pile="others", newest=newest)
+    assert re.findall("soup|bread|pudding", console.get("/")) == ["pudding"]
 
 
 def test_a_dead_letter_is_replayed_or_deleted(console):
@@ -184,3 +196,16 @@ def test_a_topic_shows_its_last_value_and_a_plot_of_each_number(console):
         sounder.publish("boat.depth", f"{metres} m", {"fix": {"age": metres * 2}, "ok": True})
     page = console.showing("/topics", "4.2 m", name="depth")
     assert re.findall(r"<title>(\S+ to \S+) over", page) == ["3 to 9.5", "6 to 19"]
+
+
+def test_a_reading_that_was_overtaken_is_not_shown_as_the_value(console):
+    bus = console.bus.having("transport")
+    late, prompt = bus.newcomer("late"), bus.newcomer("prompt")
+    bus.stop("transport")
+    late.publish("boat.speed", "3 knots", priority="low")
+    time.sleep(0.5)  # readings that are closer have no order
+    prompt.publish("boat.speed", "7 knots", priority="critical")
+    bus.start("transport")
+    late.publish("boat.speed.log", "1 mile", priority="low")
+    page = words(console.showing("/topics", "1 mile", name="speed"))
+    assert "7 knots" in page and "3 knots" not in page

@@ -67,7 +67,7 @@ _templates.filters.update(
     key=key_of,
     line=one_line,
     moment=_moment,
-    number="{:,.15g}".format,  # every digit that was sent, and none that a float adds
+    number=wording.number,
     pace=format_span,
     span=rough_span,
 )

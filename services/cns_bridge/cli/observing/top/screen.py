@@ -20,8 +20,8 @@ _FIXED_LINES = 9
 def draw(reading: dict[str, Any], width: int, height: int) -> Text:
     """At most `height` - 1 lines, which leaves the last for the cursor."""
     due = _due(reading["due"])
-    needs = _needs(reading.get("needs_you"))
-    room = max(2, height - 1 - _FIXED_LINES - len(due) - len(needs))
+    wrong = _needs(reading.get("needs_you")) + _stuck(reading["agents"])
+    room = max(2, height - 1 - _FIXED_LINES - len(due) - len(wrong))
     jobs = _jobs(reading.get("jobs"), reading["time"], room // 3)
     room = max(2, room - len(jobs))
     agents = _agents(reading["agents"], max(1, room // 2))
@@ -33,7 +33,7 @@ def draw(reading: dict[str, Any], width: int, height: int) -> Text:
             f"  {local_time(reading['time'], date=False)}  {reading['rate']:,.1f} packets/s",
         ),
         _services(reading["services"]),
-        *needs,
+        *wrong,
         _reflexes(reading["reflexes"]),
         _questions(reading["open_questions"], reading["dead_letters"]),
         *due,
@@ -74,6 +74,15 @@ def _needs(needs: dict[str, int] | None) -> list[Text]:
     if not (needs and any(needs.values())):
         return []
     return [Text.assemble("Needs you  ", (in_words(needs), "bold red" if needs["alerts"] else "yellow"))]
+
+
+def _stuck(agents: list[dict[str, Any]]) -> list[Text]:
+    """The reason of the one with the most mail. `cns status` has them all."""
+    if not (stuck := [one for one in agents if one.get("stuck")]):
+        return []
+    worst = max(stuck, key=lambda one: one["waiting"])
+    others = f"; {len(stuck) - 1:,} more" if len(stuck) > 1 else ""
+    return [Text.assemble("Stuck      ", (f"{worst['name']} has {worst['stuck']}", "bold red"), others)]
 
 
 def _reflexes(reflexes: dict[str, Any] | None) -> Text:
@@ -132,8 +141,8 @@ def _agents(agents: list[dict[str, Any]], room: int) -> list[Text]:
         )
         if waits_for := agent.get("waits_for"):
             state, style, counts = "blocked", "yellow", f"{counts}  {waits_for}"
-        elif why := agent.get("stuck"):
-            state, style, counts = "stuck", "bold red", f"{counts}  {why}"
+        elif agent.get("stuck"):
+            state, style = "stuck", "bold red"
         lines.append(Text.assemble(f"{agent['name']:24.23}", (f"{state:14}", style), counts))
     return lines + [Text(f"and {len(shown) - len(lines):,} more", "dim")] * (len(shown) > room)
 

@@ -14,6 +14,7 @@ from typing import Any
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Record, packet_of
 from cns_bridge.bus.journal.brief import AllTraffic
+from cns_bridge.bus.topics.unsaved import Effect
 from cns_bridge.guardian.mood.listener import Listener
 from cns_bridge.operating.wording import gist
 from cns_bridge.protocol.packet import Packet
@@ -75,6 +76,11 @@ def numbers_in(packet: Packet) -> dict[str, float]:
     return {name: float(value) for name, value in found[:_NUMBERS] if abs(value) < 1e300}
 
 
+def _was_overtaken(record: Record) -> bool:
+    """A newer reading was routed before it, so it is not its topic's value."""
+    return "effect" in record and not Effect(*record["effect"]).newest
+
+
 def _extended(series: dict[str, Series], moment: float, numbers: dict[str, float]) -> dict[str, Series]:
     """With one more reading. The numbers that it lacks keep what room is left, while they have a value to plot."""
     extended = {
@@ -104,7 +110,7 @@ class Recent:
                 if len(pairs := self._pairs[int(batch.time)]) < _PAIRS_A_SECOND:
                     pairs.update([(one["origin"], copy[0]) for one in routed for copy in one["copies"][:8]])
                 for record in routed:
-                    if "topic" in record:
+                    if "topic" in record and not _was_overtaken(record):
                         published[record["topic"]].append((batch.time, record))
             self._listener.advance(time.time())
         for topic, records in published.items():
