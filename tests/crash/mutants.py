@@ -60,6 +60,9 @@ MUTANTS = {
         "write_file",
         partial(write_file, flush=False),
     ),
+    "an answered job not looked for": Mutant(
+        "answer-job", "kill", "transport.jobs.keeper:Keeper", "was_answered"
+    ),
     "action not recorded": Mutant("actuate", "kill", "nmi.store:Store", "start"),
     "actions not recovered": Mutant("actuate", "kill", "nmi.service:Nmi", "_recover"),
 }

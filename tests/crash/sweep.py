@@ -24,6 +24,7 @@ from tests.crash import (
     bus_scenarios,
     erasing_scenarios,
     flood_scenarios,
+    job_scenarios,
     link_scenarios,
     pool_scenarios,
     rule_scenarios,
@@ -40,7 +41,7 @@ from tests.support import PATIENCE
 
 SCENARIOS = bus_scenarios.SCENARIOS | service_scenarios.SCENARIOS | worker_scenarios.SCENARIOS
 SCENARIOS |= topic_scenarios.SCENARIOS | time_scenarios.SCENARIOS | upkeep_scenarios.SCENARIOS
-SCENARIOS |= pool_scenarios.SCENARIOS | link_scenarios.SCENARIOS
+SCENARIOS |= pool_scenarios.SCENARIOS | link_scenarios.SCENARIOS | job_scenarios.SCENARIOS
 SCENARIOS |= erasing_scenarios.SCENARIOS | rule_scenarios.SCENARIOS | flood_scenarios.SCENARIOS
 
 

@@ -19,7 +19,8 @@ pytestmark = pytest.mark.crash
 
 # Tried at every fourth point, unless CRASH_ALL is set.
 LONG = {"expire-many", "hold", "confirm", "cross", "timer", "deed", "link"}
-LONG |= {"pool-join", "pool-answer", "pool-member-dies", "pool-leave"}
+LONG |= {"pool-join", "pool-answer", "pool-member-dies", "pool-leave", "job-steps"}
+SHORT = {"answer-job"}
 LONG |= {*topic_scenarios.SCENARIOS, *time_scenarios.SCENARIOS}
 LONG |= {*upkeep_scenarios.SCENARIOS, *erasing_scenarios.SCENARIOS}
 
@@ -65,7 +66,7 @@ def test_the_promises_hold_at_every_point(sweep, scenario):
     result = sweep(scenario, stride=1 if scenario not in LONG or os.environ.get("CRASH_ALL") else 4)
     assert not result["failures"], "\n".join(result["failures"])
     assert result["trials"].keys() >= set(SCENARIOS[scenario].faults) - {"torn write"}
-    assert sum(result["trials"].values()) > (5 if scenario in LONG else 20)
+    assert sum(result["trials"].values()) > (2 if scenario in SHORT else 5 if scenario in LONG else 20)
 
 
 @pytest.mark.parametrize("mutant", MUTANTS)

@@ -45,6 +45,7 @@ class World:
     def __init__(self, path, fault=None):
         self.home, self.fault = Home(path), fault or ""
         self._services, self._agents = {}, {}
+        self.is_stepping = False
 
     def agent(self, name):
         if name not in self._agents:
@@ -62,6 +63,7 @@ class World:
     def step(self, *names):
         """As the runner does, answers a fault of the disk by building the service afresh."""
         for name in names:
+            self.is_stepping = True
             try:
                 if name not in self._services:
                     self._services[name] = service_class(name)(
@@ -70,6 +72,7 @@ class World:
                 self._services[name].step()
             except DISK_ERRORS:
                 self.stop(name)
+            self.is_stepping = False
             for thread in threading.enumerate():
                 if thread.name == "action":
                     thread.join()

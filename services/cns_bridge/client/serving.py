@@ -15,6 +15,7 @@ from cns_bridge.bus.mailbox.reader import Claim, Reader
 from cns_bridge.bus.mailbox.timetable import pause_after
 from cns_bridge.client.failures import stops_the_program
 from cns_bridge.client.jobs.running import RunningJob
+from cns_bridge.client.jobs.steps import AlreadyAnswered
 from cns_bridge.client.jobs.talk import Closed
 from cns_bridge.client.results import compose_reply
 from cns_bridge.errors import HomeError, PacketError, WorkFailed
@@ -126,7 +127,7 @@ class Server:
         """Settles a packet whose handler raised. An error that stops the program is raised again."""
         if stops_the_program(error):
             raise error
-        if claim.is_cancelled:
+        if claim.is_cancelled or isinstance(error, AlreadyAnswered):
             claim.finish()
             return Outcome.SKIPPED
         if isinstance(error, Closed) and self.is_stopping():
@@ -214,6 +215,9 @@ class ThreadedServer(Server):
             return outcome
         job = RunningJob(self.sender, claim)
         try:
+            if job.may_be_answered:
+                with suppress(OSError):  # the bus drops a second reply
+                    self.sender.carry_out(job.steps.check_unanswered())
             with job:
                 result = self.handler(claim)
                 if isinstance(result, GeneratorType):

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from types import GeneratorType
 from typing import TYPE_CHECKING
 
@@ -26,7 +27,7 @@ async def serve(server: Server, handler: Handler, agent: "AsyncAgent", sender: A
         # The handler has a task of its own, so only whoever stops `serve` cancels the worker's.
         job = RunningJob(server.sender, claim, agent, loop)
         try:
-            result, error = await asyncio.create_task(_call(handler, job))
+            result, error = await asyncio.create_task(_call(handler, job, agent))
         except asyncio.CancelledError as cancelled:
             result, error = None, cancelled
         if job.has_updates:
@@ -72,9 +73,12 @@ async def serve(server: Server, handler: Handler, agent: "AsyncAgent", sender: A
         await asyncio.wait(tasks)  # until each has put its packet back
 
 
-async def _call(handler: Handler, job: RunningJob) -> ResultOrError:
+async def _call(handler: Handler, job: RunningJob, agent: "AsyncAgent") -> ResultOrError:
     """An error is returned: a SystemExit that left this task would end the event loop."""
     try:
+        if job.may_be_answered:
+            with suppress(OSError):  # the bus drops a second reply
+                await agent.carry_out(job.steps.check_unanswered())
         with job:
             if inspect.iscoroutinefunction(handler) or inspect.isasyncgenfunction(handler):
                 result: object = handler(job.packet)

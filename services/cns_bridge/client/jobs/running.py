@@ -184,6 +184,11 @@ class RunningJob:
         )
         return steps
 
+    @property
+    def may_be_answered(self) -> bool:
+        """Whether to check that before the handler is called. A plain ask is not worth the wait."""
+        return bool(self._claim.stem.deaths and kind_of(self.packet)) and self._agent.is_on_the_bus
+
     def collect(self, pieces: Generator[Any, None, object]) -> object:
         """Runs a generator handler. Its result is what it returns, or else its pieces together."""
         self._pieces = self._pieces or []

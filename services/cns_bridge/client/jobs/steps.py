@@ -14,7 +14,7 @@ from cns_bridge.client.jobs.handle import Talks
 from cns_bridge.client.jobs.talk import Closed, Talk, Wait, request, stored_packet
 from cns_bridge.client.results import check_routable, plain
 from cns_bridge.contracts.jobs import MAX_STEPS, STEP, JobKey, error_of, is_stored, step_id
-from cns_bridge.errors import AskTimeout, JobCancelled, PacketError, StepError
+from cns_bridge.errors import AskTimeout, CnsError, JobCancelled, PacketError, StepError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import TRANSPORT
@@ -24,6 +24,10 @@ if TYPE_CHECKING:
     from cns_bridge.client.connection import BusAgent
 
 _BRIEF = 1.0  # seconds after which a handler counts as waiting for the bus
+
+
+class AlreadyAnswered(CnsError):
+    """A reader died between sending the job's reply and removing its packet."""
 
 
 @dataclass
@@ -180,15 +184,23 @@ class Steps:
             step.outcome = stored_packet(agent, step.outcome)
         return step.outcome or (yield from Talks(agent, step.id, step.asker).outcome(timeout))
 
+    def check_unanswered(self) -> Talk[None]:
+        """Raises AlreadyAnswered. The request follows any reply that a dead reader left in the outbox."""
+        if (yield from self._request(self._own, "answered"))["answered"]:
+            raise AlreadyAnswered
+
+    def _request(self, agent: "BusAgent", action: str) -> Talk[dict[str, Any]]:
+        asked, priority = {"do": action, "of": list(self._key)}, self._claim.packet.header.priority
+        try:
+            return (yield from request(agent, asked, _BRIEF, priority))
+        except AskTimeout:
+            self._claim.forgive_deaths()
+            return (yield from request(agent, asked, None, priority))
+
     def _load(self, agent: "BusAgent") -> Talk[None]:
         if agent.agent_id in self._loaded:
             return
-        asked, priority = {"do": "record", "of": list(self._key)}, self._claim.packet.header.priority
-        try:
-            answer = yield from request(agent, asked, _BRIEF, priority)
-        except AskTimeout:
-            self._claim.forgive_deaths()
-            answer = yield from request(agent, asked, None, priority)
+        answer = yield from self._request(agent, "record")
         with self._lock:
             for name, facts in answer["steps"].items():
                 known = self._steps.get(name, Step())

@@ -197,11 +197,13 @@ class Jobs:
                     map(reports.brief, self._index.between(asker, worker, thread, only, MOST_STATES))
                 )
             }
-        if action == "record":
+        if action in ("record", "answered"):
             if not envelope.is_job_key(data.get("of")):
                 raise PacketError("'of' must be a job's asker, id and worker")
             job = JobKey(*data["of"])
             owner = self.keeper.owner(agent, job)
+            if action == "answered":
+                return {"answered": owner == job.worker and self.keeper.was_answered(job)}
             return reports.record([step for step in self._index.steps_of(job) if step.owner == owner])
         single = {
             "summary": reports.summary,

@@ -203,6 +203,11 @@ class Keeper:
         """A plain ask becomes a job with its worker's first step or update, unless it is over."""
         return bool(self._routed.get(key.asker, key.id)) and not self.was_served(key)
 
+    def was_answered(self, key: JobKey) -> bool:
+        """By a handler that returned. One that replied by hand may have had more to do."""
+        entry = self._index.get(key)
+        return self.was_served(key) or bool(entry and entry.outcome == State.DONE and not entry.has_reply)
+
     def was_served(self, key: JobKey) -> bool:
         return self._routed.get(key.worker, reply_id(key)) is not None
 
