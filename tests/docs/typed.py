@@ -40,7 +40,9 @@ from tests.support import CNS, PATIENCE, ROOT
 
 OPT_IN = "<!-- typed by tests/docs -->"
 OPT_OUT = "<!-- not typed -->"
-LOOKS = re.compile(r"cns (inbox|status|trace|ledger (search|summary)|\w+ (list|show)|reflex review$)")
+LOOKS = re.compile(
+    r"cns (inbox|status|jobs( \S+)?$|trace|ledger (search|summary)|\w+ (list|show)|reflex review$)"
+)
 
 ID = r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{8}\b"
 VARYING = [r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?: [A-Z]{3,5}| [-+]\d+)?", r"\+[\d.]+ (?:ms|s|min)\b", r" +"]

@@ -40,6 +40,15 @@ def test_roll_call(routing):
     assert len({re.search(r"pid (\d+)", line)[1] for line in lines}) == 3
 
 
+def test_trip(routing):
+    """Its guide has the kill and the yes."""
+    routing.record("planner")
+    routing.spawn(sys.executable, EXAMPLES / "trip.py", "planner", "flights", "hotels", "weather")
+    job, human = routing.connect("traveller").start("planner", "Oslo"), routing.connect("human")
+    human.reply(human.receive(PATIENCE), "no")
+    assert job.result(PATIENCE).text == "Not booked."
+
+
 def test_request_response(routing):
     assert python(routing, EXAMPLES / "request_response.py") == [
         "harbour: 12 m",

@@ -16,7 +16,8 @@ from tests.support import ROOT
 def test_the_table_has_every_declared_extra():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     declared = project["project"]["optional-dependencies"]
-    assert declared.pop("dev") == ["cns-bridge[all]", *project["dependency-groups"]["test"]]
+    _, *of_examples = (groups := project["dependency-groups"])["suite"]
+    assert declared.pop("dev") == ["cns-bridge[all]", *sorted(groups["test"] + of_examples)]
     assert declared.pop("all") == [f"cns-bridge[{','.join(sorted(declared))}]"]
     assert declared.keys() == _extras.EXTRAS.keys()
 
