@@ -1,4 +1,4 @@
-"""Bytes written to the disk for each reading of one 10 Hz sensor. Linux only, and not on tmpfs.
+"""Bytes written to the disk for each retained reading of one 10 Hz sensor. Linux only, and not on tmpfs.
 
 A process's figure is `write_bytes` less `cancelled_write_bytes`, from /proc/PID/io: the kernel counts a page when
 it is changed, and takes it back if its file is deleted before it was written out. Another program's `sync` adds to it.
@@ -8,11 +8,15 @@ import os
 import time
 from pathlib import Path
 
+from cns_bridge.protocol import envelope
 from tests.bench.harness import scratch_bus, start_all
+from tests.support import until
 
 RATE = 10
+SETTLES_IN = 15  # seconds, for the closed segments to be compressed
 SECONDS = int(os.environ.get("BENCH_SECONDS", "120"))
 WARM_UP = 30  # readings
+HISTORY = int(os.environ.get("BENCH_HISTORY", "60000"))  # readings beforehand, since a large index costs more
 
 SUBSCRIBER = """
 import cns_bridge
@@ -30,8 +34,17 @@ def written(pid):
 def publish(sensor, count):
     began = time.monotonic()
     for number in range(count):
-        sensor.publish("boat.depth", data={"metres": 12 + number % 50 / 10})
+        sensor.publish("boat.depth", data={"metres": 12 + number % 50 / 10}, retain=True)
         time.sleep(max(0, began + (number + 1) / RATE - time.monotonic()))
+
+
+def make_history(bus, sensor):
+    data = envelope.wrap({"metres": 12.5}, publish="boat.depth")
+    for _ in range(HISTORY // 1000):
+        sensor.send_many([{}] * 1000, intent="sense", destination_id="transport", data=data)
+        until(lambda: not os.listdir(bus.record("sounder").outbox))
+    bus.cns("ledger", "search", "nothing", code=None)  # which waits for the index
+    time.sleep(SETTLES_IN if HISTORY else 0)
 
 
 def kilobytes_for_a_reading(settings, has_subscriber):
@@ -40,10 +53,10 @@ def kilobytes_for_a_reading(settings, has_subscriber):
         bus.configure(settings)
         start_all(bus)
         pids = {name: process.pid for name, process in bus.running.items()} | {"sender": os.getpid()}
+        make_history(bus, sensor := bus.connect("sounder"))
         if has_subscriber:
             bus.connect("display").subscribe("boat.depth")
             pids["subscriber"] = bus.python(SUBSCRIBER).pid
-        sensor = bus.connect("sounder")
         publish(sensor, WARM_UP)
         before = {name: written(pid) for name, pid in pids.items()}
         publish(sensor, RATE * SECONDS)

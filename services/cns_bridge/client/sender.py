@@ -15,7 +15,7 @@ from cns_bridge.protocol.builder import PacketBuilder
 from cns_bridge.protocol.context import ProtocolContext
 from cns_bridge.protocol.enums import Intent, Priority, to_intent, to_priority
 from cns_bridge.protocol.envelope import Attachment
-from cns_bridge.protocol.ids import new_id
+from cns_bridge.protocol.ids import new_id, new_reading_id
 from cns_bridge.protocol.names import HERMES
 from cns_bridge.protocol.packet import PLAIN, Body, Header, Packet
 
@@ -69,6 +69,11 @@ def replying_to(packet: Packet) -> Iterator[None]:
         raise
 
 
+def _id_for(data: dict[str, Any]) -> str:
+    is_publication = isinstance(data, dict) and envelope.KEY in data and "publish" in envelope.of(data)
+    return new_reading_id() if is_publication else new_id()
+
+
 class Sender:
     agent_id: str
     transport: FileSystemTransport
@@ -107,7 +112,7 @@ class Sender:
                 envelope.check_time_to_come(when, time.time())
         if self.is_on_the_bus:
             data = with_cause(data, correlation_id)
-        fields = self.agent_id, packet_id or new_id(), intent, priority, destination_id
+        fields = self.agent_id, packet_id or _id_for(data), intent, priority, destination_id
         secret = type(self).signed is Sender.signed and self._signing_secret()
         if secret and (packet := PLAIN.compose(*fields, correlation_id, data, message, schema, secret)):
             return packet

@@ -97,7 +97,7 @@ class Transport(Service):
                 ),
             )
             stack.callback(self._sorter.topics.close)
-            self._history.before_thinning = self._sorter.topics.save
+            self._history.before_thinning = self._pruning.before_removal = self._sorter.topics.save
             self._courier.on_inbox_back = self._sorter.topics.inbox_is_back
             self._resources = stack.pop_all()
         self._rotations = Rotations(home.registry, self._outboxes, inboxes)

@@ -13,6 +13,7 @@ from cns_bridge.bus.backup.making import back_up
 from cns_bridge.bus.dead.replay import dead_letters
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal.audit import audit
+from cns_bridge.bus.journal.budget import Account
 from tests.support import PATIENCE, Bus, until
 from tests.transport.post import Post
 
@@ -195,3 +196,18 @@ def test_a_coroutine_can_do_both(bus, tmp_path):
 
     asyncio.run(there_and_back())
     assert Home(tmp_path / "deep" / "copy").registry.key("ann").secret() == bus.secret("ann")
+
+
+def test_a_compressed_and_thinned_journal_is_restored_and_still_knows_its_mail(bus, tmp_path, restored):
+    bus.configure("[ledger]\nmax_readings_bytes = 1")
+    ann = bus.start("transport", "ledger").connect("ann")
+    first = ann.tell("human", "before the readings")
+    until(lambda: ann.publish("sonar", "ping " * 20_000) and Account.read(bus.home).dropped_to, every=0.1)
+    ann.backup(tmp_path / "file")
+
+    assert Agent.restore(tmp_path / "file", tmp_path / "checked")["notes"] == []
+    copy = restored(tmp_path / "file").start("transport")
+    copy.connect("ann").tell("human", first.text, packet_id=first.id)
+    until(lambda: not list(copy.record("ann").outbox.iterdir()))
+    assert texts(copy.connect("human")).count(first.text) == 1
+    assert first.text in copy.cns("trace", first.id).stdout

@@ -1,5 +1,6 @@
 """What a stream of readings writes, and what a kill leaves of it. The crash sweep has the power cuts."""
 
+import uuid
 from contextlib import closing
 
 import pytest
@@ -9,6 +10,7 @@ from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.journal import pace
 from cns_bridge.bus.topics.store import TopicStore
 from cns_bridge.ledger.index import Index
+from cns_bridge.transport.routing.routed import key_of
 from tests.support import Bus, until
 
 SETTINGS = '[topics."boat.*"]\nflush = "1h"\n[topics."boat.log"]\nflush = 0\n[topics.brief]\nhistory = "1h"'
@@ -96,3 +98,27 @@ def test_the_ledger_lets_readings_gather_but_not_mail_and_a_search_sees_them(bus
         assert indexed_after(ann.tell, "bob", "second") == 2
         assert indexed_after(ann.publish, "boat.depth", "reef") == 0
     assert "reef" in bus.cns("ledger", "search", "reef").stdout
+
+
+@pytest.mark.parametrize("is_killed_first", [False, True])
+def test_a_value_outlasts_a_kill_and_the_pruning_of_its_record(bus, is_killed_first):
+    ann, bob = bus.start("transport").connect("ann"), bus.connect("bob")
+    bob.subscribe("plain")
+    for text in "abc":
+        ann.publish("plain", text, retain=True)
+        bob.receive(60)
+    if is_killed_first:
+        bus.kill("transport")
+    assert bus.json("ledger", "prune", "--before", "0s")["packets"] >= 3
+    if not is_killed_first:
+        bus.kill("transport")
+    assert bob.last("plain").text == "c"
+
+
+def test_the_ids_of_a_stream_lie_together_in_every_index_and_differ_when_shortened(bus):
+    ann = bus.connect("ann")
+    data = {"cns/v1": {"publish": "depth"}}
+    ids = [ann.compose(data=data, destination_id="transport").id for _ in range(2000)]
+    assert {uuid.UUID(one).version for one in ids} == {8}
+    assert len(set(ids)) == 2000 and len({one[:8] for one in ids}) > 1980
+    assert len({one[:3] for one in ids}) < 12 and len({key_of(one)[:7] for one in ids}) < 6

@@ -59,6 +59,6 @@ def add_journals(archive: Archive, home: Home, ends: dict[Path, tuple[int, int]]
         for path in files:
             if path not in later:
                 with suppress(FileNotFoundError), path.open("rb") as stream:  # a brief one's time may be up
-                    is_last = path == frames.segment_path(folder, last)
+                    is_last = path == frames.segment_path(folder, last) and not frames.is_compressed(path)
                     archive.add_file(f"{name}/{path.name}", stream, size if is_last else None)
                 yield

@@ -11,11 +11,19 @@ in memory, and is saved in the row of its topic's figures.
 import json
 import sqlite3
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
-from cns_bridge.bus.fs.database import Format, connect, open_database, open_snapshot, reporting, synchronous
+from cns_bridge.bus.fs.database import (
+    DamagedError,
+    Format,
+    connect,
+    open_database,
+    open_snapshot,
+    reporting,
+    synchronous,
+)
 from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.fs.set_aside import NUMBER, load_rows, require, with_declared_types
 from cns_bridge.bus.home import Home
@@ -119,6 +127,13 @@ def path_of(home: Home) -> Path:
 
 def lock(home: Home) -> AbstractContextManager[int]:
     return lock_file(home.state_of("topics") / "lock", 30.0)
+
+
+def save_what_a_kill_left(home: Home) -> None:
+    """While no transport runs, and before the journal loses the publications after the bookmark."""
+    if path_of(home).exists():
+        with lock(home), suppress(DamagedError):
+            TopicStore.open(home).close()
 
 
 class TopicStore:

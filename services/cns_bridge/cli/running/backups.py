@@ -25,7 +25,7 @@ def backup(session: Session, file: str) -> None:
       cns backup /mnt/usb/cns.tar.gz
     """
     _tidy_up_if_stopped()
-    os.nice(19)
+    os.nice(10)
     made = making.back_up(session.main_home, file, partial(track, description="Files copied"))
     for path, why in made["left_out"].items():
         session.note(f"{path} is left out, since {why}.")

@@ -9,7 +9,7 @@ copy still needs.
 import logging
 import os
 import time
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -23,6 +23,7 @@ from cns_bridge.bus.journal.reserve import Reserve, is_full, is_short_of_room
 from cns_bridge.bus.journal.rewriting import rewriting
 from cns_bridge.bus.mailbox.filenames import staged_batches
 from cns_bridge.bus.timing.clock import Setting
+from cns_bridge.bus.topics import store
 from cns_bridge.errors import HomeError, VersionError
 from cns_bridge.protocol.ids import new_id
 from cns_bridge.transport.jobs.index import JobIndex
@@ -90,6 +91,7 @@ class Pruning:
         jobs: JobIndex,
     ) -> None:
         self._jobs = jobs
+        self.before_removal: Callable[[], None] = lambda: None
         self._home, self._journal, self._inboxes = home, journal, inboxes
         self._pruned, self._requests = Pruned(home), requests_folder(home)
         self._retention = retention_days and retention_days * 86400
@@ -212,6 +214,8 @@ class Pruning:
             packets += sum(record["event"] == "routed" for record in batch.records)
             yield
         if end:
+            with suppress(OSError):  # on a full disk, pruning matters more
+                self.before_removal()
             self._journal.leave(end.segment)
             self._reserve.backing(partial(self._pruned.commit, end, keys, time.time()))
             outcome.batches += batches
@@ -238,6 +242,7 @@ class _PruningAlone(Pruning):
 
     def __init__(self, home: Home, journal: Writer, retention_days: float | None) -> None:
         super().__init__(home, journal, {}, retention_days, JobIndex(home, None, journal.cursor.number))
+        self.before_removal = partial(store.save_what_a_kill_left, home)
         self._staged: dict[str, set[int] | None] = {}  # None is an inbox out of reach
         for record in home.registry.all():
             spool = home.deferred / record.name
