@@ -41,6 +41,9 @@ class InboxWaiter:
             timer = loop.call_later(min(remaining, 3600), _wake, woken)
             try:
                 await woken
+            except asyncio.CancelledError:
+                self._check_soon(loop)  # it may have been woken in the others' place
+                raise
             finally:
                 timer.cancel()
                 del self._waiters[woken]
@@ -66,9 +69,12 @@ class InboxWaiter:
         """Looks at the inbox, wakes whoever may have mail, and plans the next look."""
         loop = asyncio.get_running_loop()
         watcher, due = self._reader.attend()
+        asked = set()  # of those that wait for the same mail, one is woken, and it has the next look taken
         for woken, ready in self._waiters.items():
-            if ready():
-                _wake(woken)
+            if ready not in asked:
+                asked.add(ready)
+                if ready():
+                    _wake(woken)
         if watcher is not self._watcher:
             self._stop_watching()
             self._watcher = watcher
