@@ -78,7 +78,7 @@ class Runner:
                 self._metrics_url = context.metrics.serve(context.settings.metrics.ports.get(context.name, 0))
                 self._loop()
             except Exception as error:
-                log.error("stopping: %s", error, exc_info=not isinstance(error, ValueError))
+                log.error("stopping: %s", error, exc_info=not isinstance(error, (ValueError, CnsError)))
                 raise
             finally:
                 ended.set()

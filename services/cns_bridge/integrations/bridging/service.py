@@ -39,4 +39,8 @@ class BridgeService(Service):
     def close(self) -> None:
         for name in list(self._tasks):
             self.stop_task(name)
+        if strays := asyncio.all_tasks(self._loop):  # that a library has started for itself
+            for task in strays:
+                task.cancel()
+            self._loop.run_until_complete(asyncio.wait(strays, timeout=_TIDIES_WITHIN))
         self._loop.close()
