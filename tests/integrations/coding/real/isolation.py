@@ -1,26 +1,17 @@
 """Where the clients are installed, and the namespaces that they run in."""
 
-import hashlib
 import os
 import socket
-import subprocess
 from pathlib import Path
 
-from cns_bridge.bus.fs.locks import lock_file
+from tests import npm
 
-_PINS = Path(__file__).with_name("package.json").read_bytes()
-_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-FOLDER = _CACHE / "cns-test-clients" / hashlib.sha256(_PINS).hexdigest()[:12]
-PROGRAMS = FOLDER / "node_modules" / ".bin"
+_PINS = Path(__file__).with_name("package.json")
+PROGRAMS = npm.folder_for(_PINS) / "node_modules" / ".bin"
 
 
 def install():
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    with lock_file(FOLDER / "lock", 900):
-        if not (FOLDER / "installed").exists():
-            (FOLDER / "package.json").write_bytes(_PINS)
-            subprocess.run(["npm", "install", "--no-audit", "--no-fund"], cwd=FOLDER, check=True)
-            (FOLDER / "installed").touch()
+    npm.install(_PINS)
 
 
 def offline(*command):
