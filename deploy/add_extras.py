@@ -16,7 +16,9 @@ from cns_bridge import _extras
 from cns_bridge.errors import CnsError
 
 # Service -> the extra that its settings may call for
-SERVICES = {"pincher": "reflex", "poller": "model", "link": "link", "mqtt": "mqtt", "wyoming": "wyoming"}
+SERVICES = {"pincher": "reflex", "poller": "model"} | {
+    name: name for name in ("link", "mqtt", "wyoming", "a2a")
+}
 
 
 def needed_by(arguments: list[str]) -> Iterator[str]:

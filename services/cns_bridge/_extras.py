@@ -16,6 +16,7 @@ EXTRAS = {
     "web": ("starlette", "uvicorn", "jinja2", "sse_starlette"),
     "wyoming": ("wyoming",),
     "link": ("nats", "nkeys"),
+    "a2a": ("a2a", "starlette", "sse_starlette", "uvicorn"),
 }
 
 

@@ -84,4 +84,5 @@ def configure_the_optional(bus):
     """Each runs, with nothing at its address."""
     pairing.invite(bus.home, "shore", "boat", [f"nats://127.0.0.1:{free_port()}"])
     bus.configure(f"[wyoming]\nport = {free_port()}")
+    bus.configure("[a2a]")
     bus.configure(f'[mqtt]\nurl = "mqtt://127.0.0.1:{free_port()}"')

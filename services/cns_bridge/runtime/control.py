@@ -32,10 +32,10 @@ def prepare(home: Home, durability: Durability = "disk") -> Settings:
 
 
 def add_declared_agents(home: Home, settings: Settings) -> None:
-    for name in settings.bridges:
+    for name, kind in settings.reserved_names.items():
         from cns_bridge.bus.naming import reserve
 
-        home.registry.ensure(name, reserve(home, name, "bridge"))
+        home.registry.ensure(name, reserve(home, name, kind))
     for name in (*settings.agents, *settings.models):
         home.registry.ensure(name)
 

@@ -57,6 +57,9 @@ OPTIONAL: dict[str, OptionalService] = {
     "wyoming": OptionalService(
         "cns_bridge.integrations.wyoming.service:Wyoming", "cns_bridge.runtime.settings.wyoming:is_configured"
     ),
+    "a2a": OptionalService(
+        "cns_bridge.integrations.a2a.service:A2a", "cns_bridge.runtime.settings.a2a:is_configured"
+    ),
 }
 SUPERVISOR = "supervisor"
 STALLED_AFTER = 20.0

@@ -13,14 +13,17 @@ from cns_bridge.protocol.names import EVERYONE, is_a_commands, is_legal, legal_n
 
 log = logging.getLogger(__name__)
 
-Kind = Literal["peer", "pool", "bridge", "link"]
+Kind = Literal["peer", "pool", "bridge", "link", "proxy"]
 SUFFIX = ".reserved"
 FORMAT = RecordFormat()
 
 
 @dataclass(frozen=True)
 class Reservation:
-    """A peer or a bridge has NAME and NAME.*, as agents and as topics. A pool has NAME and NAME-1, NAME-2..."""
+    """A peer or a bridge has NAME and NAME.*, as agents and as topics. A pool has NAME and NAME-1, NAME-2...
+
+    A proxy, which stands for an agent outside the bus, has only NAME.
+    """
 
     name: str
     kind: Kind
@@ -73,15 +76,15 @@ class Reservations(tuple[Reservation, ...]):
 
     def is_local(self, agent: str) -> bool:
         """Whether `*`, in a list or a broadcast, includes the agent."""
-        return not (self.peer_of(agent) or any(one.covers_agent(agent) for one in self._bridges_and_link))
+        return not (self.peer_of(agent) or any(one.covers_agent(agent) for one in self._outward))
 
     @cached_property
     def _peers(self) -> frozenset[str]:
         return frozenset(one.name for one in self if one.kind == "peer")
 
     @cached_property
-    def _bridges_and_link(self) -> list[Reservation]:
-        return [one for one in self if one.kind in ("bridge", "link")]
+    def _outward(self) -> list[Reservation]:
+        return [one for one in self if one.kind in ("bridge", "link", "proxy")]
 
 
 class AgentList(list[str]):

@@ -30,6 +30,10 @@ class Instance:
         self.name = name
 
     @property
+    def does(self) -> str:
+        return self.says or self.role
+
+    @property
     def is_running(self) -> bool:
         return is_running(self.process)
 
@@ -101,7 +105,7 @@ def profile(home: str | os.PathLike[str], name: str) -> dict[str, str | None]:
             activity, waits_for = "blocked", block.what
         else:
             activity = "idle" if turn_of(home, name) == IDLE else "busy"
-    known = {"does": one.says or one.role, "folder": one.folder, "client": one.client}
+    known = {"does": one.does, "folder": one.folder, "client": one.client}
     return {
         **{key: value or None for key, value in known.items()},
         "activity": activity,

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from cns_bridge.bus import naming
 from cns_bridge.bus.home.keys import read_secret
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.presence.online import mailbox_state
@@ -18,6 +19,7 @@ from cns_bridge.cli.mail.hosts import invite
 from cns_bridge.cli.running.status import agents_table, mailboxes, usable_settings
 from cns_bridge.cli.session import SECONDS, Session, agent_names, command, shared_options
 from cns_bridge.errors import CnsError
+from cns_bridge.integrations.coding import names
 from cns_bridge.runtime import roster
 from cns_bridge.runtime.settings import settings_of
 
@@ -66,8 +68,15 @@ def _given_secret(session: Session, path: str | None) -> str | None:
 @click.option("--outbox", type=FOLDER, help="Adopt this folder as its outbox. The bus empties it.")
 @click.option("--secret-file", type=_SECRET_FILE, help="Use the secret in this file, not a new one.")
 @click.option("--loose", is_flag=True, help="Also accept unsigned JSON, Markdown and text from its outbox.")
+@click.option("--does", metavar="TEXT", help="What it is for. Others see this, and so does its A2A card.")
 def add(
-    session: Session, name: str, inbox: Path | None, outbox: Path | None, secret_file: str | None, loose: bool
+    session: Session,
+    name: str,
+    inbox: Path | None,
+    outbox: Path | None,
+    secret_file: str | None,
+    loose: bool,
+    does: str | None,
 ) -> None:
     """Add an agent, or adopt one that has folders of its own.
 
@@ -81,6 +90,8 @@ def add(
     secret = _given_secret(session, secret_file)
     existed = session.main_home.registry.has(name.lower())
     record = session.home.registry.add(name, inbox=inbox, outbox=outbox, secret=secret, loose=loose)
+    if does is not None:
+        names.give_role(session.home, record.name, does)
     facts = _describe(session, record)
     lines = [f"{record.name} exists already." if existed else f"Added {record.name}."]
     lines += [
@@ -117,7 +128,10 @@ def remove(session: Session, name: str) -> None:
     """
     home = session.home
     record = home.registry.get(name)
-    if record.name in map(str.lower, usable_settings(session).agents):
+    settings = usable_settings(session)
+    if record.name in settings.reserved_names:
+        raise CnsError(f"{record.name} is declared in {home.settings_file}; take its table out first")
+    if record.name in map(str.lower, settings.agents):
         raise CnsError(
             f"{record.name} is declared in {home.settings_file}; take [agents.{record.name}] out first"
         )
@@ -129,6 +143,9 @@ def remove(session: Session, name: str) -> None:
     ):
         time.sleep(0.05)
     home.registry.remove(record.name)
+    held = home.registry.reservations().of_agent(record.name)
+    if held and held.name == record.name and held.kind in ("bridge", "proxy"):
+        naming.release(home, record.name)
     left = state.waiting + state.claimed + state.unsent
     text = f"Removed {record.name}."
     if left:

@@ -12,6 +12,7 @@ from cns_bridge.cli import render
 from cns_bridge.cli.joining.link import links_table
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import SettingsError
+from cns_bridge.integrations.a2a.state import standings
 from cns_bridge.integrations.link.state import link_states
 from cns_bridge.integrations.mqtt import state as mqtt_state
 from cns_bridge.operating import attention
@@ -122,6 +123,9 @@ def status(session: Session) -> None:
     trouble = settings.mqtt and mqtt_state.trouble(home)
     if settings.mqtt:
         sections.insert(-1, f"MQTT: {trouble or f'connected to {settings.mqtt.url}'}")
+    a2a = standings(home, settings.a2a) if settings.a2a else []
+    if a2a:
+        sections.insert(-1, "\n".join(f"A2A: {one}" for one in a2a))
     if links:
         sections.insert(-1, links_table(links))
     if home.is_joined:
@@ -136,6 +140,7 @@ def status(session: Session) -> None:
         "supervisor_pid": roster.state_of(home, roster.SUPERVISOR).pid,
         "services": services_report(services),
         "mqtt": {"connected": not trouble, "error": trouble} if settings.mqtt else None,
+        "a2a": [one._asdict() for one in a2a] if settings.a2a else None,
         "links": [asdict(state) for state in links],
         "agents": described,
         "needs_you": needs,

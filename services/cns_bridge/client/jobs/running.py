@@ -162,6 +162,10 @@ class RunningJob:
 
         return bound
 
+    def forgive_deaths(self) -> None:
+        """For a handler that only waits on work done elsewhere: no restart then makes the job a dead letter."""
+        self._claim.forgive_deaths()
+
     def on_cancel(self, callback: Callable[[], object]) -> None:
         """Has a thread call `callback` once, if the job is cancelled while the handler runs."""
 

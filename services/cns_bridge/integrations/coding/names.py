@@ -43,8 +43,14 @@ def enrol(home: Home, name: str, client: Client, folder: str, role: str | None) 
     with _changing(home, name) as instance:
         instance.base, instance.added = name, _added(home, name)
         instance.client, instance.folder, instance.project = client.name, folder, folder
-        if role is not None:
-            instance.role, instance.says = one_line(role, MAX_DESCRIPTION), ""
+    if role is not None:
+        give_role(home, name, role)
+
+
+def give_role(home: Home, name: str, role: str) -> None:
+    """What any agent is for, until it says something else itself."""
+    with _changing(home, name) as instance:
+        instance.role, instance.says = one_line(role, MAX_DESCRIPTION), ""
 
 
 def describe(home: Home, name: str, text: str) -> None:

@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.config import load_settings
+from cns_bridge.bus.home.reservations import Kind
 from cns_bridge.bus.topics.rules import TopicSettings
 from cns_bridge.protocol.context import EscalationRule
 from cns_bridge.protocol.names import HUMAN, SERVICES, did_you_mean, legal_name
+from cns_bridge.runtime.settings.a2a import A2aSettings
 from cns_bridge.runtime.settings.actions import ActionSettings, NmiSettings
 from cns_bridge.runtime.settings.agents import AgentSettings, CodingSettings, PollerSettings
 from cns_bridge.runtime.settings.escalator import EscalatorSettings, RuleSettings, TierSettings
@@ -40,6 +42,7 @@ class Settings(TopicSettings):
     mood: MoodSettings = field(default_factory=MoodSettings)
     mqtt: MqttSettings | None = None
     wyoming: WyomingSettings | None = None
+    a2a: A2aSettings | None = None
     coding: CodingSettings = field(default_factory=CodingSettings)
     logs: LogSettings = field(default_factory=LogSettings)
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
@@ -77,7 +80,13 @@ class Settings(TopicSettings):
     @property
     def bridges(self) -> list[str]:
         """The names of the bridges that are configured. Each is an agent, which `*` does not include."""
-        return [name for name in ("mqtt", "wyoming") if getattr(self, name)]
+        return [name for name in ("mqtt", "wyoming", "a2a") if getattr(self, name)]
+
+    @property
+    def reserved_names(self) -> dict[str, Kind]:
+        """The bridges, and the agents that stand for an A2A agent elsewhere."""
+        bridges: dict[str, Kind] = dict.fromkeys(self.bridges, "bridge")
+        return bridges | dict.fromkeys(self.a2a.agents if self.a2a else (), "proxy")
 
 
 def settings_of(home: Home, content: bytes | None = None) -> Settings:

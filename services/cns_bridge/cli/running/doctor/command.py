@@ -30,6 +30,7 @@ CHECKS: dict[str, Callable[[Session, Settings], Iterator[Finding]]] = {
     "hosts": agents.check_hosts,
     "links": links.check_links,
     "mqtt": links.check_mqtt,
+    "a2a": links.check_a2a,
     "keys": agents.check_keys,
     "backlogs": agents.check_backlogs,
     "topics": agents.check_subscribers,

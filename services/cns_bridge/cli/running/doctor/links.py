@@ -1,10 +1,11 @@
-"""The links to other buses, and the bridge to MQTT."""
+"""The links to other buses, and the bridges to MQTT and A2A."""
 
 from collections.abc import Iterator
 
 from cns_bridge.cli import render
 from cns_bridge.cli.running.doctor.finding import Finding
 from cns_bridge.cli.session import Session
+from cns_bridge.integrations.a2a.state import standings
 from cns_bridge.integrations.link.state import link_states
 from cns_bridge.integrations.mqtt import state as mqtt_state
 from cns_bridge.runtime.settings import Settings
@@ -31,3 +32,8 @@ def check_mqtt(session: Session, settings: Settings) -> Iterator[Finding]:
     if settings.mqtt:
         trouble = mqtt_state.trouble(session.home)
         yield Finding("mqtt", "fault" if trouble else "ok", trouble or f"connected to {settings.mqtt.url}")
+
+
+def check_a2a(session: Session, settings: Settings) -> Iterator[Finding]:
+    for one in standings(session.home, settings.a2a) if settings.a2a else ():
+        yield Finding("a2a", "fault" if one.error else "ok", str(one))

@@ -1,0 +1,1 @@
+"""A2A, by which agents of other frameworks call ours and ours call theirs: the agent `a2a`."""
