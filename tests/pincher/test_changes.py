@@ -2,7 +2,9 @@
 
 import os
 import pty
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -62,7 +64,8 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("loss", CHANGES)
-def test_a_loss_is_named_before_it_happens_and_is_undone_whole(reflexes, loss):
+def test_a_loss_is_named_before_it_happens_and_is_undone_whole(reflexes, loss, monkeypatch):
+    monkeypatch.setattr(reflexes, "_load", lambda: pytest.fail("every reflex was loaded again"))
     (is_surprise, change), before = CHANGES[loss], state(reflexes)
     with pytest.raises(Unconfirmed) as asked, reflexes.store.serving(Request(yes="")):
         change(reflexes)
@@ -142,6 +145,18 @@ def test_a_forget_that_comes_again_after_a_crash_takes_no_more(reflexes, bus):
     for _ in range(2):
         finished(teaching.change(packet, reflexes, settings_of(bus.home)))
     assert reflexes.match("lamps on").taught
+
+
+def test_a_spoilt_example_that_an_undo_brings_back_is_set_aside_again(tmp_path):
+    with Reflexes(path := tmp_path / "reflexes.sqlite") as reflexes:
+        reflexes.teach("halt", "stop the engine", "belay")
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE examples SET slots = 'not JSON' WHERE text = 'belay'")
+    with Reflexes(path) as reflexes:
+        assert reflexes.forget_set_aside() == 1
+        reflexes.undo()
+        assert [one.text for one in reflexes.set_aside] == ["belay"]
+        assert reflexes.match("stop the engine").taught
 
 
 def test_the_log_is_bounded_in_changes_and_in_rows(reflexes, monkeypatch):

@@ -13,6 +13,7 @@ from typing import Literal, Self, TypeVar
 
 from cns_bridge.pincher import rows
 from cns_bridge.pincher.changes import Change, to_undo
+from cns_bridge.pincher.edits import Edits
 from cns_bridge.pincher.embedders import Embedder, load_embedder
 from cns_bridge.pincher.language.numbers import LANGUAGES
 from cns_bridge.pincher.lessons import Syllabus, check_loads, only_text, stage
@@ -192,7 +193,11 @@ class Repertoire:
         """Takes back that change, or else the sender's last, and returns it. That is itself a change."""
         found = to_undo(self.store.recent_changes(), change, sender)
         self.store.undo(found)
-        self._load()
+        try:
+            self._follow(self.store.edits_of(self.store.recent_changes(1)[0].id))
+        except Exception as error:  # a whole load sets aside what it cannot take
+            log.info("loading every reflex again after an undo: %s", error)
+            self._load()
         return found
 
     def spelling(self, name: str) -> str:
@@ -265,6 +270,29 @@ class Repertoire:
         self._refusals = self.store.refusals()
         for item in self.set_aside:
             log.warning("in %s, %s; %s", self.store.path, item, HOW_TO_CLEAR)
+
+    def _follow(self, edits: Edits) -> None:
+        """Brings the matcher level with the store, sparing stimuli the seconds that a whole load can take."""
+        if self.set_aside:
+            raise ReflexError("some items are set aside")
+        matcher = self._matcher
+        for name, text, *_ in edits.went["examples"]:
+            matcher.discard(name, text)
+        for name, text, _ in edits.went["rejections"]:
+            matcher.pardon(name, text)
+        for name, spoken, *_ in edits.went["entries"]:
+            matcher.lists.discard(name, spoken)
+        for name, spoken, value, _ in edits.came["entries"]:
+            entry = rows.ENTRIES.read(name, spoken, value)
+            matcher.lists.add(entry.list, entry.spoken, entry.value)
+        self._refresh(edits.names("reflexes", "examples"))
+        vectors = {text: self._vector(text) for _, text, *_ in edits.came["examples"]}
+        for name, text, slots, _ in edits.came["examples"]:
+            lesson = rows.EXAMPLES.read(self[name].name, text, None, None, slots)
+            matcher.add(name, text, vectors[text], slots=lesson.slots)
+        for name, text, _ in edits.came["rejections"]:
+            matcher.reject(name, rows.COUNTERS.read(name, text).text)
+        self.store.cache(self.embedder.name, vectors.items())
 
     def _stored_as(self, name: str, example: str) -> list[str]:
         """The texts that teaching it would store."""
