@@ -6,16 +6,24 @@ Each reading is taken before the next is sent, so it has a batch to itself, as a
 import os
 import random
 from contextlib import suppress
+from functools import partial
 from statistics import median
 from typing import NamedTuple
 
 from cns_bridge.bus.journal import Follower, frames
 from cns_bridge.bus.journal.budget import Account
-from tests.bench.harness import resident_megabytes, scratch_bus, start_all, timings
+from cns_bridge.bus.journal.rewriting import rewriting
+from tests.bench.harness import percentile, resident_megabytes, scratch_bus, start_all, timings
 from tests.support import PATIENCE, until
 
 TOPIC = "boat.depth"
 BYTES_A_READING = 200  # roughly, to know how many make ten budgets
+BUDGET_OF_FULL_SEGMENTS = 64 << 20
+REFLEX_SETTINGS = """
+[actions.act]
+run = ["true"]
+allow = ["sensor"]
+"""
 
 
 class Sample(NamedTuple):
@@ -97,7 +105,29 @@ def held_flat(report, budget):
     )
 
 
+def reflex_meanwhile(report, count):
+    """The lock holds the work back while the readings are sent, so that it is all done during the second timing."""
+    with scratch_bus("disk") as bus:
+        bus.configure(f"{REFLEX_SETTINGS}\n[ledger]\nmax_readings_bytes = {BUDGET_OF_FULL_SEGMENTS}")
+        sensor, camera = start_all(bus).connect("sensor"), bus.connect("camera")
+        bus.cns("reflex", "teach", "stop", "stop the engine", "--action", "act")
+        with rewriting(bus.home, PATIENCE):
+            for _ in range(count):
+                camera.publish("boat.sonar", os.urandom(2000).hex())
+            until(lambda: not any(bus.record("camera").outbox.iterdir()))
+            until(lambda: not bus.metric("ledger", "cns_ledger_lag_batches"))
+            quiet = timings(partial(sensor.sense, "stop the engine"), 500)
+        busy = []
+        while not ((account := Account.read(bus.home)).dropped_to and account.used < BUDGET_OF_FULL_SEGMENTS):
+            busy += timings(partial(sensor.sense, "stop the engine"), 20)
+    report.figure("a reflex, p99", percentile(quiet, 0.99) * 1e3, "ms")
+    report.target(
+        "the same while compressing and dropping", percentile(busy, 0.99) * 1e3, at_most=50, unit="ms"
+    )
+
+
 def run(report, options):
     scale = float(os.environ.get("CNS_BENCH_SCALE", 1))
     kept_for_each(report, int(200_000 * scale))
     held_flat(report, int(5_000_000 * scale))
+    reflex_meanwhile(report, max(12_000, int(30_000 * scale)))

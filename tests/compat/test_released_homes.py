@@ -8,6 +8,7 @@ import pytest
 
 from cns_bridge.bus.dead.replay import dead_letters
 from cns_bridge.bus.journal import Follower
+from cns_bridge.bus.journal.budget import Account
 from cns_bridge.bus.peers import Peers
 from cns_bridge.runtime.roster import SERVICE_CLASSES
 from tests.support import PATIENCE, ROOT, Bus, until
@@ -34,6 +35,26 @@ def test_the_archives_hold_mail_in_every_state():
             names = [member.name for member in tar if member.isfile()]
         for part in ("/inbox/", "/outbox/", ".claim", "/cns_dead_letter/", "/deferred/"):
             assert any(part in name for name in names), part
+
+
+@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.name.removesuffix(".tar.gz"))
+def test_all_that_it_held_outlasts_the_budget_for_readings(archive, tmp_path):
+    with tarfile.open(archive) as tar:
+        tar.extractall(tmp_path, filter="tar")
+    with Bus(tmp_path / "home") as bus:
+        held, nodes = records_of(bus), bus.lines("ledger", "export")
+        bus.configure("[ledger]\nmax_readings_bytes = 1")
+        ann = bus.start("transport", "ledger").connect("ann")
+        for number in range(10):
+            ann.publish("engine.log", "deep " * 8000, packet_id=f"new-{number}")
+        until(lambda: Account.read(bus.home).dropped_to and "new-0" not in str(records_of(bus)), every=0.2)
+        assert records_of(bus)[: len(held)] == held
+        assert bus.lines("ledger", "export")[: len(nodes)] == nodes
+        assert bus.json("ledger", "verify")["dropped"]
+
+
+def records_of(bus):
+    return [record for batch in Follower(bus.home).read() for record in batch.records]
 
 
 def test_keys_and_settings(opened):

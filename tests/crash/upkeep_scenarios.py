@@ -3,6 +3,7 @@
 import errno
 import time
 from contextlib import closing, suppress
+from math import inf
 from unittest.mock import patch
 
 from cns_bridge.bus.dead.replay import dead_letters
@@ -80,7 +81,7 @@ class PruneCompressed(PruneInPieces):
             send(world, "z", to="cat")
             world.settle()
         with patch.object(compression, "BLOCK_BYTES", 700):
-            Keeper(world.home, 0).advance(may_drop=False)
+            Keeper(world.home, 0).advance(inf)
         assert frames.segment_path(world.home.journal, 2).read_bytes().count(frames.BLOCK_MARK) == 2
 
 

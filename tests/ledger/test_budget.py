@@ -5,6 +5,7 @@ import shutil
 import time
 from contextlib import closing
 from datetime import UTC, datetime
+from math import inf
 from types import SimpleNamespace
 
 import pytest
@@ -35,7 +36,6 @@ def small_and_soon(monkeypatch):
     monkeypatch.setattr("cns_bridge.transport.service.SAVE_EVERY", 1)
     for name in ("_LOOK_EVERY", "_SETTLES_IN"):
         monkeypatch.setattr(keeper, name, 0)
-    monkeypatch.setattr(keeper, "_SLICE", 1000)
     for name in ("FIRST_LOOK", "_LOOK_EVERY"):
         monkeypatch.setattr(forgetting, name, 0)
 
@@ -58,7 +58,7 @@ def keep(history, budget):
     history.stop()
     one, told = keeper.Keeper(history.bus.home, budget), []
     for _ in range(2):
-        one.advance(may_drop=True)
+        one.advance(inf)
         one.report(lambda subject, text: told.append(text))
     return told
 
@@ -238,6 +238,15 @@ def test_mail_stays_when_it_shares_a_batch_with_readings(history):
     keep(history, NO_ROOM)
     assert journalled(history)[:12] == [f"m{number:02}" for number in range(12)]
     assert fault_of(history) is None
+
+
+def test_the_repeats_of_a_reading_go_with_it(history):
+    for _ in range(3):
+        publish(history, "again")
+        history.send("ann", "bob", packet_id="mail")
+    flood(history, 0)
+    keep(history, NO_ROOM)
+    assert [record["id"] for record in history.records("repeated")] == ["mail", "mail"]
 
 
 def test_what_an_earlier_release_stored_stays(history, monkeypatch):

@@ -239,9 +239,10 @@ class Index:
             batches = Follower(self._home, Cursor(done, number=done)).read()
             done = shrinking.drop_readings(db, batches, done, goal)
             db.execute("UPDATE progress SET dropped = ?", (done,))
-            if done >= goal and is_worth_tidying(self._progress("tidied"), done, self.cursor.number):
-                db.execute(_OPTIMIZE)
-                db.execute("UPDATE progress SET tidied = dropped")
+        if done >= goal and is_worth_tidying(self._progress("tidied"), done, self.cursor.number):
+            self.db.execute("UPDATE progress SET tidied = dropped")
+            with suppress(sqlite3.OperationalError):  # it takes room for a copy of the words, and can wait
+                self.db.execute(_OPTIMIZE)
         self._give_back_room()
         return True
 

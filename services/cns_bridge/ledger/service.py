@@ -59,12 +59,16 @@ class Ledger(MailService):
 
     def step(self) -> None:
         """Mail waits while the index is behind, since no answer could be trusted."""
-        self._keeper.advance(may_drop=self._is_level)
-        self._keeper.report(self._tell_human)
-        if self._is_level:
-            super().step()
-        else:
-            self._advance()
+        try:
+            if self._is_level:
+                self._keeper.advance()
+                self._keeper.report(self._tell_human)
+                super().step()
+            else:
+                self._advance()
+        except sqlite3.OperationalError:  # the index may need more room than there is
+            self._keeper.make_room()
+            raise
 
     def tick(self, now: float) -> float:
         self._advance(gently=True)

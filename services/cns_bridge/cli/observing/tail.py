@@ -16,6 +16,7 @@ from cns_bridge.operating.wording import without_notes
 from cns_bridge.protocol.text import one_line
 from cns_bridge.timing.moments import local_time
 
+_SEGMENTS_TRIED = (1, 8)  # of the journal's newest, to find the packets to start with
 _LOOK_EVERY = 0.05
 
 
@@ -71,19 +72,23 @@ def tail(session: Session, lines: int, agent: str | None, thread: str | None, on
       cns tail --agent pilot
     """
     name = agent and session.main_home.registry.get(session.main_home.resolve(agent)).name
-    follower = AllTraffic(session.main_home)
-    follower.seek_recent(2 if lines else 1)
 
-    def read() -> Iterator[tuple[float, Record]]:
+    def read(follower: AllTraffic) -> Iterator[tuple[float, Record]]:
         for batch in follower.read():
             for record in batch.records:
                 if _is_wanted(record, name, thread):
                     yield batch.time, record
 
-    for moment, record in deque(read(), maxlen=lines):
+    for segments in _SEGMENTS_TRIED:
+        follower = AllTraffic(session.main_home)
+        follower.seek_recent(segments)
+        recent = deque(read(follower), maxlen=lines)
+        if len(recent) == lines:
+            break
+    for moment, record in recent:
         _show(session, moment, record)
     with suppress(KeyboardInterrupt):
         while not once:
             time.sleep(_LOOK_EVERY)
-            for moment, record in read():
+            for moment, record in read(follower):
                 _show(session, moment, record)

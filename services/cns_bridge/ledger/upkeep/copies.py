@@ -40,7 +40,11 @@ class Copies:
     def are_being_read(self, batches: list[Batch]) -> bool:
         recent = (batch for batch in batches if 0 <= time.time() - batch.time < _READERS_GRACE)
         copies = (
-            copy for batch in recent for one in batch.records if "reading" in one for copy in one["copies"]
+            copy
+            for batch in recent
+            for one in batch.records
+            if "reading" in one
+            for copy in one.get("copies", ())
         )
         return bool(self._being_read) and any(Stem(stem).key in self._being_read for _, stem in copies)
 

@@ -12,26 +12,23 @@ from contextlib import closing
 from copy import deepcopy
 from math import inf
 
+from cns_bridge.bus.disk.outlook import rough_size
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.journal import Batch, Record, positions
+from cns_bridge.bus.journal import Batch, positions
 from cns_bridge.bus.journal.budget import Account, limit_of
 from cns_bridge.bus.journal.checkpoint import Pruned
 from cns_bridge.bus.journal.reserve import Reserve, is_full, is_short_of_room
 from cns_bridge.bus.journal.rewriting import rewriting
 from cns_bridge.bus.journal.writer import segment_bytes
-from cns_bridge.bus.topics.store import TopicStore
 from cns_bridge.errors import HomeError
-from cns_bridge.ledger.index import read_only
 from cns_bridge.ledger.upkeep.copies import Copies
-from cns_bridge.ledger.upkeep.segments import DamagedSegment, Segments, thinned
-from cns_bridge.ledger.upkeep.stories import Stories
-from cns_bridge.protocol.limits import CEILINGS
+from cns_bridge.ledger.upkeep.segments import DamagedSegment, Segments
+from cns_bridge.ledger.upkeep.sieve import Sieve
 from cns_bridge.protocol.names import SERVICES
-from cns_bridge.protocol.packet import Packet
 
 log = logging.getLogger(__name__)
 
-_LOOK_EVERY, _RETRY_AFTER, _SLICE = 1.0, 10.0, 0.5
+_LOOK_EVERY, _RETRY_AFTER, _SLICE = 1.0, 10.0, 2.0
 # Seconds from a look at the inboxes to the dropping, in which what a reader did on taking a copy is journalled.
 _SETTLES_IN = 0.9
 _TRIES_WHEN_FULL = 3
@@ -45,21 +42,21 @@ class Keeper:
         self._settled: set[int] = set()  # compressed and weighed, or damaged
         self._copies: Copies | None = None
         self._look_at = self._cramped_until = 0.0
-        self._holders: dict[
-            str, bool
-        ] = {}  # followers that have held readings back, and whether `human` knows
+        # The followers that have held readings back, and whether `human` has been told of each.
+        self._holders: dict[str, bool] = {}
 
-    def advance(self, *, may_drop: bool) -> None:
-        """Does a slice of what is due. It never raises for a fault of the disk, since it may be what frees room."""
+    def advance(self, seconds: float = _SLICE) -> None:
+        """Works for about that long on what is due. A fault of the disk is only logged, and it tries again later."""
         began = time.monotonic()
         if began < self._look_at:
             return
         self._look_at = began + _LOOK_EVERY
         try:
-            with rewriting(self._home, 0), closing(self._steps(may_drop)) as steps:
-                if any(time.monotonic() >= began + _SLICE for _ in steps):
-                    self._look_at = 0.0
-            self._save()
+            with rewriting(self._home, 0):
+                with closing(self._steps()) as steps:
+                    if any(time.monotonic() >= began + seconds for _ in steps):
+                        self._look_at = 0.0
+                self._save()
         except BlockingIOError:
             pass
         except (OSError, HomeError, sqlite3.Error) as error:
@@ -73,7 +70,7 @@ class Keeper:
         """On a full disk, where the service may not get as far as a step."""
         for _ in range(_TRIES_WHEN_FULL):
             self._look_at = 0.0
-            self.advance(may_drop=True)
+            self.advance(inf)
             if self._account.used <= self._room():
                 return
             time.sleep(_LOOK_EVERY)
@@ -81,10 +78,10 @@ class Keeper:
     def report(self, tell: Callable[[str, str], None]) -> None:
         """Calls `tell` with a subject and a text for `human`. After a crash a subject may come again."""
         if self._account.dropped_to and not self._account.told:
-            megabytes = limit_of(self._home, self._configured) / 1e6
+            budget = rough_size(limit_of(self._home, self._configured))
             tell(
                 "dropped",
-                f"The history of readings has filled its {megabytes:,.6g} MB, so from now on the oldest are dropped. "
+                f"The history of readings has filled its budget of {budget}, so from now on the oldest are dropped. "
                 "Mail stays, and so does any reading that led to an action or a question. "
                 "To keep more, raise max_readings_bytes under [ledger] in cns.toml.",
             )
@@ -98,30 +95,28 @@ class Keeper:
             )
             self._holders[name] = True
 
-    def _steps(self, may_drop: bool) -> Generator[None, None, None]:
+    def _steps(self) -> Generator[None, None, None]:
         if self._pruned.is_unfinished():
             return
         closed = self._segments.closed()
         self._forget_all_but(closed)
-        if may_drop and self._account.used > self._room():
-            yield from self._drop(closed)
         for segment in closed:
-            if segment not in self._settled and self._segments.exists(segment):
+            if segment not in self._settled:
                 self._compress(segment)
                 yield
+        if self._account.used > self._room():
+            yield from self._drop(closed)
 
     def _forget_all_but(self, closed: list[int]) -> None:
         """The others were pruned, or joined the one before. A crash may have kept that from being noted."""
         account = self._account
         for gone in account.weights.keys() - closed:
             self._settled.discard(gone)
-            earlier = max((one for one in closed if one < gone), default=None)
-            if (
-                account.weights[gone]
-                and earlier
-                and (end := self._segments.compressed_up_to(earlier)) >= gone
-            ):
-                account.dropped_to = max(account.dropped_to, end)
+            earlier = [one for one in closed if one < gone]
+            if account.weights[gone] and earlier:
+                end = self._segments.compressed_up_to(earlier[-1])
+                if end >= gone:
+                    account.dropped_to = max(account.dropped_to, end)
             del account.weights[gone]
 
     def _room(self) -> float:
@@ -130,6 +125,7 @@ class Keeper:
         return max(0, limit - 2 * segment_bytes(limit)) if limit else inf
 
     def _compress(self, segment: int) -> None:
+        """And weighs it. With no room for the compressed form it is still weighed, so that it can be thinned."""
         weights, was_compressed = self._account.weights, self._segments.is_compressed(segment)
         if segment in weights and not was_compressed and time.monotonic() < self._cramped_until:
             return
@@ -158,13 +154,11 @@ class Keeper:
         if copies is None:
             return
         weights, earlier = self._account.weights, None
-        with closing(read_only(self._home)) as db:
-            db.execute("BEGIN")
-            stories = Stories(self._home, db)
+        with closing(Sieve(self._home, copies)) as sieve:
             for segment in closed:
-                if self._account.used <= self._room() or segment not in weights:
-                    break
-                if weights[segment]:
+                if weights.get(segment):
+                    if self._account.used <= self._room():
+                        break
                     try:
                         batches = list(self._segments.read(segment))
                     except DamagedSegment as error:
@@ -172,7 +166,9 @@ class Keeper:
                         continue
                     if self._must_wait(batches, copies):
                         break
-                    self._thin(segment, batches, earlier, stories, copies)
+                    self._segments.write_thinned(segment, sieve.left_of(batches), earlier)
+                    weights[segment] = 0
+                    self._account.dropped_to = max(self._account.dropped_to, batches[-1].number)
                     yield
                 if self._segments.exists(segment):
                     earlier = segment
@@ -188,35 +184,9 @@ class Keeper:
         for name, cursor in positions.published(self._home).items():
             if name not in SERVICES and max(cursor.number + 1, cursor.segment) <= batches[-1].number:
                 self._holders.setdefault(name, False)
+                self._look_at = time.monotonic() + _RETRY_AFTER
                 return True
         return batches[0].number > copies.number or copies.are_being_read(batches)
-
-    def _thin(
-        self, segment: int, batches: list[Batch], earlier: int | None, stories: Stories, copies: Copies
-    ) -> None:
-        readings = [one for batch in batches for one in batch.records if "reading" in one and "packet" in one]
-        kept = {(record["origin"], record["id"]) for record in stories.kept_among(readings)}
-        kept |= self._values({record["topic"] for record in readings})
-        staged = copies.maybe_staged(batches)
-
-        def goes(record: Record) -> bool:
-            return (
-                "reading" in record
-                and tuple(record.get("of") or (record["origin"], record["id"])) not in kept
-            )
-
-        left = [batch if batch.number in staged else thinned(batch, goes) for batch in batches]
-        self._segments.write_thinned(segment, left, earlier)
-        self._account.weights[segment] = 0
-        self._account.dropped_to = max(self._account.dropped_to, batches[-1].number)
-
-    def _values(self, topics: set[str]) -> set[tuple[str, str]]:
-        """The sender and id of each one's last and retained value. Those can be traced and erased while they last."""
-        now = self._home.clock.now()
-        with closing(TopicStore.snapshot(self._home)) as store:
-            values = [read(topic, now) for topic in topics for read in (store.last, store.retained_value)]
-        packets = (Packet.from_bytes(value.payload, limits=CEILINGS) for value in values if value)
-        return {(packet.sender, packet.id) for packet in packets}
 
     def _save(self) -> None:
         if self._account != self._saved:

@@ -4,14 +4,14 @@ Each replacement is one rename, made under the journal's lock against `rewriting
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
 from cns_bridge._native.signing import Key
 from cns_bridge.bus.fs.folder import remove_file, write_file
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.journal import Batch, Damage, Record, frames
+from cns_bridge.bus.journal import Batch, Damage, frames
 from cns_bridge.bus.journal.compression import compressed, follows
 from cns_bridge.bus.journal.reserve import Reserve
 from cns_bridge.ledger.upkeep.stories import may_have_causes
@@ -94,18 +94,6 @@ class Segments:
             return False
         self.write(earlier, before + compressed(self._key, _with_runs_joined([*last_block, *batches])))
         return True
-
-
-def thinned(batch: Batch, goes: Callable[[Record], bool]) -> Batch:
-    left = [record for record in batch.records if not goes(record)]
-    dropped = _count_packets(batch.records) - _count_packets(left)
-    return replace(
-        batch, records=left, deferred=batch.deferred if left else [], dropped=batch.dropped + dropped
-    )
-
-
-def _count_packets(records: list[Record]) -> int:
-    return sum(record["event"] == "routed" for record in records)
 
 
 def _with_runs_joined(batches: Iterable[Batch]) -> list[Batch]:

@@ -200,7 +200,8 @@ class Sorter:
             self._repeat_ask(batch, original, mail)
             return
         self._repeats.inc()
-        batch.records.append({"event": "repeated", "origin": header.origin_id, "id": header.packet_id})
+        record = {"event": "repeated", "origin": header.origin_id, "id": header.packet_id}
+        batch.records.append({**record, "reading": True} if terms.topic else record)
         batch.originals.append(original)
 
     def _repeat_ask(self, batch: Batch, original: Original, mail: Mail) -> None:
