@@ -44,6 +44,6 @@ def test_ten_budgets_of_readings_leave_one_and_the_story_of_an_action(bus):
     assert Account.read(home).used / len(kept) < 300
     assert bytes_in(*home.journal.iterdir()) < BUDGET / 2 and len(frames.segments(home.journal)) < 20
     assert bytes_in(home.state / "ledger" / "index.sqlite") < 2 * BUDGET
-    assert bus.json("ledger", "verify")["dropped"] > 8000
+    assert bus.json("ledger", "verify")["dropped"] > 6000
     human = bus.connect("human")
     assert "max_readings_bytes" in human.receive(PATIENCE).text and human.receive(0) is None

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cns_bridge.bus.fs.database import Format, open_database, synchronous
+from cns_bridge.bus.fs.database import SHORT_LOG, Format, open_database, synchronous
 from cns_bridge.bus.fs.set_aside import UNLOADABLE, check_rows, load_rows
 from cns_bridge.bus.home import Home
 from cns_bridge.client.connection import BusAgent
@@ -79,7 +79,7 @@ class Store:
         self._agent, self._limits = agent, agent.home.settings.limits
         self._posted: list[Packet] = []
         self._has_sent = False
-        pragmas = f"PRAGMA journal_mode = WAL; {synchronous(agent.home.settings.flushes)}"
+        pragmas = f"PRAGMA journal_mode = WAL; {SHORT_LOG} {synchronous(agent.home.settings.flushes)}"
         self.db = open_database(path_of(agent.home), FORMAT, pragmas)
         self.run = self.db.execute
         check_rows(self.db, "turns", turns.check_row)

@@ -22,6 +22,9 @@ EMPTIED = "it has been cut to no length"
 _PATIENCE = 30.0
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
 
+# For a file that is saved now and then for as long as readings flow. By default its log would creep up to 4 MB.
+SHORT_LOG = "PRAGMA wal_autocheckpoint = 50;"
+
 
 class DamagedError(HomeError):
     """The file is not a sound database."""

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 SEGMENT_BYTES = 4 << 20
 _LEAST_SEGMENT_BYTES = 64 << 10
-_SEGMENTS_IN_A_BUDGET = 16
+_SEGMENTS_IN_A_BUDGET = 10
 _PATIENCE = 5.0
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 from cns_bridge.bus.fs.database import (
+    SHORT_LOG,
     DamagedError,
     Format,
     connect,
@@ -149,7 +150,7 @@ class TopicStore:
     def open(cls, home: Home) -> Self:
         """For writing. Hold `lock`."""
         path = path_of(home)
-        pragmas = f"PRAGMA journal_mode = WAL; {synchronous(home.settings.flushes)}"
+        pragmas = f"PRAGMA journal_mode = WAL; {SHORT_LOG} {synchronous(home.settings.flushes)}"
         store = cls(path, open_database(path, FORMAT, pragmas))
         with ExitStack() as undo:
             undo.callback(store.close)

@@ -7,7 +7,7 @@ when they see the account's `dropped_to`, so a crash between the steps leaves no
 import logging
 import sqlite3
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable
 from contextlib import closing
 from copy import deepcopy
 from math import inf
@@ -28,7 +28,7 @@ from cns_bridge.protocol.names import SERVICES
 
 log = logging.getLogger(__name__)
 
-_LOOK_EVERY, _RETRY_AFTER, _SLICE = 1.0, 10.0, 2.0
+_LOOK_EVERY, _RETRY_AFTER, _SLICE = 1.0, 10.0, 1.5
 # Seconds from a look at the inboxes to the dropping, in which what a reader did on taking a copy is journalled.
 _SETTLES_IN = 0.9
 _TRIES_WHEN_FULL = 3
@@ -46,17 +46,15 @@ class Keeper:
         self._holders: dict[str, bool] = {}
 
     def advance(self, seconds: float = _SLICE) -> None:
-        """Works for about that long on what is due. A fault of the disk is only logged, and it tries again later."""
+        """Compresses for about that long, and drops for as long. After a fault of the disk it tries again later."""
         began = time.monotonic()
         if began < self._look_at:
             return
         self._look_at = began + _LOOK_EVERY
         try:
             with rewriting(self._home, 0):
-                with closing(self._steps()) as steps:
-                    if any(time.monotonic() >= began + seconds for _ in steps):
-                        self._look_at = 0.0
-                self._save()
+                if not self._pruned.is_unfinished():
+                    self._work(seconds)
         except BlockingIOError:
             pass
         except (OSError, HomeError, sqlite3.Error) as error:
@@ -95,17 +93,20 @@ class Keeper:
             )
             self._holders[name] = True
 
-    def _steps(self) -> Generator[None, None, None]:
-        if self._pruned.is_unfinished():
-            return
+    def _work(self, seconds: float) -> None:
         closed = self._segments.closed()
         self._forget_all_but(closed)
-        for segment in closed:
-            if segment not in self._settled:
-                self._compress(segment)
-                yield
+        until = time.monotonic() + seconds
+        for segment in [one for one in closed if one not in self._settled]:
+            self._compress(segment)
+            if time.monotonic() >= until:
+                self._look_at = 0.0
+                break
         if self._account.used > self._room():
-            yield from self._drop(closed)
+            self._copies = self._copies or Copies(self._home, closed[-1])
+            if time.monotonic() >= self._copies.taken_at + _SETTLES_IN:
+                self._drop(closed, self._copies, seconds)
+        self._save()
 
     def _forget_all_but(self, closed: list[int]) -> None:
         """The others were pruned, or joined the one before. A crash may have kept that from being noted."""
@@ -149,35 +150,34 @@ class Keeper:
         log.error("%s, so it is kept as it is; see 'cns ledger verify'", error)
         self._account.weights[segment] = 0
 
-    def _drop(self, closed: list[int]) -> Iterator[None]:
-        copies = self._settled_copies(closed)
-        if copies is None:
-            return
-        weights, earlier = self._account.weights, None
+    def _drop(self, closed: list[int], copies: Copies, seconds: float) -> None:
+        earlier = None
         with closing(Sieve(self._home, copies)) as sieve:
+            until = time.monotonic() + seconds
             for segment in closed:
-                if weights.get(segment):
-                    if self._account.used <= self._room():
+                if self._account.weights.get(segment):
+                    if self._account.used <= self._room() or not self._thin(segment, earlier, sieve, copies):
                         break
-                    try:
-                        batches = list(self._segments.read(segment))
-                    except DamagedSegment as error:
-                        self._leave(segment, error)
-                        continue
-                    if self._must_wait(batches, copies):
-                        break
-                    self._segments.write_thinned(segment, sieve.left_of(batches), earlier)
-                    weights[segment] = 0
-                    self._account.dropped_to = max(self._account.dropped_to, batches[-1].number)
-                    yield
+                    if time.monotonic() >= until:
+                        self._look_at = 0.0
+                        return
                 if self._segments.exists(segment):
                     earlier = segment
         self._copies = None
 
-    def _settled_copies(self, closed: list[int]) -> Copies | None:
-        if self._copies is None or time.monotonic() > self._copies.taken_at + _RETRY_AFTER:
-            self._copies = Copies(self._home, closed[-1])
-        return self._copies if time.monotonic() >= self._copies.taken_at + _SETTLES_IN else None
+    def _thin(self, segment: int, earlier: int | None, sieve: Sieve, copies: Copies) -> bool:
+        """False if it must wait, and the newer ones with it."""
+        try:
+            batches = list(self._segments.read(segment))
+        except DamagedSegment as error:
+            self._leave(segment, error)
+            return True
+        if self._must_wait(batches, copies):
+            return False
+        self._segments.write_thinned(segment, sieve.left_of(batches), earlier)
+        self._account.weights[segment] = 0
+        self._account.dropped_to = max(self._account.dropped_to, batches[-1].number)
+        return True
 
     def _must_wait(self, batches: list[Batch], copies: Copies) -> bool:
         """The services' places in the journal hold nothing back, since they need only its mail."""

@@ -20,7 +20,7 @@ _JOINED_UP_TO = 256 << 10  # bytes of a compressed segment
 _ABANDONED_AFTER = 60.0
 # What a reading takes in the journal and both indexes, from what it takes in a compressed segment. The ledger
 # keeps it once more, and its words; each index has its id. tests/bench/bench_history.py checks the estimate.
-_TIMES_COMPRESSED, _BYTES_BESIDE = 3, 60
+_TIMES_COMPRESSED, _BYTES_BESIDE = 3, 30
 
 
 class DamagedSegment(Exception):
