@@ -22,7 +22,7 @@ SCHEMA = """
 _MOST_NODES, _MOST_BYTES = 256, 128 << 10
 _START = 6  # bytes of an id that its key begins with
 _LOOSE = f"""
-    SELECT seq, {COLUMNS} FROM nodes WHERE seq > ? AND topic != '' AND record = 'packet' AND note = ''
+    SELECT seq, {COLUMNS} FROM nodes NOT INDEXED WHERE seq > ? AND topic != '' AND record = 'packet' AND note = ''
     AND NOT EXISTS (SELECT 1 FROM edges WHERE target = id) ORDER BY seq
 """
 

@@ -59,10 +59,10 @@ class Ledger(MailService):
 
     def step(self) -> None:
         """Mail waits while the index is behind, since no answer could be trusted."""
+        self._keeper.advance(index_is_level=self._is_level)
+        self._keeper.report(self._tell_human)
         try:
             if self._is_level:
-                self._keeper.advance()
-                self._keeper.report(self._tell_human)
                 super().step()
             else:
                 self._advance()

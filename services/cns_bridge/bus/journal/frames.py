@@ -146,6 +146,14 @@ def scan(data: bytes, key: Key) -> Iterator[tuple[int, int, list[Batch]]]:
             offset = _next_frame(stream, offset + 1, len(data), key)
 
 
+def is_sound(data: bytes, key: Key) -> bool:
+    """Whether it is nothing but frames that verify."""
+    stream, offset = io.BytesIO(data), 0
+    while frame := _read_frame(stream, offset, len(data), key):
+        offset = frame.end
+    return offset == len(data)
+
+
 def read_segment(
     folder: Path, segment: int, offset: int, key: Key, after: int = 0
 ) -> Iterator[Batch | Damage]:

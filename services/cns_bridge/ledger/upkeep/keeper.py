@@ -28,7 +28,10 @@ from cns_bridge.protocol.names import SERVICES
 
 log = logging.getLogger(__name__)
 
-_LOOK_EVERY, _RETRY_AFTER, _SLICE = 1.0, 10.0, 1.5
+_LOOK_EVERY, _RETRY_AFTER = 1.0, 10.0
+_SLICE = 1.0  # seconds of the processor's time, so that it gets its share of the ledger's on a busy machine
+# Where the index is behind, stories are read from the journal. That is worth it only this far over the budget.
+_FAR_OVER = 1.2
 # Seconds from a look at the inboxes to the dropping, in which what a reader did on taking a copy is journalled.
 _SETTLES_IN = 0.9
 _TRIES_WHEN_FULL = 3
@@ -45,7 +48,7 @@ class Keeper:
         # The followers that have held readings back, and whether `human` has been told of each.
         self._holders: dict[str, bool] = {}
 
-    def advance(self, seconds: float = _SLICE) -> None:
+    def advance(self, seconds: float = _SLICE, *, index_is_level: bool = True) -> None:
         """Compresses for about that long, and drops for as long. After a fault of the disk it tries again later."""
         began = time.monotonic()
         if began < self._look_at:
@@ -54,7 +57,7 @@ class Keeper:
         try:
             with rewriting(self._home, 0):
                 if not self._pruned.is_unfinished():
-                    self._work(seconds)
+                    self._work(seconds, 1.0 if index_is_level else _FAR_OVER)
         except BlockingIOError:
             pass
         except (OSError, HomeError, sqlite3.Error) as error:
@@ -93,16 +96,16 @@ class Keeper:
             )
             self._holders[name] = True
 
-    def _work(self, seconds: float) -> None:
+    def _work(self, seconds: float, leeway: float) -> None:
         closed = self._segments.closed()
         self._forget_all_but(closed)
-        until = time.monotonic() + seconds
+        until = time.thread_time() + seconds
         for segment in [one for one in closed if one not in self._settled]:
             self._compress(segment)
-            if time.monotonic() >= until:
+            if time.thread_time() >= until:
                 self._look_at = 0.0
                 break
-        if self._account.used > self._room():
+        if self._account.used > leeway * self._room():
             self._copies = self._copies or Copies(self._home, closed[-1])
             if time.monotonic() >= self._copies.taken_at + _SETTLES_IN:
                 self._drop(closed, self._copies, seconds)
@@ -153,12 +156,12 @@ class Keeper:
     def _drop(self, closed: list[int], copies: Copies, seconds: float) -> None:
         earlier = None
         with closing(Sieve(self._home, copies)) as sieve:
-            until = time.monotonic() + seconds
+            until = time.thread_time() + seconds
             for segment in closed:
                 if self._account.weights.get(segment):
                     if self._account.used <= self._room() or not self._thin(segment, earlier, sieve, copies):
                         break
-                    if time.monotonic() >= until:
+                    if time.thread_time() >= until:
                         self._look_at = 0.0
                         return
                 if self._segments.exists(segment):

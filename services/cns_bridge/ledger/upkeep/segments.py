@@ -92,6 +92,8 @@ class Segments:
             return True
         if len(before) >= _JOINED_UP_TO or not follows(batches[0], last_block[-1]):
             return False
+        if not frames.is_sound(before, self._key):
+            return False
         self.write(earlier, before + compressed(self._key, _with_runs_joined([*last_block, *batches])))
         return True
 
