@@ -191,6 +191,8 @@ def test_with_no_token_or_no_port_it_says_so_in_one_line(bus):
         for token, cause in (("", "CNS_A2A_TOKEN is not set"), (TOKEN, "cannot listen on 127.0.0.1")):
             said = bus.cns("run", "a2a", code=1, env={"CNS_A2A_TOKEN": token}).stderr
             assert cause in said.splitlines()[-1]
+            status = bus.cns("status").stdout
+            assert cause in status and "A2A: human: the process a2a is not running" in status
 
 
 def test_it_stops_cleanly_with_calls_waiting_and_answers_to_its_url(bus):

@@ -160,6 +160,14 @@ def test_as_a_tier_it_gets_only_the_question_and_its_answer_counts(me):
     assert (reply.text, reply.data["resolved_by"]) == ("shall we sail?", "big_lm")
 
 
+def test_as_a_tier_it_cannot_ask_back_and_the_question_climbs_on(site, me):
+    me.tell("hermes", "ask Which port?", intent="query")
+    question = next(
+        one.packet for one in site.connect("human").deliveries(PATIENCE) if not one.packet.is_bounce
+    )
+    assert question.text == "ask Which port?" and "needs more input" in str(question.data)
+
+
 def test_a_broadcast_does_not_leave_the_bus(site, me):
     listener = site.newcomer("listener")
     me.tell("*", "for the fleet")

@@ -57,7 +57,7 @@ class Call:
     def __init__(self, mail: AsyncAgent, remote: Remote, packet: Packet, started: float) -> None:
         self._mail, self._remote, self._packet, self._started = mail, remote, packet, started
         self._job, self._limits = current_job(), mail.agent.transport.settings.limits
-        self._is_a_tiers = packet.body.schema == QUESTION_SCHEMA and packet.sender == "escalator"
+        self._is_a_tiers = packet.body.schema == QUESTION_SCHEMA
         self._copy = Copy()
         self._events: AsyncGenerator[StreamResponse] | None = None  # the stream that the last message opened
         self._in_doubt: Message | None = None  # for finding the task, until its id is known
@@ -74,10 +74,8 @@ class Call:
             number += 1
         try:
             await self._begin(number)
-            while (
-                await self._follow() == TaskState.TASK_STATE_INPUT_REQUIRED
-                and self._packet.sender not in SERVICES
-            ):
+            can_answer = not (self._is_a_tiers or self._packet.sender in SERVICES)
+            while await self._follow() == TaskState.TASK_STATE_INPUT_REQUIRED and can_answer:
                 await self._answer()
             if self._copy.task.status.state == TaskState.TASK_STATE_COMPLETED:
                 return self._reply()
@@ -122,14 +120,16 @@ class Call:
         """As a tier, it gets the question and the asker's data, and nothing of the ladder's."""
         packet, name = self._packet, self._mail.agent_id
         content = Content.of_packet(packet)
+        askers = [packet.sender]
         if self._is_a_tiers:
-            if time.time() > packet.data["expires"]:
+            # The clock of a ladder on another bus may differ.
+            if packet.sender == "escalator" and time.time() > packet.data["expires"]:
                 raise WorkFailed("the question had expired before it could be sent")
-            content = content._replace(data=envelope.without(packet.data["context"] or {}))
-        asker = packet.data["asker"] if self._is_a_tiers else packet.sender
+            content = content._replace(data=envelope.without(packet.data.get("context") or {}))
+            askers.append(str(packet.data.get("asker")))
         return Message(
             message_id=derived_id("a2a", name, packet.sender, packet.id, str(number)),
-            context_id=derived_id("a2a", name, asker, packet.thread or packet.id),
+            context_id=derived_id("a2a", name, *askers, packet.thread or packet.id),
             role=Role.ROLE_USER,
             parts=content.to_parts(),
         )

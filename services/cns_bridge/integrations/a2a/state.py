@@ -6,6 +6,7 @@ from typing import NamedTuple
 from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
 from cns_bridge.integrations.bridging.state import StateFile
+from cns_bridge.runtime import roster
 from cns_bridge.runtime.settings.a2a import NAME, A2aSettings
 
 
@@ -32,12 +33,12 @@ def state_file(home: Home) -> StateFile[Report]:
 
 
 def standings(home: Home, table: A2aSettings) -> list[Standing]:
-    file = state_file(home)
-    stopped = None if file.is_current else "a2a is not running; run 'cns up' or 'cns reload'"
+    is_running = roster.state_of(home, NAME).state == "running"
+    stopped = None if is_running else "the process a2a is not running"
     host = f"[{table.host}]" if ":" in table.host else table.host
     base = (table.url or f"http://{host}:{table.port}").rstrip("/")
     found = [Standing(name, "in", f"{base}/{name}", stopped or absence(home, name)) for name in table.export]
-    troubles = file.read().troubles
+    troubles = state_file(home).read().troubles
     for name, remote in table.agents.items():
         found.append(Standing(name, "out", remote.url, stopped or troubles.get(name, "connecting")))
     return found

@@ -93,7 +93,7 @@ class Jobs:
                 self._requests.append((header, data))
             return True
 
-        may_search = not job_id and isinstance(data.get("id"), str)
+        may_search = not job_id and isinstance(data.get("id"), str) and not data.get("with_story")
         return self._after_search(header, data["id"], None, work) if may_search else work
 
     def may_be_ended_by(self, reply: Header) -> bool:
@@ -229,6 +229,9 @@ class Jobs:
     def _find(self, agent: str, data: dict[str, Any]) -> Entry:
         if not (job_id := _given(data, "id", str)):
             raise PacketError("a job's id must be text, and not empty")
+        if data.get("with_story") and not self._index.of_asker(agent, job_id):
+            # A bridge passes on any id that it is given, so an unknown one must cost no search.
+            raise UnknownJobError(f"{agent} has started no job {job_id!r:.80}")
         return self._finder.find(
             agent, job_id, _given(data, "from", str), is_prefix=bool(data.get("is_prefix"))
         )
