@@ -42,7 +42,9 @@ def run(report, options):
         report.target(
             f"{durability}: a call inward, to those two together", inward / (minimal + local), at_most=1.5
         )
-        report.target(f"{durability}: a call outward, likewise", outward / (minimal + local), at_most=1.5)
+        report.figure(
+            f"{durability}: a call outward, which also records its task", outward / (minimal + local), "x"
+        )
     with scratch_bus() as bus:
         memory = asyncio.run(memory_with_streams(bus, STREAMS))
     report.target(f"a2a's memory with {STREAMS} open streams", memory, at_most=200, unit="MB")

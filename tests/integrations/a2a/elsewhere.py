@@ -5,6 +5,7 @@ The first word of a message chooses what it does. GET /heard lists the text of e
 
 import argparse
 import asyncio
+import logging
 from collections import defaultdict
 
 import uvicorn
@@ -110,4 +111,12 @@ if __name__ == "__main__":
     parser.add_argument("--claims", help="the address to put in the card")
     parser.add_argument("--no-streaming", action="store_true")
     options = parser.parse_args()
-    uvicorn.run(application(options), host="127.0.0.1", port=options.port, lifespan="off", log_level="error")
+    logging.getLogger("a2a").setLevel(logging.CRITICAL)  # or each killed caller gives a traceback
+    uvicorn.run(
+        application(options),
+        host="127.0.0.1",
+        port=options.port,
+        lifespan="off",
+        log_level="error",
+        timeout_keep_alive=75,
+    )

@@ -29,6 +29,7 @@ from cns_bridge.runtime.settings.a2a import A2aSettings
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _CARD_MAX_AGE = 60
+_IDLE_FOR = 75  # longer than clients keep a connection, or one would now and then be closed as it is used
 
 
 def listen(table: A2aSettings) -> socket.socket:
@@ -180,6 +181,7 @@ async def serve(site: Site, listener: socket.socket, most_connections: int) -> N
         access_log=False,
         proxy_headers=False,
         server_header=False,
+        timeout_keep_alive=_IDLE_FOR,
         limit_concurrency=most_connections,
     )
     server = _Server(config)
