@@ -54,8 +54,8 @@ class Transport(Service):
         self._flushes = self.settings.flushes
         self._scheduler = Scheduler(REFLEX_SERVICES)
         with ExitStack() as stack:
-            routed = self._routed = stack.enter_context(closing(Routed(home)))
             budget = limit_of(home, self.settings.ledger.max_readings_bytes)
+            routed = self._routed = stack.enter_context(closing(Routed(home, budget)))
             journal = self._journal = Writer(home, flush=self._flushes, known=routed.cursor, budget=budget)
             stack.callback(journal.close)
             self._history = stack.enter_context(closing(History(home, journal, routed, inboxes)))

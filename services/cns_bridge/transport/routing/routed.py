@@ -22,6 +22,7 @@ from cns_bridge.protocol.ids import period_of
 log = logging.getLogger(__name__)
 
 SAVE_EVERY = 512
+_MOST_LOG_PAGES = 4000
 # Small pages: keys are random, so nearly every insert rewrites a page of its own.
 _PRAGMAS = """
     PRAGMA page_size = 1024;
@@ -29,7 +30,7 @@ _PRAGMAS = """
     PRAGMA locking_mode = EXCLUSIVE;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
-    PRAGMA wal_autocheckpoint = 4000;
+    PRAGMA wal_autocheckpoint = {log_pages};
     PRAGMA cache_size = -4000;
 """
 _SCHEMA = """
@@ -72,8 +73,13 @@ def rows_of(records: list[Record]) -> list[Row]:
 
 
 class Routed:
-    def __init__(self, home: Home) -> None:
+    """A small `budget` for readings shortens the log, which is otherwise 4 MB, to a tenth of it."""
+
+    def __init__(self, home: Home, budget: int = 0) -> None:
         self._home = home
+        self._log_pages = (
+            min(_MOST_LOG_PAGES, max(SAVE_EVERY, budget // 10_240)) if budget else _MOST_LOG_PAGES
+        )
         self._path = home.state_of("transport") / "routed.sqlite"
         self._recent: dict[str, dict[str, Mark]] = {}
         self._recent_readings: set[tuple[str, str]] = set()
@@ -87,7 +93,7 @@ class Routed:
             self._open()
 
     def _open(self) -> None:
-        self._db = open_database(self._path, _FORMAT, _PRAGMAS)
+        self._db = open_database(self._path, _FORMAT, _PRAGMAS.format(log_pages=self._log_pages))
         with reporting(self._path, _FORMAT), ExitStack() as undo:
             undo.callback(self.close)  # or its lock would shut out the next start
             rows = self._db.execute("SELECT segment, offset, number, mac FROM cursor_v1").fetchall()
