@@ -17,10 +17,11 @@ from pathlib import Path
 from statistics import median
 
 from cns_bridge import current_job
+from cns_bridge.bus.journal import frames
 from cns_bridge.client.jobs.running import RunningJob
 from tests.bench.harness import MESSAGE, QUIET, in_turns, scratch_bus, timings
 from tests.soak import jobs as ordeal
-from tests.support import PATIENCE
+from tests.support import PATIENCE, until
 
 SCALE = float(os.environ.get("CNS_BENCH_SCALE", 1))
 STEPS = 5  # of a job. Few, so that what a job costs once weighs on each
@@ -125,7 +126,7 @@ def steps(report):
             if not history:
                 report.figure("a plain ask", plain * 1e6, "µs")
                 report.target(f"a step in a job of {STEPS} / a plain ask", step / plain, at_most=1.3)
-            make_history(asker, history)
+            make_history(bus, asker, history)
             for claim in claims:
                 claim.retry(0)
             runs = []
@@ -138,10 +139,15 @@ def steps(report):
             report.target(f"its replay, {history:,} packets later / a step", ratio, at_most=0.33)
 
 
-def make_history(agent, count):
+def make_history(bus, agent, count):
+    """Then the ledger compresses the closed segments, as on a bus that has run for long."""
     for done in range(0, count, 5000):
         agent.send_many([MESSAGE] * min(5000, count - done), intent="sense", destination_id="transport")
         agent.ask("transport", timeout=PATIENCE)
+    closed = [frames.segment_path(bus.home.journal, one) for one in frames.segments(bus.home.journal)[:-1]]
+    bus.start("ledger", **QUIET)
+    until(lambda: all(map(frames.is_compressed, filter(Path.exists, closed))), 30 * PATIENCE, every=0.5)
+    bus.stop("ledger")
 
 
 def local(report):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from cns_bridge import JobCancelled
-from tests.support import CNS, PATIENCE, is_alive, until
+from tests.support import CNS, PATIENCE, is_alive, need, until
 
 
 def serving(crew, script, *options, env=None):
@@ -76,6 +76,37 @@ def test_a_cancelled_command_ends_with_its_group_and_the_next_is_served(crew):
     record = crew.bus.record(name)
     until(lambda: not list(record.inbox.iterdir()))
     assert not list(record.dead_letters.glob("*"))
+
+
+def test_a_command_in_a_pool_is_followed_and_cancelled(crew):
+    pool, asker = f"pool-of-{crew.agent('name').agent_id}", crew.agent("asker")
+    serving(crew, 'echo begun > "$CNS_PROGRESS"; echo $$; exec sleep 900', "--pool", pool)
+    until(lambda: crew.bus.home.registry.has(pool))
+    job = asker.start(pool)
+    updates = job.updates(PATIENCE)
+    said = {one.kind: one.text for one in (next(updates), next(updates))}
+    assert said["progress"] == "begun" and job.cancel()
+    until(lambda: not is_alive(int(said["piece"])))
+
+
+def test_a_script_with_no_library_reports_by_a_file_in_its_outbox(crew):
+    need("openssl")
+    name = crew.agent("script").agent_id
+    job = (asker := crew.agent("asker")).start(name)
+    assert job.state == "waiting"
+    header = {
+        "origin_id": name,
+        "intent": "response",
+        "destination_id": asker.agent_id,
+        "correlation_id": job.id,
+    }
+    text = json.dumps(
+        {"header": header, "body": {"message": "half way", "data": {"cns/v1": {"update": "news"}}}}
+    )
+    script = """mac=$(printf %s "$1" | openssl dgst -sha256 -hmac "$2" -binary | openssl base64 -A)
+        printf '%s,"signature":{"value":"%s"}}' "${1%?}" "$mac" > "$3/one.uscp.json" """
+    crew.bus.spawn("sh", "-c", script, "sh", text, crew.bus.secret(name), crew.bus.record(name).outbox)
+    assert next(job.updates(PATIENCE)).text == "half way" and job.state.is_open
 
 
 def test_what_an_actions_command_sends_is_in_the_trace(bus):

@@ -88,6 +88,13 @@ def test_it_answers_with_real_usage_and_log_probabilities(fleet):
     assert not reply["data"]["tokens_estimated"]
 
 
+def test_it_streams_with_real_usage_and_log_probabilities(fleet):
+    job = fleet.connect("human").start("smol", QUESTION)
+    pieces, reply = [update.text for update in job.updates(180)], job.result(180)
+    assert len(pieces) > 1 and "".join(pieces) == reply.text and "Paris" in reply.text
+    assert (reply.data["confidence_from"], reply.data["tokens_estimated"]) == ("logprobs", False)
+
+
 def test_max_tokens_bounds_the_answer(fleet):
     human = fleet.connect("human")
     short, longer = (
