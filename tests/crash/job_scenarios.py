@@ -29,16 +29,17 @@ def meanwhile(world, also=lambda: None):
 
     def take_a_turn(watcher, timeout):
         nonlocal waits, is_inside
-        if timeout > 0 and not is_inside and not world.is_stepping:
+        if timeout > 0 and not world.is_stepping:
             if (waits := waits + 1) > MOST_WAITS:
                 raise KeyboardInterrupt
-            is_inside, timeout = True, min(timeout, 0.5)
-            try:
-                world.step("transport")
-                also()
-            finally:
-                is_inside = False
-        return sleep(watcher, timeout)
+            world.step("transport")
+            if not is_inside:  # `also` may itself wait for the transport
+                is_inside = True
+                try:
+                    also()
+                finally:
+                    is_inside = False
+        return sleep(watcher, min(timeout, 0.5))
 
     with patch.object(Watcher, "sleep", take_a_turn), suppress(KeyboardInterrupt):
         yield

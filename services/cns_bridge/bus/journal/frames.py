@@ -181,7 +181,7 @@ def read_frames(
             if frame.mark != BLOCK_MARK:
                 yield from _batches_in(frame, segment, key)
             elif frame.number > after:
-                yield from (batch for batch in _batches_in(frame, segment, key) if batch.number > after)
+                yield from _batches_in_block(frame, segment, key, after)
             offset = frame.end
 
 
@@ -280,16 +280,18 @@ def _batches_in(frame: _Frame, segment: int, key: Key) -> list[Batch]:
     return [Batch(time, records, content.get("deferred", []), previous, Cursor(segment, end, number, mac))]
 
 
-def _batches_in_block(block: _Frame, segment: int, key: Key) -> Iterator[Batch]:
+def _batches_in_block(block: _Frame, segment: int, key: Key, after: int = 0) -> Iterator[Batch]:
+    """Only those beyond the batch `after` are parsed, each when it is asked for."""
     entries = msgpack.unpackb(zlib.decompress(block.payload))
     number, previous = block.number - sum(entry[0] for entry in entries), block.previous
     for span, dropped, time, stored_mac, payload in entries:
         number += span
         mac = stored_mac or mac_of(key, number, time, previous, payload)
-        content = msgpack.unpackb(payload, unicode_errors="surrogatepass")
-        records = list(map(as_read, content["records"])) if stored_mac else content["records"]
-        end = Cursor(segment, 0, number, mac)
-        yield Batch(time, records, content.get("deferred", []), previous, end, span, dropped)
+        if number > after:
+            content = msgpack.unpackb(payload, unicode_errors="surrogatepass")
+            records = list(map(as_read, content["records"])) if stored_mac else content["records"]
+            end = Cursor(segment, 0, number, mac)
+            yield Batch(time, records, content.get("deferred", []), previous, end, span, dropped)
         previous = mac
 
 
