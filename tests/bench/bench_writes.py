@@ -13,9 +13,8 @@ from tests.bench.harness import scratch_bus, start_all
 from tests.support import until
 
 RATE = 10
-SETTLES_IN = 15  # seconds, for the closed segments to be compressed
-SECONDS = int(os.environ.get("BENCH_SECONDS", "120"))
-WARM_UP = 30  # readings
+SECONDS = int(os.environ.get("BENCH_SECONDS", "300"))
+WARM_UP = 700  # readings, by which the last of the history has been saved and compressed
 HISTORY = int(os.environ.get("BENCH_HISTORY", "60000"))  # readings beforehand, since a large index costs more
 
 SUBSCRIBER = """
@@ -44,7 +43,6 @@ def make_history(bus, sensor):
         sensor.send_many([{}] * 1000, intent="sense", destination_id="transport", data=data)
         until(lambda: not os.listdir(bus.record("sounder").outbox))
     bus.cns("ledger", "search", "nothing", code=None)  # which waits for the index
-    time.sleep(SETTLES_IN if HISTORY else 0)
 
 
 def kilobytes_for_a_reading(settings, has_subscriber):

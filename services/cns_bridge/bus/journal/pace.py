@@ -9,7 +9,7 @@ from math import inf
 
 from cns_bridge.bus.journal.frames import Record
 
-LONGEST = 30.0  # seconds for which readings may wait
+LONGEST = 60.0  # seconds for which readings may wait
 _MOST_RECORDS = 1000
 # A stream has ended after this many seconds of silence, and several times its usual gap.
 _SILENCE, _GAPS = 2.0, 3
