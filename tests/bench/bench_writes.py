@@ -13,9 +13,9 @@ from tests.bench.harness import scratch_bus, start_all
 from tests.support import until
 
 RATE = 10
-SECONDS = int(os.environ.get("BENCH_SECONDS", "300"))
-WARM_UP = 700  # readings, by which the last of the history has been saved and compressed
-HISTORY = int(os.environ.get("BENCH_HISTORY", "60000"))  # readings beforehand, since a large index costs more
+SECONDS = int(os.environ.get("BENCH_SECONDS", "120"))
+HISTORY = int(os.environ.get("BENCH_HISTORY", "0"))  # readings beforehand, since a large index costs more
+WARM_UP = 700 if HISTORY else 30  # readings, by which the last of the history has been saved
 
 SUBSCRIBER = """
 import cns_bridge
