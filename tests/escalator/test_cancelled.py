@@ -18,6 +18,14 @@ def test_it_leaves_a_tier_that_timed_out_and_the_one_that_has_it(bus):
     assert (job.state, fleet.human.receive(), fleet.asker.receive()) == ("cancelled", None, None)
 
 
+def test_a_plain_question_is_withdrawn_from_among_others(bus):
+    fleet = Fleet(bus, "")
+    asked = [fleet.ask(text) for text in ("first", "second", "third")]
+    until(lambda: len(fleet.human.reader.waiting()) == 3)
+    assert fleet.asker.cancel(asked[1])
+    until(lambda: [packet.text for _, packet in fleet.human.reader.waiting()] == ["first", "third"])
+
+
 def test_no_reminder_and_no_notification_follows(bus, tmp_path):
     log = tmp_path / "notified"
     fleet = Fleet(

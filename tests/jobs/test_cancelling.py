@@ -178,3 +178,11 @@ def test_a_member_of_a_pool_is_followed_and_its_generator_closed(crew):
     assert job.cancel()
     assert closed.wait(PATIENCE)
     until(lambda: not files_of(crew, pool))
+
+
+def test_any_of_several_plain_packets_is_withdrawn(crew):
+    asker, worker = crew.agent("asker"), crew.agent("worker")
+    sent = [asker.tell(worker.agent_id, text) for text in "abc"]
+    until(lambda: len(worker.reader.waiting()) == 3)
+    assert asker.cancel(sent[2].id) and asker.cancel(sent[1].id)
+    assert [packet.text for packet in worker.poll()] == ["a"]

@@ -98,7 +98,7 @@ class JobFiles:
             yield JobKey(one.folder.name, delayed.id, worker), delayed, None
         for inbox in self._inboxes.values():
             with suppress(OSError, HomeError), inbox.place.open() as folder:
-                secrets = self._directory.keys[inbox.record.name].accepted()
+                secrets = list(self._directory.keys[inbox.record.name].accepted())
                 tag = sender and filenames.tag(sender)
                 listed = self._listing(inbox).values()
                 names = [name for stem, name in listed if not stem.answers and tag in (None, stem.sender)]

@@ -59,7 +59,16 @@ def _payload_in(records: list[Record], place: Place) -> bytes | None:
 class Search:
     """Reads the whole journal for an ask that was not sent as a job, and adds what it finds to the index."""
 
-    def __init__(self, home: Home, index: JobIndex, asker: str, job_id: str, worker: str | None) -> None:
+    def __init__(
+        self,
+        home: Home,
+        index: JobIndex,
+        asker: str,
+        job_id: str,
+        worker: str | None,
+        only_to: str | None = None,
+    ) -> None:
+        self._only_to = only_to
         self._follower, self._index = Follower(home), index
         self._name = asker, job_id
         self._key = JobKey(asker, job_id, worker) if worker else None
@@ -91,9 +100,10 @@ class Search:
     def _event_in(self, record: Record) -> Event | None:
         if (record["origin"], record["id"]) == self._name:
             ask = packet_of(record)
-            if ask.topic or ask.header.destination_id == EVERYONE:
+            to = ask.header.destination_id
+            if ask.topic or to == EVERYONE or self._only_to not in (None, to):
                 return None
-            self._key = JobKey(*self._name, ask.header.destination_id)
+            self._key = JobKey(*self._name, to)
             return ASKED, self._key, {"kind": ASK, "thread": ask.thread}
         if self._key and self._quoted in record["packet"] and (outcome := _outcome_in(record, self._key)):
             return ENDED, self._key, {"state": outcome, "has_reply": outcome == State.DONE}

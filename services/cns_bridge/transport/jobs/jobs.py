@@ -18,12 +18,13 @@ from cns_bridge.contracts.jobs import JobKey
 from cns_bridge.contracts.schemas import JOBS_SCHEMA
 from cns_bridge.errors import CnsError, PacketError
 from cns_bridge.protocol import envelope
+from cns_bridge.protocol.names import SERVICES
 from cns_bridge.protocol.packet import Header
 from cns_bridge.transport.jobs.files import JobFiles
 from cns_bridge.transport.jobs.finder import Finder, UnknownJobError
 from cns_bridge.transport.jobs.history import JobHistory, Search
 from cns_bridge.transport.jobs.index import Entry, JobIndex
-from cns_bridge.transport.jobs.keeper import Keeper
+from cns_bridge.transport.jobs.keeper import ESCALATOR, Keeper
 from cns_bridge.transport.jobs.meters import Census
 from cns_bridge.transport.jobs.repeats import Repeats
 from cns_bridge.transport.jobs.reports import Json, Reports
@@ -93,6 +94,8 @@ class Jobs:
                 self._requests.append((header, data))
             return True
 
+        if job_id and header.origin_id not in SERVICES:  # the escalator keeps an open question in no inbox
+            return self._after_search(header, job_id, None, work, only_to=ESCALATOR)
         may_search = not job_id and isinstance(data.get("id"), str) and not data.get("with_story")
         return self._after_search(header, data["id"], None, work) if may_search else work
 
@@ -158,7 +161,9 @@ class Jobs:
             batch.after_commit = partial(self._withdrawals.begin, self.keeper.changed)
         return True
 
-    def _after_search(self, request: Header, job_id: str, worker: str | None, then: Work) -> Work:
+    def _after_search(
+        self, request: Header, job_id: str, worker: str | None, then: Work, only_to: str | None = None
+    ) -> Work:
         """`then`, once the index has whatever the journal holds of an ask that was not sent as a job."""
         asker = request.origin_id
         if self._index.of_asker(asker, job_id) or not self._routed.get(asker, job_id):
@@ -168,7 +173,7 @@ class Jobs:
         with suppress(CnsError):
             self._finder.find(asker, job_id, asker)
             return then
-        search = Search(self._home, self._index, asker, job_id, worker)
+        search = Search(self._home, self._index, asker, job_id, worker, only_to)
         return lambda batch: search.advance(time.monotonic() + _SLICE, batch.records) and then(batch)
 
     def _answer(self, batch: Batch, reports: Reports, request: Header, data: dict[str, Any]) -> None:
