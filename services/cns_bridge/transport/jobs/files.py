@@ -56,6 +56,8 @@ class JobFiles:
 
     def is_waiting(self, entry: Entry) -> bool:
         """As against held by its worker, or taken."""
+        if entry.updates and self._directory.reserved.peer_of(entry.key.worker):
+            return False  # though the link keeps its file until the far bus has settled it
         try:
             name = self.name_of(entry)
         except OSError:
