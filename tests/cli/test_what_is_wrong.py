@@ -36,6 +36,14 @@ def test_a_topic_is_judged_by_its_own_pace(times, silent_after):
     assert (pace and pace.silent_after) == silent_after
 
 
+@pytest.mark.parametrize(
+    ("pause", "days", "is_marked"),
+    [(60, 0.001, False), (60, 6.9, True), (60, 7.1, False), (7 * 86400, 22, True), (7 * 86400, 29, False)],
+)
+def test_the_mark_of_silence_lasts_a_week(pause, days, is_marked):
+    assert published_at(range(0, 10 * pause, pause)).pace().is_silent(days * 86400) == is_marked
+
+
 def test_top_and_topics_mark_a_silent_topic(bus):
     now = bus.home.clock.now()
     paces = {"a.hourly": 3600, "b.dead": 5}

@@ -9,6 +9,7 @@ _PAUSES_KEPT = 16
 _FEWEST_PAUSES, _FEWEST_PUBLICATIONS = 2, 4
 _MISSED_IF_STEADY, _MISSED_IF_IRREGULAR = 3, 10
 _SHORTEST_SILENCE = 10.0  # seconds
+_RETIRED_AFTER = 7 * 86400.0  # seconds of being marked as silent
 
 
 class Pace(NamedTuple):
@@ -16,6 +17,10 @@ class Pace(NamedTuple):
 
     usual: float
     silent_after: float
+
+    def is_silent(self, age: float) -> bool:
+        """After a week of it, the topic counts as retired, and is not marked."""
+        return self.silent_after < age <= self.silent_after + _RETIRED_AFTER
 
 
 @dataclass

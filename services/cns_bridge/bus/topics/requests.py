@@ -109,7 +109,7 @@ def overview(store: TopicStore, rules: Rules, now: float, pattern: str = REST) -
                 "age": _age(published, now),
                 "usual_pause": pace.usual if pace else None,
                 "silent_after": pace.silent_after if pace else None,
-                "silent": bool(seen and pace and now - seen.time > pace.silent_after),
+                "silent": bool(seen and pace and pace.is_silent(now - seen.time)),
                 "retained": topic in retained,
                 "retained_age": _age(retained.get(topic), now),
                 "dropped": sum(seen.dropped.values()) if seen else 0,

@@ -16,11 +16,14 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
     wanted, readings = query["name"].strip().lower(), watch.traffic.value.readings
     found = [one for one in watch.topics.value if wanted in one["topic"].lower()]
     page = paged(sorted(found, key=lambda one: not one["silent"]), query)
-    with closing(TopicStore.snapshot(watch.home)) as store:
-        page["rows"] = [
-            _shown(one, readings.get(one["topic"]) or _last(store, one["topic"], watch.home.clock.now()))
-            for one in page["rows"]
-        ]
+    kept: dict[str, Reading | None] = {}
+    # A snapshot reads the end of the journal, which in a flood is dear.
+    if unheard := [
+        one["topic"] for one in page["rows"] if one["age"] is not None and one["topic"] not in readings
+    ]:
+        with closing(TopicStore.snapshot(watch.home)) as store:
+            kept = {topic: _last(store, topic, watch.home.clock.now()) for topic in unheard}
+    page["rows"] = [_shown(one, readings.get(one["topic"]) or kept.get(one["topic"])) for one in page["rows"]]
     return {"topics": page}
 
 
@@ -41,12 +44,13 @@ def _shown(topic: dict[str, Any], reading: Reading | None) -> dict[str, Any]:
 
 def _plot(topic: dict[str, Any], name: str, points: Series) -> dict[str, Any]:
     values = [value for _, value in points if value is not None]
-    silence = topic["age"] if topic["silent"] else 0.0
+    silent_after = topic["silent_after"] or inf
+    silence = topic["age"] if (topic["age"] or 0.0) > silent_after else 0.0
     return {
         "name": name,
         "last": points[-1][1],
         "low": min(values),
         "high": max(values),
         "seconds": points[-1][0] - points[0][0],
-        **drawing.broken_line(points, topic["silent_after"] or inf, silence),
+        **drawing.broken_line(points, silent_after, silence),
     }
