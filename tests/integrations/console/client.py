@@ -11,7 +11,7 @@ from urllib.parse import urlencode, urlsplit
 
 from tests.support import CNS, PATIENCE, until
 
-VIEWS = ["/", "/fleet", "/traffic", "/topics", "/reflexes", "/write"]
+VIEWS = ["/", "/fleet", "/jobs", "/traffic", "/topics", "/triggers", "/reflexes", "/write"]
 SETTINGS = """
 [actions.steer]
 run = ["echo", "coming about"]

@@ -153,11 +153,20 @@ def test_the_demo_fills_it_with_life(page, bus):
     demo = Console(bus, "demo", "--web")
     try:
         page.goto(demo.url)
-        expect(page.locator("h2")).to_contain_text(["Waiting for your yes", "Questions", "Dead letters"])
+        expect(page.locator("h2")).to_contain_text(
+            ["Waiting for your yes", "Blocked coding agents", "Questions", "Dead letters"]
+        )
         press(page.locator("#questions").get_by_role("button", name="Accept").first)
         expect(page.locator("#said")).to_contain_text("Answered the question")
         page.get_by_role("link", name="Fleet").click()
         expect(page.locator("#talk")).to_contain_text("sounder")
         expect(page.locator("#latency circle").first).to_be_attached()
+        expect(page.locator("#disk")).to_contain_text("The home holds")
+        page.get_by_role("link", name="Jobs").click()
+        expect(page.locator("#open article")).to_contain_text(
+            ["Waits for your answer", "sounding", "to take it"]
+        )
+        page.get_by_role("link", name="Triggers").click()
+        expect(page.locator("article", has_text="racing")).to_contain_text("fired")
     finally:
         demo.stop()

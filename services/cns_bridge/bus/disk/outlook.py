@@ -148,7 +148,7 @@ class Outlook:
             sum(one.files for one in self.holdings.values()),
         )
         largest = sorted(self.holdings.items(), key=lambda item: -item[1].bytes)[:_MOST_NAMED]
-        named = ", ".join(f"{_name(part)} {rough_size(holding.bytes)}" for part, holding in largest)
+        named = ", ".join(f"{part_name(part)} {rough_size(holding.bytes)}" for part, holding in largest)
         words = f"The home holds {rough_size(size)} in {files:,} files: {named}."
         limit, used = self.disk.readings
         if limit and used:
@@ -166,6 +166,11 @@ class Outlook:
             return f"Nothing has grown in the last {rough_span(self.grown_in)}."
         return f"Growing, in the last {rough_span(self.grown_in)}: {'; '.join(named)}."
 
+    def time_left_in_words(self) -> str:
+        """For a disk that is filling."""
+        seconds = self.forecast.seconds
+        return f"{seconds / DAY:.0f} days" if seconds >= 2 * DAY else rough_span(seconds)
+
     def _forecast_in_words(self) -> str:
         ahead = self.forecast
         if not ahead.basis:
@@ -175,7 +180,7 @@ class Outlook:
         pace = f"At the pace of the last {rough_span(ahead.basis)}"
         if ahead.seconds > _NOT_WORTH_A_DATE:
             return f"{pace}, it will not be full within a year."
-        when = f"{ahead.seconds / DAY:.0f} days" if ahead.seconds >= 2 * DAY else rough_span(ahead.seconds)
+        when = self.time_left_in_words()
         end = "be full" if ahead.runs_out == "space" else "have room for no more files"
         if ahead.is_settled:
             return f"{pace}, it will {end} in {when}."
@@ -187,7 +192,7 @@ class Outlook:
         return sorted(parts, key=lambda part: -self.grown[part])
 
     def _growth_of(self, part: str) -> str:
-        words, largest = f"{_name(part)} +{rough_size(self.grown[part])}", self.holdings[part].largest
+        words, largest = f"{part_name(part)} +{rough_size(self.grown[part])}", self.holdings[part].largest
         return f"{words} (most is in {largest})" if largest and part not in ("journal", "logs") else words
 
 
@@ -198,5 +203,5 @@ def rough_size(size: float) -> str:
     return f"{size / 1e3:.0f} kB"
 
 
-def _name(part: str) -> str:
+def part_name(part: str) -> str:
     return {"unsent": "unsent mail", "services": "services' files"}.get(part, part.replace("_", " "))

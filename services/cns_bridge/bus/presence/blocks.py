@@ -47,6 +47,14 @@ def read(home: str | os.PathLike[str], name: str) -> Block | None:
     return None
 
 
+def names(home: str | os.PathLike[str]) -> list[str]:
+    """Of the agents that have a block on record. It may be over."""
+    with suppress(FileNotFoundError):
+        files = sorted(os.listdir(f"{home}/state/instances"))
+        return [file.removesuffix(".blocked") for file in files if file.endswith(".blocked")]
+    return []
+
+
 def write(home: str | os.PathLike[str], name: str, block: Block) -> None:
     _FORMAT.write(_file(home, name), vars(block), flush=False)
 

@@ -21,7 +21,7 @@ from cns_bridge.errors import CnsError
 from cns_bridge.integrations.console import rendering
 from cns_bridge.integrations.console.views import ACTIONS, VIEWS, packet
 from cns_bridge.integrations.console.views.common import Action, Fields
-from cns_bridge.integrations.console.watching.paced import pause_after
+from cns_bridge.integrations.console.watching.paced import HEAVY_PAUSE, pause_after
 from cns_bridge.integrations.console.watching.watch import Watch
 from cns_bridge.operating.reflexes import WouldLose
 from cns_bridge.protocol.text import printable
@@ -53,6 +53,13 @@ async def _events(watch: Watch, request: Request) -> Response:
         began = time.thread_time()
         return json.dumps(rendering.update(watch, path, query)), time.thread_time() - began
 
+    async def rest(cost: float) -> None:
+        """Heavy traffic slows every page but the first, where a request may have a deadline."""
+        await asyncio.sleep(pause := min(10, pause_after(cost)))
+        while pause < HEAVY_PAUSE and path != "/" and watch.is_heavy():
+            await asyncio.sleep(1)
+            pause += 1
+
     async def stream() -> AsyncIterator[Mapping[str, object]]:
         if path not in VIEWS:
             yield {"data": json.dumps({"count": watch.count()}), "retry": _UNSEEN_RETRY_MS}
@@ -61,7 +68,7 @@ async def _events(watch: Watch, request: Request) -> Response:
         while True:
             drawn, cost = await run_in_threadpool(draw)
             yield {"data": drawn if drawn != shown else "{}", "retry": _RETRY_MS}  # silence means a lost line
-            await asyncio.sleep(1 if is_first else min(10, pause_after(cost)))  # the first fills caches
+            await rest(0.0 if is_first else cost)  # the first fills caches
             shown, is_first = drawn, False
 
     return EventSourceResponse(stream())

@@ -9,6 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from cns_bridge.bus.disk.outlook import part_name, rough_size
 from cns_bridge.bus.home import Home
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.console.views import VIEWS
@@ -69,6 +70,8 @@ _templates.filters.update(
     moment=_moment,
     number=wording.number,
     pace=format_span,
+    part_name=part_name,
+    size=rough_size,
     span=rough_span,
 )
 
@@ -77,11 +80,20 @@ def page(watch: Watch, path: str, query: Fields) -> tuple[str, int]:
     """With its status code."""
     main, code = _main(watch, path, query)
     frame = {"path": path, "view": VIEWS[path], "count": watch.count(), "home": str(watch.home.path)}
-    return _templates.get_template("page.html").render(**frame, main=main, notices=_notices(watch)), code
+    return _templates.get_template("page.html").render(
+        **frame, main=main, notices=_notices(watch), pace=_pace(watch, path)
+    ), code
 
 
 def update(watch: Watch, path: str, query: Fields) -> dict[str, Any]:
-    return {"count": watch.count(), "notices": _notices(watch), "main": _main(watch, path, query)[0]}
+    main = _main(watch, path, query)[0]
+    return {"count": watch.count(), "notices": _notices(watch), "pace": _pace(watch, path), "main": main}
+
+
+def _pace(watch: Watch, path: str) -> str:
+    if not watch.is_heavy():
+        return ""
+    return "Heavy traffic" if path == "/" else "Heavy traffic: slower updates"
 
 
 def _main(watch: Watch, path: str, query: Fields) -> tuple[Markup, int]:

@@ -18,7 +18,7 @@ from cns_bridge.contracts.jobs import JobKey
 from cns_bridge.contracts.schemas import JOBS_SCHEMA
 from cns_bridge.errors import CnsError, PacketError
 from cns_bridge.protocol import envelope
-from cns_bridge.protocol.names import SERVICES
+from cns_bridge.protocol.names import HUMAN, SERVICES
 from cns_bridge.protocol.packet import Header
 from cns_bridge.transport.jobs.files import JobFiles
 from cns_bridge.transport.jobs.finder import Finder, UnknownJobError
@@ -194,6 +194,8 @@ class Jobs:
                 agent, _given(data, "thread", str), bool(data.get("ended")), before, limit
             )
             return {"jobs": list(map(reports.summary, found))}
+        if action == "overview":
+            return self._overview(reports, agent)
         if action == "states":
             asker, worker = (None, agent) if data.get("as_worker") else (agent, _given(data, "to", str))
             thread, only = _given(data, "thread", str), _given(data, "only", str)
@@ -213,12 +215,13 @@ class Jobs:
         single = {
             "summary": reports.summary,
             "look": reports.with_steps,
+            "detail": reports.detail,
             "state": reports.state,
             "packets": reports.packets,
         }
         if action not in (*single, "watch"):
             raise PacketError(
-                f"'do' must be list, states, watch or one of {', '.join(single)}, not {action!r:.80}"
+                f"'do' must be list, overview, states, watch or one of {', '.join(single)}, not {action!r:.80}"
             )
         entry = self._find(agent, data)
         if action != "watch":
@@ -230,6 +233,13 @@ class Jobs:
             return _news(reports, entry, watch, at_once=bool(data.get("at_once")))
         self._watches.setdefault(entry.key, {})[request.packet_id] = watch
         return None
+
+    def _overview(self, reports: Reports, agent: str) -> Json:
+        """It lists every inbox, so it says what it `cost`, in processor seconds, for the asker to pace itself."""
+        began = time.thread_time()
+        newest = self._index.newest(None if agent == HUMAN else agent, None, True, inf, MOST_LISTED)
+        report = reports.overview(self._finder.listed(agent, None, False, inf, MOST_LISTED), newest)
+        return {**report, "cost": time.thread_time() - began}
 
     def _find(self, agent: str, data: dict[str, Any]) -> Entry:
         if not (job_id := _given(data, "id", str)):

@@ -18,6 +18,7 @@ from cns_bridge.transport.jobs.index import Entry, JobIndex, Place
 _PAGE_BYTES = 1 << 20  # of packets in one answer, beyond its first
 _PAGE_UPDATES = 200
 _GIST = 200
+_OPEN_SHOWN, _STEPS_SHOWN, _ENDED_SHOWN = 25, 6, 10  # in an overview
 _DEEPEST = 50  # of steps within steps, in the search for a question
 
 Json = dict[str, Any]
@@ -49,6 +50,29 @@ class Reports:
 
     def with_steps(self, entry: Entry) -> Json:
         return {**self.summary(entry), "steps": list(map(self.summary, self._steps_of(entry.key)))}
+
+    def detail(self, entry: Entry, most_steps: int | None = None) -> Json:
+        """With its last steps, and the one that it `waits_for`: a question, or else the first that is open."""
+        steps = self._steps_of(entry.key)
+        awaited = None
+        if not entry.outcome:
+            awaited = self._question(entry) or next((step for step in steps if not step.outcome), None)
+        return {
+            **self.summary(entry),
+            "steps": list(map(self.summary, steps[-most_steps:] if most_steps else steps)),
+            "step_count": len(steps),
+            "waits_for": awaited and self.summary(awaited),
+        }
+
+    def overview(self, open_jobs: list[Entry], newest: list[Entry]) -> Json:
+        """For the console: some of the open jobs, those under way first, and the last of `newest` to end."""
+        shown = sorted(open_jobs, key=lambda one: (not self._question(one), not one.is_active))[:_OPEN_SHOWN]
+        ended = sorted((one for one in newest if one.outcome), key=lambda one: -(one.ended_at or 0))
+        return {
+            "open": [self.detail(one, _STEPS_SHOWN) for one in shown],
+            "open_count": len(open_jobs),
+            "ended": list(map(self.summary, ended[:_ENDED_SHOWN])),
+        }
 
     def state(self, entry: Entry) -> Json:
         return {"state": self._state(entry)}

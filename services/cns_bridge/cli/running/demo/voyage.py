@@ -9,6 +9,7 @@ from math import sin
 
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.pools import managing as pools
+from cns_bridge.cli.running.demo import work
 from cns_bridge.client.connection import BusAgent, connect
 from cns_bridge.protocol.envelope import Attachment
 from cns_bridge.protocol.names import HERMES, HUMAN
@@ -25,6 +26,18 @@ description = "Fires a white flare"
 allow = ["lookout"]
 confirm = "human"
 confirm_seconds = "10m"
+
+[actions.ease]
+run = ["echo", "The throttle is eased."]
+allow = ["engine"]
+
+[triggers.racing]
+topic = "boat.engine"
+field = "rpm"
+above = 1850
+clear = 1800
+hold = "3s"
+action = "ease"
 """
 
 _BEAT, _BEATS_A_ROUND = 0.5, 1200  # a round lasts as long as a confirmation
@@ -48,12 +61,13 @@ def under_way(home: Home) -> Iterator[None]:
         pools.join(home, "deck", hand)
     stopping = threading.Event()
     thread = threading.Thread(target=_sail, args=[home, stopping])
-    thread.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        thread.join()
+    with work.at_work(home):
+        thread.start()
+        try:
+            yield
+        finally:
+            stopping.set()
+            thread.join()
 
 
 def _sail(home: Home, stopping: threading.Event) -> None:
@@ -63,13 +77,14 @@ def _sail(home: Home, stopping: threading.Event) -> None:
         sounder, engine, helm, lookout, chart = aboard
         chart.subscribe("boat.*", latest=True)
         helm.subscribe("boat.wind", latest=True)
-        helm.tell("broken", "centre the rudder")
+        helm.start("broken", "centre the rudder")
         lookout.tell("deck", "coil the lines", intent="command")
         log = Attachment("log.csv", b"time,event\n06:00,cast off\n", "text/csv")
         lookout.tell("chart", "the morning's log", intent="command", attachments=[log])
         for beat in count():
             if beat % _BEATS_A_ROUND == 0:
                 question = _QUESTIONS[beat // _BEATS_A_ROUND % len(_QUESTIONS)]
+                work.give_orders(helm)
                 helm.tell(HERMES, question, data={"visibility_metres": 200, "miles_to_go": 3.5})
                 lookout.tell("pincher", "fire a flare", intent="sense")
                 lookout.tell("pincher", "is anyone aboard here?", intent="sense")

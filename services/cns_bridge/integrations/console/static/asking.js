@@ -3,11 +3,13 @@
 import { unsettlePage } from "./presses.js";
 
 // Resolves to whether the person agreed. Escape is a no.
-export function agreesTo(losses) {
+export function agreesTo(losses, { yes = "Go ahead", no = "Cancel" } = {}) {
   const dialog = document.getElementById("asking");
   const items = losses.map((text) => Object.assign(document.createElement("li"), { textContent: text }));
   if (dialog.open) return Promise.resolve(false); // a yes must be to one question only
   dialog.querySelector("ul").replaceChildren(...items);
+  dialog.querySelector("[value=yes]").textContent = yes;
+  dialog.querySelector("[value=no]").textContent = no;
   dialog.returnValue = "";
   dialog.onclick = ({ target }) => target.matches("button") && dialog.close(target.value);
   dialog.showModal();

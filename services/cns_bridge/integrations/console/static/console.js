@@ -47,7 +47,7 @@ function lose(why) {
   watchdog = setTimeout(connect, 1000);
 }
 
-function show({ count, notices, main }) {
+function show({ count, notices, pace, main }) {
   expectNews();
   noteScrolling();
   element("lost").hidden = true;
@@ -55,6 +55,7 @@ function show({ count, notices, main }) {
     document.title = (count ? `(${count}) ` : "") + document.querySelector("title").dataset.plain;
     element("count").textContent = count || "";
   }
+  if (pace !== undefined && element("pace").textContent !== pace) element("pace").textContent = pace;
   if (notices !== undefined) morph(element("notices"), notices);
   if (main !== undefined) redraw(main);
 }
@@ -114,7 +115,7 @@ async function post(form, body) {
 // Gives null if the person would rather not. The server names the losses anew if they changed meanwhile.
 async function postIfAgreed(form, button) {
   const body = new URLSearchParams(new FormData(form, button));
-  if (button?.dataset.sure && !(await agreesTo([button.dataset.sure]))) return null;
+  if (button?.dataset.sure && !(await agreesTo([button.dataset.sure], button.dataset))) return null;
   while (true) {
     const result = await post(form, body);
     if (!result.losses) return result;

@@ -2,12 +2,14 @@
 
 from cns_bridge.integrations.console.views import (
     fleet,
+    jobs,
     needs,
     packet,
     reflexes,
     teaching,
     topics,
     traffic,
+    triggers,
     waiting,
     write,
 )
@@ -17,9 +19,12 @@ VIEWS = {
     "/": View("Needs you", "needs.html", needs.read),
     "/fleet": View("Fleet", "fleet.html", fleet.read),
     "/waiting": View("Waiting", "waiting.html", waiting.read, under="/fleet"),
+    "/jobs": View("Jobs", "jobs.html", jobs.read),
+    "/job": View("Job", "job.html", jobs.read_one, under="/jobs"),
     "/traffic": View("Traffic", "traffic.html", traffic.read),
     "/packet": View("Packet", "packet.html", packet.read, under="/traffic"),
     "/topics": View("Topics", "topics.html", topics.read),
+    "/triggers": View("Triggers", "triggers.html", triggers.read),
     "/reflexes": View("Reflexes", "reflexes.html", reflexes.read),
     "/write": View("Write", "write.html", write.read),
 }
@@ -30,6 +35,7 @@ ACTIONS: dict[str, Action] = {
     "clear": needs.clear_all,
     "review": needs.settle_review,
     "dead": needs.settle_dead_letter,
+    "cancel": jobs.cancel,
     "teach": teaching.teach,
     "wrong": teaching.wrong,
     "forget": teaching.forget,

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
+from functools import wraps
 from hashlib import sha256
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlencode
@@ -11,6 +12,7 @@ from cns_bridge.errors import CnsError
 from cns_bridge.integrations.console.watching.watch import Watch
 from cns_bridge.ledger.entries import storable
 from cns_bridge.ledger.index import Index, read_only
+from cns_bridge.operating.answers import TooLateError
 from cns_bridge.operating.services import is_running
 from cns_bridge.runtime import roster
 
@@ -60,6 +62,22 @@ class Done(NamedTuple):
 Action = Callable[[Watch, Fields], Done]
 
 
+def in_turn(action: Action) -> Action:
+    """A press that comes too late is also told on the page, since its card is about to go."""
+
+    @wraps(action)
+    def act(watch: Watch, form: Fields) -> Done:
+        try:
+            with watch.presses.turn:
+                return action(watch, form)
+        except (TooLateError, GoneError) as error:
+            why = str(error).removeprefix("Too late: ").removesuffix(".")
+            watch.presses.note_late(f"Your {form['verb'].capitalize()} came too late: {why}.")
+            raise
+
+    return act
+
+
 def done(watch: Watch, said: str, go: str | None = None) -> Done:
     """For an action that only wrote a packet."""
     return Done(said if is_running(watch.home) else f"{said} It waits until the bus is started.", go)
@@ -88,8 +106,8 @@ def paged(items: Sequence[Item], query: Fields) -> dict[str, Any]:
 
 
 def history(watch: Watch) -> "closing[sqlite3.Connection]":
-    """A running ledger lets readings gather, so those are indexed first."""
-    if roster.state_of(watch.home, "ledger").state == "running":
+    """A running ledger lets readings gather, so those are indexed first. In heavy traffic it needs no help."""
+    if not watch.is_heavy() and roster.state_of(watch.home, "ledger").state == "running":
         with suppress(OSError, sqlite3.Error), closing(Index(watch.home)) as index, index.writing(0.3):
             if index.lag() <= _MOST_GATHERED:
                 index.advance()

@@ -40,6 +40,7 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
         },
         "budget": {"ms": round(BUDGET_SECONDS * 1000), "y": drawing.latency_height(BUDGET_SECONDS)},
         "reflexes": measured.since_start,
+        "disk": watch.disk.value,
         "mood": watch.mood.value,
         "dials": DEFAULT_DIALS,
     }

@@ -1,13 +1,13 @@
 """Needs you: alerts, confirmations, questions, reviews, dead letters and mail."""
 
-from functools import partial, wraps
+from functools import partial
 from typing import Any
 
 from cns_bridge.bus.dead.replay import Found, purge
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.contracts.schemas import VERDICT_SCHEMA
 from cns_bridge.errors import CnsError
-from cns_bridge.integrations.console.views.common import PAGE, Action, Done, Fields, GoneError, chosen, done
+from cns_bridge.integrations.console.views.common import PAGE, Done, Fields, GoneError, chosen, done, in_turn
 from cns_bridge.integrations.console.views.teaching import change
 from cns_bridge.integrations.console.watching.watch import Watch
 from cns_bridge.operating import answers, mail
@@ -32,6 +32,8 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
         "is_calm": not watch.count(),
         "alerts": inbox.alerts,
         "confirmations": watch.confirmations(),
+        "blocked": watch.blocked.value,
+        "disk": watch.short_disk(),
         "asked": inbox.asked,
         "questions": questions,
         "climbing": len(watch.questions.value) - len(questions),
@@ -75,23 +77,7 @@ def _newest(pile: Mail) -> int:
     return max((_stamp(file) for file, _ in pile), default=0)
 
 
-def _in_turn(action: Action) -> Action:
-    """A press that comes too late is also told on the page, since its card is about to go."""
-
-    @wraps(action)
-    def act(watch: Watch, form: Fields) -> Done:
-        try:
-            with watch.presses.turn:
-                return action(watch, form)
-        except (TooLateError, GoneError) as error:
-            why = str(error).removeprefix("Too late: ").removesuffix(".")
-            watch.presses.note_late(f"Your {form['verb'].capitalize()} came too late: {why}.")
-            raise
-
-    return act
-
-
-@_in_turn
+@in_turn
 def settle_confirmation(watch: Watch, form: Fields) -> Done:
     word = form.choice("verb", "yes", "no")
     request = chosen(form, watch.presses.shown(), lambda one: one.id)
@@ -108,7 +94,7 @@ def settle_confirmation(watch: Watch, form: Fields) -> Done:
     return Done(f"{said} If it fails, you get an alert." if word == "yes" else f"{said} It will not run.")
 
 
-@_in_turn
+@in_turn
 def settle_question(watch: Watch, form: Fields) -> Done:
     verb = form.choice("verb", "answer", "accept", "dismiss")
     watch.questions.refresh()
@@ -122,7 +108,7 @@ def settle_question(watch: Watch, form: Fields) -> Done:
     return Done(said if at_once else f"{said} That takes effect when the bus and its escalator run.")
 
 
-@_in_turn
+@in_turn
 def settle_mail(watch: Watch, form: Fields) -> Done:
     verb = form.choice("verb", "reply", "clear")
     watch.inbox.refresh()

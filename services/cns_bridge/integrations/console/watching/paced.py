@@ -10,11 +10,16 @@ log = logging.getLogger(__name__)
 
 Value = TypeVar("Value")
 
+HEAVY_PAUSE = 5.0  # seconds between two readings, and two drawings of a page, while traffic is heavy
+
 _REST, _LONGEST_PAUSE = 60, 60.0
+_HEAVY_REST = 300
 
 
-def pause_after(cpu_seconds: float, least: float = 1.0) -> float:
-    """Work that is repeated after this pause takes a sixtieth of a core."""
+def pause_after(cpu_seconds: float, least: float = 1.0, *, is_heavy: bool = False) -> float:
+    """Work that is repeated after this pause takes a sixtieth of a core, and in heavy traffic a fifth of that."""
+    if is_heavy:
+        return min(_LONGEST_PAUSE, max(least, HEAVY_PAUSE, _HEAVY_REST * cpu_seconds))
     return min(_LONGEST_PAUSE, max(least, _REST * cpu_seconds))
 
 
@@ -36,10 +41,13 @@ class Paced(Generic[Value]):
                     log.warning("%s", trouble)
                 self.trouble = trouble
 
-    def keep_fresh(self, stopping: threading.Event, *, paced: bool = True) -> None:
+    def keep_fresh(
+        self, stopping: threading.Event, is_heavy: Callable[[], bool], *, paced: bool = True
+    ) -> None:
         """Without `paced`, for a reading whose work only piles up in a pause."""
-        cost = 0.0
-        while not stopping.wait(pause_after(cost * paced, self._every)):
-            began = time.thread_time()
-            self.refresh()
-            cost = time.thread_time() - began
+        cost, read_at = 0.0, time.monotonic()
+        while not stopping.wait(min(self._every, 1.0)):
+            if time.monotonic() - read_at >= pause_after(cost * paced, self._every, is_heavy=is_heavy()):
+                began = time.thread_time()
+                self.refresh()
+                cost, read_at = time.thread_time() - began, time.monotonic()

@@ -2,15 +2,20 @@
 
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from cns_bridge.bus.dead.replay import Found, dead_letters
+from cns_bridge.bus.disk.outlook import Outlook
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.pools import managing
+from cns_bridge.bus.presence import blocks, instances
 from cns_bridge.bus.presence.online import MailboxState, mailbox_state
 from cns_bridge.client.connection import BusAgent
+from cns_bridge.client.jobs.talk import request
 from cns_bridge.contracts.confirm import Confirmation
+from cns_bridge.contracts.schemas import DISK_SCHEMA
+from cns_bridge.integrations.console.watching.asked import Asked
 from cns_bridge.integrations.console.watching.meters import Measured, Meters
 from cns_bridge.integrations.console.watching.paced import Paced
 from cns_bridge.integrations.console.watching.presses import Presses
@@ -19,6 +24,7 @@ from cns_bridge.integrations.link.state import LinkState, link_states
 from cns_bridge.operating.answers import unsettled_questions
 from cns_bridge.operating.attention import HumansMail, sorted_out
 from cns_bridge.operating.backlogs import Stuck, stuck_agents
+from cns_bridge.operating.disk import disk_outlook
 from cns_bridge.operating.figures import known_topics
 from cns_bridge.operating.reflexes import open_store
 from cns_bridge.pincher.records import Review
@@ -27,6 +33,8 @@ from cns_bridge.runtime import roster
 from cns_bridge.runtime.settings import Settings, settings_of
 
 _PASSING = 5.0  # seconds
+_HEAVY_FROM, _HEAVY_OVER = 500, 3  # packets a second, in any of so many seconds
+_ANSWER_WITHIN = 60.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -55,7 +63,11 @@ class Watch:
         self.settings.refresh()
         recent, meters = Recent(home, self.settings.value), Meters(self.human)
         self.services = Paced("the services", self._services, list[roster.ServiceState]())
-        self.inbox = Paced("your inbox", lambda: sorted_out(self.human.reader.waiting()), HumansMail())
+        self.disk = Paced[Outlook | None](
+            "the disk", lambda: disk_outlook(home, self.settings.value), None, 10
+        )
+        self.blocked = Paced("the coding agents", self._blocked, dict[str, dict[str, str | None]]())
+        self.inbox = Paced("your inbox", self._inbox, HumansMail())
         self.questions = Paced("the questions", lambda: unsettled_questions(home), list[dict[str, Any]]())
         self.reviews = Paced("the reflexes", self._reviews, list[Review]())
         self.dead = Paced("the dead letters", lambda: dead_letters(home), list[Found](), 2)
@@ -67,14 +79,11 @@ class Watch:
         )
         self.meters = Paced("the metrics", lambda: meters.read(len(self._requests())), Measured(), 2)
         self._all: list[Paced[Any]] = [one for one in vars(self).values() if isinstance(one, Paced)]
+        self.jobs = Asked("the transport", self._jobs)
+        self.triggers = Asked("pincher", lambda: self.human.triggers(timeout=_ANSWER_WITHIN))
         self.presses = Presses()
         self._stopping = threading.Event()
-        self._threads = [
-            threading.Thread(
-                target=one.keep_fresh, args=[self._stopping], kwargs={"paced": one is not self.traffic}
-            )
-            for one in self._all
-        ]
+        self._threads = [threading.Thread(target=self._keep_fresh, args=[one]) for one in self._all]
 
     def __enter__(self) -> Self:
         self.refresh()
@@ -106,11 +115,43 @@ class Watch:
     def own_questions(self) -> list[dict[str, Any]]:
         return [one for one in self.questions.value if one["tier"] == HUMAN]
 
+    def is_heavy(self) -> bool:
+        """Whether there is so much traffic that the console should leave the processor to it."""
+        return any(count >= _HEAVY_FROM for _, count in self.traffic.value.rate[-_HEAVY_OVER:])
+
+    def short_disk(self) -> Outlook | None:
+        """The outlook, if it needs a person."""
+        outlook = self.disk.value
+        return outlook if outlook and outlook.shortage else None
+
     def count(self) -> int:
         """How many things need a person."""
         mail = self.inbox.value
         asked = len(self.confirmations()) + len(self.own_questions()) + len(mail.asked)
-        return len(mail.alerts) + asked + len(self.reviews.value) + len(self.dead.value)
+        wrong = len(mail.alerts) + len(self.dead.value) + bool(self.short_disk())
+        return wrong + asked + len(self.blocked.value) + len(self.reviews.value)
+
+    def _keep_fresh(self, one: Paced[Any]) -> None:
+        """What may have a deadline is never put off, nor is the journal, which tells when traffic is heavy."""
+        can_wait = one not in (self.inbox, self.questions, self.blocked, self.traffic)
+        one.keep_fresh(self._stopping, lambda: can_wait and self.is_heavy(), paced=one is not self.traffic)
+
+    def _inbox(self) -> HumansMail:
+        """While the disk has a card of its own, the poller's alerts about it are other mail."""
+        mail = sorted_out(self.human.reader.waiting())
+        if not self.short_disk():
+            return mail
+        told = [one for one in mail.alerts if (one[1].sender, one[1].body.schema) == ("poller", DISK_SCHEMA)]
+        return replace(
+            mail, alerts=[one for one in mail.alerts if one not in told], others=told + mail.others
+        )
+
+    def _blocked(self) -> dict[str, dict[str, str | None]]:
+        profiles = {name: instances.profile(self.home.path, name) for name in blocks.names(self.home.path)}
+        return {name: profile for name, profile in profiles.items() if profile["activity"] == "blocked"}
+
+    def _jobs(self) -> dict[str, Any]:
+        return self.human.carry_out(request(self.human, {"do": "overview"}, _ANSWER_WITHIN))
 
     def _requests(self) -> list[Confirmation]:
         return [Confirmation.from_dict(packet.data) for _, packet in self.inbox.value.requests]
@@ -128,7 +169,16 @@ class Watch:
         states = (mailbox_state(home, record, time.time(), window) for record in home.registry.all())
         agents = [one for one in states if one.name not in SERVICES or one.waiting]
         stuck = stuck_agents(home, agents, settings.limits)
-        agents.sort(key=lambda one: (one.name not in stuck, one.reachable, -_backlog(one), not one.online))
+        blocked = self.blocked.value
+        agents.sort(
+            key=lambda one: (
+                one.name not in stuck,
+                one.name not in blocked,
+                one.reachable,
+                -_backlog(one),
+                not one.online,
+            )
+        )
         return Fleet(
             agents,
             {one.name: stuck[one.name] for one in agents if one.name in stuck},

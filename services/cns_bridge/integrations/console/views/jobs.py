@@ -1,0 +1,79 @@
+"""Jobs: those that are open, with their steps, and the last that ended. A job can be cancelled."""
+
+import json
+import time
+from typing import Any
+
+from cns_bridge.client.jobs.handle import Talks
+from cns_bridge.contracts.jobs import State, cancellation
+from cns_bridge.errors import AskTimeout, CnsError
+from cns_bridge.integrations.console.views.common import Done, Fields, in_turn, paged
+from cns_bridge.integrations.console.watching.paced import pause_after
+from cns_bridge.integrations.console.watching.watch import Watch
+from cns_bridge.operating.answers import TooLateError
+from cns_bridge.operating.services import is_running
+from cns_bridge.protocol.names import HUMAN, TRANSPORT
+
+_PATIENCE = 10.0  # seconds
+_ASK_EVERY, _WORTH_SAYING = 0.5, 10.0  # seconds between two listings, and of a listing's age
+_DOWN = "The bus is down, so no job moves."
+_ENDINGS = {
+    State.DONE: "the job was already done",
+    State.FAILED: "the job had already failed",
+    State.CANCELLED: "the job was already cancelled",
+}
+
+
+def read(watch: Watch, query: Fields) -> dict[str, Any]:
+    cost = watch.jobs.value["cost"] if watch.jobs.value else 0.0
+    pause = pause_after(cost, _ASK_EVERY, is_heavy=watch.is_heavy())
+    trouble = watch.jobs.freshen(pause) if is_running(watch.home) else _DOWN
+    if not trouble and time.time() - watch.jobs.answered_at > _WORTH_SAYING:
+        trouble = "The bus has much mail, so its jobs are listed less often."
+    return {"jobs": watch.jobs.value, "trouble": trouble, "answered_at": watch.jobs.answered_at}
+
+
+def read_one(watch: Watch, query: Fields) -> dict[str, Any]:
+    if not is_running(watch.home):
+        raise CnsError(_DOWN)
+    job = _ask(watch, query["id"], query["asker"] or None, "detail")
+    return {"job": job, "steps": paged(job["steps"], query)}
+
+
+@in_turn
+def cancel(watch: Watch, form: Fields) -> Done:
+    job_id, asker = _named_in(form)
+    if not is_running(watch.home):
+        return _cancel_later(watch, job_id, asker, "the bus is down")
+    try:
+        # A job that was cancelled before gives the same answer to a cancellation, so its state is asked first.
+        state = State(_ask(watch, job_id, asker, "state")["state"])
+        if state.is_open:
+            state = State(_ask(watch, job_id, asker, "cancel")["state"])
+            if state == State.CANCELLED:
+                watch.jobs.freshen(0)
+                return Done("Cancelled the job, and its open steps.")
+    except AskTimeout:
+        return _cancel_later(watch, job_id, asker, "the transport does not answer")
+    raise TooLateError(f"Too late: {_ENDINGS[state]}.")
+
+
+def _cancel_later(watch: Watch, job_id: str, asker: str, why: str) -> Done:
+    which = {"from": asker}
+    watch.human.send_many([cancellation(HUMAN, TRANSPORT, job_id, **which)])
+    return Done(f"Not cancelled yet: {why}. It will be once the bus runs, unless it has ended first.")
+
+
+def _ask(watch: Watch, job_id: str, asker: str | None, action: str) -> dict[str, Any]:
+    return watch.human.carry_out(Talks(watch.human, job_id, asker).ask(action, _PATIENCE))
+
+
+def _named_in(form: Fields) -> tuple[str, str]:
+    """The id comes as JSON, since HTML might not carry it unchanged."""
+    try:
+        job_id = json.loads(form["job"]) if form["job"].startswith('"') else ""
+    except ValueError:
+        job_id = ""
+    if not (job_id and form["asker"]):
+        raise CnsError("job and asker must be those that the page gave")
+    return job_id, form["asker"]
