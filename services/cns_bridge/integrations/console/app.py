@@ -53,10 +53,10 @@ async def _events(watch: Watch, request: Request) -> Response:
         began = time.thread_time()
         return json.dumps(rendering.update(watch, path, query)), time.thread_time() - began
 
-    async def rest(cost: float) -> None:
-        """Heavy traffic slows every page but the first, where a request may have a deadline."""
+    async def rest(cost: float, count: int) -> None:
+        """Longer in heavy traffic, unless what needs a person changes: that may have a deadline."""
         await asyncio.sleep(pause := min(10, pause_after(cost)))
-        while pause < HEAVY_PAUSE and path != "/" and watch.is_heavy():
+        while pause < HEAVY_PAUSE and watch.is_heavy() and watch.count() == count:
             await asyncio.sleep(1)
             pause += 1
 
@@ -66,9 +66,10 @@ async def _events(watch: Watch, request: Request) -> Response:
             return
         shown, is_first = "", True
         while True:
+            count = watch.count()
             drawn, cost = await run_in_threadpool(draw)
             yield {"data": drawn if drawn != shown else "{}", "retry": _RETRY_MS}  # silence means a lost line
-            await rest(0.0 if is_first else cost)  # the first fills caches
+            await rest(0.0 if is_first else cost, count)  # the first fills caches
             shown, is_first = drawn, False
 
     return EventSourceResponse(stream())

@@ -81,19 +81,17 @@ def page(watch: Watch, path: str, query: Fields) -> tuple[str, int]:
     main, code = _main(watch, path, query)
     frame = {"path": path, "view": VIEWS[path], "count": watch.count(), "home": str(watch.home.path)}
     return _templates.get_template("page.html").render(
-        **frame, main=main, notices=_notices(watch), pace=_pace(watch, path)
+        **frame, main=main, notices=_notices(watch), pace=_pace(watch)
     ), code
 
 
 def update(watch: Watch, path: str, query: Fields) -> dict[str, Any]:
     main = _main(watch, path, query)[0]
-    return {"count": watch.count(), "notices": _notices(watch), "pace": _pace(watch, path), "main": main}
+    return {"count": watch.count(), "notices": _notices(watch), "pace": _pace(watch), "main": main}
 
 
-def _pace(watch: Watch, path: str) -> str:
-    if not watch.is_heavy():
-        return ""
-    return "Heavy traffic" if path == "/" else "Heavy traffic: slower updates"
+def _pace(watch: Watch) -> str:
+    return "Heavy traffic: slower updates" if watch.is_heavy() else ""
 
 
 def _main(watch: Watch, path: str, query: Fields) -> tuple[Markup, int]:
