@@ -28,6 +28,7 @@ PAGES = os.environ.get("CNS_BENCH_PAGES", "").split() or [
 ]
 TRIGGER = '[triggers.shallow]\ntopic = "depth"\nbelow = 2\naction = "steer"\n'
 AT_ONCE, AHEAD = 250, 2000  # packets in one call, and at most in the outbox
+MOST = 95_000  # in a burst, so that the inbox is never full
 
 
 class Burst(NamedTuple):
@@ -79,7 +80,7 @@ class Flood:
         """Its mail is removed afterwards, so that each burst meets the same inbox."""
         groups = self._bus, [self._console], self._browser()
         before, began, packets = list(map(used, groups)), time.perf_counter(), 0
-        while time.perf_counter() - began < seconds:
+        while time.perf_counter() - began < seconds and packets < MOST:
             self._sender.send_many([MESSAGE] * AT_ONCE, destination_id="receiver", data=DATA)
             packets += AT_ONCE
             if packets % AHEAD == 0:
