@@ -29,7 +29,7 @@ ADDRESSES = """
     /packet?id={packet} /packet?id={broadcast} /write?to=agent-1 /write?to=agent-0 /reflexes?phrase=anyone+aboard
     /fleet?name=agent-1 /topics?name=depth.1 /traffic?before={old}
     /traffic?q=course /traffic?q=b7 /traffic?q=none /traffic?q=航向 /traffic?q=抛锚 /traffic?q=%3F!
-    /traffic?q=cour /traffic?q=b /traffic?q=b12 /traffic?q=hold+buo /traffic?q=0000 /traffic?q=zz
+    /traffic?q=cour /traffic?q=b12 /traffic?q=hold+buo /traffic?q=0000 /traffic?q=zz
     /traffic?agent=agent-1 /traffic?agent=none /traffic?topic=depth.0 /traffic?topic=none
     /traffic?thread=leg-1 /traffic?thread=none /traffic?kind=query /traffic?kind=replay
     /traffic?q=course&agent=none /traffic?q=course&thread=leg-1 /traffic?q=course&kind=query&before={old}

@@ -31,6 +31,8 @@ _LAST_SEQ = (1 << 63) - 1
 _AS_A_ROW = ", ".join(f"? AS {name}" for name in Node._fields)
 _DAY = "time >= :since AND time < :until"
 _MOST_BUNDLED_IDS = 1000  # that start alike
+_MOST_NAMED, _LONGEST_NAMED = 32, 100  # words that start alike, and the characters of one
+_NEXT_WORD = f"SELECT substr(term, 1, {_LONGEST_NAMED}) FROM vocabulary WHERE term >= ? ORDER BY term LIMIT 1"
 # A refusal has an id of its own, and an edge from that of its packet.
 _WITH_ID = f"""
     SELECT seq, {COLUMNS} FROM nodes WHERE seq IN (
@@ -68,7 +70,7 @@ class Filter:
         tokens, substrings = _terms(storable(self.text))
         return bool(substrings and not tokens)
 
-    def sql(self) -> tuple[str, str, list[Any]]:
+    def sql(self, db: sqlite3.Connection) -> tuple[str, str, list[Any]]:
         """What to look up in the full-text index, if anything; a condition on a node; and its values."""
         tests: list[tuple[str, list[Any]]] = [("1", [])]
         tokens, substrings = _terms(storable(self.text))
@@ -99,12 +101,31 @@ class Filter:
         if self.until is not None:
             tests.append(("time < ?", [self.until]))
         where = " AND ".join(test for test, _ in tests)
-        words = " ".join(_quoted(token) + ("*" if token in starts else "") for token in tokens)
+        words = " AND ".join(_starting(db, one) if one in starts else _quoted(one) for one in tokens)
         return words, where, [value for _, values in tests for value in values]
 
 
 def _quoted(token: str) -> str:
     return '"' + token.replace('"', '""') + '"'
+
+
+def _starting(db: sqlite3.Connection, start: str) -> str:
+    """A query for the words that start so. It names them if they are few.
+
+    For a `*`, SQLite gathers every match before it gives the first: 0.2 s for a word that is in a million
+    packets. Whole words are read only as far as they are needed.
+    """
+    db.execute("CREATE VIRTUAL TABLE IF NOT EXISTS temp.vocabulary USING fts5vocab (main, words, instance)")
+    words, least = [start], f"{start}\x01"
+    while len(words) <= _MOST_NAMED:
+        rows = db.execute(_NEXT_WORD, (least,)).fetchall()
+        if not (rows and (word := rows[0][0]).startswith(start)):
+            return f"({' OR '.join(map(_quoted, words))})"
+        if len(word) == _LONGEST_NAMED:
+            break
+        words.append(word)
+        least = f"{word}\x01"
+    return f"{_quoted(start)}*"
 
 
 def _terms(text: str) -> tuple[list[str], list[str]]:
@@ -128,7 +149,7 @@ class _Matching:
 
     def __init__(self, db: sqlite3.Connection, wanted: Filter, last: float, *, newest_first: bool) -> None:
         self._db, self._bundles, self._newest_first = db, Bundles(db), newest_first
-        self._words, self._where, self._values = wanted.sql()
+        self._words, self._where, self._values = wanted.sql(db)
         self._id, self._starts = storable(wanted.id), wanted.starts
         self._order = "DESC" if newest_first else "ASC"
         self._first, self._last = 0, min(last, _LAST_SEQ)
