@@ -6,6 +6,7 @@ from itertools import count
 
 import pytest
 
+from cns_bridge import Attachment
 from cns_bridge.bus.dead.replay import dead_letters, purge
 from cns_bridge.contracts.confirm import is_request
 from cns_bridge.pincher.choice import choose
@@ -183,6 +184,30 @@ def test_a_dead_letter_shows_its_job_its_sender_and_the_end_of_its_error(page, b
     )
     expect(letter).to_contain_text(f"{clerk.agent_id} → {parser.agent_id}")
     assert_fits(page)
+
+
+def test_a_refused_packet_shows_what_it_said_while_it_is_a_dead_letter(page, bus, console):
+    clerk = bus.newcomer("clerk")
+    sent = clerk.tell("nobody", "<b>tons</b> of cod", data={"hold": 2}, attachments=[Attachment("cod.csv", b"1")])
+    console.showing("/packet", "tons</b> of cod", id=sent.id)
+    page.goto(f"/packet?id={sent.id}")
+    for _ in ("the packet", "its refusal"):
+        expect(page.locator("h1")).to_have_text(f"{clerk.agent_id} → nobody")
+        for text in ("<b>tons</b> of cod", '{"hold": 2}', "cod.csv", "Refused: there is no agent named 'nobody'"):
+            expect(page.locator("#content")).to_contain_text(text)
+        assert_fits(page)
+        with page.expect_navigation():
+            press(page.locator("#story a", has=page.locator(".tag", has_text="refused")))
+    purge(bus.home, *dead_letters(bus.home))
+    expect(page.locator("#content")).to_contain_text("only in its dead letter, and there is none")
+
+
+def test_a_refused_file_that_is_no_packet_shows_its_start(page, bus, console):
+    outbox = bus.newcomer("clerk").transport.outbox_path
+    (outbox / ".half").write_text('{"cargo": "herring')
+    (outbox / ".half").rename(outbox / "half.json")
+    (found,) = until(lambda: dead_letters(bus.home))
+    console.showing("/packet", '{"cargo": "herring Refused:', id=found.letter.id)
 
 
 def test_an_action_that_fails_after_a_yes_becomes_an_alert(page, bus):

@@ -1,5 +1,6 @@
 """One packet: its content, its attachments and its story."""
 
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -13,12 +14,15 @@ from cns_bridge.ledger import tracing
 from cns_bridge.ledger.drawing import step_label
 from cns_bridge.ledger.entries import Node, storable
 from cns_bridge.ledger.inserter import find
+from cns_bridge.operating.dead import content_of
+from cns_bridge.operating.wording import without_notes
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
 from cns_bridge.timing.moments import to_datetime
 
 _STEPS, _COPIES = 100, 10
+_FILE_SHOWN = 2000  # characters of a refused file that is no packet
 
 
 def read(watch: Watch, query: Fields) -> dict[str, Any]:
@@ -41,10 +45,27 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
         "earliest": next((step for step in steps.values() if step["more_before"]), None),
         "latest": next((step for step in reversed(steps.values()) if step["more_after"]), None),
         "content": node and tracing.in_full(node),
+        "refused": _refused(watch, trace, steps[trace["id"]]),
         "unsought": len(node.copies.split()[_COPIES:]) if node else 0,
         "priority": priority,
         "files": files,
     }
+
+
+def _refused(watch: Watch, trace: dict[str, Any], own: dict[str, Any]) -> dict[str, Any] | None:
+    """For a refused packet or its refusal. The journal has only the reason, so the rest is the dead letter's."""
+    if own["record"] not in ("absent", "refusal"):
+        return None
+    refusals = [edge for edge in trace["edges"] if edge["type"] == "refused"]
+    ids = {edge["source"] for edge in refusals if own["id"] in (edge["source"], edge["target"])}
+    for found in reversed(watch.dead.value):
+        letter = found.letter
+        if letter.stage == "outbox" and letter.agent == own["agent"] and storable(letter.id) in ids:
+            with suppress(OSError, CnsError):  # it has just been replayed or deleted
+                packet = found.packet()
+                content = content_of(found, _FILE_SHOWN)._asdict()
+                return {**content, "letter": letter, "packet": packet and without_notes(packet)}
+    return None
 
 
 def _also(edge: dict[str, Any], cause: dict[str, Any]) -> str:
