@@ -42,11 +42,13 @@ class UnknownId(CnsError, ValueError):
 def describe(node: Node) -> dict[str, Any]:
     """The keys that traces, searches and exports have in common."""
     shortened = error_line if node.kind in ERROR_KINDS else one_line
+    data = node.data if node.data != "{}" else ""
+    first_file = node.spelt.partition("\n")[0]  # with no message and no data, it has only attachments' names
     return {
         "id": node.id,
         "agent": node.agent,
         "kind": node.kind,
-        "summary": shortened(node.message or (node.data if node.data != "{}" else ""), 200),
+        "summary": shortened(node.message or data or first_file, 200),
         "record": node.record,
         "time": datetime.fromtimestamp(node.time, UTC).isoformat(timespec="microseconds"),
         "to": node.destination if node.record == "packet" else None,

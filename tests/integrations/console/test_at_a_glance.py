@@ -210,6 +210,14 @@ def test_a_refused_file_that_is_no_packet_shows_its_start(page, bus, console):
     console.showing("/packet", '{"cargo": "herring Refused:', id=found.letter.id)
 
 
+def test_a_packet_with_only_an_attachment_is_shown_by_its_name(page, bus):
+    clerk = bus.newcomer("clerk")
+    clerk.tell("human", attachments=[Attachment("港 chart.png", b"1")], thread="charts")
+    expect(page.locator("#asked article")).to_contain_text(re.compile(r"thread charts · .*港 chart\.png", re.DOTALL))
+    page.goto(f"/traffic?agent={clerk.agent_id}")
+    expect(page.locator(".gist")).to_have_text(["港 chart.png"])
+
+
 def test_an_action_that_fails_after_a_yes_becomes_an_alert(page, bus):
     bus.connect("human").teach("winch", "raise the chain", action="winch")
     bus.newcomer("helm").sense("raise the chain")
