@@ -23,7 +23,11 @@ DEFAULT_LIMIT = 500
 _EDGES_A_NODE = 4
 _SHARE_FOR_EFFECTS = 5  # a fifth, so that a long story can be followed forwards too
 _EDGES_INTO = "SELECT source, target, type FROM edges WHERE target = ? LIMIT ?"
-_EDGES_FROM = "SELECT source, target, type FROM edges WHERE source = ? LIMIT ?"
+# Oldest first, so that a cut takes the last of many replies, and not some from among them.
+_EDGES_FROM = """
+    SELECT * FROM (SELECT source, target, type FROM edges WHERE source = ? LIMIT ?)
+    ORDER BY (SELECT seq FROM nodes WHERE id = target) NULLS LAST
+"""
 # A bounce that names no dead letter, such as a dismissal, is an answer like any other.
 _EFFECTS = """
     SELECT DISTINCT agent, CASE WHEN kind = 'bounce' AND instr(data, '"dead_letter":null') THEN 'response' ELSE kind END

@@ -173,6 +173,16 @@ def test_a_story_that_is_cut_says_so_where_it_is_cut_and_can_be_followed(page, b
     expect(page.locator("#cut-before")).to_have_count(0)
 
 
+def test_of_too_many_replies_the_first_are_shown_and_the_cut_is_marked(page, bus, console):
+    talker = bus.newcomer("talker")
+    call = talker.tell(talker.agent_id, "roll call")
+    texts = [f"here {number}." for number in range(120)]
+    replies = talker.send_many(texts, destination_id=talker.agent_id, correlation_id=call.id)
+    console.showing("/packet", "here 119.", id=replies[-1].id)
+    page.goto(f"/packet?id={call.id}")
+    expect(page.locator("#story li")).to_contain_text(["more branches from this", *texts[:99]])
+
+
 def test_a_dead_letter_shows_its_job_its_sender_and_the_end_of_its_error(page, bus):
     clerk, parser = bus.newcomer("clerk"), bus.newcomer("parser")
     clerk.tell(parser.agent_id, "read the manifest")

@@ -35,6 +35,7 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
         drawn, others = step["causes"][:1], step["causes"][1:3]
         step["after"] = [*map(step_label, drawn), *(_also(edge, steps[edge["source"]]) for edge in others)]
         step["moment"] = step["time"] and to_datetime(step["time"]).timestamp()
+        step["is_continued"] = any(edge["source"] == step["id"] for edge in trace["edges"])
     priority, files = (
         _outside_the_index(watch.home, node._replace(message="", data="")) if node else (None, [])
     )
