@@ -10,6 +10,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.mailbox import claims, filenames
 from cns_bridge.bus.presence.online import MailboxState, listing
+from cns_bridge.errors import CnsError
 from cns_bridge.operating.wording import counted
 from cns_bridge.protocol.limits import CEILINGS, Limits
 from cns_bridge.protocol.names import HUMAN
@@ -69,6 +70,15 @@ def waiting_files(home: Home, record: AgentRecord) -> list[Path]:
         (name, folder) for folder in folders for name in listing(folder) or [] if filenames.is_packet(name)
     ]
     return [folder / name for name, folder in sorted(found)]
+
+
+def unsent_packets(home: Home, owner: str, most: int) -> list[Packet]:
+    """The last that are still in the agent's outbox, newest first. Those that cannot be read are left out."""
+    outbox, packets = home.registry.get(owner).outbox, []
+    for name in sorted(filter(filenames.is_packet, listing(outbox) or []), reverse=True)[:most]:
+        with suppress(OSError, CnsError):
+            packets.append(read_packet(home, owner, outbox / name))
+    return packets
 
 
 def waiting_since(home: Home, file_name: str) -> float | None:

@@ -277,6 +277,20 @@ def test_with_the_bus_down_a_question_is_answered_once(page, bus, console):
     console.do("review", key=console.key_beside("reply the red one"), verb="reject")
 
 
+def test_what_was_written_with_the_bus_down_is_in_the_conversation(page, bus, console):
+    pilot, other = bus.newcomer("pilot"), bus.newcomer("other")
+    bus.stop("transport")
+    for agent, text in ((pilot, "cast off"), (other, "no part of it"), (pilot, "hoist the jib")):
+        console.do("write", to=agent.agent_id, text=text, intent="command")
+    page.goto(f"/write?to={pilot.agent_id}")
+    expect(page.locator(".unsent .text")).to_have_text(["hoist the jib", "cast off"])
+    expect(page.locator("#exchanges")).not_to_contain_text("Nothing between")
+    assert_fits(page)
+    bus.start("transport")
+    expect(page.locator("#exchanges article .text")).to_have_text(["hoist the jib", "cast off"])
+    expect(page.locator(".unsent")).to_have_count(0)
+
+
 def test_dismiss_sends_no_draft_and_names_no_dead_letter(page, bus, tmp_path):
     bus.record("mate")
     with (tmp_path / "said").open("w") as said:

@@ -12,27 +12,36 @@ from cns_bridge.integrations.console.watching.watch import Watch
 from cns_bridge.ledger import queries, tracing
 from cns_bridge.ledger.entries import Node, storable
 from cns_bridge.ledger.inserter import find
+from cns_bridge.operating.backlogs import unsent_packets
 from cns_bridge.protocol.names import EVERYONE, HERMES, HUMAN, SERVICES
 
 _SHOWN, _REPLIES, _OFFERED = 20, 20, 50
+_UNSENT_READ = 100
 _ANSWERS = "SELECT target FROM edges WHERE source = ? LIMIT ?"
 _INTENTS = {"query": "a question", "command": "a command", "sense": "a stimulus"}
 
 
 def read(watch: Watch, query: Fields) -> dict[str, Any]:
     to = query["to"].strip().lower()
+    wanted = queries.Filter(agent=HUMAN, partner=watch.home.resolve(to))
+    outgoing = unsent_packets(watch.home, HUMAN, _UNSENT_READ) if to and not query["before"] else []
     with history(watch) as db:
-        wanted = queries.Filter(agent=HUMAN, partner=watch.home.resolve(to))
         nodes = queries.search(db, wanted, _SHOWN + 1, query["before"]) if to else []
         exchanges = _exchanges(db, watch.home, nodes[:_SHOWN], wanted.partner)
         is_on_its_way = bool(query["sent"]) and not find(db, storable(query["sent"]))
+        unsent = [
+            one
+            for one in outgoing
+            if watch.home.resolve(one.header.destination_id) == wanted.partner and not find(db, storable(one.id))
+        ]
     names = [one.name for one in watch.fleet.value.agents[:_OFFERED] if one.name not in (HUMAN, *SERVICES)]
     return {
         "to": to,
         "usual_thread": _usual_thread(to) if to else "",
         "intents": _INTENTS,
         "exchanges": exchanges,
-        "is_on_its_way": is_on_its_way,
+        "unsent": unsent,
+        "is_on_its_way": is_on_its_way and not unsent,
         "older": nodes[_SHOWN - 1].id if len(nodes) > _SHOWN else None,
         "names": sorted({HERMES, *names}),
     }
