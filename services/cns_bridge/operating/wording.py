@@ -18,6 +18,8 @@ def counted(count: int, noun: str) -> str:
 
 def number(value: float) -> str:
     """With every digit that a sensor would send. Ten decimals or more come from arithmetic, and are rounded."""
+    if isinstance(value, int) and abs(value) < 1 << 64:
+        return f"{value:,}"
     text = f"{value:,.15g}"
     return f"{value:,.8g}" if len(text.partition(".")[2]) >= 10 else text
 

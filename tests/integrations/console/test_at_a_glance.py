@@ -138,6 +138,14 @@ def test_only_what_the_last_reading_holds_is_shown_as_current(page, bus):
     assert_fits(page)
 
 
+def test_a_long_whole_number_keeps_every_digit(page, bus):
+    sensor, name = bus.newcomer("sensor"), f"meter{next(_numbers)}"
+    page.goto(f"/topics?name={name}")
+    sensor.publish(name, "9007199254740993 pulses", data={"total": 2**64 - 1})
+    expect(page.locator(".big")).to_have_text(["9,007,199,254,740,993", "18,446,744,073,709,551,615"])
+    assert_fits(page)
+
+
 def test_each_reply_is_drawn_under_its_own_request(page, bus):
     planner, slow, quick = map(bus.newcomer, ("planner", "slow", "quick"))
     job = planner.tell(planner.agent_id, "plan a trip")

@@ -72,8 +72,11 @@ def numbers_in(packet: Packet) -> dict[str, float]:
                 yield from walk(value, f"{path}{name}.", depth - 1)
 
     leading = _MEASUREMENT.match(packet.text[:200])
-    found = [*([("", float(leading[1]))] if leading else []), *walk(packet.data, "", 2)]
-    return {name: float(value) for name, value in found[:_NUMBERS] if abs(value) < 1e300}
+    found = list(walk(packet.data, "", 2))
+    if leading:
+        is_whole = leading[1].lstrip("+-").isdecimal()  # a float would lose the last digits of a counter
+        found.insert(0, ("", int(leading[1]) if is_whole else float(leading[1])))
+    return {name: value for name, value in found[:_NUMBERS] if abs(value) < 1e300}
 
 
 def _was_overtaken(record: Record) -> bool:
