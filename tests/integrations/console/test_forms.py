@@ -117,6 +117,19 @@ def test_a_mistake_is_an_error_in_its_form_and_no_dead_letter(page, console, hum
     assert len(dead_letters(console.bus.home)) == before
 
 
+def test_a_form_that_is_slow_to_be_answered_says_so_and_is_sent_once(page, width):
+    held = []
+    page.goto("/reflexes")
+    page.route("**/do/teach", lambda route: held.append(route))
+    teach(page, f"moor-{width}", f"make fast {width}", reply="aye")
+    expect(page.locator("#teach output")).to_contain_text("not answered yet")
+    press(button(page, "Teach"))
+    (route,) = held
+    route.continue_()
+    expect(page.locator("#said")).to_contain_text(f"Taught moor-{width}")
+    expect(page.locator("#teach output")).to_be_empty()
+
+
 def test_a_tried_phrase_is_carried_into_teach_and_a_list_is_made_and_extended(page, width):
     slot, verdict = f"area{width}", page.locator("#verdict")
     page.goto("/reflexes")

@@ -10,6 +10,8 @@ const AIMING_MS = 1500;
 const SECOND_TRY_MS = 4000;
 const SAID_MS = 6000;
 const UNDO_MS = 20_000;
+const SLOW_MS = 2000;
+const SLOW = "Sent, but not answered yet. There is no need to press again.";
 const MOVED = "Press ignored: the page had just changed. Look, then press again.";
 const REPEATED = "Repeated press ignored.";
 const LOST = "The connection to the console is lost. Trying again; what you typed is kept.";
@@ -103,12 +105,17 @@ function tell({ error, said, undo }) {
 }
 
 async function post(form, body) {
+  const output = form.querySelector("output");
+  const slow = setTimeout(() => output?.replaceChildren(SLOW), SLOW_MS);
   try {
     const response = await fetch(form.getAttribute("action"), { method: "POST", body });
     const isJson = response.headers.get("content-type") === "application/json";
     return isJson ? await response.json() : { error: await response.text() };
   } catch {
     return { error: "The console did not answer, so this may not have been done. What you typed is kept." };
+  } finally {
+    clearTimeout(slow);
+    output?.replaceChildren();
   }
 }
 
