@@ -80,6 +80,7 @@ def not_searched(home: Home, wanted: Filter) -> list[str]:
     if wanted.text.strip():
         places += [
             "the middle or the end of a word",
+            "the names of senders, recipients, topics and threads, which have filters of their own",
             "the content of attachments and of memories",
             "refused packets whose dead letters were deleted",
         ]

@@ -257,9 +257,10 @@ def test_search_finds_by_id_start_and_file_and_among_the_refused_or_says_where_i
         (f"{width}baro", "barometer falls"),
         ("zzzz", "the content of attachments"),
         (f"{width}_log.csv", "barometer falls"),
+        (talker.agent_id, "the names of senders"),
     ):
         box.fill(asked)
-        expect(page.locator(".feed li")).to_have_count(0 if asked == "zzzz" else 1)
+        expect(page.locator(".feed li")).to_have_count(0 if asked in ("zzzz", talker.agent_id) else 1)
         expect(feed).to_contain_text(shown)
         assert fits(page)
     box.fill(f"{width}mayday")
