@@ -131,6 +131,16 @@ def test_an_undo_never_spoils_a_later_change(reflexes, first, later):
     reflexes.undo(change.id)
 
 
+@pytest.mark.parametrize("name, words", [("lamp", "stop the engine"), ("halt", "belay")])
+def test_an_undo_that_is_refused_names_the_change_in_its_way(reflexes, name, words):
+    reflexes.forget("halt")
+    reflexes.teach(name, words)
+    reflexes.slot("sail", "jib")
+    _, obstacle, change = reflexes.store.recent_changes(3)
+    with pytest.raises(ReflexError, match=rf"\(see change {obstacle.id}\)"):
+        reflexes.undo(change.id)
+
+
 def test_a_change_of_which_nothing_is_left_does_not_hold_up_the_next_undo(reflexes):
     reflexes.slot("sail", "jib")
     with reflexes.store.serving(Request("another")):

@@ -42,6 +42,10 @@ class Edits:
         rows = (row for table in tables for row in (*self.came[table], *self.went[table]))
         return list(dict.fromkeys(row[0] for row in rows))
 
+    def subjects(self) -> set[str]:
+        """The names of the reflexes and lists that it touched, and the words of the examples."""
+        return {*self.names(*TAUGHT), *(row[1] for row in (*self.came["examples"], *self.went["examples"]))}
+
 
 class Loss(NamedTuple):
     """A `surprise` is one that the request did not name, and that takes away what a reflex does."""

@@ -210,19 +210,33 @@ class Store:
         edits, refusal = self.edits_of(change.id), f"change {change.id} cannot be undone, since"
         if not edits:
             raise ReflexError(f"{refusal} nothing of it is on record")
-        overtaken = ReflexError(f"{refusal} the same things were changed again; undo that first")
         with self._changing(undoes=change.id) as db:
             try:
                 changes.revert(db, edits)
             except sqlite3.IntegrityError:
-                raise overtaken from None
+                raise self._overtaken(change, edits) from None
             for name in edits.names("reflexes", "examples"):
                 self._drop_if_empty(name)
             if any(set(rows) - set(edits.came[table]) for table, rows in changes.noted(db).went.items()):
-                raise overtaken  # a reflex that went took later lessons with it
+                raise self._overtaken(change, edits)  # a reflex that went took later lessons with it
             for name in {*edits.names("entries"), *_lists_in(row[1] for row in edits.went["examples"])}:
                 if not self.values(name) and (user := self.user_of(name)):
                     raise ReflexError(f"{refusal} {user!r:.80} would be left without the list {name}")
+
+    def _overtaken(self, change: Change, edits: Edits) -> ReflexError:
+        """Names the later changes to the same subjects, among which is what stands in the way."""
+        subjects = edits.subjects()
+        later = [
+            str(one.id)
+            for one in self.recent_changes()
+            if one.id > change.id
+            and not one.undone_by
+            and (one.undoes or 0) < change.id  # a later change and its undo come to nothing
+            and subjects & changes.edits_of(self._db, one.id).subjects()
+        ]
+        which = f" (see change {', '.join(later[:10])})" if later else ""
+        why = f"the same things were changed again{which}"
+        return ReflexError(f"change {change.id} cannot be undone, since {why}; undo that first")
 
     def rehearsal(self) -> "Store":
         """A copy of what was taught, in memory, on which a change can be tried."""

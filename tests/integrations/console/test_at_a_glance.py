@@ -206,12 +206,19 @@ def test_a_dead_letter_shows_its_job_its_sender_and_the_end_of_its_error(page, b
 
 def test_a_refused_packet_shows_what_it_said_while_it_is_a_dead_letter(page, bus, console):
     clerk = bus.newcomer("clerk")
-    sent = clerk.tell("nobody", "<b>tons</b> of cod", data={"hold": 2}, attachments=[Attachment("cod.csv", b"1")])
+    sent = clerk.tell(
+        "nobody", "<b>tons</b> of cod", data={"hold": 2}, attachments=[Attachment("cod.csv", b"1")]
+    )
     console.showing("/packet", "tons</b> of cod", id=sent.id)
     page.goto(f"/packet?id={sent.id}")
     for _ in ("the packet", "its refusal"):
         expect(page.locator("h1")).to_have_text(f"{clerk.agent_id} → nobody")
-        for text in ("<b>tons</b> of cod", '{"hold": 2}', "cod.csv", "Refused: there is no agent named 'nobody'"):
+        for text in (
+            "<b>tons</b> of cod",
+            '{"hold": 2}',
+            "cod.csv",
+            "Refused: there is no agent named 'nobody'",
+        ):
             expect(page.locator("#content")).to_contain_text(text)
         assert_fits(page)
         with page.expect_navigation():
@@ -231,7 +238,9 @@ def test_a_refused_file_that_is_no_packet_shows_its_start(page, bus, console):
 def test_a_packet_with_only_an_attachment_is_shown_by_its_name(page, bus):
     clerk = bus.newcomer("clerk")
     clerk.tell("human", attachments=[Attachment("港 chart.png", b"1")], thread="charts")
-    expect(page.locator("#asked article")).to_contain_text(re.compile(r"thread charts · .*港 chart\.png", re.DOTALL))
+    expect(page.locator("#asked article")).to_contain_text(
+        re.compile(r"thread charts · .*港 chart\.png", re.DOTALL)
+    )
     page.goto(f"/traffic?agent={clerk.agent_id}")
     expect(page.locator(".gist")).to_have_text(["港 chart.png"])
 

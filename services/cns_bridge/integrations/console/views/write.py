@@ -32,7 +32,8 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
         unsent = [
             one
             for one in outgoing
-            if watch.home.resolve(one.header.destination_id) == wanted.partner and not find(db, storable(one.id))
+            if watch.home.resolve(one.header.destination_id) == wanted.partner
+            and not find(db, storable(one.id))
         ]
     names = [one.name for one in watch.fleet.value.agents[:_OFFERED] if one.name not in (HUMAN, *SERVICES)]
     return {
