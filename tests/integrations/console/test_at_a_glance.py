@@ -308,6 +308,15 @@ def test_what_was_written_with_the_bus_down_is_in_the_conversation(page, bus, co
     expect(page.locator(".unsent")).to_have_count(0)
 
 
+def test_a_stimulus_that_fired_nothing_has_its_reason_in_words(page, bus):
+    bus.newcomer("helm").sense("is the kettle on?")
+    question = card(page, "is the kettle on?")
+    expect(question).to_contain_text("Reason: ")
+    expect(question.locator("pre")).to_have_count(0)
+    press(question.get_by_role("button", name="Dismiss"))
+    expect(question).to_have_count(0)
+
+
 def test_dismiss_sends_no_draft_and_names_no_dead_letter(page, bus, tmp_path):
     bus.record("mate")
     with (tmp_path / "said").open("w") as said:
