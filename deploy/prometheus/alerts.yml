@@ -107,6 +107,14 @@ groups:
           summary: "The link to {{ $labels.peer }} is down or behind."
           runbook: docs/guides/operations/runbook.md#cnslinkbehind
 
+      - alert: CnsA2aAgentDown
+        expr: cns_a2a_agents_down > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The address or token fails for {{ $value }} of the A2A agents elsewhere."
+          runbook: docs/guides/operations/runbook.md#cnsa2aagentdown
+
       # The trend counts only once the disk is well used, so that one large copy raises nothing.
       - alert: CnsDiskFilling
         expr: |

@@ -303,6 +303,21 @@ tests:
               summary: "The link to tender is down or behind."
               runbook: docs/guides/operations/runbook.md#cnslinkbehind
 
+  - name: A2A agents elsewhere are away briefly, and then for long
+    interval: 1m
+    input_series:
+      - {series: 'cns_a2a_agents_down', values: 1x4 0x14 2x20}
+    alert_rule_test:
+      - {alertname: CnsA2aAgentDown, eval_time: 19m, exp_alerts: []}
+      - {alertname: CnsA2aAgentDown, eval_time: 29m, exp_alerts: []}
+      - alertname: CnsA2aAgentDown
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "The address or token fails for 2 of the A2A agents elsewhere."
+              runbook: docs/guides/operations/runbook.md#cnsa2aagentdown
+
   - name: the disk is not filling, then has a month, then a week by an early guess, and then a week for sure
     interval: 1m
     input_series:

@@ -32,7 +32,7 @@ QUIET = re.compile(
     "Alerts firing|Oldest unread|Dead letters|Traffic: [BC]|Refusals|Backlog|Ledger lag|Agents: C|Actions:"
     "|Tension alerts|Waiting for a person|Longest wait|Open questions|Failures|awaiting a reply|Unanswered"
     "|What is due: B|Expiry and schedules"
-    "|Links|Captures: B|Open requests|Tension and energy: A"
+    "|Links|A2A|Captures: B|Open requests|Tension and energy: A"
 )
 
 
