@@ -39,12 +39,12 @@ def run(report, options):
             inward, outward, minimal, local = asyncio.run(call_times(bus, ROUNDS, CALLS))
         report.figure(f"{durability}: a call to the SDK's minimal server", minimal * 1000, "ms")
         report.figure(f"{durability}: a local ask", local * 1000, "ms")
-        report.target(
-            f"{durability}: a call inward, to those two together", inward / (minimal + local), at_most=1.5
-        )
-        report.figure(
-            f"{durability}: a call outward, which also records its task", outward / (minimal + local), "x"
-        )
+        for direction, taken in (("inward", inward), ("outward", outward)):
+            report.target(
+                f"{durability}: a call {direction}, to those two together",
+                taken / (minimal + local),
+                at_most=1.5,
+            )
     with scratch_bus() as bus:
         memory = asyncio.run(memory_with_streams(bus, STREAMS))
     report.target(f"a2a's memory with {STREAMS} open streams", memory, at_most=200, unit="MB")

@@ -11,6 +11,7 @@ from cns_bridge.protocol.names import RECEIPT_SCHEMA
 from cns_bridge.protocol.packet import Body, Header, Packet
 
 MAX_STEPS = 10_000
+MOST_STATES = 10_000  # jobs in an answer to the request `states`
 MAX_PIECES = 100_000
 
 # What an ask says under `job`. The transport also calls a local step's result LOCAL.

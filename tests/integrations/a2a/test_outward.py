@@ -1,6 +1,8 @@
 """Agents elsewhere, made with the official SDK, under names on the bus."""
 
 import threading
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import islice
 
@@ -153,6 +155,21 @@ def test_a_replayed_dead_letter_is_a_new_task(site):
     letter = next(one for one in site.lines("dead", "list") if "for now" in one["reason"])
     site.cns("dead", "replay", letter["id"])
     until(lambda: site.far["travel"].get("heard").count("fail for now") == 2, every=0.1)
+
+
+def test_a_restart_picks_up_a_task_whatever_the_askers_clock_says(site, me):
+    query = me.compose(intent="query", message="slow Lima", destination_id="travel")
+    ahead = replace(query.header, timestamp=(datetime.now(UTC) + timedelta(minutes=1)).isoformat())
+    with me.reader.expect(query.id):
+        me.send_many([replace(query, header=ahead).sign(me.secret, me.agent_id)])
+        until(lambda: any(job["progress"] for job in me.jobs()), every=0.1)
+        job = me.job(query.id)
+        site.stop("a2a")
+        site.start("a2a")
+        next(update for update in job.updates(PATIENCE) if update.kind == "restart")
+        site.far["travel"].get("open/Lima")
+        assert job.result(PATIENCE).text == "to Lima"
+    assert site.far["travel"].get("heard").count("slow Lima") == 1
 
 
 def test_as_a_tier_it_gets_only_the_question_and_its_answer_counts(me):

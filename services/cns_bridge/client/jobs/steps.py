@@ -70,6 +70,10 @@ class Steps:
         # Otherwise this is likely to be the first run, and an ask can be sent without a look at the record.
         self._may_have_run = bool(claim.stem.deaths or claim.stem.failures) or own.agent_id != key.worker
 
+    def assume_none(self) -> None:
+        """For a handler that knows this to be the job's first run, which saves asking for the record."""
+        self._loaded.add(self._own.agent_id)
+
     @contextmanager
     def taking(self, name: str) -> Iterator[None]:
         if not envelope.is_name(name):

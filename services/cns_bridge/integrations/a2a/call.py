@@ -5,7 +5,7 @@ import json
 import logging
 import time
 from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from math import inf
 from typing import Any
 
@@ -34,7 +34,6 @@ log = logging.getLogger(__name__)
 SEND = "send"  # begins the name of the step whose result is the task's id and its context's
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
-_CLOSES_WITHIN = 0.02
 _ENDINGS = {
     TaskState.TASK_STATE_FAILED: "failed",
     TaskState.TASK_STATE_REJECTED: "was rejected",
@@ -59,7 +58,7 @@ class Call:
         self._job, self._limits = current_job(), mail.agent.transport.settings.limits
         self._is_a_tiers = packet.body.schema == QUESTION_SCHEMA
         self._copy = Copy()
-        self._events: AsyncGenerator[StreamResponse] | None = None  # the stream that the last message opened
+        self._events: AsyncGenerator[StreamResponse] | None = None  # the stream that is open
         self._in_doubt: Message | None = None  # for finding the task, until its id is known
         self._answered: set[str] = set()
         self._progress = self._text = ""
@@ -91,8 +90,7 @@ class Call:
                 await self._cancel()
             raise
         finally:
-            if self._events:
-                await self._events.aclose()
+            self._leave_stream()
         await self._record(f"failed {number}", True)
         raise WorkFailed(reason)
 
@@ -135,8 +133,7 @@ class Call:
         )
 
     async def _send(self, message: Message) -> None:
-        if self._events:
-            await self._events.aclose()
+        self._leave_stream()
         self._events = self._remote.send(message)
         if not (first := await anext(self._events, None)):
             raise RemoteError(f"{self._remote.settings.url} answered with nothing")
@@ -146,22 +143,27 @@ class Call:
         """Until the task ends or asks something new, through lost connections."""
         pause, lost_at = _FIRST_PAUSE, inf
         while not self._has_stopped():
-            events, self._events = self._events or self._remote.watch(self._copy.task.id), None
+            self._events = self._events or self._remote.watch(self._copy.task.id)
             try:
-                async with aclosing(events):
-                    async for event in events:
-                        lost_at = inf
-                        self._take(event)
-                        if self._has_stopped():
-                            await _let_end(events)
-                            return self._copy.task.status.state
+                async for event in self._events:
+                    lost_at = inf
+                    self._take(event)
+                    if self._has_stopped():
+                        return self._copy.task.status.state
             except OutOfReach:
                 lost_at = min(lost_at, time.monotonic())
                 if time.monotonic() - lost_at > self._remote.settings.timeout:
                     raise
+            finally:
+                self._leave_stream()
             await asyncio.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
         return self._copy.task.status.state
+
+    def _leave_stream(self) -> None:
+        if self._events:
+            self._remote.let_end(self._events)
+        self._events = None
 
     def _has_stopped(self) -> bool:
         """An agent may go on showing a question after it has the answer."""
@@ -250,10 +252,3 @@ class Call:
         with suppress(_NotTaken):
             return await self._job.step(name, refuse)
         return None
-
-
-async def _let_end(events: AsyncGenerator[StreamResponse]) -> None:
-    """A stream that is read to its end leaves its connection for the next call."""
-    with suppress(TimeoutError, RemoteError):
-        async with asyncio.timeout(_CLOSES_WITHIN):
-            await anext(events, None)

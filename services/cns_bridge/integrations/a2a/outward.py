@@ -10,16 +10,18 @@ from prometheus_client import Counter
 
 from cns_bridge.client.aio.agent import AsyncAgent
 from cns_bridge.client.connection import BusAgent
+from cns_bridge.client.jobs.running import current_job
 from cns_bridge.client.jobs.talk import request, stored_packet
 from cns_bridge.client.results import Reply
-from cns_bridge.contracts.jobs import State
+from cns_bridge.contracts.jobs import MOST_STATES, State
 from cns_bridge.errors import WorkFailed
 from cns_bridge.integrations.a2a.call import SEND, Call
 from cns_bridge.integrations.a2a.remote import Remote, RemoteError
 from cns_bridge.integrations.bridging.connecting import race
-from cns_bridge.protocol.enums import Intent
+from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.settings.a2a import RemoteSettings
+from cns_bridge.timing.moments import to_datetime
 
 _CHECK_EVERY, _CHECK_SOONER = 60.0, 3.0
 _LATELY_CANCELLED = 100
@@ -37,7 +39,8 @@ class Proxy:
     ) -> None:
         self._agent, self._mail, self._settings = agent, AsyncAgent(agent), settings
         self._remote = Remote(settings, agent.home.settings.limits, self._note)
-        self._started = time.time()
+        self._started = self._newest = time.time()  # the latter, or the time of the newest packet taken
+        self._open_at_start: set[tuple[str, str]] = set()  # each job's asker and id
         self._owes_cancellations = True
         self._on_trouble, self._outcomes = on_trouble, outcomes
         self._trouble: str | None = "connecting"
@@ -45,15 +48,31 @@ class Proxy:
     async def run(self) -> None:
         try:
             async with self._mail:
-                await race(
-                    self._mail.serve(self._handle, workers=self._settings.workers), self._keep_checking()
-                )
+                await race(self._serve(), self._keep_checking())
         finally:
             await self._remote.close()
+
+    async def _serve(self) -> None:
+        # At the lowest priority, this follows any step that the last process left in the outbox.
+        asked = {"do": "states", "only": "open", "as_worker": True}
+        jobs = (await self._mail.carry_out(request(self._agent, asked, None, Priority.LOW)))["jobs"]
+        self._open_at_start = {(job["from"], job["id"]) for job in jobs}
+        await self._mail.serve(self._handle, workers=self._settings.workers)
+
+    def _is_first_run(self, packet: Packet) -> bool:
+        """False if in doubt. Its time rules out a replay; the list rules out a restart, whatever the clocks say."""
+        written = to_datetime(packet.header.timestamp).timestamp()
+        is_newest, self._newest = written > self._newest, max(written, self._newest)
+        may_be_listed = (
+            len(self._open_at_start) >= MOST_STATES or (packet.sender, packet.id) in self._open_at_start
+        )
+        return is_newest and not may_be_listed
 
     async def _handle(self, packet: Packet) -> Reply | None:
         if packet.header.intent in (Intent.RESPONSE, Intent.ESCALATION):
             return None
+        if self._is_first_run(packet):
+            current_job().steps.assume_none()
         try:
             reply = await Call(self._mail, self._remote, packet, self._started).make()
         except WorkFailed:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
-from contextlib import aclosing, asynccontextmanager, contextmanager
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 
 import httpx
 from a2a.client import A2ACardResolver, Client, ClientCallContext, ClientConfig, ClientFactory
@@ -29,6 +29,7 @@ from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.settings.a2a import RemoteSettings
 
 _CONNECTS_WITHIN, _LOOK_WITHIN = 5.0, 30.0
+_CLOSES_WITHIN = 0.02
 # After a restart every open task is looked up. All at once, none would be done until all were.
 _LOOKS_AT_ONCE = 4
 _ANSWER_IN_PACKETS = 4  # a task may come with its history
@@ -77,6 +78,7 @@ class Remote:
         self.settings, self._report = settings, report
         self._most_bytes = _ANSWER_IN_PACKETS * limits.max_packet_bytes
         self._connecting: asyncio.Task[Client] | None = None
+        self._endings: set[asyncio.Task[None]] = set()
         self._url = httpx.URL(settings.url.removesuffix(AGENT_CARD_WELL_KNOWN_PATH))
         self._token = ""
         self._http: httpx.AsyncClient | None = None
@@ -88,6 +90,7 @@ class Remote:
     async def close(self) -> None:
         if self._connecting:
             self._connecting.cancel()
+        await asyncio.gather(*self._endings, return_exceptions=True)
         if self._http:
             await self._http.aclose()
 
@@ -121,6 +124,17 @@ class Remote:
                     async with aclosing(events):  # type: ignore[type-var]
                         async for event in events:
                             yield event
+
+    def let_end(self, events: AsyncGenerator[StreamResponse]) -> None:
+        """Closes a stream in the background. One that is read to its end leaves its connection for the next call."""
+
+        async def end() -> None:
+            with suppress(TimeoutError, RemoteError):
+                async with aclosing(events), asyncio.timeout(_CLOSES_WITHIN):
+                    await anext(events, None)
+
+        self._endings.add(ending := asyncio.create_task(end()))
+        ending.add_done_callback(self._endings.discard)
 
     async def task_with(self, message: Message) -> str | None:
         """The id of the task that has this message already, if the agent can list its tasks."""

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.journal import Writer
-from cns_bridge.contracts.jobs import JobKey
+from cns_bridge.contracts.jobs import MOST_STATES, JobKey
 from cns_bridge.contracts.schemas import JOBS_SCHEMA
 from cns_bridge.errors import CnsError, PacketError
 from cns_bridge.protocol import envelope
@@ -39,7 +39,7 @@ from cns_bridge.transport.routing.notices import Notices
 from cns_bridge.transport.routing.routed import Mark, Routed
 from cns_bridge.transport.upkeep.chores import Chore
 
-MOST_LISTED, MOST_STATES = 1000, 10_000
+MOST_LISTED = 1000
 _HELD_FOR = 15.0  # seconds; a watcher asks again sooner than this
 _SLICE = 0.005
 
