@@ -8,6 +8,7 @@ from cns_bridge.errors import AgentNameError
 HUMAN = "human"
 HERMES = "hermes"
 TRANSPORT = "transport"
+A2A = "a2a"  # as which callers over A2A speak
 EVERYONE = "*"
 SERVICES = ("transport", "poller", "escalator", "ledger", "guardian", "nmi", "pincher")
 NOTIFY_COMMAND = "notify.command"

@@ -29,7 +29,7 @@ const seen = {};
 const answered = await client.sendMessage(request("hello"));
 seen.sent = [stateOf(answered), textOf(answered.artifacts[0])];
 seen.got = stateOf(await client.getTask({ id: answered.id }));
-seen.listed = (await client.listTasks({ contextId: answered.contextId, status: 0 })).tasks.length;
+seen.listed = (await client.listTasks({ contextId: answered.contextId })).tasks.length;
 
 seen.streamed = "";
 for await (const { payload } of client.sendMessageStream(request("spell a b c"))) {

@@ -116,6 +116,8 @@ def test_an_export_may_come_later_and_a_pools_card_has_its_members_words(site):
         ("GetTask", {"id": "none"}, -32001),
         ("CreateTaskPushNotificationConfig", {"taskId": "none", "url": "http://127.0.0.1:1"}, -32003),
         ("ListTaskPushNotificationConfigs", {"taskId": "none"}, -32003),
+        ("ListTasks", {"status": "working"}, -32602),
+        ("ListTasks", {"status": 99}, -32602),
         ("GetExtendedAgentCard", {}, -32004),
     ],
 )
@@ -126,10 +128,23 @@ def test_a_bad_request_gets_the_specifications_code(site, method, params, code):
 
 def test_what_is_not_a2a_1_gets_the_specifications_code(site):
     assert code_of(call(site, "ListTasks", {}, headers=HEADERS | {"Content-Type": "text/plain"})) == -32005
-    assert code_of(call(site, "ListTasks", {}, headers=HEADERS | {"A2A-Version": "9.0"})) == -32009
     headers = HEADERS | {"Content-Type": "application/json"}
     assert code_of(http(site, "POST", "planner/", content="{", headers=headers)) == -32700
     assert code_of(http(site, "POST", "planner/", content="{}", headers=headers)) == -32600
+    for bad_id in (float("nan"), "\ud800"):
+        body = json.dumps({"jsonrpc": "2.0", "id": bad_id, "method": "ListTasks"})
+        assert code_of(http(site, "POST", "planner/", content=body, headers=headers)) == -32600
+
+
+@pytest.mark.parametrize(
+    ("header", "query", "is_served"),
+    [("1.0.2", "", True), ("", "1.0", True), ("", "", False), ("1.1", "1.0", False), ("1.01", "", False)],
+)
+def test_the_version_must_be_1_0_in_the_header_or_else_the_query(site, header, query, is_served):
+    path, headers = f"planner?A2A-Version={query}", HEADERS | {"A2A-Version": header}
+    for method in ("GetTask", "SubscribeToTask"):
+        answer = call(site, method, {"id": "none"}, path, headers).json()
+        assert (answer["id"], answer["error"]["code"]) == (1, -32001 if is_served else -32009)
 
 
 def test_a_request_past_the_packet_limit_is_refused_before_it_is_read(site):

@@ -1,6 +1,7 @@
 """Exported agents, called with the official Python client."""
 
 import asyncio
+import json
 from contextlib import aclosing
 from functools import wraps
 from inspect import signature
@@ -9,6 +10,7 @@ import pytest
 
 pytest.importorskip("a2a")
 
+import httpx
 from a2a.helpers import new_data_part
 from a2a.types import (
     CancelTaskRequest,
@@ -23,6 +25,7 @@ from a2a.utils import errors
 from google.protobuf.json_format import MessageToDict
 
 from tests.integrations.a2a.rig import (
+    HEADERS,
     calling,
     export,
     open_gate,
@@ -223,6 +226,29 @@ async def test_a_repeated_message_is_the_same_task(site):
             0,
         )
         assert text_of((await send(other, "its own", message_id="same")).artifacts[0]) == "its own"
+
+
+@awaited
+async def test_a_repeat_with_other_content_leaves_no_dead_letter(site):
+    async with calling(f"{site.url}/planner") as client:
+        first = await send(client, "as it was", message_id="reused")
+        assert await send(client, "as it is", message_id="reused") == first
+        assert await send(client, "as it was", message_id="reused", context_id="another") == first
+    assert first.id not in [letter["id"] for letter in site.lines("dead", "list")]
+
+
+@awaited
+async def test_deep_data_spoils_neither_its_task_nor_the_list(site):
+    deep = json.loads('{"a":' * 40 + "1" + "}" * 40)
+    message = {"messageId": "deep", "contextId": "deep", "role": "ROLE_USER", "parts": [{"data": deep}]}
+    body = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}}
+    httpx.post(f"{site.url}/planner", json=body, headers=HEADERS, trust_env=False, timeout=PATIENCE)
+    async with calling(f"{site.url}/planner") as client:
+        (task,) = (await client.list_tasks(ListTasksRequest(context_id="deep", include_artifacts=True))).tasks
+    returned = MessageToDict(task.artifacts[0].parts[0].data)
+    for _ in range(30):
+        returned, deep = returned["a"], deep["a"]
+    assert json.loads(returned) == deep
 
 
 @awaited

@@ -138,6 +138,7 @@ class Export(RequestHandler):
         validate_history_length(params)
         size = params.page_size if params.HasField("page_size") else DEFAULT_LIST_TASKS_PAGE_SIZE
         validate_page_size(size)
+        await _check_status(context)
         last = decode_list_tasks_cursor(params.page_token)
         if params.page_token and not last:
             raise InvalidParamsError("pageToken is not one that ListTasks gave")
@@ -261,6 +262,15 @@ class Export(RequestHandler):
             await reading.look()
             return apply_history_length(reading.story.task(), params)
         return None
+
+
+async def _check_status(context: ServerCallContext) -> None:
+    """The SDK reads a state that it does not know as no filter, which would list every task."""
+    params = (await context.state["request"].json()).get("params")
+    status = params.get("status") if isinstance(params, dict) else None
+    # The JavaScript client says UNRECOGNIZED when it is given none.
+    if status not in (None, "UNRECOGNIZED", *TaskState.keys(), *TaskState.values()):
+        raise InvalidParamsError("status must be a state of a task, such as TASK_STATE_WORKING")
 
 
 async def _events(reading: Reading, stream: Stream, known_question: str | None) -> AsyncGenerator[Event]:

@@ -1,5 +1,6 @@
 """Turns A2A's parts into a packet's text, data and attachments, and back. No I/O: a URL is never fetched."""
 
+import json
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from cns_bridge.protocol.envelope import MAX_NAME, Attachment
 from cns_bridge.protocol.packet import Packet
 
 _EXACT_UP_TO = 2**53  # A2A's numbers are doubles
+_DEEPEST = 30  # protobuf reads 100 levels: three for each of JSON's, and some for a list of tasks around them
 
 
 class Content(NamedTuple):
@@ -72,12 +74,14 @@ def _with_integers(value: Any) -> Any:
     return int(value) if is_whole else value
 
 
-def _for_protobuf(value: Any) -> Any:
-    """An integer that a double would round becomes its digits."""
+def _for_protobuf(value: Any, depth: int = 1) -> Any:
+    """An integer that a double would round becomes its digits, and what lies too deep becomes JSON text."""
+    if isinstance(value, dict | list) and depth > _DEEPEST:
+        return json.dumps(value)
     if isinstance(value, dict):
-        return {encodable(key): _for_protobuf(member) for key, member in value.items()}
+        return {encodable(key): _for_protobuf(member, depth + 1) for key, member in value.items()}
     if isinstance(value, list):
-        return list(map(_for_protobuf, value))
+        return [_for_protobuf(item, depth + 1) for item in value]
     if isinstance(value, int) and abs(value) > _EXACT_UP_TO:
         return str(value)
     return encodable(value) if isinstance(value, str) else value

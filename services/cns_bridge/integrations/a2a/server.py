@@ -11,11 +11,23 @@ from hashlib import sha256
 from urllib.parse import urlsplit
 
 import uvicorn
+from a2a.server.context import ServerCallContext
 from a2a.server.request_handlers import RequestHandler, build_error_response
+from a2a.server.routes import ServerCallContextBuilder
 from a2a.server.routes.jsonrpc_dispatcher import JsonRpcDispatcher
 from a2a.types import AgentCard
-from a2a.utils.constants import A2A_JSON_MEDIA_TYPE, AGENT_CARD_WELL_KNOWN_PATH
-from a2a.utils.errors import A2AError, ContentTypeNotSupportedError, InvalidRequestError
+from a2a.utils.constants import (
+    A2A_JSON_MEDIA_TYPE,
+    AGENT_CARD_WELL_KNOWN_PATH,
+    PROTOCOL_VERSION_1_0,
+    VERSION_HEADER,
+)
+from a2a.utils.errors import (
+    A2AError,
+    ContentTypeNotSupportedError,
+    InvalidRequestError,
+    VersionNotSupportedError,
+)
 from google.protobuf.json_format import MessageToDict
 from prometheus_client import Counter
 from starlette.requests import ClientDisconnect, Request
@@ -42,6 +54,21 @@ def listen(table: A2aSettings) -> socket.socket:
     return listener
 
 
+class _Contexts(ServerCallContextBuilder):
+    """The SDK alone would serve any version 1, and look for it only in the header."""
+
+    def build(self, request: Request) -> ServerCallContext:
+        version = request.headers.get(VERSION_HEADER) or request.query_params.get(VERSION_HEADER, "")
+        if not f"{version}.".startswith(f"{PROTOCOL_VERSION_1_0}."):
+            raise VersionNotSupportedError(
+                f"Only A2A {PROTOCOL_VERSION_1_0} is spoken here; "
+                f"send the header {VERSION_HEADER}: {PROTOCOL_VERSION_1_0}"
+            )
+        return ServerCallContext(
+            state={"headers": {VERSION_HEADER: PROTOCOL_VERSION_1_0}, "request": request}
+        )
+
+
 class Site:
     """An ASGI application. A card needs no token, since it is what tells a caller to bring one."""
 
@@ -59,7 +86,9 @@ class Site:
             "::",
             None,
         }
-        self._dispatchers = {name: JsonRpcDispatcher(handler) for name, handler in handlers.items()}
+        self._dispatchers = {
+            name: JsonRpcDispatcher(handler, _Contexts()) for name, handler in handlers.items()
+        }
         self._card_changes: dict[str, tuple[str, str]] = {}  # each description, and since when it has stood
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -143,6 +172,8 @@ class Site:
             if call.done():
                 return call.result()
             raise ClientDisconnect
+        except ValueError:  # as for NaN, or half a surrogate pair
+            return _error(InvalidRequestError("The request's id cannot be written as JSON"), 200)
         finally:
             call.cancel()
             hang_up.cancel()

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
-from cns_bridge.protocol.names import HERMES, HUMAN, SERVICES, legal_name
+from cns_bridge.protocol.names import A2A, HERMES, HUMAN, SERVICES, legal_name
 from cns_bridge.timing.spans import Seconds
 
-NAME = "a2a"
+NAME = A2A
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,11 @@ from cns_bridge.bus.journal.brief import Bookmark
 from cns_bridge.bus.presence import online as presence
 from cns_bridge.bus.presence import reader_hosts
 from cns_bridge.bus.topics import requests
+from cns_bridge.contracts.jobs import FOLLOW
 from cns_bridge.contracts.schemas import SIGHTING_SCHEMA
 from cns_bridge.errors import HomeError, LimitError, PacketError
 from cns_bridge.protocol.enums import Intent
-from cns_bridge.protocol.names import BOUNCE_SCHEMA, EVERYONE, HERMES, SERVICES
+from cns_bridge.protocol.names import A2A, BOUNCE_SCHEMA, EVERYONE, HERMES, SERVICES
 from cns_bridge.runtime.service import Context
 from cns_bridge.transport.jobs.jobs import Jobs
 from cns_bridge.transport.later.judge import Later
@@ -190,7 +191,11 @@ class Sorter:
         """A packet whose id has been routed: a repeat, the rest of a fan-out, or another under a used id."""
         header, terms = mail.header, mail.terms
         # A service derives an id from the work, which it may do differently after a crash.
-        if not (header.origin_id in SERVICES or mail.is_retry_of(earlier.digest)):
+        # In A2A, a message's id alone makes it a repeat.
+        goes_by_id = header.origin_id in SERVICES or (
+            header.origin_id == A2A and terms.is_of_a_job and terms.asked.get("job") == FOLLOW
+        )
+        if not (goes_by_id or mail.is_retry_of(earlier.digest)):
             raise Refusal("duplicate_id", ID_REUSED, header)
         if (terms.topic or terms.destination == EVERYONE) and fanout.is_unfinished(self._routed, header):
             if timing := self._later.judge(batch, original, mail, earlier):
