@@ -66,6 +66,20 @@ class JobFiles:
             return bool(later.find(self._home, entry.key.id, entry.key.asker))
         return name is not None and not name.endswith(claims.SUFFIX)
 
+    def packet_of(self, entry: Entry) -> Packet | None:
+        """None unless its file can be read in its worker's inbox."""
+        with suppress(OSError):
+            if (inbox := self.inbox_of(entry.key.worker)) and (name := self.name_of(entry)):
+                with inbox.place.open() as folder:
+                    return _read(folder, name)
+        return None
+
+    def remove_if_untaken(self, entry: Entry) -> None:
+        """Leaves a file that any reader has had in hand, since that may have more to do."""
+        if entry.stem and (inbox := self.inbox_of(entry.key.worker)):
+            with suppress(OSError), inbox.place.open() as folder:
+                os.unlink(Stem(entry.stem).file, dir_fd=folder.fd)
+
     def withdraw(self, entry: Entry) -> bool:
         """Removes the job's file, or marks its claim. False if there is none to be seen. Raises OSError."""
         inbox, name = self.inbox_of(entry.key.worker), self.name_of(entry)

@@ -118,6 +118,8 @@ class Finder:
         """A worker says nothing when it leaves a plain ask unanswered."""
         if entry.needs_the_journal or files.is_waiting(entry):
             return True
+        if (question := entry.passed_on) and files.is_waiting(question):
+            return True
         with suppress(OSError):
             return bool(files.name_of(entry)) or self._awaits(*entry.key[:2])
         return True

@@ -20,6 +20,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Cursor, Follower, Record
 from cns_bridge.bus.journal.checkpoint import Pruned
 from cns_bridge.contracts.jobs import ASK, FOLLOW, STEP, JobKey, State
+from cns_bridge.protocol.names import HUMAN
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ _UPSERT = """
 Place = tuple[int, int, int, str, str]
 Event = tuple[str, JobKey, dict[str, Any]]
 
-ASKED, ADOPTED, UPDATED, ENDED = "asked", "adopted", "updated", "ended"
+ASKED, ADOPTED, UPDATED, PASSED, ENDED = "asked", "adopted", "updated", "passed", "ended"
 
 
 @dataclass(slots=True)
@@ -72,8 +73,17 @@ class Entry:
     ended_at: float | None = None
     has_reply: bool = False
     must_withdraw: bool = False
-    places: dict[str, Place] = field(default_factory=dict)  # of its "ask", "progress" and "outcome"
+    places: dict[str, Place] = field(default_factory=dict)  # of its "ask", "progress", "passed" and "outcome"
     changed_at: float = 0.0
+    passed_stem: str | None = None  # of the copy that the escalator has put in human's inbox
+
+    @property
+    def passed_on(self) -> "Entry | None":
+        """What the escalator has asked a person on this job's behalf, in the form of a step."""
+        if not (place := self.places.get("passed")):
+            return None
+        key = JobKey(self.key.worker, place[4], HUMAN)
+        return Entry(key, self.changed_at, self.last, self.last, stem=self.passed_stem, places={"ask": place})
 
     @property
     def is_kept(self) -> bool:
@@ -149,6 +159,8 @@ class JobIndex:
                 entry.thread = entry.thread or facts.get("thread")
             elif what == UPDATED:
                 self._note_update(entry, facts, place)
+            elif what == PASSED:
+                entry.places["passed"], entry.passed_stem = place, facts["stem"]
             else:
                 entry.outcome, entry.ended_at = State(facts["state"]), now
                 entry.has_reply = facts.get("has_reply", False)

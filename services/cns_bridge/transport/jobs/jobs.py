@@ -120,6 +120,7 @@ class Jobs:
         for key in changed:
             if entry := self._index.get(key):
                 self._repeats.note_change(entry)
+                self._withdrawals.clear_if_answered(entry)
                 if key in self._watches:
                     due.append(entry)
         if requests or due:

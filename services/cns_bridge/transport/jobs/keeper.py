@@ -23,12 +23,13 @@ from cns_bridge.contracts.jobs import (
     cancellation,
     reply_id,
 )
+from cns_bridge.contracts.schemas import PASSED_SCHEMA, QUESTION_SCHEMA
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import BOUNCE_SCHEMA, TRANSPORT
 from cns_bridge.protocol.packet import Header, Packet
 from cns_bridge.transport.jobs.history import settles
-from cns_bridge.transport.jobs.index import ADOPTED, ASKED, ENDED, UPDATED, Entry, Event, JobIndex
+from cns_bridge.transport.jobs.index import ADOPTED, ASKED, ENDED, PASSED, UPDATED, Entry, Event, JobIndex
 from cns_bridge.transport.later.timekeeper import Timing
 from cns_bridge.transport.routing.addresser import Addresser, Recipient
 from cns_bridge.transport.routing.admission import Refusal
@@ -38,6 +39,7 @@ from cns_bridge.transport.routing.notices import Notices
 from cns_bridge.transport.routing.routed import Mark, Routed
 
 ESCALATOR = "escalator"
+_ASKER_UNDER = {QUESTION_SCHEMA: "asker", PASSED_SCHEMA: "sender"}  # in what it puts to a person
 
 
 class Keeper:
@@ -68,6 +70,18 @@ class Keeper:
             self._route_update(batch, mail, mark, timing)
         else:
             self._route_reply(batch, mail, mark, timing)
+
+    def note_passed_on(self, batch: Batch, mail: Mail) -> None:
+        """For a packet from the escalator to a person, just recorded. A job may be waiting for the answer."""
+        if not (asker_key := _ASKER_UNDER.get(mail.terms.kind.schema or "")):
+            return
+        data = mail.packet().data
+        match data.get(asker_key), data.get("caused_by"):
+            case str(asker), [str(job_id)]:
+                entry = self._index.get(JobKey(asker, job_id, ESCALATOR))
+                if entry and not entry.outcome:
+                    ((_, stem),) = batch.records[-1]["copies"]
+                    self._note(batch, [(PASSED, entry.key, {"stem": stem})])
 
     def answered_by(self, header: Header) -> Entry | None:
         """The job, still with no reply, that a packet would end."""

@@ -42,7 +42,7 @@ class Reports:
             "since": entry.since,
             "ended": entry.ended_at,
             "thread": entry.thread,
-            "text": one_line(self._message(entry.places.get("ask")) or "", _GIST),
+            "text": one_line(self._asked(entry), _GIST),
         }
         if entry.outcome in (State.FAILED, State.CANCELLED):
             report["reason"] = self._message(entry.places.get("outcome"))
@@ -149,6 +149,13 @@ class Reports:
             return State.NEEDS_INPUT
         return State.WAITING if self._files.is_waiting(entry) else State.WORKING
 
+    def _asked(self, entry: Entry) -> str:
+        """The index has no place for a plain ask, so that is read from its inbox."""
+        text = self._message(entry.places.get("ask"))
+        if text is None and not entry.outcome and (packet := self._files.packet_of(entry)):
+            return packet.text
+        return text or ""
+
     def _asked_back(self, job: Entry) -> list[Entry]:
         steps = self._steps_of(job.key) if job.is_active else ()
         return [step for step in steps if (step.owner, step.key.worker) == (job.key.worker, job.key.asker)]
@@ -157,6 +164,8 @@ class Reports:
         """The first open step, at any depth, that is addressed to a person or to the job's own asker."""
         level = [job]
         for _ in range(_DEEPEST):
+            if passed := next(filter(None, (one.passed_on for one in level)), None):
+                return passed
             parents = (one.key for one in level if one.is_active)
             level = [step for key in parents for step in self._steps_of(key) if not step.outcome]
             question = next((step for step in level if step.key.worker in (HUMAN, job.key.asker)), None)

@@ -4,8 +4,9 @@ import logging
 from collections.abc import Callable, Iterable
 
 from cns_bridge.contracts.jobs import JobKey
+from cns_bridge.protocol.names import HUMAN
 from cns_bridge.transport.jobs.files import JobFiles
-from cns_bridge.transport.jobs.index import JobIndex
+from cns_bridge.transport.jobs.index import Entry, JobIndex
 from cns_bridge.transport.upkeep.chores import Chore
 
 log = logging.getLogger(__name__)
@@ -28,6 +29,15 @@ class Withdrawals:
                 self._looks_left[key] = _LOOKS
         if wait := self._advance():
             self.chore.hasten(wait)
+
+    def clear_if_answered(self, entry: Entry) -> None:
+        """A question that was read with the job's `question`, and answered, is in its inbox still."""
+        if not entry.has_reply:
+            return
+        if passed := entry.passed_on:
+            self._files().remove_if_untaken(passed)
+        elif entry.parent and entry.key.worker in (HUMAN, entry.parent.asker):
+            self._files().remove_if_untaken(entry)
 
     def _advance(self) -> float | None:
         if not self._looks_left:

@@ -20,9 +20,10 @@ from cns_bridge.contracts.jobs import FOLLOW
 from cns_bridge.contracts.schemas import SIGHTING_SCHEMA
 from cns_bridge.errors import HomeError, LimitError, PacketError
 from cns_bridge.protocol.enums import Intent
-from cns_bridge.protocol.names import A2A, BOUNCE_SCHEMA, EVERYONE, HERMES, SERVICES
+from cns_bridge.protocol.names import A2A, BOUNCE_SCHEMA, EVERYONE, HERMES, HUMAN, SERVICES
 from cns_bridge.runtime.service import Context
 from cns_bridge.transport.jobs.jobs import Jobs
+from cns_bridge.transport.jobs.keeper import ESCALATOR
 from cns_bridge.transport.later.judge import Later
 from cns_bridge.transport.later.timekeeper import Timing
 from cns_bridge.transport.routing import fanout
@@ -173,6 +174,8 @@ class Sorter:
             limit = self._notices.inbox_limit if is_our_bounce else 0
             recipient = self._addresser.reserve(terms.destination, header, limit)
             self._addresser.record(batch, header, mail.payload, mark, recipient, timing)
+            if header.origin_id == ESCALATOR and terms.destination == HUMAN:
+                self.jobs.keeper.note_passed_on(batch, mail)
             batch.direct.add(terms.destination)
             batch.originals.append(original)
 
