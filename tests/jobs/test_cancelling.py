@@ -47,6 +47,25 @@ def test_a_thread_is_told_and_what_it_then_gives_is_dropped(crew, ending):
     assert (seen, job.state, asker.receive()) == ([False, True], "cancelled", None)
 
 
+@pytest.mark.parametrize("is_cancelled", [True, False])
+def test_on_cancel_is_called_even_if_the_handler_ends_first(crew, monkeypatch, is_cancelled):
+    monkeypatch.setattr("cns_bridge.client.jobs.running.time_between_checks", lambda: 1)
+    calls, may_end = [], threading.Event()
+
+    def handler(packet):
+        current_job().on_cancel(lambda: calls.append("told"))
+        current_job().progress("begun")
+        may_end.wait(PATIENCE)
+
+    job = crew.agent("asker").start(crew.worker(handler))
+    next(job.updates(PATIENCE))
+    if is_cancelled:
+        assert job.cancel()
+    may_end.set()
+    until(lambda: not any(thread.name == "cns-cancel" for thread in threading.enumerate()))
+    assert calls == (["told"] if is_cancelled else [])
+
+
 def test_a_coroutine_is_cancelled_and_its_worker_goes_on(crew):
     async def main():
         began, ended = asyncio.Event(), asyncio.Event()

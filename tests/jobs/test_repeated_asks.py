@@ -122,3 +122,20 @@ def test_a_reply_to_a_full_inbox_ends_the_job_with_the_cause(own_crew):
     until(worker.reader.waiting)
     with pytest.raises(BounceError, match=r"the reply of .* is full"):
         asker.ask(worker.agent_id, packet_id="one", timeout=PATIENCE)
+
+
+def test_a_start_under_a_used_id_does_not_get_another_workers_reply(crew):
+    (first, _), (second, asked), asker = crew.counting(), crew.counting(), crew.agent("asker")
+    for name in (first, first.upper()):
+        assert asker.start(name, "a", packet_id="one").result(PATIENCE).text == "A"
+    with pytest.raises(CnsError, match="used before"):
+        asker.start(second, "a", packet_id="one").result(PATIENCE)
+    assert asked == []
+    assert [len(asker.jobs(ended=True, limit=limit)) for limit in (0, 1)] == [0, 1]
+    assert crew.bus.cns("jobs", "--all", "--thread", "unused").stderr == "No job was found.\n"
+
+
+def test_a_start_to_hermes_can_be_repeated(crew):
+    asker = crew.agent("asker")
+    first, again = (asker.start("hermes", "why?", packet_id="one") for _ in range(2))
+    assert first.state.is_open and again.cancel()

@@ -213,6 +213,17 @@ def test_other_arguments_in_a_later_run_are_refused(crew):
     assert asked == ["a"]
 
 
+@pytest.mark.parametrize("kind", [bytes, bytearray, memoryview])
+def test_other_bytes_are_other_arguments(crew, kind):
+    def handler(packet):
+        return [current_job().step("size", len, kind(word.encode())) for word in packet.text.split()]
+
+    worker, asker = crew.worker(handler), crew.agent("asker")
+    assert asker.ask(worker, "ab ab", timeout=PATIENCE).text.replace(" ", "") == "[2,2]"
+    with pytest.raises(BounceError, match="other arguments"):
+        asker.ask(worker, "ab abc", timeout=PATIENCE)
+
+
 def test_a_step_needs_a_handler(crew):
     with pytest.raises(StepError, match="no job is in hand"):
         crew.agent("asker").ask("human", step="s")

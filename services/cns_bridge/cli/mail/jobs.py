@@ -55,7 +55,7 @@ def jobs(
     if not session.is_running():
         raise CnsError("the bus is not running; start it with 'cns up --detach'")
     if job_id is None:
-        _list(session, session.agent.jobs(ended=ended, thread=thread))
+        _list(session, session.agent.jobs(ended=ended, thread=thread), ended)
     elif is_followed:
         follow(session, _find(session, job_id, asker), None, None)
     else:
@@ -142,7 +142,7 @@ def _find(session: Session, prefix: str, asker: str | None) -> Job:
     return Job(agent.carry_out(find(agent, prefix, asker and asker.lower(), is_prefix=True)))
 
 
-def _list(session: Session, found: list[dict[str, Any]]) -> None:
+def _list(session: Session, found: list[dict[str, Any]], with_ended: bool) -> None:
     if session.json:
         for one in found:
             session.report(one, None)
@@ -153,7 +153,7 @@ def _list(session: Session, found: list[dict[str, Any]]) -> None:
         ]
         session.say(render.table(["ID", "FROM", "TO", "STATE", "FOR", "ASKED", "PROGRESS"], rows))
     else:
-        session.note("No job is open.")
+        session.note("No job was found." if with_ended else "No job is open.")
 
 
 def _described(job: dict[str, Any]) -> str:

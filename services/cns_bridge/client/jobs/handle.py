@@ -69,11 +69,16 @@ class Talks:
     def ask(self, action: str, timeout: float | None = PATIENCE, **data: Any) -> Talk[dict[str, Any]]:
         if sent := self._unchecked:
             first = yield from self._request({"do": "packets"}, PATIENCE)
-            if first["ask"] and _content(stored_packet(self.agent, first["ask"])) != _content(sent):
+            earlier = first["ask"] and stored_packet(self.agent, first["ask"])
+            if earlier and self._content(earlier) != self._content(sent):
                 raise CnsError(f"the id {self.id!r:.80} was used before, for another packet")
             self._unchecked = None
         cancel = self.id if action == "cancel" else None
         return (yield from self._request({"do": "state" if cancel else action, **data}, timeout, cancel))
+
+    def _content(self, ask: Packet) -> object:
+        worker = self.agent.home.resolve(ask.header.destination_id)
+        return worker, ask.text, ask.data, ask.thread, envelope.of(ask.body.data).get("attachments")
 
     def _request(
         self, data: dict[str, Any], timeout: float | None, cancel: str | None = None
@@ -120,10 +125,6 @@ class Talks:
         except AskTimeout:
             pass
         raise AskTimeout(f"the job {self.id!r:.80} {problem} in time{self.agent.why_silent('transport')}")
-
-
-def _content(ask: Packet) -> object:
-    return ask.text, ask.data, ask.thread, envelope.of(ask.body.data).get("attachments")
 
 
 def find(agent: "BusAgent", job_id: str, asker: str | None, *, is_prefix: bool = False) -> Talk[Talks]:

@@ -65,7 +65,7 @@ class RunningJob:
     """One run of a handler, for `with`. `serving` and `loop` are given when an AsyncAgent serves."""
 
     # Most handlers use none of these, so they cost a plain ask nothing.
-    _has_ended = _has_spoken = _was_cancelled = False
+    _has_ended = _has_spoken = _was_cancelled = _is_watched = False
     _updates: Updates | None = None
     _pieces: list[str] | None = None
     _size = 0
@@ -87,7 +87,8 @@ class RunningJob:
     @property
     def cancelled(self) -> bool:
         """Once it is, whatever the handler returns or raises is dropped."""
-        self._was_cancelled = self._was_cancelled or self._claim.is_cancelled
+        if not self._was_cancelled and self._claim.is_cancelled:
+            self._was_cancelled = True
         return self._was_cancelled
 
     @property
@@ -173,9 +174,10 @@ class RunningJob:
             pause = threading.Event()
             while not (self._has_ended or self.cancelled):
                 pause.wait(time_between_checks())
-            if not self._has_ended:
+            if self._was_cancelled:
                 callback()
 
+        self._is_watched = True
         threading.Thread(target=watch, name="cns-cancel", daemon=True).start()
 
     @property
@@ -241,6 +243,8 @@ class RunningJob:
         return self
 
     def __exit__(self, *error: object) -> None:
+        if self._is_watched:  # the handler may end on its cancellation before `on_cancel` has looked
+            self._was_cancelled = self.cancelled
         self._has_ended = True
         _running.discard(self)
         IN_HAND.reset(self._token)

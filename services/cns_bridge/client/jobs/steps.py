@@ -43,9 +43,11 @@ class Step:
 
 
 def digest_of(*arguments: object) -> str:
-    """An argument with no JSON form, such as a client or a function, counts only by its type."""
+    """Bytes count by their content. Any other argument with no JSON form, such as a client, counts only by its type."""
 
     def simpler(value: object) -> object:
+        if isinstance(value, bytes | bytearray | memoryview):
+            return blake2b(bytes(value)).hexdigest()
         try:
             return plain(value.id if isinstance(value, Packet) else value)
         except TypeError:

@@ -189,7 +189,8 @@ class Jobs:
         """None if the request is held."""
         agent, action = request.origin_id, data.get("do")
         if action == "list":
-            limit = min(_given(data, "limit", int) or MOST_LISTED, MOST_LISTED)
+            limit = _given(data, "limit", int)
+            limit = MOST_LISTED if limit is None else min(limit, MOST_LISTED)
             before = _given(data, "before", int | float) or inf
             found = self._finder.listed(
                 agent, _given(data, "thread", str), bool(data.get("ended")), before, limit
