@@ -109,6 +109,11 @@ class Finder:
         found = [entry for entry in found if entry.since < before]
         return sorted(found, key=lambda entry: -entry.since)[:limit]
 
+    def holding_history(self, agent: str) -> list[Entry]:
+        """The open job at which pruning stops, if there is one and the agent may see it."""
+        oldest = self._index.oldest_in_need()
+        return [oldest] if oldest and self._may_see(agent, oldest) else []
+
     def _may_see(self, agent: str, entry: Entry) -> bool:
         if agent in (HUMAN, entry.key.asker):
             return True

@@ -198,6 +198,8 @@ class Jobs:
             return {"jobs": list(map(reports.summary, found))}
         if action == "overview":
             return self._overview(reports, agent)
+        if action == "oldest":
+            return {"jobs": list(map(reports.summary, self._finder.holding_history(agent)))}
         if action == "states":
             asker, worker = (None, agent) if data.get("as_worker") else (agent, _given(data, "to", str))
             thread, only = _given(data, "thread", str), _given(data, "only", str)
