@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cns_bridge import AskTimeout, Attachment, BounceError
+from cns_bridge import AskTimeout, Attachment, BounceError, CnsError
 from tests.support import PATIENCE, until
 
 
