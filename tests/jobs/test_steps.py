@@ -271,7 +271,7 @@ def test_steps_are_read_from_a_compressed_segment(own_crew, monkeypatch, is_inde
     monkeypatch.setattr(keeper, "_SETTLES_IN", 0)
     upkeep = keeper.Keeper(bus.home, 0)
     first_segment = min(bus.home.journal.glob("*.journal"))
-    until(lambda: (upkeep.advance(may_drop=False), first_segment.stat().st_size < 1 << 20)[1])
+    until(lambda: (upkeep.advance(), first_segment.stat().st_size < 1 << 20)[1])
     for path in (bus.home.state / "transport").glob("jobs.sqlite*") if is_index_lost else ():
         path.unlink()
     bus.start("transport")
