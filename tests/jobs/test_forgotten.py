@@ -44,14 +44,19 @@ def test_readings_are_dropped_around_an_open_job_which_then_goes_on(own_crew, is
         current_job().step("late", flood, "late")
         return first + planner.ask(asker.agent_id, step="two").text
 
-    def is_journalled(text):
-        records = (record for batch in Follower(bus.home).read() for record in batch.records)
-        return any(text in bytes(record.get("packet", b"")) for record in records)
+    def readings_left():
+        """Each segment keeps the first that the job led to."""
+        return sum("reading" in record for batch in Follower(bus.home).read() for record in batch.records)
+
+    def push_them_out():
+        """The segment that is being written is not thinned."""
+        asker.ask("transport", "x" * 70_000, timeout=PATIENCE)
+        return readings_left() < 50
 
     job = asker.start(own_crew.serve(planner, plan))
     question = until(job.question)
     planner.close()
-    until(lambda: not is_journalled(b"early 50 ") and not is_journalled(b"late 10 "))
+    until(push_them_out, every=0.5)
     bus.kill("transport")
     if is_index_lost:
         (bus.home.state / "transport/jobs.sqlite").unlink()
@@ -59,4 +64,4 @@ def test_readings_are_dropped_around_an_open_job_which_then_goes_on(own_crew, is
     asker.reply(question, "b")
     own_crew.serve(planner, plan)
     assert (job.result(PATIENCE).text, asked) == ("Ab", ["a"])
-    assert next(job.updates(PATIENCE)).text == "half way" and not is_journalled(b"early 50 ")
+    assert next(job.updates(PATIENCE)).text == "half way" and readings_left() < 50
