@@ -81,6 +81,27 @@ def test_another_member_of_a_pool_goes_on_with_the_steps(crew, tmp_path):
     assert (asked, (tmp_path / "log").read_text(), asker.receive()) == (["trip"], "looked up\n", None)
 
 
+def test_a_member_clears_away_the_replies_that_came_while_it_was_dead(crew, tmp_path):
+    (worker, _), asker, member = crew.counting(), crew.agent("asker"), crew.agent("member").agent_id
+    pool, inbox = f"pool-of-{member}", crew.bus.record(member).inbox
+    cns_bridge.connect(member, crew.bus.path, pool=pool).close()
+    job, arguments = (
+        asker.start(pool, "trip"),
+        (PLANNER, member, pool, worker, asker.agent_id, tmp_path / "log"),
+    )
+    process = crew.bus.python(*arguments)
+    question = asker.receive(PATIENCE)
+    process.kill()
+    process.wait()
+    asker.tell(member, "its own mail")
+    asker.reply(question, "yes")
+    until(lambda: len(list(inbox.glob("*.json"))) >= 2)
+    crew.processes.append(crew.bus.python(*arguments))
+    assert job.result(PATIENCE).text == "TRIP 4 yes"
+    until(lambda: len(list(inbox.glob("*.json"))) == 1)
+    assert crew.bus.connect(member).receive().text == "its own mail"
+
+
 @pytest.mark.parametrize("how", ["retry", "replay"])
 def test_only_the_step_that_failed_is_tried_again(crew, how):
     (worker, asked), planner, asker = crew.counting(), crew.agent("planner"), crew.agent("asker")

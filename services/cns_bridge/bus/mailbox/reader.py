@@ -108,6 +108,15 @@ class Reader:
 
     def waiting(self) -> list[tuple[str, Packet]]:
         """Every packet that `claim` would give, with its file's name, in order. All are left in place."""
+        return [(name, packet) for name, packet in self._examined() if not is_only_for_a_waiter(packet)]
+
+    def drop_unawaited(self) -> None:
+        """Removes the replies to steps that nobody waits for, as `claim` would. Other mail stays."""
+        for name, packet in self._examined(only_replies=True):
+            if is_only_for_a_waiter(packet) and (claim := self.claim_file(name)):
+                claim.finish()
+
+    def _examined(self, *, only_replies: bool = False) -> list[tuple[str, Packet]]:
         inbox = self._inbox
         with inbox.turn:
             inbox.look()
@@ -117,11 +126,13 @@ class Reader:
             for entry in entries:
                 if not visit or self._taker.leaves_to_its_asker(visit, entry, entry.stem.answers):
                     continue
-                if sound := self._taker.examine(visit, entry):
+                if only_replies and not entry.stem.answers:
+                    inbox.backlog.restore(entry)
+                elif sound := self._taker.examine(visit, entry):
                     found.append((entry, sound[0]))
             for entry, _ in found:
                 inbox.backlog.restore(entry)
-        return [(entry.name, packet) for entry, packet in found if not is_only_for_a_waiter(packet)]
+        return [(entry.name, packet) for entry, packet in found]
 
     def preview(self, name: str) -> Packet | None:
         """The packet in one file, if it is sound and ours. Lists nothing, and changes nothing."""

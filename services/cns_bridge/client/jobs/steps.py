@@ -71,6 +71,8 @@ class Steps:
         self._lock = threading.Lock()
         # Otherwise this is likely to be the first run, and an ask can be sent without a look at the record.
         self._may_have_run = bool(claim.stem.deaths or claim.stem.failures) or own.agent_id != key.worker
+        if own.agent_id != key.worker:  # a member that only serves its pool has no other reader
+            own.reader.drop_unawaited()
 
     def assume_none(self) -> None:
         """For a handler that knows this to be the job's first run, which saves asking for the record."""
