@@ -85,7 +85,7 @@ def test_a_job_shows_its_steps_and_what_it_waits_for_and_is_cancelled_only_after
     cancel(page, shown)
     expect(page.locator("#said")).to_contain_text("Cancelled the job")
     assert job.state == "cancelled"
-    press(page.locator("#ended a", has_text="a trip"))
+    press(page.locator("#ended a", has_text=planner).filter(has_text="a trip"))
     expect(page.locator("h1")).to_have_text("Job")
     expect(page.locator(".steps li")).to_contain_text(["done", "cancelled berth"])
     assert_fits(page)
