@@ -12,21 +12,25 @@ _FORMAT = RecordFormat()
 
 
 class Restoration(NamedTuple):
-    """The moment by the bus's clock and by the wall clock. The default is for a home that was never restored."""
+    """The moment by the bus's clock and by the wall clock. The default is for a home that was never restored.
+
+    `id` tells this copy from its original, and from every other copy.
+    """
 
     clock: float = -inf
     wall: float = -inf
+    id: str = ""
 
     @classmethod
     def of(cls, home: Home) -> Self:
         path = home.state / "restored.json"
         try:
             noted = _FORMAT.read(path)
-            return cls(float(noted["clock"]), float(noted["wall"]))
+            return cls(float(noted["clock"]), float(noted["wall"]), str(noted["id"]))
         except FileNotFoundError:
             return cls()
         except (ValueError, LookupError, TypeError):
-            return cls(changed := path.stat().st_mtime, changed)
+            return cls(changed := path.stat().st_mtime, changed, str(changed))
 
     def write(self, home: Home) -> None:
         _FORMAT.write(home.state / "restored.json", self._asdict())

@@ -16,6 +16,7 @@ from cns_bridge.bus.mailbox.filenames import DEAD_LETTERS
 from cns_bridge.bus.mailbox.timetable import timed_among
 from cns_bridge.contracts.schemas import ACTION_SCHEMA, MQTT_PUBLISH_SCHEMA
 from cns_bridge.errors import PacketError
+from cns_bridge.protocol.ids import new_id
 from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.packet import Packet
 
@@ -53,7 +54,7 @@ def settle(home: Home, made: float, *, adopt: bool) -> list[str]:
 def _mark(home: Home, made: float) -> Restoration:
     """The bus's clock goes on from this moment, as after a reboot, even if this host's is behind."""
     kept, wall = home.clock.setting(), max(time.time(), made)
-    moment = Restoration(max(wall + kept.ahead, kept.reached), wall)
+    moment = Restoration(max(wall + kept.ahead, kept.reached), wall, new_id())
     write_file(home.clock.path, kept._replace(origin="restored", reached=moment.clock).to_bytes())
     moment.write(home)
     return moment

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 
+from cns_bridge.bus.backup.mark import Restoration
 from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
 from cns_bridge.integrations.bridging.state import StateFile
@@ -20,7 +21,11 @@ class Identity:
 
 
 def take_identity(home: Home, secret: str, filters: Sequence[str]) -> Identity:
-    """The stored one, unless it was made for another key. `filters` are added to it."""
+    """The stored one, unless it was made for another key or before a restore. `filters` are added to it.
+
+    A broker gives a session to whoever last used its name, so a restored copy must not use its original's.
+    """
+    secret += Restoration.of(home).id
     file = StateFile(home, NAME, "client", Identity, RecordFormat())
     owner, known = _digest(secret, "owner", ""), file.read()
     if known.owner != owner:
