@@ -49,8 +49,8 @@ class Ledger(MailService):
         if is_short_of_room(context.home):
             self._keeper.make_room()
         super().__init__(context)
-        self._is_level = False
-        self._level_at = time.monotonic()
+        self._is_level = self._is_hurried = False
+        self._level_at = self._judge_at = time.monotonic()
         self._indexed = self.metrics.counter(
             "ledger_records_indexed_total", "Journal records that it indexed."
         )
@@ -58,6 +58,16 @@ class Ledger(MailService):
         self.metrics.sampled(_GAUGES, self._sample)
 
     def step(self) -> None:
+        """In the background, a flood on a busy machine would outrun the budget for readings."""
+        if time.monotonic() >= self._judge_at:
+            self._judge_at = time.monotonic() + _READ_EVERY
+            self._is_hurried = self._keeper.is_far_behind() or (self._is_hurried and not self._is_level)
+        if self._is_hurried:
+            self.context.priority.in_the_foreground(self._step)
+        else:
+            self._step()
+
+    def _step(self) -> None:
         """Mail waits while the index is behind, since no answer could be trusted."""
         self._keeper.advance(index_is_level=self._is_level)
         self._keeper.report(self._tell_human)

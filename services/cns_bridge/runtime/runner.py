@@ -66,7 +66,7 @@ class Runner:
             most = max(soft, 10_240) if hard == resource.RLIM_INFINITY else hard
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
         if context.name in _IN_THE_BACKGROUND:
-            os.nice(10)
+            context.priority.lower()
         with roster.sole_copy(context.home, context.name) as self._hold, self._noting_failure():
             start_logging(context.home, context.name, context.settings.logs, echo=echo)
             if self._live.spoilt:

@@ -15,6 +15,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.connection import connect
 from cns_bridge.runtime.metrics import Metrics
+from cns_bridge.runtime.priority import Priority
 from cns_bridge.runtime.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,7 @@ class Context:
     metrics: Metrics = field(default_factory=Metrics)
     stopping: threading.Event = field(default_factory=threading.Event)
     inherited: dict[str, Any] = field(default_factory=dict)  # from `hand_over`, when built for a reload
+    priority: Priority = field(default_factory=Priority)
 
 
 class Service(ABC):

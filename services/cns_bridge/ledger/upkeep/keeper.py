@@ -14,7 +14,7 @@ from math import inf
 
 from cns_bridge.bus.disk.outlook import rough_size
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.journal import Batch, positions
+from cns_bridge.bus.journal import Batch, frames, positions
 from cns_bridge.bus.journal.budget import Account, limit_of
 from cns_bridge.bus.journal.checkpoint import Pruned
 from cns_bridge.bus.journal.reserve import Reserve, is_full, is_short_of_room
@@ -66,6 +66,12 @@ class Keeper:
                 Reserve(self._home).release()  # even reading a database may take some room
             else:
                 self._look_at = began + _RETRY_AFTER
+
+    def is_far_behind(self) -> bool:
+        """Whether the readings, with the closed segments that wait to be weighed, are far over their budget."""
+        limit, weights = limit_of(self._home, self._configured), self._account.weights
+        unweighed = set(frames.segments(self._home.journal)[:-1]) - weights.keys()
+        return 0 < _FAR_OVER * limit < self._account.used + len(unweighed) * segment_bytes(limit)
 
     def make_room(self) -> None:
         """On a full disk, where the service may not get as far as a step."""
