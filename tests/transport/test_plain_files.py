@@ -6,6 +6,7 @@ import re
 import shutil
 import time
 from dataclasses import replace
+from math import inf
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -23,6 +24,7 @@ from cns_bridge.transport.routing import admission, outboxes
 from cns_bridge.transport.routing.admission import Admission
 from cns_bridge.transport.routing.batch import Batch
 from cns_bridge.transport.routing.inboxes import Stage
+from cns_bridge.transport.topics import delivery
 from tests.native.values import nested
 from tests.support import PATIENCE, Bus
 from tests.transport.post import Post
@@ -80,7 +82,11 @@ def outcome(post):
     """Everything but times, and the ids and signatures of the transport's own notices, which hold times."""
     records = [record for batch in Follower(post.bus.home).read() for record in batch.records]
     journal = [
-        {**record, "copies": [(name, shape(stem)) for name, stem in record["copies"]]}
+        {
+            **record,
+            "copies": [(name, shape(stem)) for name, stem in record["copies"]],
+            "effect": record.get("effect", ())[1:],
+        }
         if record["origin"] == "ann" and "copies" in record
         else (record["event"], record.get("cause"), record.get("reason"))
         for record in records
@@ -100,7 +106,8 @@ def shape(name):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_both_readings_leave_the_same_files_and_the_same_journal(post, tmp_path, seed):
+def test_both_readings_leave_the_same_files_and_the_same_journal(post, tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(delivery, "_PROMPT", inf)  # or only the slower run would note when a publication came
     post.bus.configure(LIMITS)
     pick, earlier = random.Random(seed), []
     rounds = [[some_file(post.bus, pick, earlier) for _ in range(40)] for _ in range(3)]
