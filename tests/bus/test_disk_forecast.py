@@ -83,6 +83,11 @@ def test_readings_grow_only_up_to_their_budget(budget, others, days):
     assert found.seconds / DAY == pytest.approx(days, rel=0.01)
 
 
+def test_readings_that_no_ledger_weighs_and_drops_are_not_held_to_their_budget():
+    found = last(lambda time: GB * time / DAY, 3 * DAY, readings=lambda time: GB, budget=2 * GB)
+    assert warns(found) and found.seconds / DAY == pytest.approx(6, rel=0.01)
+
+
 def test_inodes_can_run_out_first():
     samples = [Sample(hour * HOUR, GB, 100_000 - 1000 * hour, 0, {}) for hour in range(25)]
     assert forecast(samples, Room(GB, 76_000, inf))[:2] == (pytest.approx(76 * HOUR), "inodes")

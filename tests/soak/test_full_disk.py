@@ -12,6 +12,7 @@ from cns_bridge.bus.journal.rewriting import rewriting
 from cns_bridge.runtime import roster
 from tests.soak.test_pressure import fill, small_disk  # noqa: F401
 from tests.support import CNS, PATIENCE, Bus, until
+from tests.transport.post import Post
 
 pytestmark = pytest.mark.mounts
 
@@ -94,3 +95,30 @@ def test_dead_letters_are_purged(disk):
         fill(disk / "ballast")
         assert bus.json("dead", "purge", "--all") == {"purged": 1}
         assert free(disk) > 400_000
+
+
+@pytest.mark.parametrize("bus_is", ["running", "down"])
+def test_the_inbox_that_filled_the_disk_is_emptied(disk, bus_is):
+    with Bus(disk / "home", "disk") as bus:
+        inbox = bus.record("away").inbox
+        bus.start("transport").connect("ann").send_many(["x" * 20_000] * 50, destination_id="away")
+        until(lambda: len(list(inbox.glob("*.json"))) == 50 and not any(bus.record("ann").outbox.iterdir()))
+        if bus_is == "down":
+            bus.stop("transport")
+        fill(disk / "ballast")
+        assert "is free, so the disk is full.\n" in bus.cns("status", code=None).stdout
+        assert "Errno" not in bus.cns("doctor", code=1).stdout
+        assert len(bus.lines("recv", "--all", "--as", "away")) == 50
+        assert free(disk) > 800_000
+
+
+def test_a_disk_that_fills_straight_after_the_first_mail_is_pruned(disk):
+    with Bus(disk / "home", "disk") as bus:
+        bus.start("transport").stop("transport")
+        ann, bob, post = bus.connect("ann"), bus.connect("bob"), Post(bus)
+        post.step()
+        ann.tell("bob", "x" * 50_000)
+        post.until(bob.receive)
+        post.stop()
+        fill(disk / "ballast")
+        assert bus.json("ledger", "prune", "--before", "now")["packets"] == 1

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
+from cns_bridge.bus.journal.reserve import is_full
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.packet import Body, Header, Packet
 
@@ -30,7 +31,14 @@ class Taken:
         self._older, self._path = self._paths[-2:]
 
     def add(self, packet: Packet) -> None:
-        """Keeps only what a reply needs."""
+        """Keeps only what a reply needs. On a full disk it keeps nothing, since taking mail is what makes room."""
+        try:
+            self._append(packet)
+        except OSError as error:
+            if not is_full(error):
+                raise
+
+    def _append(self, packet: Packet) -> None:
         entry = {"header": packet.header.to_dict(), "schema": packet.body.schema}
         line = json.dumps(_FORMAT.versioned({**entry, "thread": packet.thread} if packet.thread else entry))
         with open(self._path, "a", encoding="ascii", opener=_following_no_link) as stream:

@@ -139,7 +139,10 @@ class Outlook:
         if disk.is_low_on_inodes:
             words += f", but only {disk.free_inodes:,} more files can be made"
         elif disk.is_low_on_space:
-            words += ", so the disk is nearly full"
+            words += ", so the disk is nearly full" if disk.free_bytes else ", so the disk is full"
+        is_low = disk.is_low_on_inodes or disk.is_low_on_space
+        if is_low and not (self.forecast.is_settled and 0 < self.forecast.seconds <= _NOT_WORTH_A_DATE):
+            return f"{words}."  # a disk that has no room left to fill looks as if it had stopped filling
         return f"{words}. {self._forecast_in_words()}"
 
     def holdings_in_words(self) -> str:
@@ -152,7 +155,8 @@ class Outlook:
         words = f"The home holds {rough_size(size)} in {files:,} files: {named}."
         limit, used = self.disk.readings
         if limit and used:
-            words += f" Readings' history has {rough_size(used)}, and stops at {rough_size(limit)}."
+            words += f" Readings' history has {rough_size(used)}, "
+            words += f"and stops at {rough_size(limit)} while the ledger runs."
         return words
 
     def growth_in_words(self) -> str:

@@ -109,8 +109,7 @@ class Pruning:
             self._look_at = now + _LOOK_EVERY
             if self._journal.head_pace.is_due() or not self._noted:
                 self.note_head()
-            if self._journal.cursor.number:
-                self._reserve.keep_for(self._journal.cursor.offset)
+            self._reserve.keep_for(self._journal.cursor.offset)
             self._running = self._prune_what_is_due()
         for wait in self._running:
             if wait or time.monotonic() >= now + _SLICE:

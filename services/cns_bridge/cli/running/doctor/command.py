@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from cns_bridge.bus.journal.reserve import is_full
 from cns_bridge.cli import render
 from cns_bridge.cli.running.doctor import (
     agents,
@@ -65,7 +66,8 @@ def doctor(session: Session) -> None:
             for finding in check(session, settings):
                 findings.append(finding)
         except (CnsError, OSError) as error:
-            findings.append(Finding(name, "fault", str(error)))
+            is_full_disk = isinstance(error, OSError) and is_full(error)
+            findings.append(Finding(name, "fault", "the disk is full" if is_full_disk else str(error)))
     findings.append(verdict)
     faults = [finding for finding in findings if finding.status == "fault"]
     lines = [f"{finding.status:9}{finding.name:12}{finding.detail}" for finding in findings]
