@@ -137,7 +137,7 @@ def test_a_trigger_shows_its_state_reading_and_fire_and_why_it_did_not_fire(page
     sounder.publish(f"depth.{width}", data={"metres": 1.5})
     expect(shown.locator("h2")).to_contain_text("fired")
     sounder.publish(f"depth.{width}", data={"metres": 1.25})
-    expect(shown.locator("dd")).to_contain_text(["1.25", "ago"])
+    expect(shown.locator("dd")).to_contain_text(["1.25 ·", "ago"])
     expect(shown).to_contain_text(bus.connect("human").triggers(f"shallow-{width}")[0]["why"])
     bus.stop("pincher")
     expect(page.locator("#out-of-date")).to_contain_text("pincher is not running, so no trigger fires")
