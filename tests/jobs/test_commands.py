@@ -76,6 +76,17 @@ def test_a_trace_shows_whatever_a_handler_or_a_command_sent(own_crew):
     assert "not delivered" not in tree
 
 
+def test_a_trace_tells_progress_and_pieces_from_the_answer(own_crew):
+    bus = own_crew.bus.start("transport")
+    job = own_crew.agent("asker").start(own_crew.worker(writer), "write")
+    job.result(PATIENCE)
+    lines = bus.cns("trace", job.id).stdout.splitlines()
+    (answer,) = [line for line in lines if "answered" in line]
+    reports = "\n".join(line for line in lines if "reported" in line)
+    assert "one two" in answer
+    assert "thinking" in reports and "one" in reports and "updates" not in reports
+
+
 def test_an_ask_under_an_id_is_answered_once_and_carries_its_files(crew, tmp_path):
     sizes = []
     worker = crew.worker(lambda packet: sizes.append(len(packet.attachments[0].content)) or str(sizes))

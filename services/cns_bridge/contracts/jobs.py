@@ -1,7 +1,8 @@
 """What askers, workers and the transport agree on about jobs. docs/reference/jobs.md gives the wire form."""
 
+from collections.abc import Iterator
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from cns_bridge.errors import BounceError, JobCancelled
 from cns_bridge.protocol import envelope
@@ -58,6 +59,15 @@ def cancellation(origin: str, destination: str, job_id: str, **data: object) -> 
     """Asks for no answer. As a receipt, it is harmless to a reader that knows nothing of jobs."""
     body = Body(envelope.wrap(data, cancel=job_id), "cancel", schema=RECEIPT_SCHEMA)
     return Packet(Header(origin, intent=Intent.COMMAND, destination_id=destination), body)
+
+
+def updates_in(data: dict[str, Any], message: str) -> Iterator[tuple[Literal["progress", "piece"], str]]:
+    """The kind and text of each, in a packet of NEWS."""
+    gathered = data.get("updates")
+    for one in gathered if isinstance(gathered, list) else [["progress", message]]:
+        match one:
+            case ["progress" | "piece" as kind, str(text)]:
+                yield kind, text
 
 
 def is_only_for_a_waiter(reply: Packet) -> bool:

@@ -2,6 +2,7 @@
 
 from typing import Any, TypeGuard
 
+from cns_bridge.contracts.jobs import NEWS
 from cns_bridge.contracts.schemas import PULSE_SCHEMA, QUESTION_SCHEMA, REFLEX_SCHEMA, REPLAY_SCHEMA
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.names import BOUNCE_SCHEMA
@@ -27,8 +28,10 @@ def kind_of(intent: str, schema: str, data: Any) -> str:
 
 def causes_of(intent: str, correlation_id: str | None, schema: str | None, data: Any) -> dict[str, str]:
     """The id of each cause, and the type of its edge. What is not an id in `caused_by` is passed over."""
-    causes = {}
-    if correlation_id:
+    causes, asked = {}, envelope.of(data)
+    if correlation_id and asked.get("update") == NEWS:
+        causes[correlation_id] = "reported"
+    elif correlation_id:
         causes[correlation_id] = "escalated_to" if intent == "escalation" else "answered"
     if named := data.get("caused_by"):
         novel = schema == PULSE_SCHEMA and intent == "query"
@@ -36,6 +39,6 @@ def causes_of(intent: str, correlation_id: str | None, schema: str | None, data:
         for cause in named[:MAX_CAUSES] if isinstance(named, list) else [named]:
             if is_id(cause):
                 causes.setdefault(cause, edge_type)
-    if is_id(cause := envelope.of(data).get("cause")):
+    if is_id(cause := asked.get("cause")):
         causes.setdefault(cause, "caused")
     return causes

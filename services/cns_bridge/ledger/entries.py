@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from cns_bridge._native import canonical, parser
 from cns_bridge.bus.journal import Record
 from cns_bridge.client.verbs.ledger import LEDGER
+from cns_bridge.contracts.jobs import NEWS, updates_in
 from cns_bridge.contracts.schemas import (
     DECISION_SCHEMA,
     EDGE_SCHEMA,
@@ -102,6 +103,8 @@ def routed_entry(record: Record, batch: int, time: float) -> Entry:
         fields, data = envelope.of(data), envelope.without(data)
         thread = storable(str(fields.get("thread", "")))  # 1.0 routed whatever stood under the key
         topic = storable(str(fields.get("topic") or fields.get("publish", "")))
+        if fields.get("update") == NEWS and not message:
+            message = "".join(piece for _, piece in updates_in(data, message))
         text = canonical.dumps(data, NESTING_CEILING, BYTES_CEILING).decode()
     else:  # the payload is canonical: `data` comes first, and no later member can hold this text unescaped
         text = payload[_DATA_STARTS : payload.rfind(b',"encoding":')].decode() if data else "{}"

@@ -106,7 +106,7 @@ class Inserter:
         query = "SELECT node FROM twins WHERE id = ? AND origin IN (?, ?)"
         meant = {}
         for cause, edge_type in causes.items():
-            sender = "" if edge_type == "answered" else node.agent
+            sender = "" if edge_type in ("answered", "reported") else node.agent
             twins = self._db.execute(query, (cause, node.destination, sender)).fetchall()
             meant[twins[0][0] if twins else cause] = edge_type
         return meant

@@ -7,7 +7,7 @@ from math import inf
 from typing import TYPE_CHECKING, Any, Literal
 
 from cns_bridge.client.jobs.talk import PATIENCE, Talk, request, stored_packet
-from cns_bridge.contracts.jobs import State, error_of
+from cns_bridge.contracts.jobs import State, error_of, updates_in
 from cns_bridge.errors import AskTimeout, CnsError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Priority
@@ -45,11 +45,8 @@ class Follower:
         if run and self._run and run != self._run:
             yield Update("restart")
         self._run = run or self._run
-        gathered = packet.data.get("updates")
-        for one in gathered if isinstance(gathered, list) else [["progress", packet.text]]:
-            match one:
-                case ["progress" | "piece" as kind, str(text)]:
-                    yield Update(kind, text)
+        for kind, text in updates_in(packet.data, packet.text):
+            yield Update(kind, text)
 
 
 class Talks:
