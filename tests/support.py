@@ -2,8 +2,10 @@
 
 import json
 import os
+import random
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -29,6 +31,14 @@ def until(condition, timeout=PATIENCE, every=0.01):
         assert time.monotonic() < deadline, f"still false after {timeout} s: {condition}"
         time.sleep(every)
     return value
+
+
+def free_port():
+    """Below the ports that the system hands out, so that no connection takes it before its server starts."""
+    while True:
+        port = random.SystemRandom().randrange(12_000, 32_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def wants_every_test():

@@ -76,7 +76,8 @@ def warn_at(value):
 # fmt: off
 def bus():
     return "CNS Bridge: the bus", [
-        figure("Services up", "Of seven.", 'sum(up{job="cns"})', levels=((None, "red"), (7, "green"))),
+        figure("Services up", "Seven, and any optional ones.", 'sum(up{job="cns"})',
+               levels=((None, "red"), (7, "green"))),
         figure("Alerts firing", "See docs/guides/operations/runbook.md.",
                'count(ALERTS{alertname=~"Cns.*",alertstate="firing"}) or vector(0)', levels=warn_at(1)),
         figure("Agents online", "Services included.", "cns_agents_online"),
@@ -95,6 +96,9 @@ def bus():
                "held for mailboxes out of reach": "cns_deferred_packets"}),
         graph("What is due", "See it with cns later list.", "short",
               {"schedules": "cns_schedules", "delayed packets": "cns_delayed_packets"}),
+        graph("Open jobs", "See them with cns jobs.", "short",
+              {"waiting": "cns_jobs_waiting", "working": "cns_jobs_working", "need input": "cns_jobs_needs_input"}),
+        graph("Ended jobs", "By how they ended.", "ops", {"{{state}}": rate("jobs_ended_total", "state")}),
         graph("Lateness of delayed packets", "From their time to their release.", "s",
               spread("delayed_lateness_seconds")),
         graph("Expiry and schedules", "Packets not read within their ttl, and those that schedules sent.", "pps",

@@ -21,7 +21,7 @@ from statistics import median
 from cns_bridge.runtime import roster
 from tests.bench import chart, links
 from tests.bench.harness import DATA, MESSAGE, cpu_seconds, in_turns, scratch_bus
-from tests.support import ROOT, until
+from tests.support import ROOT, free_port, until
 
 PACKETS, FLUSHED_PACKETS, BATCH, TRIPS, ROUNDS = 5000, 2000, 500, 300, 5
 CHART = ROOT / "docs" / "internals" / "brokers.svg"
@@ -32,8 +32,7 @@ MANY, PIPELINED = f"{OURS}, send_many", f"{REDIS}, pipelined"
 
 def start_server(bus, *command):
     """Runs the command in a folder beside the home, with a free port as its last word, and returns that."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     folder = bus.path.parent / command[0]
     folder.mkdir()
     server = bus.spawn(*command, port, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

@@ -12,8 +12,7 @@ import psutil
 import pytest
 
 from cns_bridge.integrations.link import pairing
-from tests.integrations.link.fleet import free_port
-from tests.support import PATIENCE, ROOT
+from tests.support import PATIENCE, ROOT, free_port
 
 MONITOR = ROOT / "deploy" / "monitor"
 DASHBOARDS = ROOT / "deploy" / "grafana" / "dashboards"

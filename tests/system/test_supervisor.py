@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from cns_bridge.runtime import roster
-from tests.support import CNS, PATIENCE, is_alive, until
+from tests.support import CNS, PATIENCE, free_port, is_alive, until
 
 
 def all_running(bus):
@@ -154,8 +154,7 @@ def test_up_starts_what_is_missing_beside_a_service_that_runs_alone_and_takes_th
 def test_up_starts_a_service_that_was_configured_after_the_start(bus):
     pytest.importorskip("wyoming")
     bus.up()
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        bus.configure(f"[wyoming]\nport = {free.getsockname()[1]}")
+    bus.configure(f"[wyoming]\nport = {free_port()}")
     assert roster.state_of(bus.up().home, "wyoming").state == "running"
 
 

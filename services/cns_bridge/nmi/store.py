@@ -45,7 +45,7 @@ _CONFIRMATIONS = "CREATE TABLE held (key TEXT PRIMARY KEY, command TEXT);"
 _READINGS = "-- a command may have reading, depth and is_timer\n"
 _FORMAT = Format(
     [_SCHEMA, _CONFIRMATIONS, _READINGS],
-    "restore it from a back-up, or move it away, which forgets the Claw's state and what has run",
+    "restore it from a backup, or move it away, which forgets the Claw's state and what has run",
 )
 
 

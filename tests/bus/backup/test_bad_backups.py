@@ -6,6 +6,7 @@ import os
 import resource
 import subprocess
 import tarfile
+import zlib
 
 import pytest
 
@@ -28,6 +29,16 @@ def flipped(data, at):
     return data[:at] + bytes([data[at] ^ 1]) + data[at:][1:]
 
 
+def flipped_near_the_start(data):
+    """Some bits of a compressed stream make no difference to what it holds."""
+    for at in range(900, len(data)):
+        try:
+            gzip.decompress(spoilt := flipped(data, at))
+        except (OSError, EOFError, zlib.error):
+            return spoilt
+    raise AssertionError("no bit made a difference")
+
+
 def tar_of(*members):
     with tarfile.open(fileobj=(stream := io.BytesIO()), mode="w:gz") as tar:
         for name, kind in members:
@@ -46,7 +57,7 @@ SPOILT = {
     "half": (lambda data: data[: len(data) // 2], "is cut short"),
     "all but a byte": (lambda data: data[:-1], "is cut short"),
     "a bit in the middle": (lambda data: flipped(data, len(data) // 2), "is damaged"),
-    "a bit near the start": (lambda data: flipped(data, 900), "damaged"),
+    "a bit near the start": (flipped_near_the_start, "damaged"),
     "a bit of the checksum": (lambda data: flipped(data, -6), "is damaged"),
     "no end": (lambda data: gzip.compress(gzip.decompress(data)[:2048]), "is not a whole backup"),
     "a path that leaves": (lambda data: tar_of(OPENING, ("../out", tarfile.REGTYPE)), "is no file or folder"),

@@ -11,8 +11,7 @@ from a2a.types import Message, Part, Role, SendMessageConfiguration, SendMessage
 
 from cns_bridge.protocol.ids import new_id
 from cns_bridge.runtime import control
-from tests.integrations.link.fleet import free_port
-from tests.support import PATIENCE, until
+from tests.support import PATIENCE, free_port, until
 
 HERE = Path(__file__).parent
 TOKEN = "open-sesame"

@@ -15,8 +15,7 @@ from cns_bridge.errors import SettingsError
 from cns_bridge.protocol.ids import new_id
 from cns_bridge.runtime.settings import settings_of
 from tests.integrations.a2a.rig import HEADERS, TOKEN, export
-from tests.integrations.link.fleet import free_port
-from tests.support import PATIENCE, Bus, holders, until
+from tests.support import PATIENCE, Bus, free_port, holders, until
 
 CARD = ".well-known/agent-card.json"
 

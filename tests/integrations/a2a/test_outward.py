@@ -13,9 +13,8 @@ pytest.importorskip("a2a")
 from cns_bridge import Attachment, BounceError
 from cns_bridge.runtime import control
 from tests.integrations.a2a.rig import Elsewhere
-from tests.integrations.link.fleet import free_port
 from tests.proxy import Proxy
-from tests.support import PATIENCE, Bus, holders, until
+from tests.support import PATIENCE, Bus, free_port, holders, until
 
 SECRET = "hunter2-hunter2"
 

@@ -14,12 +14,7 @@ from urllib.request import ProxyHandler, build_opener
 from cns_bridge.integrations.link import pairing
 from cns_bridge.integrations.link.state import link_state
 from tests.proxy import Proxy
-from tests.support import PATIENCE, ROOT, Bus, need, until
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+from tests.support import PATIENCE, ROOT, Bus, free_port, need, until
 
 
 def self_signed(folder):

@@ -8,7 +8,6 @@ from cns_bridge.bus.peers import Peers
 from cns_bridge.integrations.link import pairing
 from tests.integrations.link.accounts import with_accounts
 from tests.integrations.link.fleet import (
-    free_port,
     leader_of,
     self_signed,
     standing,
@@ -16,7 +15,7 @@ from tests.integrations.link.fleet import (
     texts,
     until_linked,
 )
-from tests.support import PATIENCE, need, until
+from tests.support import PATIENCE, free_port, need, until
 
 
 def test_an_emptied_broker_loses_nothing_and_urgent_mail_passes_the_backlog(fleet, pair):

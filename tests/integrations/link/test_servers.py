@@ -14,7 +14,6 @@ from cns_bridge.bus.peers import Peers
 from cns_bridge.integrations.link import frames, pairing
 from tests.integrations.link.fleet import (
     doctor,
-    free_port,
     noise,
     self_signed,
     standing,
@@ -22,7 +21,7 @@ from tests.integrations.link.fleet import (
     texts,
     until_linked,
 )
-from tests.support import PATIENCE, ROOT, until
+from tests.support import PATIENCE, ROOT, free_port, until
 
 nats = pytest.importorskip("nats")
 

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 from urllib.request import ProxyHandler, build_opener
 
@@ -10,7 +9,7 @@ import pytest
 
 from cns_bridge import BounceError
 from tests.integrations.model.smollm import gguf_file
-from tests.support import PATIENCE, Bus, until
+from tests.support import PATIENCE, Bus, free_port, until
 
 pytestmark = [
     pytest.mark.model_server,
@@ -30,8 +29,7 @@ def url(tmp_path_factory):
     program = shutil.which("llama-server")
     assert program, "llama-server is not on the PATH; deploy/install-llama installs it"
     model, log = gguf_file(), tmp_path_factory.mktemp("llama") / "server.log"
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     options = (
         f"--host 127.0.0.1 --port {port} --threads 1 --ctx-size 1024 --parallel 1 --temp 0 --api-key {KEY}"
     )

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from cns_bridge.integrations.mqtt import state
 from cns_bridge.runtime import control
-from tests.integrations.link.fleet import free_port, self_signed
-from tests.support import PATIENCE, need, until
+from tests.integrations.link.fleet import self_signed
+from tests.support import PATIENCE, free_port, need, until
 
 
 class Mosquitto:

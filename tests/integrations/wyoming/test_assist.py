@@ -13,9 +13,8 @@ from wyoming.client import AsyncTcpClient
 from wyoming.info import Describe, Info
 
 from cns_bridge.runtime import control
-from tests.integrations.link.fleet import free_port
 from tests.nmi.rig import action, starts
-from tests.support import PATIENCE, Bus
+from tests.support import PATIENCE, Bus, free_port
 
 SETTINGS = (
     action("light", "echo >> light; echo Lit.", allow=["wyoming"])

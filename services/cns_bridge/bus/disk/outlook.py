@@ -162,7 +162,7 @@ class Outlook:
     def growth_in_words(self) -> str:
         """Empty while nothing is known."""
         named = [self._growth_of(part) for part in self._growing()[:_MOST_NAMED]]
-        if self.grown_outside > max(_LEAST_GROWTH, sum(self.grown.values())):
+        if self.forecast.basis and self.grown_outside > max(_LEAST_GROWTH, sum(self.grown.values())):
             named.insert(0, f"files outside the home +{rough_size(self.grown_outside)}")
         if not self.grown_in:
             return ""

@@ -99,7 +99,7 @@ class WatchedConnection(NamingConnection):
                     check_soundness(target)
         except (sqlite3.Error, OSError) as error:
             copy.unlink(missing_ok=True)
-            return f"what it held could not be saved ({error}); restore it from a back-up"
+            return f"what it held could not be saved ({error}); restore it from a backup"
         finally:
             super().close()
             self._remove_our_log()

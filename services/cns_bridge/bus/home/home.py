@@ -109,7 +109,7 @@ class Home:
                 write_file(self.settings_file, chosen.encode())
             if not self.journal_key.path.exists():
                 if any(self.journal.iterdir()):
-                    raise HomeError(f"{self.journal_key.path} is missing; restore it from a back-up")
+                    raise HomeError(f"{self.journal_key.path} is missing; restore it from a backup")
                 self.journal_key.write(new_secret())
         for name in (*(record.name for record in self.registry.all()), *SERVICES, HUMAN):
             self.registry.ensure(name)

@@ -46,7 +46,7 @@ class Pruned:
             case [Batch(records=[{"event": "pruned"} as noted]) as batch]:
                 end = Cursor(noted["segment"], noted["offset"], batch.number, batch.previous)
                 return Checkpoint(end, noted["keys_bytes"])
-        raise HomeError(f"{self.path} is altered or damaged; restore it from a back-up")
+        raise HomeError(f"{self.path} is altered or damaged; restore it from a backup")
 
     def end(self) -> Cursor:
         """For those who must carry on whatever has become of the checkpoint. `verify` reports on it."""

@@ -13,7 +13,7 @@ from cns_bridge.protocol.packet import Header
 
 _FORMAT = Format(
     ["CREATE TABLE IF NOT EXISTS handled_v1 (key BLOB PRIMARY KEY) WITHOUT ROWID;"],
-    "restore it from a back-up, or move it aside, after which a packet that comes twice may be handled twice",
+    "restore it from a backup, or move it aside, after which a packet that comes twice may be handled twice",
 )
 
 

@@ -57,7 +57,7 @@ _LAST_VALUES = """
 _BOOKMARK = "CREATE TABLE bookmark (segment, offset, number, brief_segment, brief_offset);"
 FORMAT = Format(
     [_SCHEMA, _LAST_VALUES, _BOOKMARK],
-    "restore it from a back-up, or move it away, subscribe again and publish the retained values again",
+    "restore it from a backup, or move it away, subscribe again and publish the retained values again",
 )
 _FRESH = "(until IS NULL OR until > ?)"
 _LAST = "(time, until, packet)"

@@ -70,7 +70,9 @@ def remember(
 @_owner
 @_timeout
 def recall(session: Session, max_tokens: int, agent: str | None, timeout: float) -> None:
-    """Print what was kept: pinned notes, open requests, then the newest and most useful.
+    """Print what was kept for an agent.
+
+    Pinned notes come first, then open requests, then the newest and most useful.
 
     \b
     Example:

@@ -175,7 +175,7 @@ def verify(session: Session) -> None:
         None if fault else f"The journal is intact. {totals}{pruned}{erased}{dropped}",
     )
     if fault:
-        raise CnsError(f"{fault}; restore {session.main_home.journal} from a back-up")
+        raise CnsError(f"{fault}; restore {session.main_home.journal} from a backup")
 
 
 @command(group=ledger)

@@ -26,7 +26,7 @@ def backup(session: Session, file: str) -> None:
     """
     _tidy_up_if_stopped()
     os.nice(10)
-    made = making.back_up(session.main_home, file, partial(track, description="Files copied"))
+    made = making.back_up(session.main_home, file, partial(track, description="Files copied so far"))
     for path, why in made["left_out"].items():
         session.note(f"{path} is left out, since {why}.")
     session.report(made, f"Backed up {session.home.path} to {made['file']} ({made['bytes'] / 1e6:,.1f} MB).")
@@ -48,7 +48,7 @@ def restore(session: Session, file: str, adopt: bool) -> None:
     """
     _tidy_up_if_stopped()
     done = restoring.restore(
-        file, session.location, adopt=adopt, track=partial(track, description="Files restored")
+        file, session.location, adopt=adopt, track=partial(track, description="Files restored so far")
     )
     for note in done["notes"]:
         session.note(f"Note: {note}.")

@@ -18,7 +18,7 @@ _HEADINGS = ("STATE", "LAST READING", "LAST FIRE", "WHY NOT")
 @command()
 @click.argument("name", required=False)
 def triggers(session: Session, name: str | None) -> None:
-    """Show how each trigger stands, and why its last reading did not fire it.
+    """Show how each trigger stands, and why it did not fire.
 
     With NAME, show that trigger on each of its topics.
 

@@ -38,7 +38,7 @@ _BY_TOPIC = """
     ) FROM triggers WHERE json_valid(state);
     DROP TABLE triggers;
 """
-_FORMAT = Format([_SCHEMA, _BY_TOPIC], "restore it from a back-up, or move it away, which arms every trigger")
+_FORMAT = Format([_SCHEMA, _BY_TOPIC], "restore it from a backup, or move it away, which arms every trigger")
 
 
 class Outcome(NamedTuple):

@@ -31,7 +31,7 @@ def check_databases(session: Session, settings: Settings) -> Iterator[Finding]:
     state = session.home.state
     for path in sorted(state.glob("*/*.sqlite")):
         if path.relative_to(state).as_posix() not in _INDEXES and (damage := _damage_in(path)):
-            way_out = "restore it from a back-up, or move it aside to start with an empty one"
+            way_out = "restore it from a backup, or move it aside to start with an empty one"
             yield Finding("databases", "fault", f"{path} is damaged ({damage}); {way_out}")
 
 
