@@ -2,7 +2,7 @@
 
 from cns_bridge._lazy import lazy_exports
 
-__version__ = "1.1.0"
+__version__ = "2.0.0"
 
 TYPE_CHECKING = False  # importing typing for this would slow every start
 if TYPE_CHECKING:

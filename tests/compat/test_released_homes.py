@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from cns_bridge import current_job
 from cns_bridge.bus.dead.replay import dead_letters
 from cns_bridge.bus.journal import Follower
 from cns_bridge.bus.journal.budget import Account
@@ -13,7 +14,8 @@ from cns_bridge.bus.peers import Peers
 from cns_bridge.runtime.roster import SERVICE_CLASSES
 from tests.support import PATIENCE, ROOT, Bus, until
 
-ARCHIVES = sorted((ROOT / "tests/data/homes").glob("*.tar.gz"))
+HOMES = ROOT / "tests/data/homes"
+ARCHIVES = sorted(HOMES.glob("*.tar.gz"))
 
 
 @pytest.fixture(scope="module", params=ARCHIVES, ids=lambda path: path.name.removesuffix(".tar.gz"))
@@ -37,9 +39,9 @@ def test_the_archives_hold_mail_in_every_state():
             assert any(part in name for name in names), part
 
 
-@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.name.removesuffix(".tar.gz"))
-def test_all_that_it_held_outlasts_the_budget_for_readings(archive, tmp_path):
-    with tarfile.open(archive) as tar:
+@pytest.mark.parametrize("release", ["1.0.0", "1.1.0"])
+def test_what_was_stored_before_readings_had_a_budget_outlasts_it(release, tmp_path):
+    with tarfile.open(HOMES / f"{release}.tar.gz") as tar:
         tar.extractall(tmp_path, filter="tar")
     with Bus(tmp_path / "home") as bus:
         held, nodes = records_of(bus), bus.lines("ledger", "export")
@@ -76,7 +78,9 @@ def test_waiting_claimed_deferred_and_dead_mail(opened):
         assert agent.receive() is None
         if name == "bob":
             assert (packets[0].body.message, packets[0].body.data) == ("first ⚓", {"depth": 12.5})
-    (found,) = dead_letters(bus.home)
+    flood = {line["id"] for line in bus.lines("dead", "list") if line["from"] == "gus"}
+    assert flood == set(expected.get("flood", ()))
+    (found,) = [one for one in dead_letters(bus.home) if "nobody" not in one.letter.reason]
     assert "the winch jammed" in found.letter.reason
     bus.cns("dead", "replay", "--all")
     assert bus.connect("bob").receive(PATIENCE).header.packet_id == expected["dead"]
@@ -135,6 +139,20 @@ def test_topics_delayed_mail_slots_pools_and_peers(opened):
     (link,) = bus.lines("link", "list")
     assert (link["name"], link["exports"], link["backlog"]) == ("shore", ["ann"], 1)
     assert Peers(bus.home).key("shore").secret() == expected["link_key"]
+
+
+def test_compressed_readings_triggers_jobs_and_undo(opened):
+    bus, expected = opened
+    if "job" not in expected:
+        assert bus.lines("jobs") == []
+        return
+    assert "oil oil" in bus.cns("trace", expected["reading"]).stdout
+    assert bus.json("triggers", "shallow")["last_fire"]
+    navigator = bus.connect("navigator")
+    navigator.serve(lambda packet: str(current_job().step("bearing", pytest.fail, "270")), timeout=1)
+    assert bus.connect("ann").job(expected["job"]).result(PATIENCE).text == "270"
+    bus.cns("reflex", "undo")
+    assert bus.json("reflex", "match", "ring the bell")["reflex"] == "bell"
 
 
 def test_memories(opened):

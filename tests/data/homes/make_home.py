@@ -13,8 +13,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 from cns_bridge import Attachment
+from cns_bridge.bus.dead.letters import OWN_FILES
 from cns_bridge.bus.dead.replay import dead_letters
 from cns_bridge.bus.journal import Follower
+from cns_bridge.bus.journal.writer import SEGMENT_BYTES
 from cns_bridge.bus.peers import Peers
 from cns_bridge.integrations.link import pairing
 from cns_bridge.runtime.roster import SERVICE_CLASSES
@@ -32,7 +34,13 @@ run = ["tr", "a-z", "A-Z"]
 
 [actions.brake]
 run = ["echo", "braked"]
-allow = ["ann"]
+allow = ["ann", "sonar"]
+
+[triggers.shallow]
+topic = "sounder"
+field = "metres"
+below = 2
+action = "brake"
 
 [[rules]]
 match = "^ping$"
@@ -46,6 +54,13 @@ request_days = 36500
 """
 
 DIES_HOLDING_ONE = "import os, cns_bridge; held = cns_bridge.connect('cleo').reader.claim(60); os._exit(0)"
+DIES_AFTER_A_STEP = """
+import os, cns_bridge
+def plot(packet):
+    cns_bridge.current_job().step("bearing", int, "270")
+    os._exit(0)
+cns_bridge.connect("navigator").serve(plot)
+"""
 
 
 def fill_since_1_1(bus, ann, human):
@@ -65,10 +80,30 @@ def fill_since_1_1(bus, ann, human):
     return {"delayed": delayed.id, "task": task.id, "far": far.id, "link_key": key}
 
 
+def fill_since_2_0(bus, ann, human):
+    """A compressed segment, a trigger that has fired, a job half done, a flood's bundle and a change to undo."""
+    readings = [ann.publish("engine.log", "oil " * 10_000) for _ in range(SEGMENT_BYTES // 40_000 + 2)]
+    bus.connect("sonar").publish("sounder", data={"metres": 1})
+    until(lambda: bus.json("triggers", "shallow")["last_fire"])
+    job = ann.start("navigator", "plot a course")
+    assert bus.python(DIES_AFTER_A_STEP).wait(60) == 0
+    flood = bus.connect("gus").send_many(["hello?"] * (OWN_FILES + 3), destination_id="nobody")
+    human.teach("bell", "ring the bell", reply="ding")
+    bus.cns("reflex", "forget", "bell", "--yes")
+    first_segment = min(bus.home.journal.glob("*.journal"))
+    until(
+        lambda: (
+            first_segment.stat().st_size < SEGMENT_BYTES / 10 and len(dead_letters(bus.home)) == len(flood)
+        )
+    )
+    return {"reading": readings[0].id, "job": job.id, "flood": [packet.id for packet in flood]}
+
+
 def fill(bus):
     ann, bob, human = bus.connect("ann"), bus.connect("bob"), bus.connect("human")
     away = bus.record("dana").inbox
     bus.record("cleo")
+    bus.record("navigator")
     bus.start(*SERVICE_CLASSES)
 
     def send(to, message, **keywords):
@@ -79,6 +114,7 @@ def fill(bus):
     fired = ann.sense("stop the engine")
     ann.ask("upper", "ahoy")
     since_1_1 = fill_since_1_1(bus, ann, human)
+    since_2_0 = fill_since_2_0(bus, ann, human)
     memories = ["Depths are in metres.", "The spare anchor is in the aft locker."]
     ann.remember(memories[0], pin=True)
     ann.remember(memories[1])
@@ -106,8 +142,9 @@ def fill(bus):
     away.mkdir()
     unrouted = send("bob", "still in the outbox", priority="low")
 
-    assert len(dead_letters(bus.home)) == 1
+    assert len(dead_letters(bus.home)) == 1 + len(since_2_0["flood"])
     return {
+        **since_2_0,
         **since_1_1,
         "host": HOST,
         "secrets": {name: bus.secret(name) for name in bus.home.registry.names()},
