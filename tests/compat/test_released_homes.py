@@ -49,6 +49,7 @@ def test_what_was_stored_before_readings_had_a_budget_outlasts_it(release, tmp_p
         ann = bus.start("transport", "ledger").connect("ann")
         for number in range(10):
             ann.publish("engine.log", "deep " * 8000, packet_id=f"new-{number}")
+            ann.ask("transport", timeout=PATIENCE)  # a segment closes only between batches
         until(lambda: Account.read(bus.home).dropped_to and "new-0" not in str(records_of(bus)), every=0.2)
         assert records_of(bus)[: len(held)] == held
         assert bus.lines("ledger", "export")[: len(nodes)] == nodes
