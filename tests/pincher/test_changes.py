@@ -38,7 +38,7 @@ def state(reflexes):
 
 
 CHANGES = {
-    "halt is deleted, having no example left. So is its action stop": (
+    "halt is deleted, having no example left. It led to the action stop": (
         True,
         lambda one: one.teach("lamp", "stop the engine"),
     ),
@@ -203,7 +203,7 @@ def test_a_person_is_asked_a_script_is_refused_a_surprise_and_both_can_undo(runn
     before = cns("export").stdout
     assert "halt is deleted" in cns("teach", "other", "stop the engine", "--reply", "no", code=1).stderr
     assert "give --yes" in cns("forget", "halt", "stop the engine", code=1).stderr
-    assert "So is its action stop" in on_a_terminal(running, "n\n", "reflex", "forget", "halt")
+    assert "It led to the action stop" in on_a_terminal(running, "n\n", "reflex", "forget", "halt")
     assert cns("export").stdout == before
     assert "cns reflex undo 2" in on_a_terminal(running, "y\n", "reflex", "forget", "halt")
     assert "deleted halt" in cns("undo").stdout

@@ -78,7 +78,10 @@ def resolve(db: sqlite3.Connection, prefix: str) -> str:
     found = {one for query in _STARTING_WITH for (one,) in db.execute(query, bounds)}
     ids = sorted(found.union(Bundles(db).ids_starting(prefix, 2))) if prefix else []
     if not ids:
-        raise UnknownId(f"no id on record starts with {prefix!r:.80}; look for it with 'cns ledger search'")
+        raise UnknownId(
+            f"no id on record starts with {prefix!r:.80}; it may have been pruned, or dropped as an old "
+            "reading, or else look for it with 'cns ledger search'"
+        )
     if ids[0] != prefix and not all(one == ids[0] or one.startswith(f"{ids[0]}@") for one in ids):
         raise UnknownId(
             f"{prefix!r:.80} is ambiguous: {ids[0]:.80} and {ids[1]:.80} start with it; give more of it"

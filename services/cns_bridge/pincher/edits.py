@@ -108,9 +108,8 @@ def _lost_effects(edits: Edits, named: str | None) -> Iterable[Loss]:
         had = _effect(action, reply)
         if name not in after:
             why = "" if name == named else ", having no example left"
-            yield Loss(
-                f"The reflex {name} is deleted{why}.{f' So is its {had}.' if had else ''}", name != named
-            )
+            led_to = f" It led to the {had}." if had else ""
+            yield Loss(f"The reflex {name} is deleted{why}.{led_to}", name != named)
         elif had:
             has = _effect(*after[name])
             instead = f"the {has}" if has else "nothing"

@@ -64,7 +64,7 @@ def test_forget_takes_only_its_own_row_asks_first_and_is_undone(page, human, wid
     press(button(rows, "Forget"))
     answer(page, f"The reflex {name} is deleted", "Cancel")
     press(button(rows, "Forget"))
-    answer(page, "So is its action steer", "Go ahead")
+    answer(page, "It led to the action steer", "Go ahead")
     expect(page.locator("#known")).not_to_contain_text(name)
     press(button(page.locator(".toasts"), "Undo"))
     expect(page.locator("#opened")).to_contain_text("action steer")

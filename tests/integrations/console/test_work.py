@@ -91,6 +91,15 @@ def test_a_job_shows_its_steps_and_what_it_waits_for_and_is_cancelled_only_after
     assert_fits(page)
 
 
+def test_the_page_of_a_job_that_is_done_has_its_reply(page, bus):
+    worker, asker = bus.newcomer("worker"), bus.newcomer("asker")
+    job = asker.start(worker.agent_id, "fetch the chart")
+    worker.reply(worker.receive(PATIENCE), f"here {_MARKUP}")
+    job.result(PATIENCE)
+    page.goto(f"/job?id={job.id}&asker={asker.agent_id}")
+    expect(page.locator("#reply")).to_have_text(f"here {_MARKUP}")
+
+
 @pytest.mark.parametrize("ending", ["done", "cancelled"])
 def test_a_late_or_repeated_cancel_says_what_happened(page, bus, ending):
     worker = bus.newcomer("worker")

@@ -13,6 +13,7 @@ from cns_bridge.integrations.console.watching.watch import Watch
 from cns_bridge.operating.answers import TooLateError
 from cns_bridge.operating.services import is_running
 from cns_bridge.protocol.names import HUMAN, TRANSPORT
+from cns_bridge.protocol.packet import Packet
 
 _PATIENCE = 10.0  # seconds
 _ASK_EVERY, _WORTH_SAYING = 0.5, 10.0  # seconds between two listings, and of a listing's age
@@ -37,7 +38,15 @@ def read_one(watch: Watch, query: Fields) -> dict[str, Any]:
     if not is_running(watch.home):
         raise CnsError(_DOWN)
     job = _ask(watch, query["id"], query["asker"] or None, "detail")
-    return {"job": job, "steps": paged(job["steps"], query)}
+    reply = _reply_to(watch, job) if job["state"] == State.DONE else None
+    return {"job": job, "steps": paged(job["steps"], query), "reply": reply}
+
+
+def _reply_to(watch: Watch, job: dict[str, Any]) -> Packet | None:
+    try:
+        return watch.human.carry_out(Talks(watch.human, job["id"], job["from"]).result(_PATIENCE))
+    except CnsError:  # it was pruned or erased
+        return None
 
 
 @in_turn
