@@ -9,6 +9,7 @@ from cns_bridge.bus.journal import Cursor, Follower, frames
 from cns_bridge.bus.journal.audit import audit
 from cns_bridge.bus.journal.positions import published
 from cns_bridge.bus.journal.rewriting import rewriting
+from cns_bridge.ledger.upkeep.segments import Segments
 from cns_bridge.runtime import roster
 from tests.soak.test_pressure import fill, small_disk  # noqa: F401
 from tests.support import CNS, PATIENCE, Bus, until
@@ -40,6 +41,9 @@ def history(bus):
 @pytest.mark.parametrize("bus_is", ["failing", "down"])
 def test_part_of_a_segment_is_pruned_with_no_room_for_a_copy_of_the_rest(disk, bus_is):
     with Bus(disk / "home", "disk") as bus:
+        bus.configure(
+            "[ledger]\nmax_readings_bytes = 0"
+        )  # or segments are small, and close and are compressed
         ann, bob = bus.start("transport", "ledger").connect("ann"), bus.connect("bob")
         exchange(ann, bob, old := [f"o{number}" for number in range(10, 40)])
         between = time.time()
@@ -62,6 +66,18 @@ def test_part_of_a_segment_is_pruned_with_no_room_for_a_copy_of_the_rest(disk, b
         assert history(bus) == [*new, "waiting"] and audit(bus.home).fault is None
         ann.send(message=old[0] * 20_000, destination_id="bob", packet_id=old[0])
         exchange(ann, bob, ["last"])
+
+
+def test_a_prune_has_room_after_the_ledger_has_let_go_of_its_own(disk):
+    with Bus(disk / "home", "disk") as bus:
+        ann, bob = bus.start("transport").connect("ann"), bus.connect("bob")
+        exchange(ann, bob, old := [f"o{number}" for number in range(10, 30)])
+        bus.kill("transport")
+        fill(disk / "ballast")
+        with pytest.raises(OSError, match="No space"):
+            Segments(bus.home).write(1, os.urandom(4 << 20))
+        fill(disk / "ballast")
+        assert bus.json("ledger", "prune", "--before", time.time())["packets"] == len(old)
 
 
 @pytest.mark.parametrize(("budget", "ledger_is"), [(0, "running"), (300_000, "running"), (300_000, "down")])

@@ -63,7 +63,8 @@ class Keeper:
         except (OSError, HomeError, sqlite3.Error) as error:
             log.warning("cannot compress the journal or drop old readings yet: %s", error)
             if self._account.used > self._room() and is_short_of_room(self._home):
-                Reserve(self._home).release()  # even reading a database may take some room
+                # Even reading a database may take some room.
+                Reserve(self._home, for_ledger=True).release()
             else:
                 self._look_at = began + _RETRY_AFTER
 

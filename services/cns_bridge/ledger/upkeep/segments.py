@@ -29,7 +29,8 @@ class DamagedSegment(Exception):
 
 class Segments:
     def __init__(self, home: Home) -> None:
-        self._folder, self._key, self._reserve = home.journal, Key(home.journal_key.secret()), Reserve(home)
+        self._folder, self._key = home.journal, Key(home.journal_key.secret())
+        self._reserve = Reserve(home, for_ledger=True)
 
     def closed(self) -> list[int]:
         """A last segment with no whole batch may be removed by the transport, which then goes on in the one before."""

@@ -97,7 +97,7 @@ class Pruning:
         self._retention = retention_days and retention_days * 86400
         self._look_at = self._retain_at = 0.0
         self._noted, self._started = 0, home.clock.now()
-        self._reserve = Reserve(home)
+        self._reserve, self._ledgers_reserve = Reserve(home), Reserve(home, for_ledger=True)
         self._running: Generator[float | None, None, None] | None = None  # yields a wait, or None
 
     def advance(self) -> float | None:
@@ -109,7 +109,8 @@ class Pruning:
             self._look_at = now + _LOOK_EVERY
             if self._journal.head_pace.is_due() or not self._noted:
                 self.note_head()
-            self._reserve.keep_for(self._journal.cursor.offset)
+            for reserve in (self._reserve, self._ledgers_reserve):
+                reserve.keep_for(self._journal.cursor.offset)
             self._running = self._prune_what_is_due()
         for wait in self._running:
             if wait or time.monotonic() >= now + _SLICE:
