@@ -6,13 +6,14 @@ from types import SimpleNamespace
 import pytest
 
 from cns_bridge.nmi.actuator import Actuator, Job
+from cns_bridge.nmi.speakers import Speakers
 from cns_bridge.runtime.settings.actions import ActionSettings
 from tests.support import PATIENCE, until
 
 
 def test_a_command_runs_only_after_its_start_is_recorded(bus, tmp_path):
     actuator, record, ran = (
-        Actuator(bus.connect("ann"), None, lambda: None),
+        Actuator(bus.connect("ann"), Speakers(bus.home, print), lambda: None),
         tmp_path / "record",
         tmp_path / "ran",
     )

@@ -1,7 +1,12 @@
+from importlib.util import find_spec
+
 import pytest
 
 from tests.integrations.console.client import SETTINGS, Console, chromium
 from tests.support import PATIENCE, Bus, need
+
+# They import from test_browser.py, which is skipped without Playwright.
+collect_ignore = [] if find_spec("playwright") else ["test_at_a_glance.py", "test_forms.py", "test_work.py"]
 
 
 @pytest.fixture(scope="module")

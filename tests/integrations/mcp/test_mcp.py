@@ -230,7 +230,7 @@ def test_attachments_pass_without_a_file_being_read_or_made(routing, tmp_path):
         tools = (await call.client.list_tools()).tools
         values = {"to": "ann", "message": "", "id": id, "result": "", "topic": "news"}
         attaching = [tool for tool in tools if "attach" in tool.input_schema["properties"]]
-        assert len(attaching) == 5
+        assert len(attaching) == 6
         for tool in attaching:
             arguments = {key: values[key] for key in tool.input_schema["required"]}
             assert "open no files" in await call(tool.name, failing=True, attach=["prod.yaml"], **arguments)
