@@ -123,7 +123,8 @@ def person(page, console, device):
     page.clock.pause_at(time.time() + 3600)
     yield Person(page, console, device.get("has_touch"))
     for key in waiting(console):
-        withdraw(console, key)
+        console.request("/do/confirmation", {"key": key, "verb": "no"})  # too late, if a yes is on its way
+    until(lambda: not waiting(console), every=0.1)
 
 
 @pytest.mark.parametrize("gap", [100, 900])
