@@ -31,7 +31,7 @@ pytestmark = pytest.mark.monitoring
 QUIET = re.compile(
     "Alerts firing|Oldest unread|Dead letters|Traffic: [BC]|Refusals|Backlog|Ledger lag|Agents: C|Actions:"
     "|Tension alerts|Waiting for a person|Longest wait|Open questions|Failures|awaiting a reply|Unanswered"
-    "|What is due: B|Expiry and schedules"
+    "|What is due: B|Expiry and schedules|Open jobs"
     "|Links|A2A|Captures: B|Open requests|Tension and energy: A"
 )
 
