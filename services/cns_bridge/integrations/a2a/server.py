@@ -35,8 +35,8 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import Message, Receive, Scope, Send
 
 from cns_bridge.bus.home import Home
-from cns_bridge.errors import HomeError
 from cns_bridge.integrations.a2a.cards import card_of
+from cns_bridge.integrations.bridging import listening
 from cns_bridge.runtime.settings.a2a import A2aSettings
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -45,11 +45,7 @@ _IDLE_FOR = 75  # longer than clients keep a connection, or one would now and th
 
 
 def listen(table: A2aSettings) -> socket.socket:
-    family = socket.AF_INET6 if ":" in table.host else socket.AF_INET
-    try:
-        listener = socket.create_server((table.host, table.port), family=family)
-    except OSError as error:
-        raise HomeError(f"[a2a] cannot listen on {table.host}, port {table.port}: {error.strerror}") from None
+    listener = listening.listen("a2a", table.host, table.port)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a body waits 40 ms for an ack
     return listener
 

@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-import socket
 
 from cns_bridge import _extras
 from cns_bridge.client.aio.agent import AsyncAgent
-from cns_bridge.errors import HomeError, PacketError
+from cns_bridge.errors import PacketError
+from cns_bridge.integrations.bridging.listening import listen
 from cns_bridge.integrations.bridging.service import BridgeService
 from cns_bridge.integrations.wyoming.conversations import Conversations, Speech
 from cns_bridge.operating.services import is_running
@@ -28,13 +28,7 @@ class Wyoming(BridgeService):
         table = context.settings.wyoming
         assert table
         self._table = table
-        try:
-            family = socket.AF_INET6 if ":" in table.host else socket.AF_INET
-            self._listener = socket.create_server((table.host, table.port), family=family)
-        except OSError as error:
-            raise HomeError(
-                f"[wyoming] cannot listen on {table.host}, port {table.port}: {error.strerror}"
-            ) from None
+        self._listener = listen("wyoming", table.host, table.port)
         super().__init__(context)
         self._agent = AsyncAgent(NAME, home=self.home)
         self._conversations = Conversations(self._agent)
