@@ -1,6 +1,7 @@
 """The commands that free space, on a disk that has none."""
 
 import os
+import signal
 import time
 
 import pytest
@@ -86,9 +87,11 @@ def test_readings_are_compressed_and_dropped_with_no_room(disk, budget, ledger_i
         bus.configure(f"[ledger]\nmax_readings_bytes = {budget}")
         ann, bob = bus.start("transport", "ledger").connect("ann"), bus.connect("bob")
         with rewriting(bus.home, PATIENCE):
+            bus.running["transport"].send_signal(signal.SIGSTOP)  # so that one burst fills the segment
             for number in range(1800):
                 ann.publish("depth", os.urandom(100).hex() + " fathoms" * 250, packet_id=f"r{number}")
             ann.send(data={"caused_by": ["r1"]}, destination_id="bob", packet_id="alarm")
+            bus.running["transport"].send_signal(signal.SIGCONT)
             assert bob.receive(PATIENCE).id == "alarm"
             if ledger_is == "down":
                 bus.kill("ledger")

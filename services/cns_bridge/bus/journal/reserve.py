@@ -1,8 +1,8 @@
 """Room that is set aside in state/transport/reserve/, so that history can still be deleted on a full disk.
 
 A prune must write the keys of a segment, about a tenth of its size, before it may delete it. The ledger must write
-a segment's compressed form. Each has a reserve of its own, since whatever is filling the disk may take the room that
-one lets go of, and a prune must be possible even then.
+a segment's compressed form, about a sixth. Each has a reserve of its own, since whatever is filling the disk may
+take the room that one lets go of, and a prune must be possible even then.
 """
 
 import errno
@@ -34,11 +34,12 @@ class Reserve:
         self._home, self._folder = home, home.state / "transport" / "reserve"
         prefix = "ledger-" if for_ledger else ""
         self._files = [self._folder / f"{prefix}{number}" for number in range(_PIECES)]
+        self._divisor = 4 if for_ledger else 8
         self._piece = 0
 
     def keep_for(self, segment_bytes: int) -> None:
-        """Grows with the segment. It takes none of the last room, which a prune may just have made."""
-        piece = (segment_bytes // (8 * _PIECES * _GRAIN) + 1) * _GRAIN
+        """Grows to suit a segment of that size. It takes none of the last room, which a prune may just have made."""
+        piece = (segment_bytes // (self._divisor * _PIECES * _GRAIN) + 1) * _GRAIN
         if self._piece and not self._files[0].exists():  # another process has needed the room
             self._piece = 0
         if piece <= self._piece or is_short_of_room(self._home, 2 * _PIECES * (piece - self._piece)):

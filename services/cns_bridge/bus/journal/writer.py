@@ -54,7 +54,7 @@ class Writer:
     """
 
     def __init__(self, home: Home, *, flush: bool, known: Cursor | None = None, budget: int = 0) -> None:
-        self._budget = budget
+        self.closes_at = segment_bytes(budget)
         self._folder, self._flush = home.journal, flush
         self._key = Key(home.journal_key.secret())
         self._live: LiveSegment | None = None
@@ -85,7 +85,7 @@ class Writer:
 
     def append(self, records: list[Record], deferred: list[str], now: float, *, spare: bool = False) -> None:
         """With `spare`, the flush is left to the caller, or to the next append."""
-        has_room = self.cursor.offset < segment_bytes(self._budget)
+        has_room = self.cursor.offset < self.closes_at
         live = self._live if self._live and has_room else self._roll()
         content: dict[str, Any] = (
             {"records": records, "deferred": deferred} if deferred else {"records": records}

@@ -109,8 +109,7 @@ class Pruning:
             self._look_at = now + _LOOK_EVERY
             if self._journal.head_pace.is_due() or not self._noted:
                 self.note_head()
-            for reserve in (self._reserve, self._ledgers_reserve):
-                reserve.keep_for(self._journal.cursor.offset)
+            self._keep_reserves()
             self._running = self._prune_what_is_due()
         for wait in self._running:
             if wait or time.monotonic() >= now + _SLICE:
@@ -137,6 +136,12 @@ class Pruning:
                 positions.publish_head(self._home, self._journal.cursor)
                 self._journal.head_pace.note_saved()
                 self._noted = self._journal.cursor.number
+
+    def _keep_reserves(self) -> None:
+        """For a whole segment where there is room, since a burst can fill and close one between two looks."""
+        for size in (self._journal.cursor.offset, self._journal.closes_at):
+            self._reserve.keep_for(size)
+            self._ledgers_reserve.keep_for(size)
 
     def _prune_what_is_due(self) -> Generator[float | None, None, None]:
         for path in sorted(self._requests.glob("*.request")):
