@@ -7,10 +7,10 @@ from importlib import import_module
 
 def lazy_exports(
     package: str, modules: dict[str, str]
-) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
-    """The `__getattr__` and `__dir__` of `package`. `modules` maps a module to the names it provides.
+) -> tuple[Callable[[str], object], Callable[[], list[str]], list[str]]:
+    """The `__getattr__`, `__dir__` and `__all__` of `package`. `modules` maps a module to the names it provides.
 
-    A module of the package itself can be listed as its own name.
+    A module of the package itself can be listed as its own name. It is left out of `__all__`.
     """
     homes = {name: module for module, names in modules.items() for name in names.split()}
     namespace = vars(sys.modules[package])
@@ -22,4 +22,5 @@ def lazy_exports(
         namespace[name] = module if module.__name__ == f"{package}.{name}" else getattr(module, name)
         return namespace[name]
 
-    return load, lambda: sorted({*namespace, *homes})
+    public = sorted(name for name, module in homes.items() if module != f"{package}.{name}")
+    return load, lambda: sorted({*namespace, *homes}), public

@@ -1,4 +1,6 @@
+import ast
 import importlib
+import inspect
 import subprocess
 import sys
 
@@ -24,6 +26,16 @@ def test_each_name_has_both_import_paths(module):
 def test_every_public_name_exists_and_no_other():
     assert all(hasattr(cns_bridge, name) for name in cns_bridge.__all__)
     assert not hasattr(cns_bridge, "Nonsense")
+
+
+@pytest.mark.parametrize("name", ["cns_bridge", "cns_bridge.pincher"])
+def test_type_checkers_are_shown_the_names_that_load(name):
+    package = importlib.import_module(name)
+    nodes = ast.walk(ast.parse(inspect.getsource(package)))
+    assert (
+        sorted(node.asname for node in nodes if isinstance(node, ast.alias) and node.asname)
+        == package.__all__
+    )
 
 
 def test_the_library_loads_nothing_heavy():

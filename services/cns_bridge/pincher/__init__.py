@@ -12,22 +12,29 @@ from typing import TYPE_CHECKING
 from cns_bridge._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from cns_bridge.contracts.reflex import (
-        EXACT_FROM,
-        SIMILAR_FROM,
-        MatchType,
-        PincherHook,
-        ReflexMatch,
-        ReflexTrigger,
-    )
-    from cns_bridge.pincher.embedders import Embedder, load_embedder
-    from cns_bridge.pincher.evaluation import Evaluation
-    from cns_bridge.pincher.files import read_cases, read_lessons, write_lessons
-    from cns_bridge.pincher.matcher import Matcher
-    from cns_bridge.pincher.records import Entry, Lesson, Match, Reflex, ReflexError, Review, Taught
-    from cns_bridge.pincher.reflexes import Reflexes
+    from cns_bridge.contracts.reflex import EXACT_FROM as EXACT_FROM
+    from cns_bridge.contracts.reflex import SIMILAR_FROM as SIMILAR_FROM
+    from cns_bridge.contracts.reflex import MatchType as MatchType
+    from cns_bridge.contracts.reflex import PincherHook as PincherHook
+    from cns_bridge.contracts.reflex import ReflexMatch as ReflexMatch
+    from cns_bridge.contracts.reflex import ReflexTrigger as ReflexTrigger
+    from cns_bridge.pincher.embedders import Embedder as Embedder
+    from cns_bridge.pincher.embedders import load_embedder as load_embedder
+    from cns_bridge.pincher.evaluation import Evaluation as Evaluation
+    from cns_bridge.pincher.files import read_cases as read_cases
+    from cns_bridge.pincher.files import read_lessons as read_lessons
+    from cns_bridge.pincher.files import write_lessons as write_lessons
+    from cns_bridge.pincher.matcher import Matcher as Matcher
+    from cns_bridge.pincher.records import Entry as Entry
+    from cns_bridge.pincher.records import Lesson as Lesson
+    from cns_bridge.pincher.records import Match as Match
+    from cns_bridge.pincher.records import Reflex as Reflex
+    from cns_bridge.pincher.records import ReflexError as ReflexError
+    from cns_bridge.pincher.records import Review as Review
+    from cns_bridge.pincher.records import Taught as Taught
+    from cns_bridge.pincher.reflexes import Reflexes as Reflexes
 else:
-    __getattr__, __dir__ = lazy_exports(
+    __getattr__, __dir__, __all__ = lazy_exports(
         __name__,
         {
             "cns_bridge.pincher.embedders": "Embedder load_embedder",
@@ -39,27 +46,3 @@ else:
             "cns_bridge.contracts.reflex": "EXACT_FROM SIMILAR_FROM MatchType PincherHook ReflexMatch ReflexTrigger",
         },
     )
-
-__all__ = [
-    "EXACT_FROM",
-    "SIMILAR_FROM",
-    "Embedder",
-    "Entry",
-    "Evaluation",
-    "Lesson",
-    "Match",
-    "MatchType",
-    "Matcher",
-    "PincherHook",
-    "Reflex",
-    "ReflexError",
-    "ReflexMatch",
-    "ReflexTrigger",
-    "Reflexes",
-    "Review",
-    "Taught",
-    "load_embedder",
-    "read_cases",
-    "read_lessons",
-    "write_lessons",
-]
