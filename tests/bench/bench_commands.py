@@ -9,12 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from cns_bridge.pincher import Reflexes, load_embedder, read_lessons
-from cns_bridge.pincher.files import read_cases_with_slots
+from cns_bridge.pincher.files import read_cases
 from tests.pincher.near_misses import fits, verdicts
 
 
 def home_commands(report, embedder, folder):
-    cases = read_cases_with_slots((folder / "said.jsonl").read_bytes())
+    cases = read_cases((folder / "said.jsonl").read_bytes())
     with Reflexes(embedder=embedder) as reflexes:
         for name, values in json.loads((folder / "lists.json").read_bytes()).items():
             reflexes.slot(name, *values)

@@ -14,7 +14,7 @@ from cns_bridge.errors import BounceError
 from cns_bridge.pincher import Lesson, ReflexError, Reflexes, changes, teaching
 from cns_bridge.pincher.changes import Request
 from cns_bridge.pincher.edits import Unconfirmed, digest
-from cns_bridge.pincher.reflexes import finished
+from cns_bridge.pincher.repertoire import finished
 from cns_bridge.protocol.packet import Body, Header, Packet
 from cns_bridge.runtime.settings import settings_of
 from tests.support import CNS, PATIENCE, Bus

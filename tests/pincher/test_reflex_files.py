@@ -82,4 +82,5 @@ def test_an_export_imports_back_the_same(form, rows):
 
 
 def test_an_empty_reflex_or_oos_is_out_of_scope():
-    assert read_cases(b"text,reflex\na,stop\nb,\nc,OOS\n") == [("a", "stop"), ("b", None), ("c", None)]
+    cases = read_cases(b"text,reflex\na,stop\nb,\nc,OOS\n")
+    assert [(case.text, case.reflex) for case in cases] == [("a", "stop"), ("b", None), ("c", None)]

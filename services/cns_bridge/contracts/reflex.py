@@ -56,10 +56,6 @@ class ReflexTrigger:
     confidence: float
     action: str | None = None
 
-    @property
-    def needs_review(self) -> bool:
-        return self.match_type == MatchType.SIMILAR
-
     def chain(self) -> CommandChain:
         commands = reflex_commands(self.reflex, self.action)
         return CommandChain(new_id(), commands, cost_of(len(commands), 0.0), reflex=True)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Self
 
-from cns_bridge.contracts.chain import cost_of
 from cns_bridge.contracts.pulse import number
 
 TRIM_ABOVE = 0.7
@@ -62,10 +61,6 @@ class Tension:
 
     def __float__(self) -> float:
         return float(self.level)
-
-    @property
-    def command_cost(self) -> float:
-        return cost_of(1, self.level)
 
     @property
     def should_trim(self) -> bool:

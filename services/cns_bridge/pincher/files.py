@@ -51,13 +51,8 @@ def read_lessons(data: bytes, actions: Collection[str] | None = None) -> list[tu
     return lessons
 
 
-def read_cases(data: bytes) -> list[tuple[str, str | None]]:
-    """Each text with the reflex that it should fire, or None if it is out of scope."""
-    return [(case.text, case.reflex) for case in read_cases_with_slots(data)]
-
-
-def read_cases_with_slots(data: bytes) -> list[Case]:
-    """In an export, the lists and counter-examples are passed over."""
+def read_cases(data: bytes) -> list[Case]:
+    """Each text with the reflex that it should fire. In an export, the lists and counter-examples are passed over."""
     cases = []
     for line, row in _rows(data):
         text, reflex = row.get("text"), row.get("reflex") or OUT_OF_SCOPE

@@ -27,8 +27,6 @@ from cns_bridge.pincher.records import (
     checked_slots,
 )
 from cns_bridge.pincher.repertoire import Repertoire
-from cns_bridge.pincher.repertoire import Steps as Steps
-from cns_bridge.pincher.repertoire import finished as finished
 from cns_bridge.pincher.store import MOST_REFUSALS
 from cns_bridge.pincher.templates.syntax import escaped, escaped_braces
 from cns_bridge.pincher.templates.values import Lists

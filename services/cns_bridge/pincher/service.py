@@ -24,7 +24,7 @@ from cns_bridge.contracts.schemas import (
 from cns_bridge.pincher import teaching
 from cns_bridge.pincher.homes import open_reflexes
 from cns_bridge.pincher.records import PINCHER, Lesson, ReflexError, match_fields
-from cns_bridge.pincher.reflexes import Steps
+from cns_bridge.pincher.repertoire import Steps
 from cns_bridge.pincher.stimuli import Stimuli, id_for
 from cns_bridge.pincher.triggers.runner import Triggers
 from cns_bridge.protocol.enums import Intent

@@ -12,7 +12,8 @@ from cns_bridge.contracts.schemas import (
 from cns_bridge.pincher.changes import Request
 from cns_bridge.pincher.edits import Unconfirmed, digest, in_brief
 from cns_bridge.pincher.records import MOST_LESSONS, PINCHER, Lesson, ReflexError, checked, from_row
-from cns_bridge.pincher.reflexes import Reflexes, Steps
+from cns_bridge.pincher.reflexes import Reflexes
+from cns_bridge.pincher.repertoire import Steps
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.settings import Settings

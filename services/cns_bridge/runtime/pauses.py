@@ -11,8 +11,6 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from cns_bridge.bus.fs.locks import is_locked, lock_file
 from cns_bridge.bus.home import Home
-from cns_bridge.errors import HomeError
-from cns_bridge.runtime import roster
 
 _LOOK_EVERY = 0.01
 
@@ -20,9 +18,6 @@ _LOOK_EVERY = 0.01
 @contextmanager
 def paused(home: Home, name: str, patience: float) -> Iterator[None]:
     """Raises TimeoutError if the service has not let go in `patience` seconds."""
-    is_running = roster.state_of(home, name).state != "stopped"
-    if is_running and (report := roster.report_of(home, name)) and "pauses" not in report:
-        raise HomeError(f"{name} is of an earlier release; restart it: cns down && cns up --detach")
     with ExitStack() as stack:
         try:
             for suffix in ("wanted", "files"):

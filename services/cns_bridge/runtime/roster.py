@@ -163,11 +163,11 @@ class Hold:
 
 
 @contextmanager
-def sole_copy(home: Home, name: str, patience: float = 1.0) -> Iterator[Hold]:
+def sole_copy(home: Home, name: str) -> Iterator[Hold]:
     """Holds the name on this home, or raises HomeError if a copy is running."""
     with ExitStack() as stack:
         try:
-            fd = stack.enter_context(lock_file(home.run / f"{name}.lock", patience))
+            fd = stack.enter_context(lock_file(home.run / f"{name}.lock", 1.0))
         except BlockingIOError:
             raise already_running(home, name) from None
         os.pwrite(fd, b"%-10d\n" % os.getpid(), 0)  # in place, so that it works on a full disk
@@ -194,8 +194,8 @@ def report(
     import multiprocessing  # a command only reads reports, and need not pay for this
 
     content = {"pid": os.getpid(), "metrics_url": metrics_url, "error": error, "reload": reload}
-    traits = {"pauses": True, "supervised": multiprocessing.parent_process() is not None}
-    _REPORT.write(home.run / f"{name}.json", content | traits, flush=False)
+    content["supervised"] = multiprocessing.parent_process() is not None
+    _REPORT.write(home.run / f"{name}.json", content, flush=False)
 
 
 def publish(home: Home, name: str, metrics_url: str) -> None:

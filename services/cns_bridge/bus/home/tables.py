@@ -68,8 +68,6 @@ def _convert(kind: Any, value: Any, where: str, top: Container[str]) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType):
         return _convert(next(choice for choice in arguments if choice is not NoneType), value, where, top)
-    if kind is Any:
-        return value
     if kind == Seconds:
         try:
             return _convert(float, parse_span(value) if isinstance(value, str) else value, where, top)

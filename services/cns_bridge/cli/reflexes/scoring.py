@@ -12,7 +12,7 @@ from cns_bridge.cli.reflexes.access import parsed, stored
 from cns_bridge.cli.session import Session, command
 from cns_bridge.contracts.slots import Slots
 from cns_bridge.errors import CnsError
-from cns_bridge.pincher.files import read_cases_with_slots, read_lessons
+from cns_bridge.pincher.files import read_cases, read_lessons
 from cns_bridge.pincher.homes import embedder_of, open_reflexes
 from cns_bridge.pincher.offer import Offer
 from cns_bridge.pincher.records import Entry, Match
@@ -88,7 +88,7 @@ def evaluate(session: Session, file: BinaryIO, train: BinaryIO | None) -> None:
     """
     from cns_bridge.pincher.reflexes import Reflexes
 
-    home, cases = session.main_home, parsed(file, read_cases_with_slots)
+    home, cases = session.main_home, parsed(file, read_cases)
     settings = settings_of(home)
     if not cases:
         raise CnsError(f"{file.name} has no rows to score")
