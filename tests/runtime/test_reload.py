@@ -33,10 +33,10 @@ class Echo(MailService):
     def handle(self, claim):
         self.agent.reply(claim.packet, claim.packet.text)
 
-def is_configured(home, settings):
-    return (home.path / "echo").exists()
+def wanted(home, settings, others=roster.wanted):
+    return others(home, settings) + (["echo"] if (home.path / "echo").exists() else [])
 
-roster.OPTIONAL["echo"] = roster.OptionalService("sitecustomize:Echo", "sitecustomize:is_configured")
+roster.OPTIONAL["echo"], roster.wanted = "sitecustomize:Echo", wanted
 """
 
 

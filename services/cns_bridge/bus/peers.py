@@ -144,5 +144,5 @@ class Peers:
             path.unlink(missing_ok=True)
 
 
-def has_peers(home: Home, settings: object) -> bool:
+def has_peers(home: Home) -> bool:
     return bool(Peers(home).names())

@@ -71,7 +71,7 @@ def start_detached(home: Home) -> None:
 
 
 def is_supervised(home: Home) -> bool:
-    return roster.state_of(home, roster.SUPERVISOR).state != "stopped"
+    return roster.is_alive(home, roster.SUPERVISOR)
 
 
 def missing_services(home: Home, settings: Settings) -> list[roster.ServiceState]:
@@ -141,7 +141,7 @@ def _await_services(home: Home, names: list[str], deadline: float, is_alive: Cal
 def stop(home: Home) -> list[str]:
     """Stops the supervisor and any service that runs alone, and returns the names of what was running."""
     names = [roster.SUPERVISOR, *roster.every_name()]
-    running = [name for name in names if roster.state_of(home, name).state != "stopped"]
+    running = roster.living(home)
     for group in (names[:1], names[1:]):
         for number in (signal.SIGTERM, signal.SIGKILL):
             _signal_and_wait(home, group, number)

@@ -14,8 +14,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import urlsplit
 
 from cns_bridge.bus.fs.folder import write_file
@@ -40,26 +39,12 @@ SERVICE_CLASSES = {
     "nmi": "cns_bridge.nmi.service:Nmi",
     "pincher": "cns_bridge.pincher.service:Pincher",
 }
-
-
-class OptionalService(NamedTuple):
-    """Runs only while the function `is_configured(home, settings)` says so. That must be cheap to import."""
-
-    service: str
-    is_configured: str
-
-
-OPTIONAL: dict[str, OptionalService] = {
-    "link": OptionalService("cns_bridge.integrations.link.service:Link", "cns_bridge.bus.peers:has_peers"),
-    "mqtt": OptionalService(
-        "cns_bridge.integrations.mqtt.service:Bridge", "cns_bridge.runtime.settings.mqtt:is_configured"
-    ),
-    "wyoming": OptionalService(
-        "cns_bridge.integrations.wyoming.service:Wyoming", "cns_bridge.runtime.settings.wyoming:is_configured"
-    ),
-    "a2a": OptionalService(
-        "cns_bridge.integrations.a2a.service:A2a", "cns_bridge.runtime.settings.a2a:is_configured"
-    ),
+# These run only while they are configured.
+OPTIONAL = {
+    "link": "cns_bridge.integrations.link.service:Link",
+    "mqtt": "cns_bridge.integrations.mqtt.service:Bridge",
+    "wyoming": "cns_bridge.integrations.wyoming.service:Wyoming",
+    "a2a": "cns_bridge.integrations.a2a.service:A2a",
 }
 SUPERVISOR = "supervisor"
 STALLED_AFTER = 20.0
@@ -81,13 +66,15 @@ def every_name() -> list[str]:
 
 
 def class_of(name: str) -> str:
-    return SERVICE_CLASSES.get(name) or OPTIONAL[name].service
+    return SERVICE_CLASSES.get(name) or OPTIONAL[name]
 
 
 def wanted(home: Home, settings: "Settings") -> list[str]:
     """The seven, and the optional ones that are configured."""
-    chosen = [name for name, one in OPTIONAL.items() if resolve_name(one.is_configured)(home, settings)]
-    return [*SERVICE_CLASSES, *chosen]
+    from cns_bridge.bus.peers import has_peers
+
+    link = ["link"] if has_peers(home) else []
+    return [*SERVICE_CLASSES, *link, *settings.bridges]
 
 
 def report_of(home: Home, name: str) -> dict[str, Any] | None:
@@ -111,6 +98,15 @@ def state_of(home: Home, name: str) -> ServiceState:
             state: State = "failing" if reported["error"] else "stalled" if stalled else "running"
             return ServiceState(name, pid, state, reported["metrics_url"], reported["error"])
     return ServiceState(name, pid, "starting", error=failure_of(home, name))
+
+
+def is_alive(home: Home, name: str) -> bool:
+    """Whether a process holds the name, ready or not."""
+    return is_locked(home.run / f"{name}.lock")
+
+
+def living(home: Home) -> list[str]:
+    return [name for name in (SUPERVISOR, *every_name()) if is_alive(home, name)]
 
 
 def failure_of(home: Home, name: str) -> str | None:

@@ -189,9 +189,8 @@ class Runner:
 
     def _is_wanted(self) -> bool:
         context = self._context
-        if context.name in roster.OPTIONAL and context.name not in roster.wanted(
-            context.home, context.settings
-        ):
+        is_optional = context.name in roster.OPTIONAL
+        if is_optional and context.name not in roster.wanted(context.home, context.settings):
             log.info("it is not configured, so it has nothing to do")
             roster.withdraw(context.home, context.name)
             return False

@@ -58,7 +58,7 @@ def supervise(home: Home, *, echo: bool) -> None:
     with roster.sole_copy(home, roster.SUPERVISOR) as hold:
         _await_orphans(home)
         wanted = roster.wanted(home, live.settings)
-        if all(roster.state_of(home, name).state != "stopped" for name in wanted):
+        if all(roster.is_alive(home, name) for name in wanted):
             raise roster.already_running(home, wanted[0])
         start_logging(home, roster.SUPERVISOR, live.settings.logs, echo=echo)
         roster.forget_failures(home, roster.every_name())
@@ -98,7 +98,7 @@ def _await_orphans(home: Home) -> None:
 
 def _is_orphan(home: Home, name: str) -> bool:
     report = roster.report_of(home, name) or {}
-    return bool(report.get("supervised")) and roster.state_of(home, name).state != "stopped"
+    return bool(report.get("supervised")) and roster.is_alive(home, name)
 
 
 def _choose(children: list[_Child], home: Home, settings: Settings) -> None:
@@ -124,7 +124,7 @@ def _tend(child: _Child, home: Home, settings: Settings, echo: bool) -> float:
     if child.process is None and child.is_wanted:
         if now < child.since + child.delay:
             return child.since + child.delay - now
-        if roster.state_of(home, child.name).state != "stopped":  # it runs alone
+        if roster.is_alive(home, child.name):  # it runs alone
             return inf
         spawn = multiprocessing.get_context("spawn")
         child.process = spawn.Process(

@@ -34,7 +34,7 @@ def reload(home: Home, timeout: float) -> Reloaded:
             raise TimeoutError("another 'cns reload' has not finished") from None
         content = home.settings_file.read_bytes()
         settings = settings_of(home, content)
-        before = _running(home)
+        before = roster.living(home)
         broken = {state.name for state in roster.states(home, roster.every_name()) if state.error}
         control.add_declared_agents(home, settings)
         wanted = roster.wanted(home, settings)
@@ -44,7 +44,7 @@ def reload(home: Home, timeout: float) -> Reloaded:
             _answers(home, request(home, undo=asked), deadline)
             raise SettingsError(f"{home.settings_file} was not applied, because of {refusals[0]}")
         _await_processes(home, before, wanted, deadline, broken)
-        after = [name for name in _running(home) if name != roster.SUPERVISOR]
+        after = [name for name in roster.living(home) if name != roster.SUPERVISOR]
         return Reloaded(
             after,
             sorted({key for answer in answers.values() for key in answer.applied}),
@@ -55,15 +55,10 @@ def reload(home: Home, timeout: float) -> Reloaded:
         )
 
 
-def _running(home: Home) -> list[str]:
-    names = (roster.SUPERVISOR, *roster.every_name())
-    return [name for name in names if roster.state_of(home, name).state != "stopped"]
-
-
 def _answers(home: Home, asked: str, deadline: float) -> dict[str, Answer]:
     """A process that ends meanwhile owes no answer: it reads the file when it starts."""
     while True:
-        answers = {name: (roster.report_of(home, name) or {}).get("reload") for name in _running(home)}
+        answers = {name: (roster.report_of(home, name) or {}).get("reload") for name in roster.living(home)}
         late = [name for name, answer in answers.items() if not answer or answer["id"] != asked]
         if not late:
             return {name: Answer(**answer) for name, answer in answers.items() if answer}
@@ -76,7 +71,7 @@ def _await_processes(
     """For optional ones to start or stop, and for the supervisor to bring back any that was not `broken` before."""
     is_supervised = control.is_supervised(home)
     for name in (one for one in roster.every_name() if one in before or one in roster.OPTIONAL):
-        while name not in wanted and roster.state_of(home, name).state != "stopped":
+        while name not in wanted and roster.is_alive(home, name):
             _pause(home, name, deadline, "is no longer configured, but has not stopped")
         while name in wanted and is_supervised and name not in broken and not _is_up(home, name):
             _pause(home, name, deadline, "is configured, but has not started")

@@ -84,7 +84,3 @@ def _check_url(url: str) -> None:
 def _check_variable(name: str | None) -> None:
     if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,127}", name):
         raise ValueError("token_env must name an environment variable, in capitals, not the token itself")
-
-
-def is_configured(home: object, settings: Any) -> bool:
-    return settings.a2a is not None

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
 from urllib.parse import urlsplit
 
 from cns_bridge.protocol.topics import check_pattern, check_topic
@@ -49,7 +48,3 @@ class MqttSettings:
                 raise ValueError(f"names.{check_topic(topic)}: {name!r:.80} is not one MQTT topic")
         names = {check_topic(topic): name for topic, name in self.names.items()}
         vars(self).update(publish=list(map(check_pattern, self.publish)), names=names)
-
-
-def is_configured(home: object, settings: Any) -> bool:
-    return settings.mqtt is not None

@@ -1,7 +1,6 @@
 """[wyoming]."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from cns_bridge.timing.spans import Seconds
 
@@ -19,7 +18,3 @@ class WyomingSettings:
     def __post_init__(self) -> None:
         if not self.host.strip():
             raise ValueError('host must be an address, such as "127.0.0.1", or "0.0.0.0" for every one')
-
-
-def is_configured(home: object, settings: Any) -> bool:
-    return settings.wyoming is not None
