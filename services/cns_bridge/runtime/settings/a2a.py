@@ -1,11 +1,10 @@
 """[a2a] and [a2a.agents.NAME]. No message here repeats a value that might be a token in the wrong place."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlsplit
 
 from cns_bridge.protocol.names import A2A, HERMES, HUMAN, SERVICES, legal_name
+from cns_bridge.runtime.settings.checks import check_host, check_http_url, check_variable
 from cns_bridge.timing.spans import Seconds
 
 NAME = A2A
@@ -22,7 +21,7 @@ class RemoteSettings:
 
     def __post_init__(self) -> None:
         _check_url(self.url)
-        _check_variable(self.token_env)
+        check_variable("token_env", self.token_env, "token", "CNS_A2A_TOKEN")
 
 
 @dataclass(frozen=True)
@@ -38,15 +37,14 @@ class A2aSettings:
     agents: dict[str, RemoteSettings] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if not self.host.strip():
-            raise ValueError('host must be an address, such as "127.0.0.1", or "0.0.0.0" for every one')
+        check_host(self.host)
         if self.url is not None:
             _check_url(self.url)
         elif self.host in ("0.0.0.0", "::"):
             raise ValueError(
                 'to listen on every address, give the one that callers use, as url = "http://..."'
             )
-        _check_variable(self.token_env)
+        check_variable("token_env", self.token_env, "token", "CNS_A2A_TOKEN")
         export = list(dict.fromkeys(map(legal_name, self.export)))
         for name in {*SERVICES, NAME}.intersection(export):
             raise ValueError(f"export: {name} is a service; name agents or pools that answer questions")
@@ -70,17 +68,4 @@ class A2aSettings:
 
 
 def _check_url(url: str) -> None:
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or " " in url or not url.isprintable():
-        raise ValueError('url must be an http or https address, such as "http://127.0.0.1:9999"')
-    if "@" in parts.netloc or parts.query or parts.fragment:
-        raise ValueError("url must hold no password, query or fragment; name a token's variable in token_env")
-
-
-def _check_variable(name: str | None) -> None:
-    if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,127}", name):
-        raise ValueError("token_env must name an environment variable, in capitals, not the token itself")
+    check_http_url(url, "http://127.0.0.1:9999", "name a token's variable in token_env")

@@ -10,10 +10,10 @@ from cns_bridge.contracts.filling import check_mqtt_name, names_in, stand_ins
 from cns_bridge.contracts.pulse import IntentType
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol import envelope
-from cns_bridge.protocol.names import EVERYONE, HUMAN, SERVICES, did_you_mean, legal_name
+from cns_bridge.protocol.names import EVERYONE, HUMAN, SERVICES, legal_name
 from cns_bridge.protocol.packet import Body, Header, Packet
 from cns_bridge.protocol.topics import check_topic
-from cns_bridge.runtime.settings.agents import check_command
+from cns_bridge.runtime.settings.checks import check_command, check_declared
 from cns_bridge.timing.spans import Seconds
 
 REFLEX_SOURCES = ("pincher", "escalator")
@@ -173,6 +173,4 @@ class NmiSettings:
 
     def check_against(self, settings: Any) -> None:
         for intent, action in self.bindings.items():
-            if action not in settings.actions:
-                hint = did_you_mean(action, settings.actions)
-                raise ValueError(f"nmi.bindings.{intent}: there is no [actions.{action}]{hint}")
+            check_declared(f"nmi.bindings.{intent}", action, settings.actions)

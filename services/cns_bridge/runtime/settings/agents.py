@@ -3,12 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from cns_bridge.runtime.settings.checks import check_command
 from cns_bridge.timing.spans import Seconds
-
-
-def check_command(run: list[str]) -> None:
-    if not run or not run[0] or any("\0" in word for word in run):
-        raise ValueError('run must name a program and its arguments, such as ["tr", "a-z", "A-Z"]')
 
 
 @dataclass(frozen=True)

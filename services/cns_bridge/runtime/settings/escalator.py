@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from cns_bridge.protocol.names import HUMAN, SERVICES, did_you_mean, legal_name
-from cns_bridge.runtime.settings.agents import check_command
+from cns_bridge.runtime.settings.checks import check_command
 from cns_bridge.timing.spans import Seconds
 
 if TYPE_CHECKING:
@@ -62,10 +62,7 @@ class EscalatorSettings:
 
     def __post_init__(self) -> None:
         if self.notify is not None:
-            try:
-                check_command(self.notify)
-            except ValueError:
-                raise ValueError('notify must name a program and its arguments, such as ["wall"]') from None
+            check_command(self.notify, "notify", '["wall"]')
 
     def check_against(self, settings: Any) -> None:
         for name in self.model_actions:

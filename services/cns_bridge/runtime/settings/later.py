@@ -9,10 +9,11 @@ from cns_bridge.contracts.schemas import REFLEX_SCHEMA
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.ids import derived_id
-from cns_bridge.protocol.names import EVERYONE, TRANSPORT, did_you_mean, legal_name
+from cns_bridge.protocol.names import EVERYONE, TRANSPORT, legal_name
 from cns_bridge.protocol.packet import Body, Header, Packet
 from cns_bridge.protocol.topics import check_topic
 from cns_bridge.runtime.settings.actions import ActionSettings
+from cns_bridge.runtime.settings.checks import check_declared
 from cns_bridge.timing.spans import Seconds, format_span
 from cns_bridge.timing.sun import Place, next_event, parse_event
 
@@ -74,9 +75,8 @@ class ScheduleSettings:
     def check_with(self, name: str, actions: Mapping[str, ActionSettings], *, has_place: bool) -> None:
         if self.sun and not has_place:
             raise ValueError(f"schedules.{name}.sun: it needs [place], with latitude and longitude")
-        if self.action is not None and self.action not in actions:
-            hint = did_you_mean(self.action, actions)
-            raise ValueError(f"schedules.{name}.action: there is no [actions.{self.action}]{hint}")
+        if self.action is not None:
+            check_declared(f"schedules.{name}.action", self.action, actions)
         if self.action and actions[self.action].confirm == "sender":
             raise ValueError(
                 f'schedules.{name}.action: {self.action} has confirm = "sender", and a schedule cannot confirm; '

@@ -4,14 +4,17 @@ import json
 import re
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlsplit
 
 from cns_bridge.context.turns import DEFAULT_TURNS, MOST_TURNS
 from cns_bridge.protocol.topics import check_pattern
+from cns_bridge.runtime.settings.checks import check_http_url, check_variable
 from cns_bridge.timing.spans import Seconds
 
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _FRAMING = ("host", "content-length", "transfer-encoding")
+_NOT_IN_THE_URL = (
+    """name a key's variable in key_env, and give a query as extra_query = { api-version = "2024-10-21" }"""
+)
 _NOT_EXTRA = {
     **dict.fromkeys(("messages", "stream", "n"), "the bus decides that"),
     **{name: f"set {name} in the model's own table" for name in ("model", "temperature", "tools")},
@@ -47,25 +50,10 @@ class ModelSettings:
     extra_query: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        try:
-            parts = urlsplit(self.url)
-            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable or " " in self.url or not self.url.isprintable():
-            raise ValueError('url must be an http or https address, such as "http://127.0.0.1:11434/v1"')
-        if "@" in parts.netloc or parts.query or parts.fragment:
-            raise ValueError(
-                "url must hold no password, query or fragment; name a key's variable in key_env, "
-                'and give a query as extra_query = { api-version = "2024-10-21" }'
-            )
+        check_http_url(self.url, "http://127.0.0.1:11434/v1", _NOT_IN_THE_URL)
         if not self.model.strip():
             raise ValueError("model must name one of the server's models")
-        if self.key_env is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,127}", self.key_env):
-            raise ValueError(
-                'key_env must be the name of an environment variable in capitals, such as "OPENAI_API_KEY", '
-                "not the key itself"
-            )
+        check_variable("key_env", self.key_env, "key", "OPENAI_API_KEY")
         vars(self).update(topics=list(map(check_pattern, self.topics)))
         self._check_extras()
 

@@ -2,9 +2,9 @@
 
 import re
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 from cns_bridge.protocol.topics import check_pattern, check_topic
+from cns_bridge.runtime.settings.checks import check_variable, parts_of
 
 NAME = "mqtt"
 
@@ -25,17 +25,12 @@ class MqttSettings:
     names: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        try:
-            parts = urlsplit(self.url)
-            usable = parts.scheme in ("mqtt", "mqtts") and parts.hostname and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable or "@" in parts.netloc or parts.path.strip("/"):
+        parts = parts_of(self.url, "mqtt", "mqtts")
+        if not parts or "@" in parts.netloc or parts.path.strip("/"):
             raise ValueError('url must be like "mqtt://host:1883" or "mqtts://host", with no password in it')
         if self.ca_file and parts.scheme != "mqtts":
             raise ValueError("ca_file needs a url that starts with mqtts://")
-        if self.password_env is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,127}", self.password_env):
-            raise ValueError("password_env must name an environment variable, in capitals, not the password")
+        check_variable("password_env", self.password_env, "password", "MQTT_PASSWORD")
         if self.password_env and not self.username:
             raise ValueError("password_env needs a username")
         for wanted in self.subscribe:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from cns_bridge.protocol.names import did_you_mean
 from cns_bridge.protocol.topics import ONE, check_pattern
 from cns_bridge.runtime.settings.actions import ActionSettings
+from cns_bridge.runtime.settings.checks import check_declared
 from cns_bridge.runtime.settings.conditions import Condition, parse_condition
 from cns_bridge.timing.spans import Seconds
 
@@ -137,8 +137,7 @@ class TriggerSettings:
 
 
 def _check_action(where: str, action: str, actions: Mapping[str, ActionSettings]) -> None:
-    if action not in actions:
-        raise ValueError(f"{where}: there is no [actions.{action}]{did_you_mean(action, actions)}")
+    check_declared(where, action, actions)
     if actions[action].confirm == "sender":
         raise ValueError(
             f'{where}: {action} has confirm = "sender", and a reading cannot confirm; use "human"'

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from cns_bridge.runtime.settings.checks import check_host
 from cns_bridge.timing.spans import Seconds
 
 NAME = "wyoming"
@@ -16,5 +17,4 @@ class WyomingSettings:
     wait: Seconds = field(default=20.0, metadata={"min": 0, "max": 300})
 
     def __post_init__(self) -> None:
-        if not self.host.strip():
-            raise ValueError('host must be an address, such as "127.0.0.1", or "0.0.0.0" for every one')
+        check_host(self.host)
