@@ -24,7 +24,7 @@ from cns_bridge.contracts.chain import EquipmentSlot
 from cns_bridge.contracts.telemetry import Status
 from cns_bridge.nmi.adapter import ClawNmiAdapter
 from cns_bridge.nmi.orders import Letter, Order
-from cns_bridge.timing.moments import to_datetime
+from cns_bridge.timing.moments import seconds_or
 
 IDS_KEPT = 200_000
 _PRUNE_EVERY = 100
@@ -190,7 +190,4 @@ def _load_open(_key: str, command: str, reply: str) -> tuple[Order, Letter | Non
 
 def _dated(order: Order) -> float:
     now = time.time()
-    try:
-        return min(to_datetime(order.timestamp).timestamp(), now + _CLOCK_SKEW)
-    except (ValueError, OverflowError):
-        return now
+    return min(seconds_or(order.timestamp, now), now + _CLOCK_SKEW)

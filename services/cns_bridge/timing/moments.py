@@ -23,6 +23,14 @@ def to_datetime(moment: Moment) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+def seconds_or(text: str, default: float) -> float:
+    """The moment in seconds since 1970, or `default`. For a packet's timestamp, where a sender may put any text."""
+    try:
+        return to_datetime(text).timestamp()
+    except (ValueError, OverflowError):
+        return default
+
+
 def local_time(seconds: float, *, date: bool = True) -> str:
     """By this machine's clock, with its zone."""
     form = "%Y-%m-%d %H:%M:%S %Z" if date else "%H:%M:%S %Z"

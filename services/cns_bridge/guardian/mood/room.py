@@ -13,7 +13,7 @@ from cns_bridge.guardian.mood.tone import Tone, tone_of
 from cns_bridge.protocol import loose
 from cns_bridge.protocol.names import RECEIPT_SCHEMA
 from cns_bridge.protocol.packet import Packet
-from cns_bridge.timing.moments import to_datetime
+from cns_bridge.timing.moments import seconds_or
 
 CAPACITY = 1000
 LONGEST_TEXT = 8000
@@ -73,9 +73,9 @@ def to_message(item: object, now: float) -> Message | None:
         case Message():
             return item
         case Packet():
-            return from_packet(item, _seconds(item.header.timestamp, now))
+            return from_packet(item, seconds_or(item.header.timestamp, now))
         case loose.Loose() if item.prose or item.intent:
-            return _made(item.sender, item.intent, item.prose, _seconds(item.time, now))
+            return _made(item.sender, item.intent, item.prose, seconds_or(item.time or "", now))
         case Mapping():
             return to_message(loose.read_value(item), now)
         case str():
@@ -101,10 +101,3 @@ def _made(author: str | None, intent: str | None, prose: str, ts: float, image: 
     intent = (intent or "")[:_LONGEST_NAME].strip()
     text = f"{intent} {prose[:LONGEST_TEXT]}".strip()
     return Message((author or UNKNOWN)[:_LONGEST_NAME], text, ts, intent, image)
-
-
-def _seconds(moment: str | None, default: float) -> float:
-    try:
-        return to_datetime(moment).timestamp() if moment else default
-    except (ValueError, OverflowError):
-        return default

@@ -13,7 +13,7 @@ from cns_bridge.protocol import envelope
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
 from cns_bridge.runtime.settings.triggers import TriggerSettings
-from cns_bridge.timing.moments import to_datetime
+from cns_bridge.timing.moments import seconds_or
 
 _TOO_CLOSE = 0.25  # seconds within which the bus's times do not say which of two readings came first
 _LONGEST_LITERAL = 1000
@@ -75,10 +75,6 @@ class Reading:
     @classmethod
     def of(cls, packet: Packet, age: float | None, arrived: float) -> Self:
         said = envelope.of(packet.body.data)
-        try:
-            written = to_datetime(packet.header.timestamp).timestamp()
-        except (ValueError, OverflowError):  # a sender may put any text there
-            written = time.time()
         return cls(
             packet.id,
             packet.sender,
@@ -87,7 +83,7 @@ class Reading:
             packet.data,
             age=None if said.get("untimed") else age,
             arrived=arrived,
-            written=written,
+            written=seconds_or(packet.header.timestamp, time.time()),
             travelled=packet.age or 0.0,
             retained=bool(said.get("retained")),
             retaining=bool(said.get("retaining")),
