@@ -8,9 +8,10 @@ from cns_bridge.escalator.store import Store
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.packet import Body, Header, Packet
 from cns_bridge.runtime.metrics import Metrics
+from cns_bridge.runtime.reloads.asking import reload
 from cns_bridge.runtime.settings import settings_of
 from tests.escalator.fleet import Fleet, take
-from tests.support import until
+from tests.support import PATIENCE, until
 
 
 def after(seconds):
@@ -111,6 +112,19 @@ def test_the_notify_command_runs_at_once_and_then_sums_up(bus, tmp_path):
 
     until(lambda: sum(counts()) == 31)
     assert counts()[0] == 1 and len(counts()) <= 3
+
+
+def test_a_reload_lets_the_notify_command_finish(bus, tmp_path):
+    began, go, ended = (tmp_path / name for name in ("began", "go", "ended"))
+    script = f"touch {began}; until [ -e {go} ]; do sleep 0.1; done; touch {ended}"
+    fleet = Fleet(bus, f"[escalator]\nnotify = ['sh', '-c', '{script}']\n")
+    fleet.ask("is anyone there")
+    until(began.exists)
+    with bus.home.settings_file.open("a") as file:
+        file.write("\n[later]\nmax_packets = 7\n")
+    assert reload(bus.home, PATIENCE).applied == ["later.max_packets"]
+    go.touch()
+    until(ended.exists)
 
 
 def test_a_turn_that_expires_before_the_wait_is_over_is_not_watched():

@@ -79,12 +79,12 @@ class Escalator(MailService):
         return _BUSY_PAUSE if busy else _TICK_EVERY
 
     def close(self) -> None:
-        self._watch.close()
+        self._watch.notifier.close()
         self._store.close()
         super().close()
 
     def hand_over(self) -> dict[str, object]:
-        self._watch.let_notify_finish()
+        self._watch.notifier.let_finish()
         return {}
 
     def _is_taken_as_a_reply(self, packet: Packet, now: float) -> bool:

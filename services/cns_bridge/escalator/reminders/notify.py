@@ -83,12 +83,12 @@ class Notifier:
 
     def let_finish(self) -> None:
         """`close` then leaves a command that is running alone."""
-        self._thread = None
+        self._threads = []
 
     def close(self) -> None:
-        for thread in self._threads[-1:]:
-            thread.join(1.0)
-        self._closed.set()
+        if self._threads:
+            self._threads[-1].join(1.0)
+            self._closed.set()
         for thread in self._threads:
             thread.join(1.0)
 

@@ -67,7 +67,7 @@ class Watch:
         else:
             self._follower.seek_recent(2)
         self._since: float = saved.get("since", now - _FIRST_START_GRACE)
-        self._notifier = Notifier(settings.escalator, agent.home.path, metrics, saved.get("notify"))
+        self.notifier = Notifier(settings.escalator, agent.home.path, metrics, saved.get("notify"))
         self.count: int = store.one("SELECT count(*) FROM watched")
         self._changed = False
         self._notices = metrics.counter("escalations_total", "Packets reported as unanswered.")
@@ -81,25 +81,19 @@ class Watch:
 
     def tick(self, now: float) -> bool:
         """Says whether there is more to do at once."""
-        backlog, saved_at = self._notifier.backlog, self._saved_at
+        backlog, saved_at = self.notifier.backlog, self._saved_at
         with self._store.change():
             read_to = self._read()
             more = read_to != inf
             if read_to > now - 1:
                 more |= self._report(min(now, read_to))
-                self._notifier.tick(now)
+                self.notifier.tick(now)
             moved = self._follower.cursor != self._saved and self._pace.is_due()
-            if moved or self._changed or backlog != self._notifier.backlog:
+            if moved or self._changed or backlog != self.notifier.backlog:
                 self._save(now)
         if self._saved_at // _SAVE_EVERY != saved_at // _SAVE_EVERY:
             positions.publish(self._agent.home, self._agent.agent_id, self._saved)
         return more
-
-    def let_notify_finish(self) -> None:
-        self._notifier.let_finish()
-
-    def close(self) -> None:
-        self._notifier.close()
 
     def _read(self) -> float:
         """Reads for a moment. Returns the time that it reached: infinity at the journal's end."""
@@ -112,7 +106,7 @@ class Watch:
         return inf
 
     def _observe(self, batch: Batch) -> None:
-        notifying = self._notifier.command and batch.time >= self._since
+        notifying = self.notifier.command and batch.time >= self._since
         for record in batch.records:
             if (
                 record["event"] != "routed"
@@ -122,7 +116,7 @@ class Watch:
                 continue
             for _, (_, job_id, worker), facts in record.get("jobs", ()):
                 if worker == HUMAN and facts.get("state") == State.CANCELLED:
-                    self._notifier.withdraw(job_id)
+                    self.notifier.withdraw(job_id)
             for_a_person = notifying and any(name == HUMAN for name, _ in record["copies"])
             # Most packets need no parsing. The header comes last, and a quote inside a string is escaped.
             text = record["packet"]
@@ -135,7 +129,7 @@ class Watch:
             if covered and unanswered.is_owed_a_reply(packet):
                 self._add(packet, batch.time)
             if for_a_person and packet.header.intent != Intent.RESPONSE:
-                self._notifier.add(packet)
+                self.notifier.add(packet)
 
     def _add(self, packet: Packet, sent: float) -> None:
         header = packet.header
@@ -218,6 +212,6 @@ class Watch:
         self._pace.note_saved()
         place = [*cursor[:3], cursor.mac.hex()]
         self._store.set_mark(
-            "journal", {"cursor": place, "since": self._since, "notify": self._notifier.backlog}
+            "journal", {"cursor": place, "since": self._since, "notify": self.notifier.backlog}
         )
         self._saved_at, self._changed = now, False
