@@ -38,7 +38,6 @@ def _load(
 def listed(db: sqlite3.Connection, reader: str, limit: int = -1) -> Iterator[dict[str, Any]]:
     clause = "WHERE ? IN (?, asker) ORDER BY since LIMIT ?"
     for question, deadline in load_rows(db, "questions", _load, clause, (reader, HUMAN, limit)):
-        climb = question.climb
         yield {
             "id": question.id,
             "about": question.about,
@@ -48,11 +47,7 @@ def listed(db: sqlite3.Connection, reader: str, limit: int = -1) -> Iterator[dic
             "thread": question.thread,
             "priority": question.priority,
             "stimulus": question.is_stimulus,
-            "tier": climb.tier.label,
             "since": question.since,
             "expires": deadline,
-            "best_answer": climb.best_answer,
-            "best_confidence": climb.best_confidence if climb.best_tier else None,
-            "best_tier": climb.best_tier,
-            "attempts": [attempt.to_dict() for attempt in climb.attempts],
+            **question.climb.so_far(),
         }

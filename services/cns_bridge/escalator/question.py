@@ -86,15 +86,10 @@ class Question:
 
     def put_to_tier(self, actions: list[str], max_tokens: int | None, expires: float) -> dict[str, Any]:
         """The data of a `cns/question/v1` packet."""
-        climb = self.climb
         return {
             "asker": self.asker,
             "stimulus": self.is_stimulus,
-            "tier": climb.tier.label,
-            "best_answer": climb.best_answer,
-            "best_confidence": climb.best_confidence if climb.best_tier else None,
-            "best_tier": climb.best_tier,
-            "attempts": [attempt.to_dict() for attempt in climb.attempts],
+            **self.climb.so_far(),
             "actions": actions,
             "max_tokens": max_tokens,
             "expires": expires,

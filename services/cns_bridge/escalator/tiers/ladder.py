@@ -86,6 +86,16 @@ class Climb:
     def tokens_used(self) -> int:
         return sum(attempt.tokens_used for attempt in self.attempts)
 
+    def so_far(self) -> dict[str, Any]:
+        """As it is shown to the next tier, and to a person."""
+        return {
+            "tier": self.tier.label,
+            "best_answer": self.best_answer,
+            "best_confidence": self.best_confidence if self.best_tier else None,
+            "best_tier": self.best_tier,
+            "attempts": [attempt.to_dict() for attempt in self.attempts],
+        }
+
 
 def confidence_in(value: object) -> float | None:
     """None unless it is a number from 0 to 1."""
