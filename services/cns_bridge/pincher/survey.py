@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from cns_bridge.bus.home import Home
 from cns_bridge.pincher.choice import recorded
-from cns_bridge.pincher.embedders import Embedder, Kind, load_embedder
-from cns_bridge.pincher.embedders.base import EmbedderError
+from cns_bridge.pincher.embedders import Embedder, EmbedderError, Kind, load_embedder
 from cns_bridge.pincher.loading import Loading, SetAside
 from cns_bridge.pincher.matcher import Matcher
 from cns_bridge.pincher.records import SURELY_SHORT

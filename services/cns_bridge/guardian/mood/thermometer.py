@@ -6,6 +6,7 @@ transport routes once.
 """
 
 import logging
+import math
 import time
 from typing import Any
 
@@ -15,7 +16,6 @@ from cns_bridge.client.agent import Agent
 from cns_bridge.contracts.schemas import MOOD_SCHEMA, RING_SCHEMA
 from cns_bridge.guardian.mood.dials import DialBank
 from cns_bridge.guardian.mood.listener import Listener
-from cns_bridge.guardian.mood.quorum import Quorum, quorum
 from cns_bridge.guardian.mood.room import Message
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.ids import derived_id
@@ -93,23 +93,26 @@ class Thermometer:
 
     def _consider(self, kind: str, now: float) -> None:
         settings = self._settings
-        since = now - settings.ring_within
-        cries = self._listener.cries(kind, since)
-        found = quorum([cry.ts for cry in cries], self._listener.speakers(since), settings) if cries else None
-        if found is None:
+        lately = now - settings.ring_within
+        if not (cries := self._listener.cries(kind, lately)):
             return
-        is_new = found.is_new(self._episodes.get(kind), settings)
+        needed = max(settings.agents, math.ceil(round(settings.share * self._listener.speakers(lately), 6)))
+        if len(cries) < needed:
+            return
+        # Enough agents have cried from `since` on. If that follows the `last` time closely, it is the same episode.
+        # Both times come from the journal, so replaying it after a restart finds nothing new.
+        since, last = cries[needed - 1].ts, self._episodes.get(kind)
         # `now` bounds it so that a clock that was set back cannot silence the bell for long.
-        self._episodes[kind] = min(now, max(found.since, self._episodes.get(kind, 0.0)))
-        if is_new:
-            ring = self._compose(kind, cries, found)
+        self._episodes[kind] = min(now, max(since, last or 0.0))
+        if last is None or since > last + settings.ring_within:
+            ring = self._compose(kind, cries, since)
             self._save(ring)
             self._send(ring)
             self._rings[kind].inc()
         elif abs(self._episodes[kind] - self._saved.get(kind, 0.0)) > settings.ring_within / 10:
             self._save()
 
-    def _compose(self, kind: str, cries: list[Message], found: Quorum) -> dict[str, Any]:
+    def _compose(self, kind: str, cries: list[Message], since: float) -> dict[str, Any]:
         """The keywords of `send`."""
         to = self._settings.notify.lower()
         if not self._home.registry.reaches(self._home.resolve(to)):
@@ -117,7 +120,7 @@ class Thermometer:
             to = HUMAN
         quotes = "".join(f"\n  {cry.author}: {one_line(cry.prose)}" for cry in cries[:_QUOTED])
         return {
-            "packet_id": derived_id("ring", kind, repr(found.since)),
+            "packet_id": derived_id("ring", kind, repr(since)),
             "destination_id": to,
             "intent": Intent.ALERT if to == HUMAN else Intent.COMMAND,
             "priority": _PRIORITIES[kind],

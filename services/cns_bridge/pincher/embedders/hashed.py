@@ -12,7 +12,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from cns_bridge.pincher.embedders.base import Kind
+from cns_bridge.pincher.embedders import Kind
 
 # Scripts that put no spaces between words are read one character at a time, and so are symbols.
 _WORD = regex.compile(

@@ -12,7 +12,7 @@ import regex
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from cns_bridge.pincher.embedders.base import EmbedderError, Kind, TooLongError
+from cns_bridge.pincher.embedders import EmbedderError, Kind, TooLongError
 from cns_bridge.pincher.embedders.hashed import Hashed
 from cns_bridge.pincher.embedders.model_files import locate
 from cns_bridge.protocol.text import one_line

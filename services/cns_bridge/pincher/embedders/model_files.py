@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cns_bridge import _extras
 from cns_bridge.errors import MissingExtraError
-from cns_bridge.pincher.embedders.base import EmbedderError
+from cns_bridge.pincher.embedders import EmbedderError
 from cns_bridge.protocol.text import one_line
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"

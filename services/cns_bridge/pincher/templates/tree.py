@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from cns_bridge.pincher.embedders.base import TooLongError
+from cns_bridge.pincher.embedders import TooLongError
 from cns_bridge.pincher.language.sentence import Sentence
 from cns_bridge.pincher.language.words import Mention
 
