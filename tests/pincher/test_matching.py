@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from cns_bridge.contracts.reflex import MatchType
 from cns_bridge.pincher.embedders import load_embedder
 from cns_bridge.pincher.evaluation import Evaluation, evaluate
-from cns_bridge.pincher.matcher import MAX_CHARACTERS, Matcher
+from cns_bridge.pincher.matcher import Matcher
+from cns_bridge.pincher.stock import MAX_CHARACTERS
 from tests.bench.clinc import taught
 from tests.pincher.domains import lessons_and_cases
 

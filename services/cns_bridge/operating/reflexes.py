@@ -9,7 +9,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.errors import CnsError
 from cns_bridge.operating.services import is_running, require_pincher
-from cns_bridge.pincher.records import PINCHER, Lesson, Reflex, Review
+from cns_bridge.pincher.records import PINCHER, Lesson, Reflex, Review, novel
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
@@ -91,8 +91,6 @@ def lessons_of(store: "Store", name: str) -> list[Lesson]:
 
 def dry_run(reflexes: "Reflexes", settings: "Settings", text: str) -> "Match":
     """The match, which is novel if it is too unsure for its action. Fires nothing."""
-    from cns_bridge.pincher.matcher import novel
-
     found = reflexes.match(text)
     name = reflexes[found.reflex].action if found.reflex else None
     if name in settings.actions and (

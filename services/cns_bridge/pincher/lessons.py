@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Self
 
-from cns_bridge.pincher.matcher import rehearse
 from cns_bridge.pincher.names import Names
 from cns_bridge.pincher.records import Entry, Lesson, ReflexError, cause_of
+from cns_bridge.pincher.stock import rehearse
 from cns_bridge.pincher.templates import syntax
 from cns_bridge.pincher.templates.values import Lists, spoken_key
 from cns_bridge.pincher.templates.wordings import wordings

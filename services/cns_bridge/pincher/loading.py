@@ -11,8 +11,8 @@ from functools import partial
 from typing import Any
 
 from cns_bridge.pincher import rows
-from cns_bridge.pincher.matcher import Matcher
 from cns_bridge.pincher.records import Entry, Lesson, Reflex, ReflexError, cause_of
+from cns_bridge.pincher.stock import Stock
 from cns_bridge.pincher.store import Row, Store
 from cns_bridge.pincher.templates.syntax import parse
 from cns_bridge.protocol.text import one_line
@@ -40,7 +40,7 @@ class SetAside:
 class Loading:
     """Fills an empty `matcher`. `reflexes` are those that were loaded."""
 
-    def __init__(self, store: Store, matcher: Matcher, harmless: Collection[str] = ()) -> None:
+    def __init__(self, store: Store, matcher: Stock, harmless: Collection[str] = ()) -> None:
         self._harmless = harmless
         self.reflexes: dict[str, Reflex] = {}
         self.set_aside: list[SetAside] = []

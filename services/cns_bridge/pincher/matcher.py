@@ -6,7 +6,6 @@ for what is merely near in meaning (`recall`).
 
 import logging
 import re
-import unicodedata
 from collections.abc import Collection, Container, Iterator
 from dataclasses import replace
 from difflib import SequenceMatcher
@@ -18,23 +17,22 @@ from cns_bridge.pincher.asking.learning import why_not_learnt
 from cns_bridge.pincher.asking.offers import Offering
 from cns_bridge.pincher.asking.words import ARTICLES
 from cns_bridge.pincher.embedders import Embedder, TooLongError
-from cns_bridge.pincher.guard.actions.examples import Example, Examples, example_of
+from cns_bridge.pincher.guard.actions.examples import Example, example_of
 from cns_bridge.pincher.guard.actions.hearing import Hearing, Verdict
 from cns_bridge.pincher.guard.actions.synonyms import Synonyms
-from cns_bridge.pincher.index import Candidate, Evidence, Index, cosine, quantise
+from cns_bridge.pincher.index import Candidate, Evidence, cosine
 from cns_bridge.pincher.language.requests import other_times
 from cns_bridge.pincher.language.sentence import Sentence
-from cns_bridge.pincher.language.words import Mention, Phrase, split
+from cns_bridge.pincher.language.words import split
 from cns_bridge.pincher.offer import Offer
 from cns_bridge.pincher.recall import Recall, unfitting
-from cns_bridge.pincher.records import Match, cause_of
-from cns_bridge.pincher.templates.syntax import Slot, Template, parse
-from cns_bridge.pincher.templates.values import Lists
+from cns_bridge.pincher.records import Match, cause_of, novel, phrase_key
+from cns_bridge.pincher.stock import Stock, check_length
+from cns_bridge.pincher.templates.syntax import Template, parse
 from cns_bridge.protocol.text import one_line
 
 log = logging.getLogger(__name__)
 
-MAX_CHARACTERS = 1000
 # Of a stimulus that has an example's very words, with other courtesies. Each liberty takes from it.
 _SAME_WORDS = 0.97
 _NEAREST_TRIED = 3
@@ -45,22 +43,6 @@ _MOST_ARTICLE_LETTERS = 12
 _ABOUT_IT = 0.5
 
 
-def phrase_key(text: str) -> str:
-    """What two texts share if they differ only in case, spacing or closing punctuation."""
-    folded = " ".join(unicodedata.normalize("NFC", text).casefold().replace("\u2019", "'").split())
-    return folded.rstrip(".!?\u3002 ") or folded
-
-
-def novel(reason: str, nearest: str | None = None, confidence: float = 0.0) -> Match:
-    return Match(None, confidence, MatchType.NOVEL, reason, nearest)
-
-
-def rehearse(template: Template) -> None:
-    """Puts an example through every reading, as loading and matching will, and keeps nothing."""
-    Examples().add("", "", template)
-    _ = Sentence(template.spoken()).stance
-
-
 def _fires(reflex: str, confidence: float, reason: str, slots: Slots) -> Match:
     return Match(reflex, confidence, MatchType.from_confidence(confidence), reason, reflex, dict(slots))
 
@@ -69,111 +51,14 @@ def _without_articles(text: str) -> list[str]:
     return [word for word in text.split() if word not in ARTICLES]
 
 
-def _check_length(text: str) -> None:
-    if len(text) > MAX_CHARACTERS:
-        raise TooLongError(
-            f"the text is too long: {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}"
-        )
-
-
-class Matcher:
-    """Not for use from two threads at once, except for `vector`. A list must be in `lists` before its templates."""
+class Matcher(Stock):
+    """Not for use from two threads at once, except for `vector`."""
 
     def __init__(self, embedder: Embedder, *, language: str = "en") -> None:
-        self.embedder = embedder
-        self.lists = Lists(language)
-        self._index = Index(embedder.width)
-        self._worded = Examples(language)  # every template, and every example of a reflex that acts
+        super().__init__(embedder, language=language)
         self._synonyms = Synonyms(embedder)
-        self._acting: set[str] = set()
-        self._reading: set[str] = set()
-        # For each phrase key, the (reflex, text) pairs that have it, oldest first.
-        self._taught: dict[str, list[tuple[str, str]]] = {}
-        self._fixed: dict[tuple[str, str], Slots] = {}
-        self._counters: dict[str, dict[str, tuple[Example, bytes | None]]] = {}
         # A stimulus that does not fire is looked at again for an offer, and should be embedded only once.
         self._recent_vector = lru_cache(maxsize=1)(self.vector)
-
-    def __len__(self) -> int:
-        """The number of examples."""
-        return len(self._index)
-
-    def vector(self, text: str) -> bytes:
-        """The text's vector, which may be kept under `embedder.name`. Raises TooLongError, a ValueError."""
-        _check_length(text)
-        return quantise(self.embedder.embed(text))
-
-    def add(self, reflex: str, text: str, vector: bytes | None = None, *, slots: Slots | None = None) -> None:
-        """Teaches an example, and lifts an earlier rejection of it. `slots` are values that it always gives."""
-        template = parse(text, self.lists)
-        if not (key := phrase_key(template.spoken())):
-            raise ValueError("an example cannot be blank")
-        if vector is None:
-            vector = self.vector(template.spoken())
-        if template.slots or reflex in self._acting:  # first, so that a failure leaves no trace
-            self._worded.add(reflex, text, template)
-        self._index.add(reflex, text, vector)
-        if template.slots:
-            return
-        self._taught[key] = [
-            *(one for one in self._taught.get(key, ()) if one != (reflex, text)),
-            (reflex, text),
-        ]
-        self._counters.get(reflex, {}).pop(key, None)
-        if slots:
-            self._fixed[reflex, text] = slots
-
-    def set_acting(self, reflex: str, acts: bool, *, reads: bool = False) -> None:
-        """Says whether the reflex changes something, or `reads` a present value. It need have no examples yet."""
-        if reads != (reflex in self._reading):
-            self._reading ^= {reflex}
-        if acts == (reflex in self._acting):
-            return
-        self._acting ^= {reflex}
-        for text in self._index.texts(reflex):
-            if acts:
-                self._worded.add(reflex, text, parse(text, self.lists))
-            elif not parse(text, self.lists).slots:
-                self._worded.discard(reflex, text)
-
-    def discard(self, reflex: str, text: str) -> None:
-        """Forgets one example, if it was taught."""
-        self._index.discard(reflex, text)
-        self._worded.discard(reflex, text)
-        self._fixed.pop((reflex, text), None)
-        key = phrase_key(parse(text, self.lists).spoken())
-        if others := [pair for pair in self._taught.pop(key, ()) if pair != (reflex, text)]:
-            self._taught[key] = others
-
-    def remove(self, reflex: str) -> None:
-        """Forgets a reflex's examples and rejections."""
-        for text in self._index.texts(reflex):
-            self.discard(reflex, text)
-        self._counters.pop(reflex, None)
-        self._acting.discard(reflex)
-        self._reading.discard(reflex)
-
-    def reject(self, reflex: str, text: str) -> None:
-        """Neither the text nor what is nearer to it fires this reflex, until it is taught to it."""
-        try:
-            vector = self.vector(text)
-        except TooLongError:  # it suited another embedder
-            vector = None
-        counter = example_of(reflex, text, Template((text,)), self.lists.language)
-        self._counters.setdefault(reflex, {})[phrase_key(text)] = counter, vector
-
-    def pardon(self, reflex: str, text: str) -> None:
-        """Forgets a rejection."""
-        self._counters.get(reflex, {}).pop(phrase_key(text), None)
-
-    def texts(self, reflex: str) -> list[str]:
-        """The reflex's examples."""
-        return self._index.texts(reflex)
-
-    def forms(self, reflex: str) -> list[list[Slot]]:
-        """The slots of each of the reflex's examples, but for those with fixed values."""
-        texts = (text for text in self._index.texts(reflex) if (reflex, text) not in self._fixed)
-        return [one.template.slots if (one := self._worded.get(reflex, text)) else [] for text in texts]
 
     def match(self, text: str, among: Container[str] | None = None) -> Match:
         """The verdict on a stimulus. `among` limits the reflexes that may be chosen.
@@ -181,7 +66,7 @@ class Matcher:
         One whose analysis fails is novel.
         """
         try:
-            _check_length(text)
+            check_length(text)
             if not (key := phrase_key(text)):
                 return novel("the stimulus is blank")
             if taught := self._taught_to(key, text, among):
@@ -206,7 +91,7 @@ class Matcher:
         if not (self._worded and phrase_key(text)):
             return []
         try:
-            _check_length(text)
+            check_length(text)
             heard = self._hearing(text)
             verdict = heard.fit() or heard.paraphrase()
             if verdict and verdict.is_doubtful and self._countered(heard, verdict):
@@ -264,14 +149,6 @@ class Matcher:
         fires = self.match(text).reflex == example.reflex
         self._worded.discard(example.reflex, example.text)
         return fires
-
-    def was_rejected(self, reflex: str, text: str) -> bool:
-        """Whether these very words are a counter-example of the reflex."""
-        return phrase_key(text) in self._counters.get(reflex, ())
-
-    def mentions(self, phrase: Phrase) -> list[Mention]:
-        """The places in it that could fill a slot."""
-        return self.lists.mentions(phrase.text, self._worded.wanted)
 
     def nearest(self, text: str, count: int) -> list[tuple[str, str, str]]:
         """Up to `count` reflexes, the nearest first, each with its nearest example and the verdict on it."""

@@ -1,6 +1,7 @@
 """What is taught, what is known and what awaits review, and the packets that carry them. No I/O."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -49,6 +50,16 @@ class Match:
     def taught(self) -> bool:
         """Whether the stimulus is a taught phrase, or a taught template with its slots filled."""
         return self.confidence == 1
+
+
+def novel(reason: str, nearest: str | None = None, confidence: float = 0.0) -> Match:
+    return Match(None, confidence, MatchType.NOVEL, reason, nearest)
+
+
+def phrase_key(text: str) -> str:
+    """What two texts share if they differ only in case, spacing or closing punctuation."""
+    folded = " ".join(unicodedata.normalize("NFC", text).casefold().replace("\u2019", "'").split())
+    return folded.rstrip(".!?\u3002 ") or folded
 
 
 def match_fields(found: Match) -> dict[str, Any]:

@@ -14,7 +14,6 @@ from cns_bridge.pincher import rows
 from cns_bridge.pincher.evaluation import Evaluation, evaluate
 from cns_bridge.pincher.language.words import Mention, Phrase
 from cns_bridge.pincher.lessons import check_loads
-from cns_bridge.pincher.matcher import phrase_key
 from cns_bridge.pincher.names import Names
 from cns_bridge.pincher.offer import Offer
 from cns_bridge.pincher.records import (
@@ -25,6 +24,7 @@ from cns_bridge.pincher.records import (
     Review,
     checked,
     checked_slots,
+    phrase_key,
 )
 from cns_bridge.pincher.repertoire import Repertoire
 from cns_bridge.pincher.store import MOST_REFUSALS

@@ -18,7 +18,7 @@ from cns_bridge.pincher.embedders import Embedder, load_embedder
 from cns_bridge.pincher.language.numbers import LANGUAGES
 from cns_bridge.pincher.lessons import Syllabus, check_loads, only_text, stage
 from cns_bridge.pincher.loading import Loading
-from cns_bridge.pincher.matcher import Matcher, novel, phrase_key
+from cns_bridge.pincher.matcher import Matcher
 from cns_bridge.pincher.names import Names
 from cns_bridge.pincher.records import (
     HOW_TO_CLEAR,
@@ -29,6 +29,8 @@ from cns_bridge.pincher.records import (
     ReflexError,
     Taught,
     checked,
+    novel,
+    phrase_key,
 )
 from cns_bridge.pincher.store import Store
 from cns_bridge.pincher.templates.syntax import escaped, filled, named_in, parse

@@ -18,8 +18,17 @@ from cns_bridge.bus.home import Home
 from cns_bridge.pincher import changes
 from cns_bridge.pincher.changes import MOST_CHANGES, Change, Request
 from cns_bridge.pincher.edits import TAUGHT, Edits
-from cns_bridge.pincher.matcher import phrase_key
-from cns_bridge.pincher.records import PINCHER, Entry, Fire, Lesson, Reflex, ReflexError, Review, Taught
+from cns_bridge.pincher.records import (
+    PINCHER,
+    Entry,
+    Fire,
+    Lesson,
+    Reflex,
+    ReflexError,
+    Review,
+    Taught,
+    phrase_key,
+)
 from cns_bridge.pincher.rows import (
     COUNTERS,
     ENTRIES,

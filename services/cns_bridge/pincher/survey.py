@@ -10,8 +10,8 @@ from cns_bridge.bus.home import Home
 from cns_bridge.pincher.choice import recorded
 from cns_bridge.pincher.embedders import Embedder, EmbedderError, Kind, load_embedder
 from cns_bridge.pincher.loading import Loading, SetAside
-from cns_bridge.pincher.matcher import Matcher
 from cns_bridge.pincher.records import SURELY_SHORT
+from cns_bridge.pincher.stock import Stock
 from cns_bridge.pincher.store import Store
 
 
@@ -39,4 +39,4 @@ class _LimitOnly:
 
 def set_aside_in(store: Store, home: Home) -> list[SetAside]:
     """`store` must be read-only."""
-    return Loading(store, Matcher(_LimitOnly(home))).set_aside
+    return Loading(store, Stock(_LimitOnly(home))).set_aside

@@ -14,9 +14,8 @@ from cns_bridge.pincher.asking import answers
 from cns_bridge.pincher.asking.follow_ups import Completion, complete, leans_on_a_pronoun
 from cns_bridge.pincher.language.requests import why_not_a_request
 from cns_bridge.pincher.language.words import split
-from cns_bridge.pincher.matcher import novel
 from cns_bridge.pincher.offer import Offer
-from cns_bridge.pincher.records import LONGEST, Match, Reflex
+from cns_bridge.pincher.records import LONGEST, Match, Reflex, novel
 from cns_bridge.pincher.reflexes import Reflexes
 from cns_bridge.pincher.templates.syntax import Template
 
