@@ -13,7 +13,8 @@ from typing import Any
 from cns_bridge.pincher import rows
 from cns_bridge.pincher.records import Entry, Lesson, Reflex, ReflexError, cause_of
 from cns_bridge.pincher.stock import Stock
-from cns_bridge.pincher.store import Row, Store
+from cns_bridge.pincher.store import Store
+from cns_bridge.pincher.tables import Row
 from cns_bridge.pincher.templates.syntax import parse
 from cns_bridge.protocol.text import one_line
 

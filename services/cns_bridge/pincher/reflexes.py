@@ -12,6 +12,7 @@ from cns_bridge.contracts.reflex import MatchType, PincherHook, ReflexTrigger
 from cns_bridge.contracts.slots import Signature, SlotKind, Slots
 from cns_bridge.pincher import rows
 from cns_bridge.pincher.evaluation import Evaluation, evaluate
+from cns_bridge.pincher.experience import MOST_REFUSALS
 from cns_bridge.pincher.language.words import Mention, Phrase
 from cns_bridge.pincher.lessons import check_loads
 from cns_bridge.pincher.names import Names
@@ -27,7 +28,6 @@ from cns_bridge.pincher.records import (
     phrase_key,
 )
 from cns_bridge.pincher.repertoire import Repertoire
-from cns_bridge.pincher.store import MOST_REFUSALS
 from cns_bridge.pincher.templates.syntax import escaped, escaped_braces
 from cns_bridge.pincher.templates.values import Lists
 from cns_bridge.protocol.ids import derived_id

@@ -1,8 +1,7 @@
-"""Reflexes on disk: one SQLite file, with one writer and any number of readers.
+"""What was taught, on disk.
 
 Texts are the record. Vectors are a cache, kept for each embedder and removed with their example. Each
-method that writes is one transaction, so a crash leaves it done or not done. Reading passes over a row that is
-not sound, which loading.py names. Any other damage is an error that names the file.
+method that writes is one transaction, so a crash leaves it done or not done.
 """
 
 import json
@@ -11,21 +10,19 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-from cns_bridge.bus.fs.database import open_database, open_snapshot, reporting
+from cns_bridge.bus.fs.database import reporting
 from cns_bridge.bus.home import Home
 from cns_bridge.pincher import changes
 from cns_bridge.pincher.changes import MOST_CHANGES, Change, Request
 from cns_bridge.pincher.edits import TAUGHT, Edits
+from cns_bridge.pincher.experience import Experience
 from cns_bridge.pincher.records import (
     PINCHER,
     Entry,
-    Fire,
     Lesson,
     Reflex,
     ReflexError,
-    Review,
     Taught,
     phrase_key,
 )
@@ -33,32 +30,18 @@ from cns_bridge.pincher.rows import (
     COUNTERS,
     ENTRIES,
     EXAMPLES,
-    FIRES,
     REFLEXES,
-    REVIEW_COLUMNS,
-    REVIEWS,
     Kind,
-    cell,
 )
-from cns_bridge.pincher.tables import FORMAT
+from cns_bridge.pincher.tables import FORMAT, Row
 from cns_bridge.pincher.templates.syntax import parse
 from cns_bridge.pincher.templates.values import spoken_key
 
-Row = Sequence[Any]
-
-_MOST_ESCALATIONS = 100_000
-_MOST_FIRES = 10_000
-MOST_REFUSALS = 10_000
 _READ_AT_ONCE = 500
 
 
 def store_file(home: Home) -> Path:
     return home.state / PINCHER / "reflexes.sqlite"
-
-
-def _dumped(record: Review | Fire) -> tuple[object, ...]:
-    *row, slots = vars(record).values()
-    return *row, json.dumps(slots) if slots else None
 
 
 def _lists_in(examples: Iterable[object]) -> Iterator[str]:
@@ -67,26 +50,10 @@ def _lists_in(examples: Iterable[object]) -> Iterator[str]:
             yield from (slot.kind.list for slot in parse(str(text)).slots if slot.kind.list)
 
 
-class Store:
-    """With no `path` it lies in memory. A `read_only` one shows the file as it was when opened."""
+class Store(Experience):
+    """The lessons, and the changes that were made to them."""
 
-    def __init__(self, path: Path | None = None, *, flush: bool = True, read_only: bool = False) -> None:
-        self.path, self.read_only, self._flush = path, read_only, flush
-        if path and read_only:
-            self._db = open_snapshot(path, FORMAT)
-        else:
-            self._db = open_database(path, FORMAT, "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON;")
-            with reporting(path, FORMAT):
-                changes.start_noting(self._db)
-        self._db.text_factory = cell
-        self._request: Request | None = None
-
-    def close(self) -> None:
-        self._db.close()
-
-    def rows(self, kind: Kind, clause: str = "", *values: object) -> list[Row]:
-        """Each has its rowid, and then the kind's columns."""
-        return self._query(f"SELECT {kind.table}.rowid, {kind.columns} FROM {kind.source} {clause}", *values)
+    _request: Request | None = None
 
     def reflexes(self) -> list[Reflex]:
         return self._sound(REFLEXES, "ORDER BY name")
@@ -261,88 +228,6 @@ class Store:
             db.execute("DELETE FROM noted")
         return copy
 
-    def note_fire(self, fire: Fire) -> None:
-        with self._writing(flush=False) as db:
-            row = db.execute("INSERT INTO fires VALUES (?, ?, ?, ?, ?, ?, ?, ?)", _dumped(fire)).lastrowid
-            db.execute("DELETE FROM fires WHERE rowid <= ? - ?", (row, _MOST_FIRES))
-
-    def fires(self, count: int = _MOST_FIRES) -> list[Fire]:
-        """The latest, oldest first."""
-        return self._sound(FIRES, "ORDER BY rowid DESC LIMIT ?", count)[::-1]
-
-    def fire(self, stimulus_id: str) -> Fire | None:
-        return next(iter(self._sound(FIRES, "WHERE id = ? ORDER BY rowid DESC", stimulus_id)), None)
-
-    def note_refusal(self, reflex: str, key: str, times: int) -> None:
-        """The `times` that a wording was refused as that reflex. The latest to be refused are kept."""
-        with self._writing(flush=False) as db:
-            row = db.execute("REPLACE INTO refusals VALUES (?, ?, ?)", (reflex, key, times)).lastrowid
-            db.execute("DELETE FROM refusals WHERE rowid <= ? - ?", (row, MOST_REFUSALS))
-
-    def refusals(self) -> dict[tuple[str, str], int]:
-        """By reflex and phrase key, oldest first."""
-        rows = self._query("SELECT reflex, key, times FROM refusals ORDER BY rowid")
-        return {(reflex, key): times for reflex, key, times in rows if isinstance(times, int)}
-
-    def reviews(self) -> list[Review]:
-        return self._sound(REVIEWS, "WHERE state = 'open' ORDER BY rowid")
-
-    def review(self, review_id: str) -> Review:
-        found: list[Review] = self._sound(REVIEWS, "WHERE state = 'open' AND id = ?", review_id)
-        if not found:
-            raise ReflexError(f"nothing with the id {review_id!r:.60} awaits review; see 'cns reflex review'")
-        return found[0]
-
-    def count_reviews(self) -> int:
-        return int(self._query("SELECT count(*) FROM reviews WHERE state = 'open'")[0][0])
-
-    def flag(self, review: Review, most: int) -> None:
-        """Adds it, or counts it again. Of each kind, the `most` that were seen last are kept."""
-        with self._writing(flush=review.kind == "proposal") as db:
-            db.execute(
-                f"INSERT INTO reviews ({REVIEW_COLUMNS}, key, state) VALUES ({'?, ' * 12}'open')"
-                " ON CONFLICT (id) DO UPDATE SET count = count + 1, last_seen = excluded.last_seen",
-                (*_dumped(review), phrase_key(review.text)),
-            )
-            self._trim("open", review.kind, most)
-
-    def decline(self, review: Review, most: int) -> None:
-        """Keeps a rejected proposal out of sight, so that it does not come back when it is made again."""
-        with self._writing() as db:
-            db.execute("UPDATE reviews SET state = 'declined' WHERE id = ?", (review.id,))
-            self._trim("declined", review.kind, most)
-
-    def note_escalation(self, packet_id: str, sender: str, stimulus_id: str) -> None:
-        with self._writing(flush=False) as db:
-            # As bytes, since a packet id may hold a lone surrogate.
-            row = (packet_id, sender, stimulus_id.encode(errors="surrogatepass"))
-            db.execute("INSERT OR IGNORE INTO escalations VALUES (?, ?, ?)", row)
-            db.execute(
-                "DELETE FROM escalations WHERE rowid <= (SELECT max(rowid) FROM escalations) - ?",
-                (_MOST_ESCALATIONS,),
-            )
-
-    def escalation(self, packet_id: str) -> tuple[str, str] | None:
-        """The sender and the id of the stimulus that was passed on in that packet."""
-        query = "SELECT sender, stimulus FROM escalations WHERE id = ?"
-        for sender, stimulus in self._query(query, packet_id) if packet_id.isascii() else ():
-            try:
-                return sender, stimulus.decode(errors="surrogatepass")
-            except (AttributeError, UnicodeDecodeError):
-                raise ReflexError(f"{self.path} has a damaged record of who asked this") from None
-        return None
-
-    def _query(self, query: str, *values: object) -> list[Row]:
-        with reporting(self.path, FORMAT):
-            return self._db.execute(query, values).fetchall()
-
-    def _sound(self, kind: Kind, clause: str = "", *values: object) -> list[Any]:
-        records = []
-        for _, *cells in self.rows(kind, clause, *values):
-            with suppress(ValueError, TypeError):
-                records.append(kind.read(*cells))
-        return records
-
     def _add_example(self, lesson: Lesson, losers: set[str]) -> str:
         db, name, known = self._db, lesson.reflex, self.owner(lesson.text)
         db.execute("INSERT OR IGNORE INTO reflexes (name) VALUES (?)", (name,))
@@ -391,13 +276,6 @@ class Store:
             self._db.execute("DELETE FROM reflexes WHERE name = ?", (name,))
             self._db.execute("DELETE FROM reviews WHERE kind = 'similar' AND reflex = ?", (name,))
 
-    def _trim(self, state: str, kind: str, most: int) -> None:
-        self._db.execute(
-            "DELETE FROM reviews WHERE rowid IN (SELECT rowid FROM reviews WHERE state = ? AND kind = ?"
-            " ORDER BY last_seen DESC LIMIT -1 OFFSET ?)",
-            (state, kind, most),
-        )
-
     @contextmanager
     def _changing(
         self, *, named: str | None = None, undoes: int | None = None
@@ -406,12 +284,3 @@ class Store:
         with self._writing() as db:
             yield db
             changes.record(db, self._request or Request(), named, undoes)
-
-    @contextmanager
-    def _writing(self, *, flush: bool = True) -> Iterator[sqlite3.Connection]:
-        if self.read_only:
-            raise ReflexError("these reflexes are read-only; teach a home's through 'cns reflex' or the bus")
-        with reporting(self.path, FORMAT), self._db:
-            self._db.execute(f"PRAGMA synchronous = {'FULL' if flush and self._flush else 'NORMAL'}")
-            self._db.execute("BEGIN IMMEDIATE")
-            yield self._db

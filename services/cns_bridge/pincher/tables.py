@@ -1,11 +1,27 @@
-"""The formats of the reflex store."""
+"""The reflex store's SQLite file, which has one writer and any number of readers: its formats, and the way in.
+
+Reading passes over a row that is not sound, which loading.py names. Any other damage is an error that names the file.
+"""
 
 import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
 
-from cns_bridge.bus.fs.database import Format
-from cns_bridge.pincher.rows import cell
+from cns_bridge.bus.fs.database import Format, open_database, open_snapshot, reporting
+from cns_bridge.pincher import changes
+from cns_bridge.pincher.records import (
+    ReflexError,
+)
+from cns_bridge.pincher.rows import (
+    Kind,
+    cell,
+)
 from cns_bridge.pincher.templates.syntax import escaped_braces
 from cns_bridge.pincher.templates.wordings import with_escapes
+
+Row = Sequence[Any]
 
 _TABLES = """
     CREATE TABLE reflexes (name TEXT PRIMARY KEY, action TEXT, reply TEXT);
@@ -81,3 +97,44 @@ FORMAT = Format(
     [_TABLES, _with_slots, _REFUSALS, _with_alternatives, _LEARNT, _CHANGES],
     "restore it, or move it away and import the reflexes again",
 )
+
+
+class StoreFile:
+    """With no `path` it lies in memory. A `read_only` one shows the file as it was when opened."""
+
+    def __init__(self, path: Path | None = None, *, flush: bool = True, read_only: bool = False) -> None:
+        self.path, self.read_only, self._flush = path, read_only, flush
+        if path and read_only:
+            self._db = open_snapshot(path, FORMAT)
+        else:
+            self._db = open_database(path, FORMAT, "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON;")
+            with reporting(path, FORMAT):
+                changes.start_noting(self._db)
+        self._db.text_factory = cell
+
+    def close(self) -> None:
+        self._db.close()
+
+    def rows(self, kind: Kind, clause: str = "", *values: object) -> list[Row]:
+        """Each has its rowid, and then the kind's columns."""
+        return self._query(f"SELECT {kind.table}.rowid, {kind.columns} FROM {kind.source} {clause}", *values)
+
+    def _query(self, query: str, *values: object) -> list[Row]:
+        with reporting(self.path, FORMAT):
+            return self._db.execute(query, values).fetchall()
+
+    def _sound(self, kind: Kind, clause: str = "", *values: object) -> list[Any]:
+        records = []
+        for _, *cells in self.rows(kind, clause, *values):
+            with suppress(ValueError, TypeError):
+                records.append(kind.read(*cells))
+        return records
+
+    @contextmanager
+    def _writing(self, *, flush: bool = True) -> Iterator[sqlite3.Connection]:
+        if self.read_only:
+            raise ReflexError("these reflexes are read-only; teach a home's through 'cns reflex' or the bus")
+        with reporting(self.path, FORMAT), self._db:
+            self._db.execute(f"PRAGMA synchronous = {'FULL' if flush and self._flush else 'NORMAL'}")
+            self._db.execute("BEGIN IMMEDIATE")
+            yield self._db
