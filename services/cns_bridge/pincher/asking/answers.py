@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from cns_bridge.contracts.slots import SlotError
 from cns_bridge.pincher.asking import words
-from cns_bridge.pincher.asking.filling import as_said, outermost
+from cns_bridge.pincher.asking.filling import as_said
 from cns_bridge.pincher.language.amounts import amount_mismatch
 from cns_bridge.pincher.language.numbers import UNITS
 from cns_bridge.pincher.language.sentence import read
-from cns_bridge.pincher.language.words import split
+from cns_bridge.pincher.language.words import outermost, split
 from cns_bridge.pincher.offer import Offer
 from cns_bridge.pincher.templates.syntax import Slot
 from cns_bridge.pincher.templates.values import Lists, value_for

@@ -7,7 +7,7 @@ from cns_bridge.contracts.slots import SlotError, Slots
 from cns_bridge.pincher.guard.actions.examples import Example
 from cns_bridge.pincher.guard.actions.hearing import Hearing, Verdict
 from cns_bridge.pincher.guard.actions.pairing import VERBLESS, pair
-from cns_bridge.pincher.language.words import Mention
+from cns_bridge.pincher.language.words import Mention, outermost
 from cns_bridge.pincher.offer import Offer
 from cns_bridge.pincher.templates.syntax import Slot
 from cns_bridge.pincher.templates.values import value_for
@@ -25,11 +25,6 @@ def as_said(mention: Mention) -> str:
     if mention.takes == "@number" and isinstance(mention.value, int | float):
         return f"{mention.value:.15g}"
     return mention.said
-
-
-def outermost(mentions: list[Mention]) -> list[Mention]:
-    """Without the "5" of "5 minutes", or the "galley" of "galley light"."""
-    return [one for one in mentions if not any(_is_inside(one, other) for other in mentions)]
 
 
 def as_judged(heard: Hearing, verdict: Verdict, fixed: Slots) -> Offer:
@@ -59,10 +54,6 @@ def fill(heard: Hearing, example: Example, fixed: Slots) -> Filled:
     if offer.missing and not unused and _lacks_only_values(heard, example, offer.missing):
         offer = replace(offer, is_accounted_for=True)
     return Filled(offer, len(unused))
-
-
-def _is_inside(one: Mention, other: Mention) -> bool:
-    return other.start <= one.start and one.end <= other.end and one[:2] != other[:2]
 
 
 def _mention_for(

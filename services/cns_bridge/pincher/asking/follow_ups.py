@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cns_bridge.pincher.asking import words
-from cns_bridge.pincher.asking.filling import outermost
 from cns_bridge.pincher.language import grammar
 from cns_bridge.pincher.language.sentence import read
-from cns_bridge.pincher.language.words import Mention, Phrase, split
+from cns_bridge.pincher.language.words import Mention, Phrase, outermost, split
 
 _MOST_WORDS = 12
 _LONGEST_FRAGMENT = 5
@@ -58,15 +57,14 @@ def _pronoun_in(phrase: Phrase) -> int | None:
 
 def _thing_in(last: Phrase, mentions: Sequence[Mention]) -> str:
     """What a request was about: its words, less the verb and what the thing was set to."""
-    taken = list({one.start: one for one in outermost(list(mentions))}.values())
+    taken = list({one.start: one for one in outermost(mentions)}.values())
     kept: list[str] = []
     role = ""
     terms = read(last.text).utterance(taken).terms
     if len(terms) > 2 and terms[0].part == "setter" and all(term.role != "to" for term in terms):
         terms = terms[:-1]  # the "red" of "make the light red"
     for term in terms:
-        is_amount = term.mention is not None and term.mention.takes in ("@number", "@duration")
-        if is_amount and (term.role or term.unit):
+        if term.is_amount and (term.role or term.unit):
             continue
         if term.part in ("word", "value", "scope") and term.role != "to":
             if term.role and term.role != role and kept:
@@ -123,7 +121,7 @@ def _only_names(said: list[str]) -> bool:
 
 def _spans(last: Phrase, mentions: Sequence[Mention], fragment: list[str]) -> list[tuple[int, int]]:
     """The parts of the last request that the fragment could replace: a value, a word, or a run of them."""
-    values = sorted({one[:2] for one in outermost(list(mentions))})
+    values = sorted({one[:2] for one in outermost(mentions)})
     inside = {at for start, end in values for at in range(start, end)}
     named = {term.said for term in read(last.text).literal.terms if term.part == "word"}
     single = [(at, at + 1) for at, word in enumerate(last.words) if word in named and at not in inside]

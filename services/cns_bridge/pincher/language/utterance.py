@@ -32,6 +32,10 @@ class Term:
     mention: Mention | None = None
 
     @property
+    def is_amount(self) -> bool:
+        return self.mention is not None and self.mention.takes in ("@number", "@duration")
+
+    @property
     def is_listed(self) -> bool:
         return any(sense[0] == "#" for sense in self.senses)
 
@@ -231,7 +235,7 @@ def _tells_a_state(term: Term) -> bool:
 
 
 def _mark_setter(terms: list[Term]) -> None:
-    has_amount = any(term.mention and term.mention.takes in ("@number", "@duration") for term in terms)
+    has_amount = any(term.is_amount for term in terms)
     has_target = has_amount or any(term.role == "to" for term in terms)
     has_target = has_target or (len(terms) > 2 and any(term.mention for term in terms[2:]))
     has_target = has_target or (len(terms) > 2 and terms[0].word in ("make", "turn"))

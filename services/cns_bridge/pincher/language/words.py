@@ -1,5 +1,6 @@
 """The tokeniser: a text as words. Only pauses and hyphens are left out, so that no symbol goes unnoticed."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import regex
@@ -46,6 +47,15 @@ class Mention(NamedTuple):
     takes: str
     value: Value | None
     said: str
+
+
+def outermost(mentions: Sequence[Mention]) -> list[Mention]:
+    """Without the "5" of "5 minutes", or the "galley" of "galley light"."""
+    return [one for one in mentions if not any(_is_inside(one, other) for other in mentions)]
+
+
+def _is_inside(one: Mention, other: Mention) -> bool:
+    return other.start <= one.start and one.end <= other.end and one[:2] != other[:2]
 
 
 def split(text: str) -> Phrase:

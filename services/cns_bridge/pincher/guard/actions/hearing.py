@@ -14,7 +14,7 @@ from cns_bridge.pincher.language.amounts import amount_mismatch
 from cns_bridge.pincher.language.lists import phrase_at
 from cns_bridge.pincher.language.sentence import read
 from cns_bridge.pincher.language.utterance import Utterance
-from cns_bridge.pincher.language.words import Mention
+from cns_bridge.pincher.language.words import Mention, outermost
 from cns_bridge.pincher.templates.syntax import Template
 from cns_bridge.pincher.templates.values import Lists, value_for
 from cns_bridge.protocol.text import one_line
@@ -99,14 +99,8 @@ class Hearing:
         """One for each way to take or leave its values. "Galley light", if it is listed, hides "galley"."""
         optional = [mention for mention in self.mentions if mention.takes != "@number"]
         spans: dict[tuple[int, int], list[Mention | None]] = {}
-        for one in optional:
-            if not any(
-                other.start <= one.start
-                and one.end <= other.end
-                and other.end - other.start > one.end - one.start
-                for other in optional
-            ):
-                spans.setdefault((one.start, one.end), []).append(one)
+        for one in outermost(optional):
+            spans.setdefault((one.start, one.end), []).append(one)
         found = []
         for choice in islice(product(*([*ways, None] for _, ways in sorted(spans.items()))), _MOST_READINGS):
             taken = [mention for mention in choice if mention]

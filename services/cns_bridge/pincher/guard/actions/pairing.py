@@ -50,10 +50,6 @@ class Pairing:
         return len(self.extra) + len(self.missing) + bool(self.fault)
 
 
-def _is_amount(term: Term) -> bool:
-    return term.mention is not None and term.mention.takes in ("@number", "@duration")
-
-
 def _has_direction(utterance: Utterance) -> bool:
     return any(not meanings.DIRECTIONS.isdisjoint(term.senses) for term in utterance.terms)
 
@@ -62,7 +58,7 @@ def _roles_agree(mine: Term, theirs: Term, said: Utterance, taught: Utterance) -
     roles = {mine.role, theirs.role}
     if len(roles) == 1 or mine.part in ("scope", "particle"):
         return True
-    if _is_amount(mine):
+    if mine.is_amount:
         # "In five minutes" and "at six" are times, and "raise it 10" is not "raise it to 10".
         if "to" in roles and any(
             _has_direction(one) or one.terms[0].word == "turn" for one in (said, taught)
@@ -206,7 +202,7 @@ def _doubt_of_excused(term: Term, said: Utterance, known: Container[str], *, ext
 
 def _have_goals(*sides: Utterance) -> bool:
     """With "to 50" on both sides, "raise" says no more than "set"."""
-    return all(any(one.role == "to" and _is_amount(one) for one in side.terms) for side in sides)
+    return all(any(one.role == "to" and one.is_amount for one in side.terms) for side in sides)
 
 
 def _without_setter(said: Utterance, taught: Utterance, *, extra: bool) -> float | None:
