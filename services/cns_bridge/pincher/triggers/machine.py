@@ -66,37 +66,23 @@ class Terms:
     objection: Callable[[str, Evidence | None], Objection | None]
 
 
+@dataclass(slots=True, eq=False)
 class Trigger:
     """`why` says why its last reading did not fire it. `last` is what is kept of that reading."""
 
-    __slots__ = (
-        "_doubt",
-        "_head_start",
-        "_is_reported",
-        "_retained_side",
-        "_since",
-        "_timer_cause",
-        "_timer_since",
-        "fired_at",
-        "last",
-        "phase",
-        "terms",
-        "topic",
-        "why",
-    )
-
-    def __init__(self, terms: Terms, topic: str, now: Now) -> None:
-        self.terms, self.topic, self.why = terms, topic, ""
-        self.phase: Phase = "armed"
-        self.last: Evidence | None = None
-        self.fired_at: float | None = None
-        self._since = now.uptime  # when the silence or the hold began
-        self._head_start = 0.0  # how much earlier than that the hold may have begun
-        self._doubt = ""  # why the hold may not act, unless a reading confirms it
-        self._is_reported = False  # the bound is met, and a person has been told
-        self._retained_side: Side | None = None
-        self._timer_since: float | None = None
-        self._timer_cause: Evidence | None = None
+    terms: Terms
+    topic: str
+    _since: float  # when the silence or the hold began; for a new trigger, the uptime
+    why: str = ""
+    phase: Phase = "armed"
+    last: Evidence | None = None
+    fired_at: float | None = None
+    _head_start: float = 0.0  # how much earlier than `_since` the hold may have begun
+    _doubt: str = ""  # why the hold may not act, unless a reading confirms it
+    _is_reported: bool = False  # the bound is met, and a person has been told
+    _retained_side: Side | None = None
+    _timer_since: float | None = None
+    _timer_cause: Evidence | None = None
 
     def seconds_left(self, now: Now) -> float:
         """Until a hold, a silence or the timer is over, unless a reading comes first."""

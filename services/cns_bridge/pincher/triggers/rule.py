@@ -51,7 +51,7 @@ class Rule:
 
     def trigger_on(self, topic: str, now: Now) -> Trigger:
         if topic not in self.triggers:
-            self.triggers[topic] = Trigger(self.terms, topic, now)
+            self.triggers[topic] = Trigger(self.terms, topic, now.uptime)
         return self.triggers[topic]
 
     def read(self, topic: str, reading: Reading, now: Now) -> Verdict:
