@@ -18,7 +18,7 @@ from pathlib import Path
 
 import msgpack
 
-from cns_bridge.bus.fs.database import Format, open_database, reporting
+from cns_bridge.bus.fs.database import Format, open_database, reporting, transaction
 from cns_bridge.bus.fs.set_aside import NUMBER, load_rows, require, with_declared_types
 from cns_bridge.contracts.chain import EquipmentSlot
 from cns_bridge.contracts.telemetry import Status
@@ -70,11 +70,11 @@ class Store:
         return load_rows(self._db, "open", _load_open, "ORDER BY rowid")
 
     def held(self) -> list[Order]:
-        return load_rows(self._db, "held", _load_held, "ORDER BY rowid")
+        return load_rows(self._db, "held", _load_order, "ORDER BY rowid")
 
     def hold(self, order: Order) -> None:
         row = order.key, json.dumps(order.to_dict())
-        _load_held(*row)
+        _load_order(*row)
         with self._saving(order, flush=self._flush):
             self._db.execute("INSERT OR REPLACE INTO held VALUES (?, ?)", row)
 
@@ -110,10 +110,7 @@ class Store:
     @contextmanager
     def _saving(self, order: Order, *, flush: bool = False) -> Iterator[None]:
         db = self._db
-        if flush:
-            db.execute("PRAGMA synchronous = FULL")
-        with db:
-            db.execute("BEGIN")
+        with transaction(db, flush=flush):
             added = db.execute(
                 "INSERT OR IGNORE INTO handled VALUES (NULL, ?, ?, ?)",
                 (order.key, order.origin, _dated(order)),
@@ -122,8 +119,6 @@ class Store:
                 self._forget(added.lastrowid - self._kept)
             db.execute("INSERT OR REPLACE INTO claw VALUES (1, ?)", (self._snapshot(),))
             yield
-        if flush:
-            db.execute("PRAGMA synchronous = NORMAL")
 
     def _forget(self, up_to: int) -> None:
         newest = "SELECT origin, max(dated) FROM handled WHERE id <= ? GROUP BY origin"
@@ -174,18 +169,14 @@ def _load_forgotten(origin: str, dated: float) -> tuple[str, float]:
     return origin, float(dated)
 
 
-def _load_order(command: str) -> Order:
+def _load_order(_key: str, command: str) -> Order:
     return with_declared_types(Order.from_dict(json.loads(command)))
 
 
-def _load_held(_key: str, command: str) -> Order:
-    return _load_order(command)
-
-
-def _load_open(_key: str, command: str, reply: str) -> tuple[Order, Letter | None]:
+def _load_open(key: str, command: str, reply: str) -> tuple[Order, Letter | None]:
     if letter := json.loads(reply):
         Status(letter["data"]["fulfillment_status"])
-    return _load_order(command), letter
+    return _load_order(key, command), letter
 
 
 def _dated(order: Order) -> float:

@@ -53,6 +53,18 @@ def synchronous(flush: bool) -> str:
     return f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'};"
 
 
+@contextmanager
+def transaction(db: sqlite3.Connection, *, flush: bool) -> Iterator[None]:
+    """For a file that is opened with `synchronous(False)`, and flushes only some of its commits."""
+    if flush:
+        db.execute(synchronous(True))
+    with db:
+        db.execute("BEGIN")
+        yield
+    if flush:
+        db.execute(synchronous(False))
+
+
 def connect(
     path: Path | None, mode: Literal["ro", "rw", "rwc"] = "rwc", patience: float = _PATIENCE
 ) -> WatchedConnection:

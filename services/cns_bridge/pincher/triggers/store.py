@@ -8,11 +8,10 @@ A command's id is in its row, so one that is sent again after a crash is routed 
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cns_bridge.bus.fs.database import Format, open_database, reporting, synchronous
+from cns_bridge.bus.fs.database import Format, open_database, reporting, synchronous, transaction
 from cns_bridge.bus.fs.set_aside import load_rows, require
 
 Command = dict[str, Any]  # the keywords of Agent.send
@@ -68,13 +67,13 @@ class TriggerStore:
             return load_rows(self._db, "crossings", load, "WHERE NOT sent ORDER BY number")
 
     def forget(self, keys: Iterable[tuple[str, str]]) -> None:
-        with reporting(self.path, _FORMAT), self._change(flush=False):
+        with reporting(self.path, _FORMAT), transaction(self._db, flush=False):
             self._db.executemany("DELETE FROM states WHERE name IS ? AND topic IS ?", keys)
 
     def save(
         self, states: Iterable[tuple[str, str, dict[str, Any]]], crossings: Iterable[Outcome], *, flush: bool
     ) -> None:
-        with self._change(flush=flush):
+        with transaction(self._db, flush=flush and self._flush):
             self._db.executemany(
                 "REPLACE INTO states VALUES (?, ?, ?)",
                 ((name, topic, json.dumps(state)) for name, topic, state in states),
@@ -86,7 +85,7 @@ class TriggerStore:
 
     def sent(self, commands: Iterable[Command]) -> None:
         """The flush comes only here, so that the action does not wait for it."""
-        with self._change(flush=True):
+        with transaction(self._db, flush=self._flush):
             ids = [(command["packet_id"],) for command in commands]
             self._db.executemany("UPDATE crossings SET sent = 1 WHERE id = ?", ids)
             self._db.execute(
@@ -101,13 +100,3 @@ class TriggerStore:
 
     def close(self) -> None:
         self._db.close()
-
-    @contextmanager
-    def _change(self, *, flush: bool) -> Iterator[None]:
-        if flush := flush and self._flush:
-            self._db.execute(synchronous(True))
-        with self._db:
-            self._db.execute("BEGIN")
-            yield
-        if flush:
-            self._db.execute(synchronous(False))
