@@ -1,7 +1,8 @@
 """Counts tokens without a tokenizer.
 
-`estimate_tokens` aims at the real count; docs/reference/services/memory.md has its errors. It cannot guard a
-model's window, since for hashes it gives a sixth of SmolLM2's count. `most_tokens` errs high for that.
+`estimate_tokens` aims at the real count; docs/reference/services/memory.md has its errors. `most_tokens`
+errs high, to guard a model's window. Neither can do the other's job: of SmolLM2's count, the estimate is a sixth for
+hashes and a quarter for Korean, and the bound is twice for English.
 """
 
 import re
