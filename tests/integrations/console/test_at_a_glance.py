@@ -211,6 +211,7 @@ def test_a_refused_packet_shows_what_it_said_while_it_is_a_dead_letter(page, bus
     )
     console.showing("/packet", "tons</b> of cod", id=sent.id)
     page.goto(f"/packet?id={sent.id}")
+    first_step = page.locator("#story li").first
     for _ in ("the packet", "its refusal"):
         expect(page.locator("h1")).to_have_text(f"{clerk.agent_id} → nobody")
         for text in (
@@ -220,11 +221,14 @@ def test_a_refused_packet_shows_what_it_said_while_it_is_a_dead_letter(page, bus
             "Refused: there is no agent named 'nobody'",
         ):
             expect(page.locator("#content")).to_contain_text(text)
+        expect(first_step).to_contain_text(f"{clerk.agent_id} → nobody {sent.header.intent}, dead")
+        expect(first_step).to_contain_text("<b>tons</b> of cod")
         assert_fits(page)
         with page.expect_navigation():
             press(page.locator("#story a", has=page.locator(".tag", has_text="refused")))
     purge(bus.home, *dead_letters(bus.home))
     expect(page.locator("#content")).to_contain_text("only in its dead letter, and there is none")
+    expect(first_step).to_contain_text("packet, dead")
 
 
 def test_a_refused_file_that_is_no_packet_shows_its_start(page, bus, console):
@@ -233,6 +237,21 @@ def test_a_refused_file_that_is_no_packet_shows_its_start(page, bus, console):
     (outbox / ".half").rename(outbox / "half.json")
     (found,) = until(lambda: dead_letters(bus.home))
     console.showing("/packet", '{"cargo": "herring Refused:', id=found.letter.id)
+    console.showing("/packet", "file, dead", id=found.letter.id)
+
+
+def test_a_wrong_address_gives_a_live_page_with_the_menu(page, console):
+    assert page.goto("/fleet/nowhere?from=3").status == 404
+    expect(page.locator("h1")).to_have_text("No such page")
+    assert_fits(page)
+    first_event = (
+        "new Promise(done => new EventSource('/events?view=/fleet/nowhere').onmessage = e => done(e.data))"
+    )
+    assert "No such page" in page.evaluate(
+        first_event
+    )  # a stream with no view ends, which shows as a lost line
+    press(page.get_by_role("link", name="Fleet", exact=True))
+    expect(page).to_have_url(f"{console.origin}/fleet")
 
 
 def test_a_packet_with_only_an_attachment_is_shown_by_its_name(page, bus):

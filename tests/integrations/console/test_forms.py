@@ -52,6 +52,19 @@ def answer(page, loss, choice):
     expect(dialog).to_be_hidden()
 
 
+def test_wrong_on_a_taught_phrase_says_what_it_did_and_is_undone(page, human, width):
+    name, words = f"gybe-{width}", f"gybe ho {width}"
+    human.teach(name, words, reply="gybing")
+    assert human.sense(words).text == "gybing"
+    page.goto(f"/reflexes?reflex={name}")
+    press(button(page.locator("#fires .beside", has_text=words), "Wrong"))
+    expect(page.locator("#said")).to_contain_text(f"nor what is nearer to it will fire {name} again")
+    press(button(page.locator(".toasts"), "Undo"))
+    expect(page.locator("#said")).not_to_contain_text("nor what is nearer")
+    expect(page.locator("#opened .beside")).to_have_text([f"{words} Forget"])
+    assert human.sense(words).text == "gybing"
+
+
 def test_forget_takes_only_its_own_row_asks_first_and_is_undone(page, human, width):
     name, words = f"tack-{width}", f"ready about {width}"
     human.teach(name, words, action="steer")

@@ -37,11 +37,15 @@ def make_app(watch: Watch) -> Starlette:
         Route("/attachment", partial(_attachment, watch)),
         Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
     ]
-    return Starlette(routes=routes)
+    return Starlette(routes=routes, exception_handlers={404: partial(_no_page, watch)})
 
 
 def _page(watch: Watch, path: str, request: Request) -> Response:
     return HTMLResponse(*rendering.page(watch, path, Fields(request.query_params)))
+
+
+def _no_page(watch: Watch, request: Request, error: Exception) -> Response:
+    return HTMLResponse(*rendering.page(watch, "", Fields()))
 
 
 async def _events(watch: Watch, request: Request) -> Response:
@@ -61,7 +65,7 @@ async def _events(watch: Watch, request: Request) -> Response:
             pause += 1
 
     async def stream() -> AsyncIterator[Mapping[str, object]]:
-        if path not in VIEWS:
+        if not path:
             yield {"data": json.dumps({"count": watch.count()}), "retry": _UNSEEN_RETRY_MS}
             return
         shown, is_first = "", True

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from cns_bridge.bus.disk.outlook import part_name, rough_size
 from cns_bridge.bus.home import Home
 from cns_bridge.errors import CnsError
-from cns_bridge.integrations.console.views import VIEWS
+from cns_bridge.integrations.console.views import VIEWS, view_at
 from cns_bridge.integrations.console.views.common import Fields, address, key_of
 from cns_bridge.integrations.console.watching.watch import Watch
 from cns_bridge.operating import wording
@@ -79,7 +79,7 @@ _templates.filters.update(
 def page(watch: Watch, path: str, query: Fields) -> tuple[str, int]:
     """With its status code."""
     main, code = _main(watch, path, query)
-    frame = {"path": path, "view": VIEWS[path], "count": watch.count(), "home": str(watch.home.path)}
+    frame = {"path": path, "view": view_at(path), "count": watch.count(), "home": str(watch.home.path)}
     return _templates.get_template("page.html").render(
         **frame, main=main, notices=_notices(watch), pace=_pace(watch)
     ), code
@@ -95,7 +95,7 @@ def _pace(watch: Watch) -> str:
 
 
 def _main(watch: Watch, path: str, query: Fields) -> tuple[Markup, int]:
-    view = VIEWS[path]
+    view = view_at(path)
     try:
         template, facts, code = view.template, view.read(watch, query), 200
     except (CnsError, OSError, sqlite3.Error) as error:

@@ -1,5 +1,8 @@
 """The views by address, and the actions by name. Each module has one view, and what can be done in it."""
 
+from typing import NoReturn
+
+from cns_bridge.errors import CnsError
 from cns_bridge.integrations.console.views import (
     fleet,
     jobs,
@@ -13,7 +16,8 @@ from cns_bridge.integrations.console.views import (
     waiting,
     write,
 )
-from cns_bridge.integrations.console.views.common import Action, View
+from cns_bridge.integrations.console.views.common import Action, Fields, View
+from cns_bridge.integrations.console.watching.watch import Watch
 
 VIEWS = {
     "/": View("Needs you", "needs.html", needs.read),
@@ -44,3 +48,11 @@ ACTIONS: dict[str, Action] = {
     "undo": teaching.undo,
     "write": write.send,
 }
+
+
+def view_at(path: str) -> View:
+    return VIEWS.get(path) or View("No such page", "problem.html", _refuse)
+
+
+def _refuse(watch: Watch, query: Fields) -> NoReturn:
+    raise CnsError("The console has no page at this address. Choose one from the menu.")

@@ -36,6 +36,8 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
         step["after"] = [*map(step_label, drawn), *(_also(edge, steps[edge["source"]]) for edge in others)]
         step["moment"] = step["time"] and to_datetime(step["time"]).timestamp()
         step["is_continued"] = any(edge["source"] == step["id"] for edge in trace["edges"])
+        if (step["record"], step["state"]) == ("absent", "dead"):
+            step.update(_as_sent(_refused(watch, trace, step)))
     priority, files = (
         _outside_the_index(watch.home, node._replace(message="", data="")) if node else (None, [])
     )
@@ -67,6 +69,14 @@ def _refused(watch: Watch, trace: dict[str, Any], own: dict[str, Any]) -> dict[s
                 content = content_of(found, _FILE_SHOWN)._asdict()
                 return {**content, "letter": letter, "packet": packet and without_notes(packet)}
     return None
+
+
+def _as_sent(refused: dict[str, Any] | None) -> dict[str, Any]:
+    """What the step of a refused packet shows. Without its dead letter, only that it was one."""
+    if refused is None:
+        return {"kind": "packet"}
+    kind = str(refused["packet"].header.intent) if refused["packet"] else "file"
+    return {"kind": kind, "to": refused["to"], "summary": one_line(refused["text"], 200)}
 
 
 def _also(edge: dict[str, Any], cause: dict[str, Any]) -> str:
