@@ -3,13 +3,14 @@
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, wraps
 from typing import Any
 
 import click
 
 from cns_bridge.bus.home import Home
+from cns_bridge.cli import render
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.errors import CnsError, LimitError, MalformedError
 from cns_bridge.operating.services import is_running
@@ -67,12 +68,37 @@ class Session:
     def note(self, text: str) -> None:
         print(printable(text), file=sys.stderr, flush=True)
 
+    def hint(self, text: str) -> None:
+        """A note that a program has no use for, so it is left out under --json."""
+        if not self.json:
+            self.note(text)
+
     def report(self, value: Any, text: str | None) -> None:
         """Prints one line of JSON under --json, else the text, if there is one."""
         if self.json:
             print(json.dumps(value), flush=True)
         elif text is not None:
             self.say(text)
+
+    def report_each(self, values: Iterable[Any], text: str | None) -> None:
+        """Prints a line of JSON for each value under --json, else the text, if there is one."""
+        if self.json:
+            for value in values:
+                self.report(value, None)
+        elif text is not None:
+            self.say(text)
+
+    def report_table(
+        self, values: Iterable[Any], headings: Sequence[str], rows: Iterable[Sequence[object]], if_none: str
+    ) -> None:
+        """As `report_each`, with a table for the text. With no row, `if_none` is a hint.
+
+        Only one of `values` and `rows` is read.
+        """
+        shown = [] if self.json else list(rows)
+        self.report_each(values, render.table(headings, shown) if shown else None)
+        if not shown:
+            self.hint(if_none)
 
     def text(self, given: str | None) -> str:
         """The argument, or standard input less its last line end. A dash means that too, if any is there."""

@@ -126,14 +126,9 @@ def list_links(session: Session) -> None:
       cns link list --json
     """
     states = link_states(session.main_home)
-    if session.json:
-        for state in states:
-            session.report(asdict(state), None)
-    else:
-        shared = [f"Exported to {state.name}: {_exported(state)}" for state in states]
-        session.say(
-            "\n".join([links_table(states), *shared]) if states else "No links; see 'cns link invite'."
-        )
+    shared = [f"Exported to {state.name}: {_exported(state)}" for state in states]
+    text = "\n".join([links_table(states), *shared]) if states else "No links; see 'cns link invite'."
+    session.report_each(map(asdict, states), text)
 
 
 @command(group=link)

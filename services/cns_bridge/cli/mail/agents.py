@@ -110,11 +110,8 @@ def list_agents(session: Session) -> None:
       cns agent list --json
     """
     states = mailboxes(session, usable_settings(session))
-    if not session.json:
-        session.say(agents_table(states))
-        return
-    for state in states:
-        session.report(_describe(session, session.home.registry.get(state.name)) | asdict(state), None)
+    described = (_describe(session, session.home.registry.get(one.name)) | asdict(one) for one in states)
+    session.report_each(described, agents_table(states))
 
 
 @command(group=agent)

@@ -55,11 +55,11 @@ def hand_over(session: Session, packet: Packet, text: str, folder: Path | None) 
 
         saved = list(map(str, save_attachments(packet, folder)))
         session.report({**packet.to_dict(), "saved": saved}, text)
-        for path in () if session.json else saved:
-            session.note(f"Saved {path}")
+        for path in saved:
+            session.hint(f"Saved {path}")
         return
     session.report(packet.to_dict(), text)
-    if envelope.listed(packet.body.data) and not session.json:
-        session.note(
+    if envelope.listed(packet.body.data):
+        session.hint(
             "Its attachments were not saved. To get them: 'cns redeliver' with its id, then 'cns recv --save DIR'."
         )

@@ -143,17 +143,12 @@ def _find(session: Session, prefix: str, asker: str | None) -> Job:
 
 
 def _list(session: Session, found: list[dict[str, Any]], with_ended: bool) -> None:
-    if session.json:
-        for one in found:
-            session.report(one, None)
-    elif found:
-        rows = [
-            [render.short_id(one["id"]), one["from"], one["to"], one["state"], _age(one), *_gists(one)]
-            for one in found
-        ]
-        session.say(render.table(["ID", "FROM", "TO", "STATE", "FOR", "ASKED", "PROGRESS"], rows))
-    else:
-        session.note("No job was found." if with_ended else "No job is open.")
+    headings = "ID", "FROM", "TO", "STATE", "FOR", "ASKED", "PROGRESS"
+    rows = (
+        [render.short_id(one["id"]), one["from"], one["to"], one["state"], _age(one), *_gists(one)]
+        for one in found
+    )
+    session.report_table(found, headings, rows, "No job was found." if with_ended else "No job is open.")
 
 
 def _described(job: dict[str, Any]) -> str:

@@ -73,13 +73,8 @@ def list_waiting(session: Session, agent: str | None) -> None:
     if agent:
         name = session.home.registry.get(agent).name
         items = (item for item in items if name in (item["sender"], item["to"]))
-    if session.json:
-        for item in items:
-            session.report(item, None)
-    elif rows := [_row(item) for item in items]:
-        session.say(render.table(("ID", "KIND", "DUE", "IN", "FROM", "TO", "MESSAGE"), rows))
-    else:
-        session.note("Nothing is waiting for its time.")
+    headings = "ID", "KIND", "DUE", "IN", "FROM", "TO", "MESSAGE"
+    session.report_table(items, headings, map(_row, items), "Nothing is waiting for its time.")
 
 
 def _row(item: dict[str, Any]) -> tuple[str, ...]:

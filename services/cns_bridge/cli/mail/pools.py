@@ -5,7 +5,6 @@ from dataclasses import asdict
 import click
 
 from cns_bridge.bus.pools import managing
-from cns_bridge.cli import render
 from cns_bridge.cli.session import Session, agent_names, command, shared_options
 from cns_bridge.errors import CnsError
 
@@ -45,14 +44,9 @@ def list_pools(session: Session) -> None:
       cns pool list --json
     """
     pools = [managing.get(session.main_home, name) for name in managing.names(session.main_home)]
-    if session.json:
-        for one in pools:
-            session.report(asdict(one), None)
-    elif pools:
-        rows = [[one.name, str(one.waiting), str(one.taken), ", ".join(one.members)] for one in pools]
-        session.say(render.table(["POOL", "WAITING", "TAKEN", "MEMBERS"], rows))
-    else:
-        session.note("There is no pool; make one with 'cns pool add NAME MEMBER'.")
+    rows = [(one.name, one.waiting, one.taken, ", ".join(one.members)) for one in pools]
+    if_none = "There is no pool; make one with 'cns pool add NAME MEMBER'."
+    session.report_table(map(asdict, pools), ("POOL", "WAITING", "TAKEN", "MEMBERS"), rows, if_none)
 
 
 @command(group=pool)

@@ -77,7 +77,6 @@ def _show(session: Session, found: list[dict[str, Any]]) -> None:
     rows = []
     for one in found:
         one["in_inbox"] = None if in_inbox is None else one["id"] in in_inbox
-        session.report(one, None)
         where = one["tier"] + (
             ", not in the inbox" if (one["tier"], one["in_inbox"]) == (HUMAN, False) else ""
         )
@@ -86,9 +85,5 @@ def _show(session: Session, found: list[dict[str, Any]]) -> None:
         rows.append(
             [render.short_id(one["id"]), one["asker"], where, waited, text, best and one_line(best, 60)]
         )
-    if session.json:
-        return
-    if rows:
-        session.say(render.table(["ID", "FROM", "WITH", "FOR", "QUESTION", "BEST ANSWER SO FAR"], rows))
-    else:
-        session.note("No question is open.")
+    headings = "ID", "FROM", "WITH", "FOR", "QUESTION", "BEST ANSWER SO FAR"
+    session.report_table(found, headings, rows, "No question is open.")

@@ -58,8 +58,8 @@ def inbox(session: Session, full: bool, thread: str | None) -> None:
             headings.append("BEST ANSWER SO FAR")
             rows = [[*row, offer] for row, offer in zip(rows, offers, strict=True)]
         session.say(render.table(headings, rows))
-    if not packets and not session.json:
-        session.note(f"Nothing waits for {session.identity}{' in that thread' * bool(thread)}.")
+    if not packets:
+        session.hint(f"Nothing waits for {session.identity}{' in that thread' * bool(thread)}.")
 
 
 @command()

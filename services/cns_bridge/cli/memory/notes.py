@@ -80,9 +80,9 @@ def recall(session: Session, max_tokens: int, agent: str | None, timeout: float)
     """
     recalled = _agent(session).recall(max_tokens, agent=agent, timeout=timeout)
     session.report(recalled.to_dict(), recalled.text or None)
-    if not (recalled or session.json):
+    if not recalled:
         count = sum(recalled.left_out.values())
-        session.note(
+        session.hint(
             f"{count} left out: nothing fits in {max_tokens} tokens."
             if count
             else "Nothing is kept yet; add a note with 'cns remember'."

@@ -55,6 +55,11 @@ def _describe(found: letters.Found) -> dict[str, Any]:
     }
 
 
+def _with_content(found: letters.Found) -> dict[str, Any]:
+    sender, to, text = content_of(found, 200)
+    return _describe(found) | {"from": sender, "to": to, "summary": text}
+
+
 def _row(found: letters.Found) -> list[str]:
     letter, content = found.letter, content_of(found, 30)
     where = [render.short_id(letter.id), letter.agent, letter.stage, local_time(letter.time)]
@@ -71,15 +76,8 @@ def list_letters(session: Session, agent: str | None) -> None:
       cns dead list --agent scout
     """
     found = _select(session, (), agent)
-    if session.json:
-        for one in found:
-            sender, to, text = content_of(one, 200)
-            session.report(_describe(one) | {"from": sender, "to": to, "summary": text}, None)
-    elif found:
-        headings = "ID", "AGENT", "FAILED IN", "WHEN", "FROM", "MESSAGE", "REASON"
-        session.say(render.table(headings, [_row(one) for one in found]))
-    else:
-        session.note("There are no dead letters.")
+    headings = "ID", "AGENT", "FAILED IN", "WHEN", "FROM", "MESSAGE", "REASON"
+    session.report_table(map(_with_content, found), headings, map(_row, found), "There are no dead letters.")
 
 
 @command(group=dead)

@@ -18,8 +18,7 @@ no_open_option = click.option("--no-open", is_flag=True, help="Do not open a bro
 
 def announce(session: Session, url: str) -> None:
     session.report({"url": url}, url)
-    if not session.json:
-        session.note(f"Whoever has that address acts as {HUMAN}. Ctrl-C ends the console.")
+    session.hint(f"Whoever has that address acts as {HUMAN}. Ctrl-C ends the console.")
 
 
 @command()

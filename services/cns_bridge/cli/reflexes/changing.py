@@ -82,10 +82,7 @@ def undo(session: Session, number: int | None, is_listing: bool, yes: bool) -> N
 def _list(session: Session) -> None:
     with stored(session) as store:
         changes = store.recent_changes()
-    if session.json:
-        for one in changes:
-            session.report(one._asdict(), None)
-        return
     rows = [(one.id, local_time(one.time), one.sender, one.summary, one.undone_by or "") for one in changes]
     heading = "CHANGE", "WHEN", "BY", "WHAT", "UNDONE BY"
-    session.say(render.table(heading, rows) if rows else "No change is on record.")
+    text = render.table(heading, rows) if rows else "No change is on record."
+    session.report_each((one._asdict() for one in changes), text)

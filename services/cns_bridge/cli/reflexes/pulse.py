@@ -141,8 +141,7 @@ def pulse(
         return
     if body.schema == WAITING_SCHEMA:
         session.report(body.data, body.message)
-        if not session.json:
-            session.note(how_to_confirm(body.data))
+        session.hint(how_to_confirm(body.data))
         return
     frame = TelemetryFrame.from_dict(body.data)
     session.report(body.data, describe(frame))

@@ -47,12 +47,10 @@ def list_reflexes(session: Session, name: str | None) -> None:
             raise CnsError(f"there is no reflex {name!r}{did_you_mean(name, reflexes)}")
         for lesson in lessons:
             session.report(lesson.to_dict(), "not: " * lesson.counter + one_line(lesson.text, 1000))
-    elif session.json:
-        for reflex in reflexes.values():
-            session.report({"reflex": reflex.name, **asdict(reflex)}, None)
     else:
         rows = [(reflex.name, reflex.examples, effect(reflex)) for reflex in reflexes.values()]
-        session.say(render.table(("REFLEX", "EXAMPLES", "DOES"), rows) if rows else _NONE_YET)
+        text = render.table(("REFLEX", "EXAMPLES", "DOES"), rows) if rows else _NONE_YET
+        session.report_each(({"reflex": one.name, **asdict(one)} for one in reflexes.values()), text)
 
 
 @command()

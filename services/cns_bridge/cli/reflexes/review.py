@@ -17,42 +17,30 @@ from cns_bridge.protocol.text import one_line
 from cns_bridge.timing.moments import local_time
 
 
-def _show(session: Session, reviews: list[Review]) -> None:
-    if session.json:
-        for one in reviews:
-            session.report(one.to_dict(), None)
-    elif reviews:
-        rows = [
-            (render.short_id(one.id), one.kind, one.count, one_line(one.text, 60), one.reflex, effect(one))
-            for one in reviews
-        ]
-        session.say(render.table(("ID", "KIND", "SEEN", "TEXT", "REFLEX", "DOES"), rows))
-        session.say("\nGive a verdict with 'cns reflex review --confirm ID' or '--reject ID'.")
-    else:
-        session.say("Nothing awaits review.")
+def _reviews_table(reviews: list[Review]) -> str:
+    rows = [
+        (render.short_id(one.id), one.kind, one.count, one_line(one.text, 60), one.reflex, effect(one))
+        for one in reviews
+    ]
+    table = render.table(("ID", "KIND", "SEEN", "TEXT", "REFLEX", "DOES"), rows)
+    return f"{table}\n\nGive a verdict with 'cns reflex review --confirm ID' or '--reject ID'."
 
 
-def _show_fires(session: Session, fires: list[Fire]) -> None:
-    if session.json:
-        for fire in fires:
-            session.report(asdict(fire), None)
-    elif fires:
-        rows = [
-            (
-                render.short_id(fire.id),
-                local_time(fire.time),
-                fire.sender,
-                f"{fire.match} {fire.confidence:.2f}",
-                one_line(fire.text, 60),
-                fire.reflex,
-                one_line(json.dumps(fire.slots, ensure_ascii=False), 60) if fire.slots else "",
-            )
-            for fire in fires
-        ]
-        session.say(render.table(("ID", "WHEN", "FROM", "MATCH", "TEXT", "REFLEX", "SLOTS"), rows))
-        session.say("\nIf one should not have fired, say so with 'cns reflex wrong ID'.")
-    else:
-        session.say("Nothing has fired.")
+def _fires_table(fires: list[Fire]) -> str:
+    rows = [
+        (
+            render.short_id(fire.id),
+            local_time(fire.time),
+            fire.sender,
+            f"{fire.match} {fire.confidence:.2f}",
+            one_line(fire.text, 60),
+            fire.reflex,
+            one_line(json.dumps(fire.slots, ensure_ascii=False), 60) if fire.slots else "",
+        )
+        for fire in fires
+    ]
+    table = render.table(("ID", "WHEN", "FROM", "MATCH", "TEXT", "REFLEX", "SLOTS"), rows)
+    return f"{table}\n\nIf one should not have fired, say so with 'cns reflex wrong ID'."
 
 
 @command()
@@ -88,7 +76,8 @@ def review(
         raise click.UsageError("--recent only lists; for a fire that was wrong, use 'cns reflex wrong ID'")
     with stored(session) as store:
         if recent:
-            _show_fires(session, store.fires(recent))
+            fires = store.fires(recent)
+            session.report_each(map(asdict, fires), _fires_table(fires) if fires else "Nothing has fired.")
             return
         reviews = store.reviews()
     verdicts: dict[str, str] = {}
@@ -100,7 +89,8 @@ def review(
             if verdicts.setdefault(one.id, verdict) != verdict:
                 raise click.UsageError(f"{prefix} is both confirmed and rejected")
     if not verdicts:
-        _show(session, reviews)
+        text = _reviews_table(reviews) if reviews else "Nothing awaits review."
+        session.report_each((one.to_dict() for one in reviews), text)
     for review_id, verdict in verdicts.items():
         data = {"id": review_id, "verdict": verdict, "reflex": name}
         report(session, change(session, VERDICT_SCHEMA, data, yes))

@@ -77,8 +77,8 @@ def _exchange(session: Session, stimulus: Packet, timeout: float, wait: float | 
                 "stimulus_id": stimulus.header.packet_id,
             }
             session.report(fields, fields["say"] or None)
-            if note and not session.json:
-                session.note(note)
+            if note:
+                session.hint(note)
             claim.finish()
             if error:
                 raise CnsError(error)
@@ -90,11 +90,10 @@ def _exchange(session: Session, stimulus: Packet, timeout: float, wait: float | 
             later = "The answer will come as mail; see 'cns recv --wait 30'."
             if wait is not None:
                 next_reply(wait, f"hermes did not answer within {wait:g} s. {later}")
-            elif not session.json:
-                session.note(later)
+            else:
+                session.hint(later)
         elif first.body.schema == WAITING_SCHEMA:
-            if not session.json:
-                session.note(how_to_confirm(first.data))
+            session.hint(how_to_confirm(first.data))
             if wait is not None:
                 next_reply(wait, f"no telemetry came within {wait:g} s; it will come as mail")
     return first

@@ -32,13 +32,9 @@ def _show(session: Session, name: str | None) -> None:
             if entry.list == name:
                 text = entry.value if entry.spoken == entry.value else f"{entry.spoken}={entry.value}"
                 session.report(entry.to_dict(), one_line(text, 2001))
-    elif session.json:
-        for listed, size in sizes.items():
-            session.report({"list": listed, "values": size}, None)
     else:
-        session.say(
-            render.table(("LIST", "VALUES"), list(sizes.items())) if sizes else "There is no list yet."
-        )
+        text = render.table(("LIST", "VALUES"), list(sizes.items())) if sizes else "There is no list yet."
+        session.report_each(({"list": listed, "values": size} for listed, size in sizes.items()), text)
 
 
 @command()

@@ -33,8 +33,7 @@ def last(session: Session, topic: str) -> None:
         {**facts, "message": packet.text, "data": packet.data, **packet.to_dict()},
         packet.text or json.dumps(packet.data),
     )
-    if not session.json:
-        session.note(f"Published {format_span(packet.age or 0)} ago by {packet.sender}.")
+    session.hint(f"Published {format_span(packet.age or 0)} ago by {packet.sender}.")
 
 
 @command()
@@ -51,10 +50,6 @@ def topics(session: Session, pattern: str, subscriptions: bool) -> None:
       cns topics 'boat.**'
     """
     found = session.agent.topic_overview(pattern)
-    if session.json:
-        for item in found["subscriptions" if subscriptions else "topics"]:
-            session.report(item, None)
-        return
     tables = []
     if found["topics"] and not subscriptions:
         headings = ("TOPIC", "PUBLISHED", "RATE", "AGE", "RETAINED", "DROPPED", "SUBSCRIBERS")
@@ -65,12 +60,10 @@ def topics(session: Session, pattern: str, subscriptions: bool) -> None:
             for one in found["subscriptions"]
         ]
         tables.append(render.table(("SUBSCRIBER", "PATTERN", "KEEPS"), rows))
-    if tables:
-        session.say("\n\n".join(tables))
-    else:
-        session.note(
-            f"There are no {'subscriptions' if subscriptions else 'topics'}; see 'cns subscribe --help'."
-        )
+    listed = "subscriptions" if subscriptions else "topics"
+    session.report_each(found[listed], "\n\n".join(tables) or None)
+    if not tables:
+        session.hint(f"There are no {listed}; see 'cns subscribe --help'.")
 
 
 def _row(topic: dict[str, Any]) -> list[object]:

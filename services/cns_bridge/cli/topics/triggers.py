@@ -28,14 +28,10 @@ def triggers(session: Session, name: str | None) -> None:
     """
     require_pincher(session.home)
     found = session.agent.triggers(name)
-    if session.json:
-        for trigger in found:
-            session.report(trigger, None)
-    elif not found:
-        session.note("There are no triggers; add a [triggers.NAME] to cns.toml, and run 'cns reload'.")
-    else:
-        rows = [(one["name"], one["topic"], *_cells(one)) for one in found]
-        session.say(render.table(("TRIGGER", "TOPIC", *_HEADINGS), rows))
+    rows = [(one["name"], one["topic"], *_cells(one)) for one in found]
+    if_none = "There are no triggers; add a [triggers.NAME] to cns.toml, and run 'cns reload'."
+    session.report_table(found, ("TRIGGER", "TOPIC", *_HEADINGS), rows, if_none)
+    if found and not session.json:
         topics = found[0].get("topics", [])
         if any(one["topic"] != found[0]["topic"] for one in topics):
             rows = [(one["topic"], *_cells(one)) for one in topics]
