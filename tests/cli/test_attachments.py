@@ -7,6 +7,7 @@ import pytest
 from cns_bridge import Attachment, BusSpace, LimitError, save_attachments
 from cns_bridge.cli import render
 from cns_bridge.integrations import presenting
+from cns_bridge.operating import wording
 from tests.support import PATIENCE, until
 
 
@@ -64,7 +65,7 @@ def test_what_no_packet_could_hold_is_refused_unread(shared_bus, desk, tmp_path)
 def test_attachments_stay_out_of_previews_and_the_mood(desk):
     file = Attachment("mayday we are sinking, send help now", b"secret")
     packet = desk.compose(attachments=[file], thread="fire and flood, all hands, help")
-    assert (render.gist(packet), presenting.text_of(packet)) == ("(1 attachment)", "")
+    assert (wording.gist(packet), presenting.text_of(packet)) == ("(1 attachment)", "")
     assert file.to_dict()["base64"] not in render.in_full(packet) + str(presenting.envelope(packet))
     assert BusSpace("deck").packet(packet).prose == ""
 

@@ -8,7 +8,6 @@ from cns_bridge.contracts.schemas import TELEMETRY_SCHEMA
 from cns_bridge.operating.wording import (
     best_answer,
     counted,
-    gist,
     is_question,
     kind,
     sender,
@@ -19,18 +18,6 @@ from cns_bridge.protocol import envelope
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
 from cns_bridge.timing.spans import format_span
-
-__all__ = [
-    "best_answer",
-    "counted",
-    "gist",
-    "in_full",
-    "is_question",
-    "kind",
-    "sender",
-    "short_id",
-    "table",
-]
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:

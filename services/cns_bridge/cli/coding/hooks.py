@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from cns_bridge.cli import render
 from cns_bridge.cli.coding.setup import chosen_name, memory_notice, memory_option
 from cns_bridge.cli.session import SECONDS, Session, command, shared_options
 from cns_bridge.integrations.coding import clients, entry
+from cns_bridge.operating import wording
 
 _EVENTS = sorted({event for name in clients.NAMES for event in clients.named(name).events})
 _project = click.option(
@@ -73,7 +73,7 @@ def remove(session: Session, project: Path) -> None:
     count = sum(len(value.get("hooks", [value])) for _, value in removed)
     file = removed[0][0] if removed else project.resolve() / ".claude/settings.local.json"
     session.report(
-        {"file": str(file), "removed": count}, f"Removed {render.counted(count, 'hook')} from {file}."
+        {"file": str(file), "removed": count}, f"Removed {wording.counted(count, 'hook')} from {file}."
     )
 
 

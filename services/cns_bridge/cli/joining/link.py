@@ -15,6 +15,7 @@ from cns_bridge.cli.session import Session, agent_names, command, shared_options
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.link import pairing
 from cns_bridge.integrations.link.state import LinkState, link_state, link_states
+from cns_bridge.operating import wording
 from cns_bridge.timing.spans import rough_span
 
 Function = TypeVar("Function", bound=Callable[..., None])
@@ -219,7 +220,7 @@ def remove(session: Session, peer: str, force: bool) -> None:
       cns link remove shore
     """
     waiting = pairing.remove(session.main_home, peer, force=force)
-    kept = f" {render.counted(waiting, 'packet')} will go if a peer of that name is added again." * bool(
+    kept = f" {wording.counted(waiting, 'packet')} will go if a peer of that name is added again." * bool(
         waiting
     )
     session.report({"name": peer.lower(), "waiting": waiting}, f"Removed {peer.lower()}.{kept}")

@@ -13,13 +13,13 @@ from cns_bridge.bus import naming
 from cns_bridge.bus.home.keys import read_secret
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.presence.online import mailbox_state
-from cns_bridge.cli import render
 from cns_bridge.cli.files import FOLDER
 from cns_bridge.cli.mail.hosts import invite
 from cns_bridge.cli.running.status import agents_table, mailboxes, usable_settings
 from cns_bridge.cli.session import SECONDS, Session, agent_names, command, shared_options
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.coding import names
+from cns_bridge.operating import wording
 from cns_bridge.runtime import roster
 from cns_bridge.runtime.settings import settings_of
 
@@ -146,7 +146,7 @@ def remove(session: Session, name: str) -> None:
     left = state.waiting + state.claimed + state.unsent
     text = f"Removed {record.name}."
     if left:
-        text += f" Its mailbox, {record.inbox.parent}, still holds {render.counted(left, 'packet')}."
+        text += f" Its mailbox, {record.inbox.parent}, still holds {wording.counted(left, 'packet')}."
         text += " Add the agent again to read them."
     session.report({"name": record.name, "left": left}, text)
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import click
 
-from cns_bridge.cli import render
 from cns_bridge.cli.files import files_under, read_bytes
 from cns_bridge.cli.mail.send import check_recipient, warn_if_stopped
 from cns_bridge.cli.progress import track
 from cns_bridge.cli.session import Session, agent_names, command
 from cns_bridge.errors import CnsError, PacketError
+from cns_bridge.operating import wording
 from cns_bridge.protocol import loose
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.packet import Packet
@@ -63,11 +63,11 @@ def import_files(session: Session, paths: tuple[Path, ...], to: str) -> None:
     while any(path.exists() for path in written) and session.is_running() and time.monotonic() < deadline:
         time.sleep(0.01)
     if not session.json:
-        session.say(f"Sent {render.counted(len(files) - failed, 'file')} to {to.lower()}.")
+        session.say(f"Sent {wording.counted(len(files) - failed, 'file')} to {to.lower()}.")
     warn_if_stopped(session)
     if failed:
         raise CnsError(
-            f"{render.counted(failed, 'file')} could not be read; mend what is named above and import again"
+            f"{wording.counted(failed, 'file')} could not be read; mend what is named above and import again"
         )
 
 

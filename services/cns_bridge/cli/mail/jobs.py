@@ -17,6 +17,7 @@ from cns_bridge.cli.session import Session, agent_names, command
 from cns_bridge.client.jobs.handle import Job, find
 from cns_bridge.contracts.jobs import cancellation
 from cns_bridge.errors import CnsError
+from cns_bridge.operating import wording
 from cns_bridge.protocol.names import HUMAN, TRANSPORT
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line, printable
@@ -83,8 +84,8 @@ def cancel(session: Session, job_id: str, asker: str | None) -> None:
         return
     job = _find(session, job_id, asker)
     if not job.cancel():
-        raise CnsError(f"the job {render.short_id(job.id)} has ended already: its state is {job.state}")
-    session.report({"id": job.id, "state": "cancelled"}, f"cancelled {render.short_id(job.id)}")
+        raise CnsError(f"the job {wording.short_id(job.id)} has ended already: its state is {job.state}")
+    session.report({"id": job.id, "state": "cancelled"}, f"cancelled {wording.short_id(job.id)}")
 
 
 @contextmanager
@@ -145,7 +146,7 @@ def _find(session: Session, prefix: str, asker: str | None) -> Job:
 def _list(session: Session, found: list[dict[str, Any]], with_ended: bool) -> None:
     headings = "ID", "FROM", "TO", "STATE", "FOR", "ASKED", "PROGRESS"
     rows = (
-        [render.short_id(one["id"]), one["from"], one["to"], one["state"], _age(one), *_gists(one)]
+        [wording.short_id(one["id"]), one["from"], one["to"], one["state"], _age(one), *_gists(one)]
         for one in found
     )
     session.report_table(found, headings, rows, "No job was found." if with_ended else "No job is open.")

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from cns_bridge.cli import render
 from cns_bridge.cli.session import SECONDS, Session, agent_names, command, shared_options, with_id
 from cns_bridge.errors import CnsError, PacketError
+from cns_bridge.operating import wording
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.text import one_line
@@ -81,7 +81,7 @@ def _row(item: dict[str, Any]) -> tuple[str, ...]:
     wait = item["due"] - time.time()
     kind = {"schedule": item.get("times"), "retry": f"attempt {item.get('attempt')}"}.get(item["kind"])
     return (
-        render.short_id(item["id"]),
+        wording.short_id(item["id"]),
         one_line(kind or item["kind"], 60),
         local_time(item["due"]),
         format_span(wait) if wait > 0 else "overdue",
@@ -126,4 +126,4 @@ def cancel(session: Session, packet_id: str) -> None:
     if not held.cancel(home, [one for one, _ in found]):
         raise CnsError("it came due just now, and is on its way")
     packet_id = found[0][1].id
-    session.report({"id": packet_id, "cancelled": True}, f"Cancelled {render.short_id(packet_id)}.")
+    session.report({"id": packet_id, "cancelled": True}, f"Cancelled {wording.short_id(packet_id)}.")

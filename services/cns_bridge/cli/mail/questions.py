@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from cns_bridge.cli import render
 from cns_bridge.cli.session import Session, command, with_id
 from cns_bridge.errors import CnsError
+from cns_bridge.operating import wording
 from cns_bridge.operating.answers import settle_question, unsettled_questions
 from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.text import one_line
@@ -67,13 +67,15 @@ def _settle(session: Session, question: dict[str, Any], text: str, *, dismiss: b
         session.note(
             "The escalator or the transport is not running, so this waits; start them with 'cns up'."
         )
-    said = f"{outcome} {render.short_id(question['id'])}, for {asker}"
+    said = f"{outcome} {wording.short_id(question['id'])}, for {asker}"
     session.report({"id": question["id"], "to": asker, "outcome": outcome}, said)
 
 
 def _show(session: Session, found: list[dict[str, Any]]) -> None:
     waiting = session.agent.reader.waiting() if found and session.identity == HUMAN else None
-    in_inbox = None if waiting is None else {packet.id for _, packet in waiting if render.is_question(packet)}
+    in_inbox = (
+        None if waiting is None else {packet.id for _, packet in waiting if wording.is_question(packet)}
+    )
     rows = []
     for one in found:
         one["in_inbox"] = None if in_inbox is None else one["id"] in in_inbox
@@ -83,7 +85,7 @@ def _show(session: Session, found: list[dict[str, Any]]) -> None:
         waited, best = rough_span(max(time.time() - one["since"], 0)), one["best_answer"]
         text = one_line(one["text"] or str(one["data"]), 80)
         rows.append(
-            [render.short_id(one["id"]), one["asker"], where, waited, text, best and one_line(best, 60)]
+            [wording.short_id(one["id"]), one["asker"], where, waited, text, best and one_line(best, 60)]
         )
     headings = "ID", "FROM", "WITH", "FOR", "QUESTION", "BEST ANSWER SO FAR"
     session.report_table(found, headings, rows, "No question is open.")

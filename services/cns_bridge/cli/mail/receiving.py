@@ -22,7 +22,7 @@ from cns_bridge.cli.session import SECONDS, Session, agent_names, command, with_
 from cns_bridge.client.taken import Taken
 from cns_bridge.contracts import confirm
 from cns_bridge.errors import CnsError
-from cns_bridge.operating import answers
+from cns_bridge.operating import answers, wording
 from cns_bridge.operating.mail import answer
 from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.packet import Packet
@@ -47,14 +47,14 @@ def inbox(session: Session, full: bool, thread: str | None) -> None:
             session.report(packet.to_dict(), render.in_full(packet))
     elif packets:
         rows: list[list[str | None]] = [
-            [render.short_id(p.header.packet_id), render.sender(p), render.kind(p), render.gist(p)]
+            [wording.short_id(p.header.packet_id), wording.sender(p), wording.kind(p), wording.gist(p)]
             for p in packets
         ]
         headings = ["ID", "FROM", "KIND", "MESSAGE"]
         if any(packet.topic for packet in packets):
             headings.append("TOPIC")
             rows = [[*row, packet.topic] for row, packet in zip(rows, packets, strict=True)]
-        if any(offers := [render.best_answer(packet, 60) for packet in packets]):
+        if any(offers := [wording.best_answer(packet, 60) for packet in packets]):
             headings.append("BEST ANSWER SO FAR")
             rows = [[*row, offer] for row, offer in zip(rows, offers, strict=True)]
         session.say(render.table(headings, rows))
@@ -120,7 +120,7 @@ def redeliver(session: Session, packet_id: str, sender: str | None) -> None:
     packet = session.agent.redeliver(packet_id, sender=sender)
     session.report(
         {"id": packet.id, "packet_id": packet.id, "from": packet.sender, "to": session.identity},
-        f"{render.short_id(packet.id)} from {packet.sender} is back in the inbox of {session.identity}.",
+        f"{wording.short_id(packet.id)} from {packet.sender} is back in the inbox of {session.identity}.",
     )
 
 
@@ -157,10 +157,10 @@ def reply(
         _check_action(packet, action, waiting=bool(file))
         fields["data"] = {**(fields["data"] or {}), "action": action}
     message = _best_answer(packet) if accept else "" if action and text is None else session.text(text)
-    if render.is_question(packet) and not (message.strip() or fields["data"]):
+    if wording.is_question(packet) and not (message.strip() or fields["data"]):
         raise CnsError("the answer is empty, so the question stays open; give the answer as TEXT")
     given = {name: value for name, value in fields.items() if value is not None}
-    if render.is_question(packet) and session.identity == HUMAN:
+    if wording.is_question(packet) and session.identity == HUMAN:
         answers.require_unsettled(session.home, packet.id)
     has_expired = confirm.is_request(packet) and time.time() > packet.body.data.get("deadline", inf)
     if confirm.is_request(packet) and session.identity == HUMAN and not (has_expired or any(given.values())):
@@ -176,7 +176,7 @@ def reply(
 
 
 def _best_answer(packet: Packet) -> str:
-    best = packet.body.data.get("best_answer") if render.is_question(packet) else None
+    best = packet.body.data.get("best_answer") if wording.is_question(packet) else None
     if not best:
         raise CnsError("that is no waiting question with a best answer so far; give the answer as TEXT")
     return str(best)
@@ -185,7 +185,7 @@ def _best_answer(packet: Packet) -> str:
 def _check_action(packet: Packet, action: str, *, waiting: bool) -> None:
     """What a taken packet offered is not kept, so there the escalator alone checks the name."""
     offered = packet.body.data.get("actions", [])
-    if not render.is_question(packet) or (waiting and not offered):
+    if not wording.is_question(packet) or (waiting and not offered):
         raise CnsError("--action is for a stimulus that the escalator asks about, when actions are declared")
     if waiting and action not in offered:
         raise CnsError(f"there is no action named {action!r:.80}; cns.toml declares: {', '.join(offered)}")

@@ -10,9 +10,8 @@ from cns_bridge.cli import render
 from cns_bridge.cli.mail.send import warn_if_stopped
 from cns_bridge.cli.session import Session, agent_names, command, shared_options, with_id
 from cns_bridge.errors import PacketError
-from cns_bridge.operating import mail
+from cns_bridge.operating import mail, wording
 from cns_bridge.operating.dead import content_of
-from cns_bridge.operating.wording import without_notes
 from cns_bridge.protocol.text import decode_text, error_line
 from cns_bridge.timing.moments import local_time
 
@@ -62,7 +61,7 @@ def _with_content(found: letters.Found) -> dict[str, Any]:
 
 def _row(found: letters.Found) -> list[str]:
     letter, content = found.letter, content_of(found, 30)
-    where = [render.short_id(letter.id), letter.agent, letter.stage, local_time(letter.time)]
+    where = [wording.short_id(letter.id), letter.agent, letter.stage, local_time(letter.time)]
     return [*where, content.sender, content.text, error_line(letter.reason, 160)]
 
 
@@ -96,7 +95,7 @@ def show(session: Session, letter_id: str, agent: str | None) -> None:
             text = decode_text(found.store.read(found.letter)[:_SHOWN_BYTES], errors="replace")
         except PacketError as error:
             text = f"({error})"
-        if packet and (shown := without_notes(packet)) is not packet:
+        if packet and (shown := wording.without_notes(packet)) is not packet:
             packet, text = shown, shown.text
         lines = [f"{key}: {local_time(value) if key == 'time' else value}" for key, value in facts.items()]
         content = f"to {packet.header.destination_id}: {render.in_full(packet)}" if packet else text
@@ -144,7 +143,7 @@ def purge(session: Session, ids: tuple[str, ...], unasked: bool, agent: str | No
       cns dead purge 3f2a
     """
     found = _select(session, ids, agent)
-    count = render.counted(len(found), "dead letter")
+    count = wording.counted(len(found), "dead letter")
     if found and not (ids or unasked):
         if not (sys.stdin and sys.stdin.isatty()):
             raise click.UsageError(f"give the ids to delete, or --all to delete {count}")

@@ -12,14 +12,13 @@ import click
 
 from cns_bridge.bus.dead.replay import dead_letters
 from cns_bridge.bus.journal.audit import audit
-from cns_bridge.cli import render
 from cns_bridge.cli.observing.history import MOMENT, catch_up, freshen, opened, read_index, why_behind
 from cns_bridge.cli.progress import track
 from cns_bridge.cli.session import SECONDS, Session, agent_names, command, shared_options
 from cns_bridge.errors import CnsError
 from cns_bridge.ledger import drawing, queries, tracing
 from cns_bridge.ledger.bundles import Bundles
-from cns_bridge.operating import searching
+from cns_bridge.operating import searching, wording
 from cns_bridge.protocol.text import one_line
 
 _COUNTS_SHOWN = 12
@@ -113,14 +112,14 @@ def summary(session: Session, day: float | None, date: float | None) -> None:
     moment = next(one for one in (day, date, time.time()) if one is not None)
     facts = read_index(session, lambda db: queries.summary(db, datetime.fromtimestamp(moment, UTC).date()))
     totals = (
-        render.counted(facts[f"{noun}s"], noun) for noun in ("packet", "decision", "refusal", "escalation")
+        wording.counted(facts[f"{noun}s"], noun) for noun in ("packet", "decision", "refusal", "escalation")
     )
     lines = [f"{facts['date']} (UTC): {', '.join(totals)}"]
     for title, counts in (("By agent", facts["by_agent"]), ("By kind", facts["by_type"])):
         if shown := [f"{one_line(name, 40)} {count:,}" for name, count in counts.items()][:_COUNTS_SHOWN]:
             lines.append(f"{title}: {', '.join(shown)}{', …' * (len(counts) > _COUNTS_SHOWN)}")
     if facts["top_chain"]:
-        lines.append(f"Longest chain, of {render.counted(facts['top_chain_length'], 'step')}:")
+        lines.append(f"Longest chain, of {wording.counted(facts['top_chain_length'], 'step')}:")
     for step in facts["top_chain"]:
         words = (
             drawing.short_id(step["id"]),
@@ -194,7 +193,7 @@ def rebuild(session: Session) -> None:
         nodes += Bundles(index.db).count()
     session.report(
         {"nodes": nodes, "edges": edges},
-        f"Rebuilt the index: {render.counted(nodes, 'node')} and {render.counted(edges, 'edge')}.",
+        f"Rebuilt the index: {wording.counted(nodes, 'node')} and {wording.counted(edges, 'edge')}.",
     )
 
 
@@ -230,7 +229,7 @@ def prune(session: Session, before: float | None, timeout: float) -> None:
             session.note(f"The ledger's index will catch up when there is room: {why}")
     session.report(
         {"batches": outcome.batches, "packets": outcome.packets, "held_by": outcome.held_by},
-        f"Pruned {render.counted(outcome.packets, 'packet')}.",
+        f"Pruned {wording.counted(outcome.packets, 'packet')}.",
     )
     if outcome.held_by:
         session.note(f"Some older history is kept for {outcome.held_by}; prune again once that has moved on.")
@@ -255,7 +254,7 @@ def erase(session: Session, ids: tuple[str, ...], timeout: float) -> None:
     """
     outcome = session.agent.erase(*ids, timeout=timeout)
     quoting = f", and {len(outcome['quoting']):,} with a quote" if outcome["quoting"] else ""
-    session.report(outcome, f"Erased {render.counted(len(outcome['erased']), 'packet')}{quoting}.")
+    session.report(outcome, f"Erased {wording.counted(len(outcome['erased']), 'packet')}{quoting}.")
     if outcome["spared"]:
         session.note(
             f"Unrelated packets have some of the same words, and stay: {' '.join(outcome['spared'])}"

@@ -12,7 +12,6 @@ import click
 
 from cns_bridge.bus.home.config import BusSettings
 from cns_bridge.bus.journal import Follower
-from cns_bridge.cli import render
 from cns_bridge.cli.files import files_under, read_bytes
 from cns_bridge.cli.progress import track
 from cns_bridge.cli.session import SECONDS, Session, command
@@ -21,6 +20,7 @@ from cns_bridge.guardian.mood.dials import DEFAULT_DIALS, Dial
 from cns_bridge.guardian.mood.listener import Listener
 from cns_bridge.guardian.mood.room import CAPACITY, Message, to_message
 from cns_bridge.guardian.mood.space import BusSpace
+from cns_bridge.operating import wording
 from cns_bridge.protocol import loose
 from cns_bridge.runtime.settings import settings_of
 
@@ -49,7 +49,7 @@ def mood(session: Session, paths: tuple[Path, ...], watch: bool, every: float) -
         if reading["messages"] or not paths:
             session.report(reading, _drawing(reading))
         if reading["skipped"]:
-            raise CnsError(f"{render.counted(reading['skipped'], 'file')} could not be read; see above")
+            raise CnsError(f"{wording.counted(reading['skipped'], 'file')} could not be read; see above")
         if paths and not reading["messages"]:
             raise CnsError("there are no files to read there; name a file, or a folder that holds some")
         return
@@ -113,9 +113,7 @@ class _Files:
 
 
 def _drawing(reading: dict[str, Any]) -> str:
-    heard = (
-        f"{render.counted(reading['messages'], 'message')} from {render.counted(reading['agents'], 'agent')}"
-    )
+    heard = f"{wording.counted(reading['messages'], 'message')} from {wording.counted(reading['agents'], 'agent')}"
     rows = (_row(dial, reading["dials"][dial.name]) for dial in DEFAULT_DIALS)
     return "\n".join((reading["status"], heard, "", *rows))
 

@@ -9,10 +9,9 @@ import click
 
 from cns_bridge.bus.journal import Record, packet_of
 from cns_bridge.bus.journal.brief import AllTraffic
-from cns_bridge.cli import render
 from cns_bridge.cli.mail.attachments import only_thread_option
 from cns_bridge.cli.session import Session, agent_names, command
-from cns_bridge.operating.wording import without_notes
+from cns_bridge.operating import wording
 from cns_bridge.protocol.text import one_line
 from cns_bridge.timing.moments import local_time
 
@@ -36,17 +35,17 @@ def _show(session: Session, moment: float, record: Record) -> None:
     when = local_time(moment, date=False)
     if record["event"] == "refused":
         facts = {"id": record["dead_letter"], "agent": sender, "reason": record["reason"]}
-        text = f"{render.short_id(facts['id'])}  {sender} refused: {one_line(facts['reason'], 120)}"
+        text = f"{wording.short_id(facts['id'])}  {sender} refused: {one_line(facts['reason'], 120)}"
     else:
-        packet = without_notes(packet_of(record))
+        packet = wording.without_notes(packet_of(record))
         facts = {
             "id": record["id"],
             "to": recipients,
             "header": packet.header.to_dict(),
             "body": packet.body.to_dict(),
         }
-        route = f"{render.sender(packet)} -> {record.get('topic') or packet.header.destination_id}"
-        text = f"{render.short_id(record['id'])}  {route}  {render.kind(packet)}  {render.gist(packet)}"
+        route = f"{wording.sender(packet)} -> {record.get('topic') or packet.header.destination_id}"
+        text = f"{wording.short_id(record['id'])}  {route}  {wording.kind(packet)}  {wording.gist(packet)}"
     session.report({"event": record["event"], "time": moment, **facts}, f"{when}  {text}")
 
 

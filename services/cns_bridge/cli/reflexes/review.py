@@ -11,6 +11,7 @@ from cns_bridge.cli.reflexes.access import stored
 from cns_bridge.cli.reflexes.changing import change, report, yes_option
 from cns_bridge.cli.session import Session, command, with_id
 from cns_bridge.contracts.schemas import VERDICT_SCHEMA
+from cns_bridge.operating import wording
 from cns_bridge.operating.reflexes import effect
 from cns_bridge.pincher.records import Fire, Review
 from cns_bridge.protocol.text import one_line
@@ -19,7 +20,7 @@ from cns_bridge.timing.moments import local_time
 
 def _reviews_table(reviews: list[Review]) -> str:
     rows = [
-        (render.short_id(one.id), one.kind, one.count, one_line(one.text, 60), one.reflex, effect(one))
+        (wording.short_id(one.id), one.kind, one.count, one_line(one.text, 60), one.reflex, effect(one))
         for one in reviews
     ]
     table = render.table(("ID", "KIND", "SEEN", "TEXT", "REFLEX", "DOES"), rows)
@@ -29,7 +30,7 @@ def _reviews_table(reviews: list[Review]) -> str:
 def _fires_table(fires: list[Fire]) -> str:
     rows = [
         (
-            render.short_id(fire.id),
+            wording.short_id(fire.id),
             local_time(fire.time),
             fire.sender,
             f"{fire.match} {fire.confidence:.2f}",

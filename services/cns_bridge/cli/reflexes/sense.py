@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
-from cns_bridge.cli import render
 from cns_bridge.cli.mail.attachments import thread_option
 from cns_bridge.cli.mail.send import priority_option
 from cns_bridge.cli.session import SECONDS, Session, command
 from cns_bridge.contracts.schemas import MATCH_SCHEMA, WAITING_SCHEMA
 from cns_bridge.contracts.telemetry import TelemetryFrame
 from cns_bridge.errors import CnsError
+from cns_bridge.operating import wording
 from cns_bridge.operating.services import require_pincher
 from cns_bridge.pincher.records import PINCHER
 from cns_bridge.protocol.enums import Intent, Priority
@@ -24,7 +24,7 @@ from cns_bridge.protocol.packet import Packet
 
 def how_to_confirm(waiting: dict[str, Any]) -> str:
     identity = "" if waiting["asked"] == HUMAN else f" --as {waiting['asked']}"
-    answer = f"cns reply {render.short_id(waiting['confirmation'])} yes{identity}"
+    answer = f"cns reply {wording.short_id(waiting['confirmation'])} yes{identity}"
     return f"To run it: {answer}"
 
 

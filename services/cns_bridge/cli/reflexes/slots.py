@@ -12,6 +12,7 @@ from cns_bridge.cli.reflexes.teaching import send, settled
 from cns_bridge.cli.session import Session, command
 from cns_bridge.contracts.schemas import REFLEX_FORGET_SCHEMA
 from cns_bridge.errors import CnsError
+from cns_bridge.operating import wording
 from cns_bridge.pincher.names import Names
 from cns_bridge.pincher.records import Entry
 from cns_bridge.protocol.names import did_you_mean
@@ -61,7 +62,7 @@ def slot(session: Session, name: str | None, values: Sequence[str], remove: bool
         entries = settled(session, [("", Entry.parse(name, value)) for value in values])
         name = next(entry.list for entry in entries if isinstance(entry, Entry))
         taught = send(session, entries, yes)
-        said = f"Gave the list {name} {render.counted(len(values), 'value')}: {taught.said}."
+        said = f"Gave the list {name} {wording.counted(len(values), 'value')}: {taught.said}."
         session.report({"list": name, "values": len(values), **taught.facts}, said)
         tell(session, taught)
     else:

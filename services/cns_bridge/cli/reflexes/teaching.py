@@ -12,12 +12,12 @@ import click
 from cns_bridge.cli.progress import track
 from cns_bridge.cli.reflexes.access import parsed, stored
 from cns_bridge.cli.reflexes.changing import agreed, change, report, tell, yes_option
-from cns_bridge.cli.render import counted
 from cns_bridge.cli.session import Session, command
 from cns_bridge.contracts.schemas import REFLEX_FORGET_SCHEMA, TEACH_SCHEMA
 from cns_bridge.errors import CnsError
 from cns_bridge.operating.reflexes import Changed, change_reflexes, taught_in_words
 from cns_bridge.operating.services import require_pincher
+from cns_bridge.operating.wording import counted
 from cns_bridge.pincher.files import read_lessons
 from cns_bridge.pincher.homes import embedder_of
 from cns_bridge.pincher.records import SURELY_SHORT, Entry, Lesson

@@ -15,7 +15,7 @@ from cns_bridge.errors import SettingsError
 from cns_bridge.integrations.a2a.state import standings
 from cns_bridge.integrations.link.state import link_states
 from cns_bridge.integrations.mqtt import state as mqtt_state
-from cns_bridge.operating import attention
+from cns_bridge.operating import attention, wording
 from cns_bridge.operating.backlogs import stuck_agents
 from cns_bridge.operating.disk import disk_outlook
 from cns_bridge.pincher.choice import Choice, recorded
@@ -113,7 +113,7 @@ def status(session: Session) -> None:
         "\n".join([render.table(("SERVICE", "STATE", "PID", "METRICS"), rows), *faults]),
         "\n".join([agents_table(shown), *stuck]),
         *profiles_table(described),
-        render.counted(dead, "dead letter") + ("; see 'cns dead list'." if dead else "."),
+        wording.counted(dead, "dead letter") + ("; see 'cns dead list'." if dead else "."),
     ]
     if disk := disk_outlook(home, settings):
         sections.insert(-1, disk_lines(disk))

@@ -10,13 +10,13 @@ from typing import Any
 from cns_bridge.bus.dead.replay import count_dead_letters
 from cns_bridge.bus.journal import Record, packet_of
 from cns_bridge.bus.journal.brief import AllTraffic
-from cns_bridge.cli import render
 from cns_bridge.cli.running.status import agents_report, mailboxes, usable_settings
 from cns_bridge.cli.session import Session
 from cns_bridge.client.jobs.talk import request
 from cns_bridge.contracts.jobs import State
 from cns_bridge.errors import CnsError, HomeError
 from cns_bridge.guardian.mood.listener import Listener
+from cns_bridge.operating import wording
 from cns_bridge.operating.attention import needs_you
 from cns_bridge.operating.figures import known_topics, latency, samples
 from cns_bridge.protocol.text import error_line
@@ -110,10 +110,10 @@ def _entry(moment: float, record: Record) -> dict[str, Any]:
             "text": error_line(record["reason"]),
         }
     packet = packet_of(record)
-    route = f"{render.sender(packet)} > {packet.topic or packet.header.destination_id}"
+    route = f"{wording.sender(packet)} > {packet.topic or packet.header.destination_id}"
     return {
         "time": moment,
         "priority": str(packet.header.priority),
         "route": route,
-        "text": render.gist(packet, 120),
+        "text": wording.gist(packet, 120),
     }

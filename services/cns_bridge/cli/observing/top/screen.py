@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.text import Text
 
-from cns_bridge.cli import render
+from cns_bridge.operating import wording
 from cns_bridge.operating.attention import in_words
 from cns_bridge.operating.figures import BUDGET_SECONDS
 from cns_bridge.protocol.names import SERVICES
@@ -109,9 +109,7 @@ def _questions(tiers: dict[str, int] | None, dead: int) -> Text:
 def _due(due: dict[str, Any] | None) -> list[Text]:
     if not due or (wait := due["next_seconds"]) is None:
         return []
-    counts = (
-        f"{render.counted(due['delayed'], 'delayed packet')}, {render.counted(due['schedules'], 'schedule')}"
-    )
+    counts = f"{wording.counted(due['delayed'], 'delayed packet')}, {wording.counted(due['schedules'], 'schedule')}"
     soonest = (
         (f"overdue by {rough_span(-wait)}", "bold red") if wait < -1 else f"in {rough_span(max(wait, 0))}"
     )
@@ -156,7 +154,7 @@ def _jobs(jobs: dict[str, Any] | None, now: float, room: int) -> list[Text]:
     lines = [Text(), Text(f"{heading:74}", "reverse")]
     for job in jobs["newest"][: max(1, room - len(lines))]:
         route, age = f"{job['from']} > {job['to']}", rough_span(max(now - job["since"], 0))
-        line = f"{render.short_id(job['id']):10}{route:24.23}{job['state']:12}{age:>7}  "
+        line = f"{wording.short_id(job['id']):10}{route:24.23}{job['state']:12}{age:>7}  "
         style = "yellow" if job["state"] == "needs_input" else ""
         lines.append(Text(line + one_line(job["progress"] or job["text"]), style))
     return lines

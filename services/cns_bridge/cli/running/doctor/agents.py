@@ -10,10 +10,10 @@ from cns_bridge.bus.fs.database import DamagedError
 from cns_bridge.bus.presence import reader_hosts
 from cns_bridge.bus.presence.online import mailbox_state
 from cns_bridge.bus.topics.store import TopicStore
-from cns_bridge.cli import render
 from cns_bridge.cli.running.doctor.finding import Finding
 from cns_bridge.cli.session import Session
 from cns_bridge.errors import CnsError
+from cns_bridge.operating import wording
 from cns_bridge.operating.backlogs import why_stuck
 from cns_bridge.protocol.names import HUMAN
 from cns_bridge.runtime.settings import Settings
@@ -49,7 +49,7 @@ def check_keys(session: Session, settings: Settings) -> Iterator[Finding]:
             )
         else:
             sound += 1
-    yield Finding("keys", "ok", f"{render.counted(sound, 'key')} readable and private")
+    yield Finding("keys", "ok", f"{wording.counted(sound, 'key')} readable and private")
 
 
 def check_backlogs(session: Session, settings: Settings) -> Iterator[Finding]:
@@ -60,21 +60,19 @@ def check_backlogs(session: Session, settings: Settings) -> Iterator[Finding]:
             detail = f"{record.name} has {stuck.why}; {stuck.advice}"
             findings.append(Finding("backlogs", "fault" if stuck.is_fault else "warning", detail))
         elif record.name == HUMAN and state.waiting and not state.online:
-            detail = (
-                f"{HUMAN} has {render.counted(state.waiting, 'packet')} waiting; see 'cns inbox --as {HUMAN}'"
-            )
+            detail = f"{HUMAN} has {wording.counted(state.waiting, 'packet')} waiting; see 'cns inbox --as {HUMAN}'"
             findings.append(Finding("backlogs", "warning", detail))
         if state.unsent:
             findings.append(
                 Finding(
                     "backlogs",
                     "warning",
-                    f"{render.counted(state.unsent, 'file')} not yet routed in {record.outbox}",
+                    f"{wording.counted(state.unsent, 'file')} not yet routed in {record.outbox}",
                 )
             )
     if dead := count_dead_letters(records):
         findings.append(
-            Finding("backlogs", "warning", f"{render.counted(dead, 'dead letter')}; see 'cns dead list'")
+            Finding("backlogs", "warning", f"{wording.counted(dead, 'dead letter')}; see 'cns dead list'")
         )
     yield from findings or [Finding("backlogs", "ok", "no mail is stuck")]
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 
 from cns_bridge.bus.journal.reserve import is_full
-from cns_bridge.cli import render
 from cns_bridge.cli.running.doctor import (
     agents,
     coding,
@@ -18,6 +17,7 @@ from cns_bridge.cli.running.doctor import (
 from cns_bridge.cli.running.doctor.finding import Finding
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import CnsError
+from cns_bridge.operating import wording
 from cns_bridge.runtime.settings import Settings, settings_of
 
 CHECKS: dict[str, Callable[[Session, Settings], Iterator[Finding]]] = {
@@ -75,4 +75,4 @@ def doctor(session: Session) -> None:
     figures = {finding.name: finding.figures for finding in findings if finding.figures}
     session.report({"ok": not faults, "checks": checks, **figures}, "\n".join(lines))
     if faults:
-        raise CnsError(f"{render.counted(len(faults), 'fault')} found; the first: {faults[0].detail}")
+        raise CnsError(f"{wording.counted(len(faults), 'fault')} found; the first: {faults[0].detail}")

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from cns_bridge.cli import render
 from cns_bridge.cli.running.doctor.finding import Finding
 from cns_bridge.cli.session import Session
 from cns_bridge.integrations.a2a.state import standings
 from cns_bridge.integrations.link.state import link_states
 from cns_bridge.integrations.mqtt import state as mqtt_state
+from cns_bridge.operating import wording
 from cns_bridge.runtime.settings import Settings
 from cns_bridge.timing.spans import rough_span
 
@@ -17,7 +17,7 @@ _BEHIND = 300.0
 def check_links(session: Session, settings: Settings) -> Iterator[Finding]:
     """A peer that is away is only a warning: that is what its backlog is for."""
     for link in link_states(session.home):
-        backlog = render.counted(link.backlog, "packet") + " waiting"
+        backlog = wording.counted(link.backlog, "packet") + " waiting"
         backlog += f", the oldest for {rough_span(link.lag_seconds)}" * bool(link.backlog)
         detail = f"{link.name} is {link.state}{f': {link.error}' * bool(link.error)}; {backlog}"
         if link.state in ("stalled", "down", "stopped") or link.twin:
