@@ -1,5 +1,6 @@
-"""Each agent's hosts, key and waiting mail."""
+"""Each agent's hosts, key, waiting mail and open jobs."""
 
+import shlex
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -12,18 +13,24 @@ from cns_bridge.bus.presence.online import mailbox_state
 from cns_bridge.bus.topics.store import TopicStore
 from cns_bridge.cli.running.doctor.finding import Finding
 from cns_bridge.cli.session import Session
-from cns_bridge.errors import CnsError
+from cns_bridge.client.jobs.talk import request
+from cns_bridge.errors import AskTimeout, CnsError
 from cns_bridge.operating import wording
 from cns_bridge.operating.backlogs import why_stuck
 from cns_bridge.protocol.names import HUMAN
+from cns_bridge.protocol.text import printable
 from cns_bridge.runtime.settings import Settings
+from cns_bridge.timing.spans import rough_span
+
+_ANSWER_WITHIN = 5.0
+_FORGOTTEN_AFTER_DAYS, _DAY = 7, 86400
 
 
 def check_hosts(session: Session, settings: Settings) -> Iterator[Finding]:
     for name in (record.name for record in session.home.registry.all() if record.remote):
         places = reader_hosts.sightings(session.home, name)
         if hosts := reader_hosts.rival_hosts(places, time.time(), settings.poller.presence_seconds):
-            yield Finding("hosts", "fault", reader_hosts.rivalry_warning(name, hosts))
+            yield Finding("fault", reader_hosts.rivalry_warning(name, hosts))
 
 
 def check_keys(session: Session, settings: Settings) -> Iterator[Finding]:
@@ -36,20 +43,16 @@ def check_keys(session: Session, settings: Settings) -> Iterator[Finding]:
             key.secret()
         except CnsError as error:
             yield Finding(
-                "keys",
-                "fault",
-                f"{error}" + (f" ('cns agent rotate {name}' makes a new key)" if name else ""),
+                "fault", f"{error}" + (f" ('cns agent rotate {name}' makes a new key)" if name else "")
             )
             continue
         if key.path.stat().st_mode & 0o077:
-            yield Finding("keys", "fault", f"others can read or change {key.path}; run chmod 600 on it")
+            yield Finding("fault", f"others can read or change {key.path}; run chmod 600 on it")
         elif key.old.path.exists():
-            yield Finding(
-                "keys", "warning", f"the rotation of {name} has not finished; see 'cns logs transport'"
-            )
+            yield Finding("warning", f"the rotation of {name} has not finished; see 'cns logs transport'")
         else:
             sound += 1
-    yield Finding("keys", "ok", f"{wording.counted(sound, 'key')} readable and private")
+    yield Finding("ok", f"{wording.counted(sound, 'key')} readable and private")
 
 
 def check_backlogs(session: Session, settings: Settings) -> Iterator[Finding]:
@@ -58,23 +61,20 @@ def check_backlogs(session: Session, settings: Settings) -> Iterator[Finding]:
         state = mailbox_state(session.home, record, time.time(), settings.poller.presence_seconds)
         if stuck := why_stuck(session.home, state, settings.limits):
             detail = f"{record.name} has {stuck.why}; {stuck.advice}"
-            findings.append(Finding("backlogs", "fault" if stuck.is_fault else "warning", detail))
+            findings.append(Finding("fault" if stuck.is_fault else "warning", detail))
         elif record.name == HUMAN and state.waiting and not state.online:
             detail = f"{HUMAN} has {wording.counted(state.waiting, 'packet')} waiting; see 'cns inbox --as {HUMAN}'"
-            findings.append(Finding("backlogs", "warning", detail))
+            findings.append(Finding("warning", detail))
         if state.unsent:
             findings.append(
                 Finding(
-                    "backlogs",
                     "warning",
                     f"{wording.counted(state.unsent, 'file')} not yet routed in {record.outbox}",
                 )
             )
     if dead := count_dead_letters(records):
-        findings.append(
-            Finding("backlogs", "warning", f"{wording.counted(dead, 'dead letter')}; see 'cns dead list'")
-        )
-    yield from findings or [Finding("backlogs", "ok", "no mail is stuck")]
+        findings.append(Finding("warning", f"{wording.counted(dead, 'dead letter')}; see 'cns dead list'"))
+    yield from findings or [Finding("ok", "no mail is stuck")]
 
 
 def check_subscribers(session: Session, settings: Settings) -> Iterator[Finding]:
@@ -89,4 +89,23 @@ def check_subscribers(session: Session, settings: Settings) -> Iterator[Finding]
             detail = (
                 f"the inbox of {name} is full, and has missed {dropped[name]:,} of its publications; {advice}"
             )
-            yield Finding("topics", "warning", detail)
+            yield Finding("warning", detail)
+
+
+def check_jobs(session: Session, settings: Settings) -> Iterator[Finding]:
+    """A forgotten job keeps the history from being pruned."""
+    if session.home.is_joined or not session.is_running():
+        return
+    try:
+        answer = session.agent.carry_out(request(session.agent, {"do": "oldest"}, _ANSWER_WITHIN))
+    except AskTimeout:  # which the round trip reports
+        return
+    days = min(settings.ledger.retention_days or _FORGOTTEN_AFTER_DAYS, _FORGOTTEN_AFTER_DAYS)
+    for job in answer["jobs"]:
+        age = max(time.time() - job["since"], 0)
+        cancel = shlex.join(["cns", "cancel", job["id"], "--from", job["from"]])
+        detail = (
+            f"a job from {job['from']} to {job['to']} has been open for {rough_span(age)} ({job['state']}), "
+            f"and no later mail can be pruned until it ends; if it never will, run: {cancel}"
+        )
+        yield Finding("warning" if age > days * _DAY else "ok", printable(detail))

@@ -16,7 +16,7 @@ def check_setups(session: Session, settings: Settings) -> Iterator[Finding]:
     from cns_bridge.integrations.coding import projects
 
     for name, folders in projects.shared_names(session.home).items():
-        yield Finding("setup", "warning", projects.sharing_warning(name, folders))
+        yield Finding("warning", projects.sharing_warning(name, folders))
     for plan in projects.recorded(session.home):
         client = clients.named(plan.client)
         subject = f"{client.title} in {plan.project}"
@@ -25,9 +25,7 @@ def check_setups(session: Session, settings: Settings) -> Iterator[Finding]:
             setup if plan.tools else shlex.join(["cns", "hooks", "install", "--project", str(plan.project)])
         )
         if not plan.project.is_dir():
-            yield Finding(
-                "setup", "warning", f"{subject}: the folder is gone; forget it with: {setup} --remove"
-            )
+            yield Finding("warning", f"{subject}: the folder is gone; forget it with: {setup} --remove")
             continue
         try:
             if plan.tools:
@@ -37,7 +35,7 @@ def check_setups(session: Session, settings: Settings) -> Iterator[Finding]:
             faults = [str(error)]
         missing = [] if shutil.which(client.name) else [f"'{client.name}' is not on the PATH"]
         warnings = [*missing, *client.risks(plan), *client.untrusted(plan)]
-        yield from (Finding("setup", "fault", f"{subject}: {fault}; run: {again}") for fault in faults)
-        yield from (Finding("setup", "warning", f"{subject}: {warning}") for warning in warnings)
+        yield from (Finding("fault", f"{subject}: {fault}; run: {again}") for fault in faults)
+        yield from (Finding("warning", f"{subject}: {warning}") for warning in warnings)
         if not faults:
-            yield Finding("setup", "ok", f"{subject} is set up as {plan.name}")
+            yield Finding("ok", f"{subject} is set up as {plan.name}")

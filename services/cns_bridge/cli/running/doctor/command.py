@@ -1,19 +1,9 @@
-"""Runs every check. A new one is a function in this folder and a line in CHECKS."""
+"""Runs every check. A new one is a function in this folder and a line in CHECKS, which names its findings."""
 
 from collections.abc import Callable, Iterator
 
 from cns_bridge.bus.journal.reserve import is_full
-from cns_bridge.cli.running.doctor import (
-    agents,
-    coding,
-    configured,
-    filesystem,
-    jobs,
-    links,
-    services,
-    stores,
-    system,
-)
+from cns_bridge.cli.running.doctor import agents, coding, configured, filesystem, services, stores, system
 from cns_bridge.cli.running.doctor.finding import Finding
 from cns_bridge.cli.session import Session, command
 from cns_bridge.errors import CnsError
@@ -30,12 +20,12 @@ CHECKS: dict[str, Callable[[Session, Settings], Iterator[Finding]]] = {
     "losses": stores.check_losses,
     "databases": stores.check_databases,
     "hosts": agents.check_hosts,
-    "links": links.check_links,
-    "mqtt": links.check_mqtt,
-    "a2a": links.check_a2a,
+    "links": services.check_links,
+    "mqtt": services.check_mqtt,
+    "a2a": services.check_a2a,
     "keys": agents.check_keys,
     "backlogs": agents.check_backlogs,
-    "jobs": jobs.check_jobs,
+    "jobs": agents.check_jobs,
     "topics": agents.check_subscribers,
     "setup": coding.check_setups,
     "embedder": configured.check_embedder,
@@ -55,24 +45,24 @@ def doctor(session: Session) -> None:
     Example:
       cns doctor
     """
-    home, findings = session.home, []
+    home, findings = session.home, list[tuple[str, Finding]]()
     try:
         settings = settings_of(home)
-        verdict = Finding("settings", "ok", f"{home.settings_file} is valid")
+        verdict = Finding("ok", f"{home.settings_file} is valid")
     except CnsError as error:
-        settings, verdict = Settings(), Finding("settings", "fault", str(error))
+        settings, verdict = Settings(), Finding("fault", str(error))
     for name, check in CHECKS.items():
         try:
             for finding in check(session, settings):
-                findings.append(finding)
+                findings.append((name, finding))
         except (CnsError, OSError) as error:
             is_full_disk = isinstance(error, OSError) and is_full(error)
-            findings.append(Finding(name, "fault", "the disk is full" if is_full_disk else str(error)))
-    findings.append(verdict)
-    faults = [finding for finding in findings if finding.status == "fault"]
-    lines = [f"{finding.status:9}{finding.name:12}{finding.detail}" for finding in findings]
-    checks = [{"name": one.name, "status": one.status, "detail": one.detail} for one in findings]
-    figures = {finding.name: finding.figures for finding in findings if finding.figures}
+            findings.append((name, Finding("fault", "the disk is full" if is_full_disk else str(error))))
+    findings.append(("settings", verdict))
+    faults = [one for _, one in findings if one.status == "fault"]
+    lines = [f"{one.status:9}{name:12}{one.detail}" for name, one in findings]
+    checks = [{"name": name, "status": one.status, "detail": one.detail} for name, one in findings]
+    figures = {name: one.figures for name, one in findings if one.figures}
     session.report({"ok": not faults, "checks": checks, **figures}, "\n".join(lines))
     if faults:
         raise CnsError(f"{wording.counted(len(faults), 'fault')} found; the first: {faults[0].detail}")

@@ -17,12 +17,10 @@ _ANSWER_WITHIN = 10.0
 def check_commands(session: Session, settings: Settings) -> Iterator[Finding]:
     for name, agent in settings.agents.items():
         if not agent.directory and not shutil.which(agent.run[0]):
-            yield Finding(
-                "settings", "fault", f"agents.{name} runs {agent.run[0]!r}, which is not on the PATH"
-            )
+            yield Finding("fault", f"agents.{name} runs {agent.run[0]!r}, which is not on the PATH")
     known = any(map(session.home.registry.reaches, (HERMES, settings.hermes.lower())))
     if not (known or session.home.is_joined):
-        yield Finding("settings", "fault", f"hermes = {settings.hermes!r}, but there is no such agent")
+        yield Finding("fault", f"hermes = {settings.hermes!r}, but there is no such agent")
 
 
 def check_schedules(session: Session, settings: Settings) -> Iterator[Finding]:
@@ -30,9 +28,7 @@ def check_schedules(session: Session, settings: Settings) -> Iterator[Finding]:
     for name, schedule in settings.schedules.items():
         for key, agent in (("sender", schedule.sender), ("to", schedule.to)):
             if agent and agent != EVERYONE and not home.registry.reaches(home.resolve(agent)):
-                yield Finding(
-                    "schedules", "fault", f"schedules.{name}: {key} = {agent!r}, but there is no such agent"
-                )
+                yield Finding("fault", f"schedules.{name}: {key} = {agent!r}, but there is no such agent")
 
 
 def check_embedder(session: Session, settings: Settings) -> Iterator[Finding]:
@@ -40,20 +36,18 @@ def check_embedder(session: Session, settings: Settings) -> Iterator[Finding]:
         if choice.kind == "minilm":
             model_files.require_runtime()
             model_files.locate(choice.folder or "")
-        yield Finding("embedder", "ok", f"{choice.kind} ({choice.why})")
+        yield Finding("ok", f"{choice.kind} ({choice.why})")
 
 
 def check_triggers(session: Session, settings: Settings) -> Iterator[Finding]:
     for name, trigger in settings.triggers.items():
         if not settings.actions[trigger.action].allow:
             detail = f"{name} heeds no sensor; add the publisher to allow under [actions.{trigger.action}]"
-            yield Finding("triggers", "warning", detail)
+            yield Finding("warning", detail)
     if settings.triggers and session.is_running() and session.is_running("pincher"):
         for found in session.agent.triggers(timeout=_ANSWER_WITHIN):
             if found["fault"]:
-                yield Finding(
-                    "triggers", "fault", f"{found['name']} can use none of its readings: {found['fault']}"
-                )
+                yield Finding("fault", f"{found['name']} can use none of its readings: {found['fault']}")
 
 
 def check_models(session: Session, settings: Settings) -> Iterator[Finding]:
@@ -63,4 +57,4 @@ def check_models(session: Session, settings: Settings) -> Iterator[Finding]:
         from cns_bridge.integrations.model.probe import probe_all
 
         for name, (status, detail) in probe_all(settings.models).items():
-            yield Finding("models", status, f"{name}: {detail}")
+            yield Finding(status, f"{name}: {detail}")

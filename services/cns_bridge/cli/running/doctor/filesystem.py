@@ -23,29 +23,21 @@ def check_filesystem(session: Session, settings: Settings) -> Iterator[Finding]:
     home = str(session.home.path)
     kind = filesystems.kind_of(home)
     if filesystems.is_local(home):
-        yield Finding("filesystem", "ok", f"the home is on {kind}, which reports new files at once")
+        yield Finding("ok", f"the home is on {kind}, which reports new files at once")
     else:
-        yield Finding(
-            "filesystem", "warning", f"the home is on {kind}, so it is polled; keep it on a local disk"
-        )
+        yield Finding("warning", f"the home is on {kind}, so it is polled; keep it on a local disk")
     if kind in ("tmpfs", "ramfs") and settings.flushes:
-        yield Finding(
-            "filesystem", "warning", f"{kind} keeps nothing through power loss, whatever durability says"
-        )
+        yield Finding("warning", f"{kind} keeps nothing through power loss, whatever durability says")
     for record in session.home.registry.all():
         for folder in (record.inbox, record.outbox):
             if os.path.realpath(folder) != str(folder):
-                yield Finding(
-                    "filesystem", "fault", f"{folder} leads through a link, and the bus follows none"
-                )
+                yield Finding("fault", f"{folder} leads through a link, and the bus follows none")
             elif not (folder.is_dir() and os.access(folder, os.R_OK | os.W_OK | os.X_OK)):
                 step = "mount or make it" if record.adopted else "'cns init' makes it again"
-                yield Finding("filesystem", "fault", f"{folder} of {record.name} is out of reach; {step}")
+                yield Finding("fault", f"{folder} of {record.name} is out of reach; {step}")
             elif record.adopted and not filesystems.is_local(str(folder)):
                 kind = filesystems.kind_of(str(folder))
-                yield Finding(
-                    "filesystem", "ok", f"{folder} is on {kind}, which raises no events, so it is polled"
-                )
+                yield Finding("ok", f"{folder} is on {kind}, which raises no events, so it is polled")
         if record.adopted and record.outbox.is_dir():
             yield _probe(record.outbox)
 
@@ -55,11 +47,11 @@ def check_disk(session: Session, settings: Settings) -> Iterator[Finding]:
     is_short = free < _LOW_SPACE or (outlook is not None and outlook.shortage)
     status: Status = "fault" if free < _NO_SPACE else "warning" if is_short else "ok"
     if outlook is None:
-        yield Finding("disk", status, f"{rough_size(free)} is free")
+        yield Finding(status, f"{rough_size(free)} is free")
         return
-    yield Finding("disk", status, outlook.room_in_words(), outlook.to_dict())
+    yield Finding(status, outlook.room_in_words(), outlook.to_dict())
     for words in filter(None, (outlook.holdings_in_words(), outlook.growth_in_words())):
-        yield Finding("disk", "ok", words)
+        yield Finding("ok", words)
 
 
 def _probe(folder: Path) -> Finding:
@@ -72,6 +64,6 @@ def _probe(folder: Path) -> Finding:
         finally:
             opened.discard(name)
     if not intact:
-        return Finding("filesystem", "fault", f"a file written to {folder} did not read back the same")
+        return Finding("fault", f"a file written to {folder} did not read back the same")
     took = (time.perf_counter() - began) * 1000
-    return Finding("filesystem", "ok", f"{folder} can write, flush and rename a file, in {took:.0f} ms")
+    return Finding("ok", f"{folder} can write, flush and rename a file, in {took:.0f} ms")

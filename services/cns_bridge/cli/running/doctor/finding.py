@@ -10,7 +10,6 @@ Status = Literal["ok", "warning", "fault"]
 class Finding:
     """`figures` is what `detail` says, for programs."""
 
-    name: str
     status: Status
     detail: str
     figures: dict[str, Any] | None = None

@@ -24,7 +24,7 @@ def check_losses(session: Session, settings: Settings) -> Iterator[Finding]:
     for folder in (home.journal, home.state):
         for word in sorted(folder.rglob(f"*{losses.SUFFIX}")):
             for line in word.read_text(encoding="utf-8", errors="replace").splitlines():
-                yield Finding("losses", "fault", f"{line}. To clear this fault, delete {word}")
+                yield Finding("fault", f"{line}. To clear this fault, delete {word}")
 
 
 def check_databases(session: Session, settings: Settings) -> Iterator[Finding]:
@@ -32,7 +32,7 @@ def check_databases(session: Session, settings: Settings) -> Iterator[Finding]:
     for path in sorted(state.glob("*/*.sqlite")):
         if path.relative_to(state).as_posix() not in _INDEXES and (damage := _damage_in(path)):
             way_out = "restore it from a backup, or move it aside to start with an empty one"
-            yield Finding("databases", "fault", f"{path} is damaged ({damage}); {way_out}")
+            yield Finding("fault", f"{path} is damaged ({damage}); {way_out}")
 
 
 def _damage_in(path: Path) -> str | None:
@@ -54,8 +54,8 @@ def check_reflexes(session: Session, settings: Settings) -> Iterator[Finding]:
     with open_store(session.home) as store:
         reflexes = {reflex.name: reflex for reflex in store.reflexes()}
         for item in set_aside_in(store, session.home):
-            yield Finding("reflexes", "fault", f"in {store.path}, {item}; {HOW_TO_CLEAR}")
+            yield Finding("fault", f"in {store.path}, {item}; {HOW_TO_CLEAR}")
     for names in Names(reflexes).clashes():
         listed = " and ".join(f"{name!r} ({effect(reflexes[name])})" for name in names)
         way_out = "teach the examples of one to the other, or forget one"
-        yield Finding("reflexes", "warning", f"{listed} differ only in case; {way_out}")
+        yield Finding("warning", f"{listed} differ only in case; {way_out}")

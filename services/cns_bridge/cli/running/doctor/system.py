@@ -27,13 +27,11 @@ def check_sqlite(session: Session, settings: Settings) -> Iterator[Finding]:
     found = f"SQLite {'.'.join(map(str, sqlite3.sqlite_version_info))}"
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         needed = ".".join(map(str, _OLDEST_SQLITE))
-        yield Finding("sqlite", "fault", f"{found} is too old, as {needed} is needed; {_ANOTHER_PYTHON}")
+        yield Finding("fault", f"{found} is too old, as {needed} is needed; {_ANOTHER_PYTHON}")
     elif lacking := [part for part, statement in _SQLITE_PARTS.items() if not _runs(statement)]:
-        yield Finding(
-            "sqlite", "fault", f"{found} was built without {' and '.join(lacking)}; {_ANOTHER_PYTHON}"
-        )
+        yield Finding("fault", f"{found} was built without {' and '.join(lacking)}; {_ANOTHER_PYTHON}")
     else:
-        yield Finding("sqlite", "ok", f"{found} has all that the bus uses")
+        yield Finding("ok", f"{found} has all that the bus uses")
 
 
 def _runs(statement: str) -> bool:
@@ -55,18 +53,15 @@ def check_inotify(session: Session, settings: Settings) -> Iterator[Finding]:
         events.end()
     except OSError as error:
         if error.errno not in _INOTIFY_LIMITS:
-            yield Finding(
-                "inotify", "warning", f"it cannot be used ({error.strerror}), so mail is polled for"
-            )
+            yield Finding("warning", f"it cannot be used ({error.strerror}), so mail is polled for")
             return
         what, ample = _INOTIFY_LIMITS[error.errno]
         with suppress(OSError):
             ample = max(ample, 2 * int(Path(f"/proc/sys/fs/inotify/max_user_{what}").read_text()))
         yield Finding(
-            "inotify",
             "warning",
             f"this user's inotify {what} are used up, so new readers poll for mail; run "
             f"'sudo sysctl fs.inotify.max_user_{what}={ample}', and keep that in /etc/sysctl.d",
         )
     else:
-        yield Finding("inotify", "ok", "an instance and a watch are to be had")
+        yield Finding("ok", "an instance and a watch are to be had")
