@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from cns_bridge import CnsError
-from cns_bridge.cli.running.demo import memory
+from cns_bridge.cli.running.demo import observing
 from cns_bridge.cli.running.demo.stage import Stage
 from tests.support import until
 
@@ -143,5 +143,5 @@ def test_commands_say_when_the_guardian_is_not_running(routing):
 
 def test_the_demo_chapter(guarded):
     lines = []
-    memory.tour(Stage(guarded.home, lines.append))
+    observing.tour_memory(Stage(guarded.home, lines.append))
     assert "[masked]" in "".join(lines) and "swordfish" not in "".join(lines)

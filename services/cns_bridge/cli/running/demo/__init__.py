@@ -1,4 +1,4 @@
-"""cns demo. Each chapter is a module with SETTINGS, to append to cns.toml, and `tour(stage)`."""
+"""cns demo. Each chapter is a function of the stage, and its module has what it needs in cns.toml."""
 
 import signal
 import sys
@@ -9,37 +9,32 @@ import click
 from cns_bridge import _extras
 from cns_bridge.bus.home import Home
 from cns_bridge.cli.observing.web import announce, no_open_option, port_option
-from cns_bridge.cli.running.demo import (
-    boat,
-    history,
-    later,
-    learning,
-    mail,
-    memory,
-    motion,
-    questions,
-    reflexes,
-    temperature,
-    topics,
-)
+from cns_bridge.cli.running.demo import acting, learning, observing, questions, sending
 from cns_bridge.cli.running.demo.stage import Stage
 from cns_bridge.cli.session import Session, command
 from cns_bridge.runtime import control
-
-CHAPTERS = (mail, topics, later, reflexes, motion, boat, questions, learning, history, memory, temperature)
 
 
 def furnish(home: Home) -> None:
     """Makes a home with the settings that the tour needs."""
     control.prepare(home)
     with home.settings_file.open("a", encoding="utf-8") as settings:
-        settings.write("".join(chapter.SETTINGS for chapter in CHAPTERS))
+        settings.write(sending.SETTINGS + acting.SETTINGS + questions.SETTINGS + learning.SETTINGS)
 
 
 def tour(stage: Stage) -> None:
     """Runs every chapter on a furnished home whose services are up. Raises CnsError if a step fails."""
-    for chapter in CHAPTERS:
-        chapter.tour(stage)
+    sending.tour_mail(stage)
+    sending.tour_topics(stage)
+    sending.tour_later(stage)
+    acting.tour_reflexes(stage)
+    acting.tour_motion(stage)
+    acting.tour_boat(stage)
+    questions.tour(stage)
+    learning.tour(stage)
+    observing.tour_history(stage)
+    observing.tour_memory(stage)
+    observing.tour_temperature(stage)
 
 
 def _show_in_console(session: Session, home: Home, port: int | None, no_open: bool) -> None:

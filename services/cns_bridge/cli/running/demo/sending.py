@@ -1,4 +1,4 @@
-"""The tour of mail: ask, urgency, failure, forgery and loose files."""
+"""The tour of the ways to send: mail, topics, and packets that wait for their time."""
 
 from cns_bridge.cli.running.demo.stage import Stage
 from cns_bridge.protocol.builder import PacketBuilder
@@ -9,10 +9,16 @@ run = ["tr", "a-z", "A-Z"]
 
 [agents.broken]
 run = ["sh", "-c", "echo 'the rudder is jammed' >&2; exit 1"]
+
+[schedules.new_year]
+cron = "0 6 1 1 *"
+to = "upper"
+message = "happy new year"
 """
 
 
-def tour(stage: Stage) -> None:
+def tour_mail(stage: Stage) -> None:
+    """Ask, urgency, failure, forgery and loose files."""
     stage.explain('Any command can be an agent. In cns.toml, "upper" is: tr a-z A-Z')
     stage.cns("ask", "upper", "hello", expect="HELLO")
 
@@ -43,3 +49,30 @@ def tour(stage: Stage) -> None:
     stage.explain("Everything that moved is in the journal, and each service exports metrics.")
     stage.cns("tail", "--once", "-n", "5", expect="unverified")
     stage.cns("status", expect="/metrics")
+
+
+def tour_topics(stage: Stage) -> None:
+    """Subscribers, the latest reading, and a retained value."""
+    stage.explain(
+        "A sensor publishes on a topic, and need not know who listens. The chart wants only the latest."
+    )
+    stage.cns("agent", "add", "chart")
+    stage.cns("subscribe", "tide.*", "--latest", "--as", "chart")
+    for metres in ("1.9", "2.4"):
+        stage.cns("publish", "tide.height", f"{metres} m", "--retain")
+    stage.cns("last", "tide.height", expect="2.4 m")
+    stage.cns("recv", "--as", "chart", expect="2.4 m")
+    stage.cns("topics", "tide.*", expect="chart")
+
+
+def tour_later(stage: Stage) -> None:
+    """A delayed packet, a schedule and expiry."""
+    stage.explain("A packet can wait for its time, and a schedule in cns.toml sends one again and again.")
+    stage.cns("ask", "upper", "the tide has turned", "--delay", "0.5", expect="TIDE")
+    reminder = stage.cns("send", "human", "change the watch", "--delay", "4h")
+    stage.cns("later", "list", expect="change the watch", retry=True)
+    stage.cns("later", "cancel", reminder[:8], expect="Cancelled")
+
+    stage.explain("An order that would be wrong later expires, and its sender is told.")
+    stage.cns("agent", "add", "sleeper", shown=False)
+    stage.cns("ask", "sleeper", "hard to port", "--ttl", "0.5", expect="expired", code=1)
