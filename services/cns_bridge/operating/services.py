@@ -1,5 +1,7 @@
 """Whether a service runs, and what to do if not."""
 
+import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from cns_bridge.bus.fs.locks import is_locked
@@ -13,6 +15,13 @@ if TYPE_CHECKING:
 def is_running(home: Home, service: str = "transport") -> bool:
     """A host that joined cannot tell, and assumes so."""
     return is_locked(home.run / f"{service}.lock") or home.is_joined
+
+
+def wait_for_transport(home: Home, is_pending: Callable[[], object], seconds: float) -> None:
+    """Returns once it has done what was pending, or is not running, or has taken that long."""
+    deadline = time.monotonic() + seconds
+    while is_running(home) and is_pending() and time.monotonic() < deadline:
+        time.sleep(0.01)
 
 
 def require_pincher(home: Home) -> None:

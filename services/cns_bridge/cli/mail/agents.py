@@ -20,6 +20,7 @@ from cns_bridge.cli.session import SECONDS, Session, agent_names, command, share
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.coding import names
 from cns_bridge.operating import wording
+from cns_bridge.operating.services import wait_for_transport
 from cns_bridge.runtime import roster
 from cns_bridge.runtime.settings import settings_of
 
@@ -132,13 +133,8 @@ def remove(session: Session, name: str) -> None:
         raise CnsError(
             f"{record.name} is declared in {home.settings_file}; take [agents.{record.name}] out first"
         )
-    deadline = time.monotonic() + 3
-    while (
-        (state := mailbox_state(home, record, time.time(), 0)).unsent
-        and session.is_running()
-        and time.monotonic() < deadline
-    ):
-        time.sleep(0.05)
+    wait_for_transport(home, lambda: mailbox_state(home, record, time.time(), 0).unsent, 3)
+    state = mailbox_state(home, record, time.time(), 0)
     home.registry.remove(record.name)
     held = home.registry.reservations().of_agent(record.name)
     if held and held.name == record.name and held.kind in ("bridge", "proxy"):

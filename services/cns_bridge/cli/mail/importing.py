@@ -1,7 +1,6 @@
 """cns import."""
 
 import os
-import time
 from pathlib import Path
 
 import click
@@ -12,6 +11,7 @@ from cns_bridge.cli.progress import track
 from cns_bridge.cli.session import Session, agent_names, command
 from cns_bridge.errors import CnsError, PacketError
 from cns_bridge.operating import wording
+from cns_bridge.operating.services import wait_for_transport
 from cns_bridge.protocol import loose
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.packet import Packet
@@ -59,9 +59,7 @@ def import_files(session: Session, paths: tuple[Path, ...], to: str) -> None:
         if len(chunk) >= _CHUNK_FILES or size >= _CHUNK_BYTES:
             written, chunk, size = _send(session, chunk), [], 0
     written += _send(session, chunk)
-    deadline = time.monotonic() + _ROUTED_WITHIN
-    while any(path.exists() for path in written) and session.is_running() and time.monotonic() < deadline:
-        time.sleep(0.01)
+    wait_for_transport(session.home, lambda: any(map(Path.exists, written)), _ROUTED_WITHIN)
     if not session.json:
         session.say(f"Sent {wording.counted(len(files) - failed, 'file')} to {to.lower()}.")
     warn_if_stopped(session)

@@ -9,6 +9,7 @@ import click
 from cns_bridge.cli.session import SECONDS, Session, agent_names, command, shared_options, with_id
 from cns_bridge.errors import CnsError, PacketError
 from cns_bridge.operating import wording
+from cns_bridge.operating.services import wait_for_transport
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.text import one_line
@@ -106,9 +107,7 @@ def cancel(session: Session, packet_id: str) -> None:
     from cns_bridge.operating.agenda import schedules_of
 
     home, sender = session.main_home, None if session.identity == HUMAN else session.identity
-    deadline = time.monotonic() + _PATIENCE
-    while session.is_running() and held.is_unrouted(home, packet_id) and time.monotonic() < deadline:
-        time.sleep(0.02)
+    wait_for_transport(home, lambda: held.is_unrouted(home, packet_id), _PATIENCE)
     if not (found := held.find(home, packet_id, sender)):
         if packet_id in schedules_of(home):
             raise CnsError(

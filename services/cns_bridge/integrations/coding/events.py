@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 
-from cns_bridge.bus.fs.locks import is_locked, lock_file
+from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.pools.membership import pools_of
@@ -20,6 +20,7 @@ from cns_bridge.integrations.coding.clients.base import COMPACT, END, START, STO
 from cns_bridge.integrations.coding.offers import Offer
 from cns_bridge.integrations.coding.program import program
 from cns_bridge.integrations.coding.wakes import Allowance
+from cns_bridge.operating.services import is_running
 
 MAX_CONTEXT = 10_000
 _RECALL_TOKENS, _RECALL_WITHIN = 1200, 15.0  # the wait is for a guardian that runs, but is busy
@@ -190,7 +191,7 @@ def _identity(hook: Hook, agent: BusAgent) -> str:
 def _memory(hook: Hook, agent: BusAgent) -> str:
     home = agent.home
     try:
-        if home.is_joined or all(is_locked(home.run / f"{name}.lock") for name in ("transport", "guardian")):
+        if is_running(home) and is_running(home, "guardian"):
             recalled = agent.recall(_RECALL_TOKENS, conversation=hook.conversation, timeout=_RECALL_WITHIN)
             return f"From your memory:\n{recalled}"
     except (CnsError, OSError) as error:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -10,7 +9,6 @@ from typing import Any, Literal
 
 from cns_bridge.bus import naming
 from cns_bridge.bus.fs.folder import Place
-from cns_bridge.bus.fs.locks import is_locked
 from cns_bridge.bus.fs.records import RecordFormat
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.invitation import read_document
@@ -20,6 +18,7 @@ from cns_bridge.bus.peers import Peer, Peers, bus_name
 from cns_bridge.contracts.schemas import SUBSCRIBE_SCHEMA, UNSUBSCRIBE_SCHEMA
 from cns_bridge.errors import AgentNameError, HomeError
 from cns_bridge.integrations.link.state import link_state, parts_folder, state_file
+from cns_bridge.operating.services import wait_for_transport
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import TRANSPORT
 from cns_bridge.protocol.packet import Body, Header, Packet
@@ -167,11 +166,7 @@ def _subscribe(home: Home, peer: Peer, before: Sequence[str]) -> None:
         ).sign(secret, peer.name)
         for schema, pattern in requests
     ]
-    deadline = time.monotonic() + _SUBSCRIBED_WITHIN
-    for name in Outbox(Place(record.outbox), home.settings).put_many(packets):
-        while (
-            (record.outbox / name).exists()
-            and is_locked(home.run / "transport.lock")
-            and time.monotonic() < deadline
-        ):
-            time.sleep(0.01)
+    written = Outbox(Place(record.outbox), home.settings).put_many(packets)
+    wait_for_transport(
+        home, lambda: any((record.outbox / one).exists() for one in written), _SUBSCRIBED_WITHIN
+    )

@@ -6,7 +6,6 @@ from typing import Annotated, Any, TypeVar
 from mcp.types import ToolAnnotations
 from pydantic import BeforeValidator, Field
 
-from cns_bridge.bus.fs.locks import is_locked
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.aio.agent import AsyncAgent
 from cns_bridge.client.taken import Taken
@@ -15,6 +14,7 @@ from cns_bridge.integrations.mcp import files
 from cns_bridge.integrations.mcp.handover import Handover
 from cns_bridge.integrations.mcp.identity import Identity
 from cns_bridge.integrations.presenting import envelope, text_of
+from cns_bridge.operating.services import is_running
 from cns_bridge.protocol.envelope import Attachment
 from cns_bridge.protocol.packet import Packet
 
@@ -91,8 +91,8 @@ class Base:
         return files.of_texts(texts or {})
 
     def _need(self, service: str = "transport") -> None:
-        for name in () if self._home.is_joined else ("transport", service):
-            if not is_locked(self._home.run / f"{name}.lock"):
+        for name in ("transport", service):
+            if not is_running(self._home, name):
                 raise CnsError(f"{name} is not running; start the bus with 'cns up --detach'")
 
 
