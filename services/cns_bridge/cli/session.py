@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, wraps
+from functools import cached_property, reduce, wraps
 from typing import Any
 
 import click
@@ -17,6 +17,8 @@ from cns_bridge.operating.services import is_running
 from cns_bridge.protocol.ids import with_id as with_id
 from cns_bridge.protocol.text import decode_text, printable
 from cns_bridge.timing.spans import parse_span
+
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 
 class TimedOut(click.ClickException):
@@ -34,6 +36,15 @@ class _Seconds(click.ParamType):  # type: ignore[type-arg]  # not generic in cli
 
 
 SECONDS = _Seconds()
+
+
+def timeout_option(default: float, help: str) -> Decorator:
+    return click.option("--timeout", type=SECONDS, default=default, show_default=True, help=help)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    """Options that several commands share, in the order of the help."""
+    return lambda function: reduce(lambda made, add: add(made), reversed(decorators), function)
 
 
 class Session:

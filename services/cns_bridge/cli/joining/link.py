@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -11,14 +11,12 @@ from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.peers import Peer, Peers
 from cns_bridge.cli import render
-from cns_bridge.cli.session import Session, agent_names, command, shared_options
+from cns_bridge.cli.session import Session, agent_names, command, shared_options, together
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.link import pairing
 from cns_bridge.integrations.link.state import LinkState, link_state, link_states
 from cns_bridge.operating import wording
 from cns_bridge.timing.spans import rough_span
-
-Function = TypeVar("Function", bound=Callable[..., None])
 
 _FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
 _OUTPUT = click.Path(dir_okay=False, path_type=Path)
@@ -30,15 +28,6 @@ def _peer_names(ctx: click.Context, param: click.Parameter, typed: str) -> list[
 
 def _split(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[str]:
     return [url for value in given for url in value.split(",")]
-
-
-def _options(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
-    def decorate(function: Function) -> Function:
-        for option in reversed(options):
-            function = option(function)
-        return function
-
-    return decorate
 
 
 _peer = click.argument("peer", shell_complete=_peer_names)
@@ -53,7 +42,7 @@ _export = click.option(
     shell_complete=agent_names,
     help="An agent that it may reach.",
 )
-_broker = _options(
+_broker = together(
     click.option(
         "--url", "urls", multiple=True, callback=_split, metavar="URL",
         help="The NATS server: nats://[USER:PASSWORD@]HOST[:PORT], or tls://. Repeat it for a cluster.",
@@ -79,7 +68,7 @@ def link() -> None:
 @command(group=link)
 @click.argument("peer")
 @click.option("--name", required=True, metavar="SELF", help="What the far bus is to call this one.")
-@_options(_broker, _export, _topic)
+@together(_broker, _export, _topic)
 @click.option("--output", "-o", type=_OUTPUT, help="Where to write the invitation. [default: in the home]")
 def invite(
     session: Session, peer: str, name: str, urls: list[str], output: Path | None, **options: Any
@@ -102,7 +91,7 @@ def invite(
 @command(group=link)
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--peer", metavar="NAME", help="What to call the far bus, if not what it calls itself.")
-@_options(_broker, _export, _topic)
+@together(_broker, _export, _topic)
 def join(session: Session, file: Path, peer: str | None, urls: list[str], **options: Any) -> None:
     """Take up an invitation, or the new key of a link.
 
@@ -135,7 +124,7 @@ def list_links(session: Session) -> None:
 @command(group=link)
 @_peer
 @click.argument("agents", nargs=-1, shell_complete=agent_names)
-@_options(_export, _topic)
+@together(_export, _topic)
 @click.option("--remove", is_flag=True, help="Take these back.")
 def export(
     session: Session,
@@ -169,7 +158,7 @@ def export(
 
 
 @command("set", group=link)
-@_options(_peer, _broker)
+@together(_peer, _broker)
 @click.option("--forget-files", is_flag=True, help="Drop the credentials and certificates given earlier.")
 def set_broker(
     session: Session, peer: str, forget_files: bool, js_domain: str | None, **options: Any

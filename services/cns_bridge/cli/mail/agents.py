@@ -16,7 +16,7 @@ from cns_bridge.bus.presence.online import mailbox_state
 from cns_bridge.cli.files import FOLDER
 from cns_bridge.cli.mail.hosts import invite
 from cns_bridge.cli.running.status import agents_table, mailboxes, usable_settings
-from cns_bridge.cli.session import SECONDS, Session, agent_names, command, shared_options
+from cns_bridge.cli.session import Session, agent_names, command, shared_options, timeout_option
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.coding import names
 from cns_bridge.operating import wording
@@ -150,9 +150,7 @@ def remove(session: Session, name: str) -> None:
 @command(group=agent)
 @click.argument("name", shell_complete=agent_names)
 @click.option("--secret-file", type=_SECRET_FILE, help="Use the secret in this file, not a new one.")
-@click.option(
-    "--timeout", type=SECONDS, default=60.0, show_default=True, help="How long to wait for it to finish."
-)
+@timeout_option(60.0, "How long to wait for it to finish.")
 def rotate(session: Session, name: str, secret_file: str | None, timeout: float) -> None:
     """Give an agent a new key, losing no mail.
 

@@ -1,12 +1,11 @@
 """cns later, and the flags that say when a packet is delivered and for how long."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
 import click
 
-from cns_bridge.cli.session import SECONDS, Session, agent_names, command, shared_options, with_id
+from cns_bridge.cli.session import SECONDS, Session, agent_names, command, shared_options, together, with_id
 from cns_bridge.errors import CnsError, PacketError
 from cns_bridge.operating import wording
 from cns_bridge.operating.services import wait_for_transport
@@ -39,12 +38,12 @@ ttl_option = click.option(
 )
 
 
-def delay_options(function: Callable[..., None]) -> Callable[..., None]:
-    delay = click.option("--delay", type=SECONDS, callback=_checked, help="Deliver it after this long.")
-    at = click.option(
+delay_options = together(
+    click.option("--delay", type=SECONDS, callback=_checked, help="Deliver it after this long."),
+    click.option(
         "--at", metavar="TIME", callback=_checked, help="Deliver it then, such as 2030-01-31T06:00+01:00."
-    )
-    return delay(at(function))
+    ),
+)
 
 
 @click.group(params=shared_options())

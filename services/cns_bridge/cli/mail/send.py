@@ -16,7 +16,7 @@ from cns_bridge.cli.mail.attachments import (
     thread_option,
 )
 from cns_bridge.cli.mail.later import delay_options, ttl_option
-from cns_bridge.cli.session import SECONDS, Session, agent_names, command
+from cns_bridge.cli.session import Session, agent_names, command, timeout_option
 from cns_bridge.errors import BounceError, CnsError, PacketError
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.limits import NESTING_CEILING
@@ -110,9 +110,7 @@ def send(session: Session, to: str, text: str | None, **fields: Any) -> None:
 @command()
 @click.argument("to", shell_complete=agent_names)
 @click.argument("text", required=False)
-@click.option(
-    "--timeout", type=SECONDS, default=30.0, show_default=True, help="How long to wait, once it is due."
-)
+@timeout_option(30.0, "How long to wait, once it is due.")
 @intent_option
 @priority_option
 @data_option

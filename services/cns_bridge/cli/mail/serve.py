@@ -6,7 +6,7 @@ import signal
 
 import click
 
-from cns_bridge.cli.session import SECONDS, Session, agent_names, command
+from cns_bridge.cli.session import Session, agent_names, command, timeout_option
 from cns_bridge.client.connection import connect
 from cns_bridge.errors import CnsError
 from cns_bridge.protocol.names import SERVICES
@@ -18,7 +18,7 @@ from cns_bridge.protocol.names import SERVICES
 @click.option(
     "--workers", type=click.IntRange(1, 256), default=1, show_default=True, help="Commands at a time."
 )
-@click.option("--timeout", type=SECONDS, default=60.0, show_default=True, help="Seconds for each.")
+@timeout_option(60.0, "Seconds for each.")
 @click.option(
     "--retries",
     type=click.IntRange(0, 10_000),

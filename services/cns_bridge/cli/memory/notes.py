@@ -2,12 +2,12 @@
 
 import click
 
-from cns_bridge.cli.session import SECONDS, Session, agent_names, command
+from cns_bridge.cli.session import Session, agent_names, command, timeout_option
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.verbs.memory import DEFAULT_BUDGET, GUARDIAN
 from cns_bridge.errors import CnsError
 
-_timeout = click.option("--timeout", type=SECONDS, default=30.0, show_default=True, help="How long to wait.")
+_timeout = timeout_option(30.0, "How long to wait.")
 _owner = click.option(
     "--agent",
     shell_complete=agent_names,

@@ -3,7 +3,6 @@
 import json
 import sys
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from typing import Any
@@ -14,7 +13,14 @@ from cns_bridge.bus.dead.replay import dead_letters
 from cns_bridge.bus.journal.audit import audit
 from cns_bridge.cli.observing.history import MOMENT, catch_up, freshen, opened, read_index, why_behind
 from cns_bridge.cli.progress import track
-from cns_bridge.cli.session import SECONDS, Session, agent_names, command, shared_options
+from cns_bridge.cli.session import (
+    Session,
+    agent_names,
+    command,
+    shared_options,
+    timeout_option,
+    together,
+)
 from cns_bridge.errors import CnsError
 from cns_bridge.ledger import drawing, queries, tracing
 from cns_bridge.ledger.bundles import Bundles
@@ -37,24 +43,19 @@ def ledger() -> None:
     """
 
 
-def _filters(function: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        click.option("--topic", metavar="TOPIC", help="Only what was published on this topic."),
-        click.option("--thread", metavar="NAME", help="Only this conversation."),
-        click.option("--until", type=MOMENT, help="Only before this time."),
-        click.option("--since", type=MOMENT, help="Only from this time on."),
-        click.option(
-            "--intent", metavar="KIND", help="An intent, a decision's type, bounce, replay or refused."
-        ),
-        click.option(
-            "--agent",
-            shell_complete=agent_names,
-            metavar="NAME",
-            help="Only what this agent sent, received or decided.",
-        ),
-    ):
-        function = option(function)
-    return function
+_filters = together(
+    click.option(
+        "--agent",
+        shell_complete=agent_names,
+        metavar="NAME",
+        help="Only what this agent sent, received or decided.",
+    ),
+    click.option("--intent", metavar="KIND", help="An intent, a decision's type, bounce, replay or refused."),
+    click.option("--since", type=MOMENT, help="Only from this time on."),
+    click.option("--until", type=MOMENT, help="Only before this time."),
+    click.option("--thread", metavar="NAME", help="Only this conversation."),
+    click.option("--topic", metavar="TOPIC", help="Only what was published on this topic."),
+)
 
 
 def _filter(session: Session, text: str, agent: str | None, **others: Any) -> queries.Filter:
@@ -199,9 +200,7 @@ def rebuild(session: Session) -> None:
 
 @command(group=ledger)
 @click.option("--before", type=MOMENT, help="Delete what is older. [default: [ledger] retention_days ago]")
-@click.option(
-    "--timeout", type=SECONDS, default=600.0, show_default=True, help="How long to wait for the transport."
-)
+@timeout_option(600.0, "How long to wait for the transport.")
 def prune(session: Session, before: float | None, timeout: float) -> None:
     """Delete old history from the journal and the index, for good.
 
@@ -239,9 +238,7 @@ def prune(session: Session, before: float | None, timeout: float) -> None:
 
 @command(group=ledger)
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
-@click.option(
-    "--timeout", type=SECONDS, default=600.0, show_default=True, help="How long to wait for the ledger."
-)
+@timeout_option(600.0, "How long to wait for the ledger.")
 def erase(session: Session, ids: tuple[str, ...], timeout: float) -> None:
     """Remove the content of packets from the whole home, for good.
 

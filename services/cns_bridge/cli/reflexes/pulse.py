@@ -8,7 +8,7 @@ import click
 
 from cns_bridge.cli.mail.send import parsed_with, priority_option
 from cns_bridge.cli.reflexes.sense import how_to_confirm
-from cns_bridge.cli.session import SECONDS, Session, command
+from cns_bridge.cli.session import SECONDS, Session, command, timeout_option
 from cns_bridge.contracts.chain import ORIGIN
 from cns_bridge.contracts.pulse import Constraint, IntentType, ReasoningPulse
 from cns_bridge.contracts.schemas import PULSE_SCHEMA, RESET_SCHEMA, STATE_SCHEMA, WAITING_SCHEMA
@@ -94,7 +94,7 @@ def _build(
 )
 @click.option("--reset", is_flag=True, help="Send no pulse: take the Claw out of Error.")
 @click.option("--state", is_flag=True, help="Send no pulse: show the Claw's state.")
-@click.option("--timeout", type=SECONDS, default=30.0, show_default=True, help="How long to wait.")
+@timeout_option(30.0, "How long to wait.")
 @priority_option
 def pulse(
     session: Session,

@@ -8,7 +8,7 @@ import click
 
 from cns_bridge.cli.mail.attachments import thread_option
 from cns_bridge.cli.mail.send import priority_option
-from cns_bridge.cli.session import SECONDS, Session, command
+from cns_bridge.cli.session import SECONDS, Session, command, timeout_option
 from cns_bridge.contracts.schemas import MATCH_SCHEMA, WAITING_SCHEMA
 from cns_bridge.contracts.telemetry import TelemetryFrame
 from cns_bridge.errors import CnsError
@@ -101,9 +101,7 @@ def _exchange(session: Session, stimulus: Packet, timeout: float, wait: float | 
 
 @command()
 @click.argument("text", required=False)
-@click.option(
-    "--timeout", type=SECONDS, default=30.0, show_default=True, help="How long to wait for the reply."
-)
+@timeout_option(30.0, "How long to wait for the reply.")
 @click.option(
     "--wait", type=SECONDS, help="Also wait this long for the answer from hermes, or for a confirmation."
 )

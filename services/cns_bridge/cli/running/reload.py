@@ -2,14 +2,12 @@
 
 from dataclasses import asdict
 
-import click
-
-from cns_bridge.cli.session import SECONDS, Session, command
+from cns_bridge.cli.session import Session, command, timeout_option
 from cns_bridge.runtime.reloads import asking
 
 
 @command()
-@click.option("--timeout", type=SECONDS, default=60.0, show_default=True, help="How long to wait for them.")
+@timeout_option(60.0, "How long to wait for them.")
 def reload(session: Session, timeout: float) -> None:
     """Apply cns.toml to the running services, losing no work.
 
