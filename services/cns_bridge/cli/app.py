@@ -19,7 +19,7 @@ COMMANDS = {
     "Run the bus": {
         "up": "running.services:up",
         "down": "running.services:down",
-        "reload": "running.reload:reload",
+        "reload": "running.services:reload",
         "status": "running.status:status",
         "doctor": "running.doctor.command:doctor",
         "demo": "running.demo:demo",
@@ -59,7 +59,7 @@ COMMANDS = {
     "Coding agents": {
         "setup": "coding.setup:setup",
         "mcp": "coding.mcp:mcp",
-        "attachments": "coding.attachments:attachments",
+        "attachments": "coding.mcp:attachments",
         "hooks": "coding.hooks:hooks",
         "hook": "coding.hooks:hook",
     },

@@ -1,13 +1,17 @@
-"""cns mcp."""
+"""cns mcp, and cns attachments, which saves what its tools have shown."""
 
 import signal
+from pathlib import Path
 
 import click
 
 from cns_bridge import _extras
+from cns_bridge.cli.files import FOLDER
 from cns_bridge.cli.session import Session, command
 from cns_bridge.client.connection import connect
+from cns_bridge.client.saving import save_attachments
 from cns_bridge.integrations.coding import clients, records
+from cns_bridge.integrations.mcp import files
 
 
 @command()
@@ -48,3 +52,18 @@ def mcp(session: Session, client: str | None, by_folder: bool, pool: str | None)
     if tools.identity.warning:
         session.note(f"Warning: {tools.identity.warning}")
     asyncio.run(tools.serve())
+
+
+@command()
+@click.argument("id")
+@click.option("--save", metavar="DIR", type=FOLDER, required=True, help="Where to. No file is replaced.")
+def attachments(session: Session, id: str, save: Path) -> None:
+    """Save the attachments of mail that an MCP tool has shown.
+
+    \b
+    Example:
+      cns attachments 9c1d42e7 --save incoming --as coder
+    """
+    packet = files.kept(session.home, session.agent.agent_id, id)
+    saved = [str(path) for path in save_attachments(packet, save)]
+    session.report({"id": packet.id, "saved": saved}, "\n".join(f"Saved {path}" for path in saved))

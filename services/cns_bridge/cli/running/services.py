@@ -1,4 +1,4 @@
-"""cns init, up, down and run."""
+"""cns init, up, down, run and reload."""
 
 from contextlib import suppress
 from dataclasses import asdict
@@ -7,13 +7,13 @@ import click
 
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.config import Durability
-from cns_bridge.cli.running.status import embedder_line, services_report
-from cns_bridge.cli.session import Session, command
+from cns_bridge.cli.running.status import embedder_line
+from cns_bridge.cli.session import Session, command, timeout_option
 from cns_bridge.errors import CnsError
 from cns_bridge.pincher.choice import Wanted, recorded
 from cns_bridge.pincher.homes import choose_embedder
 from cns_bridge.runtime import control, roster, supervisor
-from cns_bridge.runtime.reloads.asking import reload
+from cns_bridge.runtime.reloads import asking
 from cns_bridge.runtime.settings import Settings
 
 _RELOAD_WITHIN = 10.0
@@ -93,7 +93,7 @@ def up(session: Session, detach: bool, quiet: bool) -> None:
     states = roster.states(home)
     names = ", ".join(state.name for state in states)
     session.report(
-        {"home": str(home.path), "services": services_report(states), "embedder": asdict(choice)},
+        {"home": str(home.path), "services": list(map(asdict, states)), "embedder": asdict(choice)},
         f"The bus is up on {home.path}: {names}. Stop it with 'cns down'.\n{embedder_line(choice)}",
     )
 
@@ -103,7 +103,7 @@ def _start_missing(home: Home, settings: Settings) -> None:
     # The supervisor learns of a newly configured service only from a reload.
     if any(one.name in roster.OPTIONAL and one.state == "stopped" and not one.error for one in missing):
         with suppress(TimeoutError):  # what did not start is named below, with its cause
-            reload(home, _RELOAD_WITHIN)
+            asking.reload(home, _RELOAD_WITHIN)
     control.await_missing(home, [one.name for one in missing])
 
 
@@ -132,3 +132,35 @@ def run(session: Session, service: str) -> None:
 
     control.prepare(session.location)
     Runner(session.home, service).run(echo=True)
+
+
+@command()
+@timeout_option(60.0, "How long to wait for them.")
+def reload(session: Session, timeout: float) -> None:
+    """Apply cns.toml to the running services, losing no work.
+
+    It returns once the change has taken effect. A file with a fault changes nothing.
+
+    \b
+    Example:
+      cns reload
+    """
+    done = asking.reload(session.location.require_services(), timeout)
+    session.report(asdict(done), "\n".join(_reloaded_lines(done)))
+
+
+def _reloaded_lines(done: asking.Reloaded) -> list[str]:
+    if not (done.services or done.stopped):
+        return ["cns.toml is valid. The bus is not running, and will read it when it starts."]
+    lines = [f"Applied: {', '.join(done.applied)}." if done.applied else "Nothing to apply."]
+    if any(key.startswith("limits.") for key in done.applied):
+        lines.append("A program that is already connected keeps its old limits until it is restarted.")
+    for names, text in (
+        (done.restart, "Needs a restart of the services: {}."),
+        (done.started, "Started: {}."),
+        (done.stopped, "Stopped: {}."),
+        (done.not_running, "Not running: {}. Start each with 'cns run NAME', or its systemd unit."),
+    ):
+        if names:
+            lines.append(text.format(", ".join(names)))
+    return lines

@@ -25,10 +25,6 @@ from cns_bridge.runtime.settings import Settings, settings_of
 from cns_bridge.timing.spans import rough_span
 
 
-def services_report(states: list[roster.ServiceState]) -> list[dict[str, Any]]:
-    return [asdict(state) for state in states]
-
-
 def embedder_line(choice: Choice | None) -> str:
     if choice is None:
         return "Embedder: not chosen yet; 'cns init' or 'cns up' chooses one."
@@ -138,7 +134,7 @@ def status(session: Session) -> None:
         "durability": settings.durability,
         "embedder": asdict(choice) if choice else None,
         "supervisor_pid": roster.state_of(home, roster.SUPERVISOR).pid,
-        "services": services_report(services),
+        "services": [asdict(state) for state in services],
         "mqtt": {"connected": not trouble, "error": trouble} if settings.mqtt else None,
         "a2a": [one._asdict() for one in a2a] if settings.a2a else None,
         "links": [asdict(state) for state in links],

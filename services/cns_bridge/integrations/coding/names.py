@@ -6,7 +6,7 @@ Hooks and the MCP server agree, since both are children of the client's process 
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from cns_bridge.bus.fs.folder import write_file
@@ -163,10 +163,8 @@ def _added(home: Home, name: str) -> float:
     return float(AGENT_FORMAT.read(file).get("added", 0)) if file.exists() else -1
 
 
-@contextmanager
-def _locked(home: Home) -> Iterator[None]:
-    with lock_file(home.state_of("instances") / ".lock", 10.0):
-        yield
+def _locked(home: Home) -> AbstractContextManager[object]:
+    return lock_file(home.state_of("instances") / ".lock", 10.0)
 
 
 @contextmanager

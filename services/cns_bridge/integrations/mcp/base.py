@@ -15,7 +15,6 @@ from cns_bridge.integrations.mcp.handover import Handover
 from cns_bridge.integrations.mcp.identity import Identity
 from cns_bridge.integrations.presenting import envelope, text_of
 from cns_bridge.operating.services import is_running
-from cns_bridge.protocol.envelope import Attachment
 from cns_bridge.protocol.packet import Packet
 
 PAGE_CHARACTERS = 24_000
@@ -86,9 +85,6 @@ class Base:
         """`_shown`, for mail that `reply` may then answer."""
         self._taken.add(packet)
         return self._shown(packet, claim)
-
-    def _attached(self, texts: Texts) -> list[Attachment]:
-        return files.of_texts(texts or {})
 
     def _need(self, service: str = "transport") -> None:
         for name in ("transport", service):

@@ -20,8 +20,9 @@ PACKETS_KEPT = 200
 _PACKET = "packet.kept"
 
 
-def of_texts(texts: dict[str, str]) -> list[Attachment]:
-    return [Attachment(name, text.encode(errors="replace"), _text_type(name)) for name, text in texts.items()]
+def of_texts(texts: dict[str, str] | None) -> list[Attachment]:
+    named = (texts or {}).items()
+    return [Attachment(name, text.encode(errors="replace"), _text_type(name)) for name, text in named]
 
 
 def keep(home: Home, agent: str, packet: Packet) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from cns_bridge.client.jobs.handle import AsyncJob, Follower, Talks, Update, find
 from cns_bridge.contracts.jobs import State
 from cns_bridge.errors import AskTimeout
-from cns_bridge.integrations.mcp import absence
+from cns_bridge.integrations.mcp import absence, files
 from cns_bridge.integrations.mcp.base import (
     DEFAULT_WAIT,
     PAGE_CHARACTERS,
@@ -31,7 +31,7 @@ class JobTools(MailTools):
         """Ask one agent or pool for long work, without waiting. Get the reply with `follow_job`: it does not
         come as mail."""
         self._check(to)
-        job = await self._agent.start(to, message, thread=thread or None, attachments=self._attached(attach))
+        job = await self._agent.start(to, message, thread=thread or None, attachments=files.of_texts(attach))
         return as_json({"id": job.id, **absence.of(self._home, to)})
 
     @tool("Follow a job", reads=True)

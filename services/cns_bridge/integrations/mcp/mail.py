@@ -46,7 +46,7 @@ class MailTools(TaskTools):
         `cns send --attach FILE` in your shell."""
         self._check(to)
         packet = await self._agent.send(
-            intent, data, message, priority, to, thread=thread or None, attachments=self._attached(attach)
+            intent, data, message, priority, to, thread=thread or None, attachments=files.of_texts(attach)
         )
         return as_json({"id": packet.id, **absence.of(self._home, to)})
 
@@ -71,7 +71,7 @@ class MailTools(TaskTools):
                 message,
                 timeout=bounded(timeout),
                 thread=thread or None,
-                attachments=self._attached(attach),
+                attachments=files.of_texts(attach),
             )
         except TimeoutError as error:
             if absent := absence.of(self._home, to):
@@ -141,7 +141,7 @@ class MailTools(TaskTools):
         file, packet = found[whole]
         if confirm.is_request(packet) and self._agent.agent_id == HUMAN:
             raise CnsError("only a person can answer that request to confirm an action, with 'cns reply'")
-        answer = await self._agent.reply(packet, message, attachments=self._attached(attach))
+        answer = await self._agent.reply(packet, message, attachments=files.of_texts(attach))
         if answer is None:
             raise CnsError("that is a notice, and notices are never answered")
         if claim := reader.claim_file(file) if file else self._long.get(whole, ("", None))[1]:

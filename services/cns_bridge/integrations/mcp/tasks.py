@@ -11,6 +11,7 @@ from cns_bridge.client.aio.agent import AsyncAgent
 from cns_bridge.client.connection import PoolAgent
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.coding import offers
+from cns_bridge.integrations.mcp import files
 from cns_bridge.integrations.mcp.base import Base, Texts, bounded, tool, with_prefix
 from cns_bridge.integrations.mcp.identity import Identity
 from cns_bridge.integrations.presenting import CAUTION, as_json, text_of
@@ -65,7 +66,7 @@ class TaskTools(Base):
             self._let_go(claim)
             raise CnsError("that task was cancelled, so no result is wanted")
         answer_id = derived_id("reply", pool, task.sender, task.id)  # the same from every member
-        answer = await source.reply(task, result, packet_id=answer_id, attachments=self._attached(attach))
+        answer = await source.reply(task, result, packet_id=answer_id, attachments=files.of_texts(attach))
         claim.finish()
         self._let_go(claim)
         offers.forget(self._home, self._member)

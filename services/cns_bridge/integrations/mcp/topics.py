@@ -3,6 +3,7 @@
 from typing import Any
 
 from cns_bridge.bus.topics.rules import Rules
+from cns_bridge.integrations.mcp import files
 from cns_bridge.integrations.mcp.base import DEFAULT_WAIT, Base, Texts, next_page, page, tool
 from cns_bridge.integrations.presenting import CAUTION, as_json
 from cns_bridge.protocol.topics import REST, check_topic
@@ -23,7 +24,7 @@ class TopicTools(Base):
         if not self._home.is_joined:
             Rules.of(self._home).check_publish(self._agent.agent_id, check_topic(topic))
         sent = await self._agent.publish(
-            topic, message, data, retain=retain, attachments=self._attached(attach)
+            topic, message, data, retain=retain, attachments=files.of_texts(attach)
         )
         return as_json({"id": sent.id})
 

@@ -12,7 +12,7 @@ from typing import Any
 from cns_bridge.context.messages import Said
 from cns_bridge.integrations.coding.transcript import claude, codex, gemini, opencode
 
-_READERS = {"claude": claude.read, "codex": codex.read, "gemini": gemini.read, "opencode": opencode.read}
+_ENTRY_READERS = {"claude": claude.read_entry, "codex": codex.read_entry, "opencode": opencode.read_entry}
 
 
 def messages(lines: Iterable[bytes], client: str = "claude") -> Iterator[Said]:
@@ -21,7 +21,9 @@ def messages(lines: Iterable[bytes], client: str = "claude") -> Iterator[Said]:
 
 
 def said_in(entries: Iterable[Any], client: str) -> Iterator[Said]:
-    return (said for said in _READERS[client](entries) if said.text)
+    """What one of Gemini's entries means depends on the next. Those of the others stand alone."""
+    parts = [gemini.read(entries)] if client == "gemini" else map(_ENTRY_READERS[client], entries)
+    return (said for part in parts for said in part if said.text)
 
 
 def _entries(lines: Iterable[bytes]) -> Iterator[Any]:

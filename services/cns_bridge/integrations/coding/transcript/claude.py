@@ -1,8 +1,7 @@
 """Claude Code. It marks who wrote each `user` line; older versions marked only some of their own."""
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterator
 from typing import Any
 
 from cns_bridge.context.messages import Said
@@ -18,11 +17,7 @@ _REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTA
 _COMMAND = ("<command-message>", "<command-name>")
 
 
-def read(entries: Iterable[Any]) -> Iterator[Said]:
-    return chain.from_iterable(map(_entry, entries))
-
-
-def _entry(entry: Any) -> Iterator[Said]:
+def read_entry(entry: Any) -> Iterator[Said]:
     match entry:
         case {"isSidechain": True} | {"isApiErrorMessage": True} | {"isCompactSummary": True}:
             pass

@@ -1,18 +1,13 @@
 """Codex. Its `user` messages hold its own text too, but only a prompt becomes a `UserMessage` item."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterator
 from typing import Any
 
 from cns_bridge.context.messages import Said
 from cns_bridge.integrations.coding.transcript.passages import injected, output, texts, typed
 
 
-def read(entries: Iterable[Any]) -> Iterator[Said]:
-    return chain.from_iterable(map(_entry, entries))
-
-
-def _entry(entry: Any) -> Iterator[Said]:
+def read_entry(entry: Any) -> Iterator[Said]:
     match entry.get("payload") if isinstance(entry, dict) else None:
         case {"type": "item_completed", "item": {"type": "UserMessage", "content": content}}:
             yield from (said for text in texts(content) for said in typed(text))

@@ -1,18 +1,13 @@
 """OpenCode. It keeps no file, so the plugin hands over its messages. What was not typed is `synthetic`."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterator
 from typing import Any
 
 from cns_bridge.context.messages import Said
 from cns_bridge.integrations.coding.transcript.passages import injected, output, texts, typed
 
 
-def read(entries: Iterable[Any]) -> Iterator[Said]:
-    return chain.from_iterable(map(_entry, entries))
-
-
-def _entry(entry: Any) -> Iterator[Said]:
+def read_entry(entry: Any) -> Iterator[Said]:
     match entry:
         case {"info": {"role": "assistant", "summary": True}}:
             pass
