@@ -2,8 +2,9 @@ import json
 
 import pytest
 
+from cns_bridge import connect
 from cns_bridge.bus.fs.records import RecordFormat
-from cns_bridge.errors import VersionError
+from cns_bridge.errors import HomeError, VersionError
 
 THIRD = RecordFormat(lambda old: {"feet": old["depth"]}, lambda old: {"fathoms": old["feet"] / 6})
 
@@ -31,13 +32,26 @@ def test_damage_is_a_value_error(data):
         THIRD.loads(data, "sounding.json")
 
 
-def test_pools_of_an_unknown_version_are_neither_none_nor_written_over(routing):
+UNREADABLE_POOLS = ['{"version": 2, "member_of": ["crew"]}', '{"pools": ["cr', '{"pools": "crew"}']
+
+
+@pytest.mark.parametrize("content", UNREADABLE_POOLS)
+def test_pools_that_cannot_be_read_are_neither_none_nor_written_over(routing, content):
     routing.cns("pool", "add", "crew", "ann")
     file = routing.path / "registry/ann.pools"
-    file.write_text(newer := json.dumps({"version": 2, "member_of": ["crew"]}))
+    member = connect("ann", routing.path, pool="crew")
+    file.write_text(content)
     for words in (("pool", "list"), ("pool", "add", "galley", "ann"), ("pool", "remove", "crew", "ann")):
         assert str(file) in routing.cns(*words, code=1).stderr
-    assert file.read_text() == newer
+    assert str(file) in routing.cns("doctor", "--json", code=1).stdout
+    assert file.read_text() == content and not routing.home.registry.has("galley")
     with routing.connect("bob") as bob:
         bob.send(message="mail still moves", destination_id="bob")
         assert bob.receive(timeout=60).text == "mail still moves"
+        bob.send(message="a task", destination_id="crew")
+    with member:
+        with pytest.raises(HomeError, match=r"ann\.pools"):
+            member.receive(timeout=60)
+        file.unlink()
+        routing.cns("pool", "add", "crew", "ann")
+        assert member.receive(timeout=60).text == "a task"

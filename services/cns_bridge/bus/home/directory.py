@@ -10,8 +10,8 @@ from cns_bridge.bus.fs.folder import Fingerprint, fingerprint_of
 from cns_bridge.bus.home.keys import KeyFile
 from cns_bridge.bus.home.registry import AgentRecord, Registry
 from cns_bridge.bus.home.reservations import Reservations
-from cns_bridge.bus.pools.membership import pools_of
-from cns_bridge.errors import CnsError, VersionError
+from cns_bridge.bus.pools.membership import readable_pools_of
+from cns_bridge.errors import CnsError
 from cns_bridge.protocol.signed import key_for
 
 log = logging.getLogger(__name__)
@@ -94,14 +94,7 @@ class Directory:
         reserved = self._registry.reservations()
         pools = self.pools
         if any(one.kind == "pool" for one in reserved):
-            pools = {name: self._pools_of(name) for name in files}
+            pools = {name: readable_pools_of(self._registry.folder.parent, name) for name in files}
         changed = (files, reserved, pools) != (self._files, self.reserved, self.pools)
         self._files, self.reserved, self.pools = files, reserved, pools
         return changed
-
-    def _pools_of(self, agent: str) -> list[str]:
-        try:
-            return pools_of(self._registry.folder.parent, agent)
-        except VersionError as error:  # every other agent's mail goes on
-            log.error("passing over the pools of %s: %s", agent, error)
-            return []

@@ -37,6 +37,7 @@ def join(home: Home, pool: str, member: str) -> None:
         holder.kind != "pool" or holder.name == member or not registry.has(member)
     ):
         raise AgentNameError(f"the name {member!r} is reserved for {holder}; choose another")
+    pools_of(home.path, member)  # so that a damaged record stops it before anything is made
     naming.reserve(home, pool, "pool")
     registry.ensure(pool, wanted)
     registry.ensure(member, wanted if wanted.covers_agent(member) else None)

@@ -14,7 +14,7 @@ from a2a.utils.constants import PROTOCOL_VERSION_1_0, TransportProtocol
 
 from cns_bridge import __version__
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.pools.membership import pools_of
+from cns_bridge.bus.pools.membership import readable_pools_of
 from cns_bridge.bus.presence import instances
 from cns_bridge.integrations.a2a.parts import encodable
 
@@ -49,6 +49,6 @@ def _sayings_of(home: Home, name: str) -> dict[str, str]:
         return {encodable(own): name}
     sayings: dict[str, str] = {}
     for one in instances.every(home.path):
-        if one.does and name in pools_of(home.path, one.name):
+        if one.does and name in readable_pools_of(home.path, one.name):
             sayings.setdefault(encodable(one.does), one.name)
     return sayings

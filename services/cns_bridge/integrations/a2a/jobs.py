@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from cns_bridge.bus.mailbox.reader import Claim
-from cns_bridge.bus.pools.membership import pools_of
+from cns_bridge.bus.pools.membership import readable_pools_of
 from cns_bridge.client.aio.agent import AsyncAgent
 from cns_bridge.client.connection import BusAgent
 from cns_bridge.client.jobs.handle import Follower, Update
@@ -115,7 +115,10 @@ class Jobs:
     async def _take_question(self, claim: Claim) -> None:
         packet = claim.packet
         job = await self._summary(envelope.of(packet.body.data).get("cause", ""))
-        if not job or job["to"] not in (packet.sender, *pools_of(self.agent.home.path, packet.sender)):
+        if not job or job["to"] not in (
+            packet.sender,
+            *readable_pools_of(self.agent.home.path, packet.sender),
+        ):
             claim.fail(_NO_MAIL)
             return
         if kind_of(packet) == STEP:

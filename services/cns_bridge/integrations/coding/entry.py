@@ -8,7 +8,7 @@ import json
 import os
 import sys
 
-from cns_bridge.bus.pools.membership import pools_of
+from cns_bridge.bus.pools.membership import readable_pools_of
 from cns_bridge.bus.presence import blocks, instances, processes
 from cns_bridge.integrations.coding import clients, edits
 from cns_bridge.integrations.coding.announced import has_new_mail
@@ -85,7 +85,7 @@ def _handle(hook: Hook, wait: float) -> int:
         if hook.moment in (PROMPT, TOOL):
             news = news or hook.client.has_forgotten(hook)
         if hook.moment == STOP or hook.text("prompt") == WAKE_PROMPT:
-            news = news or bool(pools_of(hook.home, hook.name))
+            news = news or bool(readable_pools_of(hook.home, hook.name))
         if hook.moment == PROMPT:
             hook.set_turn(instances.TYPED if hook.client.is_typed(hook.text("prompt")) else instances.WOKEN)
         elif hook.moment != TOOL and not news:

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.pools.membership import pools_of
+from cns_bridge.bus.pools.membership import readable_pools_of
 from cns_bridge.bus.presence import blocks, instances, processes
 from cns_bridge.client.connection import BusAgent, PoolAgent
 from cns_bridge.errors import CnsError
@@ -118,7 +118,7 @@ def _wait_for_mail(hook: Hook, agent: BusAgent, seconds: float) -> int:
         seemed_idle = seemed_answered = False
         pools: dict[str, PoolAgent] = {}
         while _is_still_wanted(hook) and (remaining := deadline - time.monotonic()) > 0:
-            for pool in set(pools_of(hook.home, hook.name)) - pools.keys():
+            for pool in set(readable_pools_of(hook.home, hook.name)) - pools.keys():
                 pools[pool] = stack.enter_context(PoolAgent(agent.home, pool, hook.name))  # now it is online
                 watcher.add(str(pools[pool].transport.inbox_path), None)
             is_idle, has_mail = client.is_idle(hook), has_new_mail(hook.home, hook.name)
@@ -176,7 +176,7 @@ def _identity(hook: Hook, agent: BusAgent) -> str:
     lines = [f"You are the agent {agent.agent_id!r} on a CNS Bridge message bus."]
     if role := instances.read(hook.home, hook.name).role:
         lines.append(f"Your user describes your part so: {role}")
-    if pools := pools_of(hook.home, hook.name):
+    if pools := readable_pools_of(hook.home, hook.name):
         lines.append(f"You share the tasks of {', '.join(pools)} with other agents; `take_task` gives one.")
     lines.append(
         "Use the cns tools, if you have them, for mail and memory, and `describe` to say what you do."

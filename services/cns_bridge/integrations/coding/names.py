@@ -14,7 +14,7 @@ from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.fs.records import AGENT_FORMAT
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.pools import managing
-from cns_bridge.bus.pools.membership import pools_of
+from cns_bridge.bus.pools.membership import pools_of, readable_pools_of
 from cns_bridge.bus.presence import blocks, instances
 from cns_bridge.bus.presence.instances import Instance
 from cns_bridge.errors import AgentNameError, CnsError
@@ -96,7 +96,7 @@ def take(home: Home, base: str, client: Client, caller: Caller, hooks: str = "")
         chosen.process, chosen.client, chosen.folder = caller.process, client.name, client.folder()
         chosen.role = first.role
         _save(home, chosen)
-    for pool in set(pools_of(home.path, base)).difference(pools_of(home.path, chosen.name)):
+    for pool in set(readable_pools_of(home.path, base)).difference(readable_pools_of(home.path, chosen.name)):
         managing.join(home, pool, chosen.name)
     return chosen.name
 

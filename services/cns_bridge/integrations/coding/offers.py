@@ -18,7 +18,7 @@ from cns_bridge.bus.fs.folder import write_file
 from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.mailbox.filenames import Stem
-from cns_bridge.bus.pools.membership import pools_of
+from cns_bridge.bus.pools.membership import readable_pools_of
 from cns_bridge.integrations.coding.clients.base import TASK_HEADING
 from cns_bridge.integrations.presenting import CAUTION, as_json
 
@@ -48,7 +48,7 @@ class Offer:
 @contextmanager
 def due(home: Home, member: str) -> Iterator[Offer]:
     """A member that holds a task is reminded of that, once, and offered no other."""
-    pools = pools_of(home.path, member)
+    pools = readable_pools_of(home.path, member)
     if pools and (held := _held(home, member)):
         yield _reminder(home, member, held)
         return
@@ -69,7 +69,7 @@ def is_due(home: Home, member: str) -> bool:
 
 def forget(home: Home, member: str) -> None:
     """What it was told no longer counts: it has acted on that, or its conversation has been cut."""
-    for pool in pools_of(home.path, member):
+    for pool in readable_pools_of(home.path, member):
         (home.state_of("hooks") / f"{member}.reminded").unlink(missing_ok=True)
         with _offers(home, pool, home.clock.now()) as (file, offers):
             _write(file, {task: _of_others(told, member) for task, told in offers.items()})

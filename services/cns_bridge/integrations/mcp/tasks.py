@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from cns_bridge.bus.mailbox.reader import Claim
-from cns_bridge.bus.pools.membership import pools_of
+from cns_bridge.bus.pools.membership import pools_of, readable_pools_of
 from cns_bridge.client.aio.agent import AsyncAgent
 from cns_bridge.client.connection import PoolAgent
 from cns_bridge.errors import CnsError
@@ -95,7 +95,7 @@ class TaskTools(Base):
         if self._member != self._agent.agent_id:
             await self.leave_pools()
             self._member = self._agent.agent_id
-        for pool in pools_of(self._home.path, self._member):
+        for pool in readable_pools_of(self._home.path, self._member):
             if pool not in self._pools and self._home.registry.has(pool):
                 self._pools[pool] = AsyncAgent(PoolAgent(self._home, pool, self._member))
                 self._pools[pool].agent.reader.announce()

@@ -11,7 +11,7 @@ from typing import Any
 from mcp.server.mcpserver.exceptions import ToolError
 
 from cns_bridge import __version__
-from cns_bridge.bus.pools.membership import pools_of
+from cns_bridge.bus.pools.membership import readable_pools_of
 from cns_bridge.bus.presence import instances
 from cns_bridge.bus.presence.online import mailbox_state
 from cns_bridge.client.connection import BusAgent
@@ -66,7 +66,7 @@ class Tools(JobTools, TopicTools):
             facts: dict[str, Any] = {**instances.profile(home.path, record.name)}
             if reserved.is_pool(record.name):
                 facts["members"] = [
-                    one.name for one in records if record.name in pools_of(home.path, one.name)
+                    one.name for one in records if record.name in readable_pools_of(home.path, one.name)
                 ]
             agents.append(
                 {"name": state.name, "online": state.online, "waiting": state.waiting}

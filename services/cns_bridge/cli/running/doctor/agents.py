@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 
 from cns_bridge.bus.dead.replay import count_dead_letters
 from cns_bridge.bus.fs.database import DamagedError
+from cns_bridge.bus.pools.membership import pools_of
 from cns_bridge.bus.presence import reader_hosts
 from cns_bridge.bus.presence.online import mailbox_state
 from cns_bridge.bus.topics.store import TopicStore
@@ -53,6 +54,14 @@ def check_keys(session: Session, settings: Settings) -> Iterator[Finding]:
         else:
             sound += 1
     yield Finding("ok", f"{wording.counted(sound, 'key')} readable and private")
+
+
+def check_pools(session: Session, settings: Settings) -> Iterator[Finding]:
+    for name in session.home.registry.names():
+        try:
+            pools_of(session.home.path, name)
+        except CnsError as error:
+            yield Finding("pools", "fault", str(error))
 
 
 def check_backlogs(session: Session, settings: Settings) -> Iterator[Finding]:

@@ -24,6 +24,7 @@ CHECKS: dict[str, Callable[[Session, Settings], Iterator[Finding]]] = {
     "mqtt": services.check_mqtt,
     "a2a": services.check_a2a,
     "keys": agents.check_keys,
+    "pools": agents.check_pools,
     "backlogs": agents.check_backlogs,
     "jobs": agents.check_jobs,
     "topics": agents.check_subscribers,
