@@ -170,10 +170,17 @@ def test_a_follower_goes_on_and_tampering_still_shows(routing):
     assert "batch 1 is altered" in routing.cns("ledger", "verify", code=1).stderr
 
 
-def test_refuses_unknown_and_ambiguous_ids(routing):
+@pytest.mark.parametrize("ledger_is_up", [False, True])
+def test_refuses_unknown_and_ambiguous_ids(routing, ledger_is_up):
+    if ledger_is_up:
+        routing.start("ledger")
     ann, _ = routing.connect("ann"), routing.connect("bob")
     for packet_id in ("twin-1", "twin-2"):
         sent(routing, ann, "bob", TEXT, packet_id=packet_id)
     for prefix, error in (("twin", "ambiguous"), ("nothing", "no id starts with"), ("", "not empty")):
         assert error in routing.cns("ledger", "erase", "twin-1", prefix, code=1).stderr
+    with pytest.raises(BounceError, match=r"^no id starts with 'nothing'"):
+        ann.erase("nothing")
     assert routed(routing)["twin-1"].text == TEXT
+    assert routing.lines("dead", "list") == []
+    assert ann.receive() is None and routing.connect("human").receive() is None

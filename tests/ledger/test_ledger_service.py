@@ -67,6 +67,7 @@ def test_an_agent_cannot_trace_its_way_to_the_mail_or_the_memory_of_another(bus)
     assert ann.trace(sent[:8])["nodes"][0]["summary"] == "between us"
     with pytest.raises(BounceError, match="whole id"):
         eve.trace(sent[:8])
+    assert bus.lines("dead", "list") == []
     assert eve.trace(sent)["nodes"][0]["id"] == sent
     exported = bus.cns("ledger", "export").stdout
     assert "(memory)" in exported and "left, left" not in exported

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 from cns_bridge.bus.fs.database import is_damage
 from cns_bridge.bus.journal.reserve import is_short_of_room
 from cns_bridge.bus.mailbox.reader import Claim
+from cns_bridge.client.verbs.ledger import LEDGER
+from cns_bridge.contracts.bounce import bounce
 from cns_bridge.contracts.schemas import (
     DECISION_SCHEMA,
     EDGE_SCHEMA,
@@ -38,6 +40,10 @@ _GAUGES = {
     "ledger_index_bytes": "Size of the index on disk.",
     "journal_bytes": "Size of the journal on disk.",
 }
+
+
+def _reply_id(packet: Packet) -> str:
+    return derived_id(LEDGER, packet.sender, packet.id)
 
 
 class Ledger(MailService):
@@ -91,9 +97,20 @@ class Ledger(MailService):
             return
         if packet.body.schema in (DECISION_SCHEMA, EDGE_SCHEMA):
             self._give_verdict(packet)
-        elif packet.header.intent != Intent.QUERY:
-            return
-        elif packet.body.schema == ERASE_SCHEMA:
+        elif packet.header.intent == Intent.QUERY:
+            try:
+                self._answer(packet)
+            except ValueError as error:  # the asker's mistake, so there is nothing to keep as a dead letter
+                notice = bounce(LEDGER, packet.sender, packet.header, str(error), None, packet.thread)
+                notice.header.packet_id = _reply_id(packet)
+                self.agent.transport.send(self.agent.signed(notice))
+
+    def close(self) -> None:
+        self._index.close()
+        super().close()
+
+    def _answer(self, packet: Packet) -> None:
+        if packet.body.schema == ERASE_SCHEMA:
             outcome = erasing.erase(self.home, self._index, packet.sender, packet.data.get("ids"))
             self._reply(packet, "erased", outcome, ERASE_SCHEMA)
         elif packet.body.schema == STATE_SCHEMA:
@@ -102,10 +119,6 @@ class Ledger(MailService):
             self._reply(packet, f"{state['lag_batches']} batches behind", state, STATE_SCHEMA)
         else:
             self._send_trace(packet)
-
-    def close(self) -> None:
-        self._index.close()
-        super().close()
 
     def _advance(self, *, gently: bool = False) -> None:
         self._is_level = False
@@ -168,8 +181,7 @@ class Ledger(MailService):
         self._traces.inc()
 
     def _reply(self, packet: Packet, message: str, data: dict[str, Any], schema: str) -> None:
-        reply_id = derived_id("ledger", packet.header.origin_id, packet.header.packet_id)
-        self.agent.reply(packet, message, data=data, schema=schema, packet_id=reply_id)
+        self.agent.reply(packet, message, data=data, schema=schema, packet_id=_reply_id(packet))
 
     def _tell_human(self, subject: str, text: str) -> None:
         """The bus routes an id once, so each subject is told once."""
