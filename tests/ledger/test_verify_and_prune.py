@@ -1,3 +1,4 @@
+import errno
 import shutil
 import time
 
@@ -6,6 +7,7 @@ import pytest
 from cns_bridge.bus.journal import Cursor, Follower, frames, positions, writer
 from cns_bridge.bus.journal.audit import audit
 from cns_bridge.bus.journal.checkpoint import Pruned
+from cns_bridge.transport.upkeep import pruning
 from cns_bridge.transport.upkeep.pruning import Request
 
 
@@ -143,6 +145,19 @@ def test_the_command_borrows_a_transport_that_is_down(history):
     assert bus.json("ledger", "prune", "--before", "now")["packets"] == 2
     assert bus.json("ledger", "verify")["pruned"] == 2
     assert history.export() == []
+
+
+def test_a_prune_whose_outcome_cannot_be_written_ends_and_mail_goes_on(history, monkeypatch):
+    def no_room(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    fill(history, 2)
+    request = Request(history.bus.home, time.time())
+    assert request.outcome() is None
+    monkeypatch.setattr(pruning._FORMAT, "write", no_room)
+    history.send("ann", "bob", packet_id="after")
+    assert "could not be written" in history.until(request.outcome).error
+    assert [node["id"] for node in history.export()] == ["after"]
 
 
 def test_retention_prunes_unasked(history):

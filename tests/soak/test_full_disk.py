@@ -9,6 +9,7 @@ import pytest
 from cns_bridge.bus.journal import Cursor, Follower, frames
 from cns_bridge.bus.journal.audit import audit
 from cns_bridge.bus.journal.positions import published
+from cns_bridge.bus.journal.reserve import Reserve
 from cns_bridge.bus.journal.rewriting import rewriting
 from cns_bridge.ledger.upkeep.segments import Segments
 from cns_bridge.runtime import roster
@@ -67,6 +68,32 @@ def test_part_of_a_segment_is_pruned_with_no_room_for_a_copy_of_the_rest(disk, b
         assert history(bus) == [*new, "waiting"] and audit(bus.home).fault is None
         ann.send(message=old[0] * 20_000, destination_id="bob", packet_id=old[0])
         exchange(ann, bob, ["last"])
+
+
+@pytest.mark.parametrize("bus_is", ["failing", "down"])
+@pytest.mark.parametrize("trouble", ["a torn append", "no reserve"])
+def test_a_prune_ends_whatever_the_full_disk_has_left(disk, bus_is, trouble):
+    with Bus(disk / "home", "disk") as bus:
+        ann, bob = bus.start("transport").connect("ann"), bus.connect("bob")
+        exchange(ann, bob, old := [f"o{number}" for number in range(10, 30)])
+        bus.stop("transport")
+        if trouble == "no reserve":
+            Reserve(bus.home).release()
+        else:
+            with max(bus.home.journal.glob("*.journal")).open("ab") as segment:
+                segment.write(b"half a frame")
+        fill(disk / "ballast")
+        if bus_is == "failing":
+            bus.spawn(CNS, "run", "transport")
+            until(lambda: roster.state_of(bus.home, "transport").state != "stopped")
+            fill(disk / "ballast")
+        done = bus.cns("ledger", "prune", "--before", "now", "--timeout", PATIENCE / 2, code=None)
+        if trouble == "no reserve":
+            assert done.returncode == 1 and "make room" in done.stderr, done.stderr
+            assert history(bus) == old
+        else:
+            assert done.returncode == 0, done.stderr
+            assert history(bus) == []
 
 
 def test_a_prune_has_room_after_the_ledger_has_let_go_of_its_own(disk):

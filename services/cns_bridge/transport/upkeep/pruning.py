@@ -1,9 +1,10 @@
 """Looks after the journal between batches: notes how far it has come, and prunes it when asked.
 
 A request is a file in state/transport/prune/, answered by a file beside it. It is empty on a full disk, and
-then its name alone says what is wanted. Pruning takes whole batches
-from the start, and stops at the first that is too new, or that a follower, an open job or a staged
-copy still needs.
+then its name alone says what is wanted. It is removed even if there is no room for the answer.
+
+Pruning takes whole batches from the start, and stops at the first that is too new, or that a follower, an open job
+or a staged copy still needs.
 """
 
 import logging
@@ -37,6 +38,7 @@ _LOOK_EVERY = 0.25
 _SLICE = 0.005
 _LOCK_EVERY = 0.05
 _RETENTION_EVERY = 3600.0
+_NO_OUTCOME = "its outcome could not be written, so the count may be too low; make room, and prune again"
 
 
 @dataclass
@@ -67,10 +69,12 @@ class Request:
             Reserve(home).backing(self._path.touch, pieces=1)
 
     def outcome(self) -> Outcome | None:
+        """None while it is to come."""
+        is_over = not self._path.exists()  # first, since the request goes after its outcome is written
         try:
             return Outcome(**_FORMAT.read(self._path.with_suffix(".outcome"))["outcome"])
         except FileNotFoundError:
-            return None
+            return Outcome(error=_NO_OUTCOME) if is_over else None
 
     def close(self) -> None:
         self._path.unlink(missing_ok=True)
@@ -156,7 +160,10 @@ class Pruning:
                 answer = {"outcome": asdict((yield from self._prune(before)))}
                 if path.exists():
                     write = partial(_FORMAT.write, path.with_suffix(".outcome"), answer, flush=False)
-                    self._reserve.backing(write, pieces=1)
+                    try:
+                        self._reserve.backing(write, pieces=1)
+                    except OSError as error:
+                        log.error("cannot answer the request to prune with %s: %s", answer, error)
             path.unlink(missing_ok=True)
         if self._retention and time.monotonic() >= self._retain_at:
             self._retain_at = time.monotonic() + min(_RETENTION_EVERY, self._retention / 2)
@@ -267,5 +274,7 @@ class _PruningAlone(Pruning):
 
 def prune_alone(home: Home, retention_days: float | None) -> None:
     """Does all that is due, for whoever holds the transport's name. Unlike a transport, it needs no room."""
-    with closing(Writer(home, flush=home.settings.flushes)) as journal:
+    # Opening sets aside the half frame that a full disk may have left.
+    journal = Reserve(home).backing(partial(Writer, home, flush=home.settings.flushes), pieces=1)
+    with closing(journal):
         _PruningAlone(home, journal, retention_days).run_to_end()
