@@ -37,13 +37,13 @@ def library(tmp_path_factory):
 
 @pytest.fixture
 def sweep(library, tmp_path):
-    def sweep(*arguments, stride=1):
+    def sweep(*arguments, stride=1, module="sweep"):
         # Flushes are modelled, so real ones would only cost time.
         with tempfile.TemporaryDirectory(
             dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else tmp_path
         ) as folder:
             done = subprocess.run(
-                [sys.executable, "-m", "tests.crash.sweep", folder, *arguments],
+                [sys.executable, "-m", f"tests.crash.{module}", folder, *arguments],
                 cwd=ROOT,
                 env={
                     **os.environ,
@@ -67,6 +67,11 @@ def test_the_promises_hold_at_every_point(sweep, scenario):
     assert not result["failures"], "\n".join(result["failures"])
     assert result["trials"].keys() >= set(SCENARIOS[scenario].faults) - {"torn write"}
     assert sum(result["trials"].values()) > (2 if scenario in SHORT else 5 if scenario in LONG else 20)
+
+
+@pytest.mark.parametrize("work", ["backup", "restore"])
+def test_a_kill_leaves_nothing_that_passes_for_a_whole_backup_or_home(sweep, work):
+    assert sweep(work, module="backups") > 5
 
 
 @pytest.mark.parametrize("mutant", MUTANTS)

@@ -20,8 +20,6 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal.audit import audit
 from cns_bridge.errors import CnsError, HomeError
 
-_UNPACKED = ".restoring"
-
 
 def restore(
     file: str | os.PathLike[str], home: Home, *, adopt: bool = False, track: Track = iter
@@ -31,7 +29,7 @@ def restore(
     if not source.is_file():
         raise CnsError(f"there is no file {source}")
     try:
-        with _unpacking_into(home.path) as folder:
+        with _unpacking_into(home) as folder:
             with archive.reading(source) as members:
                 for _ in track(_unpack(members, folder)):
                     pass
@@ -54,8 +52,9 @@ def restore(
 
 
 @contextmanager
-def _unpacking_into(home: Path) -> Iterator[Path]:
-    """What a killed restore has left is cleared by the next."""
+def _unpacking_into(new: Home) -> Iterator[Path]:
+    """What a killed restore has left in the hidden folder is cleared by the next."""
+    home, unpacked = new.path, new.restoring
     with ExitStack() as undo:
         for missing in reversed([path for path in (home, *home.parents) if not path.exists()]):
             missing.mkdir(mode=0o700 if missing == home else 0o777)
@@ -65,8 +64,8 @@ def _unpacking_into(home: Path) -> Iterator[Path]:
                 take_lock(folder.fd, 0)
             except BlockingIOError:
                 raise HomeError(f"another restore is being made to {home}") from None
-            _check_empty(home)
-            shutil.rmtree(unpacked := home / _UNPACKED, ignore_errors=True)
+            _check_empty(new)
+            shutil.rmtree(unpacked, ignore_errors=True)
             unpacked.mkdir(mode=0o700)
             undo.callback(shutil.rmtree, unpacked, ignore_errors=True)
             yield unpacked
@@ -74,7 +73,7 @@ def _unpacking_into(home: Path) -> Iterator[Path]:
                 filesystems.flush_filesystem(folder.fd)
             else:
                 os.sync()
-            _check_empty(home)  # a program that connects makes a home for itself
+            _check_empty(new)  # a program may have begun to make a home just before
             home.chmod(0o700)
             for path in sorted(unpacked.iterdir(), key=lambda path: path.name == "cns.toml"):
                 moved = path.rename(home / path.name)
@@ -89,10 +88,10 @@ def _remove_if_empty(folder: Path) -> None:
         folder.rmdir()
 
 
-def _check_empty(home: Path) -> None:
-    if set(os.listdir(home)) - {_UNPACKED, "lost+found"}:
+def _check_empty(home: Home) -> None:
+    if set(os.listdir(home.path)) - {home.restoring.name, "lost+found"}:
         raise HomeError(
-            f"{home} is not empty; stop its bus and move it aside, or restore to another place with --home"
+            f"{home.path} is not empty; stop its bus and move it aside, or restore to another place with --home"
         )
 
 

@@ -21,6 +21,7 @@ class Home:
         self.path = Path(os.path.realpath(os.path.expanduser(path or os.environ.get("CNS_HOME") or "~/.cns")))
         self.settings_file = self.path / "cns.toml"
         self.joined_file = self.path / "joined"
+        self.restoring = self.path / ".restoring"  # where a backup is unpacked
         self.state = self.path / "state"
         self.run = self.state / "run"
         self.logs = self.state / "logs"
@@ -90,6 +91,11 @@ class Home:
         return folder
 
     def make_folders(self) -> None:
+        if self.restoring.exists() and not self.exists:  # or a part of a backup would pass for all of it
+            raise HomeError(
+                f"a restore to {self.path} is under way, or was cut short; "
+                "let it end, or move that folder aside and run 'cns restore' again"
+            )
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not self.exists:
             self.path.chmod(0o700)
