@@ -190,6 +190,20 @@ def test_bundled_readings_are_searched_traced_and_summed_up_like_any(history, mo
     assert bundled == history.read(answers)
 
 
+def test_a_stream_is_bundled_as_it_is_indexed_and_leaves_no_free_pages(history, monkeypatch):
+    monkeypatch.setattr(writer, "SEGMENT_BYTES", 1 << 20)
+    monkeypatch.setattr("cns_bridge.ledger.bundles.MOST_NODES", 20)
+    sent = flood(history, 0, 1)
+    assert indexed(history) == sent
+    sent += flood(history, 1, 5)
+    assert indexed(history) == sent and history.read(lambda db: Bundles(db).count()) <= 1
+    sent += flood(history, 6, 55)
+    assert indexed(history) == sent and history.read(lambda db: Bundles(db).count()) == 61
+    assert history.read(lambda db: db.execute("PRAGMA freelist_count").fetchall()) == [(0,)]
+    history.send("bob", "ledger", "", {"source": "r001", "target": "r060"}, EDGE_SCHEMA)
+    assert history.search("reading r060") == ["r060"] and len(history.trace("r060")["nodes"]) == 2
+
+
 def test_the_oldest_readings_go_and_no_more_than_need_be(history):
     sent = flood(history, 0, 90)
     home = history.bus.home

@@ -19,7 +19,7 @@ SCHEMA = """
     CREATE TABLE bundled (key BLOB, seq INTEGER, PRIMARY KEY (key, seq)) WITHOUT ROWID;
     CREATE INDEX publications ON nodes (batch) WHERE topic != '';
 """
-_MOST_NODES, _MOST_BYTES = 256, 128 << 10
+MOST_NODES, _MOST_BYTES = 256, 128 << 10
 _START = 6  # bytes of an id that its key begins with
 _LOOSE = f"""
     SELECT seq, {COLUMNS} FROM nodes NOT INDEXED WHERE seq > ? AND topic != '' AND record = 'packet' AND note = ''
@@ -134,7 +134,7 @@ class Bundles:
 
     def _loose_after(self, after: int) -> Bundle:
         bundle, size = {}, 0
-        for seq, *fields in self._db.execute(f"{_LOOSE} LIMIT {_MOST_NODES}", (after,)):
+        for seq, *fields in self._db.execute(f"{_LOOSE} LIMIT {MOST_NODES}", (after,)):
             node = bundle[seq] = Node._make(fields)
             size += len(node.message) + len(node.data)
             if size >= _MOST_BYTES:

@@ -33,7 +33,7 @@ from cns_bridge.bus.journal.pace import Pace
 from cns_bridge.client.verbs.ledger import LEDGER
 from cns_bridge.ledger import bundles, shrinking
 from cns_bridge.ledger.entries import Entry, Node, copies_in, refused_entry, routed_entry, storable
-from cns_bridge.ledger.inserter import Inserter
+from cns_bridge.ledger.inserter import LAST_SEQ, Inserter
 from cns_bridge.ledger.labels import labels_of
 
 log = logging.getLogger(__name__)
@@ -181,7 +181,7 @@ class Index:
         start = self._follower.cursor = self.cursor
         entries: list[Entry] = []
         further: dict[tuple[str, str], list[str]] = defaultdict(list)
-        size, more = 0, False
+        size, publications, more = 0, 0, False
         for batch in self._follower.read():
             number, time = batch.number, batch.time
             for record in batch.records:
@@ -193,6 +193,7 @@ class Index:
                 elif record["event"] == "routed":
                     entries.append(routed_entry(record, number, time))
                     size += len(record["packet"])
+                    publications += "topic" in record
                 elif record["event"] == "refused":
                     entries.append(refused_entry(record, number, time))
             if more := len(entries) >= _CHUNK_NODES or size >= _CHUNK_BYTES:
@@ -206,9 +207,9 @@ class Index:
                 if further:
                     inserter.add_copies(further)
                 db.execute("UPDATE progress SET segment = ?, offset = ?, number = ?, mac = ?", end)
-                if has_closed := end.segment != start.segment:
-                    bundles.Bundles(db).gather(self._progress("bundled"))
-                    db.execute("UPDATE progress SET bundled = coalesce((SELECT seq FROM sqlite_sequence), 0)")
+                has_closed = end.segment != start.segment
+                if has_closed or publications >= bundles.MOST_NODES:
+                    self._bundle()
             self.added += len(entries)
             if has_closed:
                 self._give_back_room()
@@ -218,6 +219,13 @@ class Index:
         if not more:
             self._pace.note_saved()
         return more
+
+    def _bundle(self) -> None:
+        """Inside the transaction that added the rows, so that the pages that they took are never written."""
+        bundles.Bundles(self.db).gather(self._progress("bundled"))
+        self.db.execute(f"UPDATE progress SET bundled = ({LAST_SEQ})")
+        for _ in range(self.db.execute("PRAGMA freelist_count").fetchall()[0][0]):
+            self.db.execute("PRAGMA incremental_vacuum(1)").fetchall()  # `executescript` would commit
 
     def _drop_pruned(self) -> bool:
         pruned = self._pruned.end().number

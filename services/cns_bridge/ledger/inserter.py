@@ -20,6 +20,7 @@ _MENTIONED = """
     SELECT value FROM json_each(?)
     WHERE EXISTS (SELECT 1 FROM nodes WHERE id = value) OR EXISTS (SELECT 1 FROM edges WHERE source = value)
 """
+LAST_SEQ = "SELECT coalesce((SELECT seq FROM sqlite_sequence), 0)"  # that node may be in a bundle
 _WORDS, _WORDS_OF = "rowid, message, data, spelt, labels", f"seq, message, data, spelt, {LABELS} FROM nodes"
 # Each wants a WHERE. The table `words` keeps no text, so it must be told again what it is to drop.
 ADD_WORDS = f"INSERT INTO words ({_WORDS}) SELECT {_WORDS_OF}"
@@ -44,7 +45,7 @@ class Inserter:
 
     def add(self, entries: list[Entry]) -> None:
         db, nodes, edges, mentioned = self._db, self._nodes, self._edges, self._mentioned
-        ((last,),) = db.execute("SELECT coalesce(max(seq), 0) FROM nodes")
+        ((last,),) = db.execute(LAST_SEQ)
         ids = json.dumps([row[0] for row, _, _ in entries], ensure_ascii=False)
         mentioned.update(node_id for (node_id,) in db.execute(_MENTIONED, (ids,)))
         mentioned.update(self._bundles.maybe_among(ids))
