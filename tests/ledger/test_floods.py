@@ -1,4 +1,4 @@
-"""The ledger works in the background, but not while readings are far over their budget."""
+"""The ledger works in the background, but not while readings outrun their budget."""
 
 import os
 import sys
@@ -37,11 +37,16 @@ def test_the_foreground_keeps_the_first_priority(bus):
     assert bus.python(NICENESS).wait(PATIENCE) == 0
 
 
-@pytest.mark.parametrize(("budget", "is_hurried"), [(300_000, True), (5_000_000, False), (0, False)])
-def test_only_a_backlog_far_over_the_budget_is_done_in_the_foreground(bus, budget, is_hurried):
+@pytest.mark.parametrize(
+    ("budget", "is_hurried"), [(300_000, True), (1_000_000, True), (5_000_000, False), (0, False)]
+)
+def test_only_a_backlog_that_passes_the_budget_is_done_in_the_foreground(
+    bus, monkeypatch, budget, is_hurried
+):
+    monkeypatch.setattr("cns_bridge.ledger.upkeep.keeper._FLOOD_LASTS", 1.0)
     bus.configure(f"[ledger]\nmax_readings_bytes = {budget}")
     ann = bus.start("transport").connect("ann")
-    for _ in range(20):
+    for _ in range(21):
         ann.publish("depth", os.urandom(40_000).hex())
         until(lambda: not any(bus.record("ann").outbox.iterdir()))
     priority = Counted()

@@ -22,7 +22,7 @@ from cns_bridge.contracts.schemas import (
 from cns_bridge.ledger import drawing, erasing, tracing
 from cns_bridge.ledger.entries import storable
 from cns_bridge.ledger.index import Index, bytes_in
-from cns_bridge.ledger.upkeep.keeper import Keeper
+from cns_bridge.ledger.upkeep.keeper import LOOK_IN_A_FLOOD, Keeper
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import HUMAN
@@ -67,7 +67,8 @@ class Ledger(MailService):
         """In the background, a flood on a busy machine would outrun the budget for readings."""
         if time.monotonic() >= self._judge_at:
             self._judge_at = time.monotonic() + _READ_EVERY
-            self._is_hurried = self._keeper.is_far_behind() or (self._is_hurried and not self._is_level)
+            self._keeper.watch_for_a_flood()
+            self._is_hurried = self._keeper.is_flooded() or (self._is_hurried and not self._is_level)
         if self._is_hurried:
             self.context.priority.in_the_foreground(self._step)
         else:
@@ -88,7 +89,7 @@ class Ledger(MailService):
 
     def tick(self, now: float) -> float:
         self._advance(gently=True)
-        return _READ_EVERY
+        return LOOK_IN_A_FLOOD if self._keeper.is_flooded() else _READ_EVERY
 
     def handle(self, claim: Claim) -> None:
         """Every packet is indexed from the journal, so most need nothing here."""

@@ -29,6 +29,8 @@ from cns_bridge.protocol.names import SERVICES
 log = logging.getLogger(__name__)
 
 _LOOK_EVERY, _RETRY_AFTER = 1.0, 10.0
+# While segments close within `_FLOOD_LASTS` seconds of each other, a second's wait would let several pile up.
+LOOK_IN_A_FLOOD, _FLOOD_LASTS = 0.1, 5.0
 _SLICE = 1.0  # seconds of the processor's time, so that it gets its share of the ledger's on a busy machine
 # Where the index is behind, stories are read from the journal. That is worth it only this far over the budget.
 _FAR_OVER = 1.2
@@ -44,7 +46,7 @@ class Keeper:
         self._account, self._saved = Account.read(home), Account.read(home)
         self._settled: set[int] = set()  # compressed and weighed, or damaged
         self._copies: Copies | None = None
-        self._look_at = self._cramped_until = 0.0
+        self._look_at = self._cramped_until = self._flood_until = 0.0
         # The followers that have held readings back, and whether `human` has been told of each.
         self._holders: dict[str, bool] = {}
 
@@ -53,7 +55,7 @@ class Keeper:
         began = time.monotonic()
         if began < self._look_at:
             return
-        self._look_at = began + _LOOK_EVERY
+        self._look_at = began + (LOOK_IN_A_FLOOD / 2 if self.is_flooded() else _LOOK_EVERY)
         try:
             with rewriting(self._home, 0):
                 if not self._pruned.is_unfinished():
@@ -68,11 +70,16 @@ class Keeper:
             else:
                 self._look_at = began + _RETRY_AFTER
 
-    def is_far_behind(self) -> bool:
-        """Whether the readings, with the closed segments that wait to be weighed, are far over their budget."""
+    def watch_for_a_flood(self) -> None:
+        """One begins when closed segments wait, and take the readings a tenth of the budget past their room."""
         limit, weights = limit_of(self._home, self._configured), self._account.weights
         unweighed = set(frames.segments(self._home.journal)[:-1]) - weights.keys()
-        return 0 < _FAR_OVER * limit < self._account.used + len(unweighed) * segment_bytes(limit)
+        waiting = len(unweighed) * segment_bytes(limit)
+        if waiting and self._account.used + waiting > self._room() + limit / 10:
+            self._flood_until = time.monotonic() + _FLOOD_LASTS
+
+    def is_flooded(self) -> bool:
+        return time.monotonic() < self._flood_until
 
     def make_room(self) -> None:
         """On a full disk, where the service may not get as far as a step."""
@@ -108,6 +115,8 @@ class Keeper:
         self._forget_all_but(closed)
         until = time.thread_time() + seconds
         for segment in [one for one in closed if one not in self._settled]:
+            if self.is_flooded():
+                self._flood_until = time.monotonic() + _FLOOD_LASTS
             self._compress(segment)
             if time.thread_time() >= until:
                 self._look_at = 0.0
