@@ -61,7 +61,7 @@ def check_pools(session: Session, settings: Settings) -> Iterator[Finding]:
         try:
             pools_of(session.home.path, name)
         except CnsError as error:
-            yield Finding("pools", "fault", str(error))
+            yield Finding("fault", str(error))
 
 
 def check_backlogs(session: Session, settings: Settings) -> Iterator[Finding]:
