@@ -108,6 +108,7 @@ class Compress(Scenario):
                     data = {"caused_by": ["r2"]} if word == "c" else {}
                     ann.send(data=data, message=word, destination_id="bob", packet_id=word)
                 world.settle()
+        assert len(frames.segments(world.home.journal)) == 4
         indexed(world)
 
     def is_done(self, world):

@@ -54,7 +54,7 @@ class Writer:
     """
 
     def __init__(self, home: Home, *, flush: bool, known: Cursor | None = None, budget: int = 0) -> None:
-        self.closes_at = segment_bytes(budget)
+        self._budget = budget
         self._folder, self._flush = home.journal, flush
         self._key = Key(home.journal_key.secret())
         self._live: LiveSegment | None = None
@@ -78,6 +78,11 @@ class Writer:
         elif self.cursor.segment:
             self._live = LiveSegment(segment_path(self._folder, self.cursor.segment))
             self.flush()
+
+    @property
+    def closes_at(self) -> int:
+        """The size of a whole segment."""
+        return segment_bytes(self._budget)
 
     @property
     def next_number(self) -> int:
