@@ -52,7 +52,7 @@ def test_it_listens_only_on_loopback_and_only_for_its_exports(site):
     assert {one.laddr.ip for one in sockets} == {"127.0.0.1"}
     for path in ("secretary", "human", "", "planner/more", "planner/%2e%2e/secretary"):
         assert call(site, "SendMessage", message(), path).status_code == 404
-    assert http(site, "GET", f"secretary/{CARD}").status_code == 404
+    assert [http(site, "GET", path).status_code for path in (f"secretary/{CARD}", CARD)] == [404, 404]
 
 
 @pytest.mark.parametrize(
@@ -109,6 +109,11 @@ def test_an_export_may_come_later_and_a_pools_card_has_its_members_words(site):
         ("SendStreamingMessage", message({"data": {"a": 1}}, {"data": {"cns/v1": {"ttl": 1}}}), -32602),
         ("SendMessage", message({"data": {"a": float("nan")}}), -32602),
         ("SendMessage", message({"raw": "AA==", "mediaType": "no type"}), -32602),
+        ("SendMessage", message({"raw": "no base64!!"}), -32602),
+        ("SendStreamingMessage", message({"text": "see"}, {"raw": "AA==AA=="}), -32602),
+        ("SendMessage", message({"raw": "data:image/png;base64,AAAAA"}), -32602),
+        ("SendMessage", message(role="ROLE_AGENT"), -32602),
+        ("SendStreamingMessage", message(role=7), -32602),
         ("SendMessage", message(messageId="m" * 300), -32602),
         ("SendMessage", message(contextId="c" * 300), -32602),
         ("SendMessage", message(taskId="none"), -32001),
@@ -171,6 +176,15 @@ def test_a_url_is_passed_on_as_text_and_not_fetched(site):
     assert (packet.text, packet.data, packet.attachments) == (f"see\n{url}", {"parts": [[1], {"a": 1}]}, [])
 
 
+@pytest.mark.parametrize("raw", ["+/+//g==", "-_-__g", "+/+/\r\n/g==\n"])
+def test_base64_may_be_url_safe_unpadded_or_in_lines(site, raw):
+    planner = site.connect("planner")
+    call(site, "SendMessage", message({"raw": raw}))
+    packet = planner.receive(PATIENCE)
+    planner.reply(packet, "seen")
+    assert packet.attachments[0].content == b"\xfb\xff\xbf\xfe"
+
+
 def test_open_tasks_are_limited_also_after_a_restart(site):
     def is_taken(params):
         return "result" in call(site, "SendMessage", params).json()
@@ -214,6 +228,7 @@ def test_it_stops_cleanly_with_calls_waiting_and_answers_to_its_url(bus):
     export(bus, "idle", more='url = "https://bus.example.org/a2a/"')
     card = http(bus, "GET", f"idle/{CARD}", headers={"Host": "bus.example.org"}).json()
     assert card["supportedInterfaces"][0]["url"] == "https://bus.example.org/a2a/idle"
+    assert http(bus, "GET", CARD).json() == card  # as it is the only export
     body = {"jsonrpc": "2.0", "id": 1, "method": "SendStreamingMessage", "params": message()}
     with httpx.stream(
         "POST", f"{bus.url}/idle", json=body, headers=HEADERS, trust_env=False, timeout=PATIENCE

@@ -24,6 +24,8 @@ from a2a.types import (
 from a2a.utils import errors
 from google.protobuf.json_format import MessageToDict
 
+from cns_bridge import Packet
+from cns_bridge.integrations.a2a.tasks import packet_id_for
 from tests.integrations.a2a.rig import (
     HEADERS,
     calling,
@@ -313,6 +315,67 @@ async def test_tasks_go_on_after_a2a_and_the_worker_are_killed(site):
             open_gate(site, "kill")
             events += [told(event) async for event in stream]
     assert (reply_in(events), events[-1]) == ("before after", ("COMPLETED", ""))
+
+
+@awaited
+async def test_an_answer_that_is_repeated_after_a_restart_leaves_the_next_question_open(site):
+    async with calling(f"{site.url}/planner") as client:
+        task = await send(client, "ask-plainly Where?|When?")
+        await send(client, "Oslo", task_id=task.id, message_id="where")
+    site.kill("a2a")
+    site.start("a2a")
+    async with calling(f"{site.url}/planner") as client:
+        await reaches(client, task, "INPUT_REQUIRED")
+        again = await send(client, "Oslo", task_id=task.id, message_id="where", at_once=True)
+        assert (state_of(again), text_of(again.status.message)) == ("INPUT_REQUIRED", "When?")
+        for _ in range(2):
+            done = await send(client, "May", task_id=task.id, message_id="when")
+            assert text_of(done.artifacts[0]) == "Oslo and May"
+
+
+@awaited
+async def test_a_repeated_answer_settles_the_question_that_a_kill_left_open(site):
+    async with calling(f"{site.url}/planner") as client:
+        task = await send(client, "draft repeat")
+    site.kill("a2a")
+    (held,) = (
+        text for path in site.record("a2a").inbox.glob(".*.claim") if task.id in (text := path.read_text())
+    )
+    with site.connect("a2a") as killed:
+        killed.reply(Packet.from_json(held), "no", packet_id=packet_id_for("more", task.id))
+    site.start("a2a")
+    async with calling(f"{site.url}/planner") as client:
+        await reaches(client, task, "INPUT_REQUIRED")
+        assert (
+            state_of(await send(client, "no", task_id=task.id, message_id="more", at_once=True)) == "WORKING"
+        )
+        open_gate(site, "repeat")
+        await reaches(client, task, "COMPLETED")
+
+
+@awaited
+async def test_an_open_task_is_the_same_whichever_method_gives_it(site):
+    async with calling(f"{site.url}/planner") as client:
+        asking = await send(client, "draft same", context_id="open")
+        assert (state_of(asking), text_of(asking.artifacts[0])) == ("INPUT_REQUIRED", "so far")
+        await asyncio.sleep(0.002)
+        working = await send(client, "no", task_id=asking.id, at_once=True)
+        changed = working.status.timestamp
+        assert changed.ToMilliseconds() > asking.status.timestamp.ToMilliseconds()
+        listing = ListTasksRequest(context_id="open", include_artifacts=True, status_timestamp_after=changed)
+        assert list((await client.list_tasks(listing)).tasks) == [working]
+        assert await client.get_task(GetTaskRequest(id=asking.id)) == working
+        open_gate(site, "same")
+
+
+@awaited
+async def test_every_stream_of_a_task_has_the_same_events(site):
+    async with calling(f"{site.url}/planner", streaming=True) as client:
+        first, again = [
+            [event async for event in client.send_message(request("spell a", message_id="twice"))]
+            for _ in range(2)
+        ]
+    assert told(first[1]) == ("WORKING", "spelling") and first[1:] == again[1:]
 
 
 def test_other_mail_for_a2a_bounces(site):

@@ -42,6 +42,12 @@ async def handle(packet):
             how = {"step": question} if word == "ask" else {"timeout": None}
             answers.append((await agent.ask(packet.sender, question, **how)).text)
         return " and ".join(answers)
+    if word == "draft":
+        job.piece("so far")
+        job.flush()
+        await agent.ask(packet.sender, "More?", timeout=None)
+        await opened(rest)
+        return None
     if word == "approve":
         return (await agent.ask("human", rest, step="approval")).text
     if word == "who":

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -26,6 +26,7 @@ class Update:
 
     kind: Literal["progress", "piece", "restart"]
     text: str = ""
+    timestamp: str = field(default="", compare=False, repr=False)  # of the packet that brought it
 
 
 class Follower:
@@ -46,7 +47,7 @@ class Follower:
             yield Update("restart")
         self._run = run or self._run
         for kind, text in updates_in(packet.data, packet.text):
-            yield Update(kind, text)
+            yield Update(kind, text, packet.header.timestamp)
 
 
 class Talks:

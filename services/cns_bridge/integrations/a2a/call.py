@@ -23,11 +23,11 @@ from cns_bridge.errors import BounceError, WorkFailed
 from cns_bridge.integrations.a2a.following import Copy
 from cns_bridge.integrations.a2a.parts import Content
 from cns_bridge.integrations.a2a.remote import NoSuchTask, OutOfReach, Remote, RemoteError
+from cns_bridge.integrations.a2a.tasks import seconds_in
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.names import SERVICES
 from cns_bridge.protocol.packet import Packet
-from cns_bridge.timing.moments import to_datetime
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +100,7 @@ class Call:
             return
         message = self._first_message(number)
         # An earlier process may have sent it, and died before the step was recorded.
-        is_older = to_datetime(self._packet.header.timestamp).timestamp() < self._started
+        is_older = seconds_in(self._packet.header.timestamp) < self._started
         if is_older and (task_id := await self._remote.task_with(message)):
             self._copy = Copy(task_id, message.context_id)
         else:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, NoReturn
@@ -14,6 +15,7 @@ from a2a.types import (
     ListTasksRequest,
     ListTasksResponse,
     Message,
+    Role,
     SendMessageRequest,
     SubscribeToTaskRequest,
     Task,
@@ -46,15 +48,18 @@ from cns_bridge.integrations.a2a.parts import Content
 from cns_bridge.integrations.a2a.tasks import (
     MAX_MESSAGE_ID,
     Event,
+    Story,
     Stream,
-    milliseconds,
     packet_id_for,
     task_state,
+    timestamp_at,
 )
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.ids import derived_id
 
 log = logging.getLogger(__name__)
+
+_BASE64 = re.compile(r"[\w+/\s-]*+[=\s]*", re.ASCII)  # in either alphabet, and perhaps in lines
 
 
 @contextmanager
@@ -79,21 +84,23 @@ class Export(RequestHandler):
 
     @validate_request_params
     async def on_message_send(self, params: SendMessageRequest, context: ServerCallContext) -> Task:
-        with _as_a2a_errors(), self._reading_for(params) as reading:
-            is_new = await self._send(params.message, reading, Stream())
-            if params.configuration.return_immediately or not is_new:
-                await reading.look()
-            else:
+        await _check_message(params, context)
+        with _as_a2a_errors(), self._reading_for(params.message) as reading:
+            stream, is_blocking = Stream(), not params.configuration.return_immediately
+            is_new = await self._send(params.message, reading, stream)
+            await (reading.wait() if is_new and is_blocking else reading.look())
+            while is_blocking and reading.story.is_under_way:
                 await reading.wait()
-            while reading.story.is_under_way and not params.configuration.return_immediately:
-                await reading.wait()
-            return apply_history_length(reading.story.task(), params.configuration)
+            if reading.story.question:
+                await self._catch_up(reading, stream)
+            return apply_history_length(reading.story.task(stream.text), params.configuration)
 
     @validate_request_params
     async def on_message_send_stream(
         self, params: SendMessageRequest, context: ServerCallContext
     ) -> AsyncGenerator[Task | Event]:
-        with _as_a2a_errors(), self._reading_for(params) as reading:
+        await _check_message(params, context)
+        with _as_a2a_errors(), self._reading_for(params.message) as reading:
             stream = Stream()
             await self._send(params.message, reading, stream)
             await reading.look()
@@ -119,10 +126,8 @@ class Export(RequestHandler):
     @validate_request_params
     async def on_get_task(self, params: GetTaskRequest, context: ServerCallContext) -> Task:
         validate_history_length(params)
-        with _as_a2a_errors(), self._jobs.reading(params.id) as reading:
-            stream = Stream()
-            await self._catch_up(reading, stream)
-            return apply_history_length(reading.story.task(stream.text), params)
+        with _as_a2a_errors():
+            return await self._task(params.id, params)
 
     @validate_request_params
     async def on_cancel_task(self, params: CancelTaskRequest, context: ServerCallContext) -> Task:
@@ -138,7 +143,10 @@ class Export(RequestHandler):
         validate_history_length(params)
         size = params.page_size if params.HasField("page_size") else DEFAULT_LIST_TASKS_PAGE_SIZE
         validate_page_size(size)
-        await _check_status(context)
+        # The SDK reads a state that it does not know as no filter. The JavaScript client's none is UNRECOGNIZED.
+        status = (await _as_sent(context)).get("status")
+        if status not in (None, "UNRECOGNIZED", *TaskState.keys(), *TaskState.values()):
+            raise InvalidParamsError("status must be a state of a task, such as TASK_STATE_WORKING")
         last = decode_list_tasks_cursor(params.page_token)
         if params.page_token and not last:
             raise InvalidParamsError("pageToken is not one that ListTasks gave")
@@ -166,33 +174,19 @@ class Export(RequestHandler):
     def _worker(self) -> str:
         return self._jobs.agent.home.resolve(self._name)
 
-    def _reading_for(self, params: SendMessageRequest) -> AbstractContextManager[Reading]:
+    def _reading_for(self, message: Message) -> AbstractContextManager[Reading]:
         """Of the task that the message begins or answers."""
-        message = params.message
-        validate_history_length(params.configuration)
-        if params.configuration.HasField("task_push_notification_config"):
-            raise PushNotificationNotSupportedError
-        if len(message.message_id) > MAX_MESSAGE_ID or len(message.context_id) > envelope.MAX_NAME:
-            raise InvalidParamsError(
-                f"messageId may have {MAX_MESSAGE_ID} characters, and contextId {envelope.MAX_NAME}"
-            )
-        if not all(part.WhichOneof("content") for part in message.parts):
-            raise InvalidParamsError("Each part needs one of text, data, raw and url")
         return self._jobs.reading(message.task_id or packet_id_for(message.message_id, self._name))
 
     async def _send(self, message: Message, reading: Reading, stream: Stream) -> bool:
         """False if the task is known to have been there before."""
-        text, data, files = Content.of_parts(message.parts)
+        text, data, files = content = Content.of_parts(message.parts)
         if envelope.KEY in data:
             raise InvalidParamsError(f"The key {envelope.KEY!r} in data is the bus's own")
         if message.task_id:
             async with self._jobs.answering:
                 await self._catch_up(reading, stream)
-                answer_id = packet_id_for(message.message_id, reading.id)
-                if self._is_an_answer(message, reading, answer_id):
-                    await self._jobs.answer(
-                        reading.story, text, data=data, attachments=files, packet_id=answer_id
-                    )
+                await self._answer(reading.story, message, content)
             return False
         has_room = await self._jobs.has_room(self._most_open)
         if reading.id in self._jobs.open:
@@ -211,18 +205,18 @@ class Export(RequestHandler):
         self._taken.inc()
         return True
 
-    def _is_an_answer(self, message: Message, reading: Reading, answer_id: str) -> bool:
-        """False for a message that the task has had already."""
-        story = reading.story
+    async def _answer(self, story: Story, message: Message, content: Content) -> None:
         if message.context_id not in ("", story.thread):
             raise InvalidParamsError("contextId is not that of the task")
-        if any(packet.id == answer_id for packet in story.said):
-            return False
+        answer_id = packet_id_for(message.message_id, story.id)
+        if await self._jobs.has_had(story, answer_id):
+            return
         if not story.state.is_open:
             raise UnsupportedOperationError("The task has ended; begin another in its context")
         if not story.question:
             raise UnsupportedOperationError("The task takes a message only while it is input-required")
-        return True
+        text, data, files = content
+        await self._jobs.answer(story, text, data=data, attachments=files, packet_id=answer_id)
 
     async def _refuse_unless_repeated(self, reading: Reading) -> bool:
         with suppress(NoSuchJob):
@@ -249,28 +243,47 @@ class Export(RequestHandler):
         earliest, found = params.status_timestamp_after.ToNanoseconds(), []
         for job in (await self._jobs.ask_transport(asked))["jobs"]:
             asks = bool(job["question"]) or job["id"] in self._jobs.held
-            state, changed = (
-                task_state(State(job["state"]), asks_the_caller=asks),
-                milliseconds(job["changed"]) * 10**6,
-            )
+            state = task_state(State(job["state"]), asks_the_caller=asks)
+            changed = timestamp_at(self._jobs.changed_at(job)).ToNanoseconds()
             if params.status in (TaskState.TASK_STATE_UNSPECIFIED, state) and changed >= earliest:
                 found.append(ListTasksCursor(changed, job["id"]))
         return sorted(found, key=ListTasksCursor.sort_key, reverse=True)
 
+    async def _task(self, task_id: str, params: GetTaskRequest | ListTasksRequest) -> Task:
+        with self._jobs.reading(task_id) as reading:
+            stream = Stream()
+            has_artifacts = isinstance(params, GetTaskRequest) or params.include_artifacts
+            await (self._catch_up(reading, stream) if has_artifacts else reading.look())
+            return apply_history_length(reading.story.task(stream.text), params)
+
     async def _listed(self, task_id: str, params: ListTasksRequest) -> Task | None:
-        with suppress(NoSuchJob), self._jobs.reading(task_id) as reading:
-            await reading.look()
-            return apply_history_length(reading.story.task(), params)
+        with suppress(NoSuchJob):
+            return await self._task(task_id, params)
         return None
 
 
-async def _check_status(context: ServerCallContext) -> None:
-    """The SDK reads a state that it does not know as no filter, which would list every task."""
+async def _as_sent(context: ServerCallContext) -> dict[str, Any]:
+    """The parameters, for what the SDK's reading of them lets pass."""
     params = (await context.state["request"].json()).get("params")
-    status = params.get("status") if isinstance(params, dict) else None
-    # The JavaScript client says UNRECOGNIZED when it is given none.
-    if status not in (None, "UNRECOGNIZED", *TaskState.keys(), *TaskState.values()):
-        raise InvalidParamsError("status must be a state of a task, such as TASK_STATE_WORKING")
+    return params if isinstance(params, dict) else {}
+
+
+async def _check_message(params: SendMessageRequest, context: ServerCallContext) -> None:
+    message = params.message
+    validate_history_length(params.configuration)
+    if params.configuration.HasField("task_push_notification_config"):
+        raise PushNotificationNotSupportedError
+    if message.role != Role.ROLE_USER:
+        raise InvalidParamsError("A caller's message must have the role ROLE_USER")
+    if len(message.message_id) > MAX_MESSAGE_ID or len(message.context_id) > envelope.MAX_NAME:
+        raise InvalidParamsError(
+            f"messageId may have {MAX_MESSAGE_ID} characters, and contextId {envelope.MAX_NAME}"
+        )
+    if not all(part.WhichOneof("content") for part in message.parts):
+        raise InvalidParamsError("Each part needs one of text, data, raw and url")
+    for number, part in enumerate((await _as_sent(context))["message"]["parts"]):
+        if not _BASE64.fullmatch(part.get("raw") or ""):  # protobuf skips what is not, and so spoils the file
+            raise InvalidParamsError(f"parts[{number}].raw is not base64")
 
 
 async def _events(reading: Reading, stream: Stream, known_question: str | None) -> AsyncGenerator[Event]:

@@ -38,6 +38,7 @@ class Jobs:
         self.held: dict[str, Claim] = {}  # by the job that asks
         self.answering = asyncio.Lock()
         self._answers: dict[str, list[Packet]] = {}  # held questions that have been answered, and the answers
+        self._held_at: dict[str, float] = {}  # when a job's question was last held or answered
         self._readings: defaultdict[str, set[Reading]] = defaultdict(set)
         self._counting = asyncio.Lock()
         self._count_again_at: float | None = None
@@ -83,9 +84,21 @@ class Jobs:
             said.append(question := claim.packet)
         outcome = stored_packet(self.agent, news["outcome"]) if news.get("outcome") else None
         thread = facts["thread"] or job_id
-        return Story(
-            job_id, facts["to"], thread, state, facts["changed"], facts["progress"], said, question, outcome
-        )
+        changed = self.changed_at(facts)
+        return Story(job_id, facts["to"], thread, state, changed, facts["progress"], said, question, outcome)
+
+    def changed_at(self, job: dict[str, Any]) -> float:
+        held_at = self._held_at.get(job["id"], 0.0) if State(job["state"]).is_open else 0.0
+        return max(float(job["changed"]), held_at)
+
+    async def has_had(self, story: Story, answer_id: str) -> bool:
+        """False also if it went to the question that is still held, as after a kill. It is safe to send again."""
+        if any(packet.id == answer_id for packet in story.said):
+            return True
+        asked = {"do": "used", "reply_id": answer_id}
+        if question := story.question:
+            asked |= {"to": question.sender, "question": question.id}
+        return bool((await self.ask_transport(asked))["is_used"])
 
     async def answer(self, story: Story, text: str, **keywords: Any) -> None:
         """Answers the story's question. At normal priority, it is routed before the next look at the job."""
@@ -94,6 +107,7 @@ class Jobs:
         if answer and (claim := self.held.get(story.id)) and claim.packet is story.question:
             self.held.pop(story.id).finish()
             self._answers.setdefault(story.id, []).extend([story.question, answer])
+            self._held_at[story.id] = time.time()
         self._wake(story.id)
 
     async def read_mail(self) -> None:
@@ -107,7 +121,7 @@ class Jobs:
         """Lets go of the questions of jobs that ended with nobody looking."""
         while True:
             await asyncio.sleep(_TIDY_EVERY)
-            for job_id in {*self.held, *self._answers}:
+            for job_id in list(self._held_at):
                 job = await self._summary(job_id)
                 if not (job and State(job["state"]).is_open):
                     self._forget(job_id)
@@ -127,6 +141,7 @@ class Jobs:
             if earlier := self.held.get(job["id"]):  # its asker has timed out, or begun again
                 earlier.finish()
             self.held[job["id"]] = claim
+            self._held_at[job["id"]] = time.time()
         else:
             claim.fail("the caller's task has ended")
         self._wake(job["id"])
@@ -139,6 +154,7 @@ class Jobs:
     def _forget(self, job_id: str) -> None:
         self.open.discard(job_id)
         self._answers.pop(job_id, None)
+        self._held_at.pop(job_id, None)
         if claim := self.held.pop(job_id, None):
             claim.finish()
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from math import inf
+from typing import Any
 
 from prometheus_client import Counter
 
@@ -17,11 +18,11 @@ from cns_bridge.contracts.jobs import MOST_STATES, State
 from cns_bridge.errors import WorkFailed
 from cns_bridge.integrations.a2a.call import SEND, Call
 from cns_bridge.integrations.a2a.remote import Remote, RemoteError
+from cns_bridge.integrations.a2a.tasks import seconds_in
 from cns_bridge.integrations.bridging.connecting import race
 from cns_bridge.protocol.enums import Intent, Priority
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.settings.a2a import RemoteSettings
-from cns_bridge.timing.moments import to_datetime
 
 _CHECK_EVERY, _CHECK_SOONER = 60.0, 3.0
 _LATELY_CANCELLED = 100
@@ -54,14 +55,16 @@ class Proxy:
 
     async def _serve(self) -> None:
         # At the lowest priority, this follows any step that the last process left in the outbox.
-        asked = {"do": "states", "only": "open", "as_worker": True}
-        jobs = (await self._mail.carry_out(request(self._agent, asked, None, Priority.LOW)))["jobs"]
+        jobs = (await self._ask_transport(Priority.LOW, do="states", only="open", as_worker=True))["jobs"]
         self._open_at_start = {(job["from"], job["id"]) for job in jobs}
         await self._mail.serve(self._handle, workers=self._settings.workers)
 
+    async def _ask_transport(self, priority: Priority = Priority.NORMAL, **asked: object) -> dict[str, Any]:
+        return await self._mail.carry_out(request(self._agent, asked, None, priority))
+
     def _is_first_run(self, packet: Packet) -> bool:
         """False if in doubt. Its time rules out a replay; the list rules out a restart, whatever the clocks say."""
-        written = to_datetime(packet.header.timestamp).timestamp()
+        written = seconds_in(packet.header.timestamp)
         is_newest, self._newest = written > self._newest, max(written, self._newest)
         may_be_listed = (
             len(self._open_at_start) >= MOST_STATES or (packet.sender, packet.id) in self._open_at_start
@@ -102,11 +105,9 @@ class Proxy:
         """Of jobs that were cancelled while this process, or the agent, was away. A repeat does no harm."""
         if not self._owes_cancellations:
             return
-        name, asked = self._agent.agent_id, {"do": "states", "only": State.CANCELLED, "as_worker": True}
-        jobs = (await self._mail.carry_out(request(self._agent, asked, None)))["jobs"]
+        jobs = (await self._ask_transport(do="states", only=State.CANCELLED, as_worker=True))["jobs"]
         for job in jobs[:_LATELY_CANCELLED]:
-            asked = {"do": "record", "of": [job["from"], job["id"], name]}
-            steps = (await self._mail.carry_out(request(self._agent, asked, None)))["steps"]
+            steps = (await self._ask_transport(do="record", of=[job["from"], job["id"], job["to"]]))["steps"]
             for text in (facts.get("outcome") for step, facts in steps.items() if step.startswith(SEND)):
                 if text and (ids := stored_packet(self._agent, text).data.get("result")):
                     await self._remote.cancel(ids[0])

@@ -96,7 +96,10 @@ class Site:
         if not self._is_our_host(request.headers.get("host", "")):
             self._refused["host"].inc()
             return PlainTextResponse("This host name is not known here; see url under [a2a].", 403)
-        name, _, rest = request.scope["path"].removeprefix("/").partition("/")
+        path = request.scope["path"]
+        if path == AGENT_CARD_WELL_KNOWN_PATH and len(self._dispatchers) == 1:
+            path = f"/{next(iter(self._dispatchers))}{path}"
+        name, _, rest = path.removeprefix("/").partition("/")
         is_card = f"/{rest}" == AGENT_CARD_WELL_KNOWN_PATH
         if name not in self._dispatchers or (rest and not is_card):
             return PlainTextResponse(

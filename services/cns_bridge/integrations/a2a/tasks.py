@@ -23,6 +23,7 @@ from cns_bridge.protocol.envelope import MAX_NAME
 from cns_bridge.protocol.ids import derived_id
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.runtime.settings.a2a import NAME
+from cns_bridge.timing.moments import to_datetime
 
 Event = TaskStatusUpdateEvent | TaskArtifactUpdateEvent
 
@@ -48,9 +49,19 @@ def task_state(state: State, *, asks_the_caller: bool) -> TaskState:
     return TaskState.TASK_STATE_INPUT_REQUIRED if state.is_open and asks_the_caller else _STATES[state]
 
 
-def milliseconds(seconds: float) -> int:
-    """As fine as a task's time is given, since that is what every language's dates can hold."""
-    return int(seconds * 1000)
+def timestamp_at(seconds: float) -> Timestamp:
+    """In whole milliseconds, since that is what every language's dates can hold."""
+    timestamp = Timestamp()
+    timestamp.FromMilliseconds(int(seconds * 1000))
+    return timestamp
+
+
+def seconds_in(timestamp: str) -> float:
+    """0 if it is no time. The bus does not check a packet's."""
+    try:
+        return to_datetime(timestamp).timestamp()
+    except ValueError:
+        return 0.0
 
 
 @dataclass
@@ -76,7 +87,7 @@ class Story:
         return self.state.is_open and not self.question
 
     def task(self, text_so_far: str = "") -> Task:
-        task = Task(id=self.id, context_id=self.thread, status=self.status())
+        task = Task(id=self.id, context_id=self.thread, status=self._status())
         task.history.extend(map(self._message_of, self.said))
         if self.state.is_open and text_so_far:
             task.artifacts.append(_artifact([Part(text=encodable(text_so_far))]))
@@ -92,19 +103,20 @@ class Story:
         content = Content.of_packet(self.outcome) if self.outcome and self.state == State.DONE else None
         return content if content and any(content) else None
 
-    def status(self) -> TaskStatus:
+    def event(self) -> Event:
+        return TaskStatusUpdateEvent(task_id=self.id, context_id=self.thread, status=self._status())
+
+    def _status(self) -> TaskStatus:
         state = task_state(self.state, asks_the_caller=bool(self.question))
         if self.state.is_open:
-            message = self._message_of(self.question) if self.question else self.saying(self.progress)
+            message = self._message_of(self.question) if self.question else self._saying(self.progress)
         elif self.outcome is None:
-            message = self.saying("How it ended has been pruned from the journal.")
+            message = self._saying("How it ended has been pruned from the journal.")
         else:
-            message = None if self.state == State.DONE else self.saying(self.outcome.text)
-        timestamp = Timestamp()
-        timestamp.FromMilliseconds(milliseconds(self.changed))
-        return TaskStatus(state=state, message=message, timestamp=timestamp)
+            message = None if self.state == State.DONE else self._saying(self.outcome.text)
+        return TaskStatus(state=state, message=message, timestamp=timestamp_at(self.changed))
 
-    def saying(self, text: str | None) -> Message | None:
+    def _saying(self, text: str | None) -> Message | None:
         if not text:
             return None
         return self._message(derived_id(self.id, text), Role.ROLE_AGENT, [Part(text=encodable(text))])
@@ -138,9 +150,10 @@ class Stream:
         if update.kind == "piece":
             return self._chunk(story, [Part(text=encodable(update.text))], append=has_text)
         if update.kind == "progress":
-            status = TaskStatus(state=TaskState.TASK_STATE_WORKING, message=story.saying(update.text))
-            status.timestamp.GetCurrentTime()
-            return TaskStatusUpdateEvent(task_id=story.id, context_id=story.thread, status=status)
+            changed = seconds_in(update.timestamp) or story.changed
+            return replace(
+                story, state=State.WORKING, progress=update.text, question=None, changed=changed
+            ).event()
         return None
 
     def events_of_change(self, story: Story) -> Iterator[Event]:
@@ -149,7 +162,7 @@ class Stream:
             goes_on = bool(self.text) and reply.text.startswith(self.text)
             rest = reply._replace(text=reply.text.removeprefix(self.text)) if goes_on else reply
             yield self._chunk(story, rest.to_parts(), append=goes_on, is_last=True)
-        yield TaskStatusUpdateEvent(task_id=story.id, context_id=story.thread, status=story.status())
+        yield story.event()
 
     def _chunk(self, story: Story, parts: list[Part], *, append: bool, is_last: bool = False) -> Event:
         return TaskArtifactUpdateEvent(

@@ -18,8 +18,9 @@ from cns_bridge.contracts.jobs import MOST_STATES, JobKey
 from cns_bridge.contracts.schemas import JOBS_SCHEMA
 from cns_bridge.errors import CnsError, PacketError
 from cns_bridge.protocol import envelope
+from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import HUMAN, SERVICES
-from cns_bridge.protocol.packet import Header
+from cns_bridge.protocol.packet import Header, Packet
 from cns_bridge.transport.jobs.files import JobFiles
 from cns_bridge.transport.jobs.finder import Finder, UnknownJobError
 from cns_bridge.transport.jobs.history import JobHistory, Search
@@ -34,7 +35,7 @@ from cns_bridge.transport.routing.addresser import Addresser
 from cns_bridge.transport.routing.batch import Batch
 from cns_bridge.transport.routing.inboxes import Inbox
 from cns_bridge.transport.routing.long_work import Work
-from cns_bridge.transport.routing.mail import Mail
+from cns_bridge.transport.routing.mail import Kind, Mail, Terms
 from cns_bridge.transport.routing.notices import Notices
 from cns_bridge.transport.routing.routed import Mark, Routed
 from cns_bridge.transport.upkeep.chores import Chore
@@ -208,6 +209,8 @@ class Jobs:
                     map(reports.brief, self._index.between(asker, worker, thread, only, MOST_STATES))
                 )
             }
+        if action == "used":
+            return {"is_used": self._is_used(agent, data)}
         if action in ("record", "answered"):
             if not envelope.is_job_key(data.get("of")):
                 raise PacketError("'of' must be a job's asker, id and worker")
@@ -237,6 +240,15 @@ class Jobs:
             return _news(reports, entry, watch, at_once=bool(data.get("at_once")))
         self._watches.setdefault(entry.key, {})[request.packet_id] = watch
         return None
+
+    def _is_used(self, agent: str, data: dict[str, Any]) -> bool:
+        """Whether the agent has sent anything under `reply_id` but a reply to that `question`."""
+        reply_id, to, question = (_given(data, name, str) or "" for name in ("reply_id", "to", "question"))
+        if not (mark := self._routed.get(agent, reply_id)):
+            return False
+        reply = Packet(Header(agent, intent=Intent.RESPONSE, destination_id=to, correlation_id=question))
+        terms = Terms(Kind.of_packet(reply), agent, to, {})
+        return not Mail.of_packet(terms, reply, self._home.settings.limits).is_retry_of(mark.digest)
 
     def _overview(self, reports: Reports, agent: str) -> Json:
         """It lists every inbox, so it says what it `cost`, in processor seconds, for the asker to pace itself."""
