@@ -97,15 +97,37 @@ def test_a_retry_is_marked(start, server, ending):
     assert shown(updates) == "|Twelve"
 
 
-def test_thinking_with_no_opening_mark_is_taken_back_and_from_then_on_held(start, server):
+@pytest.mark.parametrize(
+    "parts", [("Okay", ", so how deep"), ("\nThe", " user asks"), ("We need", " a depth")]
+)
+def test_a_first_answer_that_begins_as_thinking_does_is_held(start, server, parts):
+    def pause():
+        server.closing.wait(0.1)
+
+    server.script = [stream(parts[0], pause, parts[1], pause, "</think>Twelve")]
+    assert shown(start().updates(PATIENCE)) == "Twelve"
+
+
+def test_a_model_that_did_not_think_is_held_back_no_more(start, server):
     go = threading.Event()
-    server.script = [stream("Let me see", go.wait, "</think>Twelve")]
+    server.script = [stream("Okay, twelve"), stream("Okay, twelve", go.wait, " metres")]
+    assert shown(start().updates(PATIENCE)) == "Okay, twelve"
+    assert next(start().updates(PATIENCE)).text == "Okay, twelve"
+    go.set()
+
+
+def test_other_thinking_with_no_opening_mark_is_taken_back_and_from_then_on_held(start, server):
+    go = threading.Event()
+    server.script = [stream("Depth unknown", go.wait, "</think>Twelve")]
     updates = start().updates(PATIENCE)
-    assert next(updates).text == "Let me see"
+    assert next(updates).text == "Depth unknown"
     go.set()
     assert shown(updates) == "|Twelve"
-    server.script = [stream("Let me see", lambda: server.closing.wait(0.3), "</think>Twelve")]
+    server.script = [stream("Depth unknown", lambda: server.closing.wait(0.3), "</think>Twelve")]
     assert shown(start().updates(PATIENCE)) == "Twelve"
+    server.script = [stream("Depth unknown", finish="length")]
+    with pytest.raises(BounceError, match="all its tokens on thinking"):
+        start().result(PATIENCE)
 
 
 def test_a_tool_call_is_put_together(start, server):

@@ -6,6 +6,7 @@ import sqlite3
 import threading
 import time
 from concurrent.futures import wait
+from dataclasses import replace
 
 from cns_bridge.bus.fs.database import Format, open_database, synchronous
 from cns_bridge.bus.fs.set_aside import check_rows
@@ -21,7 +22,7 @@ from cns_bridge.integrations.model.answers import Completion, answer_so_far, rea
 from cns_bridge.integrations.model.endpoint import Endpoint, Expired
 from cns_bridge.integrations.model.prompt import Prompt, build_prompt
 from cns_bridge.integrations.model.request import Request
-from cns_bridge.integrations.model.scoring import has_an_unopened_thought, thought_ends
+from cns_bridge.integrations.model.scoring import has_an_unopened_thought, may_be_musing, thought_ends
 from cns_bridge.integrations.model.sources import known_of
 from cns_bridge.integrations.model.streaming import Draft
 from cns_bridge.protocol.enums import Intent
@@ -66,7 +67,7 @@ class ModelAgent(HostedAgent):
         self._conversations.tidy(time.time())
         self._endpoint = Endpoint(settings)
         # Some chat templates open the thinking themselves, which only an answer with its closing mark shows.
-        self._thinks_unopened = False
+        self._thinks_unopened: bool | None = None
         if self._endpoint.fault:
             log.warning("%s", self._endpoint.fault)
         self._loop = asyncio.new_event_loop()
@@ -85,8 +86,13 @@ class ModelAgent(HostedAgent):
             completion = self._complete(prompt, limit, min(request.expires, claim.expires), showing)
         except Expired as error:
             completion = Completion("", fault=str(error))
+        if self._thinks_unopened and completion.truncated and not thought_ends(completion.text):
+            completion = replace(completion, text=f"<think>{completion.text}")  # it is all thinking
         answer = read_answer(completion, prompt.offers)
-        self._thinks_unopened |= has_an_unopened_thought(completion.text)
+        if has_an_unopened_thought(completion.text):
+            self._thinks_unopened = True
+        elif self._thinks_unopened is None and completion.text and not completion.truncated:
+            self._thinks_unopened = False
         showing.update(answer.text)
         # A ladder gets even an empty answer, so that it can charge the tokens.
         if answer.fault and packet.body.schema != QUESTION_SCHEMA:
@@ -147,6 +153,7 @@ class ModelAgent(HostedAgent):
             call.cancel()  # which closes the connection, so that the server stops too
 
     def _answer_in(self, unfinished: str) -> str:
-        if self._thinks_unopened and not thought_ends(unfinished):
+        may_think = may_be_musing(unfinished) if self._thinks_unopened is None else self._thinks_unopened
+        if may_think and not thought_ends(unfinished):
             return ""
         return answer_so_far(self._endpoint.safe_to_show(unfinished))

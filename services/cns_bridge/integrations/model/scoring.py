@@ -14,6 +14,12 @@ _THOUGHT_BEGINS = regex.compile(
 _THOUGHT_ENDS = re.compile(
     rf"</{_TAG}>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<channel\|>|<\|channel\|>final<\|message\|>", re.I
 )
+# How reasoning models begin to think. It is all that shows a thought whose mark the template wrote.
+_MUSING = regex.compile(
+    r"\s*(?:(?:ok|all right|first|so),|(?:okay|alright|hmm+|let me|let\Ws|we (?:need|have|are)|i need to"
+    r"|the user|(?:here\Ws a )?thinking process|好的|嗯)\b)",
+    regex.I,
+)
 _END_MARKS = re.compile(r"(?:\s*<[^<>\s]{1,40}>){0,4}\s*\Z")
 
 
@@ -30,6 +36,11 @@ def may_begin_a_thought(text: str) -> bool:
     """Whether the text is no more than the start of an opening mark."""
     found = _THOUGHT_BEGINS.match(text, partial=True)
     return bool(found and found.partial)
+
+
+def may_be_musing(text: str) -> bool:
+    """Whether the text begins as thinking does, or is too short to tell."""
+    return bool(_MUSING.match(text, partial=True))
 
 
 def has_an_unopened_thought(text: str) -> bool:
