@@ -39,6 +39,15 @@ def test_output_and_progress_come_while_the_command_runs(crew, tmp_path):
     assert not list((tmp_path / "tmp").iterdir())
 
 
+def test_the_progress_file_is_private_and_goes_when_its_worker_is_killed(crew, tmp_path):
+    (temporary := tmp_path / "a b").mkdir()
+    name = serving(crew, "echo $$; exec sleep 900", env={"TMPDIR": str(temporary)})
+    pid = int(next(crew.agent("asker").start(name).updates(PATIENCE)).text)
+    assert [path.stat().st_mode & 0o777 for path in temporary.iterdir()] == [0o700]
+    crew.processes[-1].kill()
+    until(lambda: not (is_alive(pid) or list(temporary.iterdir())))
+
+
 def test_a_plain_ask_is_sent_no_pieces(crew):
     name, asker = serving(crew, "echo one; echo two"), crew.agent("asker")
     assert asker.ask(name, packet_id="plain", timeout=PATIENCE).text == "one\ntwo"

@@ -28,7 +28,7 @@ class CommandAgent(HostedAgent):
         text = packet.to_json() if settings.input == "packet" else packet.body.message
         limit = self.agent.home.settings.limits.max_packet_bytes
         decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
-        with progress_file(job.progress) as (path, pipes):
+        with progress_file(job.progress) as (path, pipes, group):
             outcome = run_command(
                 settings.run,
                 text.encode(errors="replace"),
@@ -39,6 +39,7 @@ class CommandAgent(HostedAgent):
                 cancel=lambda: self.should_cancel() or job.cancelled,
                 on_output=(lambda chunk: job.show(decoder.decode(chunk))) if job.is_followed else None,
                 pipes=pipes,
+                group=group,
             )
         job.show(decoder.decode(b"", final=True))
         if outcome.cancelled:

@@ -16,7 +16,13 @@ from cns_bridge.protocol.text import decode_text
 _STDERR_KEPT = 3000
 _FIRST_PAUSE, _SHORTEST_SELECT, _CHECK_EVERY = 0.00005, 0.001, 0.1
 # Leads the command's process group, and kills the group if its pipe closes unannounced: we were killed.
-_WARDEN = ("/bin/sh", "-c", "read -r _ || kill -s KILL 0")
+# It first removes the folder that is its argument, if it has one.
+_WARDEN = (
+    "/bin/sh",
+    "-c",
+    'read -r _ || { [ -z "$1" ] || command -p rm -rf -- "$1"; kill -s KILL 0; }',
+    "sh",
+)
 # Where `cns` is installed. After `deploy/cns up`, or under systemd, that is on nobody's PATH.
 _SCRIPTS = sysconfig.get_path("scripts")
 
@@ -117,9 +123,10 @@ def _describe(code: int) -> str:
 
 
 @contextmanager
-def process_group() -> Iterator[int]:
+def process_group(scratch: str = "") -> Iterator[int]:
+    """If this process is killed, so is the group, and the folder `scratch` is removed."""
     with subprocess.Popen(
-        _WARDEN,
+        (*_WARDEN, scratch),
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

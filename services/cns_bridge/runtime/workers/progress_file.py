@@ -2,13 +2,14 @@
 
 import logging
 import os
+import secrets
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 
 from cns_bridge.client.jobs.updates import MAX_PROGRESS
-from cns_bridge.protocol.ids import new_id
-from cns_bridge.runtime.workers.process import Reader
+from cns_bridge.runtime.workers.process import Reader, process_group
 
 log = logging.getLogger(__name__)
 
@@ -28,15 +29,22 @@ class _Lines:
 
 
 @contextmanager
-def progress_file(report: Callable[[str], object]) -> Iterator[tuple[str, dict[int, Reader]]]:
-    """Its path, and the `pipes` for `run_command`. The command still runs if the file cannot be made."""
+def progress_file(report: Callable[[str], object]) -> Iterator[tuple[str, dict[int, Reader], int | None]]:
+    """Its path, and the `pipes` and `group` for `run_command`. The command still runs if it cannot be made.
+
+    It is not in the home, whose disk may not take a pipe. It has a folder of its own, so that a process which
+    outlives the command cannot make the name anew.
+    """
     lines = _Lines(report)
     pipes: dict[int, Reader] = {}
     with ExitStack() as stack:
+        group = None
         try:
-            path = os.path.join(tempfile.gettempdir(), f"cns-progress-{new_id()}")
-            os.mkfifo(path, 0o600)
-            stack.callback(_remove, path)
+            folder = os.path.join(tempfile.gettempdir(), f"cns-progress-{secrets.token_hex(16)}")
+            group = stack.enter_context(process_group(folder))
+            os.mkdir(folder, 0o700)
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            os.mkfifo(path := os.path.join(folder, "progress"), 0o600)
             # For writing too, so that it does not end each time that the command closes it.
             descriptor = os.open(path, os.O_RDWR | os.O_NONBLOCK)
         except OSError as error:
@@ -45,10 +53,5 @@ def progress_file(report: Callable[[str], object]) -> Iterator[tuple[str, dict[i
         else:
             stack.callback(os.close, descriptor)
             pipes[descriptor] = lines.add
-        yield path, pipes
+        yield path, pipes, group
         lines.add(b"\n")
-
-
-def _remove(path: str) -> None:
-    with suppress(OSError):
-        os.unlink(path)
