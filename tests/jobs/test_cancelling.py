@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from contextlib import suppress
 
 import pytest
 
@@ -205,3 +206,67 @@ def test_any_of_several_plain_packets_is_withdrawn(crew):
     until(lambda: len(worker.reader.waiting()) == 3)
     assert asker.cancel(sent[2].id) and asker.cancel(sent[1].id)
     assert [packet.text for packet in worker.poll()] == ["a"]
+
+
+@pytest.mark.parametrize("ending", ["reply", "nothing", "failure"])
+def test_a_step_that_nobody_has_begun_ends_with_its_job(crew, ending):
+    planner, absent = crew.agent("planner"), crew.agent("absent")
+
+    def plan(packet):
+        with suppress(*() if ending == "failure" else [TimeoutError]):
+            planner.ask(absent.agent_id, step="slow", timeout=0.001)
+        return "without it" if ending == "reply" else None
+
+    job = crew.agent("asker").start(crew.serve(planner, plan))
+    until(lambda: not job.state.is_open)
+    assert [one["state"] for one in job.status()["steps"]] == ["cancelled"]
+    assert absent.receive() is None and not planner.reader.waiting()
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_step_under_way_ends_with_a_job_that_is_done_but_is_kept_for_a_replay(crew, fails):
+    planner, late, runs = crew.agent("planner"), crew.agent("late"), []
+    begun, go, was_cancelled = threading.Event(), threading.Event(), []
+
+    def work(packet):
+        begun.set()
+        go.wait(PATIENCE)
+        was_cancelled.append(current_job().cancelled)
+        return "a"
+
+    def plan(packet):
+        runs.append(packet.id)
+        if len(runs) > 1:
+            return planner.ask(worker, step="one").text + planner.ask(late.agent_id, step="two").text
+        for to, step in ((worker, "one"), (late.agent_id, "two")):
+            with suppress(TimeoutError):
+                planner.ask(to, step=step, timeout=0.001)
+        begun.wait(PATIENCE)
+        assert not fails
+        return None
+
+    worker = crew.worker(work)
+    job = crew.agent("asker").start(crew.serve(planner, plan))
+    until(lambda: not job.state.is_open)
+    go.set()
+    assert until(lambda: was_cancelled) == [not fails] and late.receive() is None
+    if fails:
+        crew.bus.cns("dead", "replay", job.id)
+        late.reply(late.receive(PATIENCE), "b")
+        assert (job.result(PATIENCE).text, was_cancelled) == ("ab", [False])
+
+
+def test_a_reply_by_hand_leaves_the_steps_of_a_handler_that_goes_on(crew):
+    planner, helper, results = crew.agent("planner"), crew.agent("helper"), []
+
+    def plan(packet):
+        with suppress(TimeoutError):
+            planner.ask(helper.agent_id, step="slow", timeout=0.001)
+        planner.reply(packet, "under way")
+        results.append(planner.ask(helper.agent_id, step="slow").text)
+
+    job = crew.agent("asker").start(crew.serve(planner, plan))
+    assert job.result(PATIENCE).text == "under way"
+    assert [one["state"] for one in job.status()["steps"]] == ["waiting"]
+    helper.reply(helper.receive(PATIENCE), "done")
+    assert until(lambda: results) == ["done"]

@@ -9,6 +9,7 @@ from cns_bridge.protocol.packet import Body, Header, Packet
 from cns_bridge.protocol.text import both_ends
 
 MAX_REASON = 4000
+SEE_DEAD = "see 'cns dead list'"
 
 
 def bounce(
@@ -45,10 +46,18 @@ def standing_for(last: Packet, count: int) -> Packet:
     """One bounce for `count` packets that failed alike, made from that of the last."""
     reason = last.text
     if count > 1:
-        others = f". {count - 1:,} more failed alike since the last bounce; see 'cns dead list'"
+        others = f". {count - 1:,} more failed alike since the last bounce; {SEE_DEAD}"
         reason = reason[: MAX_REASON - len(others)] + others
     data = {**last.body.data, "reason": reason, "count": count}
     return Packet(last.header, Body(data, reason, schema=BOUNCE_SCHEMA))
+
+
+def mark_as_far(notice: Packet, bus: str) -> None:
+    """For a bounce that has come over a link: its dead letter is on that bus."""
+    body = notice.body
+    body.data["bus"] = bus
+    if body.message.endswith(SEE_DEAD):
+        body.message = body.data["reason"] = f"{body.message} on {bus}"
 
 
 def salvage_header(data: bytes) -> Header | None:

@@ -19,6 +19,8 @@ MAX_PIECES = 100_000
 ASK, FOLLOW, STEP, LOCAL = "ask", "follow", "step", "local"
 # What a worker says under `update`.
 NEWS, END = "news", "end"
+# In the data of a `state_notice`.
+NEEDS_INPUT = "needs_input"
 
 # The last group of a step's UUID. Of other ids, one in 2**48 has it by chance.
 _STEP_ENDING = "-00000000057e"
@@ -59,6 +61,16 @@ def cancellation(origin: str, destination: str, job_id: str, **data: object) -> 
     """Asks for no answer. As a receipt, it is harmless to a reader that knows nothing of jobs."""
     body = Body(envelope.wrap(data, cancel=job_id), "cancel", schema=RECEIPT_SCHEMA)
     return Packet(Header(origin, intent=Intent.COMMAND, destination_id=destination), body)
+
+
+def state_notice(job: JobKey, *, needs_input: bool) -> Packet:
+    """Tells a far asker's bus that the job has begun or ceased to need input. The question does not cross."""
+    header = Header(job.worker, intent=Intent.RESPONSE, destination_id=job.asker, correlation_id=job.id)
+    return Packet(header, Body(envelope.wrap({NEEDS_INPUT: needs_input}, update=NEWS), schema=RECEIPT_SCHEMA))
+
+
+def is_state_notice(packet: Packet) -> bool:
+    return packet.body.schema == RECEIPT_SCHEMA and NEEDS_INPUT in packet.body.data
 
 
 def updates_in(data: dict[str, Any], message: str) -> Iterator[tuple[Literal["progress", "piece"], str]]:

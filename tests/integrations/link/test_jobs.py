@@ -15,7 +15,7 @@ def linked(tmp_path_factory):
     with Fleet(tmp_path_factory.mktemp("fleet")) as fleet:
         boat, shore = fleet.bus("boat"), fleet.bus("shore", "sage")
         boat.configure('[tiers.small]\nagent = "shore.sage"\ntimeout = 900')
-        fleet.link(boat, shore, fleet.server().url, far_exports=("*", "human"))
+        fleet.link(boat, shore, fleet.server().url, far_exports=("*", "human", "hermes"))
         start(boat, shore)
         until_linked(boat, shore)
         yield boat, shore
@@ -88,6 +88,67 @@ def test_a_job_that_fails_or_gives_nothing_ends(crews):
     for to, said in ((worker, "KeyError"), ("nobody", "nobody")):
         with pytest.raises(BounceError, match=said):
             asker.start(f"shore.{to}", "bad").result(PATIENCE)
+
+
+@pytest.mark.parametrize("how", ["start", "ask", "step"])
+def test_a_job_needs_input_while_its_far_handler_waits_for_a_person(crews, how):
+    (boat, shore), go = crews, threading.Event()
+    asker, middle, planner = boat.agent("asker"), boat.agent("middle"), shore.agent("planner")
+    human = shore.bus.connect("human")
+
+    def plan(packet):
+        answer = planner.ask("human", "may I?", step="approval")
+        go.wait(PATIENCE)
+        return answer.text
+
+    to = f"shore.{shore.serve(planner, plan)}"
+    if how == "ask":
+        with pytest.raises(TimeoutError):
+            asker.ask(to, packet_id="plain", timeout=0.001)
+        job = asker.job("plain")
+    elif how == "step":
+        job = asker.start(boat.serve(middle, lambda packet: middle.ask(to, step="far").text))
+    else:
+        job = asker.start(to)
+    until(lambda: job.state == "needs_input")
+    assert job.question() is None
+    human.reply(human.receive(PATIENCE), "yes")
+    until(lambda: job.state == "working")
+    go.set()
+    assert job.result(PATIENCE).text == "yes" and list(job.updates(PATIENCE)) == []
+    assert not middle.reader.waiting() and not planner.reader.waiting()
+
+
+def test_a_far_person_counts_as_a_local_one_does(crews):
+    boat, shore = crews
+    asker, planner, human = boat.agent("asker"), boat.agent("planner"), shore.bus.connect("human")
+    boat.serve(planner, lambda packet: planner.ask("shore.human", packet.text, step="approval").text)
+    for to, state in (("shore.human", "waiting"), (planner.agent_id, "needs_input")):
+        job = asker.start(to, "may I?")
+        question = human.receive(PATIENCE)
+        until(lambda: not list(boat.bus.record("shore").inbox.glob("*.json")))
+        assert job.state == state
+        human.reply(question, "yes")
+        assert job.result(PATIENCE).text == "yes"
+
+
+def test_what_a_far_hermes_passed_to_a_person_needs_input(crews):
+    boat, shore = crews
+    shore.bus.having("escalator")
+    job, human = boat.agent("asker").start("shore.hermes", "shall we sail?"), shore.bus.connect("human")
+    until(lambda: job.state == "needs_input")
+    human.reply(human.receive(PATIENCE), "at dawn")
+    assert job.result(PATIENCE).text == "at dawn"
+
+
+def test_a_far_failure_says_which_bus_has_the_dead_letter(crews):
+    boat, shore = crews
+    worker = shore.worker(lambda packet: 1 / 0)
+    for to, keeper, where in ((worker, shore, " on shore"), ("pincher", boat, "")):
+        options = "--id", f"for-{to}", "--timeout", PATIENCE
+        said = boat.bus.cns("ask", f"shore.{to}", "why?", *options, code=1).stderr
+        assert f"see 'cns dead list'{where}." in said
+        until(lambda: f"for-{to}" in [letter["id"] for letter in keeper.bus.lines("dead", "list")])  # noqa: B023
 
 
 def test_a_cancelled_question_leaves_a_far_tier(crews):

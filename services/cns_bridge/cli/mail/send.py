@@ -167,5 +167,6 @@ def ask(
     except BounceError as error:
         if not error.packet.data.get("dead_letter"):
             raise
-        raise CnsError(f"{error}\nIt is kept as a dead letter; see 'cns dead list'.") from None
+        where = f" on {bus}" if (bus := error.packet.data.get("bus")) else ""
+        raise CnsError(f"{error}\nIt is kept as a dead letter; see 'cns dead list'{where}.") from None
     hand_over(session, reply, reply_text(reply), save)

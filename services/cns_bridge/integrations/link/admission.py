@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from cns_bridge.bus.home.reservations import Reservations
 from cns_bridge.bus.peers import EXPORTABLE_SERVICES, Peer
+from cns_bridge.contracts.bounce import mark_as_far
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.enums import Intent
@@ -62,6 +63,8 @@ def localise(
     fields.update(author=author, age=round(max(age or 0.0, spent), 3), untimed=age is None or None)
     header.origin_id, header.destination_id = origin, destination
     packet.body.data = envelope.wrap(packet.data, **fields)
+    if packet.is_bounce:
+        mark_as_far(packet, peer.name)
     return packet
 
 

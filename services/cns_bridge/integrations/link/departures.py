@@ -21,6 +21,7 @@ from cns_bridge.bus.mailbox.outbox import Outbox
 from cns_bridge.bus.mailbox.view import InboxView, Visit
 from cns_bridge.contracts import catch_up
 from cns_bridge.contracts.bounce import bounce, salvage_header
+from cns_bridge.contracts.jobs import is_state_notice
 from cns_bridge.errors import PacketError
 from cns_bridge.integrations.link.asked import Asked
 from cns_bridge.integrations.link.frames import Crossing, digest_of
@@ -34,7 +35,7 @@ log = logging.getLogger(__name__)
 class Sent(NamedTuple):
     entry: Entry
     header: Header
-    is_publication: bool
+    is_dispensable: bool  # whether it is dropped if it is refused
     is_notice: bool
     thread: str | None
 
@@ -43,7 +44,8 @@ class Leaving:
     """A packet whose turn has come."""
 
     def __init__(self, entry: Entry, packet: Packet) -> None:
-        self.sent = Sent(entry, packet.header, bool(packet.topic), packet.is_notice, packet.thread)
+        is_dispensable = bool(packet.topic) or is_state_notice(packet)
+        self.sent = Sent(entry, packet.header, is_dispensable, packet.is_notice, packet.thread)
         self.payload, self.age = packet.signing_payload(), packet.age or 0.0
 
     @cached_property
@@ -89,7 +91,7 @@ class Departures:
 
     def note_asked(self, sent: Sequence[Sent]) -> None:
         """Call it before they leave."""
-        if asked := [one.header for one in sent if not (one.is_publication or one.is_notice)]:
+        if asked := [one.header for one in sent if not (one.is_dispensable or one.is_notice)]:
             self._asked.note(
                 self._name, ((h.packet_id, h.origin_id, h.destination_id) for h in asked), time.time()
             )
@@ -109,7 +111,7 @@ class Departures:
             raise OSError(f"the mailbox of the peer {self._name} is out of reach")
         if refusal:
             log.warning("%s refused packet %r: %s", self._name, sent.header.packet_id, refusal)
-        if refusal and not sent.is_publication:
+        if refusal and not sent.is_dispensable:
             letter = DeadLetter.new(sent.header, self._name, refusal, "inbox", sent.entry.name)
             letter = replace(letter, file=sent.entry.name)  # so that a crash cannot leave two
             if not sent.is_notice:

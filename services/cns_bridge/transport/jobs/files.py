@@ -17,6 +17,7 @@ from cns_bridge.protocol.limits import CEILINGS
 from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.transport.jobs.index import Entry
+from cns_bridge.transport.jobs.questions import is_a_person
 from cns_bridge.transport.routing.inboxes import Inbox
 
 _STATES = (filenames.EXTENSION, ".later", claims.SUFFIX)  # of a packet that is still to be handled
@@ -27,10 +28,11 @@ class JobFiles:
 
     def __init__(self, home: Home, directory: Directory, inboxes: Mapping[str, Inbox]) -> None:
         self._home, self._directory, self._inboxes = home, directory, inboxes
+        self.reserved = directory.reserved
         self._listing = cache(self._list)
 
     def inbox_of(self, agent: str) -> Inbox | None:
-        return self._inboxes.get(self._directory.reserved.peer_of(agent) or agent)
+        return self._inboxes.get(self.reserved.peer_of(agent) or agent)
 
     def name_of(self, entry: Entry) -> str | None:
         """Of the job's file. None once its worker has taken it for good. Raises OSError."""
@@ -56,8 +58,11 @@ class JobFiles:
 
     def is_waiting(self, entry: Entry) -> bool:
         """As against held by its worker, or taken."""
-        if entry.updates and self._directory.reserved.peer_of(entry.key.worker):
-            return False  # though the link keeps its file until the far bus has settled it
+        if self.reserved.peer_of(entry.key.worker):
+            if entry.updates:
+                return False  # though the link keeps its file until the far bus has settled it
+            if is_a_person(entry.key.worker, self.reserved):
+                return True
         try:
             name = self.name_of(entry)
         except OSError:

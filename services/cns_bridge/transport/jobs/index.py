@@ -19,7 +19,7 @@ from cns_bridge.bus.fs.database import DamagedError, Format, open_database, remo
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Cursor, Follower, Record
 from cns_bridge.bus.journal.checkpoint import Pruned
-from cns_bridge.contracts.jobs import ASK, FOLLOW, STEP, JobKey, State
+from cns_bridge.contracts.jobs import ASK, FOLLOW, NEEDS_INPUT, STEP, JobKey, State
 from cns_bridge.protocol.names import HUMAN
 
 log = logging.getLogger(__name__)
@@ -73,7 +73,8 @@ class Entry:
     ended_at: float | None = None
     has_reply: bool = False
     must_withdraw: bool = False
-    places: dict[str, Place] = field(default_factory=dict)  # of its "ask", "progress", "passed" and "outcome"
+    # Of its "ask", "progress", "passed" and "outcome"; and "input", while one bus has told another that it needs that.
+    places: dict[str, Place] = field(default_factory=dict)
     changed_at: float = 0.0
     passed_stem: str | None = None  # of the copy that the escalator has put in human's inbox
 
@@ -157,6 +158,10 @@ class JobIndex:
                 self._note_ask(entry, facts, place)
             elif what == ADOPTED:
                 entry.thread = entry.thread or facts.get("thread")
+            elif what == UPDATED and NEEDS_INPUT in facts:
+                entry.places.pop("input", None)
+                if facts[NEEDS_INPUT]:
+                    entry.places["input"] = place
             elif what == UPDATED:
                 self._note_update(entry, facts, place)
             elif what == PASSED:
@@ -166,6 +171,7 @@ class JobIndex:
                 entry.has_reply = facts.get("has_reply", False)
                 entry.must_withdraw = entry.outcome == State.CANCELLED
                 entry.places["outcome"] = place
+                entry.places.pop("input", None)
             self.put(entry)
 
     def _note_ask(self, entry: Entry, facts: dict[str, Any], place: Place) -> None:
@@ -226,6 +232,9 @@ class JobIndex:
 
     def steps_of(self, key: JobKey) -> list[Entry]:
         return self._select("parent = ? ORDER BY number", _pack(key))
+
+    def open_steps_of(self, key: JobKey) -> list[Entry]:
+        return self._select("parent = ? AND is_open ORDER BY number", _pack(key))
 
     def unsettled(self) -> Iterator[Entry]:
         """Those with no reply."""

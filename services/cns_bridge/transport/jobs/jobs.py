@@ -70,12 +70,14 @@ class Jobs:
         self._files = partial(JobFiles, home, directory, inboxes)
         self._history = JobHistory(home)
         self._waiters = Waiters(inboxes, notices, home.settings.limits)
-        self.keeper = Keeper(index, journal, directory, routed, addresser, notices, self._waiters.is_awaited)
+        self._withdrawals = Withdrawals(index, self._files)
+        self.keeper = Keeper(
+            index, journal, directory, routed, addresser, notices, self._waiters.is_awaited, self._withdrawals
+        )
         self._finder = Finder(index, journal, self.keeper, self._files, self._waiters.is_awaited)
         self._requests: list[tuple[Header, dict[str, Any]]] = []
         self._watches: dict[JobKey, dict[str, _Watch]] = {}
         self._repeats = Repeats(index, self._finder, self._history, self._waiters, deliver)
-        self._withdrawals = Withdrawals(index, self._files)
         self.chores = [self._withdrawals.chore, self._repeats.chore, Chore(self._drop_old_watches)]
 
     def request(self, mail: Mail) -> Work:
@@ -159,8 +161,6 @@ class Jobs:
             copies = self._index.of_asker(*entry.key[:2])  # a broadcast has several
             for copy in map(self._finder.as_it_stands, copies):
                 self.keeper.cancel(batch, copy, header.origin_id, header.packet_id[: envelope.MAX_NAME])
-            # A worker must find its own job cancelled by the time that it hears of its step.
-            batch.after_commit = partial(self._withdrawals.begin, self.keeper.changed)
         return True
 
     def _after_search(

@@ -16,20 +16,25 @@ from cns_bridge.contracts.jobs import (
     END,
     FOLLOW,
     LOCAL,
+    NEEDS_INPUT,
     NEWS,
     STEP,
     JobKey,
     State,
     cancellation,
+    is_state_notice,
     reply_id,
+    state_notice,
 )
 from cns_bridge.contracts.schemas import PASSED_SCHEMA, QUESTION_SCHEMA
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.ids import derived_id
-from cns_bridge.protocol.names import BOUNCE_SCHEMA, TRANSPORT
+from cns_bridge.protocol.names import BOUNCE_SCHEMA, HUMAN, TRANSPORT
 from cns_bridge.protocol.packet import Header, Packet
 from cns_bridge.transport.jobs.history import settles
 from cns_bridge.transport.jobs.index import ADOPTED, ASKED, ENDED, PASSED, UPDATED, Entry, Event, JobIndex
+from cns_bridge.transport.jobs.questions import DEEPEST, question_of
+from cns_bridge.transport.jobs.withdrawals import Withdrawals
 from cns_bridge.transport.later.timekeeper import Timing
 from cns_bridge.transport.routing.addresser import Addresser, Recipient
 from cns_bridge.transport.routing.admission import Refusal
@@ -39,6 +44,7 @@ from cns_bridge.transport.routing.notices import Notices
 from cns_bridge.transport.routing.routed import Mark, Routed
 
 ESCALATOR = "escalator"
+_ITS_JOB = "the end of its own job"  # as what cancelled a step
 _ASKER_UNDER = {QUESTION_SCHEMA: "asker", PASSED_SCHEMA: "sender"}  # in what it puts to a person
 
 
@@ -54,9 +60,11 @@ class Keeper:
         addresser: Addresser,
         notices: Notices,
         awaits: Callable[[str, str], bool],
+        withdrawals: Withdrawals,
     ) -> None:
         self._index, self._journal, self._directory, self._routed = index, journal, directory, routed
         self._addresser, self._notices, self._awaits = addresser, notices, awaits
+        self._withdrawals = withdrawals
         self.changed: set[JobKey] = set()
         self.on_end: Callable[[Entry], None] = lambda entry: None
         notices.on_bounce = self.on_bounce
@@ -153,7 +161,26 @@ class Keeper:
             entry = pending.pop()
             if not entry.outcome:
                 self._end_as_cancelled(batch, entry, by, cause)
-                pending += self._index.steps_of(entry.key)
+                pending += self._index.open_steps_of(entry.key)
+        # A worker must find its own job cancelled by the time that it hears of its step.
+        batch.after_commit = partial(self._withdrawals.begin, self.changed)
+
+    def _cancel_steps_left(self, batch: Batch, job: Entry) -> None:
+        """Of a job that has just ended. A handler that replied by hand may still be waiting for them."""
+        steps = self._index.open_steps_of(job.key) if job.outcome != State.CANCELLED else []
+        if not steps or (job.outcome == State.DONE and not self.was_answered(job.key)):
+            return
+        if job.outcome == State.FAILED:  # a replay can use what those under way will give
+            steps = [step for step in steps if not step.is_active]
+            untaken = {step.key for step in self._withdrawals.untaken(steps)}
+            steps = [step for step in steps if step.key in untaken or self._is_out_of_sight(step)]
+        for step in steps:
+            self.cancel(batch, step, _ITS_JOB)
+
+    def _is_out_of_sight(self, step: Entry) -> bool:
+        """Whether its inbox cannot show that it waits: it has yet to get there, or is passed on from there."""
+        worker = step.key.worker
+        return step.first >= self._journal.next_number or worker == ESCALATOR or self._is_far(worker)
 
     def _end_as_cancelled(self, batch: Batch, entry: Entry, by: str, cause: str | None) -> None:
         key = entry.key
@@ -162,7 +189,10 @@ class Keeper:
         about = Header(key.asker, key.id, destination_id=key.worker)
         notice = bounce(TRANSPORT, key.asker, about, f"the job was cancelled by {by}", None, entry.thread)
         notice.body.data = envelope.wrap({**notice.body.data, "cancelled": True}, cause=cause)
-        is_heard = self._is_delivered(entry) and (by != key.asker or self._awaits(key.asker, key.id))
+        if by == _ITS_JOB:  # or a replay of that job would find the notice, and take it for its own
+            is_heard = self._may_await(key.asker, key.id)
+        else:
+            is_heard = self._is_delivered(entry) and (by != key.asker or self._awaits(key.asker, key.id))
         identity = derived_id("cancelled", *key)
         self._notify(batch, notice, identity, is_heard)
         self._note(batch, [(ENDED, key, {"state": State.CANCELLED})])
@@ -186,7 +216,7 @@ class Keeper:
             events.append((ENDED, key, {"state": State.DONE, "has_reply": True}))
         self._note(batch, events)
         if is_void and parent and (entry := self._index.get(key)):
-            self.cancel(batch, entry, "the end of its own job")
+            self.cancel(batch, entry, _ITS_JOB)
 
     def _events_of_ask(
         self, terms: Terms, key: JobKey, stem: str | None, *, was_routed: bool = True
@@ -230,6 +260,11 @@ class Keeper:
         header, asked = mail.header, mail.terms.asked
         key = JobKey(header.destination_id, header.correlation_id or "", header.origin_id)
         entry = self._index.get(key)
+        if self._is_far(key.worker) and is_state_notice(notice := mail.packet()):
+            if entry and not entry.outcome:
+                self._record(batch, mail, mark, None, timing)
+                self._note(batch, [(UPDATED, key, {NEEDS_INPUT: notice.data[NEEDS_INPUT] is True})])
+            return
         if entry is None and (asked["update"] == END or not self._may_adopt(key)):
             return
         is_failure = mail.terms.kind.schema == BOUNCE_SCHEMA
@@ -287,6 +322,25 @@ class Keeper:
         for what, key, _ in events:
             if what == ENDED and (entry := self._index.get(key)):
                 self.on_end(entry)
+                if entry.is_active:
+                    self._cancel_steps_left(batch, entry)
+        for _, key, _ in events[:1]:
+            if key.worker in (HUMAN, ESCALATOR) or self._is_far(key.worker):  # it may be a question
+                self._tell_far_asker(batch, key, record["origin"], record["id"])
+
+    def _tell_far_asker(self, batch: Batch, key: JobKey, *identity: str) -> None:
+        """If the job that this is, or is a step of, came over a link and has begun or ceased to need input."""
+        job = self._index.get(key)
+        for _ in range(DEEPEST):
+            if job and job.parent:
+                job = self._index.get(job.parent)
+        if not job or job.outcome or not self._is_far(job.key.asker):
+            return
+        needs_input = bool(question_of(job, self._index.open_steps_of, self._directory.reserved))
+        if needs_input != ("input" in job.places):
+            notice = state_notice(job.key, needs_input=needs_input)
+            if self._notices.notify(batch, notice, "state", *identity):
+                self._note(batch, [(UPDATED, job.key, {NEEDS_INPUT: needs_input})])
 
 
 def _key_of(ask: Mail) -> JobKey:

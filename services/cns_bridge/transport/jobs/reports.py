@@ -8,18 +8,17 @@ from typing import Any
 from cns_bridge.contracts.jobs import LOCAL, State
 from cns_bridge.errors import PacketError
 from cns_bridge.protocol.limits import CEILINGS
-from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
 from cns_bridge.transport.jobs.files import JobFiles
 from cns_bridge.transport.jobs.history import JobHistory
 from cns_bridge.transport.jobs.index import Entry, JobIndex, Place
+from cns_bridge.transport.jobs.questions import question_of, waits_afar
 
 _PAGE_BYTES = 1 << 20  # of packets in one answer, beyond its first
 _PAGE_UPDATES = 200
 _GIST = 200
 _OPEN_SHOWN, _STEPS_SHOWN, _ENDED_SHOWN = 25, 6, 10  # in an overview
-_DEEPEST = 50  # of steps within steps, in the search for a question
 
 Json = dict[str, Any]
 
@@ -79,6 +78,8 @@ class Reports:
 
     def packets(self, entry: Entry) -> Json:
         question = None if entry.outcome else self._question(entry)
+        if question and waits_afar(question, self._files.reserved):
+            question = None
         return {
             "ask": self._text(entry.places.get("ask")),
             "question": question and self._text(question.places.get("ask")),
@@ -161,17 +162,7 @@ class Reports:
         return [step for step in steps if (step.owner, step.key.worker) == (job.key.worker, job.key.asker)]
 
     def _question(self, job: Entry) -> Entry | None:
-        """The first open step, at any depth, that is addressed to a person or to the job's own asker."""
-        level = [job]
-        for _ in range(_DEEPEST):
-            if passed := next(filter(None, (one.passed_on for one in level)), None):
-                return passed
-            parents = (one.key for one in level if one.is_active)
-            level = [step for key in parents for step in self._steps_of(key) if not step.outcome]
-            question = next((step for step in level if step.key.worker in (HUMAN, job.key.asker)), None)
-            if question or not level:
-                return question
-        return None
+        return question_of(job, self._steps_of, self._files.reserved)
 
     def _text(self, place: Place | None) -> str | None:
         payload = self._history.payload(place)

@@ -30,6 +30,10 @@ class Withdrawals:
         if wait := self._advance():
             self.chore.hasten(wait)
 
+    def untaken(self, entries: Iterable[Entry]) -> list[Entry]:
+        files = self._files()
+        return [entry for entry in entries if files.is_waiting(entry)]
+
     def clear_if_answered(self, entry: Entry) -> None:
         """A question that was read with the job's `question`, and answered, is in its inbox still."""
         if not entry.has_reply:
