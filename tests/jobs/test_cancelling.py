@@ -270,3 +270,38 @@ def test_a_reply_by_hand_leaves_the_steps_of_a_handler_that_goes_on(crew):
     assert [one["state"] for one in job.status()["steps"]] == ["waiting"]
     helper.reply(helper.receive(PATIENCE), "done")
     assert until(lambda: results) == ["done"]
+
+
+def test_a_step_ends_with_a_plain_ask_that_a_pool_has_answered(crew):
+    name, absent = crew.agent("member").agent_id, crew.agent("absent")
+    member = connect(name, crew.bus.path, pool=f"pool-of-{name}")
+
+    def plan(packet):
+        with suppress(TimeoutError):
+            member.ask(absent.agent_id, step="slow", timeout=0.001)
+        return "without it"
+
+    crew.serve(member, plan)
+    assert crew.agent("asker").ask(f"pool-of-{name}", timeout=PATIENCE).text == "without it"
+    until(lambda: not member.unrouted())
+    assert absent.receive() is None
+
+
+def test_a_step_that_its_jobs_reply_has_overtaken_is_not_delivered(own_crew):
+    bus = own_crew.bus.start("transport")
+    asker, planner, absent = map(own_crew.agent, ("asker", "planner", "absent"))
+    job = asker.start(planner.agent_id, priority="critical")
+    until(planner.reader.waiting)
+    bus.stop("transport")
+
+    def plan(packet):
+        with suppress(TimeoutError):
+            planner.ask(absent.agent_id, step="slow", timeout=0.001, priority="low")
+        return "without it"
+
+    own_crew.serve(planner, plan)
+    until(lambda: not list(bus.record(planner.agent_id).inbox.iterdir()))
+    bus.start("transport")
+    assert job.result(PATIENCE).text == "without it"
+    until(lambda: [one["state"] for one in job.status()["steps"]] == ["cancelled"])
+    assert absent.receive() is None

@@ -207,6 +207,9 @@ class Keeper:
         parent = self._index.get(JobKey(*step["of"])) if step else None
         earlier = None if step else self._index.get(key)
         is_void = any(one and one.outcome == State.CANCELLED for one in (parent, earlier))
+        if step and (parent is None or parent.outcome == State.DONE):
+            # It may have timed out, and been overtaken by the job's reply, as from a pool's other outbox.
+            is_void = self.was_answered(JobKey(*step["of"])) and not self._may_await(key.asker, key.id)
         is_local = step and key.worker == TRANSPORT
         recipient = None if is_void or is_local else self._addresser.reserve(key.worker, mail.header)
         self._record(batch, mail, mark, recipient, timing)
@@ -215,7 +218,7 @@ class Keeper:
         if is_local:
             events.append((ENDED, key, {"state": State.DONE, "has_reply": True}))
         self._note(batch, events)
-        if is_void and parent and (entry := self._index.get(key)):
+        if is_void and step and (entry := self._index.get(key)):
             self.cancel(batch, entry, _ITS_JOB)
 
     def _events_of_ask(
