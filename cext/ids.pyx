@@ -12,10 +12,14 @@ cdef bytes PAST_EVERY_KEY = b"\xff" * 64
 cdef object new_key = blake2b(digest_size=16).copy, new_digest = blake2b(digest_size=7).copy
 
 
-def key_of(packet_id):
+def key_of(str packet_id not None):
+    """A hash. That of a `new_reading_id` starts with its period, so that a stream's keys fill one page after another."""
     state = new_key()
     state.update(packet_id.encode("utf-8", "surrogatepass"))
-    return state.digest()
+    if not packet_id.startswith("-8000-8000-", 13):
+        return state.digest()
+    period = packet_id[9:13] + packet_id[24:27]
+    return period.encode("utf-8", "surrogatepass") + state.digest()[:10]
 
 
 def digest_of(*parts):
@@ -30,13 +34,13 @@ def digest_of(*parts):
 
 
 cdef inline Py_ssize_t bit_of(bytes key) except -1:
-    return key[0] << 16 | key[1] << 8 | key[2]
+    return key[-3] << 16 | key[-2] << 8 | key[-1]
 
 
 @cython.final
 @cython.auto_pickle(False)
 cdef class IdFilter:
-    """One bit for each three-byte prefix of the stored keys: 2 MiB. It may err only towards "perhaps".
+    """One bit for each ending of three bytes among the stored keys: 2 MiB. It may err only towards "perhaps".
 
     `keys_after(key, count)` gives the next stored keys, in order. They are read a slice at a time, so that a
     long history delays no start; a key beyond those read may be stored. Whoever stores a key must `add` it.

@@ -16,6 +16,10 @@ cdef extern from "Python.h":
     const char *PyUnicode_AsUTF8AndSize(object text, Py_ssize_t *size) except NULL
     bint PyUnicode_IS_ASCII(object text)
 
+cdef enum:
+    PERIOD_SECONDS = 32
+    IN_A_GROUP = 512  # readings' ids with one start, so that the first eight digits still tell them apart
+
 cdef const char *HEX = b"0123456789abcdef"
 cdef uint32_t CRC[256]
 cdef uint32_t _byte, _value
@@ -27,7 +31,7 @@ for _byte in range(256):
 
 cdef bytes pool = b""
 cdef Py_ssize_t pool_used = 0
-cdef uint64_t last_stamp = 0
+cdef uint64_t last_stamp = 0, readings = 0
 cdef long long cached_second = -1
 cdef bytes cached_prefix = b""
 
@@ -83,6 +87,28 @@ def new_id():
     out[8] = out[13] = out[18] = out[23] = c"-"
     out[14] = c"4"
     out[19] = HEX[8 + ((out[19] if out[19] <= c"9" else out[19] + 1) & 3)]
+    return PyUnicode_DecodeASCII(out, 36, NULL)
+
+
+def new_reading_id():
+    """A UUID (version 8) that sorts beside the other publications of its time.
+
+    Under random ids each reading would rewrite a page of its own in every index. This one starts with three
+    digits that it shares with its neighbours, and holds the number of its period: gggrrrrr-pppp-8000-8000-ppprrrrrrrrr.
+    """
+    global readings
+    cdef char out[36]
+    cdef timespec now
+    cdef uint64_t period
+    clock_gettime(CLOCK_REALTIME, &now)
+    period = now.tv_sec // PERIOD_SECONDS
+    put_random(out, 36)
+    put_hex(out, period * 1237 + readings // IN_A_GROUP * 2741, 3)  # odd factors, to use every start
+    readings += 1
+    out[8] = c"-"
+    put_hex(out + 9, period >> 12, 4)
+    memcpy(out + 13, b"-8000-8000-", 11)
+    put_hex(out + 24, period, 3)
     return PyUnicode_DecodeASCII(out, 36, NULL)
 
 

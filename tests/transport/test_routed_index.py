@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from cns_bridge._native.ids import SLICE, IdFilter
+from cns_bridge._native.ids import SLICE, IdFilter, key_of
 from cns_bridge.bus.journal import Cursor
 from cns_bridge.transport.routing.routed import Mark, Routed
 
@@ -25,10 +25,18 @@ def test_every_stored_id_is_found_however_much_has_been_read_since_the_start(bus
             ids += new
 
 
+def test_the_sieve_tells_the_readings_of_one_period_apart():
+    keys = [key_of(f"abc{number:05}-0123-8000-8000-456000000000") for number in range(200)]
+    assert {key[:7] for key in keys} == {b"0123456"}
+    id_filter = IdFilter(lambda after, count: sorted(keys[:100]))
+    id_filter.read_on()
+    assert list(map(id_filter.may_hold, keys)) == [True] * 100 + [False] * 100
+
+
 def test_the_sieve_rules_out_only_what_it_has_read_past():
-    stored = [number.to_bytes(3) + b"k" for number in range(0, 4 * SLICE, 2)]
+    stored = [b"k" + number.to_bytes(3) for number in range(0, 4 * SLICE, 2)]
     id_filter = IdFilter(lambda after, count: [key for key in stored if key > after][:count])
-    early, late = (number.to_bytes(3) + b"k" for number in (1, 4 * SLICE - 3))
+    early, late = (b"k" + number.to_bytes(3) for number in (1, 4 * SLICE - 3))
     seen = []
     for _ in range(3):
         seen.append((id_filter.may_hold(early), id_filter.may_hold(late)))

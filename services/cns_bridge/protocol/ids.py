@@ -1,39 +1,13 @@
 """Packet ids: new, derived, or typed as a prefix. The uuid module is avoided: it is slow to import and to call."""
 
-import time
 from collections.abc import Callable, Iterable
 from hashlib import sha256
-from itertools import count
 from typing import TypeVar
 
-from cns_bridge._native.stamps import new_id, now_iso
+from cns_bridge._native.stamps import new_id, new_reading_id, now_iso
 from cns_bridge.errors import CnsError
 
-__all__ = ["derived_id", "new_id", "new_reading_id", "now_iso", "period_of", "with_id"]
-
-_PERIOD = 32  # seconds
-_READINGS_MARK = "-8000-8000-"
-_IN_A_GROUP = 512  # ids with one start, so that the first eight digits still tell them apart
-_readings = count()
-
-
-def new_reading_id() -> str:
-    """A UUID (version 8) that sorts beside the other publications of its time.
-
-    Under random ids each reading would rewrite a page of its own in every index. This one starts with three
-    digits that it shares with its neighbours, and holds the number of its period.
-    """
-    period, random = int(time.time()) // _PERIOD % 16**7, new_id()
-    group = (period * 1237 + next(_readings) // _IN_A_GROUP * 2741) % 16**3  # odd factors, to use every start
-    digits = f"{period:07x}"
-    return f"{group:03x}{random[3:8]}-{digits[:4]}{_READINGS_MARK}{digits[4:]}{random[27:]}"
-
-
-def period_of(packet_id: str) -> bytes | None:
-    """Of an id from `new_reading_id`, as bytes that sort by time."""
-    if packet_id[13:24] != _READINGS_MARK:
-        return None
-    return (packet_id[9:13] + packet_id[24:27]).encode("utf-8", "surrogatepass")
+__all__ = ["derived_id", "new_id", "new_reading_id", "now_iso", "with_id"]
 
 
 def derived_id(*parts: str | bytes) -> str:

@@ -5,7 +5,6 @@ import struct
 from cns_bridge import Agent
 from cns_bridge.integrations.mqtt.identity import take_identity
 from cns_bridge.integrations.mqtt.session import Session, digest
-from cns_bridge.protocol.ids import period_of
 from tests.integrations.mqtt.mosquitto import Mosquitto, configure_bridge, start_bridge
 from tests.nmi.rig import heard
 from tests.support import Bus
@@ -54,7 +53,7 @@ def test_ids_sort_by_time_and_a_session_of_version_1_goes_on(tmp_path):
     session.close()
 
     session = Session(tmp_path / "session", "name")
-    assert session.kept_since == 5.0 and period_of(first)
+    assert session.kept_since == 5.0 and "-8000-8000-" in first
     assert session.packet_id(3, content, 8.0, is_again=True) == first
     assert session.packet_id(3, content, 9.0, is_again=False) != first
     session.close()

@@ -5,12 +5,12 @@ from contextlib import closing
 
 import pytest
 
+from cns_bridge._native.ids import key_of
 from cns_bridge.bus.fs import folder
 from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.journal import pace
 from cns_bridge.bus.topics.store import TopicStore
 from cns_bridge.ledger.index import Index
-from cns_bridge.transport.routing.routed import key_of
 from tests.support import Bus, until
 
 SETTINGS = '[topics."boat.*"]\nflush = "1h"\n[topics."boat.log"]\nflush = 0\n[topics.brief]\nhistory = "1h"'

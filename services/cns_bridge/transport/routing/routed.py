@@ -11,13 +11,11 @@ from contextlib import ExitStack
 from operator import itemgetter
 from typing import NamedTuple
 
-from cns_bridge._native import ids
-from cns_bridge._native.ids import IdFilter
+from cns_bridge._native.ids import IdFilter, key_of
 from cns_bridge.bus.fs.database import DamagedError, Format, open_database, remove_database, reporting
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Batch, Cursor, Follower, Record
 from cns_bridge.bus.journal.checkpoint import Pruned
-from cns_bridge.protocol.ids import period_of
 
 log = logging.getLogger(__name__)
 
@@ -56,12 +54,6 @@ class Mark(NamedTuple):
 
     digest: int
     depth: int
-
-
-def key_of(packet_id: str) -> bytes:
-    """A hash. A reading's starts with its period, so that a stream's keys fill one page after another."""
-    key = ids.key_of(packet_id)
-    return period + key[:10] if (period := period_of(packet_id)) else key
 
 
 def rows_of(records: list[Record]) -> list[Row]:
