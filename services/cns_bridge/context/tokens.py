@@ -47,6 +47,10 @@ class TokenEstimate:
     words: int
     method: str = "blended"
 
+    @property
+    def approx_tokens(self) -> int:
+        return self.tokens
+
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 

@@ -78,6 +78,10 @@ class BusSpace:
         self.status = self.tint(field)
         return self.status
 
+    def tint_target(self) -> str:
+        """What `send_back` writes to."""
+        return "the bus status line"
+
     def to_dict(self) -> dict[str, Any]:
         field = self.read_field()
         return {
