@@ -150,12 +150,12 @@ def next_stamp():
 
 
 cdef enum:
-    LIFE_IN_SECONDS = 1 << 28  # a smaller life is in milliseconds
+    TTL_IN_SECONDS = 1 << 28  # a smaller ttl is in milliseconds
     LATEST = 0x7E  # the last byte of a stamp, whose 256 ns order nothing
     KEY_SIZE = 36
     EXTENSION_SIZE = 10
 
-cdef uint32_t NO_LIFE = 0x80000000U, UNKNOWN = 0xFFFFFFFFU
+cdef uint32_t NO_TTL = 0x80000000U, UNKNOWN = 0xFFFFFFFFU
 cdef dict URGENCY = {"critical": 0, "high": 1, "normal": 2, "low": 3}
 EXTENSION = ".uscp.json"
 UNKNOWN_WAIT = UNKNOWN
@@ -247,11 +247,11 @@ cdef uint32_t life_of(ttl) except? 0:
     if ttl is None:
         put_random(digits, 8)
         number(digits, digits + 8, 16, 8, 8, &value)
-        return value | NO_LIFE
+        return value | NO_TTL
     cdef double seconds = max(<double> ttl, 0)
-    if seconds * 1000 < LIFE_IN_SECONDS:
+    if seconds * 1000 < TTL_IN_SECONDS:
         return <uint32_t> (seconds * 1000)
-    return <uint32_t> min(LIFE_IN_SECONDS + seconds, NO_LIFE - 1)
+    return <uint32_t> min(TTL_IN_SECONDS + seconds, NO_TTL - 1)
 
 
 cdef str hex_tag(uint64_t value):
@@ -351,14 +351,14 @@ cdef class Stem(unicode):
 
     @property
     def ttl(self):
-        cdef uint64_t life = self.fields.unique
-        if life >= NO_LIFE:
+        cdef uint64_t ttl = self.fields.unique
+        if ttl >= NO_TTL:
             return None
-        return life / 1000.0 if life < LIFE_IN_SECONDS else <double> (life - LIFE_IN_SECONDS)
+        return ttl / 1000.0 if ttl < TTL_IN_SECONDS else <double> (ttl - TTL_IN_SECONDS)
 
     @property
     def deadline(self):
-        return INFINITY if self.fields.unique >= NO_LIFE else self.fields.stamp / 1e9 + <double> self.ttl
+        return INFINITY if self.fields.unique >= NO_TTL else self.fields.stamp / 1e9 + <double> self.ttl
 
     @property
     def answers(self):

@@ -9,7 +9,7 @@ import pytest
 from cns_bridge.bus.dead.letters import DeadLetters
 from cns_bridge.bus.fs import filesystems
 from cns_bridge.bus.fs.folder import Place
-from cns_bridge.bus.fs.locks import agent_sign, signs_on
+from cns_bridge.bus.fs.locks import agent_lock, locks_on
 from cns_bridge.bus.mailbox import claims, filenames
 from tests.client.mailbox import Mailbox, mail
 from tests.support import PATIENCE, until
@@ -104,9 +104,9 @@ def test_on_a_network_disk_only_a_claim_from_this_host_or_this_view_is_judged(bo
 def test_a_reader_is_online_from_its_announcement(box):
     reader = box.agent().reader
     with Place(box.inbox).open() as folder:
-        assert not signs_on(folder).is_shown(agent_sign("pilot"))
+        assert not locks_on(folder).is_held(agent_lock("pilot"))
         reader.announce()
-        assert signs_on(folder).is_shown(agent_sign("pilot"))
+        assert locks_on(folder).is_held(agent_lock("pilot"))
 
 
 def test_closing_ends_a_wait(reader):

@@ -7,7 +7,7 @@ from subprocess import PIPE
 import pytest
 
 from cns_bridge.bus.fs.folder import Place
-from cns_bridge.bus.fs.locks import agent_sign, signs_on
+from cns_bridge.bus.fs.locks import agent_lock, locks_on
 from tests.client.mailbox import Mailbox, mail, messages
 from tests.support import PATIENCE, until
 
@@ -80,11 +80,11 @@ def test_an_ended_claim_has_no_power_over_the_next_one(box):
 
 def test_closing_goes_offline_but_keeps_an_unfinished_claim(box):
     box.put(mail())
-    pilot, signs = box.agent(), signs_on(Place.resolved(box.inbox).open())
+    pilot, locks = box.agent(), locks_on(Place.resolved(box.inbox).open())
     with pilot.claim():
-        assert signs.is_shown(agent_sign("pilot"))
+        assert locks.is_held(agent_lock("pilot"))
         pilot.close()
-        assert not signs.is_shown(agent_sign("pilot"))
+        assert not locks.is_held(agent_lock("pilot"))
         assert box.agent().receive() is None
     assert box.files() == []
 

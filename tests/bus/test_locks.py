@@ -5,22 +5,22 @@ import pytest
 
 from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.fs.locks import (
-    FileSigns,
-    RangeSigns,
-    agent_sign,
+    FileLocks,
+    RangeLocks,
+    agent_lock,
     is_locked,
     lock_file,
-    reader_sign,
-    reply_sign,
+    reader_lock,
+    reply_lock,
 )
 
-SIGN = agent_sign("pilot")
+LOCK = agent_lock("pilot")
 SHOW = """
 import sys
 from cns_bridge.bus.fs import folder
 from cns_bridge.bus.fs import locks
-signs = getattr(locks, sys.argv[1])(folder.Place.resolved(sys.argv[2]).open())
-signs.show(locks.agent_sign("pilot"))
+held = getattr(locks, sys.argv[1])(folder.Place.resolved(sys.argv[2]).open())
+held.hold(locks.agent_lock("pilot"))
 print(flush=True)
 sys.stdin.read()
 """
@@ -32,45 +32,45 @@ def inbox(tmp_path):
     return tmp_path / "inbox"
 
 
-@pytest.fixture(params=[RangeSigns, FileSigns] if sys.platform == "linux" else [FileSigns])
-def signs(request, inbox):
+@pytest.fixture(params=[RangeLocks, FileLocks] if sys.platform == "linux" else [FileLocks])
+def locks(request, inbox):
     return lambda: request.param(Place.resolved(inbox).open())
 
 
-def test_a_sign_shows_until_the_last_holder_hides_it(signs, inbox):
-    first, second, onlooker = signs(), signs(), signs()
-    first.show(SIGN)
-    second.show(SIGN)
-    first.hide(SIGN)
-    assert onlooker.is_shown(SIGN)
-    assert not onlooker.is_shown(SIGN + 1)
-    second.hide(SIGN)
+def test_a_lock_is_held_until_the_last_holder_releases_it(locks, inbox):
+    first, second, onlooker = locks(), locks(), locks()
+    first.hold(LOCK)
+    second.hold(LOCK)
+    first.release(LOCK)
+    assert onlooker.is_held(LOCK)
+    assert not onlooker.is_held(LOCK + 1)
+    second.release(LOCK)
     assert list(inbox.iterdir()) == []
-    assert not onlooker.is_shown(SIGN)
+    assert not onlooker.is_held(LOCK)
 
 
-def test_a_sign_goes_when_its_holder_is_dropped(signs, inbox):
-    holder = signs()
-    holder.show(SIGN)
+def test_a_lock_goes_when_its_holder_is_dropped(locks, inbox):
+    holder = locks()
+    holder.hold(LOCK)
     del holder
     assert list(inbox.iterdir()) == []
-    assert not signs().is_shown(SIGN)
+    assert not locks().is_held(LOCK)
 
 
-def test_a_sign_goes_when_its_process_is_killed(signs, inbox, bus):
-    onlooker = signs()
+def test_a_lock_goes_when_its_process_is_killed(locks, inbox, bus):
+    onlooker = locks()
     holder = bus.python(SHOW, type(onlooker).__name__, inbox, stdin=PIPE, stdout=PIPE)
     holder.stdout.readline()
-    assert onlooker.is_shown(SIGN)
+    assert onlooker.is_held(LOCK)
     holder.kill()
     holder.wait()
-    assert not onlooker.is_shown(SIGN)
+    assert not onlooker.is_held(LOCK)
     assert list(inbox.iterdir()) == []
 
 
-def test_the_kinds_of_sign_cannot_collide():
-    digits = f"{SIGN & 0xFFFFFFFF:08x}"
-    assert len({SIGN, reader_sign(digits), reply_sign(digits)}) == 3
+def test_the_kinds_of_lock_cannot_collide():
+    digits = f"{LOCK & 0xFFFFFFFF:08x}"
+    assert len({LOCK, reader_lock(digits), reply_lock(digits)}) == 3
 
 
 def test_a_lock_file_keeps_out_a_second_holder(tmp_path):

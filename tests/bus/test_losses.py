@@ -51,7 +51,7 @@ def path(tmp_path):
 )
 def test_a_deleted_database_is_noticed_and_put_back(path, pragmas, delete):
     with closing(filled(path, "kept", pragmas)) as db:
-        assert db.mishap() is None
+        assert db.fault() is None
         delete(path)
         with pytest.raises(OSError, match=f"{path} was deleted"):
             losses.check()
@@ -66,9 +66,9 @@ def test_a_replacement_is_left_as_it_is_and_ours_is_saved_beside_it(path, tmp_pa
     filled(backup := tmp_path / "backup.sqlite", "theirs").close()
     content = backup.read_bytes()
     with closing(filled(path, "ours", pragmas)) as db:
-        assert db.mishap() is None
+        assert db.fault() is None
         put(backup, path)
-        assert str(path) in db.mishap()
+        assert str(path) in db.fault()
     (rescued,) = path.parent.glob("*.rescued-*")
     assert path.read_bytes() == content and (words(path), words(rescued)) == (["theirs"], ["ours"])
     assert rescued.name in word_of(path)
@@ -78,18 +78,18 @@ def test_a_deleted_log_is_written_into_the_database(path):
     with closing(filled(path, "kept")) as db, closing(sqlite3.connect(path)) as reader:
         reader.execute("SELECT * FROM notes").fetchall()
         path.with_name("notes.sqlite-wal").unlink()
-        assert "-wal" in db.mishap()
+        assert "-wal" in db.fault()
         db.close()
         assert words(shutil.copy(path, path.with_name("copy"))) == ["kept"]
 
 
-def test_checkpoints_and_readers_are_no_mishap(path):
+def test_checkpoints_and_readers_are_no_fault(path):
     with closing(filled(path, "first", WAL + "PRAGMA wal_autocheckpoint = 3;")) as db:
         for _ in range(200):
             db.execute("INSERT INTO notes VALUES (?)", ("x" * 2000,))
-            assert words(path) and db.mishap() is None
+            assert words(path) and db.fault() is None
         db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
-        assert db.mishap() is None
+        assert db.fault() is None
     assert not list(path.parent.glob("*.loss"))
 
 

@@ -12,7 +12,7 @@ from itertools import islice
 from math import inf
 
 from cns_bridge.bus.fs.folder import Folder, Place
-from cns_bridge.bus.fs.locks import reply_sign, signs_on
+from cns_bridge.bus.fs.locks import locks_on, reply_lock
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.client.connection import connect
@@ -47,14 +47,11 @@ def _unawaited_replies(inbox: Folder, before: float) -> list[str]:
     """Some of the files of those that came before that time on the bus's clock."""
     with os.scandir(inbox.fd) as entries:
         stems = [Stem.of_file(entry.name) for entry in islice(entries, _LISTED_AT_ONCE)]
-    signs = signs_on(inbox)
+    locks = locks_on(inbox)
     replies = (
         stem.file
         for stem in stems
-        if stem
-        and stem.answers
-        and stem.stamp / 1e9 < before
-        and not signs.is_shown(reply_sign(stem.answers))
+        if stem and stem.answers and stem.stamp / 1e9 < before and not locks.is_held(reply_lock(stem.answers))
     )
     return list(islice(replies, _CLEARED_AT_ONCE))
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cns_bridge.bus.fs.folder import Place
-from cns_bridge.bus.fs.locks import reader_sign, signs_on
+from cns_bridge.bus.fs.locks import locks_on, reader_lock
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.mailbox import claims, filenames
@@ -47,9 +47,9 @@ def _unattended_claims(home: Home, state: MailboxState) -> Stuck | None:
     if record.remote and state.online:
         return None
     with suppress(OSError), Place(record.inbox).open() as folder:
-        signs = signs_on(folder)
+        locks = locks_on(folder)
         found = claims.claims_among(folder.names())
-        if left := [claim for claim in found if not signs.is_shown(reader_sign(claim.reader))]:
+        if left := [claim for claim in found if not locks.is_held(reader_lock(claim.reader))]:
             advice = (
                 "the poller or the next reader returns them"
                 if all(claims.can_judge(folder, claim, record.adopted) for claim in left)

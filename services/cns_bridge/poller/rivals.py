@@ -19,7 +19,7 @@ class Rivals:
         self._warned: set[str] = set()
 
     def check(self, names: Iterable[str], now: float) -> None:
-        """Tells `human` once for each spell of rivalry."""
+        """Tells `human` once each time that a rivalry begins."""
         for name in names:
             hosts = reader_hosts.rival_hosts(reader_hosts.sightings(self._home, name), now, self.window)
             if not hosts:

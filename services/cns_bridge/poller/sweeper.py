@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cns_bridge.bus.dead.letters import DeadLetter, DeadLetters
 from cns_bridge.bus.fs.folder import Folder, Place
-from cns_bridge.bus.fs.locks import signs_on
+from cns_bridge.bus.fs.locks import locks_on
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.directory import ChangeSensor, Directory
 from cns_bridge.bus.mailbox import claims, timetable
@@ -56,7 +56,7 @@ class Sweeper:
             if not found and wait == inf:
                 self._claimed.remove(inbox)
             give_up = partial(self._give_up, inbox, folder)
-            count = claims.return_dead_claims(folder, signs_on(folder), found, give_up, inbox in self._shared)
+            count = claims.return_dead_claims(folder, locks_on(folder), found, give_up, inbox in self._shared)
         if count:
             log.info("took back %d claims of dead readers in %s", count, inbox)
         return count

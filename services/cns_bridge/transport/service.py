@@ -8,7 +8,7 @@ from math import inf
 from operator import countOf, itemgetter
 from typing import Any
 
-from cns_bridge.bus.fs.locks import agent_sign, signs_on
+from cns_bridge.bus.fs.locks import agent_lock, locks_on
 from cns_bridge.bus.home.directory import Directory
 from cns_bridge.bus.journal import Writer
 from cns_bridge.bus.journal.budget import limit_of
@@ -77,8 +77,8 @@ class Transport(Service):
             if self._flushes and any(table.flush for table in self.settings.topics.values()):
                 self._courier.unflushed.recover(inbox.place for inbox in inboxes.values())
                 self._courier.unflushed.recover(outbox.place for outbox in self._outboxes.by_path.values())
-            self._signs = signs_on(stack.enter_context(inboxes[TRANSPORT].place.open()))
-            self._signs.show(agent_sign(TRANSPORT))
+            self._locks = locks_on(stack.enter_context(inboxes[TRANSPORT].place.open()))
+            self._locks.hold(agent_lock(TRANSPORT))
 
             floods = stack.enter_context(closing(Floods(home, directory, inboxes)))
             self._later = Later(context, directory, routed, self._clock, floods)

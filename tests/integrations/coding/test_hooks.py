@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from cns_bridge.bus.fs.folder import Place
-from cns_bridge.bus.fs.locks import agent_sign, signs_on
+from cns_bridge.bus.fs.locks import agent_lock, locks_on
 from tests.support import CNS, PATIENCE, until
 
 
@@ -103,8 +103,8 @@ def test_one_waiter_wakes_the_agent_once(routing):
     waiter = routing.spawn(
         CNS, "hook", "Stop", "--as", "coder", "--wait", 200, stderr=subprocess.PIPE, text=True
     )
-    signs = signs_on(Place(routing.record("coder").inbox).open())
-    until(lambda: signs.is_shown(agent_sign("coder")))
+    locks = locks_on(Place(routing.record("coder").inbox).open())
+    until(lambda: locks.is_held(agent_lock("coder")))
     routing.cns("hook", "Stop", "--as", "coder", "--wait", 200)  # a second ends at once
     deliver(routing, "wake up")
     assert waiter.wait(PATIENCE) == 2

@@ -1,6 +1,6 @@
 """Kernel locks, which vanish with the process that holds them.
 
-A *sign* is a shared lock that a reader holds on an inbox for others on its host to see: "this reader
+A reader holds shared locks on its inbox, each with a number, for others on its host to see: "this reader
 lives", "this agent is reading", "this reply is awaited". A *lock file* keeps out a second copy.
 """
 
@@ -17,19 +17,19 @@ from cns_bridge.bus.fs.platform import LINUX
 from cns_bridge.bus.mailbox.filenames import tag
 
 
-def reader_sign(token: str) -> int:
+def reader_lock(token: str) -> int:
     return 1 << 56 | int(token, 16)
 
 
-def agent_sign(name: str) -> int:
+def agent_lock(name: str) -> int:
     return 2 << 56 | int(tag(name), 16)
 
 
-def reply_sign(reply_tag: str) -> int:
+def reply_lock(reply_tag: str) -> int:
     return 3 << 56 | int(reply_tag, 16)
 
 
-class RangeSigns:
+class RangeLocks:
     """Linux: one byte of the directory itself, locked through its open file description. Leaves no file."""
 
     _FLOCK = struct.Struct("hhqqi4x")
@@ -37,54 +37,54 @@ class RangeSigns:
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
 
-    def show(self, sign: int) -> None:
-        self._call(fcntl.F_OFD_SETLK, fcntl.F_RDLCK, sign)
+    def hold(self, lock: int) -> None:
+        self._call(fcntl.F_OFD_SETLK, fcntl.F_RDLCK, lock)
 
-    def hide(self, sign: int) -> None:
-        self._call(fcntl.F_OFD_SETLK, fcntl.F_UNLCK, sign)
+    def release(self, lock: int) -> None:
+        self._call(fcntl.F_OFD_SETLK, fcntl.F_UNLCK, lock)
 
-    def is_shown(self, sign: int) -> bool:
+    def is_held(self, lock: int) -> bool:
         """By anyone else."""
-        kind: int = self._FLOCK.unpack(self._call(fcntl.F_OFD_GETLK, fcntl.F_WRLCK, sign))[0]
+        kind: int = self._FLOCK.unpack(self._call(fcntl.F_OFD_GETLK, fcntl.F_WRLCK, lock))[0]
         return kind != fcntl.F_UNLCK
 
     def disown(self) -> None:
-        """In a forked child, leaves the signs to the parent. Closing the folder is all that takes."""
+        """In a forked child, leaves the locks to the parent. Closing the folder is all that takes."""
 
-    def _call(self, command: int, kind: int, sign: int) -> bytes:
-        return fcntl.fcntl(self._folder.fd, command, self._FLOCK.pack(kind, os.SEEK_SET, sign, 1, 0))
+    def _call(self, command: int, kind: int, lock: int) -> bytes:
+        return fcntl.fcntl(self._folder.fd, command, self._FLOCK.pack(kind, os.SEEK_SET, lock, 1, 0))
 
 
-class FileSigns:
+class FileLocks:
     """Other POSIX systems: flock on a dot file, removed by the last to let go."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
         self._held: dict[int, int] = {}
 
-    def show(self, sign: int) -> None:
-        while sign not in self._held:
-            fd = self._open(sign, os.O_CREAT)
+    def hold(self, lock: int) -> None:
+        while lock not in self._held:
+            fd = self._open(lock, os.O_CREAT)
             fcntl.flock(fd, fcntl.LOCK_SH)
             if os.fstat(fd).st_nlink:
-                self._held[sign] = fd
+                self._held[lock] = fd
             else:
                 os.close(fd)  # a prober removed it before it was locked
 
-    def hide(self, sign: int) -> None:
-        if sign in self._held:
-            os.close(self._held.pop(sign))
-            self.is_shown(sign)
+    def release(self, lock: int) -> None:
+        if lock in self._held:
+            os.close(self._held.pop(lock))
+            self.is_held(lock)
 
-    def is_shown(self, sign: int) -> bool:
+    def is_held(self, lock: int) -> bool:
         try:
-            fd = self._open(sign, 0)
+            fd = self._open(lock, 0)
         except FileNotFoundError:
             return False
         try:
             fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if os.fstat(fd).st_nlink:
-                self._folder.remove(f".{sign:x}.sign")
+                self._folder.remove(f".{lock:x}.sign")
         except BlockingIOError:
             return True
         finally:
@@ -92,25 +92,25 @@ class FileSigns:
         return False
 
     def disown(self) -> None:
-        """In a forked child, leaves the signs to the parent."""
+        """In a forked child, leaves the locks to the parent."""
         while self._held:
             os.close(self._held.popitem()[1])
 
     def __del__(self) -> None:
-        for sign in list(self._held):
+        for lock in list(self._held):
             with suppress(OSError):
-                self.hide(sign)
+                self.release(lock)
 
-    def _open(self, sign: int, create: int) -> int:
+    def _open(self, lock: int, create: int) -> int:
         flags = os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK | create
-        return os.open(f".{sign:x}.sign", flags, 0o666, dir_fd=self._folder.fd)
+        return os.open(f".{lock:x}.sign", flags, 0o666, dir_fd=self._folder.fd)
 
 
-Signs = RangeSigns | FileSigns
+FolderLocks = RangeLocks | FileLocks
 
 
-def signs_on(folder: Folder) -> Signs:
-    return RangeSigns(folder) if LINUX else FileSigns(folder)
+def locks_on(folder: Folder) -> FolderLocks:
+    return RangeLocks(folder) if LINUX else FileLocks(folder)
 
 
 @contextmanager

@@ -23,7 +23,7 @@ Identity = tuple[int, int]
 
 
 class Held(Protocol):
-    def mishap(self) -> str | None:
+    def fault(self) -> str | None:
         """What has happened to the file, naming it, or None if all is well."""
 
 
@@ -38,8 +38,8 @@ def held() -> list[Held]:
 def check() -> None:
     """Raises OSError if any holder should be closed and opened afresh. Call it between transactions."""
     for holder in held():
-        if mishap := holder.mishap():
-            raise OSError(mishap)
+        if fault := holder.fault():
+            raise OSError(fault)
 
 
 def identity_of(path: Path) -> Identity | None:

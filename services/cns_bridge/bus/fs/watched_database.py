@@ -44,16 +44,16 @@ class WatchedConnection(NamingConnection):
         self._marks, self._found = self._fingerprints(), ""
         losses.watch(self)
 
-    def mishap(self) -> str | None:
+    def fault(self) -> str | None:
         if self.path and not self._found:
             self._found = self._look()
         return f"{self.path} {self._found} while it was in use" if self.path and self._found else None
 
     def close(self) -> None:
         try:
-            if (mishap := self.mishap()) and self._file.parent.parent.is_dir():
+            if (fault := self.fault()) and self._file.parent.parent.is_dir():
                 self._file.parent.mkdir(exist_ok=True)
-                losses.note(self._file, f"{mishap}; {self._rescue()}")
+                losses.note(self._file, f"{fault}; {self._rescue()}")
         finally:
             self.path = None
             losses.unwatch(self)

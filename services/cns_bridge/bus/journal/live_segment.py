@@ -27,7 +27,7 @@ class LiveSegment:
             (os.fdatasync if LINUX else flush_file)(self.fd)
             self._flushed = self._size
 
-    def mishap(self) -> str | None:
+    def fault(self) -> str | None:
         if (found := losses.identity_of(self._path)) != self._identity:
             return f"the journal's live segment {self._path} was {'replaced' if found else 'deleted'}"
         if os.fstat(self.fd).st_size < self._size:
@@ -37,8 +37,8 @@ class LiveSegment:
     def close(self) -> None:
         losses.unwatch(self)
         try:
-            if (mishap := self.mishap()) and self._bus.is_dir():
-                losses.note(self._path, f"{mishap}; {self._rescue()}. 'cns ledger verify' checks the rest")
+            if (fault := self.fault()) and self._bus.is_dir():
+                losses.note(self._path, f"{fault}; {self._rescue()}. 'cns ledger verify' checks the rest")
         finally:
             os.close(self.fd)
 

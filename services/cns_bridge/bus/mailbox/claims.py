@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from cns_bridge.bus.fs import filesystems
 from cns_bridge.bus.fs.folder import Folder
-from cns_bridge.bus.fs.locks import Signs, reader_sign
+from cns_bridge.bus.fs.locks import FolderLocks, reader_lock
 from cns_bridge.bus.fs.platform import boot_id
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.filenames import Stem
@@ -77,7 +77,7 @@ def can_judge(folder: Folder, claim: ClaimName, shared: bool) -> bool:
 
 def return_dead_claims(
     folder: Folder,
-    signs: Signs,
+    locks: FolderLocks,
     claims: Iterable[ClaimName],
     give_up: Callable[[str], bool],
     shared: bool = True,
@@ -89,7 +89,7 @@ def return_dead_claims(
     """
     count = 0
     for claim in claims:
-        if not signs.is_shown(reader_sign(claim.reader)) and can_judge(folder, claim, shared):
+        if not locks.is_held(reader_lock(claim.reader)) and can_judge(folder, claim, shared):
             if claim.name.endswith(CANCELLED):
                 folder.remove(claim.name)
                 continue

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Self
 
 from cns_bridge._native.fairqueue import Entry
-from cns_bridge.bus.fs.locks import reply_sign
+from cns_bridge.bus.fs.locks import reply_lock
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.held import Claim
 from cns_bridge.bus.mailbox.taker import Taker
@@ -26,7 +26,7 @@ class Expectation:
     def __enter__(self) -> Self:
         with self._inbox.turn:
             self._arrived = self._inbox.backlog.diverted.setdefault(self._tag, self._arrived)
-            self._inbox.show(reply_sign(self._tag))
+            self._inbox.hold(reply_lock(self._tag))
             if self._resent and (visit := self._inbox.visit):
                 self._inbox.backlog.divert_known(visit.folder, self._tag)
             self._inbox.expect_mail()
@@ -34,8 +34,8 @@ class Expectation:
 
     def __exit__(self, *error: object) -> None:
         with self._inbox.turn:
-            self._inbox.hide(reply_sign(self._tag))
-            if not self._inbox.shows(reply_sign(self._tag)):
+            self._inbox.release(reply_lock(self._tag))
+            if not self._inbox.holds(reply_lock(self._tag)):
                 self._inbox.backlog.diverted.pop(self._tag, None)
                 for entry in self._arrived:
                     self._inbox.backlog.restore(entry)

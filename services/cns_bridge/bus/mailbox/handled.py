@@ -41,7 +41,7 @@ class HandledIds:
         """Damage that a write met fails the reads too, or a job would be run again and again, unrecorded."""
         with self._lock:
             # A shared one may be outside any service, where nothing else looks.
-            if self._shared and (self._db.mishap() or not self._db.path):
+            if self._shared and (self._db.fault() or not self._db.path):
                 self._db.close()
                 self._db, self._damage = open_database(self._path, _FORMAT, self._pragmas), None
             if self._damage:

@@ -12,7 +12,7 @@ from functools import partial
 from typing import Protocol
 
 from cns_bridge.bus.fs.folder import Place
-from cns_bridge.bus.fs.locks import agent_sign
+from cns_bridge.bus.fs.locks import agent_lock
 from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.mailbox.expectation import Expectation
 from cns_bridge.bus.mailbox.held import Claim
@@ -59,7 +59,7 @@ class Reader:
         with self._inbox.turn:
             if self._policy.agent and not self._announced:
                 self._announced = True
-                self._inbox.show(agent_sign(self._policy.agent))
+                self._inbox.hold(agent_lock(self._policy.agent))
                 if self._policy.on_online:
                     self._policy.on_online(self)
 

@@ -14,7 +14,7 @@ from cns_bridge._native.fairqueue import Entry
 from cns_bridge.bus.dead.letters import DeadLetter
 from cns_bridge.bus.fs import filesystems
 from cns_bridge.bus.fs.folder import Place, Status, fingerprint
-from cns_bridge.bus.fs.locks import reply_sign
+from cns_bridge.bus.fs.locks import reply_lock
 from cns_bridge.bus.mailbox import claims, filenames
 from cns_bridge.bus.mailbox.backlog import SETTLE_SECONDS
 from cns_bridge.bus.mailbox.held import Claim
@@ -57,7 +57,7 @@ class Taker:
     def leaves_to_its_asker(self, visit: Visit, entry: Entry, reply_tag: str | None) -> bool:
         """A reply that an `ask` waits for is looked at again later."""
         backlog = self.inbox.backlog
-        if reply_tag and (reply_tag in backlog.diverted or visit.signs.is_shown(reply_sign(reply_tag))):
+        if reply_tag and (reply_tag in backlog.diverted or visit.locks.is_held(reply_lock(reply_tag))):
             backlog.retry(entry, _RETRY_AWAITED)
             return True
         return False
@@ -197,7 +197,7 @@ class Taker:
         others = [claim for claim in found if claim.reader != visit.token]
         count = claims.return_dead_claims(
             visit.folder,
-            visit.signs,
+            visit.locks,
             others,
             partial(self._give_up, visit),
             self._policy.shared,

@@ -10,7 +10,7 @@ from math import inf
 from typing import TypeVar
 
 from cns_bridge.bus.fs.folder import Folder, Place
-from cns_bridge.bus.fs.locks import Signs, reader_sign, signs_on
+from cns_bridge.bus.fs.locks import FolderLocks, locks_on, reader_lock
 from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.mailbox import claims, filenames, timetable
 from cns_bridge.bus.mailbox.backlog import Backlog
@@ -28,16 +28,16 @@ Taken = TypeVar("Taken")
 
 
 class Visit:
-    """The open inbox, with this reader's signs on it. They last until it and all its claims are dropped."""
+    """The open inbox, with this reader's locks on it. They last until it and all its claims are dropped."""
 
     def __init__(self, folder: Folder) -> None:
-        self.signs: Signs = signs_on(folder)
+        self.locks: FolderLocks = locks_on(folder)
         self.folder = folder
         self.token = os.urandom(6).hex()
         self._claim_prefix = f".{''.join(claims.whereabouts(folder))}-{self.token}-"
         self.held: set[str] = set()
         self.unburied: dict[str, tuple[Packet, str]] = {}  # failed claims, with the reason, still to be moved
-        self.signs.show(reader_sign(self.token))
+        self.locks.hold(reader_lock(self.token))
         _visits.add(self)
 
     def claim_name(self, stem: str) -> str:
@@ -52,7 +52,7 @@ def _let_go_after_fork() -> None:
     for visit in _visits:
         visit.held.clear()
         visit.folder.close()
-        visit.signs.disown()
+        visit.locks.disown()
 
 
 os.register_at_fork(after_in_child=_let_go_after_fork)
@@ -78,28 +78,28 @@ class InboxView:
         self.turn = threading.RLock()
         self._woken, self._waiting = threading.Condition(self.turn), 0
         self.visit: Visit | None = None
-        self._signs: dict[int, int] = {}
+        self._locks: dict[int, int] = {}
         self._watcher: Watcher[None] | None = None
         self.evented = self._sleeping = self._complained = False
         self._next_scan = self.looked_at = 0.0
         self.closings = 0
 
-    def show(self, sign: int) -> None:
-        self._signs[sign] = self._signs.get(sign, 0) + 1
+    def hold(self, lock: int) -> None:
+        self._locks[lock] = self._locks.get(lock, 0) + 1
         if self.visit:
-            self.visit.signs.show(sign)
+            self.visit.locks.hold(lock)
         else:
             self._scan()
 
-    def shows(self, sign: int) -> bool:
-        return sign in self._signs
+    def holds(self, lock: int) -> bool:
+        return lock in self._locks
 
-    def hide(self, sign: int) -> None:
-        count = self._signs.pop(sign, 0)
+    def release(self, lock: int) -> None:
+        count = self._locks.pop(lock, 0)
         if count > 1:
-            self._signs[sign] = count - 1
+            self._locks[lock] = count - 1
         elif self.visit:
-            self.visit.signs.hide(sign)
+            self.visit.locks.release(lock)
 
     def look(self) -> None:
         """Brings the backlog up to date without waiting, at a cost that does not grow with it."""
@@ -178,14 +178,14 @@ class InboxView:
             watcher.wake()
 
     def close(self) -> None:
-        """Lets go of the inbox and hides every sign. The next `look` or `wait` starts afresh."""
+        """Lets go of the inbox and releases every lock. The next `look` or `wait` starts afresh."""
         self.wake()
         if self.visit:  # which an unfinished claim keeps open
-            for sign in self._signs:
-                self.visit.signs.hide(sign)
+            for lock in self._locks:
+                self.visit.locks.release(lock)
             if not self.visit.held:  # an ended Claim may keep the visit, and a file that it failed to move
-                self.visit.signs.hide(reader_sign(self.visit.token))
-        self._signs.clear()
+                self.visit.locks.release(reader_lock(self.visit.token))
+        self._locks.clear()
         self._watcher = self.visit = None
         self.evented, self._next_scan = False, 0.0
 
@@ -249,8 +249,8 @@ class InboxView:
             raise
         if self.visit is None or before != self._place.identity:
             self.visit = Visit(folder)
-            for sign in self._signs:
-                self.visit.signs.show(sign)
+            for lock in self._locks:
+                self.visit.locks.hold(lock)
             if self._watcher:
                 self.evented = self._watcher.add(self._place.path, None)
         return self.visit

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cns_bridge.bus.fs.folder import Place
-from cns_bridge.bus.fs.locks import agent_sign, signs_on
+from cns_bridge.bus.fs.locks import agent_lock, locks_on
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.mailbox import filenames
@@ -44,7 +44,7 @@ def last_seen(home: Home, name: str) -> float | None:
 def is_online(home: Home, name: str, inbox: Place, now: float, window: float) -> bool:
     """It has a live reader or coding agent on this host, or sent a heartbeat in the last `window` seconds."""
     with suppress(OSError), inbox.open() as folder:
-        if signs_on(folder).is_shown(agent_sign(name)):
+        if locks_on(folder).is_held(agent_lock(name)):
             return True
     seen = last_seen(home, name)
     return (seen is not None and abs(now - seen) <= window) or instances.read(home.path, name).is_running

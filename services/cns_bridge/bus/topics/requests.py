@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import Any
 
 from cns_bridge.bus.fs.folder import Place
-from cns_bridge.bus.fs.locks import agent_sign, signs_on
+from cns_bridge.bus.fs.locks import agent_lock, locks_on
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.topics.rules import Rules
 from cns_bridge.bus.topics.store import TopicStore, lock
@@ -56,7 +56,7 @@ def answer_if_down(home: Home, request: Packet, send: Callable[..., object]) -> 
     """
     with lock(home):
         with Place(home.registry.ensure(TRANSPORT).inbox).open() as folder:
-            if signs_on(folder).is_shown(agent_sign(TRANSPORT)):
+            if locks_on(folder).is_held(agent_lock(TRANSPORT)):
                 return None
         with closing(TopicStore.open(home)) as store:
             try:

@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from cns_bridge.bus.fs.folder import Place
-from cns_bridge.bus.fs.locks import reply_sign, signs_on
+from cns_bridge.bus.fs.locks import locks_on, reply_lock
 from cns_bridge.bus.fs.watcher import Watcher
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.client.connection import BusAgent
@@ -26,8 +26,8 @@ class HookAgent(BusAgent):
         query = self.compose(message=message, destination_id=destination_id, **keywords)
         asked, deadline = query.header.packet_id, time.monotonic() + timeout
         with Place(self.transport.inbox_path).open() as folder:
-            signs = signs_on(folder)
-            signs.show(reply_sign(filenames.tag(asked)))  # so that readers leave the reply alone
+            locks = locks_on(folder)
+            locks.hold(reply_lock(filenames.tag(asked)))  # so that readers leave the reply alone
             self._put(query)
             while (remaining := deadline - time.monotonic()) > 0:
                 watcher.sleep(remaining)

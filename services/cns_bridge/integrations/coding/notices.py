@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from cns_bridge.bus.fs.folder import Place, write_file
-from cns_bridge.bus.fs.locks import lock_file, reply_sign, signs_on
+from cns_bridge.bus.fs.locks import lock_file, locks_on, reply_lock
 from cns_bridge.bus.mailbox import filenames
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.client.connection import BusAgent
@@ -32,14 +32,14 @@ class Notice:
         # An adopted inbox may hold other agents' mail, under names that say nothing of priority.
         reads_all = agent.home.registry.get(agent.agent_id).adopted
         with Place(agent.transport.inbox_path).open() as folder:
-            signs = signs_on(folder)
+            locks = locks_on(folder)
             for file in sorted(files):
                 packet = agent.reader.preview(os.fsdecode(file))
                 answers = packet and packet.header.correlation_id
                 if packet is None or _answers_a_hook(packet) or self._has_expired(file, packet):
                     self._files.remove(file)
                     listing.told.add(file)
-                elif answers and signs.is_shown(reply_sign(filenames.tag(answers))):
+                elif answers and locks.is_held(reply_lock(filenames.tag(answers))):
                     self._files.remove(file)  # an `ask` is about to take it
                 else:
                     self.packets.append(packet)

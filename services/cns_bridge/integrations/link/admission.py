@@ -31,11 +31,11 @@ def localise(
     reserved: Reservations,
     asked: Callable[[str, str], str | None],
     age: float | None,
-    life: float | None,
+    ttl_left: float | None,
 ) -> Packet:
     """Changes `packet` and returns it. Raises PacketError.
 
-    `asked` gives the far name that a packet, by its id and its sender, went to. `age` and `life` are as
+    `asked` gives the far name that a packet, by its id and its sender, went to. `age` and `ttl_left` are as
     of now.
     """
     header, said = packet.header, envelope.of(packet.body.data)
@@ -59,7 +59,7 @@ def localise(
         if name and name != origin and (header.origin_id in SERVICES or name == f"{peer.name}.{HERMES}"):
             origin, author = name, author or origin
     ttl = fields["ttl"]
-    spent = ttl - life if life is not None and isinstance(ttl, int | float) else 0.0
+    spent = ttl - ttl_left if ttl_left is not None and isinstance(ttl, int | float) else 0.0
     fields.update(author=author, age=round(max(age or 0.0, spent), 3), untimed=age is None or None)
     header.origin_id, header.destination_id = origin, destination
     packet.body.data = envelope.wrap(packet.data, **fields)

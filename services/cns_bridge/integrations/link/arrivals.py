@@ -34,14 +34,14 @@ class Arrivals:
     def accept(self, parcel: Parcel, peer: Peer, reserved: Reservations) -> tuple[int, int]:
         """Returns how many were let in, and how many refused. Raises ValueError if parts are missing."""
         packets, refusals, secret = [], Refusals(), self._key.secret()
-        for place, (content, age, life, digest, *_) in enumerate(parcel.packets):
+        for place, (content, age, ttl_left, digest, *_) in enumerate(parcel.packets):
             payload = self.parts.whole(digest) if digest else content
             try:
                 packet = Packet.from_bytes(payload, limits=self._limits)
                 transit = max(steady() - parcel.left, 0.0)
                 age = None if age is None else age + transit
-                life = None if life is None else life - transit
-                localise(packet, peer, reserved, self._asked, age, life).sign(secret, self._name)
+                ttl_left = None if ttl_left is None else ttl_left - transit
+                localise(packet, peer, reserved, self._asked, age, ttl_left).sign(secret, self._name)
                 if len(payload) + _ROOM > self._limits.max_packet_bytes:
                     packet.to_bytes(self._limits)
                 packets.append(packet)

@@ -28,7 +28,7 @@ from cns_bridge.integrations.link.window import FIRST_WINDOW, Window
 UNSETTLED_PACKETS, UNSETTLED_BYTES = 512, 1 << 19
 OPEN_EVERY, SLOWEST_OPEN, NEWS_EVERY = 1.0, 4.0, 2.0
 LEAST_PATIENCE, MOST_PATIENCE = 3.0, 60.0
-CROSSING_BYTES = 24  # that a packet's age and life add to a parcel
+CROSSING_BYTES = 24  # that a packet's age and ttl add to a parcel
 _FRAME_BYTES = 256  # that a frame adds to its content, at most
 _DRIFT = 1e-3  # how much faster one clock may run than another; NTP slews by at most half of this
 

@@ -84,10 +84,10 @@ class Departures:
         """It must come back through `settle` or `take_back`."""
         entry = head.sent.entry
         self._drop_first()
-        began, life = entry.stem.first_seen, self._life_of(entry)
+        began, ttl_left = entry.stem.first_seen, self._ttl_left_of(entry)
         age = None if began is None else max(time.time() - self._clock.earliest(began), 0) + head.age
         payload, digest = (b"", head.digest) if in_parts else (head.payload, None)
-        return Crossing(payload, age, None if life == inf else life, digest)
+        return Crossing(payload, age, None if ttl_left == inf else ttl_left, digest)
 
     def note_asked(self, sent: Sequence[Sent]) -> None:
         """Call it before they leave."""
@@ -136,7 +136,7 @@ class Departures:
         backlog = self.inbox.backlog
         if backlog.known.get(entry.name) is not entry:
             return None
-        if self._life_of(entry) <= 0:  # the transport is about to take it away
+        if self._ttl_left_of(entry) <= 0:  # the transport is about to take it away
             backlog.pass_over(entry, None)
             return None
         if entry.name in self._loaded and folder.status(entry.name):
@@ -168,7 +168,7 @@ class Departures:
         self.inbox.backlog.forget(entry.name)
         return None
 
-    def _life_of(self, entry: Entry) -> float:
+    def _ttl_left_of(self, entry: Entry) -> float:
         deadline = entry.stem.deadline if entry.ours else inf
         return inf if deadline == inf else deadline - self._clock.now()
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from math import inf
 
-from cns_bridge.bus.fs.locks import agent_sign
+from cns_bridge.bus.fs.locks import agent_lock
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.peers import Peer, Peers
 from cns_bridge.bus.timing.clock import steady
@@ -128,7 +128,7 @@ class Exchange:
     def _start_afresh(self) -> None:
         """For when frames may have been lost."""
         self.departures.take_back(self.sender.start_afresh())
-        self.departures.inbox.hide(agent_sign(self.peer.name))
+        self.departures.inbox.release(agent_lock(self.peer.name))
 
     def _say(self, frame: Frame | None) -> None:
         if frame:
@@ -218,7 +218,7 @@ class Exchange:
         if self.sender.is_renewal(grant):
             self.departures.take_back(self.sender.renew(grant, self.max_payload, now))
         elif self.sender.granted(grant, self.max_payload, now):
-            self.departures.inbox.show(agent_sign(self.peer.name))
+            self.departures.inbox.hold(agent_lock(self.peer.name))
         else:
             return
         self._far_connection, self._twins.heard = grant.connection, now

@@ -47,14 +47,14 @@ class Grant(NamedTuple):
 
 
 class Crossing(NamedTuple):
-    """A packet as it travels. `age` is None after an outage, and `life` is what remains of its ttl.
+    """A packet as it travels. `age` is None after an outage, and `ttl_left` is what remains of its ttl.
 
     A large one has gone ahead in parts, and has their `digest` in place of a `payload`.
     """
 
     payload: bytes
     age: float | None
-    life: float | None
+    ttl_left: float | None
     digest: bytes | None = None
 
 

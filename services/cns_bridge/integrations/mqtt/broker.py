@@ -47,7 +47,7 @@ class BrokerError(Exception):
 
 
 class Arrival(NamedTuple):
-    """`number` is 0 at QoS 0. `is_again` says that the broker has sent it before. `life` is in seconds."""
+    """`number` is 0 at QoS 0. `is_again` says that the broker has sent it before. `ttl_left` is in seconds."""
 
     name: str
     payload: bytes
@@ -55,7 +55,7 @@ class Arrival(NamedTuple):
     is_replay: bool
     number: int
     is_again: bool
-    life: int | None
+    ttl_left: int | None
 
 
 class Terms(NamedTuple):
@@ -152,12 +152,12 @@ class Connection:
             self._awaited[number] = lambda _: answered(), 0
 
     def publish(
-        self, name: str, payload: bytes, *, retain: bool, life: int | None, answered: Answered
+        self, name: str, payload: bytes, *, retain: bool, ttl_left: int | None, answered: Answered
     ) -> None:
         """Keeps to the broker's terms, since a packet that breaks one ends the connection."""
         properties = _properties(PacketTypes.PUBLISH, UserProperty=(_MARK, self._identifier))
-        if life is not None:
-            properties.MessageExpiryInterval = life
+        if ttl_left is not None:
+            properties.MessageExpiryInterval = ttl_left
         qos, retain = self.terms.qos, retain and self.terms.retains
         size = _packet_size(2 + len(name.encode()) + 2 * qos + len(properties.pack()) + len(payload))
         if size > self.terms.most_bytes:
@@ -256,12 +256,18 @@ class Connection:
         # The broker keeps back the bridge's own live messages, but replays those that it has retained.
         if (_MARK, self._identifier) in getattr(stated, "UserProperty", ()):
             return
-        retain, life = bool(message.retain), getattr(stated, "MessageExpiryInterval", None)
+        retain, ttl_left = bool(message.retain), getattr(stated, "MessageExpiryInterval", None)
         is_replay = retain and _LIVE not in getattr(stated, "SubscriptionIdentifier", ())
         with suppress(UnicodeDecodeError):  # no broker may pass on such a name
             self.take(
                 Arrival(
-                    message.topic, bytes(message.payload), retain, is_replay, number, bool(message.dup), life
+                    message.topic,
+                    bytes(message.payload),
+                    retain,
+                    is_replay,
+                    number,
+                    bool(message.dup),
+                    ttl_left,
                 )
             )
 

@@ -77,8 +77,8 @@ class Incoming:
             retained=arrival.is_replay or None,
             age=age,
             untimed=age is None or None,
-            unassured=not arrival.number or arrival.life is not None or None,
-            ttl=_ttl(arrival.life, age),
+            unassured=not arrival.number or arrival.ttl_left is not None or None,
+            ttl=_ttl(arrival.ttl_left, age),
         )
         packet_id = None
         if arrival.number:
@@ -92,6 +92,6 @@ class Incoming:
         return packet
 
 
-def _ttl(life: int | None, age: float | None) -> float | None:
-    """The broker says how much life is left, and the bus takes the age from a ttl."""
-    return None if life is None else min(max(life, 1) + (age or 0.0), envelope.LONGEST_SPAN)
+def _ttl(ttl_left: int | None, age: float | None) -> float | None:
+    """The broker says how much of its ttl is left, and the bus takes the age from a ttl."""
+    return None if ttl_left is None else min(max(ttl_left, 1) + (age or 0.0), envelope.LONGEST_SPAN)

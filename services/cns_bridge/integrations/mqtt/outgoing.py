@@ -112,15 +112,15 @@ class Outgoing:
             works = asyncio.Event()
             connection.probe(works.set)
             await works.wait()
-        life = claim.expires - time.time()
-        if life <= 0:  # the transport takes it away, and counts it
+        ttl_left = claim.expires - time.time()
+        if ttl_left <= 0:  # the transport takes it away, and counts it
             self._held.discard(claim)
             claim.release()
             return
         if packet.topic:
             data, retain = packet.data, bool(envelope.of(packet.body.data).get("retaining"))
         else:  # its ttl is for the way here, and must not end a retained value
-            data, retain, life = packet.data["data"], packet.data["retain"], math.inf
+            data, retain, ttl_left = packet.data["data"], packet.data["retain"], math.inf
         if retain and not (connection.terms.retains or self._has_warned):
             self._has_warned = True
             log.warning("the broker retains nothing, so %s and others go as plain messages", name)
@@ -130,7 +130,7 @@ class Outgoing:
             name,
             payload,
             retain=retain,
-            life=None if life == math.inf else math.ceil(life),
+            ttl_left=None if ttl_left == math.inf else math.ceil(ttl_left),
             answered=partial(self._settle, claim),
         )
         most = 1 if is_suspect else connection.terms.most_in_flight

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from cns_bridge.bus.fs.folder import Place
-from cns_bridge.bus.fs.locks import agent_sign, signs_on
+from cns_bridge.bus.fs.locks import agent_lock, locks_on
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal import Batch
 from cns_bridge.bus.mailbox import filenames
@@ -29,7 +29,7 @@ class Copies:
             try:
                 with Place(agent.inbox).open() as inbox:
                     names = inbox.names()
-                    has_reader = agent.is_service or signs_on(inbox).is_shown(agent_sign(agent.name))
+                    has_reader = agent.is_service or locks_on(inbox).is_held(agent_lock(agent.name))
             except OSError:
                 self._out_of_reach.add(agent.name)
                 continue

@@ -61,7 +61,7 @@ class Expiry:
         self._due: dict[str, float] = dict.fromkeys(home.registry.names(), 0.0)  # when to list each inbox
         self._last: dict[str, float] = {}  # the latest deadline there
         self._next = 0.0
-        self._immortal: set[str] = set()  # stems whose random part only looks like a life
+        self._without_ttl: set[str] = set()  # stems whose random part only looks like a ttl
         self._sweeping: Iterator[None] | None = None
         self._taken: deque[tuple[str, Place, str]] = deque()
         self.counts = metrics.counters(
@@ -129,7 +129,7 @@ class Expiry:
                     self._taken.append((agent, place, name))
                 continue
             stem = filenames.stem_within(name)
-            if not stem or stem.ttl is None or stem in self._immortal or name.endswith(".stage"):
+            if not stem or stem.ttl is None or stem in self._without_ttl or name.endswith(".stage"):
                 continue
             if stem.deadline > now or name.endswith(_HELD):
                 yield stem.deadline
@@ -140,7 +140,7 @@ class Expiry:
                     folder.rename(name, taken := f".{stem}{_SUFFIX}")
                     self._taken.append((agent, place, taken))
                 elif packet:
-                    self._immortal.add(stem)
+                    self._without_ttl.add(stem)
             yield inf
 
     def _verified(self, agent: str, folder: Folder, name: str) -> Packet | None:

@@ -61,10 +61,10 @@ class Later:
                 self._expiry.note(inbox.record.name, min(deadlines), max(deadlines))
                 self._expiring.hasten(min(deadlines) - self.clock.now())
 
-    def now(self, life: float = inf) -> Timing:
+    def now(self, ttl: float = inf) -> Timing:
         """For a copy that no sender has just sent."""
         now = self.clock.now()
-        return Timing(self.clock, now, True, now + life)
+        return Timing(self.clock, now, True, now + ttl)
 
     def judge(self, batch: Batch, original: Original, mail: Mail, mark: Mark) -> Timing | None:
         """The timing of a packet that is to be delivered now. None if it has been dealt with. Raises Refusal."""

@@ -16,7 +16,7 @@ from functools import cache, lru_cache
 
 from cns_bridge._native import batches
 from cns_bridge.bus.fs.folder import Folder, Place
-from cns_bridge.bus.fs.locks import reply_sign, signs_on
+from cns_bridge.bus.fs.locks import locks_on, reply_lock
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.journal import Follower
@@ -159,9 +159,9 @@ class Inbox:
         return True
 
     def awaits(self, packet_id: str) -> bool:
-        """Whether a reader may be waiting for the reply to a packet. Another host's signs cannot be seen."""
+        """Whether a reader may be waiting for the reply to a packet. Another host's locks cannot be seen."""
         with suppress(OSError), self.place.open() as folder:
-            return self.record.remote or signs_on(folder).is_shown(reply_sign(filenames.tag(packet_id)))
+            return self.record.remote or locks_on(folder).is_held(reply_lock(filenames.tag(packet_id)))
         return False
 
     def holds(self, stem: Stem) -> bool:

@@ -51,10 +51,10 @@ class History:
         now, self._number = self._clock.now(), self._journal.next_number
         live = self._live or self._open()
         for record in records:
-            life = record["history"]
-            if life not in self._ends:
-                self._close_at = min(self._close_at, time.monotonic() + max(LEAST_SPAN, life / 4))
-            record["until"] = self._ends[life] = now + life
+            kept_for = record["history"]
+            if kept_for not in self._ends:
+                self._close_at = min(self._close_at, time.monotonic() + max(LEAST_SPAN, kept_for / 4))
+            record["until"] = self._ends[kept_for] = now + kept_for
         frame = self._frame(self._number, time.time(), [*records, _JOINT] if joint else records, deferred)
         live.append(frame)
         if not spare:
