@@ -102,15 +102,14 @@ def search(session: Session, words: tuple[str, ...], limit: int, whole_words: bo
 
 @command(group=ledger)
 @click.argument("day", metavar="[DATE]", type=MOMENT, required=False)
-@click.option("--date", type=MOMENT, help="The same as DATE.")
-def summary(session: Session, day: float | None, date: float | None) -> None:
+def summary(session: Session, day: float | None) -> None:
     """Sum up one day in UTC, by default today.
 
     \b
     Example:
       cns ledger summary yesterday
     """
-    moment = next(one for one in (day, date, time.time()) if one is not None)
+    moment = time.time() if day is None else day
     facts = read_index(session, lambda db: queries.summary(db, datetime.fromtimestamp(moment, UTC).date()))
     totals = (
         wording.counted(facts[f"{noun}s"], noun) for noun in ("packet", "decision", "refusal", "escalation")
