@@ -1,14 +1,17 @@
 """The commands share the console's judgements: what is stuck, silent, cut short or too late."""
 
 import re
+import time
 from contextlib import closing
 
 import pytest
 
+from cns_bridge.bus.presence import stalls
 from cns_bridge.bus.topics.activity import Activity
 from cns_bridge.bus.topics.store import TopicStore
 from cns_bridge.contracts.confirm import is_request
 from cns_bridge.ledger.drawing import causes_in
+from cns_bridge.poller.sweeper import Sweeper
 from tests.support import PATIENCE, until
 
 
@@ -71,6 +74,61 @@ def test_doctor_status_and_top_agree_on_who_is_stuck(routing):
     assert f"Stuck: absent has {why}" in routing.cns("status").stdout
     assert f"absent has {why}" in routing.cns("doctor", code=None).stdout
     assert re.search(r"UNSENT *\nabsent +stuck", routing.cns("top", "--once").stdout)
+
+
+def deliver(bus, recipient, count, **keywords):
+    inbox = bus.record(recipient).inbox
+    before = len(list(inbox.glob("[0-3]-*")))
+    bus.connect("boss").send_many(["a job"] * count, destination_id=recipient, **keywords)
+    until(lambda: len(list(inbox.glob("[0-3]-*"))) == before + count)
+
+
+def stuck_in(bus):
+    return {one["name"]: one["stuck"] for one in bus.json("status")["agents"] if one["stuck"]}
+
+
+def test_a_reader_that_takes_nothing_is_stuck_and_one_that_drains_is_not(routing, monkeypatch):
+    hung, deaf, busy = map(routing.connect, ("hung", "deaf", "busy"))
+    names = "hung", "deaf", "busy", "human"
+    for name in names:
+        deliver(routing, name, 3)
+    assert hung.reader.claim(PATIENCE)
+    deaf.reader.announce()
+    monkeypatch.setattr(stalls, "NOTED_AFTER", 0)
+    Sweeper(routing.home, routing.connect("boss")).sweep()
+    assert busy.receive()
+    for name in names:
+        deliver(routing, name, 2)
+    stuck = stuck_in(routing)
+    assert sorted(stuck) == ["deaf", "hung"]
+    why = "4 packets waiting, and its reader has taken none for "
+    assert stuck["hung"].startswith(why)
+    assert f"hung has {why}" in routing.cns("doctor", code=None).stdout
+    assert hung.receive() and deaf.receive()
+    assert not stuck_in(routing)
+
+
+def test_a_long_job_is_given_time_and_a_restart_of_the_poller_forgets_no_stall(routing):
+    worker, record = routing.connect("worker"), routing.record("worker")
+    worker.reader.announce()
+    deliver(routing, "worker", 3)
+
+    def look(watch, now):
+        watch.see(record, [file.name for file in record.inbox.iterdir()], now)
+        watch.note(now)
+        return stalls.stall_of(routing.home, record)
+
+    first, second = stalls.StallWatch(routing.home), stalls.StallWatch(routing.home)
+    assert not look(first, 0) and not look(first, 119)
+    assert look(first, 120) and not stuck_in(routing)
+    assert worker.receive()
+    assert not look(first, 200)
+    stall = look(first, 200 + 3600)
+    assert stall.since <= time.time() - 3600 and list(stuck_in(routing)) == ["worker"]
+    deliver(routing, "worker", 2, priority="high")
+    assert look(second, 0) == look(second, 500) == stall
+    assert worker.receive().header.priority == "high"
+    assert not look(second, 501)
 
 
 def test_status_and_top_say_what_in_your_inbox_needs_you(routing):

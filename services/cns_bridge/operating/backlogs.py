@@ -1,5 +1,6 @@
 """Whether an agent's mail is stuck, and which packets wait for it. Looking changes nothing."""
 
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -10,11 +11,15 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.mailbox import claims, filenames
 from cns_bridge.bus.presence.online import MailboxState, listing
+from cns_bridge.bus.presence.stalls import stall_of
 from cns_bridge.errors import CnsError
 from cns_bridge.operating.wording import counted
 from cns_bridge.protocol.limits import CEILINGS, Limits
 from cns_bridge.protocol.names import HUMAN
 from cns_bridge.protocol.packet import Packet
+from cns_bridge.timing.spans import rough_span
+
+_LONGEST_JOB = 900.0  # seconds
 
 
 class Stuck(NamedTuple):
@@ -26,7 +31,7 @@ class Stuck(NamedTuple):
 
 
 def why_stuck(home: Home, state: MailboxState, limits: Limits) -> Stuck | None:
-    """A backlog that has a reader is not stuck, however long, until it fills the inbox.
+    """A backlog that is being worked through is not stuck, however long, until it fills the inbox.
 
     Nor is that of human, who reads now and then.
     """
@@ -37,7 +42,22 @@ def why_stuck(home: Home, state: MailboxState, limits: Limits) -> Stuck | None:
         return Stuck(f"{waiting} and its mailbox is out of reach", "check that its folder is mounted")
     if state.waiting and not state.online and state.name != HUMAN:
         return Stuck(f"{waiting} and no reader", look)
-    return _unattended_claims(home, state)
+    if unattended := _unattended_claims(home, state):
+        return unattended
+    if seconds := _stalled_for(home, state):
+        why = f"{waiting}, and its reader has taken none for {rough_span(seconds)}"
+        return Stuck(why, "unless it is at a long job, start its program again")
+    return None
+
+
+def _stalled_for(home: Home, state: MailboxState) -> float | None:
+    """While no more mail comes, a reader is given time for a long job."""
+    if not state.waiting or state.name == HUMAN:
+        return None
+    if not (stall := stall_of(home, home.registry.get(state.name))):
+        return None
+    seconds = time.time() - stall.since
+    return seconds if seconds > 0 and (state.waiting > stall.waiting or seconds >= _LONGEST_JOB) else None
 
 
 def _unattended_claims(home: Home, state: MailboxState) -> Stuck | None:

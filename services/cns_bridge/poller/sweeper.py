@@ -1,6 +1,7 @@
 """Returns dead readers' claims and due retries in every inbox, also where no reader is left to do it."""
 
 import logging
+import time
 from contextlib import suppress
 from functools import partial
 from math import inf
@@ -11,8 +12,10 @@ from cns_bridge.bus.fs.folder import Folder, Place
 from cns_bridge.bus.fs.locks import locks_on
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.directory import ChangeSensor, Directory
+from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.mailbox import claims, timetable
 from cns_bridge.bus.mailbox.policy import Policy
+from cns_bridge.bus.presence.stalls import StallWatch
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.policies import addressed_to, failure_notice
 from cns_bridge.errors import CnsError
@@ -25,7 +28,8 @@ class Sweeper:
     def __init__(self, home: Home, agent: Agent) -> None:
         self._settings, self._agent, self._clock = home.settings, agent, home.clock
         self._directory = Directory(home.registry)
-        self._sensors: dict[Path, ChangeSensor] = {}
+        self._sensors: list[tuple[AgentRecord, ChangeSensor]] = []
+        self._stalls = StallWatch(home)
         self.remote_agents: list[str] = []
         self._claimed: set[Path] = set()
         self._shared: set[Path] = set()
@@ -37,20 +41,21 @@ class Sweeper:
             # The locks of an invited agent's readers cannot be seen from here; its next reader does this.
             self.remote_agents = [record.name for record in records if record.remote]
             self._shared = {record.inbox for record in records if record.adopted}
-            self._sensors = {
-                record.inbox: ChangeSensor(record.inbox) for record in records if not record.remote
-            }
+            self._sensors = [(record, ChangeSensor(record.inbox)) for record in records if not record.remote]
         count = 0
-        for inbox, sensor in self._sensors.items():
+        for record, sensor in self._sensors:
             with suppress(OSError):  # out of reach, which the transport reports
-                if sensor.changed() or (self._claimed and inbox in self._claimed):
-                    count += self._sweep(inbox)
+                if sensor.changed() or (self._claimed and record.inbox in self._claimed):
+                    count += self._sweep(record)
+        self._stalls.note(time.monotonic())
         return count
 
-    def _sweep(self, inbox: Path) -> int:
+    def _sweep(self, record: AgentRecord) -> int:
+        inbox = record.inbox
         self._claimed.add(inbox)
         with Place(inbox).open() as folder:
             names = folder.names()
+            self._stalls.see(record, names, time.monotonic())
             found = claims.claims_among(names)
             _, wait = timetable.return_due(folder, names, self._clock.now())
             if not found and wait == inf:
