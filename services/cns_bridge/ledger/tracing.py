@@ -47,6 +47,8 @@ def describe(node: Node) -> dict[str, Any]:
     """The keys that traces, searches and exports have in common."""
     shortened = error_line if node.kind in ERROR_KINDS else one_line
     data = node.data if node.data != "{}" else ""
+    if not node.message and "\\u" in data:  # letters beyond ASCII are stored as escapes
+        data = json.dumps(json.loads(data), ensure_ascii=False, separators=(",", ":"))
     first_file = node.spelt.partition("\n")[0]  # with no message and no data, it has only attachments' names
     return {
         "id": node.id,

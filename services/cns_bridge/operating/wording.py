@@ -66,7 +66,7 @@ def gist(packet: Packet, width: int = 80) -> str:
     packet = without_notes(packet)
     data = senders_data(packet)
     shortened = error_line if packet.is_bounce else one_line
-    text = shortened(packet.body.message or (json.dumps(data) if data else ""), width)
+    text = shortened(packet.body.message or (json.dumps(data, ensure_ascii=False) if data else ""), width)
     files = envelope.listed(packet.body.data)
     return f"{text} ({counted(len(files), 'attachment')})".lstrip() if files else text
 

@@ -83,6 +83,15 @@ def test_alerts_and_commands_count_and_come_first_and_clearing_tells_the_asker(p
     expect(page.locator("#calm")).to_be_visible()
 
 
+def test_a_reply_that_is_being_typed_does_not_vanish_unsaid(page, bus):
+    asked = bus.newcomer("script").tell("human", "which anchorage?")
+    card(page, "which anchorage?").get_by_label("Your reply").fill("the north cove, if the wind backs")
+    bus.cns("reply", asked.id, "the south cove")
+    expect(page.locator("#said")).to_contain_text("not sent: “the north cove, if the wind backs”")
+    expect(card(page, "which anchorage?")).to_have_count(0)
+    assert_fits(page)
+
+
 def test_a_stuck_agent_leads_the_fleet_and_its_count_leads_to_its_packets(page, bus):
     bus.stop("ledger")
     boss, worker, absent = bus.newcomer("boss"), bus.newcomer("worker"), bus.newcomer("absent")
@@ -133,7 +142,7 @@ def test_only_what_the_last_reading_holds_is_shown_as_current(page, bus):
     sensor.publish(f"{name}.weather", data={"hpa": 1013.45, "wind": None, "joules": -123456789012.345})
     expect(page.locator(".big")).to_have_text(["1,013.45", "-123,456,789,012.345"])
     expect(page.locator(".lead")).to_have_text(["sensor fault", "3rd watch"])
-    expect(card(page, "weather")).to_contain_text("wind: no value now")
+    expect(card(page, "weather")).to_contain_text("wind: no number now")
     assert page.locator(".big").last.evaluate("number => number.getClientRects().length") == 1
     assert_fits(page)
 

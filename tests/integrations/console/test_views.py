@@ -198,6 +198,47 @@ def test_a_topic_shows_its_last_value_and_a_plot_of_each_number(console):
     assert re.findall(r"<title>(\S+ to \S+) over", page) == ["3 to 9.5", "6 to 19"]
 
 
+def test_a_plot_starts_again_when_the_unit_changes(console):
+    meter = console.bus.having("transport").newcomer("meter")
+    for text in ("1 knot", "no fix", "2 knots"):
+        meter.publish("unit.speed", text)
+    for text in ("12 V", "fault", "900 mV", "800mV"):
+        meter.publish("unit.volts", text)
+    console.showing("/topics", "2 knots", name="unit.")
+    page = console.showing("/topics", "800mV", name="unit.")
+    assert re.findall(r"<title>(\S+ to \S+) over", page) == ["1 to 2", "800 to 900"]
+
+
+def test_data_is_shown_in_its_own_letters(console):
+    sensor = console.bus.having("transport", "ledger").newcomer("sensor")
+    sensor.publish("galley.air", data={"温度": "très \\u0041\u202e"})
+    for path, query in (("/topics", {"name": "galley"}), ("/traffic", {"topic": "galley.air"})):
+        assert re.search(r'"温度": ?"très \\\\u0041\\u202e"', words(console.showing(path, "温度", **query)))
+
+
+def test_a_long_alert_shows_its_cause_and_does_not_bury_the_page(console):
+    frames = "".join(f"  frame {number} of the pump's driver\n" for number in range(300))
+    pump = console.bus.having("transport").newcomer("pump")
+    pump.tell("human", f"The pump failed\n{frames}OSError: no impeller", intent="alert")
+    shown, whole = words(console.showing("/", "The pump failed")).split("The whole text")
+    assert "OSError: no impeller" in shown and "frame 100 " not in shown
+    assert "frame 100 " in whole
+    console.do("mail", key=console.key_beside("The pump failed"), verb="clear")
+
+
+def test_teach_asks_before_it_takes_a_phrase_in_another_spelling(console):
+    console.bus.having("transport", "pincher")
+    console.do("teach", reflex="gybe", examples="gybe the mainsail", action="steer")
+    form = {"reflex": "refusal", "examples": "Gybe the  mainsail!", "reply": "not now"}
+    asked = console.do("teach", 409, **form)
+    assert "The reflex gybe is deleted" in asked["losses"][0]
+    console.do("teach", reflex="enquiry", examples="gybe the mainsail?", reply="soon")
+    console.do("teach", **form, yes=asked["yes"])
+    assert "refusal" in console.bus.cns("reflex", "match", "gybe the mainsail").stdout
+    for name in ("refusal", "enquiry"):
+        console.bus.cns("reflex", "forget", name)
+
+
 def test_a_reading_that_was_overtaken_is_not_shown_as_the_value(console):
     bus = console.bus.having("transport")
     late, prompt = bus.newcomer("late"), bus.newcomer("prompt")

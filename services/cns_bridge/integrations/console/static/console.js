@@ -14,6 +14,7 @@ const SLOW_MS = 2000;
 const SLOW = "Sent, but not answered yet. There is no need to press again.";
 const MOVED = "Press ignored: the page had just changed. Look, then press again.";
 const REPEATED = "Repeated press ignored.";
+const GONE = "What you were answering has left this page. This was not sent:";
 const LOST = "The connection to the console is lost. Trying again; what you typed is kept.";
 const SHUT_OUT = "The console was started again. Open the address that it printed, and this page will carry on.";
 
@@ -74,8 +75,11 @@ function redraw(main) {
   else {
     isAskedFor = false;
     noteScrolling();
+    const field = document.activeElement;
+    const isUnsent = field?.matches("article [data-draft]") && field.value && !sending.has(field.form);
     morph(element("main"), main);
     restoreDrafts();
+    if (isUnsent && !element(field.id)) tell({ said: `${GONE} “${field.value}”` }, UNDO_MS);
   }
 }
 
@@ -98,10 +102,10 @@ function say(text, id = "said", ms = SAID_MS) {
   fading[id] = setTimeout(() => element(id).replaceChildren(), ms);
 }
 
-function tell({ error, said, undo }) {
+function tell({ error, said, undo }, ms = undo ? UNDO_MS : SAID_MS) {
   element("undo").hidden = !undo;
   element("undo").elements.change.value = undo ?? "";
-  say(error ?? said, "said", undo ? UNDO_MS : SAID_MS);
+  say(error ?? said, "said", ms);
 }
 
 async function post(form, body) {

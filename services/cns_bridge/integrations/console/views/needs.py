@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from cns_bridge.bus.dead.replay import Found, purge
+from cns_bridge.bus.dead.replay import purge
 from cns_bridge.bus.mailbox.filenames import Stem
 from cns_bridge.contracts.schemas import VERDICT_SCHEMA
 from cns_bridge.errors import CnsError
@@ -46,18 +46,20 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
         "most": PAGE + query.number("more"),
         "most_alerts": _ALERTS_SHOWN + query.number("more"),
         "waiting_since": partial(waiting_since, watch.home),
-        "dead_card": _dead_card,
+        "dead_card": partial(content_of, width=_TEXT_SHOWN),
+        "abridged": _abridged,
         "takes_reply": _takes_reply,
     }
 
 
-def _dead_card(found: Found) -> dict[str, Any]:
-    reason = found.letter.reason.strip()
-    lines = reason.splitlines()
+def _abridged(error: str) -> str | None:
+    """The first line and the last few, where the cause is. None if it is short enough as it is."""
+    lines = error.strip().splitlines()
+    whole = "\n".join(lines)
     if len(lines) > _LAST_LINES + 2:
         lines[1:-_LAST_LINES] = ["…"]
     shown = both_ends("\n".join(lines), _REASON_SHOWN)
-    return {**content_of(found, _TEXT_SHOWN)._asdict(), "reason": shown, "is_whole": shown == reason}
+    return None if shown == whole else shown
 
 
 def _takes_reply(packet: Packet) -> bool:

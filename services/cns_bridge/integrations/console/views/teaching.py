@@ -17,7 +17,7 @@ from cns_bridge.integrations.console.watching.watch import Watch
 from cns_bridge.operating.reflexes import change_reflexes, lessons_of, open_store, taught_in_words
 from cns_bridge.pincher.lessons import Syllabus
 from cns_bridge.pincher.names import Names
-from cns_bridge.pincher.records import MOST_LESSONS, Entry, Lesson, ReflexError
+from cns_bridge.pincher.records import MOST_LESSONS, Entry, Lesson, ReflexError, phrase_key
 from cns_bridge.pincher.templates import syntax
 from cns_bridge.protocol.names import did_you_mean
 from cns_bridge.runtime.settings import settings_of
@@ -32,17 +32,23 @@ def teach(watch: Watch, form: Fields) -> Done:
         entries, names = store.entries(), Names(one.name for one in store.reflexes())
         name = names.spelling(form["reflex"].strip())
         syllabus, known = Syllabus.of(entries, [name] if name in names else []), lessons_of(store, name)
+        taken = {_likeness(one.text): one.text for one in store.lessons() if one.reflex != name}
     Lesson(name, "any words", action, reply).check_action(settings_of(watch.home).actions)
     lessons: list[Lesson | Entry] = []
     for number, line in _lines(form["examples"], "examples"):
         with _naming_line(number):
-            lessons.append(Lesson(name, line, action, reply))
+            lessons.append(Lesson(name, taken.get(_likeness(line), line), action, reply))
             settled = [one for one in syllabus.settle(lessons[-1]) if isinstance(one, Lesson)]
             _check_braces(line, syllabus.unlisted, {entry.list for entry in entries})
         known += settled
     _check_reply(reply or "", known)
     idle = "" if action or reply or name in names else ", which has no reply and no action"
     return _teach(watch, form, lessons, f"Taught {name}{idle}")
+
+
+def _likeness(phrase: str) -> tuple[str, bool]:
+    """Equal for two spellings of a phrase. Taught in another reflex's spelling, it is moved, and that asks first."""
+    return phrase_key(phrase), phrase.rstrip().endswith("?")
 
 
 def extend_list(watch: Watch, form: Fields) -> Done:

@@ -28,11 +28,15 @@ _PARSED_AT_ONCE = 300
 _PAIRS_A_SECOND, _PAIRS = 200, 40
 _MEASUREMENT = re.compile(
     r"""
-    \s* ( [-+]? (?: [0-9]+ \.? [0-9]* | \.[0-9]+ ) (?: e [-+]? [0-9]+ )? )
+    \s* (?P<number> [-+\u2212]? (?:
+        [0-9]{1,3} (?: ,[0-9]{3} )+ \.[0-9]+  # with no point, a comma may be one
+      | (?: [0-9]+ \.? [0-9]* | \.[0-9]+ ) (?: e [-+]? [0-9]+ )?
+    ) )
     (?! \s* (?: st | nd | rd | th | am | pm ) \b )  # an ordinal, or a time of day
+    (?! \s* (?: (?-i: k ) | thousand | million | billion ) \s* (?: $ | [,;(] ) )  # only a part of the number
     (?:
         \s* $
-      | (?: [^\s\d,:./+-] [^\s\d,;]* | \s+ [^\s\d,;] [^\s,;]* )  # one word for its unit,
+      | (?P<unit> [^\s\d,:./+-] [^\s\d,;]* | \s+ [^\s\d,;] [^\s,;]* )  # one word for its unit,
         \s* (?: $ | [,;(] )  # and after that only a remark
     )
     """,
@@ -50,6 +54,7 @@ class Reading:
     text: str
     time: float
     series: dict[str, Series]
+    unit: str = ""
 
 
 @dataclass(frozen=True)
@@ -74,9 +79,17 @@ def numbers_in(packet: Packet) -> dict[str, float]:
     leading = _MEASUREMENT.match(packet.text[:200])
     found = list(walk(packet.data, "", 2))
     if leading:
-        is_whole = leading[1].lstrip("+-").isdecimal()  # a float would lose the last digits of a counter
-        found.insert(0, ("", int(leading[1]) if is_whole else float(leading[1])))
+        digits = leading["number"].replace("\u2212", "-").replace(",", "")
+        is_whole = digits.lstrip("+-").isdecimal()  # a float would lose the last digits of a counter
+        found.insert(0, ("", int(digits) if is_whole else float(digits)))
     return {name: value for name, value in found[:_NUMBERS] if abs(value) < 1e300}
+
+
+def _unit_of(packet: Packet) -> str:
+    """In the singular: "1 knot" and "2 knots" have one unit."""
+    leading = _MEASUREMENT.match(packet.text[:200])
+    unit = (leading["unit"] or "").strip() if leading else ""
+    return unit.removesuffix("s") if len(unit) > 2 else unit
 
 
 def _was_overtaken(record: Record) -> bool:
@@ -134,10 +147,14 @@ class Recent:
 
     def _note(self, topic: str, records: list[tuple[float, Record]]) -> None:
         before = self._readings.pop(topic, None)
-        series = before.series if before else {}
+        series, unit = (before.series, before.unit) if before else ({}, "")
         for moment, record in records:
             packet = packet_of(record)
+            new_unit = _unit_of(packet) or unit
+            if unit and new_unit != unit:  # "12 V" and then "900 mV" is no rise
+                series = {name: points for name, points in series.items() if name}
+            unit = new_unit
             series = _extended(series, moment, numbers_in(packet))
-        self._readings[topic] = Reading(gist(packet, 200), moment, series)
+        self._readings[topic] = Reading(gist(packet, 200), moment, series, unit)
         if len(self._readings) > _TOPICS:
             del self._readings[next(iter(self._readings))]
