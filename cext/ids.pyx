@@ -12,7 +12,7 @@ cdef bytes PAST_EVERY_KEY = b"\xff" * 64
 cdef object new_key = blake2b(digest_size=16).copy, new_digest = blake2b(digest_size=7).copy
 
 
-def key_of(str packet_id not None):
+def key_of(packet_id):
     """A hash. That of a `new_reading_id` starts with its period, so that a stream's keys fill one page after another."""
     state = new_key()
     state.update(packet_id.encode("utf-8", "surrogatepass"))
