@@ -190,12 +190,17 @@ def test_the_fleet_shows_backlogs_pools_and_who_talks(console):
         console.showing("/fleet", text, name="deck")
 
 
+def ranges_plotted(console, name):
+    """A topic's stored value may be shown a moment before the console has read its history."""
+    return re.findall(r"<title>(\S+ to \S+) over", console.get("/topics", name=name))
+
+
 def test_a_topic_shows_its_last_value_and_a_plot_of_each_number(console):
     sounder = console.bus.having("transport").newcomer("sounder")
     for metres in (3, 9.5, 4.2):
         sounder.publish("boat.depth", f"{metres} m", {"fix": {"age": metres * 2}, "ok": True})
-    page = console.showing("/topics", "4.2 m", name="depth")
-    assert re.findall(r"<title>(\S+ to \S+) over", page) == ["3 to 9.5", "6 to 19"]
+    until(lambda: ranges_plotted(console, "depth") == ["3 to 9.5", "6 to 19"], every=0.1)
+    assert "4.2 m" in words(console.get("/topics", name="depth"))
 
 
 def test_a_plot_starts_again_when_the_unit_changes(console):
@@ -204,9 +209,7 @@ def test_a_plot_starts_again_when_the_unit_changes(console):
         meter.publish("unit.speed", text)
     for text in ("12 V", "fault", "900 mV", "800mV"):
         meter.publish("unit.volts", text)
-    console.showing("/topics", "2 knots", name="unit.")
-    page = console.showing("/topics", "800mV", name="unit.")
-    assert re.findall(r"<title>(\S+ to \S+) over", page) == ["1 to 2", "800 to 900"]
+    until(lambda: ranges_plotted(console, "unit.") == ["1 to 2", "800 to 900"], every=0.1)
 
 
 def test_data_is_shown_in_its_own_letters(console):

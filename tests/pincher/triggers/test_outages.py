@@ -114,6 +114,7 @@ def test_a_trigger_that_can_use_no_reading_is_reported_once_and_fails_doctor(bus
     sounder, human = start(bus, trigger("depth", field="metres", below=2))
     sounder.publish("depth", data={"feet": 1})
     assert heard(human).text.endswith("it has no metres: its keys are feet")
+    until(faults)  # the alert is sent before the fault is saved
     bus.kill("pincher")
     bus.start("pincher")
     sounder.publish("depth", data={"feet": 2})
