@@ -20,7 +20,6 @@ JOBS_SCHEMA = "cns/jobs/v1"
 SUBSCRIBE_SCHEMA = "cns/subscribe/v1"
 UNSUBSCRIBE_SCHEMA = "cns/unsubscribe/v1"
 LAST_SCHEMA = "cns/last/v1"
-SAVE_VALUES_SCHEMA = "cns/save-values/v1"
 TOPICS_SCHEMA = "cns/topics/v1"
 CATCH_UP_SCHEMA = "cns/catch-up/v1"
 

@@ -4,11 +4,13 @@ import sqlite3
 import time
 from contextlib import closing
 
+import pytest
+
 from cns_bridge.bus.topics import store
 from cns_bridge.bus.topics.activity import Activity
 from cns_bridge.integrations.model.sources import known_of
 from cns_bridge.runtime.settings.models import ModelSettings
-from tests.support import until
+from tests.support import PATIENCE, until
 
 
 def test_it_is_the_newest_outlasts_a_stop_and_goes_to_no_new_subscriber(bus):
@@ -39,8 +41,21 @@ def test_a_model_sees_the_newest_at_once(routing):
     )
     for topic in ("depth", "speed", "depth"):
         sent = ann.publish(topic, data={"at": time.time()})
-        newest = known_of("ann", ann, settings)["last value"][0]
+        until(lambda: not any(routing.record("ann").outbox.glob("[!.]*")))
+        newest = known_of("ann", routing.home, settings)["last value"][0]
         assert (newest["topic"], newest["data"]) == (topic, sent.data)
+
+
+@pytest.mark.parametrize("retain", [False, True])
+def test_a_first_value_that_shares_its_batch_with_a_listing_outlasts_a_kill(bus, retain):
+    ann = bus.connect("ann")
+    ann.publish("depth", "3 m", retain=retain)
+    ann.send(destination_id="transport", intent="query", schema="cns/topics/v1")
+    bus.start("transport")
+    assert ann.receive(PATIENCE).data["topics"][0]["topic"] == "depth"
+    bus.kill("transport")
+    bus.start("transport")
+    assert ann.last("depth").text == "3 m"
 
 
 def test_what_ends_it(routing):

@@ -9,20 +9,14 @@ from cns_bridge.bus.fs.locks import agent_lock, locks_on
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.topics.rules import Rules
 from cns_bridge.bus.topics.store import TopicStore, lock
-from cns_bridge.contracts.schemas import (
-    LAST_SCHEMA,
-    SAVE_VALUES_SCHEMA,
-    SUBSCRIBE_SCHEMA,
-    TOPICS_SCHEMA,
-    UNSUBSCRIBE_SCHEMA,
-)
+from cns_bridge.contracts.schemas import LAST_SCHEMA, SUBSCRIBE_SCHEMA, TOPICS_SCHEMA, UNSUBSCRIBE_SCHEMA
 from cns_bridge.errors import BounceError, LimitError, PacketError
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.names import RECEIPT_SCHEMA, TRANSPORT
 from cns_bridge.protocol.packet import Body, Packet
 from cns_bridge.protocol.topics import ONE, REST, PatternTree, check_pattern, check_topic, matches
 
-SCHEMAS = frozenset((SUBSCRIBE_SCHEMA, UNSUBSCRIBE_SCHEMA, LAST_SCHEMA, TOPICS_SCHEMA, SAVE_VALUES_SCHEMA))
+SCHEMAS = frozenset((SUBSCRIBE_SCHEMA, UNSUBSCRIBE_SCHEMA, LAST_SCHEMA, TOPICS_SCHEMA))
 
 
 def answer(store: TopicStore, rules: Rules, request: Packet, now: float) -> Body:
@@ -30,8 +24,6 @@ def answer(store: TopicStore, rules: Rules, request: Packet, now: float) -> Body
     agent, schema, data = request.sender, request.body.schema, request.data
     if schema == LAST_SCHEMA:
         return _last(store, rules, agent, check_topic(data.get("topic", request.text)), now)
-    if schema == SAVE_VALUES_SCHEMA:
-        return _receipt("saved")
     if schema == TOPICS_SCHEMA:
         return _receipt("topics", **overview(store, rules, now, pattern_in(request, REST)))
     pattern = pattern_in(request)

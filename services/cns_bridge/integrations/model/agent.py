@@ -119,7 +119,7 @@ class ModelAgent(HostedAgent):
                 request.turns = self._conversations.latest(
                     request.asker, request.thread, packet_id, self._settings.max_turns, time.time()
                 )
-        request.facts |= known_of(request.asker, self.agent, self._settings)
+        request.facts |= known_of(request.asker, self.agent.home, self._settings)
         return build_prompt(request, self._settings)
 
     def keep(self, request: Request, packet_id: str, answer: str) -> None:

@@ -4,32 +4,29 @@ Both are read from their keepers' files, so they are there while those services 
 """
 
 import logging
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any
 
-from cns_bridge.bus.fs.locks import is_locked
+from cns_bridge.bus.home import Home
 from cns_bridge.bus.topics.rules import Rules
 from cns_bridge.bus.topics.store import TopicStore
-from cns_bridge.client.connection import BusAgent
-from cns_bridge.contracts.schemas import SAVE_VALUES_SCHEMA
 from cns_bridge.errors import CnsError
 from cns_bridge.guardian.context.store import pinned_notes
 from cns_bridge.protocol import envelope
-from cns_bridge.protocol.names import SERVICES, TRANSPORT
+from cns_bridge.protocol.names import SERVICES
 from cns_bridge.runtime.settings.models import ModelSettings
 
 log = logging.getLogger(__name__)
 
 _MOST_TOPICS = 200
-_SAVE_WITHIN = 2.0
 
 
-def known_of(asker: str, agent: BusAgent, settings: ModelSettings) -> dict[str, list[Any]]:
+def known_of(asker: str, home: Home, settings: ModelSettings) -> dict[str, list[Any]]:
     """A service gets nothing: it may read every topic, and may be asking on anyone's behalf."""
     facts: dict[str, list[Any]] = {}
     for kind, wanted, read in (
-        ("asker's pinned note", settings.notes, lambda: pinned_notes(agent.home, asker)),
-        ("last value", settings.topics, lambda: _last_values(agent, asker, settings.topics)),
+        ("asker's pinned note", settings.notes, lambda: pinned_notes(home, asker)),
+        ("last value", settings.topics, lambda: _last_values(home, asker, settings.topics)),
     ):
         try:
             if wanted and asker not in SERVICES:
@@ -40,12 +37,8 @@ def known_of(asker: str, agent: BusAgent, settings: ModelSettings) -> dict[str, 
     return facts
 
 
-def _last_values(agent: BusAgent, asker: str, patterns: list[str]) -> list[dict[str, Any]]:
+def _last_values(home: Home, asker: str, patterns: list[str]) -> list[dict[str, Any]]:
     """In the order of the patterns, and for each the newest first."""
-    home = agent.home
-    if is_locked(home.run / "transport.lock"):  # it holds the newest values in memory
-        with suppress(CnsError):
-            agent.ask(TRANSPORT, schema=SAVE_VALUES_SCHEMA, timeout=_SAVE_WITHIN)
     rules, now, values = Rules.of(home), home.clock.now(), []
     with closing(TopicStore.snapshot(home)) as store:
         topics = dict.fromkeys(topic for one in patterns for topic in store.with_values(now, one))

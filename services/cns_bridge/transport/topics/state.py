@@ -142,8 +142,9 @@ class TopicState:
 
     def commit(self) -> None:
         """Before a batch: saves what could not be taken from the journal."""
-        if self.store.subscriptions_changed or (self.published and not self._bookmark):
-            self.save(goes_on=bool(self.published or self._bookmark))
+        has_values = bool(self.published or self._unsaved)  # a listing in the batch has counted some already
+        if self.store.subscriptions_changed or (has_values and not self._bookmark):
+            self.save(goes_on=has_values or bool(self._bookmark))
         self._count_batch()
 
     def save(self, *, goes_on: bool = True) -> None:

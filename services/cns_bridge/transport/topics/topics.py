@@ -9,12 +9,7 @@ from cns_bridge.bus.fs.database import DamagedError
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.topics import requests, store
 from cns_bridge.bus.topics.rules import TopicSettings
-from cns_bridge.contracts.schemas import (
-    SAVE_VALUES_SCHEMA,
-    SUBSCRIBE_SCHEMA,
-    TOPICS_SCHEMA,
-    UNSUBSCRIBE_SCHEMA,
-)
+from cns_bridge.contracts.schemas import SUBSCRIBE_SCHEMA, TOPICS_SCHEMA, UNSUBSCRIBE_SCHEMA
 from cns_bridge.errors import HomeError, PacketError
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import TRANSPORT
@@ -90,7 +85,7 @@ class Topics:
     def request(self, packet: Packet, payload: bytes, mark: Mark) -> Work:
         """The request is journalled, and a query answered, once all that it leads to is done."""
         header, schema, state, tools = packet.header, packet.body.schema, self._open(), self._tools
-        if schema in (TOPICS_SCHEMA, SAVE_VALUES_SCHEMA):
+        if schema == TOPICS_SCHEMA:
             state.note_figures()
         try:
             was_latest = schema == SUBSCRIBE_SCHEMA and state.is_latest(
