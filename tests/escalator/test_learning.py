@@ -55,7 +55,8 @@ def test_a_models_choice_runs_only_where_the_settings_allow_it(bus):
     assert choose("rm -rf") == "no such action is declared"
     assert choose("reverse") == "it is not in escalator.model_actions"
     assert choose("stop", bus.connect("stranger")) == "it does not allow stranger"
-    assert choose("stop", via=nmi) == choose("stop", stale=True) == "the stimulus is too old to act on"
+    for old in ({"via": nmi}, {"first_seen": None}, {"first_seen": 1.0}):
+        assert choose("stop", **old) == "the stimulus is too old to act on"
 
     fleet.ask("rocks", data={"sender": "human", "stimulus_id": "1"}, schema="cns/pulse/v1")
     assert fleet.say(fleet.small, action="stop").body.data["actions"] == []

@@ -68,8 +68,9 @@ class Question:
                     question.context["data"] = data
                 question.slotted = body.data.get("slotted", [])
                 # nmi sends only those that it was too late to act on.
-                if header.origin_id == "pincher" and not body.data.get("stale"):
-                    question.fresh_at = first_seen
+                if header.origin_id == "pincher" and first_seen is not None:
+                    arrived = body.data.get("first_seen", first_seen)  # the stimulus may have waited too
+                    question.fresh_at = None if arrived is None else min(arrived, first_seen)
         return question
 
     @property

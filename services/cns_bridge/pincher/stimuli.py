@@ -98,10 +98,10 @@ class Stimuli:
             self._agent.transport.send(self._answer(packet, question.say, fields))
             dialogue.asked(question)
         elif decision.outcome == "novel":
-            fields |= {"match": MatchType.NOVEL.value, "stale": bool(stale)}
+            fields["match"] = MatchType.NOVEL.value
             if not (dialogue or found.reflex):
                 fields |= offer_field(self._reflexes.offers(text))
-            self._escalate(packet, move.text, fields, dialogue.take_turns(move) if dialogue else ())
+            self._escalate(claim, move.text, fields, dialogue.take_turns(move) if dialogue else ())
         elif decision.outcome == "fired":
             action = self._reflexes[found.reflex or ""].action
             self._fire(packet, move.text, fields, action, (first_seen or now) + settings.pincher.max_age)
@@ -233,7 +233,8 @@ class Stimuli:
         if len(self._firings) > _FIRINGS_REMEMBERED:
             self._firings.popitem(last=False)
 
-    def _escalate(self, stimulus: Packet, text: str, fields: dict[str, Any], turns: Sequence[Turn]) -> None:
+    def _escalate(self, claim: Claim, text: str, fields: dict[str, Any], turns: Sequence[Turn]) -> None:
+        stimulus = claim.packet
         header, query_id = stimulus.header, id_for("outcome", stimulus)
         pulse = PincherHook.escalate(text, fields["confidence"]).to_dict() | {"pulse_id": query_id}
         slotted = [
@@ -241,7 +242,12 @@ class Stimuli:
             for name in self._settings.escalator.model_actions
             if any(self._reflexes.signature(name).forms)
         ]
-        data = {**pulse, **_origin(stimulus, text), "reason": fields["reason"]}
+        data = {
+            **pulse,
+            **_origin(stimulus, text),
+            "reason": fields["reason"],
+            "first_seen": claim.first_seen,
+        }
         more = {"stimulus_data": stimulus.data, "slotted": slotted, "turns": [one._asdict() for one in turns]}
         data |= {key: value for key, value in more.items() if value}
         data = envelope.wrap(data, thread=stimulus.thread)
