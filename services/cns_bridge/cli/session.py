@@ -84,6 +84,13 @@ class Session:
         if not self.json:
             self.note(text)
 
+    def tell_of_a_backup(self) -> None:
+        """For a command that rewrites the journal, and would otherwise seem to hang."""
+        from cns_bridge.bus.journal.rewriting import is_being_backed_up
+
+        if is_being_backed_up(self.home):
+            self.hint("A backup is being made, so this waits for it to end.")
+
     def report(self, value: Any, text: str | None) -> None:
         """Prints one line of JSON under --json, else the text, if there is one."""
         if self.json:

@@ -5,7 +5,7 @@ import time
 from cns_bridge.bus.journal import Follower, positions
 from cns_bridge.bus.journal.pace import Pace
 from cns_bridge.bus.mailbox.reader import Claim
-from cns_bridge.contracts.schemas import MOOD_SCHEMA
+from cns_bridge.contracts.schemas import FORGET_SCHEMA, MOOD_SCHEMA
 from cns_bridge.guardian.context.keeper import Keeper
 from cns_bridge.guardian.context.requests import OpenRequests
 from cns_bridge.guardian.mood.thermometer import Thermometer
@@ -18,6 +18,8 @@ _REPLAYED_SEGMENTS = 2
 
 
 class Guardian(MailService):
+    erasing_schemas = (FORGET_SCHEMA,)
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         settings = self.settings.guardian

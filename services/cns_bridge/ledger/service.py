@@ -48,6 +48,7 @@ def _reply_id(packet: Packet) -> str:
 
 class Ledger(MailService):
     takes_loose = True
+    erasing_schemas = (ERASE_SCHEMA,)
 
     def __init__(self, context: Context) -> None:
         self._index = Index(context.home)

@@ -12,6 +12,7 @@ from typing import Any
 from cns_bridge.bus.fs.database import DamagedError
 from cns_bridge.bus.fs.named_errors import is_corruption
 from cns_bridge.bus.home import Home
+from cns_bridge.bus.journal.rewriting import is_being_backed_up
 from cns_bridge.bus.mailbox.reader import Claim
 from cns_bridge.client.connection import connect
 from cns_bridge.runtime.metrics import Metrics
@@ -84,6 +85,8 @@ class MailService(Service):
     """A service that is driven by its inbox and by a timer."""
 
     takes_loose = False
+    # Such packets rewrite the journal, so they wait for a backup to end while other mail goes on.
+    erasing_schemas: tuple[str, ...] = ()
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -91,6 +94,7 @@ class MailService(Service):
         self.agent.reader.announce()
         self._next_tick = 0.0
         self._woken = False
+        self._put_off: list[Claim] = []
         outcomes = self.metrics.counters(
             "packets_handled_total", "Packets taken from this service's inbox.", "outcome", ("done", "failed")
         )
@@ -117,8 +121,12 @@ class MailService(Service):
             self._woken = False
             self._next_tick = time.monotonic() + LONGEST_STEP
             self.tick_within(self.tick(time.time()))
+        if self._put_off and not is_being_backed_up(self.home):
+            self._release_put_off()
         claim = self.agent.reader.claim(self._next_tick - time.monotonic(), lambda: self._woken)
-        if claim:
+        if claim and claim.packet.body.schema in self.erasing_schemas and is_being_backed_up(self.home):
+            self._put_off.append(claim)
+        elif claim:
             self._take(claim)
 
     def wake(self) -> None:
@@ -127,12 +135,17 @@ class MailService(Service):
         self.agent.reader.wake()
 
     def close(self) -> None:
+        self._release_put_off()
         self.agent.close()
 
     def take_settings(self, context: Context) -> None:
         """For a `reload` in place."""
         self.context, self.settings = context, context.settings
         self.agent.take_settings()
+
+    def _release_put_off(self) -> None:
+        while self._put_off:
+            self._put_off.pop().release()
 
     def _take(self, claim: Claim) -> None:
         try:

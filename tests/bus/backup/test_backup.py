@@ -1,8 +1,10 @@
 """A backup holds all that was accepted before it began, and a restored bus delivers that once."""
 
 import asyncio
+import os
 import stat
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import count
 
@@ -14,6 +16,8 @@ from cns_bridge.bus.dead.replay import dead_letters
 from cns_bridge.bus.home import Home
 from cns_bridge.bus.journal.audit import audit
 from cns_bridge.bus.journal.budget import Account
+from cns_bridge.bus.journal.rewriting import backing_up
+from cns_bridge.bus.mailbox.claims import claims_among
 from tests.support import PATIENCE, Bus, until
 from tests.transport.post import Post
 
@@ -211,3 +215,25 @@ def test_a_compressed_and_thinned_journal_is_restored_and_still_knows_its_mail(b
     until(lambda: not list(copy.record("ann").outbox.iterdir()))
     assert texts(copy.connect("human")).count(first.text) == 1
     assert first.text in copy.cns("trace", first.id).stdout
+
+
+def test_erasing_and_forgetting_wait_for_a_backup_while_their_services_go_on(bus):
+    ann = bus.start("transport", "ledger", "guardian").connect("ann")
+    bus.connect("bob")
+    secret, note = ann.tell("bob", "the safe is behind the map").id, ann.remember("the code is tulip")
+    ann.trace(secret, timeout=PATIENCE)
+
+    with ThreadPoolExecutor() as threads:
+        with backing_up(bus.home, PATIENCE):
+            commands = [
+                threads.submit(bus.cns, *words, "--as", "ann")
+                for words in (("ledger", "erase", secret), ("forget", note))
+            ]
+            for service in ("ledger", "guardian"):
+                until(lambda: claims_among(os.listdir(bus.record(service).inbox)))  # noqa: B023
+            assert "behind the map" in str(ann.trace(secret, timeout=PATIENCE))
+            assert "tulip" in ann.recall(timeout=PATIENCE)
+            assert not any(command.done() for command in commands)
+        assert all("waits for it to end" in command.result().stderr for command in commands)
+    assert "behind the map" not in str(ann.trace(secret, timeout=PATIENCE))
+    assert "tulip" not in ann.recall(timeout=PATIENCE)

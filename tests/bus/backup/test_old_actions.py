@@ -142,3 +142,57 @@ def test_a_models_choice_for_an_old_stimulus_does_not_run_and_for_a_new_one_does
     assert refusal_of(old) == MAY_HAVE_RUN
     assert refusal_of(question_on(copy, "a reef")) is None
     assert take(copy.connect("nmi")).data["stimulus_id"] == "a reef"
+
+
+@pytest.mark.parametrize("pincher_was", ["stopped", "behind a stopped transport"])
+def test_a_model_cannot_act_on_a_stimulus_that_pincher_first_sees_after_the_restore(
+    bus, copy_of, pincher_was
+):
+    settings = '[escalator]\nmodel_actions = ["stop"]\naction_seconds = "1h"\nlookup_timeout = 60\n'
+    Fleet(bus, tiers() + action("stop", "true", allow=["asker"]) + settings)
+    inbox = bus.record("pincher").inbox
+    if pincher_was != "stopped":
+        bus.stop("transport")
+    bus.connect("asker").send("sense", {}, "rocks", destination_id="pincher")
+    until(lambda: pincher_was != "stopped" or list(inbox.glob("*.json")))
+
+    copy = copy_of(bus).start("transport", "escalator", "pincher")
+    small, asker = copy.connect("small"), copy.connect("asker")
+    small.reply(take(small), "stopping", data={"confidence": 0.9, "action": "stop"})
+    assert take(asker).data["outcome"] == "novel"
+    assert take(asker).data["action_refused"] in (MAY_HAVE_RUN, "the stimulus is too old to act on")
+
+
+def test_what_actions_sent_is_held_back_but_not_an_alert_or_a_programs_mail(bus, copy_of):
+    bus.configure(
+        '[actions.nudge]\nsend = "robot"\nmessage = "toggle"\n'
+        '[actions.lamp]\npublish = "lamp.set"\nmessage = "on"\n'
+        '[actions.warn]\nsend = "human"\nmessage = "look out"\n' + action("report", "true")
+    )
+    robot = bus.start("transport", "nmi").connect("robot")
+    robot.subscribe("lamp.set")
+    bus.connect("action.report").tell("robot", "all is well")
+    for name in ("nudge", "lamp", "warn"):
+        fire(bus.connect("pincher"), name)
+    until(lambda: len(list(bus.record("robot").inbox.glob("*.json"))) == 3)
+    until(lambda: len(list(bus.record("human").inbox.glob("*.json"))) == 4)  # with the telemetry of each
+
+    copy = copy_of(bus).start("transport")
+    assert [packet.text for packet in copy.connect("robot").poll()] == ["all is well"]
+    assert "look out" in [packet.text for packet in copy.connect("human").poll()]
+    held_back = [found for found in dead_letters(copy.home) if found.letter.reason == MAY_HAVE_RUN]
+    assert len(held_back) == 2
+    for found in held_back:
+        copy.cns("dead", "replay", found.letter.id)
+    assert {heard(copy.connect("robot")).text for _ in held_back} == {"toggle", "on"}
+
+
+def test_a_request_for_a_yes_no_longer_waits_in_the_inbox(bus, copy_of):
+    bus.configure(action("unlock", "true", allow=["mic"], confirm="human", confirm_seconds="1h"))
+    bus.connect("mic")
+    fire(bus.start("transport", "nmi").connect("pincher"), "unlock", "mic")
+    until(lambda: list(bus.record("human").inbox.glob("*.json")))
+
+    copy = copy_of(bus)
+    assert copy.connect("human").receive(0) is None
+    assert [found.letter.reason for found in dead_letters(copy.home)] == [MAY_HAVE_RUN]

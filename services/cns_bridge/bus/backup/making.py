@@ -17,7 +17,7 @@ from cns_bridge.bus.fs.folder import Place
 from cns_bridge.bus.fs.locks import take_lock
 from cns_bridge.bus.fs.watched_database import check_soundness
 from cns_bridge.bus.home import Home
-from cns_bridge.bus.journal.rewriting import rewriting
+from cns_bridge.bus.journal.rewriting import backing_up
 from cns_bridge.errors import CnsError
 
 Track = Callable[[Iterator[None]], Iterable[None]]  # is handed a step for each file, to show progress
@@ -49,7 +49,7 @@ def back_up(home: Home, file: str | os.PathLike[str], track: Track = iter) -> di
     _check_target(home, target)
     began = time.time()
     try:
-        with _replacing(target) as (fd, scratch), rewriting(home, _PATIENCE), archive.writing(fd) as writer:
+        with _replacing(target) as (fd, scratch), backing_up(home, _PATIENCE), archive.writing(fd) as writer:
             writer.add_note(
                 archive.OPENING, {"time": began, "host": os.uname().nodename, "home": str(home.path)}
             )

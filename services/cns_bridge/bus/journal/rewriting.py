@@ -7,8 +7,10 @@ Whoever also needs the ledger's `writer.lock` takes that first, and pauses servi
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from cns_bridge.bus.fs.locks import lock_file
+from cns_bridge.bus.fs.locks import is_locked, lock_file
 from cns_bridge.bus.home import Home
+
+_BACKUP_SIGN = "journal.backup"
 
 
 @contextmanager
@@ -22,3 +24,14 @@ def rewriting(home: Home, patience: float) -> Iterator[None]:
                 "the journal is being backed up, compressed, pruned or erased from; try again"
             ) from None
         yield
+
+
+@contextmanager
+def backing_up(home: Home, patience: float) -> Iterator[None]:
+    """As `rewriting`, with a sign for others that the wait may be long."""
+    with rewriting(home, patience), lock_file(home.state / "run" / _BACKUP_SIGN, patience):
+        yield
+
+
+def is_being_backed_up(home: Home) -> bool:
+    return is_locked(home.state / "run" / _BACKUP_SIGN)

@@ -102,5 +102,6 @@ def forget(session: Session, note_id: str, agent: str | None, timeout: float) ->
     Example:
       cns forget 3fa81c07
     """
+    session.tell_of_a_backup()
     forgotten = _agent(session).forget(note_id, agent=agent, timeout=timeout)
     session.report(forgotten, f"forgot {forgotten['id']}")

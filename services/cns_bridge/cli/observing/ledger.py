@@ -217,6 +217,7 @@ def prune(session: Session, before: float | None, timeout: float) -> None:
         if (days := settings_of(session.main_home).ledger.retention_days) is None:
             raise click.UsageError("give --before, or set retention_days under [ledger] in cns.toml")
         before = time.time() - days * 86400
+    session.tell_of_a_backup()
     with opened(session) as index:
         with ExitStack() as stack:
             if is_cramped := is_short_of_room(session.main_home) or bool(why_behind(index)):
@@ -248,6 +249,7 @@ def erase(session: Session, ids: tuple[str, ...], timeout: float) -> None:
     Example:
       cns ledger erase 3f2a9c1e
     """
+    session.tell_of_a_backup()
     outcome = session.agent.erase(*ids, timeout=timeout)
     quoting = f", and {len(outcome['quoting']):,} with a quote" if outcome["quoting"] else ""
     session.report(outcome, f"Erased {wording.counted(len(outcome['erased']), 'packet')}{quoting}.")
