@@ -305,3 +305,29 @@ def test_a_step_that_its_jobs_reply_has_overtaken_is_not_delivered(own_crew):
     assert job.result(PATIENCE).text == "without it"
     until(lambda: [one["state"] for one in job.status()["steps"]] == ["cancelled"])
     assert absent.receive() is None
+
+
+@pytest.mark.parametrize("slow_one", ["reports progress", "has not taken it"])
+def test_a_broadcast_is_open_and_can_be_cancelled_while_any_copy_is(own_crew, slow_one):
+    asker, quick, slow, _ = map(own_crew.bus.connect, ("asker", "quick", "slow", "absent"))
+    own_crew.bus.start("transport")
+    told = threading.Event()
+
+    def begin(packet):
+        current_job().progress("begun")
+        return "done"
+
+    def begin_and_wait(packet):
+        current_job().on_cancel(told.set)
+        begin(packet)
+        told.wait(PATIENCE)
+
+    own_crew.serve(quick, begin)
+    job = asker.job(asker.tell("*", "all hands").id)
+    assert asker.receive(PATIENCE).text == "done"
+    if slow_one == "reports progress":
+        own_crew.serve(slow, begin_and_wait)
+        until(lambda: any(one["to"] == "slow" and one["progress"] for one in asker.jobs()))
+    assert job.state in ("waiting", "working")
+    assert job.cancel() and job.state == "cancelled"
+    until(lambda: files_of(own_crew, "slow") == files_of(own_crew, "absent") == [])

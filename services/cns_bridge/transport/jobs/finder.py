@@ -39,20 +39,22 @@ class Finder:
         self._files, self._awaits = files, awaits
 
     def find(self, agent: str, job_id: str, asker: str | None = None, *, is_prefix: bool = False) -> Entry:
-        """`asker` chooses among jobs that share an id. Raises CnsError."""
+        """`asker` chooses among jobs that share an id. A broadcast is open while any copy is. Raises CnsError."""
         if not is_prefix and (own := self._index.of_asker(asker or agent, job_id)):
-            found = own[:1]
+            found = own
         else:
             found = [
                 one
                 for one in self._index.with_id(job_id, is_prefix=is_prefix)
                 if asker in (None, one.key.asker)
             ]
-        visible = [one for one in found if self._may_see(agent, one)] or [
-            entry
-            for entry in self._plain(agent, job_id)
-            if (is_prefix or entry.key.id == job_id) and asker in (None, entry.key.asker)
-        ]
+        visible = [one for one in found if self._may_see(agent, one)]
+        if all(one.outcome and one.may_be_a_copy for one in visible):
+            visible += [
+                entry
+                for entry in self._plain(agent, job_id)
+                if (is_prefix or entry.key.id == job_id) and asker in (None, entry.key.asker)
+            ]
         if not visible:
             if found:
                 raise CnsError(
@@ -66,10 +68,16 @@ class Finder:
         visible = [one for one in visible if one.key.asker == agent] or visible
         if len(askers := sorted({one.key.asker for one in visible})) > 1:
             raise CnsError(f"{' and '.join(askers)} each have a job with that id; say whose it is")
-        for entry in visible:
-            if not self._index.get(entry.key):
-                self._index.put(entry)
-        return self.as_it_stands(self._index.get(visible[0].key) or visible[0])
+        copies = [self.as_it_stands(self._adopted(entry)) for entry in visible]
+        return min(copies, key=lambda one: (one.outcome is not None, one.outcome != State.CANCELLED))
+
+    def copies_of(self, entry: Entry) -> list[Entry]:
+        """The job at each of its workers, since a broadcast has several."""
+        asker, job_id, _ = entry.key
+        for copy in self._plain(asker, job_id) if entry.may_be_a_copy else ():
+            if copy.key[:2] == (asker, job_id):
+                self._adopted(copy)
+        return list(map(self.as_it_stands, self._index.of_asker(asker, job_id)))
 
     def as_it_stands(self, entry: Entry) -> Entry:
         """A failed job is open while the replay of its dead letter, which has a new stem, is in the inbox."""
@@ -113,6 +121,12 @@ class Finder:
         """The open job at which pruning stops, if there is one and the agent may see it."""
         oldest = self._index.oldest_in_need()
         return [oldest] if oldest and self._may_see(agent, oldest) else []
+
+    def _adopted(self, entry: Entry) -> Entry:
+        if known := self._index.get(entry.key):
+            return known
+        self._index.put(entry)
+        return entry
 
     def _may_see(self, agent: str, entry: Entry) -> bool:
         if agent in (HUMAN, entry.key.asker):

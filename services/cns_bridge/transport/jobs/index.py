@@ -92,6 +92,11 @@ class Entry:
         return self.kind in (FOLLOW, STEP)
 
     @property
+    def may_be_a_copy(self) -> bool:
+        """Whether it was adopted from plain mail, which may have gone to others too."""
+        return self.kind == ASK and "ask" not in self.places
+
+    @property
     def needs_the_journal(self) -> bool:
         """A step leaves that to its job, so that one which outlives it holds nothing back."""
         return not self.outcome and (self.is_active or (self.is_kept and self.parent is None))

@@ -158,8 +158,7 @@ class Jobs:
             if not self._routed.get(header.origin_id, header.packet_id):
                 self._addresser.record(batch, header, mail.payload, Mark(mail.digest(), 0))
                 batch.records[-1]["jobs"] = []
-            copies = self._index.of_asker(*entry.key[:2])  # a broadcast has several
-            for copy in map(self._finder.as_it_stands, copies):
+            for copy in self._finder.copies_of(entry):
                 self.keeper.cancel(batch, copy, header.origin_id, header.packet_id[: envelope.MAX_NAME])
         return True
 
