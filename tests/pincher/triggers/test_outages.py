@@ -117,6 +117,8 @@ def test_a_trigger_that_can_use_no_reading_is_reported_once_and_fails_doctor(bus
     until(faults)  # the alert is sent before the fault is saved
     bus.kill("pincher")
     bus.start("pincher")
+    (shown,) = bus.lines("triggers")
+    assert (shown["last_reading"]["topic"], shown["why"]) == ("depth", "it has no metres: its keys are feet")
     sounder.publish("depth", data={"feet": 2})
     assert faults() == ["depth can use none of its readings: it has no metres: its keys are feet"]
     sounder.publish("depth", data={"metres": 9})

@@ -53,9 +53,9 @@ class Keeper:
 
     def save_the_rest(self, now: Now) -> None:
         """The last readings, and how long each has waited. A phase that could not be committed is dropped."""
-        self._save(
-            [], [one for one, saved in self._saved.items() if saved[0] == one.phase], [], now, flush=False
-        )
+        deaf = [rule for rule in self._rules.values() if rule.hearing.fault]
+        unchanged = [one for one, saved in self._saved.items() if saved[0] == one.phase]
+        self._save(deaf, unchanged, [], now, flush=False)
 
     def _restore(self, name: str, topic: str, saved: dict[str, Any], now: Now) -> bool:
         """False if the settings no longer have a place for it."""

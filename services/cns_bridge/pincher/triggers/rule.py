@@ -74,11 +74,14 @@ class Rule:
         return Verdict(use, trigger, crossing)
 
     def save(self) -> dict[str, Any]:
-        return {"watches": self.settings.identity, "hearing": self.hearing.save()}
+        return {"watches": self.settings.identity, "hearing": self.hearing.save(), "ignored": self.ignored}
 
     def restore(self, saved: dict[str, Any]) -> None:
         if saved["watches"] == self.settings.identity:
             self.hearing.restore(saved["hearing"])
+            if self.hearing.fault and (ignored := saved.get("ignored")):
+                topic, evidence, why = ignored
+                self.ignored = Ignored(topic, Evidence(*evidence), why)
 
     def _ignore(
         self, use: str, topic: str, reading: Reading, why: str, now: Now, lacks_field: bool = False
