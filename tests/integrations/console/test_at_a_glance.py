@@ -382,3 +382,30 @@ def test_the_banners_advice_starts_what_is_missing(page, bus):
     finally:
         control.stop(bus.home)
         bus.running.clear()
+
+
+def test_the_newest_of_the_most_urgent_alerts_leads_and_clearing_names_those_not_shown(page, bus):
+    lookout = bus.newcomer("lookout")
+    for number in range(6):
+        lookout.tell("human", f"old {number}", intent="alert", priority="critical")
+    lookout.tell("human", "a rock ahead", intent="alert", priority="critical")
+    lookout.tell("human", "a gull", intent="alert")
+    expect(page.locator("#alerts h2")).to_have_text("Alerts 8")
+    expect(page.locator("#alerts article").first).to_contain_text("a rock ahead")
+    expect(page.locator("#alerts")).to_contain_text("3 not shown")
+    press(page.get_by_role("button", name="Clear all"))
+    expect(page.get_by_role("dialog")).to_contain_text("Clear all 8 alerts? This page shows only 5 of them.")
+
+
+def test_a_story_shows_the_whole_state_of_a_packet_between_long_names(page, bus):
+    asker, worker = bus.newcomer("a-traveller-with-a-long-name"), bus.newcomer("a-planner-with-a-long-name")
+    sent = asker.tell(worker.agent_id, "to the fjords")
+    worker.reply(worker.receive(PATIENCE), "by the night boat")
+    until(lambda: len(asker.trace(sent.id, timeout=PATIENCE)["nodes"]) == 2)
+    page.goto(f"/packet?id={sent.id}")
+    tag = page.locator(".story .tag", has_text="response, waiting")
+    expect(tag).to_be_visible()
+    assert tag.evaluate(
+        "tag => tag.getBoundingClientRect().right <= tag.closest('a').getBoundingClientRect().right"
+    )
+    assert_fits(page)

@@ -219,3 +219,14 @@ def test_the_whole_menu_is_in_view(page):
     for link in links:
         expect(link).to_be_in_viewport(ratio=1)
     assert_fits(page)
+
+
+def test_a_plain_ask_that_has_ended_still_says_what_was_asked(page, bus, planner):
+    asker = bus.newcomer("asker")
+    sent = asker.tell(planner, f"round the cape {planner}")
+    page.goto("/jobs")
+    shown = card(page, f"round the cape {planner}")
+    expect(shown).to_contain_text("Waits for your answer")
+    cancel(page, shown)
+    asker.trace(sent.id, timeout=PATIENCE)
+    expect(page.locator("#ended a", has_text=f"round the cape {planner}")).to_contain_text("cancelled")

@@ -1,7 +1,9 @@
 """Jobs: those that are open, with their steps, and the last that ended. A job can be cancelled."""
 
 import json
+import sqlite3
 import time
+from contextlib import closing, suppress
 from typing import Any
 
 from cns_bridge.client.jobs.handle import Talks
@@ -10,13 +12,18 @@ from cns_bridge.errors import AskTimeout, CnsError
 from cns_bridge.integrations.console.views.common import Done, Fields, in_turn, paged
 from cns_bridge.integrations.console.watching.paced import pause_after
 from cns_bridge.integrations.console.watching.watch import Watch
+from cns_bridge.ledger.entries import storable
+from cns_bridge.ledger.index import read_only
+from cns_bridge.ledger.inserter import find
 from cns_bridge.operating.answers import TooLateError
 from cns_bridge.operating.services import is_running
 from cns_bridge.protocol.names import HUMAN, TRANSPORT
 from cns_bridge.protocol.packet import Packet
+from cns_bridge.protocol.text import one_line
 
 _PATIENCE = 10.0  # seconds
 _ASK_EVERY, _WORTH_SAYING = 0.5, 10.0  # seconds between two listings, and of a listing's age
+_GIST = 200  # characters
 _DOWN = "The bus is down, so no job moves."
 _ENDINGS = {
     State.DONE: "the job was already done",
@@ -31,7 +38,8 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
     trouble = watch.jobs.freshen(pause) if is_running(watch.home) else _DOWN
     if not trouble and time.time() - watch.jobs.answered_at > _WORTH_SAYING:
         trouble = "The bus has much mail, so its jobs are listed less often."
-    return {"jobs": watch.jobs.value, "trouble": trouble, "answered_at": watch.jobs.answered_at}
+    jobs = watch.jobs.value and {**watch.jobs.value, "ended": _with_texts(watch, watch.jobs.value["ended"])}
+    return {"jobs": jobs, "trouble": trouble, "answered_at": watch.jobs.answered_at}
 
 
 def read_one(watch: Watch, query: Fields) -> dict[str, Any]:
@@ -39,7 +47,17 @@ def read_one(watch: Watch, query: Fields) -> dict[str, Any]:
         raise CnsError(_DOWN)
     job = _ask(watch, query["id"], query["asker"] or None, "detail")
     reply = _reply_to(watch, job) if job["state"] == State.DONE else None
-    return {"job": job, "steps": paged(job["steps"], query), "reply": reply}
+    return {"job": _with_texts(watch, [job])[0], "steps": paged(job["steps"], query), "reply": reply}
+
+
+def _with_texts(watch: Watch, jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The transport has the words of a plain ask only while it is open. The ledger keeps them."""
+    texts = {}
+    if wordless := [job for job in jobs if not job["text"]]:
+        with suppress(CnsError, OSError, sqlite3.Error), closing(read_only(watch.home)) as db:
+            nodes = filter(None, (find(db, storable(job["id"])) for job in wordless))
+            texts = {(node.agent, node.id): one_line(node.message, _GIST) for node in nodes}
+    return [{**job, "text": job["text"] or texts.get((job["from"], job["id"]), "")} for job in jobs]
 
 
 def _reply_to(watch: Watch, job: dict[str, Any]) -> Packet | None:

@@ -30,7 +30,9 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
     questions, inbox = watch.own_questions(), watch.inbox.value
     return {
         "is_calm": not watch.count(),
-        "alerts": inbox.alerts,
+        "alerts": sorted(
+            inbox.alerts, key=lambda one: (one[1].header.priority, _stamp(one[0])), reverse=True
+        ),
         "confirmations": watch.confirmations(),
         "blocked": watch.blocked.value,
         "disk": watch.short_disk(),
