@@ -1,7 +1,7 @@
 """Finds the jobs that an agent may see: in the index, or else as a plain packet that is still to be handled."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -26,6 +26,11 @@ class UnknownJobError(CnsError):
     """The message is for the agent that asked."""
 
 
+def foremost(copies: Iterable[Entry]) -> Entry:
+    """The copy that stands for a broadcast: an open one, or else a cancelled one, or else the first."""
+    return min(copies, key=lambda one: (one.outcome is not None, one.outcome != State.CANCELLED))
+
+
 class Finder:
     def __init__(
         self,
@@ -39,7 +44,7 @@ class Finder:
         self._files, self._awaits = files, awaits
 
     def find(self, agent: str, job_id: str, asker: str | None = None, *, is_prefix: bool = False) -> Entry:
-        """`asker` chooses among jobs that share an id. A broadcast is open while any copy is. Raises CnsError."""
+        """`asker` chooses among jobs that share an id. Raises CnsError."""
         if not is_prefix and (own := self._index.of_asker(asker or agent, job_id)):
             found = own
         else:
@@ -48,13 +53,11 @@ class Finder:
                 for one in self._index.with_id(job_id, is_prefix=is_prefix)
                 if asker in (None, one.key.asker)
             ]
-        visible = [one for one in found if self._may_see(agent, one)]
-        if all(one.outcome and one.may_be_a_copy for one in visible):
-            visible += [
-                entry
-                for entry in self._plain(agent, job_id)
-                if (is_prefix or entry.key.id == job_id) and asker in (None, entry.key.asker)
-            ]
+        visible = [one for one in found if self._may_see(agent, one)] or [
+            entry
+            for entry in self._plain(agent, job_id)
+            if (is_prefix or entry.key.id == job_id) and asker in (None, entry.key.asker)
+        ]
         if not visible:
             if found:
                 raise CnsError(
@@ -68,13 +71,12 @@ class Finder:
         visible = [one for one in visible if one.key.asker == agent] or visible
         if len(askers := sorted({one.key.asker for one in visible})) > 1:
             raise CnsError(f"{' and '.join(askers)} each have a job with that id; say whose it is")
-        copies = [self.as_it_stands(self._adopted(entry)) for entry in visible]
-        return min(copies, key=lambda one: (one.outcome is not None, one.outcome != State.CANCELLED))
+        return foremost(self.as_it_stands(self._adopted(entry)) for entry in visible)
 
     def copies_of(self, entry: Entry) -> list[Entry]:
-        """The job at each of its workers, since a broadcast has several."""
+        """The job at each of its workers, since a broadcast has several. It may list every inbox."""
         asker, job_id, _ = entry.key
-        for copy in self._plain(asker, job_id) if entry.may_be_a_copy else ():
+        for copy in self._plain(asker, job_id, _LISTED_FILES) if entry.may_be_a_copy else ():
             if copy.key[:2] == (asker, job_id):
                 self._adopted(copy)
         return list(map(self.as_it_stands, self._index.of_asker(asker, job_id)))
@@ -143,10 +145,10 @@ class Finder:
             return bool(files.name_of(entry)) or self._awaits(*entry.key[:2])
         return True
 
-    def _plain(self, agent: str, prefix: str) -> list[Entry]:
+    def _plain(self, agent: str, prefix: str, most: int | None = None) -> list[Entry]:
         return [
             self._entry(key, packet, name)
-            for key, packet, name in self._files().packets_from(agent)
+            for key, packet, name in self._files().packets_from(agent, most)
             if key.id.startswith(prefix) and not packet.topic and not self._keeper.was_served(key)
         ]
 

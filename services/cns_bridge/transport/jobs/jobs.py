@@ -22,7 +22,7 @@ from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import HUMAN, SERVICES
 from cns_bridge.protocol.packet import Header, Packet
 from cns_bridge.transport.jobs.files import JobFiles
-from cns_bridge.transport.jobs.finder import Finder, UnknownJobError
+from cns_bridge.transport.jobs.finder import Finder, UnknownJobError, foremost
 from cns_bridge.transport.jobs.history import JobHistory, Search
 from cns_bridge.transport.jobs.index import Entry, JobIndex
 from cns_bridge.transport.jobs.keeper import ESCALATOR, Keeper
@@ -262,9 +262,11 @@ class Jobs:
         if data.get("with_story") and not self._index.of_asker(agent, job_id):
             # A bridge passes on any id that it is given, so an unknown one must cost no search.
             raise UnknownJobError(f"{agent} has started no job {job_id!r:.80}")
-        return self._finder.find(
-            agent, job_id, _given(data, "from", str), is_prefix=bool(data.get("is_prefix"))
-        )
+        asker, is_prefix = _given(data, "from", str), bool(data.get("is_prefix"))
+        entry = self._finder.find(agent, job_id, asker, is_prefix=is_prefix)
+        if entry.outcome and data.get("do") in ("state", "look"):  # the others are asked too often for this
+            return foremost(self._finder.copies_of(entry))
+        return entry
 
     def _tell_watchers(self, batch: Batch, reports: Reports, entry: Entry) -> None:
         watches = self._watches[entry.key]
