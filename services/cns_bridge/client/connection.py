@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.bus.home.registry import AgentRecord
 from cns_bridge.bus.mailbox.filenames import is_packet
 from cns_bridge.bus.pools.membership import pools_of
-from cns_bridge.bus.topics.sparing import Sparing
+from cns_bridge.bus.topics.sparing import seconds_unflushed
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.filesystem import FileSystemTransport, StrPath
 from cns_bridge.client.verbs.base import Query
@@ -56,7 +57,7 @@ class BusAgent(Agent):
         self._key = home.registry.key(author.name)
         mailbox = BusMailbox(record.inbox, author.outbox, create_dirs=False, settings=home.settings)
         mailbox.outbox.clock = home.clock
-        mailbox.outbox.may_wait = Sparing(home).seconds_for
+        mailbox.outbox.may_wait = partial(seconds_unflushed, home)
         super().__init__(record.name, mailbox, context, self._key.secret())
 
     def redeliver(self, packet_id: str, *, sender: str | None = None) -> Packet:

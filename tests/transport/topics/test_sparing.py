@@ -5,10 +5,12 @@ from contextlib import closing
 
 import pytest
 
+from cns_bridge import connect
 from cns_bridge._native.ids import key_of
 from cns_bridge.bus.fs import folder
 from cns_bridge.bus.fs.locks import lock_file
 from cns_bridge.bus.journal import pace
+from cns_bridge.bus.topics.rules import Rules
 from cns_bridge.bus.topics.store import TopicStore
 from cns_bridge.ledger.index import Index
 from tests.support import Bus, until
@@ -122,3 +124,12 @@ def test_the_ids_of_a_stream_lie_together_in_every_index_and_differ_when_shorten
     assert {uuid.UUID(one).version for one in ids} == {8}
     assert len(set(ids)) == 2000 and len({one[:8] for one in ids}) > 1980
     assert len({one[:3] for one in ids}) < 12 and len({key_of(one)[:7] for one in ids}) < 6
+
+
+def test_a_process_reads_the_settings_once_however_often_it_connects(bus, monkeypatch):
+    readings, read = [], Rules.of
+    monkeypatch.setattr(Rules, "of", lambda home: readings.append(home) or read(home))
+    for _ in range(3):
+        with connect("sounder", bus.home) as sounder:
+            sounder.publish("depth", "4")
+    assert len(readings) == 1
