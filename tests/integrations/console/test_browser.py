@@ -26,6 +26,19 @@ def press(button):
     until(is_taken)
 
 
+def reload(page):
+    """Once the browser has heard of the address that the page gave itself, or it would load the one before."""
+    session = page.context.new_cdp_session(page)
+
+    def knows_the_address():
+        history = session.send("Page.getNavigationHistory")
+        return history["entries"][history["currentIndex"]]["url"] == page.evaluate("location.href")
+
+    until(knows_the_address)
+    session.detach()
+    page.reload()
+
+
 def test_a_question_appears_by_itself_and_is_answered_by_keyboard_while_more_arrive(page, console):
     asker, waiting = console.bus.newcomer("asker"), int(page.inner_text("#count") or 0)
     asker.tell("hermes", "which berth?")
@@ -118,7 +131,7 @@ def test_it_tells_of_an_outage_keeps_what_was_typed_and_recovers(page, console):
     pilot, first = bus.newcomer("pilot"), Console(bus)
     page.goto(first.url.replace("/?", f"/write?to={pilot.agent_id}&"))
     page.get_by_label("Message").fill("how deep?")
-    page.reload()
+    reload(page)
     bus.stop("transport")
     expect(alert).to_contain_text("The bus is down")
     first.stop()

@@ -4,7 +4,7 @@ import pytest
 
 from cns_bridge import Attachment
 from cns_bridge.bus.dead.replay import dead_letters
-from tests.integrations.console.test_browser import expect, press
+from tests.integrations.console.test_browser import expect, press, reload
 from tests.integrations.console.test_presses import DEVICES
 from tests.support import PATIENCE
 
@@ -81,7 +81,7 @@ def test_forget_takes_only_its_own_row_asks_first_and_is_undone(page, human, wid
     expect(page.locator("#known")).not_to_contain_text(name)
     press(button(page.locator(".toasts"), "Undo"))
     expect(page.locator("#opened")).to_contain_text("action steer")
-    page.reload()
+    reload(page)
     press(button(page.locator("#changes .beside", has_text=f"{name}: removed 1 counter-example"), "Undo"))
     expect(rows).to_have_count(2)
 
@@ -193,7 +193,7 @@ def test_back_and_reload_keep_a_paused_list(page, console):
     rows.last.scroll_into_view_if_needed()
     rows.last.locator("a").click()
     expect(page.locator("#story")).to_be_visible()
-    for move in (page.go_back, page.reload):
+    for move in (page.go_back, lambda: reload(page)):
         move()
         expect(button(page, "Resume")).to_be_attached()
         expect(rows).to_have_count(40)
@@ -215,7 +215,7 @@ def test_write_keeps_its_whole_form_and_never_gives_a_draft_to_another(page, con
     fields[1].select_option("command")
     fields[2].fill("refit")
     fields[0].fill(second)
-    for move in (page.reload, lambda: page.goto("/write")):
+    for move in (lambda: reload(page), lambda: page.goto("/write")):
         move()
         shows(second, "command", "refit", "for the second only")
     page.goto(f"/write?to={first}")
