@@ -26,7 +26,9 @@ def work_with_one_killed(bus):
             while len(done) < len(TASKS) - 1:
                 await asyncio.sleep(0.05)
             assert managing.get(bus.home, "crew").taken == 1
-            (server,) = (child for child in psutil.Process().children() if names[0] in child.cmdline())
+            # An earlier test's child may have ended, and then has no command line.
+            children = psutil.Process().children()
+            (server,) = (one for one in children if names[0] in (one.as_dict(["cmdline"])["cmdline"] or ()))
             server.kill()
 
     async def work(name):
