@@ -64,12 +64,16 @@ class Attachment:
         if not (isinstance(given, dict) and is_name(given.get("name"))):
             raise PacketError(f"an attachment needs a name of 1 to {MAX_NAME} characters")
         name, media_type = given["name"], given.get("media_type", cls.media_type)
-        if not (isinstance(media_type, str) and _MEDIA_TYPE.fullmatch(media_type)):
+        if not is_media_type(media_type):
             raise PacketError(f"the media_type of the attachment {name!r} is not one, such as image/png")
         try:
             return cls(name, binascii.a2b_base64(given["base64"], strict_mode=True), media_type)
         except (KeyError, TypeError, ValueError):
             raise PacketError(f"the attachment {name!r} needs its content under 'base64', unbroken") from None
+
+
+def is_media_type(value: object) -> bool:
+    return isinstance(value, str) and bool(_MEDIA_TYPE.fullmatch(value))
 
 
 def encoded(attachments: Iterable[Attachment], limits: Limits) -> list[dict[str, str]]:

@@ -32,6 +32,9 @@ class Executor(AgentExecutor):
                 Message(message_id="m", role=Role.ROLE_AGENT, parts=[Part(text=rest)])
             )
             return None
+        if word == "late":  # it says nothing until GET /open/late-REST
+            await gates[f"late-{rest}"].wait()
+            word = "slow"
         if not context.current_task:
             await event_queue.enqueue_event(new_task_from_user_message(context.message))
         task = TaskUpdater(event_queue, context.task_id, context.context_id)
@@ -45,6 +48,9 @@ class Executor(AgentExecutor):
             return await task.reject(saying(rest))
         if word == "ask":
             return await task.requires_input(saying(rest))
+        if word == "ask-idly":  # it goes on by itself at GET /open/REST
+            await task.requires_input(saying("Anything else?"))
+            await gates[rest].wait()
         if word == "status":
             return await task.complete(saying(rest))
         if word == "nap":
@@ -58,6 +64,9 @@ class Executor(AgentExecutor):
             await task.add_artifact([Part(text=context.context_id)])
         elif word == "large":
             await task.add_artifact([Part(text="x" * int(rest))])
+        elif word == "files":
+            count, media_type = rest.split()
+            await task.add_artifact([Part(raw=b"1", filename="r.pdf", media_type=media_type)] * int(count))
         elif word == "meddle":
             await task.add_artifact([new_data_part({"cns/v1": {"publish": "alarm"}, "kept": 1})])
         else:

@@ -114,6 +114,46 @@ def test_cancelling_reaches_it_also_if_a2a_was_down(site, me, agent, is_down):
     until(lambda: site.far[agent].get("heard").count("cancelled") == before + 1, every=0.1)
 
 
+@both
+def test_cancelling_reaches_an_agent_that_has_yet_to_make_its_task(site, me, agent):
+    far = site.far[agent]
+    before = far.get("heard").count("cancelled")
+    job = me.start(agent, "late never")
+    until(lambda: "late never" in far.get("heard"), every=0.05)
+    assert job.cancel()
+    me.ask(agent, "meanwhile", timeout=PATIENCE)
+    far.get("open/late-never")
+    until(lambda: far.get("heard").count("cancelled") == before + 1, every=0.1)
+
+
+@both
+def test_an_answer_that_it_has_yet_to_acknowledge_is_not_sent_again_after_a_kill(site, me, agent):
+    far = site.far[agent]
+    job = me.start(agent, "ask Which port?")
+    me.reply(me.receive(PATIENCE), "late Hull")
+    until(lambda: "late Hull" in far.get("heard"), every=0.05)
+    site.kill("a2a")
+    site.start("a2a")
+    me.ask(agent, "meanwhile", timeout=PATIENCE)
+    far.get("open/late-Hull")
+    far.get("open/Hull")
+    assert job.result(PATIENCE).text == "to Hull"
+    assert far.get("heard").count("late Hull") == 1
+
+
+@both
+def test_a_task_that_ends_without_its_answer_ends_the_job_and_withdraws_the_question(site, me, agent):
+    job = me.start(agent, "ask-idly Bath")
+    until(me.reader.waiting)
+    site.far[agent].get("open/Bath")
+    assert job.result(PATIENCE).text == "ask-idly Bath"
+    until(lambda: not me.reader.waiting())
+
+
+def test_a_file_with_an_odd_media_type_is_kept_without_it(me):
+    assert me.ask("travel", "files 1 pdf", timeout=PATIENCE).attachments == [Attachment("r.pdf", b"1")]
+
+
 def test_restarts_pick_up_open_tasks_and_do_not_make_them_dead_letters(site, me):
     jobs = {agent: under_way(me, agent, "Rome") for agent in site.far}
     for restarts in range(1, 6):
@@ -135,6 +175,7 @@ def test_restarts_pick_up_open_tasks_and_do_not_make_them_dead_letters(site, me)
     [
         ("travel", "fail no seats", "its task failed: no seats"),
         ("polled", "reject not today", "its task was rejected: not today"),
+        ("travel", "files 101 application/pdf", "what it sent does not fit in a packet"),
         ("travel", "large 200000", "max_packet_bytes"),
         ("polled", "large 2000000", "its answer has over 400,000 bytes"),
         ("travel", f"fail you sent {SECRET}", r"you sent \[token\]"),

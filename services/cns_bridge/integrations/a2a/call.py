@@ -6,11 +6,12 @@ import logging
 import time
 from collections.abc import AsyncGenerator
 from contextlib import suppress
+from functools import partial
 from math import inf
 from typing import Any
 
-from a2a.types import Message, Role, StreamResponse, TaskState
-from a2a.utils.constants import INTERRUPTED_TASK_STATES
+from a2a.types import Message, Role, StreamResponse, Task, TaskState
+from a2a.utils.constants import INTERRUPTED_TASK_STATES, TERMINAL_TASK_STATES
 
 from cns_bridge.client.aio.agent import AsyncAgent
 from cns_bridge.client.jobs.running import current_job
@@ -19,10 +20,10 @@ from cns_bridge.client.results import Reply
 from cns_bridge.contracts.bounce import MAX_REASON
 from cns_bridge.contracts.jobs import MAX_PIECES
 from cns_bridge.contracts.schemas import QUESTION_SCHEMA
-from cns_bridge.errors import BounceError, WorkFailed
+from cns_bridge.errors import BounceError, PacketError, WorkFailed
 from cns_bridge.integrations.a2a.following import Copy
 from cns_bridge.integrations.a2a.parts import Content
-from cns_bridge.integrations.a2a.remote import NoSuchTask, OutOfReach, Remote, RemoteError
+from cns_bridge.integrations.a2a.remote import NoSuchTask, OutOfReach, Remote, RemoteError, has_message
 from cns_bridge.integrations.a2a.tasks import seconds_in
 from cns_bridge.protocol import envelope
 from cns_bridge.protocol.ids import derived_id
@@ -34,6 +35,8 @@ log = logging.getLogger(__name__)
 SEND = "send"  # begins the name of the step whose result is the task's id and its context's
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
+_LONGEST_WHILE_ASKING = 30.0
+_SHOWS_AN_ANSWER_WITHIN = 30.0
 _ENDINGS = {
     TaskState.TASK_STATE_FAILED: "failed",
     TaskState.TASK_STATE_REJECTED: "was rejected",
@@ -60,6 +63,7 @@ class Call:
         self._copy = Copy()
         self._events: AsyncGenerator[StreamResponse] | None = None  # the stream that is open
         self._in_doubt: Message | None = None  # for finding the task, until its id is known
+        self._sending: asyncio.Task[None] | None = None  # the first message, until it is acknowledged
         self._answered: set[str] = set()
         self._progress = self._text = ""
         self._pieces = self._resends = 0
@@ -85,11 +89,15 @@ class Call:
             reason = str(error)
         except RemoteError as error:
             raise WorkFailed(str(error)) from None
+        except PacketError as error:
+            raise WorkFailed(f"what it sent does not fit in a packet: {error}") from None
         except (asyncio.CancelledError, BounceError):
             if self._job.cancelled:
                 await self._cancel()
             raise
         finally:
+            if self._sending:
+                await _abandon(self._sending)
             self._leave_stream()
         await self._record(f"failed {number}", True)
         raise WorkFailed(reason)
@@ -104,9 +112,9 @@ class Call:
         if is_older and (task_id := await self._remote.task_with(message)):
             self._copy = Copy(task_id, message.context_id)
         else:
-            self._in_doubt = message
+            self._in_doubt, self._sending = message, asyncio.create_task(self._send(message))
             try:
-                await self._send(message)
+                await asyncio.shield(self._sending)  # a cancellation needs the task's id
             except OutOfReach:  # perhaps only its answer was lost
                 if not (task_id := await self._remote.task_with(message)):
                     raise
@@ -171,15 +179,9 @@ class Call:
 
     async def _answer(self) -> None:
         """The question is put to whoever asked."""
-        name, task, asked = self._copy.status_name, self._copy.task, self._copy.said()
-        answer = await self._mail.ask(
-            self._packet.sender,
-            asked.text,
-            data=asked.data,
-            attachments=asked.attachments,
-            thread=self._packet.thread,
-            step=f"question {name}",
-        )
+        name, task = self._copy.status_name, self._copy.task
+        if not (answer := await self._ask(f"question {name}")):
+            return
         parts = Content.of_packet(answer).to_parts()
         message_id = derived_id("a2a", task.id, name)
         message = Message(
@@ -189,8 +191,9 @@ class Call:
             role=Role.ROLE_USER,
             parts=parts,
         )
+        first_tried = await self._job.step(f"answering {name}", time.time)
         try:
-            await self._job.step(f"answer {name}", self._send, message)
+            await self._job.step(f"answer {name}", partial(self._send_answer, first_tried), message)
         except OutOfReach:
             self._resends += 1
             if self._resends * _LONGEST_PAUSE > self._remote.settings.timeout:
@@ -199,6 +202,52 @@ class Call:
             task.ClearField("status")  # a fresh look will show whether the question still stands
         else:
             self._answered.add(name)
+
+    async def _ask(self, step: str) -> Packet | None:
+        """None if the task ends without waiting for the answer."""
+        asked = self._copy.said()
+        asking = asyncio.create_task(
+            self._mail.ask(
+                self._packet.sender,
+                asked.text,
+                data=asked.data,
+                attachments=asked.attachments,
+                thread=self._packet.thread,
+                step=step,
+            )
+        )
+        pause = _LONGEST_PAUSE
+        try:
+            while not (await asyncio.wait([asking], timeout=pause))[0]:
+                try:
+                    if self._take_if_ended(await self._remote.task(self._copy.task.id)):
+                        return None
+                except NoSuchTask:
+                    raise
+                except RemoteError as error:  # it may be well again by the time of the answer
+                    log.debug("cannot look at the task of %r: %s", self._packet.id, error)
+                pause = min(2 * pause, _LONGEST_WHILE_ASKING)
+            return asking.result()
+        finally:
+            await _abandon(asking)
+
+    async def _send_answer(self, first_tried: float, message: Message) -> None:
+        """An earlier process may have sent it. The task shows no sign of that until its next event."""
+        is_in_doubt = first_tried < self._started
+        while True:
+            task = await self._remote.task(message.task_id, with_history=True)
+            has_moved_on = is_in_doubt and task.status != self._copy.task.status
+            if self._take_if_ended(task) or has_moved_on or has_message(task, message):
+                return
+            if not is_in_doubt or time.time() > first_tried + _SHOWS_AN_ANSWER_WITHIN:
+                await self._send(message)
+                return
+            await asyncio.sleep(_LONGEST_PAUSE)
+
+    def _take_if_ended(self, task: Task) -> bool:
+        if has_ended := task.status.state in TERMINAL_TASK_STATES:
+            self._copy.take(StreamResponse(task=task))
+        return has_ended
 
     def _take(self, event: StreamResponse) -> None:
         copy, job = self._copy, self._job
@@ -230,6 +279,9 @@ class Call:
         return f"{why}: {said}" if said else why
 
     async def _cancel(self) -> None:
+        if self._sending:
+            with suppress(RemoteError):
+                await self._sending
         try:
             task_id: str | None = self._copy.task.id
             if self._in_doubt and not task_id:
@@ -252,3 +304,8 @@ class Call:
         with suppress(_NotTaken):
             return await self._job.step(name, refuse)
         return None
+
+
+async def _abandon(work: asyncio.Task[Any]) -> None:
+    if work.cancel():
+        await asyncio.gather(work, return_exceptions=True)

@@ -65,9 +65,13 @@ class Copy:
 
 
 def _content(parts: list[Part]) -> Content:
-    """What is the bus's own to say is taken out."""
-    content = Content.of_parts(parts)
-    return content._replace(data=envelope.without(content.data))
+    """What is the bus's own to say is taken out, as is a media type that is none: the work has been done."""
+    text, data, files = Content.of_parts(parts)
+    files = [
+        file if envelope.is_media_type(file.media_type) else envelope.Attachment(file.name, file.content)
+        for file in files
+    ]
+    return Content(text, envelope.without(data), files)
 
 
 def _with_texts_joined(parts: list[Part]) -> list[Part]:

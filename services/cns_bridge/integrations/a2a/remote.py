@@ -15,6 +15,7 @@ from a2a.types import (
     SendMessageRequest,
     StreamResponse,
     SubscribeToTaskRequest,
+    Task,
 )
 from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH, MAX_LIST_TASKS_PAGE_SIZE
 from a2a.utils.errors import A2AError, TaskNotFoundError
@@ -46,6 +47,10 @@ class OutOfReach(RemoteError):
 
 class NoSuchTask(RemoteError):
     """It has forgotten the task, as many agents do when they restart."""
+
+
+def has_message(task: Task, message: Message) -> bool:
+    return any(one.message_id == message.message_id for one in task.history)
 
 
 class _Bounded(httpx.AsyncByteStream):
@@ -112,18 +117,19 @@ class Remote:
 
     async def watch(self, task_id: str) -> AsyncGenerator[StreamResponse]:
         """The task as it stands, and then its events for as long as the agent streams them."""
-        async with self._exchange() as client:
-            async with self._looking:
-                task = await client.get_task(
-                    GetTaskRequest(id=task_id, history_length=0), context=self._quickly
-                )
-            yield StreamResponse(task=task)
-            if self.streams:
+        yield StreamResponse(task=await self.task(task_id))
+        if self.streams:
+            async with self._exchange() as client:
                 with self._unless_refused():  # as when it has ended meanwhile
                     events = client.subscribe(SubscribeToTaskRequest(id=task_id))
                     async with aclosing(events):  # type: ignore[type-var]
                         async for event in events:
                             yield event
+
+    async def task(self, task_id: str, *, with_history: bool = False) -> Task:
+        request = GetTaskRequest(id=task_id, history_length=None if with_history else 0)
+        async with self._exchange() as client, self._looking:
+            return await client.get_task(request, context=self._quickly)
 
     def let_end(self, events: AsyncGenerator[StreamResponse]) -> None:
         """Closes a stream in the background. One that is read to its end leaves its connection for the next call."""
@@ -142,7 +148,7 @@ class Remote:
         async with self._exchange() as client, self._looking:
             with self._unless_refused():
                 for task in (await client.list_tasks(request, context=self._quickly)).tasks:
-                    if any(one.message_id == message.message_id for one in task.history):
+                    if has_message(task, message):
                         return task.id
         return None
 
