@@ -19,6 +19,7 @@ from cns_bridge.bus.presence.stalls import StallWatch
 from cns_bridge.client.agent import Agent
 from cns_bridge.client.policies import addressed_to, failure_notice
 from cns_bridge.errors import CnsError
+from cns_bridge.poller.leftovers import Leftovers
 from cns_bridge.protocol.packet import Packet, PacketFile
 
 log = logging.getLogger(__name__)
@@ -29,13 +30,13 @@ class Sweeper:
         self._settings, self._agent, self._clock = home.settings, agent, home.clock
         self._directory = Directory(home.registry)
         self._sensors: list[tuple[AgentRecord, ChangeSensor]] = []
-        self._stalls = StallWatch(home)
+        self._stalls, self._leftovers = StallWatch(home), Leftovers()
         self.remote_agents: list[str] = []
-        self._claimed: set[Path] = set()
+        self._unsettled: set[Path] = set()  # those that may need work with no change of their own
         self._shared: set[Path] = set()
 
     def sweep(self) -> int:
-        """Says how many claims it took back. An inbox is listed only if it changed or held a claim."""
+        """Says how many claims it took back. An inbox is listed only if it changed or is unsettled."""
         if self._directory.refresh():
             records = self._directory.agents.values()
             # The locks of an invited agent's readers cannot be seen from here; its next reader does this.
@@ -45,23 +46,24 @@ class Sweeper:
         count = 0
         for record, sensor in self._sensors:
             with suppress(OSError):  # out of reach, which the transport reports
-                if sensor.changed() or (self._claimed and record.inbox in self._claimed):
+                if sensor.changed() or (self._unsettled and record.inbox in self._unsettled):
                     count += self._sweep(record)
         self._stalls.note(time.monotonic())
         return count
 
     def _sweep(self, record: AgentRecord) -> int:
         inbox = record.inbox
-        self._claimed.add(inbox)
+        self._unsettled.add(inbox)
         with Place(inbox).open() as folder:
             names = folder.names()
             self._stalls.see(record, names, time.monotonic())
             found = claims.claims_among(names)
             _, wait = timetable.return_due(folder, names, self._clock.now())
-            if not found and wait == inf:
-                self._claimed.remove(inbox)
-            give_up = partial(self._give_up, inbox, folder)
-            count = claims.return_dead_claims(folder, locks_on(folder), found, give_up, inbox in self._shared)
+            give_up, is_shared = partial(self._give_up, inbox, folder), inbox in self._shared
+            count = claims.return_dead_claims(folder, locks_on(folder), found, give_up, is_shared)
+            is_clear = is_shared or self._leftovers.clear(inbox, folder, names)
+            if is_clear and not found and wait == inf:
+                self._unsettled.remove(inbox)
         if count:
             log.info("took back %d claims of dead readers in %s", count, inbox)
         return count
