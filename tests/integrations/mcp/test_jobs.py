@@ -29,8 +29,7 @@ def test_a_coding_agent_starts_follows_lists_and_cancels(shared_bus):
         go.set()
         seen = await call("follow_job", id=job, wait=PATIENCE)
         assert (seen["state"], seen["waits_for"]["text"]) == ("needs_input", "to whom?")
-        (question,) = (await call("read_inbox", wait=PATIENCE))["mail"]
-        await call("reply", id=question["id"], message="Ann")
+        await call("reply", id=seen["waits_for"]["id"], message="Ann")
         seen = await call("follow_job", id=job, wait=PATIENCE)
         assert (seen["reply"]["text"], [one["step"] for one in seen["steps"]]) == ("Dear Ann", ["name"])
         assert (await call("cancel_job", id=job))["state"] == "done"

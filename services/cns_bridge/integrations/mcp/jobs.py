@@ -19,6 +19,7 @@ from cns_bridge.integrations.mcp.base import (
 )
 from cns_bridge.integrations.mcp.mail import MailTools
 from cns_bridge.integrations.presenting import CAUTION, as_json
+from cns_bridge.protocol.packet import Packet
 from cns_bridge.protocol.text import one_line
 
 _READ_WITHIN = 5.0  # seconds, for updates that come as fast as they are read
@@ -55,7 +56,7 @@ class JobTools(MailTools):
         elif output := await self._output(talks):
             shown["output"] = output
         if state == State.NEEDS_INPUT and (question := await job.question()):
-            shown["waits_for"] = {"to": question.header.destination_id, "text": one_line(question.text, 500)}
+            shown["waits_for"] = self._question(question)
         return as_json(shown)
 
     @tool("List jobs", reads=True)
@@ -72,6 +73,14 @@ class JobTools(MailTools):
         job = AsyncJob(await self._find_job(id), self._agent)
         await job.cancel()
         return as_json({"id": job.id, "state": await job.state})
+
+    def _question(self, question: Packet) -> dict[str, Any]:
+        """One for this agent is given as mail is, so that `reply` can answer it."""
+        to = question.header.destination_id
+        shown = (
+            self._handed(question) if to == self._agent.agent_id else {"text": one_line(question.text, 500)}
+        )
+        return {"to": to, **shown}
 
     async def _find_job(self, prefix: str) -> Talks:
         self._need()
