@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, reduce, wraps
@@ -54,6 +55,11 @@ class Session:
         self.is_named = bool(given.get("identity") or os.environ.get("CNS_AGENT"))
         self.is_named_here = bool(given.get("identity"))
         self.json = bool(given.get("json"))
+        self._named_home: str | None = given.get("home")
+
+    def command_line(self, *words: str) -> str:
+        """For the user to run next, on the same home."""
+        return shlex.join(["cns", *words, *(["--home", self._named_home] if self._named_home else [])])
 
     @cached_property
     def home(self) -> Home:

@@ -177,6 +177,7 @@ def test_an_adopted_mailbox_is_left_to_the_original_unless_that_is_gone(bus, tmp
 
     done = bus.cns("restore", tmp_path / "file", "--home", tmp_path / "beside")
     assert "the mailbox of bob is inside the home" in done.stderr
+    assert f"cns up --home {tmp_path / 'beside'}" in done.stdout
     with Bus(tmp_path / "beside") as copy:
         copy.start("transport")
         assert [copy.connect(name).receive(PATIENCE).text for name in ("ann", "bob")] == [

@@ -93,12 +93,8 @@ def offering_to_cancel(session: Session, job_id: str) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        words = ["cns", "cancel", job_id]
-        if session.identity != HUMAN:
-            words += ["--as", session.identity]
-        if home := click.get_current_context().meta.get("cns.home"):
-            words += ["--home", home]
-        session.note(f"\nThe job goes on. To cancel it, run: {shlex.join(words)}")
+        who = ["--as", session.identity] if session.identity != HUMAN else []
+        session.note(f"\nThe job goes on. To cancel it, run: {session.command_line('cancel', job_id, *who)}")
         raise
 
 

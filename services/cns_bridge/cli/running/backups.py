@@ -53,9 +53,8 @@ def restore(session: Session, file: str, adopt: bool) -> None:
     for note in done["notes"]:
         session.note(f"Note: {note}.")
     made = time.strftime("%Y-%m-%d %H:%M", time.localtime(done["time"]))
-    session.report(
-        done, f"Verified the backup of {made}, and restored it to {done['home']}. Start it with 'cns up'."
-    )
+    restored = f"Verified the backup of {made}, and restored it to {done['home']}."
+    session.report(done, f"{restored} Start it with: {session.command_line('up')}")
 
 
 def _tidy_up_if_stopped() -> None:
