@@ -107,7 +107,7 @@ def steps(report):
         def one_run(claim):
             """The seconds of a plain ask, and of a step."""
             plain = sum(timings(partial(planner.ask, "echo", MESSAGE), STEPS))
-            with RunningJob(planner, claim):
+            with RunningJob(planner, claim, is_stopping=lambda: False):
                 began = time.perf_counter()
                 for number in range(STEPS):
                     planner.ask("echo", MESSAGE, step=str(number))

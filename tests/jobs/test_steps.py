@@ -135,6 +135,26 @@ def test_closing_the_agent_during_a_wait_puts_the_job_back(crew):
     assert (job.result(PATIENCE).text, asked, asker.receive()) == ("Ab", ["a"], None)
 
 
+@pytest.mark.parametrize("moment", ["before the step", "between its send and its wait"])
+def test_closing_the_agent_just_before_a_wait_puts_the_job_back(crew, monkeypatch, moment):
+    planner, asker = crew.agent("planner"), crew.agent("asker")
+    put = planner._put
+
+    def plan(packet):
+        if moment == "before the step":
+            planner.close()
+        else:
+            monkeypatch.setattr(planner, "_put", lambda packet: (put(packet), planner.close()))
+        return planner.ask(asker.agent_id, step="approval").text
+
+    job = asker.start(planner.agent_id)
+    planner.serve(plan)
+    monkeypatch.undo()
+    crew.serve(planner, lambda packet: planner.ask(asker.agent_id, step="approval").text)
+    asker.reply(asker.receive(PATIENCE), "yes")
+    assert job.result(PATIENCE).text == "yes"
+
+
 @pytest.mark.parametrize("is_bound", [False, True])
 def test_steps_run_side_by_side_on_threads(crew, is_bound):
     worker, planner = crew.agent("worker"), crew.agent("planner")
@@ -218,6 +238,13 @@ def test_a_mistake_is_refused_with_its_cause(crew, monkeypatch, mistake, said):
     (worker, _), planner = crew.counting(), crew.agent("planner")
     crew.serve(planner, lambda packet: mistake(current_job(), lambda *a, **k: planner.ask(worker, *a, **k)))
     with pytest.raises(BounceError, match=f"StepError.*{said}"):
+        crew.agent("asker").ask(planner.agent_id, timeout=PATIENCE)
+
+
+def test_a_step_that_asks_everyone_is_refused(crew):
+    planner = crew.agent("planner")
+    crew.serve(planner, lambda packet: planner.ask("*", step="all"))
+    with pytest.raises(BounceError, match="a job is for one agent"):
         crew.agent("asker").ask(planner.agent_id, timeout=PATIENCE)
 
 

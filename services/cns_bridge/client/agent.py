@@ -136,8 +136,7 @@ class Agent(BackupVerbs, ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, T
         """The packet that `start` sends, and what its handle is made of."""
         from cns_bridge.client.jobs.handle import Talks
 
-        if to == EVERYONE:
-            raise PacketError("a job is for one agent; use broadcast to ask them all")
+        _check_worker(to)
         agent = self.for_jobs()
         query = agent.compose_query(to, message, keywords, FOLLOW)
         sent = query if keywords.get("packet_id") else None
@@ -149,6 +148,7 @@ class Agent(BackupVerbs, ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, T
         """An `ask` with `step`."""
         from cns_bridge.client.jobs.running import current_job
 
+        _check_worker(to)
         fields = {**keywords, "destination_id": to, "message": message}
         return current_job().steps.ask(
             self.for_jobs(), name, fields, None if timeout is USUAL_TIMEOUT else timeout
@@ -222,6 +222,10 @@ class Agent(BackupVerbs, ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, T
             for claim in gathered:
                 claim.finish()
         return [claim.packet for claim in gathered]
+
+    def may_answer(self) -> bool:
+        """False for a pool, once its member has been taken out."""
+        return True
 
     def answers(self, reply: Packet, asked: str) -> bool:
         """Whether a packet correlated to a request for `asked` is its answer, and not a remark about it."""
@@ -370,3 +374,8 @@ class Agent(BackupVerbs, ReflexVerbs, LedgerVerbs, MemoryVerbs, QuestionVerbs, T
     def why_silent(self, name: str) -> str:
         """The end of an error that says that `name` did not answer."""
         return ""
+
+
+def _check_worker(name: str) -> None:
+    if name == EVERYONE:
+        raise PacketError("a job is for one agent; use broadcast to ask them all")

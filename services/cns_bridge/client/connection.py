@@ -19,7 +19,7 @@ from cns_bridge.client.verbs.base import Query
 from cns_bridge.client.verbs.ledger import LEDGER
 from cns_bridge.contracts.jobs import kind_of
 from cns_bridge.contracts.schemas import ERASE_SCHEMA
-from cns_bridge.errors import CnsError
+from cns_bridge.errors import CnsError, HomeError
 from cns_bridge.protocol.context import ProtocolContext
 from cns_bridge.protocol.enums import Intent
 from cns_bridge.protocol.names import HUMAN, SERVICES, TRANSPORT, legal_name
@@ -172,6 +172,12 @@ class PoolAgent(BusAgent):
     def for_jobs(self) -> BusAgent:
         """The member, since only answers go in the name of a pool."""
         return self._member
+
+    def may_answer(self) -> bool:
+        try:
+            return self.agent_id in pools_of(self.home.path, self.author)
+        except HomeError:  # finished work is not given up on a doubt
+            return True
 
     def close(self) -> None:
         super().close()

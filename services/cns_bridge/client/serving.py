@@ -40,6 +40,10 @@ class Outcome(StrEnum):
     SKIPPED = "skipped"
 
 
+class _OutOfThePool(Exception):
+    """The bus would refuse the member's answer, so the task goes back for another."""
+
+
 def check_handler(handler: object) -> None:
     if not callable(handler):
         raise TypeError(f"handler must be a function of a packet, not {type(handler).__name__}")
@@ -113,6 +117,8 @@ class Server:
 
     def reply_to(self, job: RunningJob, result: object) -> Packet | None:
         """What is to be sent for a handler that has returned. Raises PacketError if it can never be."""
+        if not self.sender.may_answer():
+            raise _OutOfThePool
         return compose_reply(self.sender, job.packet, job.whole(result)) or job.ending()
 
     def note_failure(self, job: RunningJob, outcome: Outcome, error: BaseException) -> Outcome:
@@ -130,7 +136,7 @@ class Server:
         if claim.is_cancelled or isinstance(error, AlreadyAnswered):
             claim.finish()
             return Outcome.SKIPPED
-        if isinstance(error, Closed) and self.is_stopping():
+        if (isinstance(error, Closed) and self.is_stopping()) or not self.sender.may_answer():
             return Outcome.SKIPPED
         if isinstance(error, PacketError) and error.reply_to == claim.packet.id:
             return self._refuse_reply(claim, error)
@@ -154,6 +160,11 @@ class Server:
 
     def not_sent(self, claim: Claim, error: Exception, resends: int) -> Outcome | None:
         """For a reply that could not be written. None means: send it again, without calling the handler."""
+        if isinstance(error, _OutOfThePool):
+            log.warning(
+                "no longer in the pool %s, so the task %r goes back to it", self.name, claim.packet.id
+            )
+            return Outcome.SKIPPED
         if not isinstance(error, OSError | HomeError):
             return self._refuse_reply(claim, error)
         if not resends:
@@ -213,7 +224,7 @@ class ThreadedServer(Server):
     def answer(self, claim: Claim) -> Outcome:
         if outcome := self.screen(claim):
             return outcome
-        job = RunningJob(self.sender, claim)
+        job = RunningJob(self.sender, claim, self.is_stopping)
         try:
             if job.may_be_answered:
                 with suppress(OSError):  # the bus drops a second reply

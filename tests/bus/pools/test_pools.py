@@ -50,6 +50,26 @@ def test_a_pool_of_three_with_one_killed_in_mid_task_answers_thirty_of_thirty(ro
     assert sorted(task for other in others for task in other.stdout.read().split()) == sorted(tasks)
 
 
+@pytest.mark.parametrize("fails", [False, True])
+def test_the_task_of_a_member_that_is_taken_out_goes_to_another(routing, fails):
+    ann, bob = member(routing, "ann"), member(routing, "bob")
+    job = routing.connect("boss").start("crew", "task")
+
+    def leave(task):
+        routing.cns("pool", "remove", "crew", "ann")
+        if fails:
+            raise RuntimeError("gave up")
+        return "by ann"
+
+    with ann, bob:
+        until(ann.reader.peek)
+        ann.serve(leave, timeout=0.1)
+        until(bob.reader.peek)
+        bob.serve(lambda task: "by bob", timeout=0.1)
+        assert job.result(PATIENCE).text == "by bob"
+    assert not routing.lines("dead", "list")
+
+
 def test_an_answer_that_two_members_gave_arrives_once(routing):
     ann, bob, boss = member(routing, "ann"), member(routing, "bob"), routing.connect("boss")
     boss.tell("crew", "task")

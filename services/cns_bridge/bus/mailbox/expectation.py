@@ -22,6 +22,7 @@ class Expectation:
         self._id, self._resent = packet_id, resent
         self._tag = filenames.tag(packet_id)
         self._arrived: list[Entry] = []
+        self._closings = self._inbox.closings
 
     def __enter__(self) -> Self:
         with self._inbox.turn:
@@ -40,6 +41,10 @@ class Expectation:
                 for entry in self._arrived:
                     self._inbox.backlog.restore(entry)
                     self._inbox.wake()
+
+    def is_closed(self) -> bool:
+        """Whether the reader has been closed since this was made. That ends a wait, also one yet to begin."""
+        return self._inbox.closings != self._closings
 
     def may_have_mail(self) -> bool:
         return bool(self._arrived and self._inbox.visit)
@@ -60,4 +65,4 @@ class Expectation:
         def is_reply(packet: Packet) -> bool:
             return packet.header.correlation_id == self._id and accept(packet)
 
-        return self._inbox.wait_for(take, timeout)
+        return self._inbox.wait_for(take, timeout, self.is_closed)

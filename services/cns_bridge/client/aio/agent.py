@@ -321,4 +321,6 @@ class AsyncAgent:
         def take() -> Claim | None:
             return replies.claim(lambda reply: self.agent.answers(reply, asked), 0)
 
+        if replies.is_closed():
+            return None
         return await self._waiter.wait_for(take, replies.may_have_mail, timeout)

@@ -25,7 +25,7 @@ async def serve(server: Server, handler: Handler, agent: "AsyncAgent", sender: A
 
     async def answer(claim: Claim) -> None:
         # The handler has a task of its own, so only whoever stops `serve` cancels the worker's.
-        job = RunningJob(server.sender, claim, agent, loop)
+        job = RunningJob(server.sender, claim, server.is_stopping, agent, loop)
         try:
             result, error = await asyncio.create_task(_call(handler, job, agent))
         except asyncio.CancelledError as cancelled:

@@ -74,11 +74,13 @@ class RunningJob:
         self,
         agent: "Agent",
         claim: Claim,
+        is_stopping: Callable[[], bool],
         serving: "AsyncAgent | None" = None,
         loop: "AbstractEventLoop | None" = None,
     ) -> None:
         self.packet = claim.packet
         self._agent, self._claim, self._serving, self._loop = agent, claim, serving, loop
+        self._is_stopping = is_stopping
 
     @property
     def id(self) -> str:
@@ -186,7 +188,7 @@ class RunningJob:
             raise StepError(f"the handler of {self.id!r:.80} has ended, so it can take no more steps")
         self._has_spoken = True
         steps: Steps = vars(self).get("_steps") or vars(self).setdefault(
-            "_steps", Steps(self._key, self._claim, self._agent.for_jobs())
+            "_steps", Steps(self._key, self._claim, self._agent.for_jobs(), self._is_stopping)
         )
         return steps
 

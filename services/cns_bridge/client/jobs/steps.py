@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -63,8 +63,8 @@ def digest_of(*arguments: object) -> str:
 class Steps:
     """`own` is the agent that speaks for the job's worker: itself, or a pool's member."""
 
-    def __init__(self, key: JobKey, claim: Claim, own: "BusAgent") -> None:
-        self._key, self._claim, self._own = key, claim, own
+    def __init__(self, key: JobKey, claim: Claim, own: "BusAgent", is_stopping: Callable[[], bool]) -> None:
+        self._key, self._claim, self._own, self._is_stopping = key, claim, own, is_stopping
         self._steps: dict[str, Step] = {}
         self._in_flight: set[str] = set()
         self._loaded: set[str] = set()  # the agents whose record has been read
@@ -135,12 +135,14 @@ class Steps:
         if step.is_done or step.asker not in (None, agent.agent_id):
             return (yield from self._outcome(agent, step, timeout))
         query = self._compose(agent, name, digest, {"intent": Intent.QUERY, **keywords})
-        asked, closings = keywords["destination_id"], agent.reader.closings
+        asked = keywords["destination_id"]
         with agent.reader.expect(query.id) as replies:
-            reply = yield Wait(query, replies, asked, agent.wait_for(query, timeout))
-        if reply:
-            return reply
-        if agent.reader.closings != closings:
+            is_stopping = self._is_stopping()  # then nothing would end the wait
+            if not is_stopping and (
+                reply := (yield Wait(query, replies, asked, agent.wait_for(query, timeout)))
+            ):
+                return reply
+        if is_stopping or replies.is_closed():
             raise Closed(f"{agent.agent_id} was closed")
         raise AskTimeout(f"{asked} did not reply within {timeout} s{agent.why_silent(asked)}")
 

@@ -67,7 +67,6 @@ def _exchange(
 ) -> Talk[dict[str, Any]]:
     asking = agent.compose(Intent.QUERY, data, "", priority, TRANSPORT, schema=JOBS_SCHEMA)
     reader, pause = agent.reader, _FIRST_PAUSE
-    closings = reader.closings
     answers: dict[str, dict[int, str]] = {}  # the parts of each
     unrouted: set[str] = set()
     to_send: Packet | None = asking
@@ -82,7 +81,7 @@ def _exchange(
                 parts[part.data["part"]] = part.text
                 if len(parts) == part.data["parts"]:
                     return dict(json.loads("".join(text for _, text in sorted(parts.items()))))
-            elif reader.closings != closings:
+            elif replies.is_closed():
                 raise Closed(f"{agent.agent_id} was closed")
             elif time.monotonic() >= deadline:
                 raise AskTimeout(f"the transport did not answer in time{agent.why_silent(TRANSPORT)}")
