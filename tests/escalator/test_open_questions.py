@@ -1,8 +1,12 @@
 """cns questions, and the verbs behind it."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from cns_bridge import CnsError
+from cns_bridge.escalator import listing
+from cns_bridge.operating.answers import TooLateError, settle_question
 from tests.escalator.fleet import Fleet, outcomes, take
 from tests.support import PATIENCE, Bus, until
 
@@ -42,6 +46,30 @@ def test_a_dismissal_reaches_the_asker_and_clears_the_inbox_even_if_it_must_wait
     assert told.is_bounce and (told.header.correlation_id, told.thread) == (about, "plans")
     assert told.text == "human dismissed the question: asked twice"
     assert fleet.human.receive() is None and fleet.human.questions(timeout=PATIENCE) == []
+
+
+@pytest.mark.parametrize(
+    ("tier", "ttl", "is_over"),
+    [("human", 600, True), ("human", None, True), ("small_lm", 600, True), ("small_lm", 9000, False)],
+)
+def test_a_question_whose_time_is_up_is_not_offered_though_the_escalator_has_not_closed_it(
+    fleet, monkeypatch, tier, ttl, is_over
+):
+    if tier == "human":
+        put_to_a_person(fleet, "in time?", ttl=ttl)
+    else:
+        fleet.ask("in time?", ttl=ttl)
+        take(fleet.small)
+    (question,) = listing.open_questions(fleet.bus.home)
+    assert question["tier"] == tier
+    monkeypatch.setattr(listing, "time", SimpleNamespace(time=lambda: question["expires"] + 1))
+    assert listing.open_questions(fleet.bus.home) == ([] if is_over else [question])
+    if is_over:
+        with pytest.raises(TooLateError):
+            settle_question(fleet.human, question["id"], "aye")
+    monkeypatch.undo()
+    settle_question(fleet.human, question["id"], "", dismiss=True)
+    assert take(fleet.asker).is_bounce
 
 
 def test_only_a_person_settles_a_question_and_may_come_before_a_model(fleet):

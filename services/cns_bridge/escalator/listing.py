@@ -1,6 +1,7 @@
 """The open questions as a person is shown them, for the escalator and for readers of its file."""
 
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
@@ -11,6 +12,7 @@ from cns_bridge.bus.home import Home
 from cns_bridge.client.agent import Agent
 from cns_bridge.escalator.question import Question
 from cns_bridge.escalator.store import FORMAT, path_of
+from cns_bridge.escalator.tiers.ladder import EscalationTier
 from cns_bridge.protocol.names import HUMAN
 
 
@@ -35,9 +37,17 @@ def _load(
     return Question.from_json(state), deadline
 
 
+def _has_expired(question: Question, deadline: float, now: float) -> bool:
+    """The `deadline` of any tier but the last only moves the question on."""
+    return now >= (deadline if question.climb.tier == EscalationTier.HUMAN else question.expires)
+
+
 def listed(db: sqlite3.Connection, reader: str, limit: int = -1) -> Iterator[dict[str, Any]]:
-    clause = "WHERE ? IN (?, asker) ORDER BY since LIMIT ?"
+    """Without those that have expired, which stay in the file until the escalator runs."""
+    clause, now = "WHERE ? IN (?, asker) ORDER BY since LIMIT ?", time.time()
     for question, deadline in load_rows(db, "questions", _load, clause, (reader, HUMAN, limit)):
+        if _has_expired(question, deadline, now):
+            continue
         yield {
             "id": question.id,
             "about": question.about,
