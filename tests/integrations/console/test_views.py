@@ -10,7 +10,7 @@ from cns_bridge.bus.dead.replay import dead_letters
 from cns_bridge.bus.pools import managing as pools
 from cns_bridge.contracts.confirm import is_request
 from tests.integrations.console.client import Console, words
-from tests.support import until
+from tests.support import PATIENCE, until
 
 
 def test_with_the_bus_down_each_empty_view_says_what_to_do_and_changes_nothing(bus):
@@ -51,6 +51,27 @@ def test_a_question_is_shown_with_its_context_and_answered_or_dismissed(console)
     asker.tell("hermes", "which flag?")
     console.do("question", key=console.key_beside("which flag?"), verb="dismiss", text="asked twice")
     assert asker.receive(60).is_bounce
+
+
+@pytest.mark.parametrize(
+    ("to", "intent", "action", "verb"),
+    [
+        ("human", "query", "mail", "reply"),
+        ("hermes", "command", "mail", "reply"),
+        ("hermes", "query", "question", "answer"),
+    ],
+)
+def test_an_answer_to_an_agent_that_was_removed_is_refused(console, to, intent, action, verb):
+    bus, name = console.bus.having("transport", "escalator"), f"leaver-{to}-{intent}"
+    with bus.connect(name) as leaver:
+        leaver.tell(to, f"last words of {name}", intent=intent)
+    key = console.key_beside(f"last words of {name}")
+    bus.cns("agent", "remove", name)
+    refusal = console.do(action, 409, key=key, verb=verb, text="farewell")["error"]
+    assert f"no longer an agent named '{name}'" in refusal
+    returner = bus.connect(name)
+    console.do(action, key=key, verb=verb, text="welcome back")
+    assert returner.receive(PATIENCE).text == "welcome back"
 
 
 def test_looking_at_mail_does_not_take_it(console):
@@ -240,6 +261,40 @@ def test_teach_asks_before_it_takes_a_phrase_in_another_spelling(console):
     assert "refusal" in console.bus.cns("reflex", "match", "gybe the mainsail").stdout
     for name in ("refusal", "enquiry"):
         console.bus.cns("reflex", "forget", name)
+
+
+def test_teach_says_when_a_known_reflex_now_does_something_else(console):
+    def teach(**effect):
+        form = {"reflex": "tide", "examples": "when is high tide", **effect}
+        result = json.loads(console.request("/do/teach", form).text)
+        return (console.do("teach", **form, yes=result["yes"]) if "losses" in result else result)["said"]
+
+    console.bus.having("transport", "pincher")
+    known = "Taught tide: 1 known already."
+    teach()
+    assert teach(reply="noon") == f'{known} It now has the reply "noon".'
+    assert teach(reply="midnight") == f'{known} It now has the reply "midnight".'
+    assert teach(reply="midnight") == teach() == known
+    assert teach(action="steer") == f"{known} It now has the action steer."
+    console.bus.cns("reflex", "forget", "tide")
+
+
+def test_the_changes_that_a_refused_undo_names_are_on_the_page(console):
+    console.bus.having("transport", "pincher")
+    console.do("teach", reflex="depth", examples="how deep is it", reply="13 m")
+    forget = {"reflex": "depth", "verb": "reflex"}
+    first = console.do("forget", **forget, yes=console.do("forget", 409, **forget)["yes"])["undo"]
+    second = console.do("teach", reflex="depth", examples="sounding please", reply="5 m")["undo"]
+    refusal = console.do("undo", 409, change=first, at_once=1)["error"]
+    assert re.findall(r"change (\d+)", refusal) == [str(first), str(second)]
+    assert f"depth: added 1 example change {second} · by human" in words(console.get("/reflexes"))
+    for number in range(4):
+        console.do("list", list="berth", values=f"quay {number}")
+    page = console.get("/reflexes")
+    assert f"change {first} ·" not in words(page)
+    more = re.search(r'href="([^"]*)#changes">Show more', page)[1]
+    assert f"change {first} ·" in words(console.request(more).text)
+    console.bus.cns("reflex", "forget", "depth")
 
 
 def test_a_reading_that_was_overtaken_is_not_shown_as_the_value(console):

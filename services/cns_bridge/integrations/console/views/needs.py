@@ -5,8 +5,8 @@ from typing import Any
 
 from cns_bridge.bus.dead.replay import purge
 from cns_bridge.bus.mailbox.filenames import Stem
-from cns_bridge.contracts.schemas import VERDICT_SCHEMA
-from cns_bridge.errors import CnsError
+from cns_bridge.contracts.schemas import PASSED_SCHEMA, VERDICT_SCHEMA
+from cns_bridge.errors import AgentNameError, CnsError
 from cns_bridge.integrations.console.views.common import PAGE, Done, Fields, GoneError, chosen, done, in_turn
 from cns_bridge.integrations.console.views.teaching import change
 from cns_bridge.integrations.console.watching.watch import Watch
@@ -106,10 +106,13 @@ def settle_question(watch: Watch, form: Fields) -> Done:
     text = {"answer": form["text"], "accept": question["best_answer"] or "", "dismiss": ""}[verb]
     if verb != "dismiss" and not text.strip():
         raise CnsError("the answer is empty, so the question stays open")
+    if verb != "dismiss":
+        _check_reachable(watch, question["asker"])
     at_once = answers.settle_question(watch.human, question["id"], text, dismiss=verb == "dismiss")
     watch.questions.refresh()
     said = f"{'Dismissed' if verb == 'dismiss' else 'Answered'} the question from {question['asker']}."
-    return Done(said if at_once else f"{said} That takes effect when the bus and its escalator run.")
+    later = "That takes effect when the bus and its escalator run, unless the question has expired by then."
+    return Done(said if at_once else f"{said} {later}")
 
 
 @in_turn
@@ -121,15 +124,37 @@ def settle_mail(watch: Watch, form: Fields) -> Done:
     if verb == "reply":
         if packet.is_notice or not form["text"].strip():
             raise CnsError("a notice is never answered" if packet.is_notice else "the reply is empty")
+        _check_reachable(watch, _asker_of(packet))
         mail.answer(watch.human, packet, file, form["text"])
     elif not mail.clear(watch.human, packet, file):
         raise GoneError
     watch.inbox.refresh()
     if verb == "reply":
         return done(watch, f"Replied to {sender(packet)}.")
-    if awaits_answer(packet):
+    if awaits_answer(packet) and _is_reachable(watch, _asker_of(packet)):
         return done(watch, f"Cleared, and told {sender(packet)} that no answer will come.")
     return Done("Cleared from your inbox.")
+
+
+def _asker_of(packet: Packet) -> str:
+    """Who gets a reply in the end."""
+    if packet.sender == "escalator" and (packet.is_loose or packet.body.schema == PASSED_SCHEMA):
+        return str(packet.data.get("via" if packet.is_loose else "sender"))
+    return packet.sender
+
+
+def _check_reachable(watch: Watch, name: str) -> None:
+    """An answer to an agent that has been removed could only become a dead letter."""
+    if not _is_reachable(watch, name):
+        raise CnsError(f"there is no longer an agent named {name!r:.80}, so nothing was sent")
+
+
+def _is_reachable(watch: Watch, name: str) -> bool:
+    try:
+        watch.home.registry.mailbox_of(watch.home.resolve(name))
+    except AgentNameError:
+        return name in SERVICES
+    return True
 
 
 def clear_all(watch: Watch, form: Fields) -> Done:

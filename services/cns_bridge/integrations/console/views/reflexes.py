@@ -29,7 +29,7 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
         known, fires = store.reflexes(), store.fires(_FIRES)[::-1]
         name = Names(one.name for one in known).spelling(query["reflex"])
         lessons = lessons_of(store, name) if name else []
-        lists, changes = _lists(store.entries()), store.recent_changes(_CHANGES)
+        lists, changes = _lists(store.entries()), store.recent_changes()
         version = hash((*store.everything(),)) if phrase and known else None
     return {
         "verdict": None if version is None else _verdict(watch, phrase, version),
@@ -39,6 +39,7 @@ def read(watch: Watch, query: Fields) -> dict[str, Any]:
         "unshown": len(lessons[_EXAMPLES:]),
         "fires": fires,
         "changes": changes,
+        "most_changes": _CHANGES + query.number("more"),
         "lists": lists,
         "opened_list": next((one for one in lists if one["name"] == query["list"]), None),
         "actions": list(watch.settings.value.actions),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from cns_bridge.contracts.schemas import (
@@ -14,7 +15,7 @@ from cns_bridge.contracts.schemas import (
 from cns_bridge.errors import CnsError
 from cns_bridge.integrations.console.views.common import Done, Fields, address, chosen
 from cns_bridge.integrations.console.watching.watch import Watch
-from cns_bridge.operating.reflexes import change_reflexes, lessons_of, open_store, taught_in_words
+from cns_bridge.operating.reflexes import change_reflexes, effect, lessons_of, open_store, taught_in_words
 from cns_bridge.pincher.lessons import Syllabus
 from cns_bridge.pincher.names import Names
 from cns_bridge.pincher.records import MOST_LESSONS, Entry, Lesson, ReflexError, phrase_key
@@ -29,7 +30,8 @@ _LIKE_A_SLOT = re.compile(r"\{\s*[^\W\d][^{}]*\}?")
 def teach(watch: Watch, form: Fields) -> Done:
     action, reply = form["action"] or None, form["reply"].strip() or None
     with open_store(watch.home) as store:
-        entries, names = store.entries(), Names(one.name for one in store.reflexes())
+        reflexes = {one.name: one for one in store.reflexes()}
+        entries, names = store.entries(), Names(reflexes)
         name = names.spelling(form["reflex"].strip())
         syllabus, known = Syllabus.of(entries, [name] if name in names else []), lessons_of(store, name)
         taken = {_likeness(one.text): one.text for one in store.lessons() if one.reflex != name}
@@ -43,7 +45,12 @@ def teach(watch: Watch, form: Fields) -> Done:
         known += settled
     _check_reply(reply or "", known)
     idle = "" if action or reply or name in names else ", which has no reply and no action"
-    return _teach(watch, form, lessons, f"Taught {name}{idle}")
+    taught = _teach(watch, form, lessons, f"Taught {name}{idle}")
+    before = reflexes.get(name)
+    if before and (action or reply) and (action, reply) != (before.action, before.reply):
+        after = replace(before, action=action, reply=reply)
+        return taught._replace(said=f"{taught.said} It now has the {effect(after)}.")
+    return taught
 
 
 def _likeness(phrase: str) -> tuple[str, bool]:
