@@ -11,7 +11,7 @@ from cns_bridge.bus.dead.replay import dead_letters, purge
 from cns_bridge.contracts.confirm import is_request
 from cns_bridge.pincher.choice import choose
 from cns_bridge.runtime import control, roster
-from tests.integrations.console.test_browser import expect, press
+from tests.integrations.console.test_browser import expect, press, reload
 from tests.support import CNS, PATIENCE, until
 
 pytestmark = pytest.mark.browser
@@ -87,9 +87,57 @@ def test_a_reply_that_is_being_typed_does_not_vanish_unsaid(page, bus):
     asked = bus.newcomer("script").tell("human", "which anchorage?")
     card(page, "which anchorage?").get_by_label("Your reply").fill("the north cove, if the wind backs")
     bus.cns("reply", asked.id, "the south cove")
-    expect(page.locator("#said")).to_contain_text("not sent: “the north cove, if the wind backs”")
+    expect(page.locator("#not-sent pre")).to_have_text("the north cove, if the wind backs")
+    expect(page.locator("#not-sent")).to_contain_text(f"Your answer to {asked.sender}: which anchorage?")
     expect(card(page, "which anchorage?")).to_have_count(0)
     assert_fits(page)
+
+
+def test_every_text_whose_card_has_gone_is_kept_until_it_is_discarded(page, bus):
+    script, kept = bus.newcomer("script"), page.locator("#not-sent pre")
+    texts = {"first?": "<b>one</b>", "second?": "A long and careful answer. " * 80, "third?": "three"}
+    asked = [script.tell("human", question) for question in texts]
+    script.tell("hermes", "fourth?")
+    for question, text in {**texts, "fourth?": "four"}.items():
+        card(page, question).get_by_role("textbox").fill(text)
+    page.locator("main").focus()
+    for packet in asked[:2]:
+        bus.cns("reply", packet.id, "answered elsewhere")
+    expect(kept).to_have_count(2)
+    page.goto("/fleet")
+    bus.cns("reply", asked[2].id, "answered elsewhere")
+    (question,) = [one for one in bus.lines("questions") if one["text"] == "fourth?"]
+    bus.cns("questions", "--dismiss", question["id"])
+    page.goto("/")
+    expect(kept).to_have_text([*texts.values(), "four"])
+    assert_fits(page)
+    for long in (kept.nth(1), page.locator(".toasts")):
+        assert long.bounding_box()["height"] < page.viewport_size["height"] / 3
+    press(page.locator("#not-sent .card", has_text="second?").get_by_role("button", name="Discard"))
+    expect(kept).to_have_count(3)
+    reload(page)
+    expect(kept).to_have_text(["<b>one</b>", "three", "four"])
+
+
+@pytest.mark.parametrize("ending", ["answered", "refused", "left"])
+def test_a_slow_press_says_so_after_its_card_has_gone_and_its_text_is_not_lost(page, bus, ending):
+    asked, held = bus.newcomer("script").tell("human", "which mooring?"), []
+    page.route("**/do/mail", lambda route: held.append(route))
+    field = card(page, "which mooring?").get_by_label("Your reply")
+    field.fill("the outer one")
+    field.press("Enter")
+    bus.cns("reply", asked.id, "answered elsewhere")
+    expect(field).to_have_count(0)
+    expect(page.locator("#slow")).to_contain_text("not answered yet")
+    expect(page.locator("#not-sent")).to_be_empty()
+    until(lambda: page.evaluate("true") and held)  # Playwright hands over a route only during a call
+    if ending == "left":
+        reload(page)
+    else:
+        held[0].fulfill(json={"said": "Replied."} if ending == "answered" else {"error": "Too late."})
+    expect(page.locator("#slow")).to_be_empty()
+    expect(page.locator("#not-sent pre")).to_have_text([] if ending == "answered" else ["the outer one"])
+    expect(page.get_by_text("may have been sent")).to_have_count(int(ending == "left"))
 
 
 def test_a_stuck_agent_leads_the_fleet_and_its_count_leads_to_its_packets(page, bus):

@@ -225,6 +225,43 @@ def test_write_keeps_its_whole_form_and_never_gives_a_draft_to_another(page, con
     shows(second, "command", "refit", "for the second only")
 
 
+def test_a_draft_comes_up_when_its_recipient_is_typed_and_does_not_follow_to_a_longer_name(page):
+    to, message = page.locator("#write-to"), page.get_by_label("Message")
+    page.goto("/write?to=scout")
+    message.fill("for the scout")
+    page.goto("/write?to=pilot")
+    to.fill("Scout")
+    expect(message).to_have_value("for the scout")
+    to.fill("Scout-2")
+    expect(message).to_be_empty()
+    to.fill("scout")
+    for move in (lambda: reload(page), lambda: page.goto("/write"), lambda: page.goto("/write?to=scout")):
+        move()
+        expect(to).to_have_value("scout")
+        expect(message).to_have_value("for the scout")
+
+
+def test_a_second_draft_to_an_agent_does_not_hide_the_first(page, console):
+    scout, message = console.bus.newcomer("scout"), page.get_by_label("Message")
+    others = page.locator("#other-drafts button")
+    page.goto(f"/write?to={scout.agent_id}")
+    message.fill("the first")
+    page.goto("/write?to=pilot")
+    message.fill("the second, " + "w" * 100)
+    page.locator("#write-to").fill(scout.agent_id)
+    expect(others).to_have_text([f"Draft to {scout.agent_id}: the first"])
+    press(others)
+    expect(message).to_have_value("the first")
+    expect(others).to_contain_text(["the second"])
+    assert fits(page)
+    press(button(page, "Send"))
+    assert scout.receive(PATIENCE).text == "the first"
+    expect(message).to_be_empty()
+    reload(page)
+    expect(message).to_have_value("the second, " + "w" * 100)
+    expect(others).to_have_count(0)
+
+
 def test_write_shows_the_conversation_from_history_and_keeps_to_a_thread(page, console, human):
     pilot, other = console.bus.newcomer("pilot"), console.bus.newcomer("other")
     human.tell(pilot.agent_id, "send the chart", thread="charts")

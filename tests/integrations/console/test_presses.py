@@ -154,6 +154,47 @@ def test_a_double_press_says_yes_once(person, console, gap):
     expect(person.page.locator("#ignored")).to_be_empty()
 
 
+def test_a_yes_whose_card_goes_at_once_still_says_that_it_is_not_answered(person, console):
+    person.is_asked()
+    person.open("/")
+    person.page.evaluate("() => { window.fetch = () => new Promise((resolve) => (window.answer = resolve)) }")
+    person.aim(person.yes())
+    person.press()
+    until(lambda: person.page.evaluate("'answer' in window"))
+    person.page.evaluate("stream.onmessage({ data: JSON.stringify({ main: '' }) })")
+    person.wait(1600)  # the update waits for the hand to rest, but the press is not slow yet
+    expect(person.yes()).to_have_count(0)
+    person.wait(60_000)
+    expect(person.page.locator(".toasts")).to_contain_text("not answered yet")
+    person.page.evaluate("said => answer(Response.json({ said }))", "You said yes. " * 200)
+    expect(person.page.locator("#said")).to_contain_text("You said yes")
+    expect(person.page.locator("#slow")).to_be_empty()
+    assert person.page.locator(".toasts").bounding_box()["height"] < person.page.viewport_size["height"] / 3
+
+
+def test_a_refusal_takes_the_last_success_off_the_page(person, console):
+    page, pilot = person.page, console.bus.newcomer("pilot").agent_id
+    person.open("/write")
+    for to, place, words in ((pilot, "#said", "Sent to"), ("nobody", "output", "no agent named")):
+        page.locator("#write-to").fill(to)
+        page.get_by_label("Message").fill("hello")
+        page.get_by_label("Message").press("Control+Enter")
+        expect(page.locator(place)).to_contain_text(words)
+    expect(page.locator("#said")).to_be_empty()
+
+
+def test_a_card_that_goes_with_a_text_in_it_is_pointed_out(person, console):
+    asked = console.bus.newcomer("script").tell("human", "which cove?")
+    console.showing("/", "which cove?")
+    person.open("/")
+    person.page.locator("article", has_text="which cove?").get_by_label("Your reply").fill("the north one")
+    console.bus.cns("reply", asked.id, "the south one")
+    until(lambda: "which cove?" not in console.get("/"), every=0.1)
+    person.wait(LONGER_THAN_ANY_HOLD)
+    person.redraw()
+    expect(person.page.locator(".toasts")).to_contain_text("kept under Not sent")
+
+
 def test_a_double_press_on_a_button_that_stays_counts_once(person):
     person.open("/traffic")
     person.aim(pause := person.page.locator("#pause"))

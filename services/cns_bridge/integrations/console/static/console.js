@@ -1,7 +1,8 @@
 // Keeps the page live through server-sent events, and sends its forms. The address holds all that is shown.
 
 import { agreesTo } from "./asking.js";
-import { clearing, keep, restoreDrafts } from "./drafts.js";
+import { discard, keep, listUnsent, restoreDrafts, settling } from "./drafts.js";
+import { openLetter } from "./letters.js";
 import { morph } from "./morph.js";
 import { controlAt, guardPresses, noteScrolling } from "./presses.js";
 
@@ -14,12 +15,15 @@ const SLOW_MS = 2000;
 const SLOW = "Sent, but not answered yet. There is no need to press again.";
 const MOVED = "Press ignored: the page had just changed. Look, then press again.";
 const REPEATED = "Repeated press ignored.";
-const GONE = "What you were answering has left this page. This was not sent:";
+const GONE = "What you were answering has left this page. Your text is kept under Not sent.";
+const UNHEARD = "The console did not answer, so this may not have been done. What you typed is kept.";
 const LOST = "The connection to the console is lost. Trying again; what you typed is kept.";
 const SHUT_OUT = "The console was started again. Open the address that it printed, and this page will carry on.";
 
 const element = (id) => document.getElementById(id);
 const fading = {};
+const sending = new WeakSet(); // forms
+const slow = new Set(); // those of them that have waited for SLOW_MS
 let stream, watchdog, typing, putOff;
 let steadyUntil = 0;
 let isAskedFor = false; // the next update shows what a press did, so it does not wait for the hand to rest
@@ -75,12 +79,21 @@ function redraw(main) {
   else {
     isAskedFor = false;
     noteScrolling();
-    const field = document.activeElement;
-    const isUnsent = field?.matches("article [data-draft]") && field.value && !sending.has(field.form);
     morph(element("main"), main);
     restoreDrafts();
-    if (isUnsent && !element(field.id)) tell({ said: `${GONE} “${field.value}”` }, UNDO_MS);
+    tellOfUnsent();
+    tellOfSlow();
   }
+}
+
+function tellOfUnsent() {
+  if (listUnsent()) say(GONE, "gone");
+}
+
+// For a form that cannot say so itself: its card may go long before the answer comes.
+function tellOfSlow() {
+  const text = [...slow].some((form) => !form.querySelector("output")?.isConnected) ? SLOW : "";
+  if (element("slow").textContent !== text) element("slow").textContent = text;
 }
 
 function go(address) {
@@ -102,24 +115,30 @@ function say(text, id = "said", ms = SAID_MS) {
   fading[id] = setTimeout(() => element(id).replaceChildren(), ms);
 }
 
-function tell({ error, said, undo }, ms = undo ? UNDO_MS : SAID_MS) {
+function tell({ error, said, undo }) {
   element("undo").hidden = !undo;
   element("undo").elements.change.value = undo ?? "";
-  say(error ?? said, "said", ms);
+  say(error ?? said, "said", undo ? UNDO_MS : SAID_MS);
 }
 
 async function post(form, body) {
   const output = form.querySelector("output");
-  const slow = setTimeout(() => output?.replaceChildren(SLOW), SLOW_MS);
+  const timer = setTimeout(() => {
+    output?.replaceChildren(SLOW);
+    slow.add(form);
+    tellOfSlow();
+  }, SLOW_MS);
   try {
     const response = await fetch(form.getAttribute("action"), { method: "POST", body });
     const isJson = response.headers.get("content-type") === "application/json";
     return isJson ? await response.json() : { error: await response.text() };
   } catch {
-    return { error: "The console did not answer, so this may not have been done. What you typed is kept." };
+    return { error: UNHEARD, isUnsure: true };
   } finally {
-    clearTimeout(slow);
+    clearTimeout(timer);
     output?.replaceChildren();
+    slow.delete(form);
+    tellOfSlow();
   }
 }
 
@@ -135,25 +154,24 @@ async function postIfAgreed(form, button) {
   }
 }
 
-const sending = new WeakSet();
-
 async function act(form, button) {
   if (sending.has(form)) return;
   const output = form.querySelector("output");
-  const clear = clearing(form);
+  const settle = settling(form);
   sending.add(form);
   output?.replaceChildren();
   const result = await postIfAgreed(form, button);
   sending.delete(form);
+  settle(result);
+  tellOfUnsent();
   if (!result) return;
   if (result.error && output?.isConnected) {
+    tell({ said: "" }); // an earlier success would seem to be this press's
     output.replaceChildren(result.error);
     return output.scrollIntoView({ block: "nearest" });
   }
   tell(result);
-  if (result.error) return;
-  clear();
-  go(result.go ?? location.href);
+  if (!result.error) go(result.go ?? location.href);
 }
 
 // Adds a line to a field of another form, and leads the person there.
@@ -191,6 +209,11 @@ document.addEventListener("click", ({ target }) => {
     go(target.dataset.go);
   }
   if (target.dataset.carry) carry(target.value, element(target.dataset.carry));
+  if (target.name === "discard") discard(target.value);
+  if (target.name === "letter") {
+    openLetter(target.value);
+    go(location.href);
+  }
 });
 
 for (const aiming of ["pointermove", "focusin"]) {
@@ -204,4 +227,5 @@ guardPresses(({ moved }) => {
   if (moved) holdStill(SECOND_TRY_MS);
 });
 restoreDrafts();
+tellOfUnsent();
 connect();

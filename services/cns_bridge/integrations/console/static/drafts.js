@@ -1,18 +1,18 @@
-// Keeps what is typed, for as long as the tab lives. A field marked data-draft is kept by its id. The Write form is
-// kept whole, so that a text never comes back with another's name above it.
+// Keeps what is typed, for as long as the tab lives. A field marked data-draft is kept by its id. In a card, that
+// mark says what the field answers, and a text whose card has gone is listed under Not sent until it is discarded.
 
-const MOST_LETTERS = 20;
+import { keepLetter, restoreLetter, writeForm } from "./letters.js";
+import { build, morphTo } from "./morph.js";
 
-const writeForm = () => document.getElementById("write-to")?.form;
-const recipient = (name) => name.trim().toLowerCase();
-const fieldsOf = (form) => [...form.querySelectorAll("input, select, textarea")];
-const property = (field) => (field.type === "checkbox" ? "checked" : "value");
-const letters = () => JSON.parse(sessionStorage.getItem("letters")) ?? []; // Write's drafts, the latest first
-let restoredForm, letterId;
+const UNSURE = "This one may have been sent: the page did not hear how your press ended.";
+
+const answers = () => JSON.parse(sessionStorage.getItem("answers")) ?? {}; // by field: `about` and `mayBeSent`
+const inFlight = new Set(); // the ids of fields
 
 export function keep(field) {
-  if (field.form && field.form === writeForm()) keepLetter(field.form);
+  if (field.form && field.form === writeForm()) keepLetter(field);
   else if (field.hasAttribute("data-draft")) sessionStorage.setItem(field.id, field.value);
+  noteAnswer(field, { mayBeSent: false });
 }
 
 // After a reload, and when a form comes back that a passing fault had taken away.
@@ -21,43 +21,58 @@ export function restoreDrafts() {
     const draft = sessionStorage.getItem(field.id);
     if (draft && !field.value) field.value = draft;
   }
-  const form = writeForm();
-  if (form && form !== restoredForm) restoreLetter(form);
+  restoreLetter();
 }
 
-// Call it as a form is sent. What it returns empties the fields, except those that were typed in since.
-export function clearing(form) {
+// Call it as a form is sent, and what it returns with the result. A success empties the fields, except those that
+// were typed in since.
+export function settling(form) {
   const sent = [...form.querySelectorAll("[data-draft], #write-text")].map((field) => [field, field.value]);
-  return () => {
+  for (const [field] of sent) {
+    inFlight.add(field.id);
+    noteAnswer(field, { mayBeSent: true }); // which stands if the person leaves the page now
+  }
+  return (result) => {
     for (const [field, value] of sent) {
-      if (field.value !== value) continue;
-      field.value = "";
-      keep(field);
+      inFlight.delete(field.id);
+      if (result?.said && field.value === value) field.value = "";
+      if (!result?.isUnsure) keep(field);
     }
   };
 }
 
-// The address names the recipient and the thread, so that the page shows that conversation.
-function keepLetter(form) {
-  const fields = Object.fromEntries(fieldsOf(form).map((field) => [field.name, field[property(field)]]));
-  const others = letters().filter((letter) => letter.id !== letterId && letter.fields.text);
-  sessionStorage.setItem("letters", JSON.stringify([{ id: letterId, fields }, ...others].slice(0, MOST_LETTERS)));
-  const wanted = { to: recipient(fields.to), thread: fields.thread.trim() };
-  const shown = new URLSearchParams(location.search);
-  if (Object.entries(wanted).every(([name, value]) => value === (shown.get(name) ?? ""))) return;
-  const query = new URLSearchParams(Object.entries(wanted).filter(([, value]) => value));
-  history.replaceState(null, "", `/write?${query}`.replace(/\?$/, ""));
+// Says whether the list has gained a text.
+export function listUnsent() {
+  const section = document.getElementById("not-sent");
+  if (!section) return false;
+  const unsent = Object.entries(answers()).filter(([id]) => !document.getElementById(id) && !inFlight.has(id));
+  const cards = unsent.map(cardFor);
+  const hasGained = cards.some((card) => !document.getElementById(card.id));
+  morphTo(section, cards.length ? [build("h2", {}, "Not sent"), ...cards] : []);
+  return hasGained;
 }
 
-// An address that names an agent gets the draft to that agent, and one that names none gets the latest.
-function restoreLetter(form) {
-  const query = new URLSearchParams(location.search);
-  const letter = letters().find(({ fields }) => !query.has("to") || recipient(fields.to) === recipient(query.get("to")));
-  restoredForm = form;
-  letterId = letter?.id ?? Math.random();
-  if (!letter) return;
-  const fields = query.has("thread") ? { ...letter.fields, thread: query.get("thread") } : letter.fields;
-  if (fields.thread !== letter.fields.thread) fields.alone = false; // a link to a thread was followed
-  for (const field of fieldsOf(form)) field[property(field)] = fields[field.name];
-  keepLetter(form);
+export function discard(id) {
+  sessionStorage.removeItem(id);
+  storeAnswer(id, undefined);
+  listUnsent();
+}
+
+function noteAnswer({ id, value, dataset: { draft: about } }, { mayBeSent }) {
+  if (about) storeAnswer(id, value.trim() ? { about, mayBeSent } : undefined);
+}
+
+function storeAnswer(id, answer) {
+  sessionStorage.setItem("answers", JSON.stringify({ ...answers(), [id]: answer }));
+}
+
+function cardFor([id, { about, mayBeSent }]) {
+  return build(
+    "div",
+    { id: `not-sent-${id}`, className: "card" },
+    build("p", { className: "quiet" }, `Your answer to ${about}`),
+    build("pre", {}, sessionStorage.getItem(id)),
+    build("p", { className: "text alarm" }, mayBeSent ? UNSURE : ""),
+    build("p", {}, build("button", { type: "button", name: "discard", value: id }, "Discard")),
+  );
 }

@@ -9,6 +9,17 @@ export function morph(parent, html) {
   children(parent, fresh.content);
 }
 
+// The same, for what the script itself draws.
+export function morphTo(parent, nodes) {
+  children(parent, build("div", {}, ...nodes));
+}
+
+export function build(tag, properties, ...content) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...content);
+  return element;
+}
+
 function children(parent, fresh) {
   const wanted = [...fresh.childNodes];
   const ids = new Set(wanted.map((node) => node.id));
