@@ -114,7 +114,7 @@ class MemberDies(Answer):
 
 
 class Leave(Answer):
-    """bob is taken out in mid-task. His answer becomes a dead letter, and the other task stays for cat."""
+    """bob is taken out in mid-task, and cat does both. Only an answer that is already on its way is refused."""
 
     def leave(self, world):
         with suppress(OSError):
@@ -139,7 +139,7 @@ class Leave(Answer):
             is_refused = derived_id("reply", "crew", "ann", word) in [letter.id for letter in refused]
             assert word.upper() in answered or is_refused, f"the task {word} is lost"
         if not world.fault:
-            same((answers(world), len(refused)), ([("B", "cat")], 1))
+            same((answers(world), len(refused)), ([("A", "cat"), ("B", "cat")], 0))
 
 
 class End(Scenario):
