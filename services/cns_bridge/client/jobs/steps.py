@@ -135,15 +135,15 @@ class Steps:
         if step.is_done or step.asker not in (None, agent.agent_id):
             return (yield from self._outcome(agent, step, timeout))
         query = self._compose(agent, name, digest, {"intent": Intent.QUERY, **keywords})
-        asked = keywords["destination_id"]
+        asked, was_closed = keywords["destination_id"], f"{agent.agent_id} was closed"
         with agent.reader.expect(query.id) as replies:
-            is_stopping = self._is_stopping()  # then nothing would end the wait
-            if not is_stopping and (
-                reply := (yield Wait(query, replies, asked, agent.wait_for(query, timeout)))
-            ):
-                return reply
-        if is_stopping or replies.is_closed():
-            raise Closed(f"{agent.agent_id} was closed")
+            if self._is_stopping():  # then nothing would end the wait
+                raise Closed(was_closed)
+            reply = yield Wait(query, replies, asked, agent.wait_for(query, timeout))
+        if reply:
+            return reply
+        if replies.is_closed():
+            raise Closed(was_closed)
         raise AskTimeout(f"{asked} did not reply within {timeout} s{agent.why_silent(asked)}")
 
     def recorded(self, name: str, digest: str) -> Talk[Packet | None]:

@@ -77,10 +77,9 @@ class JobTools(MailTools):
     def _question(self, question: Packet) -> dict[str, Any]:
         """One for this agent is given as mail is, so that `reply` can answer it."""
         to = question.header.destination_id
-        shown = (
-            self._handed(question) if to == self._agent.agent_id else {"text": one_line(question.text, 500)}
-        )
-        return {"to": to, **shown}
+        if to == self._agent.agent_id:
+            return {"to": to, **self._handed(question)}
+        return {"to": to, "text": one_line(question.text, 500)}
 
     async def _find_job(self, prefix: str) -> Talks:
         self._need()
