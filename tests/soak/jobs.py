@@ -8,6 +8,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter, defaultdict
 from uuid import uuid4
@@ -20,13 +21,16 @@ from tests.support import PATIENCE, ROOT, until
 WORKERS = "flights", "hotels", "weather"
 STEPS = "flights", "price", "hotels", "weather", "total"
 _SECONDS_OF_A_STEP = 0.02
+_LONGEST_LINE = 200
 
 
 def serve(name, log_path):
-    log = os.open(log_path, os.O_WRONLY | os.O_APPEND)
+    log = os.open(log_path, os.O_RDWR | os.O_APPEND)
 
     def work(job_id, step):
         os.write(log, f"{job_id} {step} {(token := uuid4().hex)}\n".encode())
+        if token.encode() in os.pread(log, _LONGEST_LINE, 0).partition(b"\n")[0]:
+            threading.Event().wait()  # the very first run, so that one is sure to be cut short
         time.sleep(_SECONDS_OF_A_STEP)
         return token
 
@@ -44,8 +48,8 @@ def serve(name, log_path):
         agent.serve(handle, workers=4)
 
 
-def run(bus, count, pause=lambda runs: time.sleep(1)):
-    """`pause` waits for the time of the next kill, and is given a function that counts the runs so far."""
+def run(bus, count, pause=lambda begun: time.sleep(1)):
+    """`pause` waits for the time of the next kill, and is given a function that counts the steps begun."""
     log = bus.path.with_name("runs")
     log.touch()
     names = "planner", *WORKERS
@@ -54,8 +58,8 @@ def run(bus, count, pause=lambda runs: time.sleep(1)):
     asker, tally = bus.start("transport").connect("asker"), Counter()
     jobs = [asker.start("planner") for _ in range(count)]
 
-    def runs():
-        return log.read_bytes().count(b"\n")
+    def begun():
+        return len({line[:-33] for line in log.read_text().splitlines()})
 
     def start():
         command = sys.executable, "-m", "tests.soak.jobs"
@@ -67,14 +71,14 @@ def run(bus, count, pause=lambda runs: time.sleep(1)):
 
     last_run_at, seen, crew = time.monotonic(), 0, start()
     while seen < count * len(STEPS):
-        pause(runs)
+        pause(begun)
         for process in crew:
             process.kill()
         for process in crew:
             process.wait()
         tally["kills"] += len(crew)
         crew = start()
-        if (now := len({line[:-33] for line in log.read_text().splitlines()})) > seen:
+        if (now := begun()) > seen:
             last_run_at, seen = time.monotonic(), now
         assert time.monotonic() < last_run_at + PATIENCE, f"stuck after {seen} steps"
 

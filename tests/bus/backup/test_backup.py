@@ -3,8 +3,8 @@
 import asyncio
 import os
 import stat
+import subprocess
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import count
 
@@ -18,7 +18,7 @@ from cns_bridge.bus.journal.audit import audit
 from cns_bridge.bus.journal.budget import Account
 from cns_bridge.bus.journal.rewriting import backing_up
 from cns_bridge.bus.mailbox.claims import claims_among
-from tests.support import PATIENCE, Bus, until
+from tests.support import CNS, PATIENCE, Bus, until
 from tests.transport.post import Post
 
 
@@ -224,17 +224,20 @@ def test_erasing_and_forgetting_wait_for_a_backup_while_their_services_go_on(bus
     secret, note = ann.tell("bob", "the safe is behind the map").id, ann.remember("the code is tulip")
     ann.trace(secret, timeout=PATIENCE)
 
-    with ThreadPoolExecutor() as threads:
-        with backing_up(bus.home, PATIENCE):
-            commands = [
-                threads.submit(bus.cns, *words, "--as", "ann")
-                for words in (("ledger", "erase", secret), ("forget", note))
-            ]
-            for service in ("ledger", "guardian"):
-                until(lambda: claims_among(os.listdir(bus.record(service).inbox)))  # noqa: B023
-            assert "behind the map" in str(ann.trace(secret, timeout=PATIENCE))
-            assert "tulip" in ann.recall(timeout=PATIENCE)
-            assert not any(command.done() for command in commands)
-        assert all("waits for it to end" in command.result().stderr for command in commands)
+    def is_at_work(service):
+        return claims_among(os.listdir(bus.record(service).inbox))
+
+    until(lambda: not (is_at_work("ledger") or is_at_work("guardian")))
+    with backing_up(bus.home, PATIENCE):
+        commands = [
+            bus.spawn(CNS, *words, "--as", "ann", "--timeout", PATIENCE, stderr=subprocess.PIPE, text=True)
+            for words in (("ledger", "erase", secret), ("forget", note))
+        ]
+        assert all("waits for it to end" in command.stderr.readline() for command in commands)
+        until(lambda: is_at_work("ledger") and is_at_work("guardian"))
+        assert "behind the map" in str(ann.trace(secret, timeout=PATIENCE))
+        assert "tulip" in ann.recall(timeout=PATIENCE)
+        assert [command.poll() for command in commands] == [None, None]
+    assert [command.wait(PATIENCE) for command in commands] == [0, 0]
     assert "behind the map" not in str(ann.trace(secret, timeout=PATIENCE))
     assert "tulip" not in ann.recall(timeout=PATIENCE)
