@@ -40,7 +40,7 @@ def test_top_reads_reflexes_and_questions_from_their_services(routing):
     routing.cns("send", "hermes", "shall we sail?")
     until(lambda: (routing.json("top", "--once")["open_questions"] or {}).get("human") == 1)
     until(lambda: (routing.json("top", "--once")["reflexes"] or {}).get("count") == 1)
-    assert "of 1 over the budget of 50 ms" in until(lambda: routing.cns("top", "--once").stdout)
+    until(lambda: "of 1 over the budget of 50 ms" in routing.cns("top", "--once").stdout)
 
 
 def test_bash_completes_commands_and_agents(bus):

@@ -36,9 +36,15 @@ def test_the_metrics_and_top_show_each_state(own_crew):
     assert bus.metric("transport", "cns_oldest_job_seconds") > 0
 
     routed = bus.metric("transport", "cns_packets_routed_total")
-    reading = bus.json("top", "--once")
-    assert [job["id"] for job in reading["jobs"]["newest"]] == [jobs[place].id for place in (5, 4, 1)]
-    screen = bus.cns("top", "--once", env={"COLUMNS": "120"}).stdout
+
+    def screen_with_a_list():
+        """Top leaves out what the transport is slow to give."""
+        screen = bus.cns("top", "--once", env={"COLUMNS": "120"}).stdout
+        return jobs[5].id[:8] in screen.partition("JOBS")[2] and screen
+
+    newest = until(lambda: (bus.json("top", "--once")["jobs"] or {}).get("newest"))
+    assert [job["id"] for job in newest] == [jobs[place].id for place in (5, 4, 1)]
+    screen = until(screen_with_a_list)
     assert "JOBS  1 waiting, 1 working, 1 needs_input" in screen and "\x1b" not in screen
     assert any(jobs[5].id[:8] in line and "half [bold]way" in line for line in screen.splitlines())
     assert bus.metric("transport", "cns_packets_routed_total") == routed

@@ -255,18 +255,20 @@ def test_it_goes_on_through_a_cut_line_and_finds_a_task_whose_answer_was_lost(bu
     with Proxy(far.port) as line:
         name(bus, "travel", f"http://127.0.0.1:{line.port}")
         me = started(bus).connect("me")
-        job = under_way(me, "travel", "Oslo")
-        line.cut()
-        far.get("open/Oslo")
-        assert job.result(PATIENCE).text == "to Oslo"
-        until(lambda: not bus.json("status")["a2a"][0]["error"])  # so it has the card again
+        # So that it has the card. After a cut it reads that again, which a stalled line would hold up.
+        me.ask("travel", "first", timeout=PATIENCE)
         line.stall("down")
         job = me.start("travel", "hello")
         until(lambda: "hello" in far.get("heard"), every=0.05)
         line.cut()
         line.flow()
         assert job.result(PATIENCE).text == "hello"
-    assert far.get("heard") == ["slow Oslo", "hello"]
+
+        job = under_way(me, "travel", "Oslo")
+        line.cut()
+        far.get("open/Oslo")
+        assert job.result(PATIENCE).text == "to Oslo"
+    assert far.get("heard") == ["first", "hello", "slow Oslo"]
 
 
 def test_an_agent_that_stays_away_or_forgets_its_task_gives_a_bounce(bus):

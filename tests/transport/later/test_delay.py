@@ -160,7 +160,7 @@ def test_top_shows_what_is_due(bus):
     bus.configure('[schedules.watch]\nevery = "3d"\nto = "human"')
     bus.start("transport").connect("ann").send(destination_id="human", delay=5 * 3600)
     until(lambda: bus.metric("transport", "cns_delayed_packets"))
-    assert "1 delayed packet, 1 schedule; the next is in 5 h" in bus.cns("top", "--once").stdout
+    until(lambda: "1 delayed packet, 1 schedule; the next is in 5 h" in bus.cns("top", "--once").stdout)
 
 
 def test_equal_delays_keep_their_order_though_the_files_times_tie(post):
