@@ -11,10 +11,12 @@ async def keep_trying(
     attempt: Callable[[], Awaitable[None]], *, first_pause: float, longest_pause: float
 ) -> None:
     """`attempt` connects, and returns when that has failed or ended. What it raises is a fault of this machine."""
-    pause = first_pause
+    pause, task = first_pause, asyncio.current_task()
     while True:
         began = time.monotonic()
         await attempt()
+        if task and task.cancelling():  # client libraries, and Python 3.11's wait_for, can swallow it
+            raise asyncio.CancelledError
         has_lasted = time.monotonic() - began > _SETTLED_AFTER
         pause = first_pause if has_lasted else min(2 * pause, longest_pause)
         await asyncio.sleep(pause)

@@ -24,7 +24,7 @@ class BridgeService(Service):
     def stop_task(self, name: str) -> None:
         """Returns once the task has tidied up."""
         task = self._tasks.pop(name)
-        while task.cancel():  # client libraries, and Python 3.11's wait_for, can swallow a cancellation
+        while task.cancel():  # a connection may swallow a cancellation, and go on
             self._loop.run_until_complete(asyncio.wait([task], timeout=_TIDIES_WITHIN))
 
     def step(self) -> None:
