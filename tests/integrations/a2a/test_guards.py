@@ -1,7 +1,9 @@
 """What the listener refuses, its cards, and how its process is set up."""
 
 import json
+import signal
 import socket
+import threading
 
 import psutil
 import pytest
@@ -199,6 +201,19 @@ def test_open_tasks_are_limited_also_after_a_restart(site):
     planner.reply(planner.receive(PATIENCE), "done")
     until(lambda: is_taken(message()))
     assert not is_taken(message())
+
+
+def test_a_task_that_nobody_looks_at_gives_its_room_back_also_after_a_slow_count(bus):
+    planner = bus.connect("planner")
+    transport = export(bus, "planner", more="max_open = 1").running["transport"]
+    transport.send_signal(signal.SIGSTOP)
+    resuming = threading.Timer(2, transport.send_signal, [signal.SIGCONT])
+    resuming.start()
+    assert "result" in call(bus, "SendMessage", message()).json()
+    resuming.join()
+    planner.reply(planner.receive(PATIENCE), "done")
+    until(lambda: bus.metric("transport", 'cns_jobs_ended_total{state="done"}'))
+    assert "result" in call(bus, "SendMessage", message()).json()
 
 
 def test_a_star_does_not_include_callers_or_agents_elsewhere(bus):

@@ -69,7 +69,8 @@ class Jobs:
             if due is None or (len(self.open) >= most and began >= due):
                 listed = await self.ask_transport({"do": "states", "only": "open"})
                 self.open = {job["id"] for job in listed["jobs"]}
-                self._count_again_at = began + (1 + _REST_AFTER_COUNTING) * (time.monotonic() - began)
+                now, is_full = time.monotonic(), len(self.open) >= most
+                self._count_again_at = now + _REST_AFTER_COUNTING * (now - began) if is_full else now
             return len(self.open) < most
 
     def story_in(self, news: dict[str, Any]) -> Story:
