@@ -6,7 +6,7 @@ events keep their order whichever thread reads them.
 
 Dot files are dropped here. The kernel cannot filter by name, so a temporary file would still end a poll
 when it is closed. A folder that makes many is therefore hushed: watched for renames alone, until it falls
-quiet. Its watchers are then told to scan, for any file that was written in place meanwhile.
+quiet. Its watchers are told to scan at both changes, for any file that raised no event.
 """
 
 from cpython.exc cimport PyErr_CheckSignals
@@ -161,7 +161,7 @@ cdef class Inotify:
                 watch.temporaries += 1
                 if watch.temporaries == HUSH_AFTER:
                     self.hushed[watch] = None
-                    self.ask_for(watch, watch.mask & ~WRITTEN)
+                    self.ask_for(watch, watch.mask & ~WRITTEN, reader)
         return 0
 
     cdef int tell(self, Watch watch, uint32_t mask, str name, Events reader) except -1:
@@ -171,15 +171,18 @@ cdef class Inotify:
                 events.receive(key, name, events is not reader)
         return 0
 
-    cdef int ask_for(self, Watch watch, uint32_t mask) except -1:
-        """A mask is changed by path, and the path may lead to another folder by now."""
+    cdef int ask_for(self, Watch watch, uint32_t mask, Events reader) except -1:
+        """A mask is changed by path, and the path may lead to another folder by now.
+
+        The kernel clears the old mask before it sets the new one, and a file that comes then raises no event.
+        """
         cdef int number = cns_watch(self.fd, watch.path, mask)
         if number >= 0 and number != watch.number:
             if number in self.watches:
                 cns_watch(self.fd, watch.path, (<Watch> self.watches[number]).mask)
             else:
                 cns_unwatch(self.fd, number)
-        return 0
+        return self.tell(watch, 0, "", reader)
 
     cdef int unhush_quiet(self, Events reader) except -1:
         cdef Watch watch
@@ -187,8 +190,7 @@ cdef class Inotify:
         for watch in list(self.hushed):
             if watch.last_event <= since:
                 self.hushed.pop(watch, None)
-                self.ask_for(watch, watch.mask)
-                self.tell(watch, 0, "", reader)
+                self.ask_for(watch, watch.mask, reader)
         return 0
 
     cdef int forget(self, Watch watch) except -1:
@@ -219,12 +221,14 @@ cdef class Events:
         cdef uint32_t mask = MOVED_IN | WRITTEN | (REMOVED if removals else 0)
         cdef Watch watch = Watch()  # first: making it may run the finaliser of the folder's last watcher
         watch.routes, watch.path, watch.may_hush = {}, path, may_hush
-        watch.number = cns_watch(self.inotify.fd if self.inotify else -1, path, mask | ADD_TO_MASK)
+        watch.number = cns_watch(self.inotify.fd if self.inotify else -1, path, mask & ~WRITTEN | ADD_TO_MASK)
         if watch.number < 0:
             fail(errno)
         watch = self.inotify.watches.setdefault(watch.number, watch)
+        if watch not in self.inotify.hushed:  # a scan may watch its folder again, and must not undo that
+            cns_watch(self.inotify.fd, path, WRITTEN | ADD_TO_MASK)
+            watch.temporaries = 0
         watch.mask |= mask
-        watch.temporaries = 0
         watch.routes = {**watch.routes, self: (key, mask)}
         self.watches[watch] = key
 

@@ -124,6 +124,19 @@ def test_a_watcher_that_never_reads_holds_a_bounded_queue_and_is_told_to_scan(wa
     assert idle.drain() == [("a", "")]
 
 
+def test_a_scan_is_asked_for_when_a_folder_becomes_busy_and_watching_it_again_keeps_it_so(watch, tmp_path):
+    """A file that comes while the kernel changes the watch raises no event."""
+    watcher, folder = watch("a"), tmp_path / "a"
+
+    def asks_for_a_scan():
+        for number in range(20):
+            publish(folder, f"mail-{number}")
+        return ("a", "") in watcher.drain()
+
+    assert asks_for_a_scan()
+    until(lambda: watcher.add(str(folder), "a") and not asks_for_a_scan())  # a pause would end it
+
+
 def test_a_busy_folder_stops_waking_for_temporary_files_and_misses_nothing(watch, tmp_path):
     watcher, folder = watch("a"), tmp_path / "a"
 
